@@ -1,0 +1,20 @@
+# kerf_embed(TARGET NAME BASE_DIR FILES...) compiles files into TARGET as
+#   const struct embedded_file NAME[];      (see common/base/embedded.h)
+# Each is named by its path below BASE_DIR.
+function(kerf_embed target name base)
+  set(table "")
+  set(blobs "")
+  set(index 0)
+  foreach(path IN LISTS ARGN)
+    file(RELATIVE_PATH relative "${base}" "${path}")
+    set(symbol ${name}_${index})
+    string(APPEND blobs "EMBED_FILE(${symbol}, \"${path}\");\n")
+    string(APPEND table "    {\"${relative}\", ${symbol}},\n")
+    math(EXPR index "${index} + 1")
+  endforeach()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  file(CONFIGURE OUTPUT ${source} CONTENT
+    "#include \"common/base/embedded.h\"\n${blobs}const struct embedded_file ${name}[] = {\n${table}    {0, 0},\n};\n")
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${ARGN}")
+  target_sources(${target} PRIVATE ${source})
+endfunction()

@@ -1,0 +1,5 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(kerf_common STATIC ${sources})
+target_include_directories(kerf_common PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(kerf_common
+  PUBLIC PkgConfig::PCRE2 PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -1,0 +1,150 @@
+#include "common/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/path.h"
+
+enum { READ_CHUNK = 64 * 1024, OPEN_FOLDERS = 16 };
+
+bool file_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool dir_exists(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool file_read(const char *path, struct strbuf *out, struct error *error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(error, "cannot read %s", path);
+    ssize_t got;
+    do {
+        strbuf_reserve(out, READ_CHUNK);
+        got = read(fd, out->data + out->len, out->capacity - out->len - 1);
+        if (got > 0)
+            strbuf_set_len(out, out->len + (size_t)got);
+    } while (got > 0 || (got < 0 && errno == EINTR));
+    if (got < 0)
+        error_set_errno(error, "cannot read %s", path);
+    close(fd);
+    return got == 0;
+}
+
+bool fd_write_all(int fd, const void *bytes, size_t len) {
+    for (size_t done = 0; done < len;) {
+        ssize_t wrote = write(fd, (const char *)bytes + done, len - done);
+        if (wrote < 0 && errno != EINTR)
+            return false;
+        if (wrote > 0)
+            done += (size_t)wrote;
+    }
+    return true;
+}
+
+static bool write_whole(const char *path, int flags, const void *bytes, size_t len) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+    if (fd < 0)
+        return false;
+    bool written = fd_write_all(fd, bytes, len);
+    return close(fd) == 0 && written;
+}
+
+bool file_write(const char *path, const void *bytes, size_t len, struct error *error) {
+    return write_whole(path, O_TRUNC, bytes, len) || error_set_errno(error, "cannot write %s", path);
+}
+
+bool file_write_atomic(const char *path, const void *bytes, size_t len, struct error *error) {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return file_write(path, bytes, len, error);
+
+    // The time tells apart processes in containers that share a folder and a process number.
+    static atomic_uint serial;
+    char *target = realpath(path, NULL);
+    char *draft = xformat("%s.%d-%u-%.0f.tmp", target ? target : path, (int)getpid(),
+                          atomic_fetch_add(&serial, 1), clock_seconds() * 1e6);
+    bool written = write_whole(draft, O_EXCL, bytes, len) && rename(draft, target ? target : path) == 0;
+    if (!written) {
+        error_set_errno(error, "cannot write %s", path);
+        unlink(draft);
+    }
+    free(draft);
+    free(target);
+    return written;
+}
+
+bool dir_make_all(const char *path, struct error *error) {
+    if (dir_exists(path))
+        return true;
+    char *parent = path_dirname(path);
+    bool made = file_exists(parent) || dir_make_all(parent, error);
+    free(parent);
+    if (made && mkdir(path, 0777) != 0 && !(errno == EEXIST && dir_exists(path)))
+        return error_set_errno(error, "cannot create the folder %s", path);
+    return made;
+}
+
+char *dir_make_temp(const char *prefix, struct error *error) {
+    const char *setting = getenv("TMPDIR");
+    char *root = path_absolute(setting && *setting ? setting : "/tmp");
+    char *path = xformat("%s/%s-XXXXXX", root, prefix);
+    if (!mkdtemp(path)) {
+        error_set_errno(error, "cannot create a temporary folder in %s", root);
+        free(path);
+        path = NULL;
+    }
+    free(root);
+    return path;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    remove(path); // what stays shows when the root cannot go
+    return 0;
+}
+
+bool dir_remove_tree(const char *path) {
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    return !file_exists(path);
+}
+
+static bool map_descriptor(int fd, const char *path, struct mapped_file *map, struct error *error) {
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return error_set_errno(error, "cannot read %s", path);
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, "cannot read %s: it is not a regular file", path);
+    size_t size = (size_t)status.st_size;
+    const char *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : "";
+    if (data == MAP_FAILED)
+        return error_set_errno(error, "cannot map %s", path);
+    *map = (struct mapped_file){data, size};
+    return true;
+}
+
+bool file_map(const char *path, struct mapped_file *map, struct error *error) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe must not hold up its refusal
+    if (fd < 0)
+        return error_set_errno(error, "cannot read %s", path);
+    bool mapped = map_descriptor(fd, path, map, error);
+    close(fd);
+    return mapped;
+}
+
+void file_unmap(struct mapped_file *map) {
+    if (map->size)
+        munmap((void *)map->data, map->size);
+    *map = (struct mapped_file){0};
+}

@@ -1,0 +1,31 @@
+// Whole files and folders. Every error names the path.
+#pragma once
+
+#include "common/base/strbuf.h"
+
+bool file_exists(const char *path); // of any kind
+bool dir_exists(const char *path);
+
+// Appends the contents to `out`.
+bool file_read(const char *path, struct strbuf *out, struct error *error);
+bool file_write(const char *path, const void *bytes, size_t len, struct error *error);
+// Readers see the old contents or the new, whenever this fails or the process dies.
+// A device or a pipe, such as /dev/stdout, is written in place.
+bool file_write_atomic(const char *path, const void *bytes, size_t len, struct error *error);
+// Retries after signals and short writes; on failure errno says why.
+bool fd_write_all(int fd, const void *bytes, size_t len);
+
+bool dir_make_all(const char *path, struct error *error);
+// A new private folder under $TMPDIR. The caller frees the absolute path.
+char *dir_make_temp(const char *prefix, struct error *error);
+// Does not follow links. Returns whether everything went.
+bool dir_remove_tree(const char *path);
+
+// A whole file mapped read-only. An empty file has size 0 and a valid pointer.
+struct mapped_file {
+    const char *data;
+    size_t size;
+};
+
+bool file_map(const char *path, struct mapped_file *map, struct error *error);
+void file_unmap(struct mapped_file *map);

@@ -1,0 +1,38 @@
+#include "common/base/path.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/str.h"
+
+char *path_join(const char *dir, const char *name) {
+    if (name[0] == '/' || !dir[0])
+        return xstrdup(name);
+    return xformat("%s%s%s", dir, str_ends_with(dir, "/") ? "" : "/", name);
+}
+
+char *path_dirname(const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return xstrdup(".");
+    return xmemdup(path, slash == path ? 1 : (size_t)(slash - path));
+}
+
+const char *path_basename(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+const char *path_extension(const char *path) {
+    const char *name = path_basename(path);
+    const char *dot = strrchr(name, '.');
+    return dot && dot != name ? dot : name + strlen(name);
+}
+
+char *path_absolute(const char *path) {
+    char *cwd = getcwd(NULL, 0);
+    char *absolute = path_join(cwd ? cwd : "", path);
+    free(cwd);
+    return absolute;
+}

@@ -1,0 +1,61 @@
+#include "common/base/regex.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+
+enum { MATCH_LIMIT = 10 * 1000 * 1000 };
+
+struct regex {
+    pcre2_code *code;
+    pcre2_match_context *limits;
+};
+
+struct regex *regex_compile(const char *pattern, struct error *error) {
+    int status;
+    PCRE2_SIZE offset;
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_MULTILINE, &status, &offset, NULL);
+    if (!code) {
+        PCRE2_UCHAR reason[256];
+        pcre2_get_error_message(status, reason, sizeof reason);
+        error_set(error, "bad regular expression '%s' at offset %zu: %s", pattern, offset, reason);
+        return NULL;
+    }
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); // where this fails, the interpreter runs
+
+    struct regex *regex = xmalloc(sizeof *regex);
+    *regex = (struct regex){code, pcre2_match_context_create(NULL)};
+    pcre2_set_match_limit(regex->limits, MATCH_LIMIT);
+    return regex;
+}
+
+void regex_free(struct regex *regex) {
+    if (!regex)
+        return;
+    pcre2_match_context_free(regex->limits);
+    pcre2_code_free(regex->code);
+    free(regex);
+}
+
+bool regex_search(const struct regex *regex, const char *text, size_t len, struct regex_span *groups,
+                  size_t group_count) {
+    pcre2_match_data *data = pcre2_match_data_create_from_pattern(regex->code, NULL);
+    int found = pcre2_match(regex->code, (PCRE2_SPTR)text, len, 0, 0, data, regex->limits);
+    if (found == PCRE2_ERROR_JIT_STACKLIMIT)
+        found = pcre2_match(regex->code, (PCRE2_SPTR)text, len, 0, PCRE2_NO_JIT, data, regex->limits);
+    const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(data);
+    for (size_t i = 0; found > 0 && i < group_count; i++) {
+        groups[i] = (struct regex_span){0};
+        if (i < (size_t)found && bounds[2 * i] != PCRE2_UNSET)
+            groups[i] = (struct regex_span){text + bounds[2 * i], bounds[2 * i + 1] - bounds[2 * i]};
+    }
+    pcre2_match_data_free(data);
+    return found > 0;
+}
+
+bool regex_matches(const struct regex *regex, const char *text) {
+    return regex_search(regex, text, strlen(text), NULL, 0);
+}

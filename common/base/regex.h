@@ -1,0 +1,24 @@
+// PCRE2 patterns, with JIT and a match limit. Subjects are bytes, and ^ and $ match at every line.
+// A compiled pattern may be shared between threads.
+#pragma once
+
+#include <stddef.h>
+
+#include "common/base/error.h"
+
+struct regex;
+
+// A group that took no part has start == NULL.
+struct regex_span {
+    const char *start;
+    size_t len;
+};
+
+struct regex *regex_compile(const char *pattern, struct error *error);
+void regex_free(struct regex *regex);
+
+// Finds the first match and fills in up to `group_count` groups, the whole match first.
+// A search that runs into the limit counts as no match.
+bool regex_search(const struct regex *regex, const char *text, size_t len, struct regex_span *groups,
+                  size_t group_count);
+bool regex_matches(const struct regex *regex, const char *text);

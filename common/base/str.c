@@ -1,0 +1,29 @@
+#include "common/base/str.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+bool str_ends_with(const char *text, const char *suffix) {
+    size_t text_len = strlen(text), suffix_len = strlen(suffix);
+    return text_len >= suffix_len && str_equal(text + text_len - suffix_len, suffix);
+}
+
+bool str_to_int(const char *text, int64_t min, int64_t max, int64_t *value) {
+    char *end;
+    errno = 0;
+    long long parsed = strtoll(text, &end, 10);
+    if (errno || end == text || *end || parsed < min || parsed > max)
+        return false;
+    *value = parsed;
+    return true;
+}
+
+bool str_to_double(const char *text, double *value) {
+    char *end;
+    double parsed = strtod(text, &end);
+    if (end == text || *end || !isfinite(parsed))
+        return false;
+    *value = parsed;
+    return true;
+}

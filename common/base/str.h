@@ -1,0 +1,20 @@
+// Small questions about C strings.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline bool str_equal(const char *a, const char *b) {
+    return strcmp(a, b) == 0;
+}
+
+static inline bool str_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool str_ends_with(const char *text, const char *suffix);
+
+// These accept only a whole string that holds one decimal number.
+bool str_to_int(const char *text, int64_t min, int64_t max, int64_t *value);
+bool str_to_double(const char *text, double *value); // finite values only

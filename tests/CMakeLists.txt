@@ -1,0 +1,41 @@
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+
+add_library(kerf_test_main STATIC support/check_main.c)
+target_link_libraries(kerf_test_main PUBLIC kerf_common PkgConfig::CHECK)
+target_compile_definitions(kerf_test_main PUBLIC KERF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+function(kerf_test_name path result)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/tests ${path})
+  string(REGEX REPLACE "_test\\.[a-z]+$" "" name ${name})
+  set(${result} ${name} PARENT_SCOPE)
+endfunction()
+
+# Registers every test below the calling folder, as PART/PATH/NAME:
+#   NAME_test.c   a Check suite, linked with the given libraries (label "unit")
+#   NAME_test.sh  a black-box test of the programs; see support/lib.sh (label "command")
+function(kerf_add_tests)
+  file(GLOB_RECURSE units CONFIGURE_DEPENDS *_test.c)
+  foreach(path IN LISTS units)
+    kerf_test_name(${path} name)
+    string(REPLACE "/" "_" target test_${name})
+    add_executable(${target} ${path})
+    target_link_libraries(${target} PRIVATE ${ARGN} kerf_test_main)
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+    add_test(NAME ${name} COMMAND ${target})
+    set_tests_properties(${name} PROPERTIES LABELS unit SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endforeach()
+
+  file(GLOB_RECURSE scripts CONFIGURE_DEPENDS *_test.sh)
+  foreach(path IN LISTS scripts)
+    kerf_test_name(${path} name)
+    add_test(NAME ${name}.sh COMMAND bash ${path})
+    set_tests_properties(${name}.sh PROPERTIES LABELS command SKIP_RETURN_CODE 77 TIMEOUT 600
+      ENVIRONMENT "KERF_BIN=${PROJECT_BINARY_DIR}/bin;KERF_SOURCE=${PROJECT_SOURCE_DIR}")
+  endforeach()
+endfunction()
+
+add_subdirectory(common)
+add_subdirectory(assert_close)
+add_subdirectory(autodd)
+add_subdirectory(irdump)
+add_subdirectory(kernels)
