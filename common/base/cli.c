@@ -1,0 +1,142 @@
+#include "common/base/cli.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "common/base/file.h"
+#include "common/base/str.h"
+#include "common/base/term.h"
+
+static const char *program = "kerf";
+
+void cli_set_program(const char *name) {
+    program = name;
+}
+
+const char *cli_program(void) {
+    return program;
+}
+
+PRINTF_LIKE(3, 0) static void report(const char *kind, const char *color, const char *format, va_list args) {
+    struct strbuf message = {0};
+    strbuf_vaddf(&message, format, args);
+    bool colored = term_has_color(stderr);
+    fflush(stdout); // keeps the order when both streams go to one place
+    fprintf(stderr, "%s: %s%s:%s %s\n", program, colored ? color : "", kind, colored ? "\033[0m" : "",
+            strbuf_text(&message));
+    strbuf_release(&message);
+}
+
+int cli_error(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    report("error", "\033[1;31m", format, args);
+    va_end(args);
+    return CLI_EXIT_ERROR;
+}
+
+int cli_usage_error(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    report("error", "\033[1;31m", format, args);
+    va_end(args);
+    fprintf(stderr, "Try '%s --help'.\n", program);
+    return CLI_EXIT_ERROR;
+}
+
+void cli_warning(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    report("warning", "\033[1;35m", format, args);
+    va_end(args);
+}
+
+int cli_option_error(int result, char *const *argv) {
+    const char *word = argv[optind - 1];
+    if (result == ':')
+        return cli_usage_error("option '%s' needs a value", word);
+    int name_len = (int)strcspn(word, "=");
+    if (!optopt)
+        return cli_usage_error("unknown or ambiguous option '%.*s'", name_len, word);
+    // In the middle of "-xyz", optind has not moved on, and `word` is the argument before.
+    const char *next = argv[optind];
+    bool in_cluster = next && next[0] == '-' && next[1] != '-' && optopt < 128 && strchr(next, optopt);
+    if (!in_cluster && str_starts_with(word, "--") && word[name_len])
+        return cli_usage_error("option '%.*s' takes no value", name_len, word);
+    return cli_usage_error("unknown option '-%c'", optopt);
+}
+
+bool cli_parse_int(const char *option, const char *text, int64_t min, int64_t max, int64_t *value,
+                   struct error *error) {
+    return str_to_int(text, min, max, value) ||
+           error_set(error, "%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option, min,
+                     max, text);
+}
+
+bool cli_parse_double(const char *option, const char *text, double min, double *value, struct error *error) {
+    return (str_to_double(text, value) && *value >= min) ||
+           error_set(error, "%s needs a number of at least %g, not '%s'", option, min, text);
+}
+
+static int append_json(const char *bytes, size_t len, void *text) {
+    strbuf_add(text, bytes, len);
+    return 0;
+}
+
+bool cli_write_json(const char *path, const json_t *value, struct error *error) {
+    struct strbuf text = {0};
+    bool written = json_dump_callback(value, append_json, &text, JSON_INDENT(2) | JSON_ENCODE_ANY) == 0;
+    strbuf_add_char(&text, '\n');
+    if (!written)
+        error_set(error, "cannot write %s: the value is not JSON", path);
+    else if (!str_equal(path, "-"))
+        written = file_write_atomic(path, text.data, text.len, error);
+    else if (fputs(text.data, stdout) < 0 || fflush(stdout) != 0)
+        written = error_set_errno(error, "cannot write to standard output");
+    strbuf_release(&text);
+    return written;
+}
+
+// The length of the UTF-8 character at `text`, or 0 if there is none.
+static size_t character_length(const char *text) {
+    unsigned char lead = (unsigned char)*text;
+    if (lead < 0x80)
+        return 1;
+    size_t len = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    json_t *probe = json_stringn(text, strnlen(text, len));
+    len = probe ? len : 0;
+    json_decref(probe);
+    return len;
+}
+
+json_t *cli_json_string(const char *text) {
+    json_t *value = text ? json_string(text) : json_null();
+    if (value || !text)
+        return value;
+    struct strbuf mended = {0};
+    while (*text) {
+        size_t len = character_length(text);
+        if (len)
+            strbuf_add(&mended, text, len);
+        else
+            strbuf_add_str(&mended, "\xef\xbf\xbd");
+        text += len ? len : 1;
+    }
+    value = json_string(strbuf_text(&mended));
+    strbuf_release(&mended);
+    return value;
+}
+
+json_t *cli_json_number(double value) {
+    if (isfinite(value))
+        return json_real(value);
+    return json_string(isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+}
+
+int cli_finish(int status) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    return cli_error("cannot write to standard output");
+}

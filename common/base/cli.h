@@ -1,0 +1,43 @@
+// What the four programs share: the form of an error, option parsing and --json. Nothing here exits.
+//
+//     cli_set_program("irdump");
+//     if (version_answer(argc, argv))            // common/toolchain/version.h
+//         return cli_finish(0);
+//     while ((option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1)   // note the leading ':'
+//         ... default: return cli_option_error(option, argv);
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "common/base/error.h"
+
+// Bad usage, unreadable input or a missing tool.
+enum { CLI_EXIT_ERROR = 2 };
+
+void cli_set_program(const char *name);
+const char *cli_program(void);
+
+// These print "PROGRAM: error: MESSAGE" on stderr and return CLI_EXIT_ERROR.
+int cli_error(const char *format, ...) PRINTF_LIKE(1, 2);
+// Also points to --help.
+int cli_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+// For the '?' or ':' that getopt_long() has just returned.
+int cli_option_error(int result, char *const *argv);
+
+void cli_warning(const char *format, ...) PRINTF_LIKE(1, 2);
+
+// Read the value of an option. `option` is its name for the message, as in "--jobs".
+bool cli_parse_int(const char *option, const char *text, int64_t min, int64_t max, int64_t *value,
+                   struct error *error);
+bool cli_parse_double(const char *option, const char *text, double min, double *value, struct error *error);
+
+// Writes indented JSON and a newline, atomically. The path "-" is stdout. The caller keeps `value`.
+bool cli_write_json(const char *path, const json_t *value, struct error *error);
+// Never NULL, unlike json_string(): bytes that are not UTF-8 become U+FFFD, and NULL becomes null.
+json_t *cli_json_string(const char *text);
+// Never NULL, unlike json_real(): what JSON has no number for becomes "nan", "inf" or "-inf".
+json_t *cli_json_number(double value);
+
+// Returns `status`, or reports the error if what was printed on stdout could not be written.
+int cli_finish(int status);
