@@ -1,0 +1,338 @@
+#include "common/base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/session.h"
+#include "common/base/spawn.h"
+
+#define SAMPLE_SECONDS 0.1
+#define READ_SIZE 65536
+
+// Index into process.fds.
+enum { OUT, ERR, EXIT_NOTICE, POLLED_FDS };
+
+struct process {
+    pid_t pid; // 0 once reaped
+    int fds[POLLED_FDS], requests;
+    struct process_spec limits; // its pointers are not used
+    double started, next_sample, cpu_before;
+    struct process_result result;
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int signal_number) {
+    (void)signal_number;
+    interrupted = 1;
+}
+
+void process_catch_interrupts(void) {
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART}, hangup;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) // respect nohup
+        sigaction(SIGHUP, &action, NULL);
+}
+
+bool process_interrupted(void) {
+    return interrupted;
+}
+
+void process_remove_at_exit(const char *dir) {
+    guardian_remove_later(dir);
+}
+
+void process_result_release(struct process_result *result) {
+    strbuf_release(&result->out);
+    strbuf_release(&result->err);
+    *result = (struct process_result){0};
+}
+
+bool process_succeeded(const struct process_result *result) {
+    return result->end == PROCESS_EXITED && result->code == 0;
+}
+
+int process_shell_status(const struct process_result *result) {
+    if (result->end == PROCESS_EXITED || result->end == PROCESS_REPLIED)
+        return result->code;
+    return 128 + (result->end == PROCESS_SIGNALED ? result->code : SIGKILL);
+}
+
+void process_describe_end(const struct process_result *result, struct strbuf *out) {
+    static const char *const words[] = {
+        [PROCESS_RUNNING] = "is running",
+        [PROCESS_REPLIED] = "replied",
+        [PROCESS_TIMED_OUT] = "timed out",
+        [PROCESS_OVER_CPU] = "ran out of CPU time",
+        [PROCESS_OVER_MEMORY] = "ran out of memory",
+        [PROCESS_INTERRUPTED] = "was interrupted",
+    };
+    static const char *const signals[] = {
+        [SIGILL] = "SIGILL",   [SIGTRAP] = "SIGTRAP", [SIGABRT] = "SIGABRT", [SIGBUS] = "SIGBUS",
+        [SIGFPE] = "SIGFPE",   [SIGKILL] = "SIGKILL", [SIGSEGV] = "SIGSEGV", [SIGPIPE] = "SIGPIPE",
+        [SIGTERM] = "SIGTERM", [SIGINT] = "SIGINT",
+    };
+    if (result->end == PROCESS_EXITED)
+        strbuf_addf(out, "exited with status %d", result->code);
+    else if (result->end != PROCESS_SIGNALED)
+        strbuf_add_str(out, words[result->end]);
+    else if ((size_t)result->code < COUNT_OF(signals) && signals[result->code])
+        strbuf_addf(out, "died of %s", signals[result->code]);
+    else
+        strbuf_addf(out, "died of signal %d", result->code);
+}
+
+static void close_fd(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+// Makes the child's three streams, and keeps our ends of them.
+static bool open_streams(struct process *child, int streams[3]) {
+    int ends[2];
+    if (child->limits.serves) {
+        // A socket and not a pipe, so that writing to a dead server raises no SIGPIPE.
+        if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+            return false;
+        child->requests = ends[0];
+        streams[0] = ends[1];
+    } else if ((streams[0] = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0) {
+        return false;
+    }
+    for (int stream = OUT; stream <= (child->limits.merge_output ? OUT : ERR); stream++) {
+        if (pipe2(ends, O_CLOEXEC) != 0)
+            return false;
+        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        child->fds[stream] = ends[0];
+        streams[stream + 1] = ends[1];
+    }
+    if (child->limits.merge_output)
+        streams[2] = fcntl(streams[1], F_DUPFD_CLOEXEC, 3);
+    return streams[2] >= 0;
+}
+
+static void restart_clocks(struct process *child) {
+    child->started = clock_seconds();
+    child->next_sample = child->started + SAMPLE_SECONDS;
+}
+
+struct process *process_start(const struct process_spec *spec, struct error *error) {
+    struct process *child = xmalloc(sizeof *child);
+    *child = (struct process){.fds = {-1, -1, -1}, .requests = -1, .limits = *spec};
+    if (!spec->output_limit)
+        child->limits.output_limit = PROCESS_OUTPUT_LIMIT;
+    restart_clocks(child);
+    int streams[3] = {-1, -1, -1};
+    if (open_streams(child, streams))
+        child->pid = spawn_child(spec, streams, error);
+    else
+        error_set_errno(error, "cannot make pipes for a child process");
+    for (int i = 0; i < 3; i++)
+        close_fd(&streams[i]);
+    if (child->pid <= 0) {
+        process_free(child);
+        return NULL;
+    }
+#ifdef SYS_pidfd_open
+    child->fds[EXIT_NOTICE] = (int)syscall(SYS_pidfd_open, child->pid, 0);
+#endif
+    return child;
+}
+
+// Drops the middle of an output that has passed its limit by more than `slack`.
+static void bound_output(struct process *child, struct strbuf *buf, size_t slack) {
+    size_t limit = child->limits.output_limit, head = limit / 2, tail = limit - head;
+    if (buf->len <= limit || buf->len - limit <= slack)
+        return;
+    memmove(buf->data + head, buf->data + buf->len - tail, tail);
+    strbuf_set_len(buf, limit);
+    child->result.truncated = true;
+}
+
+// Reads what is there, but not for ever: a flood must not starve the limits or the other children.
+static void drain(struct process *child, int stream) {
+    struct strbuf *buf = stream == OUT ? &child->result.out : &child->result.err;
+    for (int reads = 0; child->fds[stream] >= 0 && reads < 32; reads++) {
+        char chunk[READ_SIZE];
+        ssize_t len = read(child->fds[stream], chunk, sizeof chunk);
+        if (len < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        if (len <= 0) {
+            close_fd(&child->fds[stream]);
+            return;
+        }
+        strbuf_add(buf, chunk, (size_t)len);
+        bound_output(child, buf, child->limits.output_limit / 2);
+    }
+}
+
+static void set_end(struct process *child, enum process_end end, int code) {
+    bound_output(child, &child->result.out, 0);
+    bound_output(child, &child->result.err, 0);
+    child->result.end = end;
+    child->result.code = code;
+    child->result.seconds = clock_seconds() - child->started;
+}
+
+static double seconds_of(struct timeval time) {
+    return (double)time.tv_sec + (double)time.tv_usec * 1e-6;
+}
+
+// Kills what is left of the session and reaps its leader, whose wait status it returns.
+static int reap(struct process *child) {
+    kill(child->pid, SIGKILL); // a forked copy may not have made its session yet
+    session_kill(child->pid);
+    int status = 0;
+    struct rusage usage = {0};
+    while (wait4(child->pid, &status, 0, &usage) < 0 && errno == EINTR) {
+    }
+    guardian_forget(child->pid);
+    child->pid = 0;
+    struct process_result *result = &child->result;
+    double cpu = seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime) - child->cpu_before;
+    result->cpu_seconds = fmax(result->cpu_seconds, cpu);
+    if (result->peak_memory < (size_t)usage.ru_maxrss * 1024)
+        result->peak_memory = (size_t)usage.ru_maxrss * 1024;
+    drain(child, OUT);
+    drain(child, ERR);
+    return status;
+}
+
+static struct session_usage sample(struct process *child) {
+    struct session_usage usage = session_measure(child->pid);
+    child->result.cpu_seconds = fmax(child->result.cpu_seconds, usage.cpu_seconds - child->cpu_before);
+    if (child->result.peak_memory < usage.memory)
+        child->result.peak_memory = usage.memory;
+    return usage;
+}
+
+static void enforce_limits(struct process *child, double now) {
+    const struct process_spec *limits = &child->limits;
+    bool late = limits->timeout > 0 && now >= child->started + limits->timeout;
+    if (!late && now < child->next_sample)
+        return;
+    child->next_sample = now + SAMPLE_SECONDS;
+    if (!late && limits->cpu_limit <= 0 && !limits->memory_limit)
+        return;
+    struct session_usage usage = sample(child);
+    bool over_memory = limits->memory_limit && usage.memory > limits->memory_limit;
+    bool over_cpu = limits->cpu_limit > 0 && child->result.cpu_seconds >= limits->cpu_limit;
+    if (!over_memory && !over_cpu && !late)
+        return;
+    memcpy(child->result.culprit, over_memory ? usage.largest : usage.busiest, sizeof child->result.culprit);
+    reap(child);
+    set_end(child, over_memory ? PROCESS_OVER_MEMORY : over_cpu ? PROCESS_OVER_CPU : PROCESS_TIMED_OUT, 0);
+}
+
+static bool has_exited(const struct process *child) {
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
+static void serve(struct process *child) {
+    drain(child, OUT);
+    drain(child, ERR);
+    struct strbuf *out = &child->result.out;
+    if (child->limits.serves && out->len && out->data[out->len - 1] == '\0') {
+        strbuf_set_len(out, out->len - 1);
+        child->cpu_before = sample(child).cpu_seconds;
+        set_end(child, PROCESS_REPLIED, 0);
+    } else if (has_exited(child)) {
+        int status = reap(child);
+        if (WIFSIGNALED(status))
+            set_end(child, PROCESS_SIGNALED, WTERMSIG(status));
+        else
+            set_end(child, PROCESS_EXITED, WEXITSTATUS(status));
+    } else {
+        enforce_limits(child, clock_seconds());
+    }
+}
+
+// When the child next needs attention if none of its descriptors stirs.
+static double next_check(const struct process *child, double now) {
+    if (child->fds[EXIT_NOTICE] < 0 && child->fds[OUT] < 0)
+        return now + 0.001; // about to exit, on a kernel that will not say when
+    if (child->limits.timeout > 0)
+        return fmin(child->next_sample, child->started + child->limits.timeout);
+    return child->next_sample;
+}
+
+int process_wait_any(struct process *const *children, size_t count, double timeout) {
+    double deadline = timeout < 0 ? INFINITY : clock_seconds() + timeout;
+    struct pollfd *fds = xcalloc(count * POLLED_FDS + 1, sizeof *fds);
+    int ended = -1;
+    for (;;) {
+        size_t polled = 0;
+        double now = clock_seconds(), wake = fmin(deadline, now + 1);
+        for (size_t i = 0; i < count && ended < 0; i++) {
+            struct process *child = children[i];
+            if (!child)
+                continue;
+            if (child->result.end == PROCESS_RUNNING)
+                serve(child);
+            if (child->result.end != PROCESS_RUNNING)
+                ended = (int)i;
+            for (int j = 0; j < POLLED_FDS; j++)
+                fds[polled++] = (struct pollfd){.fd = child->fds[j], .events = POLLIN};
+            wake = fmin(wake, next_check(child, now));
+        }
+        if (ended >= 0 || interrupted || now >= deadline)
+            break;
+        poll(fds, polled, (int)ceil(fmax(wake - now, 0) * 1000));
+    }
+    free(fds);
+    return ended;
+}
+
+struct process_result *process_result(struct process *child) {
+    return &child->result;
+}
+
+bool process_request(struct process *child, const void *bytes, size_t len) {
+    if (child->pid <= 0)
+        return false;
+    process_result_release(&child->result);
+    restart_clocks(child);
+    return send(child->requests, bytes, len, MSG_NOSIGNAL) == (ssize_t)len;
+}
+
+void process_free(struct process *child) {
+    if (!child)
+        return;
+    if (child->pid > 0)
+        reap(child);
+    for (int i = 0; i < POLLED_FDS; i++)
+        close_fd(&child->fds[i]);
+    close_fd(&child->requests);
+    process_result_release(&child->result);
+    free(child);
+}
+
+bool process_run(const struct process_spec *spec, struct process_result *result, struct error *error) {
+    *result = (struct process_result){0};
+    struct process *child = process_start(spec, error);
+    if (!child)
+        return false;
+    if (process_wait_any(&child, 1, -1) < 0) {
+        reap(child);
+        set_end(child, PROCESS_INTERRUPTED, 0);
+    }
+    *result = child->result;
+    child->result = (struct process_result){0};
+    process_free(child);
+    return true;
+}

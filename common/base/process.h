@@ -1,0 +1,86 @@
+// Child processes. Each leads a session of its own, so that it and all it starts are measured and killed
+// together. None dumps core, and none outlives this process, even after kill -9.
+// Different threads may run different children at once.
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/strlist.h"
+
+// What to run. Zero means "inherit" or "no limit". Only read while the child is being started.
+struct process_spec {
+    char *const *argv; // searched for on the child's PATH
+    // Instead of argv: a copy of this process calls function(context) and exits with the result.
+    int (*function)(void *context);
+    void *context;
+
+    const char *dir;
+    char *const *env;  // NAME=VALUE changes to the environment, ending in NULL; the last of a name wins
+    bool merge_output; // stderr goes to `out` too
+    bool serves;       // stdin takes process_request(); otherwise it is /dev/null
+
+    double timeout;      // seconds on the wall
+    double cpu_limit;    // CPU seconds of the whole session
+    size_t memory_limit; // resident bytes of the whole session, sampled several times a second
+    size_t output_limit; // bytes kept of each stream, half from either end; 0 is PROCESS_OUTPUT_LIMIT
+};
+
+#define PROCESS_OUTPUT_LIMIT ((size_t)1 << 30)
+
+enum process_end {
+    PROCESS_RUNNING,
+    PROCESS_EXITED,   // `code` is the exit status
+    PROCESS_SIGNALED, // `code` is the signal
+    PROCESS_REPLIED,  // a server answered, and lives on
+    PROCESS_TIMED_OUT,
+    PROCESS_OVER_CPU,
+    PROCESS_OVER_MEMORY,
+    PROCESS_INTERRUPTED, // see process_catch_interrupts()
+};
+
+struct process_result {
+    enum process_end end;
+    int code;
+    struct strbuf out, err;
+    bool truncated;
+    double seconds, cpu_seconds;
+    size_t peak_memory;
+    char culprit[16]; // after a limit: the name of the program that was using the most
+};
+
+void process_result_release(struct process_result *result);
+// Exited with status 0.
+bool process_succeeded(const struct process_result *result);
+// As a shell reports it: the exit status, or 128 plus the signal.
+int process_shell_status(const struct process_result *result);
+// Adds words that follow a program's name: "exited with status 2", "died of SIGSEGV", "timed out".
+void process_describe_end(const struct process_result *result, struct strbuf *out);
+
+// Runs one child to its end. False only if it could not be started. Release the result either way.
+bool process_run(const struct process_spec *spec, struct process_result *result, struct error *error);
+
+// Many at once: start them, then call process_wait_any() until each has ended.
+struct process;
+
+struct process *process_start(const struct process_spec *spec, struct error *error);
+// Serves all the children (NULL entries are skipped) until one has ended or replied, and returns its index.
+// Returns -1 after `timeout` seconds (negative: never), or when an interrupt was caught.
+int process_wait_any(struct process *const *children, size_t count, double timeout);
+// Owned by the child's handle; the buffers may be detached.
+struct process_result *process_result(struct process *child);
+// Kills whatever still runs. Accepts NULL.
+void process_free(struct process *child);
+
+// Sends a short request to a child that `serves`, and restarts its result and its limits.
+// The child marks the end of its reply with a NUL byte on stdout. False if it is gone.
+bool process_request(struct process *child, const void *bytes, size_t len);
+
+// From now on SIGINT, SIGTERM and SIGHUP end waits instead of this process.
+void process_catch_interrupts(void);
+bool process_interrupted(void);
+
+// Removes the folder when this process ends, however it ends, once its children are dead.
+void process_remove_at_exit(const char *dir);
+
+// The absolute path of a program on `search_path` (NULL: $PATH), or NULL. The caller frees it.
+char *process_find_program(const char *name, const char *search_path);

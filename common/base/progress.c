@@ -1,0 +1,48 @@
+#include "common/base/progress.h"
+
+#include <stdarg.h>
+
+#include "common/base/clock.h"
+#include "common/base/term.h"
+
+#define LIVE_INTERVAL 0.1
+#define PLAIN_INTERVAL 5.0
+
+void progress_init(struct progress *progress, FILE *stream) {
+    *progress = (struct progress){
+        .stream = stream,
+        .live = stream && term_is_live(stream),
+        .last_shown = clock_seconds(),
+    };
+}
+
+bool progress_due(const struct progress *progress) {
+    double interval = progress->live ? LIVE_INTERVAL : PLAIN_INTERVAL;
+    return progress->stream && clock_seconds() - progress->last_shown >= interval;
+}
+
+void progress_update(struct progress *progress, const char *format, ...) {
+    if (!progress_due(progress))
+        return;
+    char line[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    // A line that wraps could not be redrawn.
+    if (progress->live)
+        fprintf(progress->stream, "\r%.*s\033[K", term_columns(progress->stream) - 1, line);
+    else
+        fprintf(progress->stream, "%s\n", line);
+    fflush(progress->stream);
+    progress->drawn = progress->live;
+    progress->last_shown = clock_seconds();
+}
+
+void progress_clear(struct progress *progress) {
+    if (!progress->drawn)
+        return;
+    fputs("\r\033[K", progress->stream);
+    fflush(progress->stream);
+    progress->drawn = false;
+}

@@ -1,0 +1,166 @@
+#include "common/toolchain/cuda.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <stdlib.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/regex.h"
+#include "common/base/str.h"
+
+#if defined(__aarch64__)
+#define TARGET_DIR "targets/sbsa-linux"
+#else
+#define TARGET_DIR "targets/x86_64-linux"
+#endif
+
+static const char *pinned_root(void) {
+    const char *root = getenv("KERF_CUDA");
+    return root && *root ? root : NULL;
+}
+
+static void add_dir(struct strlist *dirs, const char *path) {
+    char *real = path && dir_exists(path) ? realpath(path, NULL) : NULL;
+    if (real && !strlist_contains(dirs, real))
+        strlist_add(dirs, real);
+    free(real);
+}
+
+static void add_root_of_path_nvcc(struct strlist *roots) {
+    char *nvcc = process_find_program("nvcc", NULL);
+    char *real = nvcc ? realpath(nvcc, NULL) : NULL;
+    if (real) {
+        char *bin = path_dirname(real), *root = path_dirname(bin);
+        add_dir(roots, root);
+        free(root);
+        free(bin);
+    }
+    free(real);
+    free(nvcc);
+}
+
+static void add_fetched_root(struct strlist *roots, const char *binary) {
+    char *dir = realpath(binary, NULL);
+    for (char *slash; dir && (slash = strrchr(dir, '/'));) {
+        *slash = '\0';
+        char *fetched = xformat("%s/.deps/cuda", dir);
+        add_dir(roots, fetched);
+        free(fetched);
+    }
+    free(dir);
+}
+
+static int newest_first(const void *a, const void *b) {
+    return strverscmp(*(char *const *)b, *(char *const *)a);
+}
+
+static void add_versioned_roots(struct strlist *roots) {
+    glob_t found;
+    if (glob("/usr/local/cuda-*", 0, NULL, &found) != 0)
+        return;
+    qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, newest_first);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        add_dir(roots, found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static struct strlist list_roots(void) {
+    static const char in_this_binary = 0;
+    struct strlist roots = {0};
+    if (pinned_root()) {
+        add_dir(&roots, pinned_root());
+        return roots;
+    }
+    add_root_of_path_nvcc(&roots);
+    add_dir(&roots, getenv("CUDA_HOME"));
+    add_dir(&roots, getenv("CUDA_PATH"));
+    add_fetched_root(&roots, "/proc/self/exe");
+    Dl_info library;
+    if (dladdr(&in_this_binary, &library) && library.dli_fname)
+        add_fetched_root(&roots, library.dli_fname);
+    add_dir(&roots, getenv("CONDA_PREFIX"));
+    add_dir(&roots, "/usr/local/cuda");
+    add_dir(&roots, "/opt/cuda");
+    add_versioned_roots(&roots);
+    add_dir(&roots, "/usr/lib/cuda");
+    return roots;
+}
+
+// The first ROOT/SUBDIR that holds `name`.
+static char *find_dir_holding(const char *const *subdirs, size_t count, const char *name,
+                              struct error *error) {
+    struct strlist roots = list_roots();
+    char *found = NULL;
+    for (size_t i = 0; i < roots.len * count && !found; i++) {
+        char *dir = path_join(roots.items[i / count], subdirs[i % count]), *path = path_join(dir, name);
+        if (file_exists(path))
+            found = dir;
+        else
+            free(dir);
+        free(path);
+    }
+    strlist_release(&roots);
+    if (!found && pinned_root())
+        error_set(error, "cannot find %s in %s, which KERF_CUDA names", name, pinned_root());
+    else if (!found)
+        error_set(error, "cannot find %s: install the CUDA Toolkit, or set CUDA_HOME to where it is", name);
+    return found;
+}
+
+char *cuda_find_tool(const char *name, struct error *error) {
+    static const char *const subdirs[] = {"bin", "nvvm/bin", "compute-sanitizer"};
+    char *tool = pinned_root() ? NULL : process_find_program(name, NULL);
+    if (tool)
+        return tool;
+    char *dir = find_dir_holding(subdirs, COUNT_OF(subdirs), name, error);
+    tool = dir ? path_join(dir, name) : NULL;
+    free(dir);
+    return tool;
+}
+
+char *cuda_find_root(struct error *error) {
+    static const char *const subdirs[] = {"bin"};
+    char *bin = find_dir_holding(subdirs, COUNT_OF(subdirs), "nvcc", error);
+    char *root = bin ? path_dirname(bin) : NULL;
+    free(bin);
+    return root;
+}
+
+char *cuda_find_include_dir(struct error *error) {
+    static const char *const subdirs[] = {TARGET_DIR "/include", "include"};
+    return find_dir_holding(subdirs, COUNT_OF(subdirs), "cuda_runtime.h", error);
+}
+
+void cuda_library_dirs(struct strlist *dirs) {
+    static const char *const subdirs[] = {TARGET_DIR "/lib", "lib64", "lib"};
+    struct strlist roots = list_roots();
+    for (size_t i = 0; i < roots.len; i++) {
+        for (size_t j = 0; j < COUNT_OF(subdirs); j++) {
+            char *dir = path_join(roots.items[i], subdirs[j]);
+            add_dir(dirs, dir);
+            free(dir);
+        }
+    }
+    strlist_release(&roots);
+}
+
+char *cuda_tool_version(const char *program, struct error *error) {
+    char *argv[] = {(char *)program, "--version", NULL};
+    struct process_spec spec = {.argv = argv, .merge_output = true, .timeout = 60, .output_limit = 1 << 16};
+    struct process_result result;
+    char *version = NULL;
+    if (process_run(&spec, &result, error)) {
+        struct regex *pattern = regex_compile("[ V](\\d+\\.\\d+\\.\\d+)", NULL);
+        struct regex_span groups[2];
+        if (regex_search(pattern, strbuf_text(&result.out), result.out.len, groups, COUNT_OF(groups)))
+            version = xmemdup(groups[1].start, groups[1].len);
+        else
+            error_set(error, "%s --version names no version", program);
+        regex_free(pattern);
+    }
+    process_result_release(&result);
+    return version;
+}

@@ -1,0 +1,19 @@
+// Finding the CUDA Toolkit, or loose pieces of it. The places, in order: $KERF_CUDA (when set, only that),
+// the nvcc on PATH, $CUDA_HOME, $CUDA_PATH, .deps/cuda in a folder above this program or library (which
+// ./dev fetches), $CONDA_PREFIX, /usr/local/cuda, /opt/cuda, /usr/local/cuda-* (newest first), /usr/lib/cuda.
+// Results are absolute paths that the caller frees; an error says how to get what is missing.
+#pragma once
+
+#include "common/base/strlist.h"
+
+// A program such as nvcc, ptxas, nvdisasm or compute-sanitizer. PATH comes first unless $KERF_CUDA is set.
+char *cuda_find_tool(const char *name, struct error *error);
+// The first place that holds bin/nvcc.
+char *cuda_find_root(struct error *error);
+// The folder of cuda_runtime.h.
+char *cuda_find_include_dir(struct error *error);
+// Adds the existing folders that may hold libnvrtc and its like, best first; never a folder of stubs.
+void cuda_library_dirs(struct strlist *dirs);
+
+// Runs `program --version` and returns its version, such as "13.0.88". Works for gcc and clang too.
+char *cuda_tool_version(const char *program, struct error *error);
