@@ -1,0 +1,63 @@
+// A candidate is a set of files plus the command's flags. Once built it never changes, and it is
+// reference-counted, so threads may share one.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "common/base/strlist.h"
+#include "common/base/vec.h"
+#include "common/syntax/lexer.h"
+
+// The limits on input. Passes recurse over brackets and index text with 32 bits.
+enum { SOURCE_MAX_BYTES = 256 << 20, SOURCE_MAX_NESTING = 1000 };
+
+// Tokens as count_tokens() counts them, a flag counting as one; then bytes.
+struct cost {
+    size_t tokens, bytes;
+};
+
+static inline bool cost_less(struct cost a, struct cost b) {
+    return a.tokens != b.tokens ? a.tokens < b.tokens : a.bytes < b.bytes;
+}
+
+// Every byte has an origin, a number that it keeps however the text around it is edited. Keys of edits and
+// libclang's facts refer to origins, which is how both outlive a reparse. A run gives the origin of the byte
+// at `offset`; the following bytes count up from it.
+struct origin_run {
+    uint32_t offset;
+    uint64_t origin;
+};
+
+struct source {
+    atomic_int references;
+    char *name;
+    char *text; // followed by a NUL
+    size_t len, tokens;
+    uint64_t hash;
+    VEC(struct origin_run) origins;
+};
+
+struct candidate {
+    atomic_int references;
+    enum language language;
+    VEC(struct source *) files; // the main file, then the headers that may be edited
+    struct strlist args;        // only flags that may be removed, each followed by its separate value if any
+    struct cost cost;
+    size_t tokens; // in the files alone: the size to report
+    uint64_t hash; // of names, texts and flags
+};
+
+// Refuses text that is binary, too long or too deeply nested. Check input with it before adding it.
+bool source_check(const char *text, size_t len, struct error *error);
+uint64_t source_origin(const struct source *source, uint32_t offset);
+
+// Build a candidate with these before sharing it. Names are paths in any one style, absolute or relative.
+struct candidate *candidate_create(enum language language);
+void candidate_add_file(struct candidate *candidate, const char *name, const char *text, size_t len);
+void candidate_add_arg(struct candidate *candidate, const char *arg);
+// Shares a file of another candidate.
+void candidate_share_file(struct candidate *candidate, struct source *source);
+
+struct candidate *candidate_retain(struct candidate *candidate);
+void candidate_release(struct candidate *candidate); // accepts NULL
