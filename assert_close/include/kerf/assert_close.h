@@ -35,8 +35,8 @@ typedef enum kerf_verdict { KERF_CLOSE = 0, KERF_NOT_CLOSE = 1, KERF_CANNOT_COMP
 // or they lie at most max_ulp representable values apart.
 typedef struct kerf_close_options {
     size_t size; // sizeof(kerf_close_options)
-    // Negative means unset. With no bound set at all, these are PyTorch's defaults for the looser of the two
-    // types. Otherwise one that is unset is 0.
+    // Negative means unset: PyTorch's default for the looser of the two types, or 0 beside a ULP bound or a
+    // baseline.
     double rtol, atol;
     int64_t max_ulp;          // in the coarser of the two types; negative means unset
     const DLTensor *baseline; // another computation of the same values, or NULL
@@ -66,9 +66,10 @@ typedef struct kerf_close_report {
     const char *text;    // the whole report for people, without colour
     const char *json;    // the same as one JSON object
     uint64_t elements, mismatches;
-    double rtol, atol;                             // as applied
-    double baseline_error;                         // max |baseline - expected| over the finite pairs
-    kerf_close_element max_absolute, max_relative; // over the finite pairs, matching or not
+    double rtol, atol;     // as applied
+    double baseline_error; // max |baseline - expected| over the finite pairs
+    // The worst of the finite mismatches or, where there is none, of the finite pairs.
+    kerf_close_element max_absolute, max_relative;
     kerf_close_specials actual, expected;
 } kerf_close_report;
 

@@ -1,0 +1,184 @@
+#include "assert_close/cli/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/base/cli.h"
+
+static const char help[] =
+    "Usage: assert_close ACTUAL EXPECTED [OPTION...]\n"
+    "Compare two tensor files (.npy, .safetensors or raw), and say where they differ.\n"
+    "\n"
+    "What counts as close:\n"
+    "      --rtol R, --atol A   |actual - expected| <= A + R * |expected|\n"
+    "                           (default: PyTorch's for the type; 0 beside --ulp or --baseline)\n"
+    "      --ulp N              or at most N representable values apart\n"
+    "      --baseline FILE      also allow a multiple of this file's largest error against EXPECTED\n"
+    "      --baseline-factor N  that multiple (default 2)\n"
+    "      --equal-nan          NaN matches NaN\n"
+    "      --check-dtype        two types are never close\n"
+    "\n"
+    "Input:\n"
+    "      --dtype TYPE         the type in raw files: float64, float32, float16, bfloat16, float8_e4m3fn,\n"
+    "                           float8_e5m2, int8 to int64, uint8 to uint64, bool\n"
+    "      --expected-dtype TYPE  the same for EXPECTED alone\n"
+    "      --shape N,N,...      the shape of raw files (default: the other file's, or flat)\n"
+    "      --tensor NAME        only this tensor of a .safetensors file\n"
+    "\n"
+    "Output:\n"
+    "      --json PATH          write the report as JSON; - is standard output\n"
+    "      --image PATH         write the heat map of the worst tensor as a PNG\n"
+    "  -q, --quiet              print errors only\n"
+    "  -v, --verbose            print the full report of tensors that are close, too\n"
+    "  -j, --jobs N             threads (default: the usable cores)\n"
+    "  -h, --help               show this text\n"
+    "      --version            show the version; with --verbose, also the tools that were found\n"
+    "\n"
+    "Exit status: 0 close, 1 not close, 2 could not compare.\n"
+    "\n"
+    "Examples:\n"
+    "  assert_close out.npy reference.npy\n"
+    "  assert_close out.bin reference.npy --dtype bfloat16 --image errors.png\n"
+    "  assert_close fused.safetensors float64.safetensors --baseline naive.safetensors\n";
+
+enum { MAX_JOBS = 4096 };
+
+enum {
+    RTOL = 256,
+    ATOL,
+    ULP,
+    BASELINE,
+    BASELINE_FACTOR,
+    EQUAL_NAN,
+    CHECK_DTYPE,
+    DTYPE,
+    EXPECTED_DTYPE,
+    SHAPE,
+    TENSOR,
+    JSON,
+    IMAGE
+};
+
+static const struct option long_options[] = {
+    {"rtol", required_argument, NULL, RTOL},
+    {"atol", required_argument, NULL, ATOL},
+    {"ulp", required_argument, NULL, ULP},
+    {"baseline", required_argument, NULL, BASELINE},
+    {"baseline-factor", required_argument, NULL, BASELINE_FACTOR},
+    {"equal-nan", no_argument, NULL, EQUAL_NAN},
+    {"check-dtype", no_argument, NULL, CHECK_DTYPE},
+    {"dtype", required_argument, NULL, DTYPE},
+    {"expected-dtype", required_argument, NULL, EXPECTED_DTYPE},
+    {"shape", required_argument, NULL, SHAPE},
+    {"tensor", required_argument, NULL, TENSOR},
+    {"json", required_argument, NULL, JSON},
+    {"image", required_argument, NULL, IMAGE},
+    {"quiet", no_argument, NULL, 'q'},
+    {"verbose", no_argument, NULL, 'v'},
+    {"jobs", required_argument, NULL, 'j'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static bool take_value(struct options *options, int option, const char *value, struct error *error) {
+    struct file_request *request = &options->request;
+    kerf_close_options *rule = &request->options;
+    int64_t jobs;
+    switch (option) {
+    case RTOL:
+        return cli_parse_double("--rtol", value, 0, &rule->rtol, error);
+    case ATOL:
+        return cli_parse_double("--atol", value, 0, &rule->atol, error);
+    case ULP:
+        return cli_parse_int("--ulp", value, 0, INT64_MAX, &rule->max_ulp, error);
+    case BASELINE_FACTOR:
+        return cli_parse_double("--baseline-factor", value, 0, &rule->baseline_factor, error);
+    case DTYPE:
+        request->types[ROLE_ACTUAL] = request->types[ROLE_BASELINE] = dtype_from_name(value, error);
+        return request->types[ROLE_ACTUAL] != NULL;
+    case EXPECTED_DTYPE:
+        request->types[ROLE_EXPECTED] = dtype_from_name(value, error);
+        return request->types[ROLE_EXPECTED] != NULL;
+    case SHAPE:
+        request->shape = &options->shape;
+        return shape_parse(value, &options->shape, error) || error_prefix(error, "--shape");
+    case 'j':
+        if (!cli_parse_int("--jobs", value, 1, MAX_JOBS, &jobs, error))
+            return false;
+        rule->threads = (int)jobs;
+        return true;
+    default:
+        BUG("option %d has no handler", option);
+    }
+}
+
+static bool take_option(struct options *options, int option, const char *value, struct error *error) {
+    if (option == BASELINE)
+        options->request.paths[ROLE_BASELINE] = value;
+    else if (option == TENSOR)
+        options->request.tensor_name = value;
+    else if (option == JSON)
+        options->json_path = value;
+    else if (option == IMAGE)
+        options->image_path = value;
+    else if (option == EQUAL_NAN)
+        options->request.options.equal_nan = true;
+    else if (option == CHECK_DTYPE)
+        options->request.options.check_dtype = true;
+    else if (option == 'q')
+        options->quiet = true;
+    else if (option == 'v')
+        options->verbose = true;
+    else
+        return take_value(options, option, value, error);
+    return true;
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static bool take_operands(struct options *options, int count, char **operands, struct error *error) {
+    struct file_request *request = &options->request;
+    if (count != 2)
+        return error_set(error, "two files are needed, ACTUAL and EXPECTED, but %d %s given", count,
+                         count == 1 ? "was" : "were");
+    request->paths[ROLE_ACTUAL] = operands[0];
+    request->paths[ROLE_EXPECTED] = operands[1];
+    if (!request->types[ROLE_EXPECTED])
+        request->types[ROLE_EXPECTED] = request->types[ROLE_ACTUAL];
+    if (request->options.baseline_factor < 0)
+        request->options.baseline_factor = ((kerf_close_options)KERF_CLOSE_DEFAULTS).baseline_factor;
+    else if (!request->paths[ROLE_BASELINE])
+        return error_set(error, "--baseline-factor needs --baseline");
+    for (int role = 0; role < ROLE_COUNT; role++)
+        if (is_same_file(request->paths[role], options->json_path) ||
+            is_same_file(request->paths[role], options->image_path))
+            return error_set(error, "the report would overwrite the input %s", request->paths[role]);
+    return true;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, int *status) {
+    *options = (struct options){.request.options = KERF_CLOSE_DEFAULTS};
+    options->request.options.baseline_factor = -1; // to tell whether it was given
+    struct error error;
+    bool valid = true;
+    for (int option; valid && (option = getopt_long(argc, argv, ":hj:qv", long_options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            *status = 0;
+            return false;
+        }
+        if (option == '?' || option == ':') {
+            *status = cli_option_error(option, argv);
+            return false;
+        }
+        valid = take_option(options, option, optarg, &error);
+    }
+    valid = valid && take_operands(options, argc - optind, argv + optind, &error);
+    if (!valid)
+        *status = cli_usage_error("%s", error.message);
+    return valid;
+}

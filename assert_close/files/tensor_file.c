@@ -1,0 +1,89 @@
+#include "assert_close/files/tensor_file.h"
+
+#include <strings.h>
+
+#include "assert_close/files/npy.h"
+#include "assert_close/files/safetensors.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+
+static bool starts_with(const struct mapped_file *map, const char *prefix) {
+    return map->size >= strlen(prefix) && memcmp(map->data, prefix, strlen(prefix)) == 0;
+}
+
+static bool has_extension(const struct tensor_file *file, const char *extension) {
+    return strcasecmp(path_extension(file->path), extension) == 0;
+}
+
+static bool parse_raw(const struct mapped_file *map, struct raw_layout raw, struct tensor *tensor,
+                      struct error *error) {
+    if (!raw.type)
+        return error_set(error,
+                         "it is neither .npy nor .safetensors; for raw elements, give --dtype and --shape");
+    size_t size = dtype_size(raw.type);
+    if (!raw.shape && map->size % size)
+        return error_set(error, "its %zu bytes are not a whole number of %s elements", map->size,
+                         raw.type->name);
+    struct shape flat = {1, {(int64_t)(map->size / size)}};
+    *tensor = (struct tensor){.type = raw.type, .data = map->data, .shape = raw.shape ? *raw.shape : flat};
+    tensor_pack_strides(tensor, false);
+    return tensor_fills(tensor, map->size, error);
+}
+
+static bool parse(struct tensor_file *file, struct raw_layout raw, struct error *error) {
+    const struct mapped_file *map = &file->map;
+    if (!map->size && !(raw.shape && !shape_elements(raw.shape)))
+        return error_set(error, "the file is empty");
+    if (starts_with(map, "version https://git-lfs"))
+        return error_set(error, "it is a Git LFS pointer, not the data: run 'git lfs pull'");
+    if (starts_with(map, "PK\3\4"))
+        return error_set(error, "it is a zip archive, as .npz and .pt files are: save the tensors as .npy or "
+                                ".safetensors");
+    bool is_npy = npy_has_magic(map->data, map->size);
+    if (!is_npy && (safetensors_has_magic(map->data, map->size) || has_extension(file, ".safetensors")))
+        return safetensors_parse(map->data, map->size, &file->tensors, error);
+
+    struct named_tensor only = {0};
+    file->is_raw = !is_npy && !has_extension(file, ".npy");
+    if (file->is_raw ? !parse_raw(map, raw, &only.tensor, error)
+                     : !npy_parse(map->data, map->size, raw.type, &only.tensor, error))
+        return false;
+    vec_push(&file->tensors, only);
+    return true;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strverscmp(((const struct named_tensor *)a)->name, ((const struct named_tensor *)b)->name);
+}
+
+bool tensor_file_open(struct tensor_file *file, const char *path, struct raw_layout raw,
+                      struct error *error) {
+    *file = (struct tensor_file){.path = path};
+    if (!file_map(path, &file->map, error))
+        return false;
+    if (!parse(file, raw, error))
+        return error_prefix(error, "%s", path);
+    for (size_t i = 0; i < file->tensors.len; i++)
+        file->tensors.items[i].tensor.mapped = true;
+    if (file->tensors.len > 1)
+        vec_sort(&file->tensors, compare_names);
+    return true;
+}
+
+const struct named_tensor *tensor_file_find(const struct tensor_file *file, const char *name) {
+    struct named_tensor key = {.name = (char *)name};
+    if (!file->tensors.len || !file->tensors.items[0].name)
+        return NULL;
+    return bsearch(&key, file->tensors.items, file->tensors.len, sizeof key, compare_names);
+}
+
+void named_tensors_release(named_tensor_vec *tensors) {
+    for (size_t i = 0; i < tensors->len; i++)
+        free(tensors->items[i].name);
+    vec_release(tensors);
+}
+
+void tensor_file_close(struct tensor_file *file) {
+    named_tensors_release(&file->tensors);
+    file_unmap(&file->map);
+}

@@ -1,0 +1,135 @@
+// The assert_close command.
+#include <signal.h>
+#include <unistd.h>
+
+#include "assert_close/cli/image.h"
+#include "assert_close/cli/options.h"
+#include "assert_close/report/report.h"
+#include "common/base/alloc.h"
+#include "common/base/cli.h"
+#include "common/base/str.h"
+#include "common/base/term.h"
+#include "common/toolchain/version.h"
+
+enum { JSON_FORMAT = 1 };
+
+struct outcome {
+    const struct options *options;
+    bool prints;
+    size_t counts[KERF_CANNOT_COMPARE + 1]; // of tensors, by verdict
+    json_t *tensors;
+    struct grid *worst_grid; // of the tensor with the largest share of mismatches
+    double worst_share;
+};
+
+// Reading a page of a mapped file raises SIGBUS once the file has shrunk.
+static void on_lost_page(int number) {
+    (void)number;
+    static const char message[] =
+        "assert_close: error: a file was cut off, or its disk failed, while it was read\n";
+    ssize_t ignored = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)ignored;
+    _exit(KERF_CANNOT_COMPARE);
+}
+
+// A name comes from a file, and must not steer the terminal.
+static void add_name(struct strbuf *out, const char *name) {
+    for (const char *at = name; at && *at; at++)
+        strbuf_add_char(out, (unsigned char)*at < ' ' || *at == 0x7f ? '?' : *at);
+    if (name)
+        strbuf_add_str(out, ": ");
+}
+
+static void print_comparison(const struct outcome *outcome, const char *name,
+                             const struct comparison *comparison) {
+    const struct options *options = outcome->options;
+    struct strbuf text = {0};
+    add_name(&text, name);
+    if (comparison->verdict == KERF_CANNOT_COMPARE) {
+        cli_error("%s%s", strbuf_text(&text), comparison->cause);
+    } else if (outcome->prints && name && comparison->verdict == KERF_CLOSE && !options->verbose) {
+        report_summary(&text, comparison);
+        puts(text.data);
+    } else if (outcome->prints) {
+        report_text(&text, comparison,
+                    (struct report_style){term_columns(stdout), term_has_color(stdout), options->verbose});
+        fputs(text.data, stdout);
+    }
+    strbuf_release(&text);
+}
+
+static void keep_if_worst(struct outcome *outcome, const struct comparison *comparison) {
+    double share = (double)comparison->tally.mismatches / (double)shape_elements(&comparison->shape);
+    if (share <= outcome->worst_share)
+        return;
+    outcome->worst_share = share;
+    outcome->worst_grid = xrealloc(outcome->worst_grid, sizeof *outcome->worst_grid);
+    *outcome->worst_grid = comparison->locator->grid;
+}
+
+static void on_comparison(void *context, const char *name, const struct comparison *comparison) {
+    struct outcome *outcome = context;
+    outcome->counts[comparison->verdict]++;
+    print_comparison(outcome, name, comparison);
+    if (outcome->options->json_path) {
+        json_t *entry = json_pack("{s:o}", "name", cli_json_string(name)), *report = report_json(comparison);
+        json_object_update(entry, report);
+        json_decref(report);
+        json_array_append_new(outcome->tensors, entry);
+    }
+    if (outcome->options->image_path && comparison->locator)
+        keep_if_worst(outcome, comparison);
+}
+
+static void print_totals(const size_t *counts) {
+    size_t total = counts[KERF_CLOSE] + counts[KERF_NOT_CLOSE] + counts[KERF_CANNOT_COMPARE];
+    if (total > 1)
+        printf("%zu tensors: %zu close, %zu not close, %zu not compared\n", total, counts[KERF_CLOSE],
+               counts[KERF_NOT_CLOSE], counts[KERF_CANNOT_COMPARE]);
+}
+
+static bool write_json(const struct outcome *outcome, kerf_verdict verdict, const char *failure,
+                       struct error *error) {
+    const char *const *paths = outcome->options->request.paths;
+    json_t *report =
+        json_pack("{s:i, s:s, s:o, s:o, s:o, s:O}", "format", JSON_FORMAT, "verdict", verdict_name(verdict),
+                  "error", cli_json_string(failure), "actual", cli_json_string(paths[ROLE_ACTUAL]),
+                  "expected", cli_json_string(paths[ROLE_EXPECTED]), "tensors", outcome->tensors);
+    bool written = cli_write_json(outcome->options->json_path, report, error);
+    json_decref(report);
+    return written;
+}
+
+static int run(const struct options *options) {
+    bool json_on_stdout = options->json_path && str_equal(options->json_path, "-");
+    struct outcome outcome = {options, .prints = !options->quiet && !json_on_stdout, .tensors = json_array()};
+    struct error failure, error;
+    bool compared = compare_files(&options->request, on_comparison, &outcome, &failure);
+    if (!compared)
+        cli_error("%s", failure.message);
+    if (outcome.prints)
+        print_totals(outcome.counts);
+
+    kerf_verdict verdict = outcome.counts[KERF_NOT_CLOSE] ? KERF_NOT_CLOSE : KERF_CLOSE;
+    if (!compared || outcome.counts[KERF_CANNOT_COMPARE])
+        verdict = KERF_CANNOT_COMPARE;
+    int status = (int)verdict;
+    if (options->json_path && !write_json(&outcome, verdict, compared ? NULL : failure.message, &error))
+        status = cli_error("%s", error.message);
+    bool has_picture = outcome.worst_grid || verdict != KERF_CANNOT_COMPARE;
+    if (options->image_path && has_picture && !image_write(options->image_path, outcome.worst_grid, &error))
+        status = cli_error("%s", error.message);
+    json_decref(outcome.tensors);
+    free(outcome.worst_grid);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    cli_set_program("assert_close");
+    signal(SIGBUS, on_lost_page);
+    struct options options;
+    int status = 0;
+    if (!version_answer(argc, argv) && options_parse(&options, argc, argv, &status))
+        status = run(&options);
+    return cli_finish(status);
+}

@@ -1,0 +1,43 @@
+// A view of a tensor in memory. Unlike a DLTensor it has been checked, and may hold foreign byte order.
+#pragma once
+
+#include "assert_close/dtype.h"
+#include "assert_close/include/kerf/assert_close.h"
+#include "common/base/strbuf.h"
+
+enum { MAX_DIMS = KERF_CLOSE_MAX_DIMS };
+
+struct shape {
+    int ndim;
+    int64_t extents[MAX_DIMS];
+};
+
+struct tensor {
+    const struct dtype *type;
+    const char *data; // need not be aligned
+    struct shape shape;
+    int64_t strides[MAX_DIMS]; // in bytes
+    bool swapped;              // not in the machine's byte order
+    bool mapped;               // lies in a read-only mapping of a file, whose pages may be dropped after use
+};
+
+// Adds an axis, unless it is negative, one too many, or makes the size in bytes overflow.
+bool shape_append(struct shape *shape, int64_t extent, struct error *error);
+// Reads "2,8,128", "2x8x128" or "(2, 8, 128)".
+bool shape_parse(const char *text, struct shape *shape, struct error *error);
+int64_t shape_elements(const struct shape *shape);
+bool shape_equal(const struct shape *a, const struct shape *b);
+
+// Writes extents or an index as "[2, 8, 128]".
+void format_indices(struct strbuf *out, const int64_t *values, int count);
+
+// Sets the strides of elements without gaps: the last axis varies fastest, or the first in Fortran order.
+void tensor_pack_strides(struct tensor *tensor, bool fortran_order);
+// Checks that the elements, without gaps, take exactly the `bytes` that a file has for them.
+bool tensor_fills(const struct tensor *tensor, uint64_t bytes, struct error *error);
+bool tensor_from_dlpack(const DLTensor *from, struct tensor *tensor, struct error *error);
+
+// Exact for every type.
+long double tensor_element(const struct tensor *tensor, const int64_t *index);
+long double element_value(const struct dtype *type, const void *element);
+void swap_bytes(void *elements, size_t size, size_t count);
