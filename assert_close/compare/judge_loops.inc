@@ -22,6 +22,7 @@ INLINE void NAME(measure)(struct NAME(work) *restrict work, const struct rule *r
                           enum arithmetic arithmetic, bool differences_given) {
     const REAL *actual = work->actual, *expected = work->expected;
     REAL rtol = (REAL)fmin(rule->rtol, LIMIT(MAX)), atol = (REAL)fmin(rule->atol, LIMIT(MAX));
+    atol = NAME(rounded)(atol, arithmetic); // PyTorch rounds this one first, and not rtol
     WORD mismatches = 0, unequal = 0, max_error = 0;
     for (size_t i = 0, count = work->count; i < count; i++) {
         REAL error = ABS(differences_given ? work->error[i] : actual[i] - expected[i]);

@@ -5,7 +5,7 @@
 
 #include "common/base/alloc.h"
 
-enum { FEW_INDICES = 4, SMALLEST_TILE = 8, LARGEST_TILE = 256 };
+enum { FEW_INDICES = 4, SMALLEST_TILE = 16, LARGEST_TILE = 256 };
 
 static const double unlikely = 1e-3, most = 0.9;
 

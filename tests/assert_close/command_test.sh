@@ -1,0 +1,155 @@
+# The assert_close command, on files that NumPy and safetensors wrote and on damaged ones.
+. "$KERF_SOURCE/tests/support/lib.sh"
+
+data=$KERF_SOURCE/testcases/assert_close
+reference=$data/float32.npy
+
+# write_npy PATH HEADER DATA_BYTES
+write_npy() {
+    printf '\x93NUMPY\x01\x00%b\x00%s' "\\x$(printf %02x ${#2})" "$2" >"$1"
+    head -c "$3" /dev/zero >>"$1"
+}
+
+# write_safetensors PATH HEADER DATA_BYTES
+write_safetensors() {
+    printf '%b\0\0\0\0\0\0\0%s' "\\x$(printf %02x ${#2})" "$2" >"$1"
+    head -c "$3" /dev/zero >>"$1"
+}
+
+# expect_refusal PATTERN ARGUMENT...
+expect_refusal() {
+    local pattern=$1
+    shift
+    expect_status 2 assert_close "$@"
+    expect_stderr "^assert_close: error: .*$pattern"
+}
+
+test_reads_every_npy_version_byte_order_and_layout() {
+    for name in version2 version3 big_endian_fortran_float64; do
+        expect_status 0 assert_close "$data/$name.npy" "$reference" --ulp 0
+        expect_stdout '^close: 24 of 24'
+    done
+    expect_status 1 assert_close "$data/version2.npy" "$reference" --check-dtype
+}
+
+test_reads_headers_as_other_writers_spell_them() {
+    write_npy a.npy "{\"shape\":(2L,3L),\"fortran_order\":False,\"descr\":\"<f4\"}" 24
+    write_npy b.npy "{'descr': '<V2', 'fortran_order': True, 'shape': (2, 3), }   " 12
+    expect_status 0 assert_close a.npy b.npy
+    expect_stdout 'float32 against bfloat16, shape \[2, 3\]'
+}
+
+test_reads_bfloat16_saved_as_integers() {
+    expect_status 1 assert_close "$data/bfloat16_as_int16.npy" "$reference"
+    expect_status 0 assert_close "$data/bfloat16_as_int16.npy" "$reference" --dtype bf16
+}
+
+test_reads_raw_files() {
+    tail -c 96 "$reference" >'my out.bin'
+    tail -c 192 "$data/version3.npy" >integers.bin
+    expect_status 0 assert_close 'my out.bin' "$reference" --dtype float32
+    expect_status 0 assert_close 'my out.bin' integers.bin --dtype f32 --expected-dtype int64 --shape 4x6
+    expect_stdout 'shape \[4, 6\]'
+    expect_refusal 'give --dtype' 'my out.bin' "$reference"
+    expect_refusal 'takes 100 bytes, but there are 96' 'my out.bin' 'my out.bin' --dtype float32 --shape 5,5
+    expect_refusal 'more data than the shape holds' 'my out.bin' "$reference" --dtype float16
+}
+
+test_matches_safetensors_by_name() {
+    expect_status 1 assert_close "$data/types_one_wrong.safetensors" "$data/types.safetensors"
+    expect_stdout '^float16: not close: 1 of 24'
+    expect_stdout '2 at \[1, 2, 3\]: actual 9, expected 7'
+    expect_stdout '^10 tensors: 9 close, 1 not close'
+    for type in float64 bfloat16 float8_e4m3fn int8; do
+        expect_status 0 assert_close "$data/types.safetensors" "$reference" --tensor $type
+    done
+    expect_refusal 'choose one with --tensor' "$data/types.safetensors" "$reference"
+    expect_refusal "no tensor 'q'" "$data/types.safetensors" "$reference" --tensor q
+}
+
+test_a_tensor_without_a_partner_is_an_error() {
+    write_safetensors one.safetensors '{"extra":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}' 1
+    expect_refusal 'extra: .*types.safetensors has no such tensor' one.safetensors "$data/types.safetensors"
+    expect_stderr 'int8: one.safetensors has no such tensor'
+}
+
+test_bounds_change_the_verdict() {
+    set -- "$data/types_one_wrong.safetensors" "$data/types.safetensors" --quiet
+    expect_status 0 assert_close "$@" --rtol 0 --atol 2
+    expect_equal "$(cat "$CAPTURE/stdout")" ""
+    expect_status 1 assert_close "$@" --rtol 0.28 --atol 0
+    expect_status 0 assert_close "$@" --baseline "$1" --baseline-factor 1
+    expect_status 1 assert_close "$@" --baseline "$1" --baseline-factor 0.9
+    printf '\0\0\xc0\x7f' >nan.bin
+    expect_status 1 assert_close nan.bin nan.bin --dtype float32
+    expect_status 0 assert_close nan.bin nan.bin --dtype float32 --equal-nan
+}
+
+test_refuses_files_that_are_cut_off() {
+    for size in 3 9 60 128 223; do
+        head -c $size "$reference" >cut.npy
+        expect_refusal 'cut.npy: .*cut off' cut.npy "$reference"
+    done
+    for size in 5 100 1400; do
+        head -c $size "$data/types.safetensors" >cut.safetensors
+        expect_refusal 'cut.safetensors: .*cut off' cut.safetensors "$data/types.safetensors"
+    done
+}
+
+test_refuses_npy_files_that_lie() {
+    local start="{'descr': '<f4', 'fortran_order': False, 'shape':"
+    write_npy a.npy "$start (2,)}" 12
+    expect_refusal 'more data than the shape holds' a.npy a.npy
+    write_npy a.npy "$start (4294967296, 4294967296)}" 0
+    expect_refusal 'too many elements' a.npy a.npy
+    write_npy a.npy "$start (-1,)}" 4
+    expect_refusal 'not a shape' a.npy a.npy
+    write_npy a.npy "$start (1,)" 4
+    expect_refusal 'header is damaged' a.npy a.npy
+    expect_refusal "unsupported type '<c8'" "$data/complex.npy" "$reference"
+}
+
+test_refuses_safetensors_files_that_lie() {
+    local entry='{"dtype":"F32","shape":[2],"data_offsets"'
+    write_safetensors a "{\"x\":$entry:[0,4]}}" 4
+    expect_refusal "tensor 'x': .*takes 8 bytes, but there are 4" a a
+    write_safetensors a "{\"x\":$entry:[0,8]},\"y\":$entry:[4,12]}}" 12
+    expect_refusal "'y' overlaps" a a
+    write_safetensors a "{\"x\":$entry:[0,8]},\"x\":$entry:[8,16]}}" 16
+    expect_refusal 'duplicate' a a
+    write_safetensors a "{\"x\":$entry:[0,8]}}" 9
+    expect_refusal 'belong to no tensor' a a
+}
+
+test_refuses_what_is_no_tensor_file() {
+    : >empty.bin
+    printf 'PK\3\4rest' >model.pt
+    expect_refusal 'empty' empty.bin empty.bin --dtype float32
+    expect_refusal 'zip archive' model.pt "$reference"
+    expect_refusal 'missing.npy: No such file' missing.npy "$reference"
+    expect_refusal 'not a regular file' . "$reference"
+}
+
+test_refuses_bad_usage() {
+    cp "$reference" a.npy
+    write_npy b.npy "{'descr': '<f4', 'fortran_order': False, 'shape': (24,)}" 96
+    expect_refusal 'actual is \[24\], expected is \[2, 3, 4\]' b.npy a.npy
+    expect_refusal 'two files' a.npy
+    expect_refusal "'-1'" a.npy a.npy --rtol -1
+    expect_refusal 'needs a value' a.npy a.npy --atol
+    expect_refusal "unknown type 'real'" a.npy a.npy --dtype real
+    expect_refusal 'would overwrite the input' a.npy a.npy --json ./a.npy
+    cmp a.npy "$reference"
+}
+
+test_writes_json_and_an_image() {
+    need jq
+    expect_status 1 assert_close "$data/types_one_wrong.safetensors" "$data/types.safetensors" --json - --image map.png
+    expect_equal "$(jq -c '[.verdict, (.tensors[] | select(.mismatches > 0) | .name, .max_absolute.index)]' \
+        "$CAPTURE/stdout")" '["not_close","float16",[1,2,3]]'
+    expect_equal "$(head -c 4 map.png | tail -c 3)" PNG
+    expect_status 2 assert_close missing.npy "$reference" --json report.json
+    expect_equal "$(jq -r .verdict report.json)" cannot_compare
+}
+
+run_tests
