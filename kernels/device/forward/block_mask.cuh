@@ -1,0 +1,79 @@
+// Block-sparse prefill: which blocks of keys a tile visits, and which scores in them are hidden.
+// Reads the spec's SPARSE and SPARSE_PARTIAL, which is set when a tile can span several entries of the mask.
+#pragma once
+
+#include "kernels/device/forward/work.cuh"
+
+DEVICE const unsigned char *mask_row(const attention_params &p, const Work &work, int head, int query_block) {
+    const block_selection &selection = p.selection;
+    long long row = SPARSE == SPARSE_HEAD_MASK
+                        ? (long long)work.batch * p.kv_heads + work.kv_head
+                        : ((long long)work.batch * p.heads + head) * selection.query_blocks + query_block;
+    return selection.mask + row * selection.key_blocks;
+}
+
+DEVICE int query_block_of(const attention_params &p, const Work &work, int token) {
+    return divide(min(token, work.queries.length - 1), p.selection.block_q);
+}
+
+// Sparse tiles hold one head, or the heads of one KV head under a mask that they share.
+DEVICE bool block_is_selected(const attention_params &p, const tile_order &order, const Work &work,
+                              int block) {
+    int first_key = divide(block * TILE_K, p.selection.block_k);
+    int last_key = divide(min(block * TILE_K + TILE_K, work.keys.length) - 1, p.selection.block_k);
+    int last_query = query_block_of(p, work, work.row(order, TILE_Q - 1).token);
+    bool selected = false;
+    NO_UNROLL
+    for (int q = query_block_of(p, work, work.row(order, 0).token); q <= last_query; q++) {
+        NO_UNROLL
+        for (int k = first_key; k <= last_key; k++)
+            selected |= mask_row(p, work, work.first_head, q)[k] != 0;
+    }
+    return selected;
+}
+
+// Walks down a tile's blocks of keys. Each warp looks at 32 of them at a time.
+struct BlockWalk {
+    int unseen_end, top;
+    u32 pending = 0; // bit i stands for block top - i
+
+    DEVICE explicit BlockWalk(const Work &work) : unseen_end(work.blocks.all.end), top(0) {}
+
+    // Returns -1 at the end.
+    DEVICE int next(const attention_params &p, const tile_order &order, const Work &work) {
+        if (SPARSE != SPARSE_NONE)
+            return next_selected(p, order, work);
+        return unseen_end > work.blocks.all.begin ? --unseen_end : -1;
+    }
+
+  private:
+    DEVICE int next_selected(const attention_params &p, const tile_order &order, const Work &work) {
+        while (!pending && unseen_end > work.blocks.all.begin) {
+            top = unseen_end - 1;
+            unseen_end -= 32;
+            int block = top - lane_index();
+            pending = __ballot_sync(ALL_LANES, block >= work.blocks.all.begin &&
+                                                   block_is_selected(p, order, work, block));
+        }
+        int skipped = __ffs(pending) - 1;
+        pending &= pending - 1;
+        return skipped < 0 ? -1 : top - skipped;
+    }
+};
+
+template <int N>
+DEVICE void hide_unselected(const attention_params &p, const tile_order &order, const Work &work,
+                            int tile_row, float (&scores)[N], int first_key) {
+    const unsigned char *rows[2];
+    UNROLL
+    for (int half = 0; half < 2; half++) {
+        QueryRow row = work.row(order, tile_row + lane_row(half));
+        rows[half] = mask_row(p, work, row.head, query_block_of(p, work, row.token));
+    }
+    UNROLL
+    for (int i = 0; i < N; i++) {
+        int key = min(first_key + lane_column() + column_step(i), work.keys.length - 1);
+        if (!rows[row_half(i)][divide(key, p.selection.block_k)])
+            scores[i] = NEGATIVE_INFINITY;
+    }
+}

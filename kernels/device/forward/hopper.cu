@@ -1,0 +1,38 @@
+// The forward kernel for sm_90a: one warpgroup feeds shared memory by TMA, and two or three run wgmma.
+#include "kernels/device/forward/hopper/consumer.cuh"
+#include "kernels/device/forward/hopper/transpose_values.cuh"
+
+// nvcc -arch=sm_90a also compiles for plain sm_90, which has no wgmma.
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
+
+// A block has 168 registers for each of 384 threads, or 128 for each of 512.
+constexpr int CONSUMER_REGISTERS = CONSUMERS == 3 ? 160 : 232;
+constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : 40;
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+    KERNEL_NAME(const __grid_constant__ hopper_maps maps, const __grid_constant__ attention_params p,
+                const __grid_constant__ tile_order order) {
+    extern __shared__ __align__(1024) char tiles[];
+    Block block = {p, order, maps, *(Storage *)tiles};
+    int warp = warp_index();
+
+    if (warp == 0 && elect_one()) {
+        block.shared.control.init();
+        publish_barriers();
+    } else if (warp == 1 && lane_index() < (TMA_STORE ? 4 : 3)) {
+        prefetch_map((&maps.q)[lane_index()]);
+    }
+    CLUSTER > 1 ? cluster_sync() : __syncthreads();
+
+    if (warp < 4) {
+        shrink_registers<PRODUCER_REGISTERS>();
+        produce(block, warp);
+    } else {
+        grow_registers<CONSUMER_REGISTERS>();
+        Consumer(block, warp - 4).run();
+    }
+    // A block must outlive its partner's arrivals at its barriers.
+    if (CLUSTER > 1)
+        cluster_sync();
+}
+#endif

@@ -1,0 +1,219 @@
+// A consumer warpgroup, which owns 64 rows of each tile.
+//
+// In its turn it starts q k^T for one block and p v for the block before, hands the tensor cores to the next
+// warpgroup, and runs the softmax while both products finish. The stream does not drain between tiles: the
+// first q k^T of a tile shares a turn with the last p v of the one before.
+#pragma once
+
+#include "kernels/device/forward/hopper/output.cuh"
+
+constexpr int QK_STEPS = HEAD_DIM * ELEMENT_BYTES / 32;
+constexpr int PV_STEPS = TILE_K * ELEMENT_BYTES / 32;
+// FP8 weights are scaled up to at most 2^8, to use the type's range.
+using RowSoftmax = Softmax<RESCALE_SLACK, FP8 ? 8 - RESCALE_SLACK : 0>;
+
+struct Consumer {
+    const Block &b;
+    Control &control;
+    int group, tile_row;
+    u32 tile = 0, item = 0; // counts of tiles, and of blocks of keys
+
+    int block;
+    key_blocks blocks;
+    ScoreRule rule;
+    RowSoftmax softmax;
+    u32 q[KEEP_Q ? 4 * QK_STEPS : 1];
+    float scores[TILE_K / 2];
+    u32 weights[4 * PV_STEPS];
+    Output out;
+
+    DEVICE Consumer(const Block &block_state, int warp)
+        : b(block_state), control(b.shared.control), group(warp / 4), tile_row(16 * warp),
+          rule(b.p, b.p.scale, 0), out(b, warp) {}
+
+    DEVICE void run() {
+        if (group == CONSUMERS - 1)
+            pass_turn();
+        if (!has_work(0))
+            return;
+        open_tile<true>();
+        for (;;) {
+            if (MASK != MASK_NONE)
+                attend_down_to<true>(blocks.unmasked.end);
+            attend_down_to<false>(MASK == MASK_LOCAL ? blocks.unmasked.begin : blocks.all.begin);
+            if (MASK == MASK_LOCAL)
+                attend_down_to<true>(blocks.all.begin);
+            if (!has_work(++tile))
+                break;
+            open_tile<false>();
+        }
+        take_turn();
+        start_values();
+        pass_turn();
+        RowTotals totals = finish_previous_rows();
+        finish_values();
+        write_previous_tile(totals);
+        Output::wait_for_staging();
+    }
+
+  private:
+    DEVICE bool has_work(u32 index) {
+        return warp_uniform(control.wait_for_work(index).valid);
+    }
+    DEVICE const Work &work(u32 index) const {
+        return control.work[control.works.stage(index)];
+    }
+    DEVICE u32 q_address() const {
+        return shared_address(b.shared.q[tile % Q_STAGES][group]);
+    }
+
+    DEVICE void take_turn() const {
+        if (PING_PONG)
+            named_sync(1 + group, 2 * WARPGROUP_THREADS);
+    }
+
+    DEVICE void pass_turn() const {
+        if (PING_PONG)
+            named_arrive(group + 1 == CONSUMERS ? 1 : group + 2, 2 * WARPGROUP_THREADS);
+    }
+
+    // Takes the turn, and starts q k^T for `item`.
+    DEVICE void start_keys() {
+        MatrixDescriptor<QTile> queries(q_address());
+        MatrixDescriptor<KTile> keys(shared_address(b.shared.k[item % STAGES]));
+        control.keys.wait_for_item(item);
+        take_turn();
+        wgmma_fence();
+        UNROLL
+        for (int step = 0; step < QK_STEPS; step++) {
+            if constexpr (KEEP_Q)
+                wgmma_registers<DTYPE, false>(scores, &q[4 * step], keys.plain(step), step > 0);
+            else
+                wgmma<DTYPE, false, false>(scores, queries.plain(step), keys.plain(step), step > 0);
+        }
+        wgmma_commit();
+    }
+
+    // Starts p v for the item before.
+    DEVICE void start_values() {
+        MatrixDescriptor<VTile> values(shared_address(b.shared.v[(item - 1) % STAGES]));
+        control.values.wait_for_item(item - 1);
+        wgmma_fence();
+        UNROLL
+        for (int step = 0; step < PV_STEPS; step++)
+            wgmma_registers<DTYPE, !FP8>(out.sum, &weights[4 * step],
+                                         FP8 ? values.plain(step) : values.transposed(step), true);
+        wgmma_commit();
+    }
+
+    template <int PENDING> DEVICE void finish_keys(bool done_with_queries) {
+        wgmma_wait<PENDING>();
+        pin(scores);
+        control.keys.release<CLUSTER>(item);
+        if (done_with_queries)
+            control.queries[group].release(tile);
+        rule.bias(scores, block * TILE_K);
+    }
+
+    DEVICE void finish_values() {
+        wgmma_wait<0>();
+        pin(out.sum);
+        pin(weights);
+        control.values.release<CLUSTER>(item - 1);
+    }
+
+    DEVICE void pack_weights() {
+        if constexpr (FP8) {
+            UNROLL
+            for (int i = 0; i < 4 * PV_STEPS; i++) {
+                const float *pair = &scores[i / 2 * 8 + i % 2 * 2];
+                weights[i] = pack_e4m3(pair[0], pair[1], pair[4], pair[5]);
+            }
+        } else {
+            pack_fragment<FP8 ? TYPE_BF16 : DTYPE>(weights, reinterpret_cast<float(&)[8 * PV_STEPS]>(scores));
+        }
+        pin(weights);
+    }
+
+    template <bool MASKED> DEVICE void attend_down_to(int last_block) {
+        NO_UNROLL
+        while (block > last_block) {
+            block--;
+            start_keys();
+            start_values();
+            pass_turn();
+            finish_keys<1>(!KEEP_Q && block == blocks.all.begin);
+            if (MASKED)
+                rule.mask(b.p, scores, block * TILE_K);
+            bool moved = softmax.follow(scores);
+            softmax.exponentiate<MASKED ? 0 : POLYNOMIAL_EVERY>(scores);
+            pin(scores);
+            finish_values();
+            pack_weights();
+            if (moved)
+                out.rescale(softmax.correction);
+            out.count_block();
+            pin(out.sum);
+            item++;
+        }
+    }
+
+    DEVICE void read_work() {
+        const Work &next = work(tile);
+        blocks.all = {warp_uniform(next.blocks.all.begin), warp_uniform(next.blocks.all.end)};
+        blocks.unmasked = {warp_uniform(next.blocks.unmasked.begin), warp_uniform(next.blocks.unmasked.end)};
+        block = blocks.all.end - 1;
+        float scale = b.p.scale;
+        if (FP8)
+            scale *= head_value(&b.p.q_descale, next.batch, next.kv_head, 1) *
+                     head_value(&b.p.k_descale, next.batch, next.kv_head, 1);
+        rule = score_rule(b.p, b.order, next, tile_row, scale);
+        softmax.reset(rule.unit * LOG2_E);
+    }
+
+    DEVICE RowTotals finish_previous_rows() const {
+        const Work &previous = work(tile - 1);
+        RowTotals totals = finish_rows(b.p, b.order, previous, tile_row, softmax);
+        if (FP8) {
+            UNROLL
+            for (float &factor : totals.factor)
+                factor *= head_value(&b.p.v_descale, previous.batch, previous.kv_head, 1);
+        }
+        return totals;
+    }
+
+    DEVICE void write_previous_tile(const RowTotals &totals) {
+        out.write(b, work(tile - 1), tile_row, totals.factor);
+        control.release_work(tile - 1);
+    }
+
+    // Runs a tile's first block, and unless it is the first tile, closes the one before.
+    template <bool FIRST> DEVICE void open_tile() {
+        control.queries[group].wait_for_item(tile);
+        if constexpr (KEEP_Q) {
+            UNROLL
+            for (int step = 0; step < QK_STEPS; step++)
+                load_matrices(&q[4 * step], QTile::square_down(q_address(), tile_row % WARPGROUP_ROWS, step));
+        }
+        start_keys();
+        if (!FIRST)
+            start_values();
+        pass_turn();
+        RowTotals totals = FIRST ? RowTotals{} : finish_previous_rows();
+        read_work();
+
+        finish_keys<FIRST ? 0 : 1>(KEEP_Q || block == blocks.all.begin);
+        if (block >= blocks.unmasked.end || block < blocks.unmasked.begin)
+            rule.mask(b.p, scores, block * TILE_K);
+        softmax.move_reference(scores);
+        softmax.exponentiate(scores);
+        pin(scores);
+        if (!FIRST)
+            finish_values();
+        pack_weights();
+        if (!FIRST)
+            write_previous_tile(totals);
+        pin(out.sum);
+        item++;
+    }
+};

@@ -1,0 +1,124 @@
+// A consumer warp's 16 rows of the output, from the first product to global memory.
+#pragma once
+
+#include "kernels/device/forward/hopper/producer.cuh"
+
+static_assert(!FOLD_BLOCKS || TMA_STORE, "folded sums lie in the staging buffer");
+
+struct Output {
+    float sum[HEAD_DIM_V / 2];
+    u32 staging;
+
+    // FP8 products accumulate with about 14 bits, and drop what is small beside the sum. So every
+    // FOLD_BLOCKS blocks the sum's upper 16 bits move to the staging buffer, and only the rest stays.
+    int blocks;
+    float folded_scale[2];
+
+    DEVICE Output(const Block &b, int warp) : staging(0) {
+#if TMA_STORE
+        staging = shared_address(b.shared.out[warp]);
+#endif
+        reset();
+    }
+
+    DEVICE void reset() {
+        clear(sum);
+        blocks = 0;
+        folded_scale[0] = folded_scale[1] = 0;
+    }
+
+    DEVICE void rescale(const float (&factor)[2]) {
+        scale_rows(sum, factor);
+        UNROLL
+        for (int r = 0; r < 2; r++)
+            folded_scale[r] *= factor[r];
+    }
+
+    DEVICE void count_block() {
+#if FOLD_BLOCKS
+        if (++blocks % FOLD_BLOCKS == 0)
+            fold();
+#endif
+    }
+
+    DEVICE void write(const Block &b, const Work &work, int tile_row, const float (&factor)[2]) {
+        if (FOLD_BLOCKS && blocks >= FOLD_BLOCKS) {
+            UNROLL
+            for (int i = 0; i < HEAD_DIM_V / 2; i += 8)
+                unfold(i);
+        }
+        scale_rows(sum, factor);
+        u32 packed[HEAD_DIM_V / 4];
+        pack_fragment<OUT_DTYPE>(packed, sum);
+        // In a packed batch, a whole box could run into the next sequence.
+        if (TMA_STORE && (!b.p.cu_seqlens_q || work.row(b.order, tile_row + 15).token < work.queries.length))
+            store_through_staging(b, query_corner(b, work, tile_row), packed);
+        else
+            store_output(b.p, b.order, work, tile_row, packed);
+        reset();
+    }
+
+    static DEVICE void wait_for_staging() {
+        if (elect_one())
+            wait_for_store_reads();
+        __syncwarp();
+    }
+
+  private:
+    DEVICE void store_through_staging(const Block &b, BoxCorner corner,
+                                      const u32 (&packed)[HEAD_DIM_V / 4]) const {
+        wait_for_staging();
+        UNROLL
+        for (int step = 0; step < HEAD_DIM_V / 16; step++)
+            store_matrices(OutTile::square_down(staging, 0, step), &packed[4 * step]);
+        fence_async_proxy();
+        __syncwarp();
+        if (elect_one()) {
+            UNROLL
+            for (int slab = 0; slab < OutTile::SLABS; slab++) {
+                corner.element = slab * OutTile::SLAB_BYTES / 2;
+                tma_store(b.maps.out, corner, staging + slab * OutTile::SLAB_STRIDE);
+            }
+            commit_stores();
+        }
+    }
+
+    DEVICE u32 folded_address(int i) const {
+        return staging + (i / 8 * 32 + lane_index()) * 16;
+    }
+
+    // Adds what was folded away back into sum[i] to sum[i + 7].
+    DEVICE void unfold(int i) {
+        uint4 bytes = load_shared(folded_address(i));
+        u32 pairs[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
+        UNROLL
+        for (int k = 0; k < 4; k++) {
+            float2 upper = unpack_pair<TYPE_BF16>(pairs[k]);
+            sum[i + 2 * k] += upper.x * folded_scale[k % 2];
+            sum[i + 2 * k + 1] += upper.y * folded_scale[k % 2];
+        }
+    }
+
+    DEVICE void fold() {
+        if (blocks == FOLD_BLOCKS) {
+            wait_for_staging();
+            UNROLL
+            for (int i = 0; i < HEAD_DIM_V / 2; i += 8)
+                store_shared(folded_address(i), {0, 0, 0, 0});
+        }
+        UNROLL
+        for (int i = 0; i < HEAD_DIM_V / 2; i += 8) {
+            unfold(i);
+            u32 pairs[4];
+            UNROLL
+            for (int k = 0; k < 4; k++) {
+                pairs[k] = pack_pair<TYPE_BF16>(sum[i + 2 * k], sum[i + 2 * k + 1]);
+                float2 upper = unpack_pair<TYPE_BF16>(pairs[k]);
+                sum[i + 2 * k] -= upper.x;
+                sum[i + 2 * k + 1] -= upper.y;
+            }
+            store_shared(folded_address(i), {pairs[0], pairs[1], pairs[2], pairs[3]});
+        }
+        folded_scale[0] = folded_scale[1] = 1;
+    }
+};

@@ -1,0 +1,52 @@
+// Copies FP8 values into the layout of hopper_params.h, with zeros past each sequence's end.
+#pragma once
+
+#include "kernels/device/ptx/copy.cuh"
+#include "kernels/device/shared/hopper_params.h"
+#include "kernels/device/tile/load.cuh"
+
+#if DTYPE == TYPE_E4M3
+constexpr int TRANSPOSE_THREADS = 128;
+
+// One block of threads for each block of keys and KV head.
+extern "C" __global__ void __launch_bounds__(TRANSPOSE_THREADS)
+    kerf_transpose_values(const __grid_constant__ attention_params p, char *transposed) {
+    using Tile = SharedTile<TILE_K, HEAD_DIM_V>;
+    __shared__ __align__(1024) char rows[Tile::BYTES];
+
+    int blocks = ceil_div(p.max_seq_k, TILE_K), head = blockIdx.x % p.kv_heads;
+    int block = blockIdx.x / p.kv_heads % blocks, batch = blockIdx.x / p.kv_heads / blocks;
+    extent keys = key_extent(&p, batch);
+    if (block * TILE_K >= keys.length)
+        return;
+    load_tile<Tile, TRANSPOSE_THREADS, Copy::ASYNC>(
+        shared_address(rows), threadIdx.x, p.head_dim_v, [&](int row) {
+            int key = block * TILE_K + row;
+            cache_row place = PAGED ? paged_row(&p, keys, key) : cache_row{keys.slot, keys.start + key};
+            return SourceRow{tensor_row(&p.v, 1, place.page, place.row, head),
+                             key < keys.length && place.page >= 0};
+        });
+    commit_copies();
+    wait_for_copies<0>();
+    __syncthreads();
+
+    // An FP8 A operand wants four neighbouring keys from each lane, but the scores give it two pairs, 8
+    // apart. Rather than trade weights between lanes, store those four keys side by side. ldmatrix deals them
+    // out in just that way, for two columns at a time.
+    long long slot = first_value_block(&p, keys, batch, TILE_K) + block;
+    char *out = transposed + (slot * p.kv_heads + head) * Tile::BYTES;
+    for (int step = warp_index(); step < HEAD_DIM_V / 32; step += TRANSPOSE_THREADS / 32) {
+        UNROLL
+        for (int key = 0; key < TILE_K; key += 16) {
+            u32 pairs[4];
+            load_matrices_transposed(pairs, Tile::square_down(shared_address(rows), key, step));
+            UNROLL
+            for (int i = 0; i < 4; i++) {
+                int column = 32 * step + i / 2 * 16 + lane_index() / 4 * 2 + i % 2;
+                *(u32 *)(out + column * TILE_K + key + lane_index() % 4 * 4) =
+                    __byte_perm(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], i % 2 ? 0x7531 : 0x6420);
+            }
+        }
+    }
+}
+#endif

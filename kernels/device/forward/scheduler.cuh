@@ -1,0 +1,153 @@
+// Tile schedulers. One whole warp of each block calls next() until it returns NO_TILE.
+// Reads the spec's SCHEDULER, CLUSTER and LOG_LEVEL.
+#pragma once
+
+#include "kernels/device/ptx/mbarrier.cuh"
+#include "kernels/device/shared/tile_order.h"
+
+#if LOG_LEVEL >= 2
+extern "C" __device__ int printf(const char *format, ...);
+#endif
+
+constexpr int NO_TILE = -1;
+
+// Each source gives a worker (a block, or a cluster) its tile for a round after the first.
+// Any number past the last tile ends the worker.
+struct SingleTile {
+    struct Shared {};
+    DEVICE void start(Shared &) {}
+    DEVICE int take(Shared &, const tile_order &order, int) {
+        return order.tiles;
+    }
+};
+
+struct StaticDeal : SingleTile {
+    DEVICE int take(Shared &, const tile_order &, int round) {
+        return dealt_tile(blockIdx.x / CLUSTER, gridDim.x / CLUSTER, round);
+    }
+};
+
+// The counter lies in the caller's workspace and kerf_prepare_tiles clears it for every run, so graph
+// replays and concurrent streams cannot disturb it.
+struct AtomicCounter : SingleTile {
+    DEVICE int take(Shared &, const tile_order &order, int round) {
+        if (round == 1)
+            wait_for_previous_kernel();
+        return gridDim.x + warp_uniform(lane_index() == 0 ? atomicAdd(order.counter, 1) : 0);
+    }
+};
+
+#if SCHEDULER == SCHEDULER_CLC
+// The grid has a block for each tile; a running block cancels one that has not started, and does its work.
+struct LaunchControl {
+    struct Shared {
+        alignas(16) u64 response[2];
+        Barrier answered;
+    };
+
+    DEVICE void start(Shared &shared) {
+        if (lane_index() == 0) {
+            shared.answered.init(1);
+            publish_barriers();
+        }
+        __syncwarp();
+    }
+
+    DEVICE int take(Shared &shared, const tile_order &order, int round) {
+        fence_async_proxy(); // the last response has been read
+        __syncwarp();
+        if (lane_index() == 0) {
+            shared.answered.arrive_expecting(sizeof shared.response);
+            asm volatile("clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128"
+                         " [%0], [%1];" ::"r"(shared_address(shared.response)),
+                         "r"(shared.answered.address())
+                         : "memory");
+        }
+        shared.answered.wait((round - 1) % 2);
+        int block = order.tiles;
+        asm volatile("{.reg .b128 response; .reg .pred won; ld.shared.b128 response, [%1];\n"
+                     "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 won, response;\n"
+                     "@won clusterlaunchcontrol.query_cancel.get_first_ctaid::x.b32.b128 %0, response;}"
+                     : "+r"(block)
+                     : "r"(shared_address(shared.response))
+                     : "memory");
+        return block;
+    }
+};
+using TileSource = LaunchControl;
+#elif SCHEDULER == SCHEDULER_DYNAMIC
+using TileSource = AtomicCounter;
+#elif SCHEDULER == SCHEDULER_STATIC
+using TileSource = StaticDeal;
+#else
+using TileSource = SingleTile;
+#endif
+
+static_assert(CLUSTER == 1 || SCHEDULER <= SCHEDULER_STATIC,
+              "the blocks of a cluster must agree on their tiles");
+
+struct Scheduler {
+    using Shared = TileSource::Shared;
+    const attention_params &p;
+    const tile_order &order;
+    Shared &shared;
+    TileSource source;
+    int round = 0;
+
+    DEVICE Scheduler(const attention_params &params, const tile_order &tiles, Shared &memory)
+        : p(params), order(tiles), shared(memory) {}
+
+    // Fills in the tile and returns its number, or returns NO_TILE.
+    DEVICE int next(tile_index &tile) {
+        int number = blockIdx.x / CLUSTER;
+        if (round == 0) {
+            if (order.ranking)
+                wait_for_previous_kernel();
+            source.start(shared);
+        } else {
+            trace("query", NO_TILE, {-1, -1, -1, -1});
+            number = source.take(shared, order, round);
+        }
+        bool valid = number < tile_count(&p, &order);
+        tile = valid ? tile_at(&p, &order, number) : tile_index{-1, -1, -1, -1};
+        trace(round == 0 ? "map" : "pull", number, tile);
+#if LOG_LEVEL >= 2
+        if (!valid && lane_index() == 0)
+            printf("[FA] block %d on sm=%d took %d tiles\n", blockIdx.x, sm_index(), round);
+#endif
+        round++;
+        return valid ? number : NO_TILE;
+    }
+
+    DEVICE void trace(const char *event, int number, tile_index tile) const {
+#if LOG_LEVEL >= 3
+        if (lane_index() == 0)
+            printf("[CLC] %s sm=%d cta=%d/%d linear=%d/%d (m_blk=%d,h=%d,b=%d,s=%d) valid=%d\n", event,
+                   sm_index(), blockIdx.x % CLUSTER, CLUSTER, number, tile_count(&p, &order), tile.m_block,
+                   tile.head_pack, tile.batch, tile.split, tile.m_block >= 0);
+#endif
+    }
+};
+
+// Runs first where there is a counter to clear or a packed batch to rank. A warp ranks one sequence.
+extern "C" __global__ void kerf_prepare_tiles(const __grid_constant__ attention_params p,
+                                              const __grid_constant__ tile_order order) {
+    let_next_kernel_start();
+    if (order.counter && blockIdx.x == 0 && threadIdx.x == 0)
+        *order.counter = 0;
+    int batch = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
+    if (!order.ranking || batch >= p.batch)
+        return;
+    int seq_k = key_extent(&p, batch).length, rank = 0, tiles_before = 0;
+    NO_UNROLL
+    for (int other = lane_index(); other < p.batch; other += 32) {
+        if (ranks_before(other, key_extent(&p, other).length, batch, seq_k)) {
+            rank++;
+            tiles_before += sequence_tiles(&order, query_extent(&p, other).length);
+        }
+    }
+    rank = __reduce_add_sync(ALL_LANES, rank);
+    tiles_before = __reduce_add_sync(ALL_LANES, tiles_before);
+    if (lane_index() == 0)
+        order.ranking[rank] = {batch, tiles_before + sequence_tiles(&order, query_extent(&p, batch).length)};
+}

@@ -1,0 +1,103 @@
+// Barriers in shared memory that count arrivals and bytes, and clusters of blocks. sm_90 and later.
+#pragma once
+
+#include "kernels/device/ptx/basics.cuh"
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+
+struct Barrier {
+    u64 state;
+
+    DEVICE void init(int arrivals) {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals) : "memory");
+    }
+
+    DEVICE u32 address() const {
+        return shared_address(this);
+    }
+
+    DEVICE void arrive() {
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
+    }
+
+    // Arrives, and holds the phase open until asynchronous copies have delivered this many bytes.
+    DEVICE void arrive_expecting(int bytes) {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()), "r"(bytes)
+                     : "memory");
+    }
+
+    // Arrives at this barrier's twin in a block of the cluster.
+    DEVICE void arrive_in_block(int rank) {
+        asm volatile("{.reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
+                     " mbarrier.arrive.shared::cluster.b64 _, [twin];}" ::"r"(address()),
+                     "r"(rank)
+                     : "memory");
+    }
+
+    // Waits for the end of the phase with this parity. On a new barrier, parity 1 has already ended.
+    DEVICE void wait(int parity) const {
+        asm volatile("{.reg .pred done;\nretry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+                     " @!done bra retry;}" ::"r"(address()),
+                     "r"(parity)
+                     : "memory");
+    }
+};
+
+// A ring of buffers between a producer and its consumers. Each side counts the items that it has handled.
+template <int DEPTH> struct Pipe {
+    Barrier full[DEPTH], empty[DEPTH];
+
+    DEVICE void init(int producers, int consumers) {
+        UNROLL
+        for (int i = 0; i < DEPTH; i++) {
+            full[i].init(producers);
+            empty[i].init(consumers);
+        }
+    }
+
+    static DEVICE u32 stage(u32 item) {
+        return item % DEPTH;
+    }
+    static DEVICE u32 parity(u32 item) {
+        return item / DEPTH % 2;
+    }
+    DEVICE void wait_for_room(u32 item) {
+        empty[stage(item)].wait(parity(item) ^ 1);
+    }
+    DEVICE void wait_for_item(u32 item) {
+        full[stage(item)].wait(parity(item));
+    }
+
+    // Counts as one consumer in each of the cluster's blocks. The whole warp calls it.
+    template <int BLOCKS = 1> DEVICE void release(u32 item) {
+        if (lane_index() < BLOCKS) {
+            if constexpr (BLOCKS == 1)
+                empty[stage(item)].arrive();
+            else
+                empty[stage(item)].arrive_in_block(lane_index());
+        }
+    }
+};
+
+// Between init() and the block-wide or cluster-wide barrier that must follow it.
+DEVICE void publish_barriers() {
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+// Orders this thread's ordinary accesses to shared memory before later ones by TMA or wgmma.
+DEVICE void fence_async_proxy() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+DEVICE void cluster_sync() {
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
+// True in one lane of a converged warp, always the same one.
+DEVICE bool elect_one() {
+    u32 elected;
+    asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p;}" : "=r"(elected));
+    return elected;
+}
+
+#endif

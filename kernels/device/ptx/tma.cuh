@@ -1,0 +1,56 @@
+// Copies by the tensor memory accelerator of sm_90. One thread starts each. A map must be a
+// __grid_constant__ parameter. Reads outside the tensor give zeros, and writes there are dropped.
+#pragma once
+
+#include "kernels/device/ptx/mbarrier.cuh"
+#include "kernels/device/shared/tensor_map.h"
+
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+
+struct BoxCorner {
+    int element, head, row, slot;
+};
+
+#define BOX_OPERANDS(map, at) "l"(&(map)), "r"((at).element), "r"((at).head), "r"((at).row), "r"((at).slot)
+
+DEVICE void prefetch_map(const tensor_map &map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+// With BLOCKS > 1, the box and its byte count go to the same place in each block of the cluster.
+template <int BLOCKS = 1> DEVICE void tma_load(u32 to, const tensor_map &map, BoxCorner at, Barrier &done) {
+    if constexpr (BLOCKS == 1)
+        asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     " [%5], [%0, {%1, %2, %3, %4}], [%6];" ::BOX_OPERANDS(map, at),
+                     "r"(to), "r"(done.address())
+                     : "memory");
+    else
+        asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".multicast::cluster [%5], [%0, {%1, %2, %3, %4}], [%6], %7;" ::BOX_OPERANDS(map, at),
+                     "r"(to), "r"(done.address()), "h"((unsigned short)((1 << BLOCKS) - 1))
+                     : "memory");
+}
+
+DEVICE void tma_prefetch(const tensor_map &map, BoxCorner at) {
+    asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::BOX_OPERANDS(map, at)
+                 : "memory");
+}
+
+DEVICE void tma_store(const tensor_map &map, BoxCorner at, u32 from) {
+    asm volatile(
+        "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];" ::BOX_OPERANDS(
+            map, at),
+        "r"(from)
+        : "memory");
+}
+
+DEVICE void commit_stores() {
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+}
+
+// Waits until this thread's committed stores have read their shared memory.
+DEVICE void wait_for_store_reads() {
+    asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+#endif

@@ -1,0 +1,35 @@
+// The values that the fields of a kernel spec take.
+#pragma once
+
+#define TYPE_FP16 1
+#define TYPE_BF16 2
+#define TYPE_E4M3 3
+
+#define MASK_NONE 0
+#define MASK_CAUSAL 1 // bounded on the right alone
+#define MASK_LOCAL 2  // a window or chunks
+
+#define SCHEDULER_SINGLE 0  // a block for each tile
+#define SCHEDULER_STATIC 1  // persistent blocks, tiles dealt out in advance
+#define SCHEDULER_DYNAMIC 2 // persistent blocks that steal through an atomic counter
+#define SCHEDULER_CLC 3     // stealing by cluster launch control, sm_100 and later
+
+#define SPARSE_NONE 0
+#define SPARSE_INDICES 1
+#define SPARSE_HEAD_MASK 2  // one row of the mask for each KV head
+#define SPARSE_QUERY_MASK 3 // one for each query head and block of queries
+
+// Kernel traits, numbered as in TensorRT-LLM's fmha_v2. 16 and 512 are reserved.
+#define FLAG_ASYNC_Q 1
+#define FLAG_ASYNC_K 2
+#define FLAG_ASYNC_V 4
+#define FLAG_SHARE_KV 8
+#define FLAG_HEADS_NOT_INTERLEAVED 32
+#define FLAG_LIMIT_QK_FRAGMENTS 128
+#define FLAG_LIMIT_V_FRAGMENTS 256
+#define FLAG_SOFTCAP 2048
+#define FLAG_TILED_HEAD_DIM 4096
+#define FLAG_MULTI_TOKEN 8192
+
+// Shared memory that a forward kernel keeps after its tiles, for barriers and the description of its work.
+#define CONTROL_BYTES 1024

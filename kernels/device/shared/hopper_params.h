@@ -1,0 +1,16 @@
+// The parameters of the Hopper forward kernel.
+#pragma once
+
+#include "kernels/device/shared/tensor_map.h"
+#include "kernels/device/shared/tile_order.h"
+
+struct hopper_maps {
+    struct tensor_map q, k, v, out;
+};
+
+// FP8 values are first copied into the workspace as [block, kv_head, dim, key in block].
+// This is the first block of a sequence there.
+HOST_DEVICE int first_value_block(const struct attention_params *p, struct extent keys, int batch,
+                                  int tile_k) {
+    return p->cu_seqlens_k ? keys.start / tile_k + batch : batch * ceil_div(p->max_seq_k, tile_k);
+}

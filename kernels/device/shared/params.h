@@ -1,0 +1,55 @@
+// What a run hands to its kernels: kerf_attn_args after validation, with every default filled in.
+#pragma once
+
+#include "kernels/device/shared/mask.h"
+
+// Strides count elements.
+struct tensor {
+    char *data;
+    long long batch_stride, row_stride, head_stride;
+};
+
+struct head_values {
+    const float *data;
+    long long batch_stride, head_stride;
+};
+
+struct block_selection {
+    const int *indices;
+    const unsigned char *mask;
+    int max_selected;
+    int query_blocks, key_blocks; // the mask's last two dimensions
+    struct divisor block_q, block_k;
+};
+
+struct attention_params {
+    struct tensor q, k, v, out;
+    float *lse; // may be null; rows are contiguous
+    long long lse_batch_stride, lse_head_stride;
+
+    int batch, heads, kv_heads, head_dim, head_dim_v;
+    struct divisor group; // query heads for each KV head
+    int max_seq_q, max_seq_k, total_q, total_k;
+    const int *cu_seqlens_q, *cu_seqlens_k;
+
+    const int *cache_seqlens, *cache_batch_index, *block_table;
+    long long block_table_stride;
+    int cache_slots, seq_new;
+    struct divisor page_size;
+
+    struct mask_rule mask;
+    float scale, softcap;
+    struct head_values alibi_slopes, q_descale, k_descale, v_descale;
+    const float *sinks;
+    struct block_selection selection;
+};
+
+HOST_DEVICE char *tensor_row(const struct tensor *tensor, int element_bytes, int slot, int row, int head) {
+    return tensor->data +
+           (slot * tensor->batch_stride + row * tensor->row_stride + head * tensor->head_stride) *
+               element_bytes;
+}
+
+HOST_DEVICE float head_value(const struct head_values *values, int batch, int head, float otherwise) {
+    return values->data ? values->data[batch * values->batch_stride + head * values->head_stride] : otherwise;
+}

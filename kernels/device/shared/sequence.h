@@ -1,0 +1,52 @@
+// Where one sequence of a batch lies. Lengths and indices that come from device memory are clamped,
+// so that bad ones never lead outside a tensor.
+#pragma once
+
+#include "kernels/device/shared/params.h"
+
+// Row i is at (slot, start + i) of its tensor.
+struct extent {
+    int slot, start, length;
+};
+
+HOST_DEVICE struct extent packed_extent(const int *cu_seqlens, int batch, int total, int max_length) {
+    int start = int_clamp(cu_seqlens[batch], 0, total);
+    struct extent extent = {0, start,
+                            int_min(int_clamp(cu_seqlens[batch + 1], start, total) - start, max_length)};
+    return extent;
+}
+
+HOST_DEVICE struct extent query_extent(const struct attention_params *p, int batch) {
+    struct extent whole = {batch, 0, p->max_seq_q};
+    return p->cu_seqlens_q ? packed_extent(p->cu_seqlens_q, batch, p->total_q, p->max_seq_q) : whole;
+}
+
+// With pages, the slot is the row of the block table. The length includes appended keys.
+HOST_DEVICE struct extent key_extent(const struct attention_params *p, int batch) {
+    if (p->cu_seqlens_k)
+        return packed_extent(p->cu_seqlens_k, batch, p->total_k, p->max_seq_k);
+    struct extent extent = {batch, 0, p->max_seq_k};
+    if (p->cache_seqlens)
+        extent.length = int_clamp(p->cache_seqlens[batch], 0, p->max_seq_k - p->seq_new) + p->seq_new;
+    if (p->cache_batch_index) {
+        extent.slot = p->cache_batch_index[batch];
+        if ((unsigned)extent.slot >= (unsigned)p->cache_slots)
+            extent.slot = extent.length = 0;
+    }
+    return extent;
+}
+
+struct cache_row {
+    int page; // -1 for a key past the length, or a page number out of range: such a row reads as zeros
+    int row;
+};
+
+HOST_DEVICE struct cache_row paged_row(const struct attention_params *p, struct extent keys, int key) {
+    int index = divide(key, p->page_size);
+    struct cache_row place = {-1, key - index * p->page_size.value};
+    if (key < keys.length)
+        place.page = p->block_table[keys.slot * p->block_table_stride + index];
+    if ((unsigned)place.page >= (unsigned)p->cache_slots)
+        place.page = -1;
+    return place;
+}

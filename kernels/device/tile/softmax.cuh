@@ -1,0 +1,115 @@
+// The online softmax over a lane's two rows of a stream of score fragments.
+//
+// Weights are taken relative to a reference score, which need not be the true maximum: it only has to keep
+// them in range. So the reference stays put until a score exceeds it by 2^SLACK, and most blocks skip the
+// exchange of maxima between lanes and the rescaling of the output.
+#pragma once
+
+#include "kernels/device/tile/fragment.cuh"
+
+// 2^x on the FMA units, to relieve the special function unit. The relative error is under 1e-4, below the
+// rounding of a weight. The smallest result is 2^-125 and not 0, so masked scores must not come here.
+DEVICE float polynomial_exp2(float x) {
+    constexpr float ROUNDER = 0x1.8p23f; // adding it leaves the nearest integer in the low bits
+    x = fmaxf(x, -125.0f);
+    float rounded = __fadd_rn(x, ROUNDER);
+    float f = x - __fadd_rn(rounded, -ROUNDER);
+    float power = fmaf(fmaf(fmaf(0.05517167f, f, 0.24261112f), f, 0.69326099f), f, 0.99992807f);
+    return __int_as_float(__float_as_int(power) + (__float_as_int(rounded) << 23));
+}
+
+struct RowTotals {
+    float factor[2]; // turns the accumulated output into the result
+    float lse[2];
+};
+
+// The reference score gets the weight 2^BOOST. With SLACK 0 it is always the maximum.
+template <int SLACK, int BOOST = 0> struct Softmax {
+    float scale;        // from scores to powers of two; positive
+    float reference[2]; // -infinity until the row has seen a key
+    float shift[2];     // what is added to a scaled score
+    int limit[2];       // the bits of the lowest score that moves the reference
+    float sum[2];       // of this lane's weights
+    float correction[2];
+
+    DEVICE void reset(float to_log2) {
+        scale = to_log2;
+        UNROLL
+        for (int r = 0; r < 2; r++) {
+            reference[r] = NEGATIVE_INFINITY;
+            limit[r] = ALWAYS;
+            shift[r] = sum[r] = 0;
+        }
+    }
+
+    // Returns whether the references moved, alike across the warp. If so, the output that has been
+    // accumulated must be scaled by `correction`.
+    template <int N> DEVICE bool follow(const float (&scores)[N]) {
+        if (SLACK && !__any_sync(ALL_LANES, outgrows(scores)))
+            return false;
+        move_reference(scores);
+        return true;
+    }
+
+    template <int N> DEVICE void move_reference(const float (&scores)[N]) {
+        float top[2][2] = {{reference[0], scores[1]}, {reference[1], scores[3]}}; // two chains for each row
+        UNROLL
+        for (int i = 0; i < N; i++)
+            top[row_half(i)][i % 2] = fmaxf(top[row_half(i)][i % 2], scores[i]);
+        UNROLL
+        for (int r = 0; r < 2; r++) {
+            float maximum = row_max(fmaxf(top[r][0], top[r][1]));
+            float moved_shift = maximum == NEGATIVE_INFINITY ? 0 : fmaf(maximum, -scale, BOOST);
+            correction[r] = reference[r] == NEGATIVE_INFINITY ? 0 : fast_exp2(moved_shift - shift[r]);
+            sum[r] *= correction[r];
+            reference[r] = maximum;
+            shift[r] = moved_shift;
+            float threshold = maximum + __fdividef(SLACK, scale);
+            limit[r] = threshold > 0 ? __float_as_int(threshold) : ALWAYS;
+        }
+    }
+
+    // Turns scores into weights. One in every PERIOD, if set, takes the polynomial.
+    template <int PERIOD = 0, int N> DEVICE void exponentiate(float (&scores)[N]) {
+        UNROLL
+        for (int i = 0; i < N; i++) {
+            float x = fmaf(scores[i], scale, shift[row_half(i)]);
+            if constexpr (PERIOD > 0)
+                scores[i] = i % PERIOD == 0 ? polynomial_exp2(x) : fast_exp2(x);
+            else
+                scores[i] = fast_exp2(x);
+            sum[row_half(i)] += scores[i];
+        }
+    }
+
+    // A sink is a logit in the denominator alone; -infinity stands for none.
+    DEVICE RowTotals finish(const float (&sink)[2]) const {
+        RowTotals totals;
+        UNROLL
+        for (int r = 0; r < 2; r++) {
+            float weights = row_sum(sum[r]);
+            float keys_log2 = weights == 0 ? NEGATIVE_INFINITY : -shift[r], sink_log2 = sink[r] * LOG2_E;
+            float top = fmaxf(keys_log2, sink_log2);
+            float keys_share = fast_exp2(keys_log2 - top);
+            float total = weights * keys_share + fast_exp2(sink_log2 - top);
+            bool empty = top == NEGATIVE_INFINITY;
+            totals.factor[r] = empty ? 0 : __fdividef(keys_share, total);
+            totals.lse[r] = empty ? top : (top + __log2f(total)) * LN_2;
+        }
+        return totals;
+    }
+
+  private:
+    static constexpr int ALWAYS = -0x7fffffff - 1;
+
+    // Against a positive limit, floats compare as their bits do, and sm_90 has a three-way integer maximum.
+    template <int N> DEVICE bool outgrows(const float (&scores)[N]) const {
+        int top[2][2] = {{ALWAYS, ALWAYS}, {ALWAYS, ALWAYS}};
+        UNROLL
+        for (int i = 0; i < N; i += 2) {
+            int &chain = top[row_half(i)][i / 4 % 2];
+            chain = max(max(chain, __float_as_int(scores[i])), __float_as_int(scores[i + 1]));
+        }
+        return (max(top[0][0], top[0][1]) >= limit[0]) | (max(top[1][0], top[1][1]) >= limit[1]);
+    }
+};
