@@ -1,0 +1,109 @@
+// The public steps: create a plan, ask its workspace size, run it.
+#include "kernels/host/plan.h"
+
+#include <stdlib.h>
+
+#include "common/base/alloc.h"
+#include "kernels/host/args.h"
+#include "kernels/host/params.h"
+#include "kernels/host/problem.h"
+#include "kernels/host/status.h"
+
+static kerf_status report(kerf_status status, const struct error *error) {
+    if (status != KERF_OK)
+        error_set(thread_error(), "%s", error->message);
+    return status;
+}
+
+static kerf_status null_argument(const char *name) {
+    error_set(thread_error(), "%s is NULL", name);
+    return KERF_INVALID_ARGUMENT;
+}
+
+static kerf_status load_kernels(kerf_attn_plan *plan, struct error *error) {
+    bool pushed;
+    if (!gpu_enter(&plan->gpu, &pushed, error))
+        return KERF_CUDA_ERROR;
+    kerf_status status = module_get(&plan->spec, &plan->gpu, &plan->module, error);
+    gpu_leave(pushed);
+    return status;
+}
+
+static kerf_status make_plan(const kerf_attn_problem *problem, kerf_attn_plan *plan, struct error *error) {
+    kerf_status status = problem_normalize(problem, &plan->problem, error);
+    if (status != KERF_OK)
+        return status;
+    if (!gpu_open(plan->problem.device, &plan->gpu, error))
+        return KERF_UNAVAILABLE;
+    status = family_select(&plan->problem, &plan->gpu, &plan->spec, error);
+    if (status != KERF_OK)
+        return status;
+    plan->problem.tuning = NULL;
+    plan->workspace_bytes = family_of(plan->spec.kernel)->workspace_bytes(plan);
+    return load_kernels(plan, error);
+}
+
+kerf_status kerf_attn_plan_create(const kerf_attn_problem *problem, kerf_attn_plan **plan) {
+    if (!plan)
+        return null_argument("plan");
+    struct error error;
+    *plan = xcalloc(1, sizeof **plan);
+    kerf_status status = make_plan(problem, *plan, &error);
+    if (status != KERF_OK) {
+        free(*plan);
+        *plan = NULL;
+    }
+    return report(status, &error);
+}
+
+void kerf_attn_plan_destroy(kerf_attn_plan *plan) {
+    free(plan);
+}
+
+const char *kerf_attn_plan_kernel_name(const kerf_attn_plan *plan) {
+    return plan ? plan->module->name : "";
+}
+
+static size_t workspace_with_slack(const kerf_attn_plan *plan) {
+    return plan->workspace_bytes ? plan->workspace_bytes + workspace_round(1) : 0;
+}
+
+kerf_status kerf_attn_workspace_size(const kerf_attn_plan *plan, size_t *bytes) {
+    if (!plan || !bytes)
+        return null_argument(plan ? "bytes" : "plan");
+    *bytes = workspace_with_slack(plan);
+    return KERF_OK;
+}
+
+static bool check_workspace(const kerf_attn_plan *plan, const void *workspace, size_t bytes,
+                            struct error *error) {
+    size_t needed = workspace_with_slack(plan);
+    if (bytes < needed)
+        return error_set(error, "workspace_bytes is %zu, but the plan needs %zu", bytes, needed);
+    return workspace || !needed ||
+           error_set(error, "workspace is NULL, but the plan needs %zu bytes", needed);
+}
+
+static kerf_status launch(struct run *run, struct error *error) {
+    return family_of(run->plan->spec.kernel)->launch(run, error);
+}
+
+kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_attn_args *args, void *workspace,
+                          size_t workspace_bytes, struct CUstream_st *stream) {
+    if (!plan)
+        return null_argument("plan");
+    struct error error;
+    kerf_attn_args checked;
+    if (!args_normalize(&plan->problem, args, &checked, &error) ||
+        !check_workspace(plan, workspace, workspace_bytes, &error))
+        return report(KERF_INVALID_ARGUMENT, &error);
+
+    struct run run = {plan, &checked, params_of(&plan->problem, &checked),
+                      (char *)workspace_round((uintptr_t)workspace), stream};
+    bool pushed;
+    if (!gpu_enter(&plan->gpu, &pushed, &error))
+        return report(KERF_CUDA_ERROR, &error);
+    kerf_status status = launch(&run, &error);
+    gpu_leave(pushed);
+    return report(status, &error);
+}

@@ -1,0 +1,30 @@
+#include "kernels/host/status.h"
+
+#include <kerf/attention.h>
+
+struct error *thread_error(void) {
+    static _Thread_local struct error error;
+    return &error;
+}
+
+const char *kerf_last_error(void) {
+    return thread_error()->message;
+}
+
+const char *kerf_status_name(kerf_status status) {
+    switch (status) {
+    case KERF_OK:
+        return "ok";
+    case KERF_INVALID_ARGUMENT:
+        return "invalid argument";
+    case KERF_UNSUPPORTED:
+        return "unsupported";
+    case KERF_UNAVAILABLE:
+        return "unavailable";
+    case KERF_COMPILE_FAILED:
+        return "compile failed";
+    case KERF_CUDA_ERROR:
+        return "CUDA error";
+    }
+    return "unknown status";
+}
