@@ -15,6 +15,14 @@ add_subdirectory(autodd)
 add_subdirectory(irdump)
 add_subdirectory(kernels)
 
+# All that is installed, without the tests.
+add_custom_target(programs)
+foreach(target autodd irdump assert_close kerf-attn kerf_assert_close kerf_attention)
+  if(TARGET ${target})
+    add_dependencies(programs ${target})
+  endif()
+endforeach()
+
 if(KERF_TESTS)
   enable_testing()
   add_subdirectory(tests)

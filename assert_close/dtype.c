@@ -1,6 +1,9 @@
 #include "assert_close/dtype.h"
 
 #include <strings.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "assert_close/include/kerf/assert_close.h"
 #include "assert_close/minifloat.h"
@@ -28,7 +31,8 @@
 
 WIDEN(f64, double, double, AS_IS)
 WIDEN_BOTH(f32, float, AS_IS)
-WIDEN_BOTH(f16, uint16_t, float16_to_float)
+WIDEN(portable_f16, uint16_t, float, float16_to_float)
+WIDEN(f16, uint16_t, double, float16_to_float)
 WIDEN_BOTH(bf16, uint16_t, bfloat16_to_float)
 WIDEN_BOTH(e4m3, uint8_t, e4m3_to_float)
 WIDEN_BOTH(e5m2, uint8_t, e5m2_to_float)
@@ -48,6 +52,25 @@ NARROW(bf16, uint16_t, bfloat16_from_double)
 NARROW(e4m3, uint8_t, e4m3_from_double)
 NARROW(e5m2, uint8_t, e5m2_from_double)
 // NOLINTEND(bugprone-macro-parentheses, bugprone-signed-char-misuse)
+
+#ifdef __x86_64__
+// Compilers do not find this instruction by themselves.
+__attribute__((target("f16c"))) static size_t widen_by_eights(const uint16_t *from, float *to, size_t count) {
+    size_t done = 0;
+    for (; done + 8 <= count; done += 8)
+        _mm256_storeu_ps(to + done, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + done))));
+    return done;
+}
+#endif
+
+static void f16_floats(const void *from, float *to, size_t count) {
+    size_t done = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) // every such CPU has F16C, which older compilers cannot ask about
+        done = widen_by_eights(from, to, count);
+#endif
+    portable_f16_floats((const uint16_t *)from + done, to + done, count - done);
+}
 
 // clang-format off
 static const struct dtype dtypes[] = {

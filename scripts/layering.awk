@@ -1,0 +1,32 @@
+# Reports every #include that runs against the layering in docs/architecture.md.
+BEGIN {
+    may_use["common"] = "common"
+    may_use["assert_close"] = "common assert_close"
+    may_use["irdump"] = "common irdump"
+    may_use["autodd"] = "common assert_close autodd"
+    may_use["kernels"] = "common assert_close kernels"
+}
+
+function complain(reason) {
+    printf "%s:%d: %s: %s\n", FILENAME, FNR, reason, $0
+    failed = 1
+}
+
+match($0, /^[ \t]*#[ \t]*include[ \t]*["<]/) {
+    header = substr($0, RLENGTH + 1)
+    split(FILENAME, here, "/")
+    split(header, there, "/")
+    part = there[1]
+    if (part == "kerf")
+        part = there[2] ~ /^assert_close/ ? "assert_close" : "kernels"
+    if (!(here[1] in may_use))
+        next
+    if (part == "..")
+        complain("write includes from the root")
+    else if ((part in may_use || part == "tests") && !index(" " may_use[here[1]] " ", " " part " "))
+        complain(here[1] " may not use " part)
+    else if (FILENAME ~ /^common\/base\// && part == "common" && there[2] != "base")
+        complain("common/base may use only itself")
+}
+
+END { exit failed }

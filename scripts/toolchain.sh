@@ -1,0 +1,106 @@
+# Part of ./dev: what each command needs.
+
+# CUDA 13.0, the version that the test cases were recorded with.
+compiler_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-nvrtc==13.0.88
+    nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85)
+# The newest, since it also reads what older compilers wrote.
+disassembler_wheel='nvidia-cuda-nvdisasm>=13,<14'
+libclang_versions=(19 20 18 21 17 16)
+
+need_build_tools() {
+    need_packages gcc:gcc g++:g++ stdio.h:libc6-dev cmake:cmake ninja:ninja-build pkg-config:pkg-config \
+        libpcre2-8.pc:libpcre2-dev jansson.pc:libjansson-dev libxxhash.pc:libxxhash-dev libpng.pc:libpng-dev \
+        check.pc:check dlpack/dlpack.h:libdlpack-dev
+    want_libclang
+}
+
+need_test_tools() {
+    need_packages jq:jq ps:procps
+}
+
+# Without it, only autodd's semantic passes are lost.
+want_libclang() {
+    local version prefix
+    for version in "${libclang_versions[@]}"; do
+        for prefix in "" "$local_root"; do
+            if compgen -G "$prefix/usr/lib/llvm-$version/lib/clang/*/include/stddef.h" >/dev/null &&
+                compgen -G "$prefix/usr/lib/*/libclang-$version.so*" >/dev/null; then
+                return
+            fi
+        done
+    done
+    if [ -e "$deps/no-libclang" ] || ! may_install; then return; fi
+    for version in "${libclang_versions[@]}"; do
+        if is_available "libclang1-$version"; then
+            install_packages "libclang1-$version" "libclang-common-$version-dev"
+            return
+        fi
+    done
+    say "This system offers no libclang 16 or later, so autodd will do without its semantic passes"
+    mkdir -p "$deps" && touch "$deps/no-libclang"
+}
+
+# Looks where common/toolchain/cuda.h says that the programs do, but for .deps.
+find_cuda_tool() {
+    local root
+    if [ -z "${KERF_CUDA:-}" ] && command -v "$1"; then return; fi
+    local roots=("${CUDA_HOME:-}" "${CUDA_PATH:-}" "${CONDA_PREFIX:-}" /usr/local/cuda /opt/cuda /usr/local/cuda-*)
+    if [ -n "${KERF_CUDA:-}" ]; then roots=("$KERF_CUDA"); fi
+    for root in "${roots[@]}"; do
+        if [ -n "$root" ] && [ -x "$root/bin/$1" ]; then
+            echo "$root/bin/$1"
+            return
+        fi
+    done
+    return 1
+}
+
+# Kerf needs 12.1 or later.
+is_recent_nvcc() {
+    [[ $("$1" --version) =~ release\ ([0-9]+)\.([0-9]+) ]] && ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 1201))
+}
+
+fetch_cuda() {
+    need_wheels wheels "$@"
+    ln -sfn wheels/nvidia/cu13 "$deps/cuda"
+    # The packages lack the names that a toolkit has, and that nvcc links with.
+    if [ -d "$deps/cuda/lib" ]; then
+        ln -sfn lib "$deps/cuda/lib64"
+        ln -sf libcudart.so.13 "$deps/cuda/lib/libcudart.so"
+    fi
+    PATH=$deps/cuda/bin:$PATH
+}
+
+need_cuda() {
+    local nvcc
+    if nvcc=$(find_cuda_tool nvcc) && is_recent_nvcc "$nvcc"; then
+        has nvcc && [ -z "${KERF_CUDA:-}" ] || PATH=$(dirname "$nvcc"):$PATH
+        if [ "$nvcc" -ef "$deps/cuda/bin/nvcc" ] || find_cuda_tool nvdisasm >/dev/null; then return; fi
+        if [ -x "$deps/cuda/bin/nvdisasm" ]; then
+            PATH=$PATH:$deps/cuda/bin
+        elif [ "${KERF_INSTALL:-}" != never ]; then
+            fetch_cuda "$disassembler_wheel"
+        fi
+    elif [ -n "${KERF_CUDA:-}" ]; then
+        die "KERF_CUDA names $KERF_CUDA, which holds no nvcc of version 12.1 or later"
+    elif [ "${KERF_INSTALL:-}" != never ] || [ -x "$deps/cuda/bin/nvcc" ]; then
+        fetch_cuda "${compiler_wheels[@]}" "$disassembler_wheel"
+    fi
+}
+
+# Sets fuzz_compiler to a clang that has libFuzzer.
+need_fuzz_tools() {
+    local attempt version
+    for attempt in installed after_installing; do
+        for fuzz_compiler in clang $(printf 'clang-%s ' "${libclang_versions[@]}"); do
+            if echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
+                "$fuzz_compiler" -x c -fsanitize=fuzzer,address -o /dev/null - 2>/dev/null; then
+                return
+            fi
+        done
+        [ $attempt = installed ] || die "clang cannot link with -fsanitize=fuzzer"
+        need_packages clang:clang
+        version=$(clang -dumpversion)
+        install_packages "libclang-rt-${version%%.*}-dev"
+    done
+}
