@@ -16,7 +16,8 @@ for name in cicc_ice_bitcast ptxas_param_alignment nvlink_shared_overflow; do
     printf '\n$ autodd buggy.cu -- %s\n' "${command[*]}"
     "$KERF_BIN/autodd" buggy.cu -- "${command[@]}"
     printf '\n$ cat build/demo/buggy.min.cu\n'
-    exec cat buggy.min.cu
+    cat buggy.min.cu
+    exit
 done
 printf 'dev: error: this nvcc has none of the bundled bugs. Its last words were:\n%s\n' "$output" >&2
 exit 1

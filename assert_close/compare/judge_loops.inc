@@ -157,7 +157,7 @@ INLINE void NAME(record_mismatches)(const struct NAME(work) * work, int64_t posi
 // Each call has constant arguments, and so gets a loop of its own.
 INLINE void NAME(measure_block)(struct NAME(work) * work, const struct rule *rule,
                                 const struct block *block) {
-    bool is_float = sizeof(REAL) == sizeof(float);
+    bool is_float = sizeof(REAL) == 4;
     if (is_float && rule->arithmetic == IN_FLOAT16) {
         NAME(measure)(work, rule, IN_FLOAT16, false);
     } else if (is_float && rule->arithmetic == IN_BFLOAT16) {

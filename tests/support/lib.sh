@@ -37,13 +37,13 @@ expect_equal() { [ "$1" = "$2" ] || fail "'$1' is not '$2'"; }
 
 # KERF_TEST=REGEX runs only the functions that match.
 run_tests() {
-    local root name passed=0 failed=0 skipped=0
-    root=$(mktemp -d)
-    trap "rm -rf '$root'" EXIT
+    local name passed=0 failed=0 skipped=0
+    tests_root=$(mktemp -d)
+    trap 'rm -rf "$tests_root"' EXIT
     for name in $(compgen -A function test_ | grep -E -- "${KERF_TEST:-.}"); do
-        CAPTURE=$root/$name.capture
-        mkdir "$root/$name" "$CAPTURE"
-        (set -e; cd "$root/$name"; "$name")
+        CAPTURE=$tests_root/$name.capture
+        mkdir "$tests_root/$name" "$CAPTURE"
+        (set -e; cd "$tests_root/$name"; "$name")
         case $? in
         0) passed=$((passed + 1)); echo "ok $name" ;;
         77) skipped=$((skipped + 1)); echo "skipped $name" ;;
