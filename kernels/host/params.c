@@ -35,6 +35,12 @@ static struct block_selection selection_of(const kerf_attn_problem *p, const ker
     return selection;
 }
 
+static struct dropout_rule dropout_of(const kerf_attn_problem *p, const kerf_attn_args *a) {
+    struct dropout_rule rule = dropout_rule_make(p->dropout, a->dropout_seed, a->dropout_offset);
+    rule.state = (const unsigned long long *)a->dropout_state;
+    return rule;
+}
+
 struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_args *a) {
     bool packed_q = problem_has(p, KERF_ATTN_VARLEN_Q);
     return (struct attention_params){
@@ -73,5 +79,6 @@ struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_ar
         .v_descale = head_values_of(a->v_descale),
         .sinks = a->sinks,
         .selection = selection_of(p, a),
+        .dropout = dropout_of(p, a),
     };
 }

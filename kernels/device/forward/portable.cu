@@ -162,6 +162,7 @@ struct TileRun {
         UNROLL
         for (int f = 0; f < FRAGMENTS; f++) {
             softmax[f].exponentiate(scores[f]);
+            query_dropout(p, work, warp_row + 16 * f).apply(p.dropout, scores[f], block * TILE_K);
             pack_fragment<DTYPE>(weights[f], scores[f]);
         }
 

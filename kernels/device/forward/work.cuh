@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/device/forward/scheduler.cuh"
+#include "kernels/device/tile/dropout.cuh"
 #include "kernels/device/tile/scores.cuh"
 #include "kernels/device/tile/softmax.cuh"
 
@@ -63,6 +64,11 @@ DEVICE ScoreRule score_rule(const attention_params &p, const tile_order &order, 
     return rule;
 }
 
+DEVICE QueryDropout query_dropout(const attention_params &p, const Work &work, int tile_row) {
+    static_assert(!DROPOUT || !PACK_HEADS, "dropout takes a fragment's rows to be neighbouring queries");
+    return {dropout_stream(&p.dropout, work.batch, work.first_head), work.first_row + tile_row};
+}
+
 // Ends a fragment's softmax, writes its LSE, and returns what to scale its output by.
 template <class RowSoftmax>
 DEVICE RowTotals finish_rows(const attention_params &p, const tile_order &order, const Work &work,
@@ -73,6 +79,8 @@ DEVICE RowTotals finish_rows(const attention_params &p, const tile_order &order,
     for (int half = 0; half < 2; half++)
         sink[half] = p.sinks ? p.sinks[rows[half].head] : NEGATIVE_INFINITY;
     RowTotals totals = softmax.finish(sink);
+    if (DROPOUT)
+        totals.factor[0] *= p.dropout.scale, totals.factor[1] *= p.dropout.scale;
 
     // The first two lanes of a row write one value each.
     int half = lane_index() % 4;

@@ -1,6 +1,7 @@
 // What a run hands to its kernels: kerf_attn_args after validation, with every default filled in.
 #pragma once
 
+#include "kernels/device/shared/dropout.h"
 #include "kernels/device/shared/mask.h"
 
 // Strides count elements.
@@ -42,6 +43,7 @@ struct attention_params {
     struct head_values alibi_slopes, q_descale, k_descale, v_descale;
     const float *sinks;
     struct block_selection selection;
+    struct dropout_rule dropout;
 };
 
 HOST_DEVICE char *tensor_row(const struct tensor *tensor, int element_bytes, int slot, int row, int head) {

@@ -33,7 +33,7 @@ void schedule_choose(const kerf_attn_problem *problem, const struct gpu *gpu, in
     else
         log_host("scheduler %s: %s", spec_scheduler_name(spec->scheduler), why);
 
-    if (problem->heads / problem->kv_heads % 2 == 0 && spec->sparse != SPARSE_QUERY_MASK)
+    if (problem->heads / problem->kv_heads % 2 == 0 && spec->sparse != SPARSE_QUERY_MASK && !spec->dropout)
         spec->flags |= FLAG_MULTI_TOKEN;
     // Without a mask all tiles are equally long, and nothing is gained by mixing heads.
     bool uneven = spec->mask != MASK_NONE || problem_has(problem, KERF_ATTN_VARLEN_Q);
@@ -68,6 +68,8 @@ static double tile_bound(const kerf_attn_problem *problem, const struct tile_ord
 bool schedule_check(const kerf_attn_problem *problem, const struct kernel_spec *spec, struct error *error) {
     if (spec->scheduler == SCHEDULER_CLC && spec->arch < 100)
         return error_set(error, "scheduler=clc needs sm_100 or later");
+    if (spec->flags & FLAG_MULTI_TOKEN && spec->dropout)
+        return error_set(error, "flag %d packs heads, which dropout rules out", FLAG_MULTI_TOKEN);
     if (spec->rescale_slack > 8)
         return error_set(error, "rescale_slack is at most 8, which keeps the weights in range");
     struct tile_order order = tile_shape(problem, spec);

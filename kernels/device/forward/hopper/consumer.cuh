@@ -21,6 +21,7 @@ struct Consumer {
     int block;
     key_blocks blocks;
     ScoreRule rule;
+    QueryDropout dropout;
     RowSoftmax softmax;
     u32 q[KEEP_Q ? 4 * QK_STEPS : 1];
     float scores[TILE_K / 2];
@@ -147,6 +148,7 @@ struct Consumer {
                 rule.mask(b.p, scores, block * TILE_K);
             bool moved = softmax.follow(scores);
             softmax.exponentiate<MASKED ? 0 : POLYNOMIAL_EVERY>(scores);
+            dropout.apply(b.p.dropout, scores, block * TILE_K);
             pin(scores);
             finish_values();
             pack_weights();
@@ -168,6 +170,7 @@ struct Consumer {
             scale *= head_value(&b.p.q_descale, next.batch, next.kv_head, 1) *
                      head_value(&b.p.k_descale, next.batch, next.kv_head, 1);
         rule = score_rule(b.p, b.order, next, tile_row, scale);
+        dropout = query_dropout(b.p, next, tile_row);
         softmax.reset(rule.unit * LOG2_E);
     }
 
@@ -207,6 +210,7 @@ struct Consumer {
             rule.mask(b.p, scores, block * TILE_K);
         softmax.move_reference(scores);
         softmax.exponentiate(scores);
+        dropout.apply(b.p.dropout, scores, block * TILE_K);
         pin(scores);
         if (!FIRST)
             finish_values();
