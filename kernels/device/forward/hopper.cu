@@ -6,8 +6,8 @@
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
 
 // A block has 168 registers for each of 384 threads, or 128 for each of 512.
-constexpr int CONSUMER_REGISTERS = CONSUMERS == 3 ? 160 : 232;
-constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : 40;
+constexpr int CONSUMER_REGISTERS = CONSUMERS == 3 ? 160 : 240;
+constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : 24;
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     KERNEL_NAME(const __grid_constant__ hopper_maps maps, const __grid_constant__ attention_params p,

@@ -25,21 +25,15 @@ struct RowTotals {
 
 // The reference score gets the weight 2^BOOST. With SLACK 0 it is always the maximum.
 template <int SLACK, int BOOST = 0> struct Softmax {
-    float scale;        // from scores to powers of two; positive
-    float reference[2]; // -infinity until the row has seen a key
-    float shift[2];     // what is added to a scaled score
-    int limit[2];       // the bits of the lowest score that moves the reference
-    float sum[2];       // of this lane's weights
+    float scale;    // a weight is 2^(score * scale + shift); positive
+    float shift[2]; // the largest float until the row has seen a key
+    float sum[2];   // of this lane's weights
     float correction[2];
 
     DEVICE void reset(float to_log2) {
         scale = to_log2;
-        UNROLL
-        for (int r = 0; r < 2; r++) {
-            reference[r] = NEGATIVE_INFINITY;
-            limit[r] = ALWAYS;
-            shift[r] = sum[r] = 0;
-        }
+        shift[0] = shift[1] = 0x1.fffffep127f;
+        sum[0] = sum[1] = 0;
     }
 
     // Returns whether the references moved, alike across the warp. If so, the output that has been
@@ -52,20 +46,16 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     }
 
     template <int N> DEVICE void move_reference(const float (&scores)[N]) {
-        float top[2][2] = {{reference[0], scores[1]}, {reference[1], scores[3]}}; // two chains for each row
+        float top[4] = {scores[0], scores[1], scores[2], scores[3]}; // two chains for each row
         UNROLL
-        for (int i = 0; i < N; i++)
-            top[row_half(i)][i % 2] = fmaxf(top[row_half(i)][i % 2], scores[i]);
+        for (int i = 4; i < N; i++)
+            top[i % 4] = fmaxf(top[i % 4], scores[i]);
         UNROLL
         for (int r = 0; r < 2; r++) {
-            float maximum = row_max(fmaxf(top[r][0], top[r][1]));
-            float moved_shift = maximum == NEGATIVE_INFINITY ? 0 : fmaf(maximum, -scale, BOOST);
-            correction[r] = reference[r] == NEGATIVE_INFINITY ? 0 : fast_exp2(moved_shift - shift[r]);
+            float moved = fminf(shift[r], fmaf(row_max(fmaxf(top[2 * r], top[2 * r + 1])), -scale, BOOST));
+            correction[r] = fast_exp2(moved - shift[r]);
             sum[r] *= correction[r];
-            reference[r] = maximum;
-            shift[r] = moved_shift;
-            float threshold = maximum + __fdividef(SLACK, scale);
-            limit[r] = threshold > 0 ? __float_as_int(threshold) : ALWAYS;
+            shift[r] = moved;
         }
     }
 
@@ -100,16 +90,19 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     }
 
   private:
-    static constexpr int ALWAYS = -0x7fffffff - 1;
-
-    // Against a positive limit, floats compare as their bits do, and sm_90 has a three-way integer maximum.
+    // Positive floats compare as their bits do, and sm_90 has a three-way integer maximum. Negative scores
+    // count as 0, which at worst moves the reference for nothing.
     template <int N> DEVICE bool outgrows(const float (&scores)[N]) const {
-        int top[2][2] = {{ALWAYS, ALWAYS}, {ALWAYS, ALWAYS}};
+        int top[2][2] = {};
         UNROLL
         for (int i = 0; i < N; i += 2) {
             int &chain = top[row_half(i)][i / 4 % 2];
             chain = max(max(chain, __float_as_int(scores[i])), __float_as_int(scores[i + 1]));
         }
-        return (max(top[0][0], top[0][1]) >= limit[0]) | (max(top[1][0], top[1][1]) >= limit[1]);
+        bool fits = true;
+        UNROLL
+        for (int r = 0; r < 2; r++)
+            fits &= fmaf(__int_as_float(max(top[r][0], top[r][1])), scale, shift[r]) <= BOOST + SLACK;
+        return !fits;
     }
 };
