@@ -1,0 +1,47 @@
+// A case is one line of words, such as "dim=64 seq=129 causal", which fixes a problem and its random data.
+#pragma once
+
+#include <kerf/attention.h>
+#include <stdio.h>
+
+#include "common/base/strbuf.h"
+
+enum case_layout {
+    LAYOUT_BSHD,
+    LAYOUT_BHSD,
+    LAYOUT_SBHD,
+    LAYOUT_PADDED,
+    LAYOUT_UNALIGNED,
+    LAYOUT_PACKED,
+    LAYOUT_INTERLEAVED,
+    LAYOUT_FAR,
+};
+
+enum case_sparsity { SPARSE_NONE, SPARSE_INDICES, SPARSE_MASK };
+
+enum { CASE_TEXT_SIZE = 200 };
+
+// case_print_keys() explains the fields. Flags and choices are ints, so that one table can describe them all.
+struct attn_case {
+    char name[CASE_TEXT_SIZE], tuning[CASE_TEXT_SIZE];
+    char lens_q[CASE_TEXT_SIZE], lens_k[CASE_TEXT_SIZE];
+    int dtype, kv_dtype, out_dtype, layout;
+    int batch, heads, kv_heads, dim, dim_v, seq_q, seq_k;
+    int causal, left, right, chunk, alibi, sinks;
+    double scale, softcap, dropout;
+    int cache, page, slots, append, rotary, rotary_interleaved, no_lens;
+    int sparse, block_k, block_q, untidy;
+    double keep;
+    int backward, deterministic;
+    int no_lse, headroom, graph, streams, repeat, seed;
+    double q_gain, k_ramp, v_mean;
+};
+
+bool case_parse(const char *line, struct attn_case *result, struct error *error);
+// The shortest line that parses back to the case.
+void case_format(const struct attn_case *c, struct strbuf *out);
+void case_print_keys(FILE *stream);
+
+// For shrinking: puts key number `index` back to its default. False if it was there already.
+size_t case_key_count(void);
+bool case_reset_key(struct attn_case *c, size_t index);

@@ -1,0 +1,252 @@
+#include "kernels/cli/suite/shape.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/rng.h"
+#include "common/base/str.h"
+#include "common/base/vec.h"
+#include "kernels/reference/element.h"
+
+enum { DEFAULT_BATCH = 2, DEFAULT_LENGTH = 128, MAX_BATCH = 1 << 20, MAX_LENGTH = 1 << 28, MLA_DIM_V = 512 };
+
+typedef VEC(int32_t) length_vec;
+
+// An item is [COUNTx]LOW[..HIGH].
+static bool add_lengths(char *item, struct rng *rng, length_vec *lengths) {
+    int64_t count = 1, low, high;
+    char *times = strchr(item, 'x');
+    if (times) {
+        *times = '\0';
+        if (!str_to_int(item, 1, MAX_BATCH, &count))
+            return false;
+        item = times + 1;
+    }
+    char *dots = strstr(item, "..");
+    if (dots)
+        *dots = '\0';
+    if (!str_to_int(item, 0, MAX_LENGTH, &low) || !str_to_int(dots ? dots + 2 : item, low, MAX_LENGTH, &high))
+        return false;
+    while (count--)
+        vec_push(lengths, (int32_t)(low + rng_below(rng, high - low + 1)));
+    return true;
+}
+
+static bool parse_lengths(const char *key, const char *text, int seed, length_vec *lengths,
+                          struct error *error) {
+    struct rng rng = {seed};
+    char *items = xstrdup(text), *rest = NULL;
+    bool ok = true;
+    for (char *item = strtok_r(items, ",", &rest); ok && item; item = strtok_r(NULL, ",", &rest))
+        ok = add_lengths(item, &rng, lengths);
+    free(items);
+    return ok || error_set(error, "%s is a list such as 5,0,3x64,1..200, not '%s'", key, text);
+}
+
+// Gives every sequence a length, with `added` more if it was listed, and finds their bound and their total.
+static bool settle_lengths(const char *key, length_vec *lengths, int32_t batch, int32_t added, int32_t *bound,
+                           int32_t *total, struct error *error) {
+    if (lengths->len && lengths->len != (size_t)batch)
+        return error_set(error, "%s lists %zu lengths for a batch of %d", key, lengths->len, batch);
+    for (size_t i = 0; i < lengths->len; i++)
+        lengths->items[i] += added;
+    while (lengths->len < (size_t)batch)
+        vec_push(lengths, *bound < 0 ? DEFAULT_LENGTH : *bound);
+    int64_t sum = 0;
+    int32_t longest = 0;
+    for (size_t i = 0; i < lengths->len; i++) {
+        if (lengths->items[i] < added)
+            return error_set(error, "append=%d does not fit in seq_k=%d", added, lengths->items[i]);
+        sum += lengths->items[i];
+        longest = lengths->items[i] > longest ? lengths->items[i] : longest;
+    }
+    if (*bound >= 0 && longest > *bound)
+        return error_set(error, "%s reaches %d, past its bound of %d", key, longest, *bound);
+    if (sum > INT32_MAX)
+        return error_set(error, "the batch has more than 2^31 rows");
+    *bound = *bound < 0 ? longest : *bound;
+    *total = (int32_t)sum;
+    return true;
+}
+
+static bool resolve_lengths(struct shape *shape, const struct attn_case *c, struct error *error) {
+    length_vec q = {0}, k = {0};
+    bool ok = parse_lengths("lens_q", c->lens_q, c->seed, &q, error) &&
+              parse_lengths("lens_k", c->lens_k, c->seed, &k, error);
+    size_t listed = q.len ? q.len : k.len;
+    shape->batch = c->batch ? c->batch : listed ? (int32_t)listed : DEFAULT_BATCH;
+    shape->seq_q = c->seq_q;
+    shape->seq_k = c->seq_k;
+    ok = ok && (shape->batch <= MAX_BATCH || error_set(error, "batch is over %d", MAX_BATCH)) &&
+         settle_lengths("lens_q", &q, shape->batch, 0, &shape->seq_q, &shape->total_q, error) &&
+         settle_lengths("lens_k", &k, shape->batch, c->append, &shape->seq_k, &shape->total_k, error);
+    shape->lens_q = q.items;
+    shape->lens_k = k.items;
+    return ok;
+}
+
+static uint64_t features_of(const struct attn_case *c) {
+    bool cache = c->cache || c->page || c->slots || c->append || c->no_lens;
+    const struct {
+        bool on;
+        uint64_t feature;
+    } features[] = {
+        {c->causal, KERF_ATTN_CAUSAL},
+        {c->lens_q[0], KERF_ATTN_VARLEN_Q},
+        {c->lens_k[0] && !cache, KERF_ATTN_VARLEN_K},
+        {c->alibi, KERF_ATTN_ALIBI},
+        {c->sinks, KERF_ATTN_SINKS},
+        {cache, KERF_ATTN_CACHE},
+        {c->append, KERF_ATTN_APPEND},
+        {c->sparse == SPARSE_INDICES, KERF_ATTN_BLOCK_INDICES},
+        {c->sparse == SPARSE_MASK, KERF_ATTN_BLOCK_MASK},
+        {c->backward, KERF_ATTN_BACKWARD},
+        {c->deterministic, KERF_ATTN_DETERMINISTIC},
+        {c->rotary_interleaved, KERF_ATTN_ROTARY_INTERLEAVED},
+        {c->layout == LAYOUT_UNALIGNED, KERF_ATTN_ANY_STRIDES},
+    };
+    uint64_t bits = 0;
+    for (size_t i = 0; i < COUNT_OF(features); i++)
+        bits |= features[i].on ? features[i].feature : 0;
+    return bits;
+}
+
+static int32_t planned_size(const struct attn_case *c, int32_t size) {
+    return c->headroom ? 2 * size + 3 : size ? size : 1;
+}
+
+static void describe_problem(struct shape *shape, const struct attn_case *c) {
+    kerf_attn_problem *problem = &shape->problem;
+    *problem = (kerf_attn_problem)KERF_ATTN_PROBLEM_INIT;
+    problem->features = features_of(c);
+    problem->dtype = c->dtype ? (kerf_dtype)c->dtype : KERF_BF16;
+    problem->kv_dtype = c->kv_dtype ? (kerf_dtype)c->kv_dtype : problem->dtype;
+    problem->out_dtype = problem->dtype == KERF_FP8_E4M3 ? KERF_BF16 : problem->dtype;
+    if (c->out_dtype)
+        problem->out_dtype = (kerf_dtype)c->out_dtype;
+    problem->qkv_layout = c->layout == LAYOUT_PACKED        ? KERF_QKV_PACKED
+                          : c->layout == LAYOUT_INTERLEAVED ? KERF_QKV_PACKED_INTERLEAVED
+                                                            : KERF_QKV_SEPARATE;
+    problem->max_batch = planned_size(c, shape->batch);
+    problem->max_seq_q = planned_size(c, shape->seq_q);
+    problem->max_seq_k = planned_size(c, shape->seq_k);
+    if (problem->features & KERF_ATTN_VARLEN_Q)
+        problem->max_total_q = c->headroom ? 0 : shape->total_q;
+    if (problem->features & KERF_ATTN_VARLEN_K)
+        problem->max_total_k = c->headroom ? 0 : shape->total_k;
+    problem->heads = c->heads;
+    problem->kv_heads = c->kv_heads ? c->kv_heads : c->heads;
+    problem->head_dim = c->dim;
+    problem->head_dim_v = c->dim_v ? c->dim_v : c->dim == REF_MAX_DIM ? MLA_DIM_V : c->dim;
+    problem->window_left = c->left;
+    problem->window_right = c->right;
+    problem->chunk = c->chunk;
+    problem->page_size = c->page;
+    problem->sparse_block_k = c->sparse ? c->block_k : 0;
+    problem->sparse_block_q = c->block_q;
+    problem->rotary_dim = c->rotary;
+    problem->scale = (float)c->scale;
+    problem->softcap = (float)c->softcap;
+    problem->dropout = (float)c->dropout;
+}
+
+static int64_t slots_needed(const struct shape *shape, int page) {
+    int64_t pages = 0;
+    for (int32_t i = 0; i < shape->batch; i++)
+        pages += page ? (shape->lens_k[i] + page - 1) / page : 1;
+    return pages;
+}
+
+static bool check_shape(const struct shape *shape, const struct attn_case *c, struct error *error) {
+    const kerf_attn_problem *problem = &shape->problem;
+    if (problem->heads % problem->kv_heads)
+        return error_set(error, "kv_heads=%d does not divide heads=%d", problem->kv_heads, problem->heads);
+    if (c->dim % 8 || c->dim > REF_MAX_DIM || c->dim_v % 8 || c->dim_v > REF_MAX_DIM)
+        return error_set(error, "dim and dim_v are multiples of 8 up to %d", REF_MAX_DIM);
+    if (c->rotary && (!c->append || c->rotary % 2 || c->rotary > c->dim))
+        return error_set(error, "rotary needs append, and an even number of columns up to dim");
+    if (c->keep < 0 || c->keep > 1 || c->dropout < 0 || c->dropout >= 1)
+        return error_set(error, "keep is from 0 to 1, and dropout from 0 to below 1");
+    if (c->no_lens && c->lens_k[0])
+        return error_set(error, "no_lens contradicts lens_k");
+    if (c->slots && c->slots < slots_needed(shape, c->page))
+        return error_set(error, "slots=%d is too few for these sequences", c->slots);
+    if (c->block_q && c->sparse != SPARSE_MASK)
+        return error_set(error, "block_q needs sparse=mask");
+    if (c->backward && ((problem->features & KERF_ATTN_CACHE) || c->no_lse))
+        return error_set(error, "backward needs lse, and takes no cache");
+    if (problem->qkv_layout == KERF_QKV_SEPARATE)
+        return true;
+    if (shape->seq_q != shape->seq_k || !str_equal(c->lens_q, c->lens_k) ||
+        problem->kv_dtype != problem->dtype || (problem->features & KERF_ATTN_CACHE))
+        return error_set(error, "one QKV tensor needs the same lengths and type for q and k, and no cache");
+    if (c->layout == LAYOUT_INTERLEAVED && (problem->kv_heads != c->heads || problem->head_dim_v != c->dim))
+        return error_set(error, "layout=interleaved needs kv_heads = heads and dim_v = dim");
+    return true;
+}
+
+bool shape_init(struct shape *shape, const struct attn_case *c, struct error *error) {
+    *shape = (struct shape){0};
+    if (resolve_lengths(shape, c, error)) {
+        describe_problem(shape, c);
+        if (check_shape(shape, c, error))
+            return true;
+    }
+    shape_release(shape);
+    return false;
+}
+
+void shape_release(struct shape *shape) {
+    free(shape->lens_q);
+    free(shape->lens_k);
+    shape->lens_q = shape->lens_k = NULL;
+}
+
+char *case_tuning(const struct attn_case *c, const char *extra) {
+    extra = extra ? extra : "";
+    return xformat("%s%s%s", c->tuning, c->tuning[0] && extra[0] ? "," : "", extra);
+}
+
+int32_t kept_blocks(const struct attn_case *c, int32_t blocks) {
+    return (int32_t)ceil(c->keep * blocks - 1e-9);
+}
+
+// The first and last key of a query's range, as doubles for the sums that follow.
+static void visible_range(const struct attn_case *c, int64_t position, int32_t keys, double range[2]) {
+    range[0] = c->left < 0 ? 0 : fmax(0, (double)(position - c->left));
+    range[1] = c->right < 0 ? keys - 1 : fmin(keys - 1, (double)(position + c->right));
+    if (c->causal)
+        range[1] = fmin(range[1], (double)position);
+    if (c->chunk) {
+        double start = floor((double)position / c->chunk) * c->chunk;
+        range[0] = fmax(range[0], start);
+        range[1] = fmin(range[1], start + c->chunk - 1);
+    }
+}
+
+struct cost shape_cost(const struct shape *shape, const struct attn_case *c) {
+    const kerf_attn_problem *problem = &shape->problem;
+    double pairs = 0, keys_read = 0;
+    for (int32_t b = 0; b < shape->batch; b++) {
+        int32_t queries = shape->lens_q[b], keys = shape->lens_k[b];
+        int32_t blocks = (keys + c->block_k - 1) / c->block_k;
+        double share = c->sparse && blocks ? (double)kept_blocks(c, blocks) / blocks : 1;
+        double range[2] = {0, -1}, first_key = keys;
+        for (int32_t row = 0; row < queries; row++) {
+            visible_range(c, (int64_t)row + keys - queries, keys, range);
+            pairs += share * fmax(0, range[1] - range[0] + 1);
+            first_key = fmin(first_key, range[0]);
+        }
+        keys_read += (c->block_q ? 1 : share) * fmax(0, range[1] - first_key + 1);
+    }
+    double dim = problem->head_dim, dim_v = problem->head_dim_v;
+    double key_width = problem->head_dim == REF_MAX_DIM ? dim : dim + dim_v;
+    double query_bytes =
+        dim * (double)element_size(problem->dtype) + dim_v * (double)element_size(problem->out_dtype);
+    struct cost cost = {
+        .flops = 2 * pairs * problem->heads * (dim + dim_v),
+        .bytes = keys_read * problem->kv_heads * key_width * (double)element_size(problem->kv_dtype) +
+                 query_bytes * shape->total_q * problem->heads,
+    };
+    return c->backward ? (struct cost){2.5 * cost.flops, 2 * cost.bytes} : cost;
+}

@@ -1,0 +1,26 @@
+// What a case comes to once its defaults and lengths are worked out. No tensor is made yet.
+#pragma once
+
+#include "kernels/cli/suite/case.h"
+
+struct shape {
+    kerf_attn_problem problem; // with the defaults filled in, and no tuning
+    int32_t batch, seq_q, seq_k, total_q, total_k;
+    int32_t *lens_q, *lens_k; // by sequence; lens_k counts the appended keys
+};
+
+// Refuses only what no data can be made for. The library judges the rest.
+bool shape_init(struct shape *shape, const struct attn_case *c, struct error *error);
+void shape_release(struct shape *shape);
+
+// The case's own tuning and then `extra`, which may be NULL. The caller frees the result.
+char *case_tuning(const struct attn_case *c, const char *extra);
+
+// The work that a run cannot avoid.
+struct cost {
+    double flops, bytes;
+};
+
+struct cost shape_cost(const struct shape *shape, const struct attn_case *c);
+// How many of `blocks` the case's selection keeps.
+int32_t kept_blocks(const struct attn_case *c, int32_t blocks);
