@@ -250,3 +250,9 @@ struct cost shape_cost(const struct shape *shape, const struct attn_case *c) {
     };
     return c->backward ? (struct cost){2.5 * cost.flops, 2 * cost.bytes} : cost;
 }
+
+kerf_attn_problem forward_problem_of(kerf_attn_problem problem) {
+    problem.features &= ~(uint64_t)(KERF_ATTN_BACKWARD | KERF_ATTN_DETERMINISTIC);
+    problem.tuning = NULL;
+    return problem;
+}

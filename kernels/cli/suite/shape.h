@@ -24,3 +24,5 @@ struct cost {
 struct cost shape_cost(const struct shape *shape, const struct attn_case *c);
 // How many of `blocks` the case's selection keeps.
 int32_t kept_blocks(const struct attn_case *c, int32_t blocks);
+// The run whose out and lse a backward problem reads.
+kerf_attn_problem forward_problem_of(kerf_attn_problem problem);

@@ -1,0 +1,102 @@
+// Timing a case. tests/bench/attention_peers.py times the peers in the same way.
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "kernels/cli/suite/trial.h"
+
+// Writing this much empties any L2, and takes long enough for the host to queue the next run behind it.
+enum { FLUSH_BYTES = 256 << 20, MIN_REPEATS = 7, MAX_REPEATS = 41 };
+
+static const double SECONDS_A_TIMING = 0.02;
+
+struct stopwatch {
+    struct turn *turn;
+    const struct instance *instance;
+    struct CUgraphExec_st *graph; // replayed in place of a run, if set
+    char *flush;
+};
+
+static int compare_doubles(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double median_of(double *values, int count) {
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[count / 2];
+}
+
+static bool time_runs(const struct stopwatch *watch, int count, struct timing *timing) {
+    struct gpu *gpu = watch->instance->gpu;
+    struct CUstream_st *stream = gpu->streams[0];
+    struct CUevent_st *(*events)[2] = xcalloc(count, sizeof *events);
+    double *device = xcalloc(count, sizeof *device), *host = xcalloc(count, sizeof *host);
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        gpu_fill(gpu, watch->flush, 0, FLUSH_BYTES, stream);
+        events[i][0] = gpu_record_event(gpu, stream);
+        double start = clock_seconds();
+        if (watch->graph)
+            gpu_launch_graph(gpu, watch->graph, stream);
+        else
+            ok = ok && instance_run(watch->instance, watch->turn->plan, stream, &watch->turn->error);
+        host[i] = clock_seconds() - start;
+        events[i][1] = gpu_record_event(gpu, stream);
+    }
+    gpu_wait(gpu);
+    for (int i = 0; i < count; i++)
+        device[i] = gpu_seconds_between(gpu, events[i][0], events[i][1]);
+    timing->median = median_of(device, count);
+    timing->fastest = device[0];
+    timing->host = median_of(host, count);
+    free(events);
+    free(device);
+    free(host);
+    turn_show_life(watch->turn);
+    return ok && !gpu->failed;
+}
+
+static void measure(struct stopwatch *watch) {
+    struct turn *turn = watch->turn;
+    struct gpu *gpu = turn->trial->gpu;
+    struct timing *timing = &turn->job->timing;
+    int repeats = turn->trial->suite->repeats;
+    if (!time_runs(watch, repeats == 1 ? 1 : 2, timing) || repeats == 1)
+        return;
+    if (turn->trial->work.words->graph) {
+        gpu_begin_capture(gpu, gpu->streams[0]);
+        instance_run(watch->instance, turn->plan, gpu->streams[0], &turn->error);
+        watch->graph = gpu_end_capture(gpu, gpu->streams[0]);
+    }
+    if (!repeats)
+        repeats = (int)fmin(MAX_REPEATS, fmax(MIN_REPEATS, SECONDS_A_TIMING / timing->fastest));
+    time_runs(watch, repeats, timing);
+    gpu_destroy_graph(watch->graph);
+}
+
+static void bench_job(struct trial *trial, struct job *job) {
+    struct instance instance;
+    struct observed observed = {0};
+    struct turn turn;
+    if (!turn_begin(&turn, trial, job))
+        return;
+    struct stopwatch watch = {.turn = &turn, .instance = &instance};
+    watch.flush = turn_place(&turn, &instance, 1, FLUSH_BYTES);
+    gpu_wait(trial->gpu);
+    measure(&watch);
+    if (!trial->gpu->failed)
+        instance_observe(&instance, &trial->expected, &observed);
+    instance_release(&instance);
+    turn_end(&turn, &observed, 1);
+}
+
+void bench_case(struct suite *suite, struct gpu *gpu, size_t case_index) {
+    struct trial trial;
+    if (!trial_init(&trial, suite, gpu, case_index, true))
+        return;
+    for (size_t i = 0; i < suite->tunings.len; i++)
+        if (trial.jobs[i].outcome == OUTCOME_PENDING)
+            bench_job(&trial, &trial.jobs[i]);
+    trial_release(&trial);
+}

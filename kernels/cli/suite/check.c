@@ -1,0 +1,79 @@
+// The ways in which a case is run to be checked: once, repeatedly, on several streams, or from a graph.
+#include "kernels/cli/suite/trial.h"
+
+static bool run(struct turn *turn, const struct instance *instance, int stream) {
+    return instance_run(instance, turn->plan, turn->trial->gpu->streams[stream], &turn->error);
+}
+
+// The run on other tensors comes between, so that a graph that kept no addresses of its own fails.
+static void replay_graph(struct turn *turn, const struct instance *captured, const struct instance *other) {
+    struct gpu *gpu = turn->trial->gpu;
+    gpu_begin_capture(gpu, gpu->streams[0]);
+    bool ok = run(turn, captured, 0);
+    struct CUgraphExec_st *graph = gpu_end_capture(gpu, gpu->streams[0]);
+    if (ok && run(turn, other, 0)) {
+        gpu_launch_graph(gpu, graph, gpu->streams[0]);
+        for (size_t i = 0; i < captured->work->buffer_count; i++)
+            if (captured->work->buffers[i].is_output)
+                gpu_fill(gpu, captured->buffers[i], POISON, captured->work->buffers[i].bytes, NULL);
+        gpu_launch_graph(gpu, graph, gpu->streams[1]);
+        gpu_wait(gpu);
+    }
+    gpu_destroy_graph(graph);
+}
+
+static void run_on_streams(struct turn *turn, const struct instance *instances, int count) {
+    enum { ROUNDS = 4 };
+    for (int i = 0; i < ROUNDS * count; i++)
+        if (!run(turn, &instances[i % count], i % count))
+            return;
+}
+
+static void run_repeatedly(struct turn *turn, const struct instance *instance, int count) {
+    uint64_t first = 0;
+    for (int i = 0; i < count && run(turn, instance, 0) && count > 1; i++) {
+        uint64_t hash = instance_hash_outputs(instance);
+        if (i && hash != first) {
+            error_set(&turn->error, "run %d of %d differs in its bits from the first", i + 1, count);
+            return;
+        }
+        first = hash;
+        turn_show_life(turn);
+        if (i + 1 < count)
+            instance_poison_outputs(instance);
+    }
+}
+
+static void check_job(struct trial *trial, struct job *job) {
+    const struct attn_case *c = trial->work.words;
+    int count = c->graph ? 2 : c->streams < GPU_STREAMS ? c->streams : GPU_STREAMS;
+    struct instance instances[GPU_STREAMS];
+    struct observed observed[GPU_STREAMS] = {0};
+    struct turn turn;
+    if (!turn_begin(&turn, trial, job))
+        return;
+    turn_place(&turn, instances, count, 0);
+    if (c->graph)
+        replay_graph(&turn, &instances[0], &instances[1]);
+    else if (count > 1)
+        run_on_streams(&turn, instances, count);
+    else
+        run_repeatedly(&turn, &instances[0], c->repeat);
+    gpu_wait(trial->gpu);
+    for (int i = 0; i < count; i++) {
+        if (!trial->gpu->failed)
+            instance_observe(&instances[i], &trial->expected, &observed[i]);
+        instance_release(&instances[i]);
+    }
+    turn_end(&turn, observed, count);
+}
+
+void check_case(struct suite *suite, struct gpu *gpu, size_t case_index) {
+    struct trial trial;
+    if (!trial_init(&trial, suite, gpu, case_index, false))
+        return;
+    for (size_t i = 0; i < suite->tunings.len; i++)
+        if (trial.jobs[i].outcome == OUTCOME_PENDING)
+            check_job(&trial, &trial.jobs[i]);
+    trial_release(&trial);
+}

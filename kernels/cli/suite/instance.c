@@ -1,0 +1,215 @@
+#include "kernels/cli/suite/instance.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "common/base/alloc.h"
+
+enum { GUARD_BYTES = 1024, ALIGNMENT = 256 };
+
+#define POINTER(field)                                                                                       \
+    { #field, offsetof(kerf_attn_args, field) }
+
+static const struct {
+    const char *name;
+    size_t offset;
+} pointers[] = {
+    POINTER(q.data),         POINTER(k.data),            POINTER(v.data),
+    POINTER(out.data),       POINTER(lse),               POINTER(cu_seqlens_q),
+    POINTER(cu_seqlens_k),   POINTER(alibi_slopes.data), POINTER(sinks),
+    POINTER(q_descale.data), POINTER(k_descale.data),    POINTER(v_descale.data),
+    POINTER(cache_seqlens),  POINTER(cache_batch_index), POINTER(block_table),
+    POINTER(k_new.data),     POINTER(v_new.data),        POINTER(rotary_cos),
+    POINTER(rotary_sin),     POINTER(block_indices),     POINTER(block_mask),
+    POINTER(dropout_state),  POINTER(dout.data),         POINTER(dq.data),
+    POINTER(dk.data),        POINTER(dv.data),           POINTER(dsinks),
+};
+
+void for_each_pointer(kerf_attn_args *args, void (*visit)(void *context, const char *name, char **pointer),
+                      void *context) {
+    for (size_t i = 0; i < COUNT_OF(pointers); i++) {
+        char *field = (char *)args + pointers[i].offset, *pointer;
+        memcpy(&pointer, field, sizeof pointer);
+        if (pointer)
+            visit(context, pointers[i].name, &pointer);
+        memcpy(field, &pointer, sizeof pointer);
+    }
+}
+
+static size_t with_guards(size_t bytes) {
+    return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + (size_t)2 * GUARD_BYTES;
+}
+
+size_t instance_bytes(const struct workload *work, size_t workspace_bytes) {
+    size_t total = with_guards(workspace_bytes);
+    for (size_t i = 0; i < work->buffer_count; i++)
+        total += with_guards(work->buffers[i].bytes);
+    return total;
+}
+
+static size_t size_of(const struct instance *instance, size_t index) {
+    const struct workload *work = instance->work;
+    return index < work->buffer_count ? work->buffers[index].bytes : instance->workspace_bytes;
+}
+
+static void relocate(void *context, const char *name, char **pointer) {
+    const struct instance *instance = context;
+    size_t index = workload_buffer_index(instance->work, *pointer);
+    (void)name;
+    *pointer = instance->buffers[index] + (*pointer - (char *)instance->work->buffers[index].host);
+}
+
+void instance_init(struct instance *instance, struct gpu *gpu, const struct workload *work,
+                   size_t workspace_bytes, char *memory) {
+    *instance = (struct instance){.gpu = gpu,
+                                  .work = work,
+                                  .workspace_bytes = workspace_bytes,
+                                  .guard = memory ? GUARD_BYTES : 0,
+                                  .args = work->args};
+    for (size_t i = 0, used = 0; i <= work->buffer_count; used += with_guards(size_of(instance, i++)))
+        instance->buffers[i] = memory ? memory + used + GUARD_BYTES : gpu_allocate(gpu, size_of(instance, i));
+    if (!gpu->failed)
+        for_each_pointer(&instance->args, relocate, instance);
+}
+
+void instance_release(struct instance *instance) {
+    for (size_t i = 0; !instance->guard && i <= instance->work->buffer_count; i++)
+        gpu_free(instance->buffers[i]);
+}
+
+static void poison(const struct instance *instance, size_t index) {
+    gpu_fill(instance->gpu, instance->buffers[index], POISON, size_of(instance, index), NULL);
+}
+
+static void upload(struct gpu *gpu, char *to, const struct buffer *buffer) {
+    size_t done = buffer->period ? buffer->period : buffer->stored;
+    gpu_upload(gpu, to, buffer->host, done);
+    for (; done < buffer->bytes; done *= 2)
+        gpu_copy(gpu, to + done, to, done < buffer->bytes - done ? done : buffer->bytes - done);
+}
+
+void instance_poison_outputs(const struct instance *instance) {
+    for (size_t i = 0; i <= instance->work->buffer_count; i++)
+        if (i == instance->work->buffer_count || instance->work->buffers[i].is_output)
+            poison(instance, i);
+}
+
+void instance_reset(const struct instance *instance) {
+    const struct workload *work = instance->work;
+    if (instance->guard)
+        gpu_fill(instance->gpu, instance->buffers[0] - GUARD_BYTES, POISON,
+                 instance_bytes(work, instance->workspace_bytes), NULL);
+    else
+        instance_poison_outputs(instance);
+    for (size_t i = 0; i < work->buffer_count; i++)
+        if (!work->buffers[i].is_output)
+            upload(instance->gpu, instance->buffers[i], &work->buffers[i]);
+}
+
+bool instance_run(const struct instance *instance, const kerf_attn_plan *plan, struct CUstream_st *stream,
+                  struct error *error) {
+    if (instance->gpu->failed)
+        return error_set(error, "%s", instance->gpu->error.message);
+    kerf_status status = kerf_attn_run(plan, &instance->args, instance->buffers[instance->work->buffer_count],
+                                       instance->workspace_bytes, stream);
+    return status == KERF_OK || error_set(error, "kerf_attn_run: %s", kerf_last_error());
+}
+
+void instance_fetch(const struct instance *instance, const void *host_pointer) {
+    size_t index = workload_buffer_index(instance->work, host_pointer);
+    const struct buffer *buffer = &instance->work->buffers[index];
+    gpu_download(instance->gpu, buffer->host, instance->buffers[index], buffer->stored);
+}
+
+uint64_t instance_hash_outputs(const struct instance *instance) {
+    enum { HASHED_BYTES = 64 << 20 };
+    uint64_t hash = 0;
+    for (size_t i = 0; i < instance->work->buffer_count; i++) {
+        const struct buffer *buffer = &instance->work->buffers[i];
+        if (!buffer->is_output)
+            continue;
+        size_t bytes = buffer->bytes < HASHED_BYTES ? buffer->bytes : HASHED_BYTES;
+        void *copy = xcalloc(bytes + 1, 1);
+        gpu_download(instance->gpu, copy, instance->buffers[i], bytes);
+        hash = XXH3_64bits_withSeed(copy, bytes, hash);
+        free(copy);
+    }
+    return hash;
+}
+
+static void note_damage(const struct instance *instance, size_t index, int64_t offset,
+                        struct observed *observed) {
+    const struct workload *work = instance->work;
+    if (!observed->damage[0])
+        snprintf(observed->damage, sizeof observed->damage, "a stray write to byte %lld of %s, which has %zu",
+                 (long long)offset, index < work->buffer_count ? work->buffers[index].name : "the workspace",
+                 size_of(instance, index));
+}
+
+// `guard` holds the bytes that start `offset` bytes into the buffer.
+static void check_guard(const struct instance *instance, size_t index, const unsigned char *guard,
+                        int64_t offset, struct observed *observed) {
+    for (size_t i = 0; i < instance->guard; i++)
+        if (guard[i] != POISON)
+            note_damage(instance, index, offset + (int64_t)i, observed);
+}
+
+static void observe_rows(const struct instance *instance, size_t index, const struct expected *expected,
+                         struct observed *observed) {
+    _Alignas(double) unsigned char bytes[REF_MAX_DIM * sizeof(uint16_t) + GUARD_BYTES] = {0};
+    for (size_t i = 0; i < expected->count; i++) {
+        const struct expectation *result = &expected->results[i];
+        for (size_t row = 0; result->buffer == index && row < result->rows.len; row++) {
+            gpu_download(instance->gpu, bytes, instance->buffers[index] + result->offsets[row],
+                         expectation_row_bytes(result));
+            expectation_decode_row(result, bytes, observed->values[i] + row * result->dim);
+        }
+    }
+    const int64_t edges[] = {-(int64_t)instance->guard, (int64_t)size_of(instance, index)};
+    for (size_t i = 0; i < COUNT_OF(edges); i++) {
+        gpu_download(instance->gpu, bytes, instance->buffers[index] + edges[i], instance->guard);
+        check_guard(instance, index, bytes, edges[i], observed);
+    }
+}
+
+// Takes the results out of a copy of the buffer, after which it must equal what was uploaded.
+static void observe_whole(const struct instance *instance, size_t index, const struct expected *expected,
+                          struct observed *observed) {
+    const struct buffer *buffer = &instance->work->buffers[index];
+    size_t guard = instance->guard;
+    unsigned char *copy = xcalloc(buffer->bytes + 2 * guard + 1, 1), *body = copy + guard;
+    gpu_download(instance->gpu, copy, instance->buffers[index] - guard, buffer->bytes + 2 * guard);
+    for (size_t i = 0; i < expected->count; i++) {
+        const struct expectation *result = &expected->results[i];
+        for (size_t row = 0; result->buffer == index && row < result->rows.len; row++) {
+            size_t offset = result->offsets[row];
+            expectation_decode_row(result, body + offset, observed->values[i] + row * result->dim);
+            memcpy(body + offset, buffer->host + offset, expectation_row_bytes(result));
+        }
+    }
+    if (memcmp(body, buffer->host, buffer->bytes) != 0) {
+        int64_t offset = 0;
+        while (body[offset] == buffer->host[offset])
+            offset++;
+        note_damage(instance, index, offset, observed);
+    }
+    check_guard(instance, index, copy, -(int64_t)guard, observed);
+    check_guard(instance, index, body + buffer->bytes, (int64_t)buffer->bytes, observed);
+    free(copy);
+}
+
+void instance_observe(const struct instance *instance, const struct expected *expected,
+                      struct observed *observed) {
+    const struct workload *work = instance->work;
+    *observed = (struct observed){0};
+    for (size_t i = 0; i < expected->count; i++)
+        observed->values[i] = xcalloc(expected->results[i].rows.len * expected->results[i].dim + 1, sizeof(double));
+    for (size_t i = 0; i <= work->buffer_count; i++)
+        (work->sampled || i == work->buffer_count ? observe_rows : observe_whole)(instance, i, expected, observed);
+}
+
+void observed_release(struct observed *observed) {
+    for (size_t i = 0; i < MAX_EXPECTATIONS; i++)
+        free(observed->values[i]);
+    *observed = (struct observed){0};
+}

@@ -1,0 +1,182 @@
+#include "kernels/cli/suite/judge.h"
+
+#include <kerf/assert_close.h>
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "kernels/reference/operands.h"
+
+enum { AXIS_BATCH, AXIS_HEAD, AXIS_ROW, AXIS_COLUMN, AXES };
+
+// [batch, heads, rows, dim] where the rows make up such a box, else [rows, dim].
+struct table_shape {
+    int64_t sizes[AXES];
+    int count;
+};
+
+static struct table_shape shape_of(const row_vec *rows, size_t dim, bool sampled) {
+    struct table_shape flat = {{(int64_t)rows->len, (int64_t)dim}, 2};
+    if (sampled || !rows->len)
+        return flat;
+    struct ref_row last = vec_last(rows);
+    int64_t heads = last.head + 1, length = last.row + 1;
+    for (size_t i = 0; i < rows->len; i++) {
+        struct ref_row at = rows->items[i];
+        if (at.row >= length || (at.batch * heads + at.head) * length + at.row != (int64_t)i)
+            return flat;
+    }
+    return (struct table_shape){{last.batch + 1, heads, length, (int64_t)dim}, AXES};
+}
+
+static DLTensor tensor_of(double *values, struct table_shape *shape) {
+    return (DLTensor){.data = values,
+                      .device = {kDLCPU, 0},
+                      .ndim = shape->count,
+                      .dtype = {kDLFloat, 64, 1},
+                      .shape = shape->sizes};
+}
+
+typedef VEC(bool) mark_vec;
+
+static void mark(mark_vec *marks, size_t index) {
+    while (marks->len <= index)
+        vec_push(marks, false);
+    marks->items[index] = true;
+}
+
+static void add_ranges(const char *title, const mark_vec *marks, struct strbuf *out) {
+    enum { SHOWN = 6 };
+    int shown = 0;
+    strbuf_add_str(out, title);
+    for (size_t first = 0, end; first < marks->len; first = end + 1) {
+        for (end = first; end < marks->len && marks->items[end];)
+            end++;
+        if (end == first)
+            continue;
+        if (shown == SHOWN) {
+            strbuf_addf(out, ",...%zu", marks->len - 1);
+            break;
+        }
+        strbuf_addf(out, "%s%zu", shown++ ? "," : "", first);
+        if (end - first > 1)
+            strbuf_addf(out, "-%zu", end - 1);
+    }
+}
+
+static void add_values(const char *title, const double *values, size_t count, struct strbuf *out) {
+    strbuf_add_str(out, title);
+    for (size_t i = 0; i < count; i++)
+        strbuf_addf(out, " %.4g", values[i]);
+}
+
+// Says where the errors sit in attention's own terms, which also suit sampled and ragged rows.
+static void add_whereabouts(const struct expectation *result, const double *actual, double bound,
+                            struct strbuf *out) {
+    enum { SHOWN = 4 };
+    static const char *const titles[AXES] = {"    in batch ", "; head ", "; row ", "; column "};
+    mark_vec marks[AXES] = {0};
+    size_t first = SIZE_MAX;
+    for (size_t i = 0; i < result->rows.len * result->dim; i++) {
+        double exact = result->exact[i];
+        if (actual[i] == exact || (isfinite(exact) && fabs(actual[i] - exact) <= bound + result->rtol * fabs(exact)))
+            continue;
+        struct ref_row at = result->rows.items[i / result->dim];
+        const size_t place[AXES] = {at.batch, at.head, at.row, i % result->dim};
+        for (int axis = 0; axis < AXES; axis++)
+            mark(&marks[axis], place[axis]);
+        first = first < i ? first : i;
+    }
+    if (first == SIZE_MAX)
+        return;
+    for (int axis = 0; axis < AXES; axis++) {
+        add_ranges(titles[axis], &marks[axis], out);
+        vec_release(&marks[axis]);
+    }
+    struct ref_row at = result->rows.items[first / result->dim];
+    size_t left = result->rows.len * result->dim - first, shown = left < SHOWN ? left : SHOWN;
+    strbuf_addf(out, "\n    from [%d, %d, %d, %zu]:", at.batch, at.head, at.row, first % result->dim);
+    add_values("", actual + first, shown, out);
+    add_values(", expected", result->exact + first, shown, out);
+    strbuf_add_char(out, '\n');
+}
+
+static bool judge_result(const struct expectation *result, double *actual, struct strbuf *diagnosis,
+                         double *worst) {
+    struct table_shape shape = {{(int64_t)result->rows.len, (int64_t)result->dim}, 2};
+    DLTensor got = tensor_of(actual, &shape), exact = tensor_of(result->exact, &shape);
+    DLTensor naive = tensor_of(result->naive, &shape);
+    kerf_close_options options = KERF_CLOSE_DEFAULTS;
+    options.atol = result->atol;
+    options.rtol = result->rtol;
+    options.baseline = result->naive ? &naive : NULL;
+    options.baseline_factor = result->factor;
+    options.threads = 1;
+    kerf_close_report *report;
+    kerf_verdict verdict = kerf_assert_close(&got, &exact, &options, &report);
+    double bound = result->atol + result->factor * report->baseline_error;
+    if (result->naive && bound > 0)
+        *worst = fmax(*worst, report->max_absolute.error / bound);
+    if (verdict == KERF_CANNOT_COMPARE)
+        strbuf_addf(diagnosis, "%s: %s\n", result->name, report->summary);
+    if (verdict == KERF_NOT_CLOSE) {
+        strbuf_addf(diagnosis, "%s: %llu of %llu wrong, %llu NaN; largest error %.3g, bound %.3g\n", result->name,
+                    (unsigned long long)report->mismatches, (unsigned long long)report->elements,
+                    (unsigned long long)report->actual.nan, report->max_absolute.error, bound);
+        add_whereabouts(result, actual, bound, diagnosis);
+    }
+    kerf_close_report_free(report);
+    return verdict == KERF_CLOSE;
+}
+
+bool judge_run(const struct workload *work, const struct expected *expected, const struct observed *observed,
+               struct strbuf *diagnosis, double *worst) {
+    bool ok = !observed->damage[0];
+    if (!ok)
+        strbuf_addf(diagnosis, "%s\n", observed->damage);
+    for (size_t i = 0; i < expected->count; i++)
+        ok &= judge_result(&expected->results[i], observed->values[i], diagnosis, worst);
+    if (!ok && work->sampled)
+        strbuf_add_str(diagnosis, "(a sample of the rows was compared)\n");
+    return ok;
+}
+
+static bool save(const char *dir, const char *name, const char *suffix, double *values,
+                 struct table_shape shape, struct error *error) {
+    char *path = xformat("%s/%s%s.npy", dir, name, suffix);
+    DLTensor tensor = tensor_of(values, &shape);
+    bool ok = !values || kerf_write_npy(path, &tensor, error->message, sizeof error->message);
+    free(path);
+    return ok;
+}
+
+static bool save_input(const char *dir, const char *name, const struct workload *work, bool keys, size_t dim,
+                       void (*load)(const struct ref_input *, struct ref_row, double *), struct error *error) {
+    row_vec rows = workload_all_rows(work, keys);
+    double *values = xcalloc(rows.len * dim + 1, sizeof *values);
+    for (size_t i = 0; i < rows.len; i++)
+        load(&work->input, rows.items[i], values + i * dim);
+    bool ok = save(dir, name, "", values, shape_of(&rows, dim, false), error);
+    free(values);
+    vec_release(&rows);
+    return ok;
+}
+
+bool save_tensors(const char *dir, const struct workload *work, const struct expected *expected,
+                  const struct observed *observed, struct error *error) {
+    bool ok = dir_make_all(dir, error);
+    for (size_t i = 0; ok && i < expected->count; i++) {
+        const struct expectation *result = &expected->results[i];
+        struct table_shape shape = shape_of(&result->rows, result->dim, work->sampled);
+        ok = save(dir, result->name, ".actual", observed->values[i], shape, error) &&
+             save(dir, result->name, ".expected", result->exact, shape, error) &&
+             save(dir, result->name, ".baseline", result->naive, shape, error);
+    }
+    if (!ok || work->sampled)
+        return ok;
+    size_t dim = work->input.problem.head_dim, dim_v = work->input.problem.head_dim_v;
+    return save_input(dir, "q", work, false, dim, load_query, error) &&
+           save_input(dir, "k", work, true, dim, load_key, error) &&
+           save_input(dir, "v", work, true, dim_v, load_value, error) &&
+           (!work->words->backward || save_input(dir, "dout", work, false, dim_v, load_out_gradient, error));
+}
