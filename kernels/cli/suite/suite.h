@@ -24,6 +24,7 @@ struct timing {
 // One case under one tuning.
 struct job {
     _Atomic int outcome;
+    bool reported;
     size_t case_index, tuning_index;
     double seconds;
     double error_share; // the largest error over its bound
@@ -36,8 +37,10 @@ struct shared_state {
     _Atomic(struct job *) on_gpu;
     _Atomic double launched_at; // 0 unless the GPU is being waited for
     _Atomic int saved;          // failures whose tensors were written
-    _Atomic bool gave_up;       // the worker failed, and `trouble` says why
-    struct error trouble;
+    struct error trouble;       // why the worker could not start
+    char gpu_name[256];
+    size_t variants, compiled;
+    double compile_seconds;
 };
 
 struct suite {
@@ -53,18 +56,18 @@ struct suite {
 
     // Runs the pending jobs of one case, in the worker.
     void (*run_case)(struct suite *suite, struct gpu *gpu, size_t case_index);
-    // Called for each job as it ends, by one thread at a time.
+    // Called once for each job that has ended, in the calling process.
     void (*report)(const struct suite *suite, const struct job *job);
     bool one_at_a_time;
 
     struct job *jobs; // by case, then by tuning
     size_t job_count;
     struct shared_state *shared;
-    char gpu_name[128];
-    double compile_seconds, seconds;
-    size_t variants;
+    double seconds;
 };
 
+// Makes the jobs; suite_run() does so too.
+void suite_make_jobs(struct suite *suite);
 // False if nothing could run, as without a GPU. Every job has an outcome afterwards.
 bool suite_run(struct suite *suite, struct error *error);
 void suite_release(struct suite *suite);

@@ -1,0 +1,265 @@
+#include "kernels/cli/options.h"
+
+#include <getopt.h>
+
+#include "common/base/alloc.h"
+#include "common/base/cli.h"
+#include "common/base/str.h"
+
+enum option_id {
+    OPTION_CASE = 'c',
+    OPTION_TUNING = 't',
+    OPTION_JOBS = 'j',
+    OPTION_OUTPUT = 'o',
+    OPTION_VERBOSE = 'v',
+    OPTION_HELP = 'h',
+    OPTION_FILTER = 256,
+    OPTION_EXCLUDE,
+    OPTION_SAMPLE,
+    OPTION_LIST,
+    OPTION_KEYS,
+    OPTION_ARCH,
+    OPTION_KERNEL,
+    OPTION_REPEATS,
+    OPTION_TUNE,
+    OPTION_TIMEOUT,
+    OPTION_MAX_FAULTS,
+    OPTION_IN_PROCESS,
+    OPTION_SAVE,
+    OPTION_NO_SAVE,
+    OPTION_NO_SHRINK,
+    OPTION_JSON,
+    OPTION_JUNIT,
+    OPTION_DTYPE,
+    OPTION_HEAD_DIM,
+    OPTION_CAUSAL,
+};
+
+enum {
+    RUNNERS = FOR_CHECK | FOR_BENCH,
+    WITH_TABLES = RUNNERS | FOR_PRECOMPILE | FOR_TRAITS,
+    WITH_CASES = WITH_TABLES | FOR_EMIT,
+    WITH_WORDS = FOR_EMIT | FOR_TRAITS | FOR_PRECOMPILE,
+    DEFAULT_TIMEOUT = 10,
+    DEFAULT_MAX_FAULTS = 4,
+};
+
+static const struct option_row {
+    const char *name, *value;
+    enum option_id id;
+    int commands;
+    const char *help;
+} rows[] = {
+    {"case", "WORDS", OPTION_CASE, WITH_CASES, "a case, as in \"dim=64 seq={63|64} causal\"; repeatable"},
+    {"dtype", "TYPE", OPTION_DTYPE, WITH_WORDS, "fp16, bf16 or fp8; the same as the word dtype="},
+    {"head-dim", "N", OPTION_HEAD_DIM, WITH_WORDS, "the same as the word dim="},
+    {"causal", NULL, OPTION_CAUSAL, WITH_WORDS, "the same as the word causal"},
+    {"tuning", "TEXT", OPTION_TUNING, WITH_CASES | FOR_REPRO, "choices to force; repeat it to try several"},
+    {"filter", "PCRE", OPTION_FILTER, WITH_TABLES, "keep the cases whose \"TABLE: WORDS\" matches; repeatable"},
+    {"exclude", "PCRE", OPTION_EXCLUDE, WITH_TABLES, "drop those that match; repeatable"},
+    {"sample", "N", OPTION_SAMPLE, WITH_TABLES, "keep N cases, evenly spread"},
+    {"list", NULL, OPTION_LIST, RUNNERS, "print the cases and stop"},
+    {"keys", NULL, OPTION_KEYS, WITH_CASES | FOR_REPRO, "explain the words of a case"},
+    {"arch", "ARCH", OPTION_ARCH, WITH_WORDS | FOR_REPRO, "as in sm_90a (default: this machine's GPU)"},
+    {"kernel", "PCRE", OPTION_KERNEL, FOR_EMIT, "which of the plan's kernels (default: the main one)"},
+    {"repeats", "N", OPTION_REPEATS, FOR_BENCH, "timed runs (default: 7 to 41); 1 is a single launch"},
+    {"tune", NULL, OPTION_TUNE, FOR_BENCH, "search for each case's fastest tuning"},
+    {"jobs", "N", OPTION_JOBS, WITH_TABLES | FOR_REPRO, "cores for compiling and the reference (default: all)"},
+    {"timeout", "S", OPTION_TIMEOUT, RUNNERS | FOR_REPRO, "a case has hung after this long (default: 10)"},
+    {"max-faults", "N", OPTION_MAX_FAULTS, RUNNERS, "stop after N faults or hangs (default: 4)"},
+    {"in-process", NULL, OPTION_IN_PROCESS, RUNNERS, "for compute-sanitizer and ncu: no child, exact buffers"},
+    {"save", "DIR", OPTION_SAVE, FOR_CHECK, "for the first failures' tensors (default: kerf-failures)"},
+    {"no-save", NULL, OPTION_NO_SAVE, FOR_CHECK, "save no tensors"},
+    {"no-shrink", NULL, OPTION_NO_SHRINK, FOR_REPRO, "write the case as it is, which needs no GPU"},
+    {"output", "PATH", OPTION_OUTPUT, FOR_EMIT | FOR_REPRO, "where to write the .cu file"},
+    {"json", "PATH", OPTION_JSON, RUNNERS | FOR_TRAITS | FOR_TRACE, "write the results as JSON; - is stdout"},
+    {"junit", "PATH", OPTION_JUNIT, FOR_CHECK, "write the results as JUnit XML"},
+    {"verbose", NULL, OPTION_VERBOSE, WITH_TABLES | FOR_REPRO, "leave nothing out"},
+    {"help", NULL, OPTION_HELP, ~0, "show this help"},
+};
+
+// What can be applied only once all the options are known.
+struct selection {
+    struct strlist lines, filters, excludes;
+    struct strbuf words; // for every line
+    int sample;
+    bool list;
+};
+
+static bool has_letter(const struct option_row *row) {
+    return row->id < OPTION_FILTER;
+}
+
+static void print_help(const struct usage *usage) {
+    printf("usage: kerf-attn %s\n\noptions:\n", usage->synopsis);
+    for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (!(row->commands & usage->command))
+            continue;
+        int width = has_letter(row) ? printf("  -%c, ", row->id) : printf("      ");
+        width += printf("--%s %s", row->name, row->value ? row->value : "");
+        printf("%*s%s\n", 23 - width, "", row->help);
+    }
+    if (usage->command & WITH_TABLES) {
+        struct strbuf names = {0};
+        add_table_names(usage->command == FOR_BENCH ? "bench" : "check", &names);
+        printf("\nA TABLE is a file of cases, or one of: %s.\n", strbuf_text(&names));
+        strbuf_release(&names);
+    }
+    printf("\nexamples:\n%s", usage->examples);
+}
+
+static bool parse_count(const char *option, int *count, struct error *error) {
+    enum { LARGEST = 100000 };
+    int64_t value;
+    if (!cli_parse_int(option, optarg, 1, LARGEST, &value, error))
+        return false;
+    *count = (int)value;
+    return true;
+}
+
+static bool apply_selecting(enum option_id id, struct selection *selection, struct error *error) {
+    if (id == OPTION_CASE || id == OPTION_FILTER || id == OPTION_EXCLUDE)
+        strlist_add(id == OPTION_CASE     ? &selection->lines
+                    : id == OPTION_FILTER ? &selection->filters
+                                          : &selection->excludes,
+                    optarg);
+    if (id == OPTION_DTYPE || id == OPTION_HEAD_DIM)
+        strbuf_addf(&selection->words, " %s=%s", id == OPTION_DTYPE ? "dtype" : "dim", optarg);
+    if (id == OPTION_CAUSAL)
+        strbuf_add_str(&selection->words, " causal");
+    selection->list |= id == OPTION_LIST;
+    return id != OPTION_SAMPLE || parse_count("--sample", &selection->sample, error);
+}
+
+static bool apply_setting(enum option_id id, struct options *options, struct error *error) {
+    struct suite *suite = &options->suite;
+    const char **text = id == OPTION_ARCH     ? &options->arch
+                        : id == OPTION_JSON   ? &options->json
+                        : id == OPTION_JUNIT  ? &options->junit
+                        : id == OPTION_OUTPUT ? &options->output
+                        : id == OPTION_KERNEL ? &options->kernel
+                                              : NULL;
+    if (text)
+        *text = optarg;
+    if (id == OPTION_SAVE || id == OPTION_NO_SAVE)
+        suite->save_dir = id == OPTION_SAVE ? optarg : NULL;
+    if (id == OPTION_TUNING)
+        strlist_add(&suite->tunings, optarg);
+    suite->verbose |= id == OPTION_VERBOSE;
+    suite->in_process |= id == OPTION_IN_PROCESS;
+    options->tune |= id == OPTION_TUNE;
+    options->no_shrink |= id == OPTION_NO_SHRINK;
+    switch (id) {
+    case OPTION_JOBS:
+        return parse_count("--jobs", &suite->threads, error);
+    case OPTION_REPEATS:
+        return parse_count("--repeats", &suite->repeats, error);
+    case OPTION_MAX_FAULTS:
+        return parse_count("--max-faults", &suite->max_faults, error);
+    case OPTION_TIMEOUT:
+        return cli_parse_double("--timeout", optarg, 0.1, &suite->timeout, error);
+    default:
+        return true;
+    }
+}
+
+static int read_options(const struct usage *usage, int argc, char **argv, struct options *options,
+                        struct selection *selection) {
+    struct option table[COUNT_OF(rows) + 1] = {0}, *next = table;
+    char letters[2 * COUNT_OF(rows) + 2] = ":", *letter = letters + 1;
+    for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (!(row->commands & usage->command))
+            continue;
+        *next++ = (struct option){row->name, row->value ? required_argument : no_argument, NULL, row->id};
+        if (has_letter(row))
+            letter += sprintf(letter, row->value ? "%c:" : "%c", row->id);
+    }
+    struct error error;
+    for (int id; (id = getopt_long(argc, argv, letters, table, NULL)) != -1;) {
+        if (id == '?' || id == ':')
+            return cli_option_error(id, argv);
+        if (id == OPTION_HELP)
+            print_help(usage);
+        if (id == OPTION_KEYS)
+            case_print_keys(stdout);
+        if (id == OPTION_HELP || id == OPTION_KEYS)
+            return EXIT_SUCCESS;
+        if (!apply_selecting(id, selection, &error) || !apply_setting(id, options, &error))
+            return cli_usage_error("%s", error.message);
+    }
+    options->operands = argv + optind;
+    options->operand_count = argc - optind;
+    return OPTIONS_READY;
+}
+
+static bool apply_filters(case_list *cases, const struct strlist *patterns, bool keep, struct error *error) {
+    for (size_t i = 0; i < patterns->len; i++) {
+        struct regex *pattern = regex_compile(patterns->items[i], error);
+        if (!pattern)
+            return false;
+        case_list_filter(cases, pattern, keep);
+        regex_free(pattern);
+    }
+    return true;
+}
+
+static bool add_lines(enum command command, struct selection *selection, case_list *cases,
+                      struct error *error) {
+    // Where only the kernel matters, a case that names no size stands for a large problem.
+    const char *sizes = command == FOR_EMIT ? "batch=4 heads=16 seq=4096" : "";
+    if (!selection->lines.len && (selection->words.len || command == FOR_EMIT))
+        strlist_add(&selection->lines, "batch=4 heads=16 seq=4096");
+    bool ok = true;
+    for (size_t i = 0; ok && i < selection->lines.len; i++) {
+        const char *given = selection->lines.items[i];
+        bool sized = strstr(given, "seq") || strstr(given, "lens");
+        char *line = xformat("%s %s%s", sized ? "" : sizes, given, strbuf_text(&selection->words));
+        ok = case_list_add_line(cases, line, error);
+        free(line);
+    }
+    return ok;
+}
+
+static bool select_cases(enum command command, struct selection *selection, struct options *options,
+                         struct error *error) {
+    case_list *cases = &options->suite.cases;
+    const char *folder = command == FOR_BENCH ? "bench" : "check";
+    if (command == FOR_EMIT && options->operand_count)
+        return error_set(error, "unexpected argument '%s'", options->operands[0]);
+    for (int i = 0; i < options->operand_count; i++)
+        if (!case_list_add_table(cases, folder, options->operands[i], error))
+            return false;
+    if (!add_lines(command, selection, cases, error))
+        return false;
+    if (!options->operand_count && !selection->lines.len && !case_list_add_table(cases, folder, NULL, error))
+        return false;
+    if (!apply_filters(cases, &selection->filters, true, error) ||
+        !apply_filters(cases, &selection->excludes, false, error))
+        return false;
+    if (selection->sample)
+        case_list_sample(cases, selection->sample);
+    return cases->len || error_set(error, "no case is selected");
+}
+
+int options_parse(const struct usage *usage, int argc, char **argv, struct options *options) {
+    *options = (struct options){.suite = {.timeout = DEFAULT_TIMEOUT, .max_faults = DEFAULT_MAX_FAULTS}};
+    if (usage->command == FOR_CHECK)
+        options->suite.save_dir = "kerf-failures";
+    struct selection selection = {0};
+    struct error error;
+    int status = read_options(usage, argc, argv, options, &selection);
+    if (status == OPTIONS_READY && (usage->command & WITH_CASES) &&
+        !select_cases(usage->command, &selection, options, &error))
+        status = cli_error("%s", error.message);
+    if (status == OPTIONS_READY && selection.list) {
+        for (size_t i = 0; i < options->suite.cases.len; i++)
+            puts(options->suite.cases.items[i].text);
+        status = EXIT_SUCCESS;
+    }
+    options->suite.quiet = options->json && str_equal(options->json, "-");
+    strlist_release(&selection.lines);
+    strlist_release(&selection.filters);
+    strlist_release(&selection.excludes);
+    strbuf_release(&selection.words);
+    return status;
+}

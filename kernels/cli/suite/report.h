@@ -1,0 +1,22 @@
+// The results of a suite, for people and for programs.
+#pragma once
+
+#include <jansson.h>
+
+#include "kernels/cli/suite/shape.h"
+#include "kernels/cli/suite/suite.h"
+
+struct cost job_cost(const struct suite *suite, const struct job *job);
+
+// For suite.report. A kernel's first failures are shown in full, and later ones briefly.
+void report_checked_job(const struct suite *suite, const struct job *job);
+void report_timed_job(const struct suite *suite, const struct job *job);
+// Adds the command that runs just this job.
+void add_rerun_command(const struct suite *suite, const struct job *job, struct strbuf *out);
+
+void report_summary(const struct suite *suite);
+// For each table and tuning, the geometric mean of the times and rates.
+void report_means(const struct suite *suite);
+
+json_t *report_json(const struct suite *suite);
+bool report_write_junit(const struct suite *suite, const char *path, struct error *error);
