@@ -1,0 +1,111 @@
+"""Launching. Whatever depends only on shapes and options is worked out once, so that a warm call is short."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ._describe import Description, Options, Tensors, check_operands, out_dtype
+from ._library import Args, Plan, check, library
+
+MAX_CALLS = 4096
+WORD = ctypes.sizeof(ctypes.c_uint64)
+ArgWords = ctypes.c_uint64 * (ctypes.sizeof(Args) // WORD)
+
+# The public functions behind these take several microseconds each.
+current_device: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
+current_stream: Callable[[int], int] = getattr(
+    torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
+)
+
+cached_plan = functools.lru_cache(maxsize=512)(Plan)
+calls: dict[tuple[object, ...], "Call"] = {}
+forced_tuning = ""
+
+
+def result_shapes(tensors: Tensors, with_lse: bool) -> dict[str, tuple[tuple[int, ...], torch.dtype]]:
+    q = tensors["q"]
+    if "dout" in tensors:
+        names = [name for name in ("q", "k", "v", "sinks") if name in tensors]
+        return {"d" + name: (tuple(tensors[name].shape), tensors[name].dtype) for name in names}
+    shapes = {"out": ((*q.shape[:-1], tensors["v"].shape[-1]), out_dtype(q))}
+    if with_lse:
+        shapes["lse"] = ((*q.shape[:-3], q.shape[-2], q.shape[-3]), torch.float32)
+    return shapes
+
+
+def new_results(tensors: Tensors, with_lse: bool) -> Tensors:
+    shapes = result_shapes(tensors, with_lse)
+    return {name: tensors["q"].new_empty(shape, dtype=dtype) for name, (shape, dtype) in shapes.items()}
+
+
+class Call:
+    """A plan, and its arguments but for the addresses."""
+
+    def __init__(self, tensors: Tensors, options: Options, with_lse: bool) -> None:
+        check_operands(tensors)
+        everything = tensors | new_results(tensors, with_lse)
+        description = Description(everything, options)
+        problem, args = description.problem, description.args
+        problem.features |= library().kerf_attn_stride_features(ctypes.byref(problem), ctypes.byref(args))
+        choices = (forced_tuning, f"splits={options.splits}" if options.splits else "")
+        self.plan = cached_plan(bytes(problem), ",".join(filter(None, choices)))
+        self.template = bytes(args)
+        self.slots = [getattr(Args, name).offset // WORD for name in everything]
+        self.results = list(result_shapes(tensors, with_lse).values())
+        self.device, self.index = tensors["q"].device, problem.device
+        self.run = library().kerf_attn_run
+
+    def launch(self, addresses: list[int]) -> list[Tensor]:
+        device, size = self.device, self.plan.workspace_bytes
+        results = [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in self.results]
+        addresses += [result.data_ptr() for result in results]
+        args = ArgWords.from_buffer_copy(self.template)
+        for slot, address in zip(self.slots, addresses):  # noqa: B905 (strict= costs time)
+            args[slot] = address
+        workspace = torch.empty(size, dtype=torch.uint8, device=device) if size else None
+        address = None if workspace is None else workspace.data_ptr()
+        if status := self.run(self.plan.handle, args, address, size, current_stream(self.index)):
+            check(status)
+        return results
+
+
+def attend(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
+    """Returns [out] or [out, lse]; or, given dout, [dq, dk, dv] and the gradient of any sinks."""
+    addresses = []
+    parts: list[object] = [options, with_lse]
+    for name, tensor in tensors.items():
+        address = tensor.data_ptr()
+        addresses.append(address)
+        parts += (name, tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device(), address & 15)
+    key = tuple(parts)
+    call = calls.get(key)
+    if call is None:
+        if len(calls) >= MAX_CALLS:
+            calls.clear()
+        call = calls[key] = Call(tensors, options, with_lse)
+    if call.index == current_device():
+        return call.launch(addresses)
+    with torch.cuda.device(call.index):
+        return call.launch(addresses)
+
+
+def set_fa_log_level(level: int | str) -> None:
+    """0 or "off", 1 or "host", 2 or "kernel", 3 or "max". Later calls plan afresh, and so log their choices."""
+    names = ("off", "host", "kernel", "max")
+    if isinstance(level, str):
+        if level not in (*names, *"0123"):
+            raise ValueError(f"level must be 0 to 3 or one of {', '.join(names)}, not {level!r}")
+        level = names.index(level) if level in names else int(level)
+    check(library().kerf_set_log_level(level))
+    cached_plan.cache_clear()
+    calls.clear()
+
+
+def set_tuning(tuning: str = "") -> None:
+    """Forces choices on later calls, as in "kernel=portable,tile_k=64". An empty string leaves them free."""
+    global forced_tuning
+    forced_tuning = tuning
+    calls.clear()

@@ -1,0 +1,115 @@
+"""Autograd and torch.compile. A call that needs neither goes straight to the library."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._call import attend, new_results
+from ._describe import Options, Tensors
+
+is_compiling = torch.compiler.is_compiling
+Flat = tuple[str, list[Tensor], float | None, float, float, list[int]]
+
+
+def flatten(tensors: Tensors, options: Options) -> Flat:
+    """Puts a call into the types that an operator's schema can hold."""
+    integers = [options.window_left, options.window_right, options.chunk, options.splits]
+    integers += [options.max_seq_q, options.max_seq_k, options.block_q, options.block_k]
+    flags = (options.causal, options.deterministic, options.cache, options.rotary_interleaved)
+    integers += [1 if flag else 0 for flag in flags]
+    names = " ".join(list(tensors))
+    return names, list(tensors.values()), options.scale, options.softcap, options.dropout, integers
+
+
+def unflatten(flat: Flat) -> tuple[Tensors, Options]:
+    names, values, scale, softcap, dropout, integers = flat
+    left, right, chunk, splits, max_seq_q, max_seq_k, block_q, block_k = integers[:8]
+    causal, deterministic, cache, interleaved = map(bool, integers[8:])
+    options = Options(scale, causal, left, right, softcap, chunk, dropout, deterministic, cache, interleaved)
+    options = options._replace(
+        splits=splits, max_seq_q=max_seq_q, max_seq_k=max_seq_k, block_q=block_q, block_k=block_k
+    )
+    return dict(zip(names.split(), values, strict=True)), options
+
+
+FLAT_SCHEMA = "str names, Tensor[] tensors, float? scale, float softcap, float dropout, SymInt[] integers"
+
+
+@torch.library.custom_op("kerf::attend", mutates_args=(), schema=f"({FLAT_SCHEMA}) -> Tensor[]")
+def attend_op(*flat: Any) -> list[Tensor]:
+    return attend(*unflatten(flat), with_lse=True)
+
+
+@attend_op.register_fake
+def attend_fake(names: str, tensors: list[Tensor], *_: Any) -> list[Tensor]:
+    return list(new_results(dict(zip(names.split(), tensors, strict=True)), with_lse=True).values())
+
+
+@torch.library.custom_op(
+    "kerf::append_and_attend",
+    mutates_args=("k", "v"),
+    schema=f"(Tensor(a!) k, Tensor(b!) v, {FLAT_SCHEMA}) -> (Tensor, Tensor)",
+)
+def append_op(k: Tensor, v: Tensor, *flat: Any) -> tuple[Tensor, Tensor]:
+    tensors, options = unflatten(flat)
+    out, lse = attend({**tensors, "k": k, "v": v}, options, with_lse=True)
+    return out, lse
+
+
+@append_op.register_fake
+def append_fake(k: Tensor, v: Tensor, names: str, tensors: list[Tensor], *_: Any) -> tuple[Tensor, Tensor]:
+    out, lse = attend_fake(f"{names} k v", [*tensors, k, v])
+    return out, lse
+
+
+def attend_untracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
+    if not is_compiling() and type(tensors["q"]) is Tensor:
+        return attend(tensors, options, with_lse)
+    if "k_new" not in tensors:
+        return list(attend_op(*flatten(tensors, options)))
+    others = {name: tensor for name, tensor in tensors.items() if name not in ("k", "v")}
+    return list(append_op(tensors["k"], tensors["v"], *flatten(others, options)))
+
+
+class Attention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, options: Options, names: tuple[str, ...], *values: Tensor) -> tuple[Tensor, Tensor]:
+        out, lse = attend_untracked(dict(zip(names, values, strict=True)), options, with_lse=True)
+        ctx.options, ctx.names = options, names
+        ctx.save_for_backward(*values, out, lse)
+        ctx.mark_non_differentiable(lse)
+        return out, lse
+
+    @staticmethod
+    def backward(ctx: Any, dout: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled() and not is_compiling() and dout.requires_grad:
+            raise NotImplementedError("attention's gradients cannot be differentiated again")
+        tensors = dict(zip((*ctx.names, "out", "lse"), ctx.saved_tensors, strict=True))
+        tensors["dout"] = dout.contiguous()
+        results = attend_untracked(tensors, ctx.options, with_lse=False)
+        gradients = dict(zip(("q", "k", "v", "sinks"), results, strict=False))
+        return None, None, *[gradients.get(name) for name in ctx.names]
+
+
+def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
+    if torch.is_grad_enabled():
+        for tensor in tensors.values():
+            if tensor.requires_grad:
+                return list(Attention.apply(options, tuple(tensors), *tensors.values()))
+    return attend_untracked(tensors, options, with_lse)
+
+
+def add_given(tensors: Tensors, **optional: Tensor | None) -> None:
+    for name, tensor in optional.items():
+        if tensor is None:
+            continue
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
+        tensors[name] = tensor.float() if name == "sinks" else tensor
+
+
+def with_contiguous_rows(name: str, tensor: Tensor) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
+    return tensor if tensor.stride()[-1:] == (1,) else tensor.contiguous()

@@ -1,0 +1,121 @@
+"""Attention over a KV cache. Nothing here has gradients."""
+
+import torch
+from torch import Tensor
+
+from ._describe import Options, Tensors
+from ._ops import add_given, attend_untracked, with_contiguous_rows
+
+
+def cache_operands(q: Tensor, k_cache: Tensor, v_cache: Tensor, cache_seqlens: int | Tensor | None) -> Tensors:
+    if not (isinstance(k_cache, Tensor) and isinstance(v_cache, Tensor)):
+        raise TypeError("k_cache and v_cache must be tensors")
+    tensors = {"q": with_contiguous_rows("q", q), "k": k_cache, "v": v_cache}
+    if isinstance(cache_seqlens, Tensor):
+        tensors["cache_seqlens"] = cache_seqlens.contiguous()
+    elif cache_seqlens is not None:
+        tensors["cache_seqlens"] = torch.full(q.shape[:1], cache_seqlens, dtype=torch.int32, device=q.device)
+    return tensors
+
+
+def flash_attn_with_kvcache(
+    q: Tensor,
+    k_cache: Tensor,
+    v_cache: Tensor,
+    k: Tensor | None = None,
+    v: Tensor | None = None,
+    rotary_cos: Tensor | None = None,
+    rotary_sin: Tensor | None = None,
+    cache_seqlens: int | Tensor | None = None,
+    cache_batch_idx: Tensor | None = None,
+    cache_leftpad: Tensor | None = None,
+    block_table: Tensor | None = None,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    rotary_interleaved: bool = True,
+    alibi_slopes: Tensor | None = None,
+    num_splits: int = 0,
+    return_softmax_lse: bool = False,
+    *,
+    sinks: Tensor | None = None,
+    attention_chunk: int = 0,
+    k_descale: Tensor | None = None,
+    v_descale: Tensor | None = None,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Appends k and v, if given, to the caches at cache_seqlens, and attends over the caches.
+
+    A cache is (batch, max_seqlen, kv_heads, dim), or with block_table (pages, page_size, kv_heads, dim).
+    For MLA, pass a 576-wide k_cache and k_cache[..., :512] as v_cache.
+    """
+    if cache_leftpad is not None:
+        raise NotImplementedError("cache_leftpad is not supported")
+    if (k is None) != (v is None) or (k is not None and cache_seqlens is None):
+        raise ValueError("k, v and cache_seqlens are all needed for appending")
+    if (rotary_cos is None) != (rotary_sin is None) or (rotary_cos is not None and k is None):
+        raise ValueError("rotary_cos, rotary_sin, k and v are all needed for rotary embedding")
+    tensors = cache_operands(q, k_cache, v_cache, cache_seqlens)
+    if k is not None and v is not None:
+        tensors["k_new"], tensors["v_new"] = with_contiguous_rows("k", k), with_contiguous_rows("v", v)
+    add_given(
+        tensors,
+        rotary_cos=rotary_cos,
+        rotary_sin=rotary_sin,
+        cache_batch_index=cache_batch_idx,
+        block_table=block_table,
+        alibi_slopes=alibi_slopes,
+        sinks=sinks,
+        k_descale=k_descale,
+        v_descale=v_descale,
+    )
+    left, right = window_size
+    options = Options(
+        softmax_scale, causal, left, right, softcap, attention_chunk, 0.0, False, True, rotary_interleaved, num_splits
+    )
+    results = attend_untracked(tensors, options, return_softmax_lse)
+    return (results[0], results[1]) if return_softmax_lse else results[0]
+
+
+def block_sparse_decode(
+    q: Tensor,
+    k_cache: Tensor,
+    v_cache: Tensor,
+    cache_seqlens: int | Tensor | None,
+    block_size: int,
+    *,
+    block_indices: Tensor | None = None,
+    block_mask: Tensor | None = None,
+    block_table: Tensor | None = None,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    softcap: float = 0.0,
+    sinks: Tensor | None = None,
+    k_descale: Tensor | None = None,
+    v_descale: Tensor | None = None,
+    return_softmax_lse: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Attends over some blocks of a cache. q is (batch, heads, dim) or (batch, seqlen_q, heads, dim).
+
+    The blocks are given by block_indices, int32 (batch, kv_heads, any) in any order with negative entries
+    skipped, or by block_mask, bool (batch, kv_heads, blocks). With block_table the cache is paged.
+    """
+    if (block_indices is None) == (block_mask is None):
+        raise ValueError("exactly one of block_indices and block_mask is needed")
+    one_query = isinstance(q, Tensor) and q.dim() == 3
+    tensors = cache_operands(q.unsqueeze(1) if one_query else q, k_cache, v_cache, cache_seqlens)
+    add_given(
+        tensors,
+        block_indices=block_indices,
+        block_mask=block_mask,
+        block_table=block_table,
+        sinks=sinks,
+        k_descale=k_descale,
+        v_descale=v_descale,
+    )
+    options = Options(softmax_scale, causal, softcap=softcap, cache=True, block_k=block_size)
+    results = attend_untracked(tensors, options, return_softmax_lse)
+    out = results[0].squeeze(1) if one_query else results[0]
+    if not return_softmax_lse:
+        return out
+    return out, results[1].squeeze(2) if one_query else results[1]
