@@ -19,7 +19,6 @@ enum option_id {
     OPTION_LIST,
     OPTION_KEYS,
     OPTION_ARCH,
-    OPTION_KERNEL,
     OPTION_REPEATS,
     OPTION_TUNE,
     OPTION_TIMEOUT,
@@ -61,7 +60,6 @@ static const struct option_row {
     {"list", NULL, OPTION_LIST, RUNNERS, "print the cases and stop"},
     {"keys", NULL, OPTION_KEYS, WITH_CASES | FOR_REPRO, "explain the words of a case"},
     {"arch", "ARCH", OPTION_ARCH, WITH_WORDS | FOR_REPRO, "as in sm_90a (default: this machine's GPU)"},
-    {"kernel", "PCRE", OPTION_KERNEL, FOR_EMIT, "which of the plan's kernels (default: the main one)"},
     {"repeats", "N", OPTION_REPEATS, FOR_BENCH, "timed runs (default: 7 to 41); 1 is a single launch"},
     {"tune", NULL, OPTION_TUNE, FOR_BENCH, "search for each case's fastest tuning"},
     {"jobs", "N", OPTION_JOBS, WITH_TABLES | FOR_REPRO, "cores for compiling and the reference (default: all)"},
@@ -90,6 +88,10 @@ static bool has_letter(const struct option_row *row) {
     return row->id < OPTION_FILTER;
 }
 
+static const char *folder_of(enum command command) {
+    return command == FOR_BENCH ? "bench" : command == FOR_TRAITS ? "traits" : "check";
+}
+
 static void print_help(const struct usage *usage) {
     printf("usage: kerf-attn %s\n\noptions:\n", usage->synopsis);
     for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
@@ -101,8 +103,10 @@ static void print_help(const struct usage *usage) {
     }
     if (usage->command & WITH_TABLES) {
         struct strbuf names = {0};
-        add_table_names(usage->command == FOR_BENCH ? "bench" : "check", &names);
-        printf("\nA TABLE is a file of cases, or one of: %s.\n", strbuf_text(&names));
+        add_table_names(folder_of(usage->command), &names);
+        printf("\nA TABLE is a file of cases, or one of: %s.\n"
+               "Another command's table goes by a name such as check/decode or bench/decode.\n",
+               strbuf_text(&names));
         strbuf_release(&names);
     }
     printf("\nexamples:\n%s", usage->examples);
@@ -137,7 +141,6 @@ static bool apply_setting(enum option_id id, struct options *options, struct err
                         : id == OPTION_JSON   ? &options->json
                         : id == OPTION_JUNIT  ? &options->junit
                         : id == OPTION_OUTPUT ? &options->output
-                        : id == OPTION_KERNEL ? &options->kernel
                                               : NULL;
     if (text)
         *text = optarg;
@@ -206,13 +209,13 @@ static bool apply_filters(case_list *cases, const struct strlist *patterns, bool
 static bool add_lines(enum command command, struct selection *selection, case_list *cases,
                       struct error *error) {
     // Where only the kernel matters, a case that names no size stands for a large problem.
-    const char *sizes = command == FOR_EMIT ? "batch=4 heads=16 seq=4096" : "";
+    const char *sizes = command & WITH_WORDS ? "batch=4 heads=16 seq=4096" : "";
     if (!selection->lines.len && (selection->words.len || command == FOR_EMIT))
-        strlist_add(&selection->lines, "batch=4 heads=16 seq=4096");
+        strlist_add(&selection->lines, "");
     bool ok = true;
     for (size_t i = 0; ok && i < selection->lines.len; i++) {
         const char *given = selection->lines.items[i];
-        bool sized = strstr(given, "seq") || strstr(given, "lens");
+        bool sized = strstr(given, "seq") || strstr(given, "lens") || strstr(given, "heads");
         char *line = xformat("%s %s%s", sized ? "" : sizes, given, strbuf_text(&selection->words));
         ok = case_list_add_line(cases, line, error);
         free(line);
@@ -223,7 +226,7 @@ static bool add_lines(enum command command, struct selection *selection, case_li
 static bool select_cases(enum command command, struct selection *selection, struct options *options,
                          struct error *error) {
     case_list *cases = &options->suite.cases;
-    const char *folder = command == FOR_BENCH ? "bench" : "check";
+    const char *folder = folder_of(command);
     if (command == FOR_EMIT && options->operand_count)
         return error_set(error, "unexpected argument '%s'", options->operands[0]);
     for (int i = 0; i < options->operand_count; i++)

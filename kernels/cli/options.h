@@ -17,7 +17,7 @@ struct options {
     struct suite suite; // the chosen cases, the tunings and the limits
     char **operands;    // of a subcommand that takes no tables
     int operand_count;
-    const char *arch, *json, *junit, *output, *kernel;
+    const char *arch, *json, *junit, *output;
     bool tune, no_shrink;
 };
 

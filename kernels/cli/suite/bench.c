@@ -28,25 +28,25 @@ static double median_of(double *values, int count) {
 }
 
 static bool time_runs(const struct stopwatch *watch, int count, struct timing *timing) {
-    struct gpu *gpu = watch->instance->gpu;
-    struct CUstream_st *stream = gpu->streams[0];
+    struct card *card = watch->instance->card;
+    struct CUstream_st *stream = card->streams[0];
     struct CUevent_st *(*events)[2] = xcalloc(count, sizeof *events);
     double *device = xcalloc(count, sizeof *device), *host = xcalloc(count, sizeof *host);
     bool ok = true;
     for (int i = 0; i < count; i++) {
-        gpu_fill(gpu, watch->flush, 0, FLUSH_BYTES, stream);
-        events[i][0] = gpu_record_event(gpu, stream);
+        card_fill(card, watch->flush, 0, FLUSH_BYTES, stream);
+        events[i][0] = card_record_event(card, stream);
         double start = clock_seconds();
         if (watch->graph)
-            gpu_launch_graph(gpu, watch->graph, stream);
+            card_launch_graph(card, watch->graph, stream);
         else
             ok = ok && instance_run(watch->instance, watch->turn->plan, stream, &watch->turn->error);
         host[i] = clock_seconds() - start;
-        events[i][1] = gpu_record_event(gpu, stream);
+        events[i][1] = card_record_event(card, stream);
     }
-    gpu_wait(gpu);
+    card_wait(card);
     for (int i = 0; i < count; i++)
-        device[i] = gpu_seconds_between(gpu, events[i][0], events[i][1]);
+        device[i] = card_seconds_between(card, events[i][0], events[i][1]);
     timing->median = median_of(device, count);
     timing->fastest = device[0];
     timing->host = median_of(host, count);
@@ -54,25 +54,25 @@ static bool time_runs(const struct stopwatch *watch, int count, struct timing *t
     free(device);
     free(host);
     turn_show_life(watch->turn);
-    return ok && !gpu->failed;
+    return ok && !card->failed;
 }
 
 static void measure(struct stopwatch *watch) {
     struct turn *turn = watch->turn;
-    struct gpu *gpu = turn->trial->gpu;
+    struct card *card = turn->trial->card;
     struct timing *timing = &turn->job->timing;
     int repeats = turn->trial->suite->repeats;
     if (!time_runs(watch, repeats == 1 ? 1 : 2, timing) || repeats == 1)
         return;
     if (turn->trial->work.words->graph) {
-        gpu_begin_capture(gpu, gpu->streams[0]);
-        instance_run(watch->instance, turn->plan, gpu->streams[0], &turn->error);
-        watch->graph = gpu_end_capture(gpu, gpu->streams[0]);
+        card_begin_capture(card, card->streams[0]);
+        instance_run(watch->instance, turn->plan, card->streams[0], &turn->error);
+        watch->graph = card_end_capture(card, card->streams[0]);
     }
     if (!repeats)
         repeats = (int)fmin(MAX_REPEATS, fmax(MIN_REPEATS, SECONDS_A_TIMING / timing->fastest));
     time_runs(watch, repeats, timing);
-    gpu_destroy_graph(watch->graph);
+    card_destroy_graph(watch->graph);
 }
 
 static void bench_job(struct trial *trial, struct job *job) {
@@ -83,17 +83,17 @@ static void bench_job(struct trial *trial, struct job *job) {
         return;
     struct stopwatch watch = {.turn = &turn, .instance = &instance};
     watch.flush = turn_place(&turn, &instance, 1, FLUSH_BYTES);
-    gpu_wait(trial->gpu);
+    card_wait(trial->card);
     measure(&watch);
-    if (!trial->gpu->failed)
+    if (!trial->card->failed)
         instance_observe(&instance, &trial->expected, &observed);
     instance_release(&instance);
     turn_end(&turn, &observed, 1);
 }
 
-void bench_case(struct suite *suite, struct gpu *gpu, size_t case_index) {
+void bench_case(struct suite *suite, struct card *card, size_t case_index) {
     struct trial trial;
-    if (!trial_init(&trial, suite, gpu, case_index, true))
+    if (!trial_init(&trial, suite, card, case_index, true))
         return;
     for (size_t i = 0; i < suite->tunings.len; i++)
         if (trial.jobs[i].outcome == OUTCOME_PENDING)

@@ -17,7 +17,7 @@ enum case_layout {
     LAYOUT_FAR,
 };
 
-enum case_sparsity { SPARSE_NONE, SPARSE_INDICES, SPARSE_MASK };
+enum case_sparsity { SELECT_NONE, SELECT_INDICES, SELECT_MASK };
 
 enum { CASE_TEXT_SIZE = 200 };
 

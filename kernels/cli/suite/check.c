@@ -2,24 +2,24 @@
 #include "kernels/cli/suite/trial.h"
 
 static bool run(struct turn *turn, const struct instance *instance, int stream) {
-    return instance_run(instance, turn->plan, turn->trial->gpu->streams[stream], &turn->error);
+    return instance_run(instance, turn->plan, turn->trial->card->streams[stream], &turn->error);
 }
 
 // The run on other tensors comes between, so that a graph that kept no addresses of its own fails.
 static void replay_graph(struct turn *turn, const struct instance *captured, const struct instance *other) {
-    struct gpu *gpu = turn->trial->gpu;
-    gpu_begin_capture(gpu, gpu->streams[0]);
+    struct card *card = turn->trial->card;
+    card_begin_capture(card, card->streams[0]);
     bool ok = run(turn, captured, 0);
-    struct CUgraphExec_st *graph = gpu_end_capture(gpu, gpu->streams[0]);
+    struct CUgraphExec_st *graph = card_end_capture(card, card->streams[0]);
     if (ok && run(turn, other, 0)) {
-        gpu_launch_graph(gpu, graph, gpu->streams[0]);
+        card_launch_graph(card, graph, card->streams[0]);
         for (size_t i = 0; i < captured->work->buffer_count; i++)
             if (captured->work->buffers[i].is_output)
-                gpu_fill(gpu, captured->buffers[i], POISON, captured->work->buffers[i].bytes, NULL);
-        gpu_launch_graph(gpu, graph, gpu->streams[1]);
-        gpu_wait(gpu);
+                card_fill(card, captured->buffers[i], POISON, captured->work->buffers[i].bytes, NULL);
+        card_launch_graph(card, graph, card->streams[1]);
+        card_wait(card);
     }
-    gpu_destroy_graph(graph);
+    card_destroy_graph(graph);
 }
 
 static void run_on_streams(struct turn *turn, const struct instance *instances, int count) {
@@ -46,9 +46,9 @@ static void run_repeatedly(struct turn *turn, const struct instance *instance, i
 
 static void check_job(struct trial *trial, struct job *job) {
     const struct attn_case *c = trial->work.words;
-    int count = c->graph ? 2 : c->streams < GPU_STREAMS ? c->streams : GPU_STREAMS;
-    struct instance instances[GPU_STREAMS];
-    struct observed observed[GPU_STREAMS] = {0};
+    int count = c->graph ? 2 : c->streams < CARD_STREAMS ? c->streams : CARD_STREAMS;
+    struct instance instances[CARD_STREAMS];
+    struct observed observed[CARD_STREAMS] = {0};
     struct turn turn;
     if (!turn_begin(&turn, trial, job))
         return;
@@ -59,18 +59,18 @@ static void check_job(struct trial *trial, struct job *job) {
         run_on_streams(&turn, instances, count);
     else
         run_repeatedly(&turn, &instances[0], c->repeat);
-    gpu_wait(trial->gpu);
+    card_wait(trial->card);
     for (int i = 0; i < count; i++) {
-        if (!trial->gpu->failed)
+        if (!trial->card->failed)
             instance_observe(&instances[i], &trial->expected, &observed[i]);
         instance_release(&instances[i]);
     }
     turn_end(&turn, observed, count);
 }
 
-void check_case(struct suite *suite, struct gpu *gpu, size_t case_index) {
+void check_case(struct suite *suite, struct card *card, size_t case_index) {
     struct trial trial;
-    if (!trial_init(&trial, suite, gpu, case_index, false))
+    if (!trial_init(&trial, suite, card, case_index, false))
         return;
     for (size_t i = 0; i < suite->tunings.len; i++)
         if (trial.jobs[i].outcome == OUTCOME_PENDING)

@@ -174,9 +174,9 @@ void workload_add_extras(struct workload *work) {
         add_cache(work);
     if (c->rotary)
         add_rotary(work);
-    if (c->sparse == SPARSE_INDICES)
+    if (c->sparse == SELECT_INDICES)
         add_block_indices(work);
-    if (c->sparse == SPARSE_MASK)
+    if (c->sparse == SELECT_MASK)
         add_block_mask(work);
     if (c->alibi)
         args->alibi_slopes = add_head_values(work, "alibi_slopes", c->heads, 0.002, 0.2);

@@ -59,33 +59,33 @@ static void relocate(void *context, const char *name, char **pointer) {
     *pointer = instance->buffers[index] + (*pointer - (char *)instance->work->buffers[index].host);
 }
 
-void instance_init(struct instance *instance, struct gpu *gpu, const struct workload *work,
+void instance_init(struct instance *instance, struct card *card, const struct workload *work,
                    size_t workspace_bytes, char *memory) {
-    *instance = (struct instance){.gpu = gpu,
+    *instance = (struct instance){.card = card,
                                   .work = work,
                                   .workspace_bytes = workspace_bytes,
                                   .guard = memory ? GUARD_BYTES : 0,
                                   .args = work->args};
     for (size_t i = 0, used = 0; i <= work->buffer_count; used += with_guards(size_of(instance, i++)))
-        instance->buffers[i] = memory ? memory + used + GUARD_BYTES : gpu_allocate(gpu, size_of(instance, i));
-    if (!gpu->failed)
+        instance->buffers[i] = memory ? memory + used + GUARD_BYTES : card_allocate(card, size_of(instance, i));
+    if (!card->failed)
         for_each_pointer(&instance->args, relocate, instance);
 }
 
 void instance_release(struct instance *instance) {
     for (size_t i = 0; !instance->guard && i <= instance->work->buffer_count; i++)
-        gpu_free(instance->buffers[i]);
+        card_free(instance->buffers[i]);
 }
 
 static void poison(const struct instance *instance, size_t index) {
-    gpu_fill(instance->gpu, instance->buffers[index], POISON, size_of(instance, index), NULL);
+    card_fill(instance->card, instance->buffers[index], POISON, size_of(instance, index), NULL);
 }
 
-static void upload(struct gpu *gpu, char *to, const struct buffer *buffer) {
+static void upload(struct card *card, char *to, const struct buffer *buffer) {
     size_t done = buffer->period ? buffer->period : buffer->stored;
-    gpu_upload(gpu, to, buffer->host, done);
+    card_upload(card, to, buffer->host, done);
     for (; done < buffer->bytes; done *= 2)
-        gpu_copy(gpu, to + done, to, done < buffer->bytes - done ? done : buffer->bytes - done);
+        card_copy(card, to + done, to, done < buffer->bytes - done ? done : buffer->bytes - done);
 }
 
 void instance_poison_outputs(const struct instance *instance) {
@@ -97,19 +97,19 @@ void instance_poison_outputs(const struct instance *instance) {
 void instance_reset(const struct instance *instance) {
     const struct workload *work = instance->work;
     if (instance->guard)
-        gpu_fill(instance->gpu, instance->buffers[0] - GUARD_BYTES, POISON,
+        card_fill(instance->card, instance->buffers[0] - GUARD_BYTES, POISON,
                  instance_bytes(work, instance->workspace_bytes), NULL);
     else
         instance_poison_outputs(instance);
     for (size_t i = 0; i < work->buffer_count; i++)
         if (!work->buffers[i].is_output)
-            upload(instance->gpu, instance->buffers[i], &work->buffers[i]);
+            upload(instance->card, instance->buffers[i], &work->buffers[i]);
 }
 
 bool instance_run(const struct instance *instance, const kerf_attn_plan *plan, struct CUstream_st *stream,
                   struct error *error) {
-    if (instance->gpu->failed)
-        return error_set(error, "%s", instance->gpu->error.message);
+    if (instance->card->failed)
+        return error_set(error, "%s", instance->card->error.message);
     kerf_status status = kerf_attn_run(plan, &instance->args, instance->buffers[instance->work->buffer_count],
                                        instance->workspace_bytes, stream);
     return status == KERF_OK || error_set(error, "kerf_attn_run: %s", kerf_last_error());
@@ -118,7 +118,7 @@ bool instance_run(const struct instance *instance, const kerf_attn_plan *plan, s
 void instance_fetch(const struct instance *instance, const void *host_pointer) {
     size_t index = workload_buffer_index(instance->work, host_pointer);
     const struct buffer *buffer = &instance->work->buffers[index];
-    gpu_download(instance->gpu, buffer->host, instance->buffers[index], buffer->stored);
+    card_download(instance->card, buffer->host, instance->buffers[index], buffer->stored);
 }
 
 uint64_t instance_hash_outputs(const struct instance *instance) {
@@ -130,7 +130,7 @@ uint64_t instance_hash_outputs(const struct instance *instance) {
             continue;
         size_t bytes = buffer->bytes < HASHED_BYTES ? buffer->bytes : HASHED_BYTES;
         void *copy = xcalloc(bytes + 1, 1);
-        gpu_download(instance->gpu, copy, instance->buffers[i], bytes);
+        card_download(instance->card, copy, instance->buffers[i], bytes);
         hash = XXH3_64bits_withSeed(copy, bytes, hash);
         free(copy);
     }
@@ -160,14 +160,14 @@ static void observe_rows(const struct instance *instance, size_t index, const st
     for (size_t i = 0; i < expected->count; i++) {
         const struct expectation *result = &expected->results[i];
         for (size_t row = 0; result->buffer == index && row < result->rows.len; row++) {
-            gpu_download(instance->gpu, bytes, instance->buffers[index] + result->offsets[row],
+            card_download(instance->card, bytes, instance->buffers[index] + result->offsets[row],
                          expectation_row_bytes(result));
             expectation_decode_row(result, bytes, observed->values[i] + row * result->dim);
         }
     }
     const int64_t edges[] = {-(int64_t)instance->guard, (int64_t)size_of(instance, index)};
     for (size_t i = 0; i < COUNT_OF(edges); i++) {
-        gpu_download(instance->gpu, bytes, instance->buffers[index] + edges[i], instance->guard);
+        card_download(instance->card, bytes, instance->buffers[index] + edges[i], instance->guard);
         check_guard(instance, index, bytes, edges[i], observed);
     }
 }
@@ -178,7 +178,7 @@ static void observe_whole(const struct instance *instance, size_t index, const s
     const struct buffer *buffer = &instance->work->buffers[index];
     size_t guard = instance->guard;
     unsigned char *copy = xcalloc(buffer->bytes + 2 * guard + 1, 1), *body = copy + guard;
-    gpu_download(instance->gpu, copy, instance->buffers[index] - guard, buffer->bytes + 2 * guard);
+    card_download(instance->card, copy, instance->buffers[index] - guard, buffer->bytes + 2 * guard);
     for (size_t i = 0; i < expected->count; i++) {
         const struct expectation *result = &expected->results[i];
         for (size_t row = 0; result->buffer == index && row < result->rows.len; row++) {

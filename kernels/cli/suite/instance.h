@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernels/cli/suite/expected.h"
-#include "kernels/cli/suite/gpu.h"
+#include "kernels/cli/suite/card.h"
 
 struct instance {
-    struct gpu *gpu;
+    struct card *card;
     const struct workload *work;
     char *buffers[MAX_BUFFERS + 1]; // the workspace follows the workload's
     size_t workspace_bytes, guard;
@@ -15,7 +15,7 @@ struct instance {
 size_t instance_bytes(const struct workload *work, size_t workspace_bytes);
 // Lays the buffers out in `memory`. With NULL, each gets an allocation of its own and no guard, so that
 // compute-sanitizer knows where it ends.
-void instance_init(struct instance *instance, struct gpu *gpu, const struct workload *work,
+void instance_init(struct instance *instance, struct card *card, const struct workload *work,
                    size_t workspace_bytes, char *memory);
 void instance_release(struct instance *instance);
 

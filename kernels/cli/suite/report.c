@@ -132,6 +132,17 @@ static bool same_reason(const struct job *a, const struct job *b) {
     return a->outcome == b->outcome && str_equal(a->detail, b->detail);
 }
 
+void report_obstacles(const struct suite *suite, FILE *stream) {
+    for (const struct job *job = suite->jobs; job < suite->jobs + suite->job_count; job++) {
+        const struct job *first = suite->jobs;
+        while (!same_reason(first, job))
+            first++;
+        if (first == job && job->outcome != OUTCOME_PENDING)
+            fprintf(stream, "%s \"%s\": %s\n", job->outcome == OUTCOME_FAILED ? "failed" : "skipped",
+                    job_case(suite, job)->text, job->detail);
+    }
+}
+
 // Failures are grouped by kernel, and what did not run by reason. The first job of a group prints it.
 static void print_group(const struct suite *suite, const struct job *job) {
     bool failed = job->outcome == OUTCOME_FAILED;

@@ -14,6 +14,8 @@ void report_timed_job(const struct suite *suite, const struct job *job);
 // Adds the command that runs just this job.
 void add_rerun_command(const struct suite *suite, const struct job *job, struct strbuf *out);
 
+// Why jobs have no kernel: each reason once.
+void report_obstacles(const struct suite *suite, FILE *stream);
 void report_summary(const struct suite *suite);
 // For each table and tuning, the geometric mean of the times and rates.
 void report_means(const struct suite *suite);

@@ -98,8 +98,8 @@ static uint64_t features_of(const struct attn_case *c) {
         {c->sinks, KERF_ATTN_SINKS},
         {cache, KERF_ATTN_CACHE},
         {c->append, KERF_ATTN_APPEND},
-        {c->sparse == SPARSE_INDICES, KERF_ATTN_BLOCK_INDICES},
-        {c->sparse == SPARSE_MASK, KERF_ATTN_BLOCK_MASK},
+        {c->sparse == SELECT_INDICES, KERF_ATTN_BLOCK_INDICES},
+        {c->sparse == SELECT_MASK, KERF_ATTN_BLOCK_MASK},
         {c->backward, KERF_ATTN_BACKWARD},
         {c->deterministic, KERF_ATTN_DETERMINISTIC},
         {c->rotary_interleaved, KERF_ATTN_ROTARY_INTERLEAVED},
@@ -171,7 +171,7 @@ static bool check_shape(const struct shape *shape, const struct attn_case *c, st
         return error_set(error, "no_lens contradicts lens_k");
     if (c->slots && c->slots < slots_needed(shape, c->page))
         return error_set(error, "slots=%d is too few for these sequences", c->slots);
-    if (c->block_q && c->sparse != SPARSE_MASK)
+    if (c->block_q && c->sparse != SELECT_MASK)
         return error_set(error, "block_q needs sparse=mask");
     if (c->backward && ((problem->features & KERF_ATTN_CACHE) || c->no_lse))
         return error_set(error, "backward needs lse, and takes no cache");

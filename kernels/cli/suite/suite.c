@@ -10,14 +10,14 @@
 #include "common/base/process.h"
 #include "common/base/progress.h"
 #include "common/base/str.h"
-#include "kernels/cli/suite/precompile.h"
 #include "kernels/cli/suite/trial.h"
+#include "kernels/cli/suite/variants.h"
 
 static const double POLL_SECONDS = 0.02;
 
 struct worker {
     struct suite *suite;
-    struct gpu gpu;
+    struct card card;
 };
 
 const struct listed_case *job_case(const struct suite *suite, const struct job *job) {
@@ -86,7 +86,7 @@ void suite_release(struct suite *suite) {
 
 static void run_one_case(void *context, size_t index) {
     struct worker *worker = context;
-    worker->suite->run_case(worker->suite, &worker->gpu, index);
+    worker->suite->run_case(worker->suite, &worker->card, index);
 }
 
 static int work(void *context) {
@@ -96,12 +96,17 @@ static int work(void *context) {
     // Faulting in fresh pages for every case would cost more than the reference does.
     mallopt(M_MMAP_THRESHOLD, LARGEST_MMAP_THRESHOLD);
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP);
-    if (!gpu_open(&worker.gpu)) {
-        suite->shared->trouble = worker.gpu.error;
+    if (!card_open(&worker.card)) {
+        suite->shared->trouble = worker.card.error;
         return EXIT_FAILURE;
     }
-    if (!precompile_jobs(suite, NULL, &suite->shared->trouble))
+    struct gpu gpu;
+    struct variants variants;
+    struct error *trouble = &suite->shared->trouble;
+    snprintf(suite->shared->gpu_name, sizeof suite->shared->gpu_name, "%s", worker.card.name);
+    if (!gpu_open(0, &gpu, trouble) || !variants_build(suite, &gpu, &variants, trouble))
         return EXIT_FAILURE;
+    free(variants.items);
     parallel_for(suite->cases.len, suite->one_at_a_time ? 1 : suite->threads, run_one_case, &worker);
     return EXIT_SUCCESS;
 }
@@ -118,8 +123,8 @@ static void show_progress(const struct suite *suite, struct progress *progress) 
     if (!progress_due(progress))
         return;
     const struct shared_state *shared = suite->shared;
-    if (shared->compiled && shared->compile_seconds == 0)
-        progress_update(progress, "compiling %zu kernels", shared->compiled);
+    if (shared->variants && shared->compile_seconds == 0)
+        progress_update(progress, "compiling %zu kernels", shared->variants);
     else
         progress_update(progress, "%zu of %zu done, %zu failed",
                         suite->job_count - suite_count(suite, OUTCOME_PENDING), suite->job_count,

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "common/base/strlist.h"
-#include "kernels/cli/suite/gpu.h"
+#include "kernels/cli/suite/card.h"
 #include "kernels/cli/suite/table.h"
 
 enum outcome {
@@ -55,7 +55,7 @@ struct suite {
     const char *save_dir; // or NULL
 
     // Runs the pending jobs of one case, in the worker.
-    void (*run_case)(struct suite *suite, struct gpu *gpu, size_t case_index);
+    void (*run_case)(struct suite *suite, struct card *card, size_t case_index);
     // Called once for each job that has ended, in the calling process.
     void (*report)(const struct suite *suite, const struct job *job);
     bool one_at_a_time;

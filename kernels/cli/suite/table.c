@@ -129,7 +129,7 @@ bool case_list_add_table(case_list *list, const char *folder, const char *name, 
                 return false;
         return true;
     }
-    char *built_in = xformat("%s/%s.cases", folder, name);
+    char *built_in = strchr(name, '/') ? xformat("%s.cases", name) : xformat("%s/%s.cases", folder, name);
     const char *text = embedded_find(kerf_case_tables, built_in);
     bool ok = text ? add_text(list, built_in, text, error) : add_file(list, folder, name, error);
     free(built_in);

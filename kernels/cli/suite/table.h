@@ -19,7 +19,8 @@ typedef VEC(struct listed_case) case_list;
 
 // These skip a case that is in the list already.
 bool case_list_add_line(case_list *list, const char *line, struct error *error);
-// `name` is a file, or a table that is built in under `folder` ("check" or "bench"). NULL is all of those.
+// `name` is a table that is built in under `folder`, another one as FOLDER/NAME, or a file.
+// NULL is every table in `folder`.
 bool case_list_add_table(case_list *list, const char *folder, const char *name, struct error *error);
 
 // Keeps the cases whose "TABLE: TEXT" matches, or with `keep` false those that do not.

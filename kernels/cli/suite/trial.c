@@ -13,7 +13,7 @@ static pthread_mutex_t gpu_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void take_gpu(struct turn *turn) {
     pthread_mutex_lock(&gpu_lock);
-    gpu_enter(turn->trial->gpu);
+    card_enter(turn->trial->card);
     turn->trial->suite->shared->on_gpu = turn->job;
     turn->started = clock_seconds();
 }
@@ -21,17 +21,17 @@ static void take_gpu(struct turn *turn) {
 // Returns whether the GPU had the memory. A lost context is reported by the supervisor.
 static bool leave_gpu(struct turn *turn) {
     struct suite *suite = turn->trial->suite;
-    struct gpu *gpu = turn->trial->gpu;
-    gpu_wait(gpu);
-    if (gpu->failed && !gpu->out_of_memory) {
-        snprintf(turn->job->detail, sizeof turn->job->detail, "%.1000s", gpu->error.message);
+    struct card *card = turn->trial->card;
+    card_wait(card);
+    if (card->failed && !card->out_of_memory) {
+        snprintf(turn->job->detail, sizeof turn->job->detail, "%.1000s", card->error.message);
         if (suite->in_process)
-            job_finish(suite, turn->job, OUTCOME_FAILED, gpu->error.message);
+            job_finish(suite, turn->job, OUTCOME_FAILED, card->error.message);
         fflush(stdout);
         _exit(suite->in_process ? EXIT_FAILURE : WORKER_FAULTED);
     }
-    bool had_memory = !gpu->out_of_memory;
-    gpu_forgive(gpu);
+    bool had_memory = !card->out_of_memory;
+    card_forgive(card);
     kerf_attn_plan_destroy(turn->plan);
     turn->job->seconds = clock_seconds() - turn->started;
     suite->shared->launched_at = 0;
@@ -75,11 +75,11 @@ bool turn_begin(struct turn *turn, struct trial *trial, struct job *job) {
 char *turn_place(struct turn *turn, struct instance *instances, size_t count, size_t extra) {
     struct trial *trial = turn->trial;
     size_t each = trial->suite->in_process ? 0 : instance_bytes(&trial->work, turn->workspace_bytes);
-    char *arena = gpu_arena(trial->gpu, extra + count * each);
+    char *arena = card_arena(trial->card, extra + count * each);
     for (size_t i = 0; i < count; i++) {
         char *memory = arena && each ? arena + extra + i * each : NULL;
-        instance_init(&instances[i], trial->gpu, &trial->work, turn->workspace_bytes, memory);
-        if (!trial->gpu->failed)
+        instance_init(&instances[i], trial->card, &trial->work, turn->workspace_bytes, memory);
+        if (!trial->card->failed)
             instance_reset(&instances[i]);
     }
     return arena;
@@ -142,7 +142,7 @@ static bool run_forward_kernel(struct trial *trial) {
         return false;
     }
     turn_place(&turn, &instance, 1, 0);
-    bool ok = instance_run(&instance, turn.plan, trial->gpu->streams[0], &turn.error);
+    bool ok = instance_run(&instance, turn.plan, trial->card->streams[0], &turn.error);
     instance_fetch(&instance, trial->work.args.out.data);
     instance_fetch(&instance, trial->work.args.lse);
     instance_release(&instance);
@@ -152,8 +152,8 @@ static bool run_forward_kernel(struct trial *trial) {
     return ok;
 }
 
-bool trial_init(struct trial *trial, struct suite *suite, struct gpu *gpu, size_t case_index, bool sample) {
-    *trial = (struct trial){.suite = suite, .gpu = gpu, .jobs = suite->jobs + case_index * suite->tunings.len};
+bool trial_init(struct trial *trial, struct suite *suite, struct card *card, size_t case_index, bool sample) {
+    *trial = (struct trial){.suite = suite, .card = card, .jobs = suite->jobs + case_index * suite->tunings.len};
     struct workload *work = &trial->work;
     struct error error;
     if (!first_pending(trial))

@@ -6,14 +6,14 @@
 
 struct trial {
     struct suite *suite;
-    struct gpu *gpu;
+    struct card *card;
     struct job *jobs; // of this case, one for each tuning
     struct workload work;
     struct expected expected;
 };
 
 // Makes the data and the reference. False if no job of the case is left to run.
-bool trial_init(struct trial *trial, struct suite *suite, struct gpu *gpu, size_t case_index, bool sample);
+bool trial_init(struct trial *trial, struct suite *suite, struct card *card, size_t case_index, bool sample);
 void trial_release(struct trial *trial);
 
 // A job's turn on the GPU, which no other thread has meanwhile.
@@ -35,8 +35,8 @@ void turn_show_life(const struct turn *turn);
 // Gives the GPU up, judges what was observed and finishes the job. After a fault it ends the worker.
 void turn_end(struct turn *turn, struct observed *observed, size_t count);
 
-void check_case(struct suite *suite, struct gpu *gpu, size_t case_index);
-void bench_case(struct suite *suite, struct gpu *gpu, size_t case_index);
+void check_case(struct suite *suite, struct card *card, size_t case_index);
+void bench_case(struct suite *suite, struct card *card, size_t case_index);
 
 // The status with which a worker ends when its CUDA context is lost.
 enum { WORKER_FAULTED = 3 };

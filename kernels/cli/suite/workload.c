@@ -243,19 +243,34 @@ static void fill_inputs(struct workload *work) {
                     (struct distribution){c->v_mean, 1, 1});
 }
 
+static double key_rows(const struct shape *shape, const struct attn_case *c) {
+    if (c->slots)
+        return (double)c->slots * (c->page ? c->page : shape->seq_k);
+    bool packed = c->page || (shape->problem.features & KERF_ATTN_VARLEN_K);
+    return packed ? shape->total_k + (double)shape->batch * c->page : (double)shape->batch * shape->seq_k;
+}
+
+static bool is_huge(const struct shape *shape, const struct attn_case *c) {
+    double rows = fmax((double)shape->total_q * c->heads, key_rows(shape, c) * shape->problem.kv_heads);
+    return c->layout == LAYOUT_FAR || rows * c->dim > HUGE_ELEMENTS;
+}
+
+bool shape_needs_sampling(const struct shape *shape, const struct attn_case *c) {
+    return is_huge(shape, c) || shape_cost(shape, c).flops > MAX_UNSAMPLED_FLOPS;
+}
+
 // Keeps a slip of the keyboard from asking for all the memory there is.
 static bool check_size(const struct workload *work, struct error *error) {
     const struct attn_case *c = work->words;
     const struct shape *shape = &work->shape;
     double lines = (double)shape->batch * c->heads, rows = shape->total_q + (double)shape->batch * c->append;
-    double keys = fmax((double)shape->batch * shape->seq_k, (double)c->slots * (c->page ? c->page : shape->seq_k));
     double query_blocks = c->block_q ? ceil((double)shape->seq_q / c->block_q) : 1;
     double entries = fmax(rows * c->heads, lines);
     if (c->sparse)
         entries = fmax(entries, lines * query_blocks * shape->seq_k / c->block_k);
     if (c->page)
         entries = fmax(entries, (double)shape->batch * shape->seq_k / c->page);
-    return (keys * shape->problem.kv_heads * c->dim <= MAX_TENSOR_ELEMENTS && entries <= MAX_TABLE_ENTRIES) ||
+    return (key_rows(shape, c) * shape->problem.kv_heads * c->dim <= MAX_TENSOR_ELEMENTS && entries <= MAX_TABLE_ENTRIES) ||
            error_set(error, "its tensors are too large to make");
 }
 
@@ -275,9 +290,8 @@ bool workload_init(struct workload *work, const struct attn_case *c, bool sample
     args->seq_new = c->append;
     workload_add_extras(work);
 
-    work->huge = fmax(span_of(c->layout, query_extent(work, c->dim)),
-                      span_of(c->layout, key_extent(work, c->dim))) > HUGE_ELEMENTS;
-    work->sampled = sample || work->huge || shape_cost(shape, c).flops > MAX_UNSAMPLED_FLOPS;
+    work->huge = is_huge(shape, c);
+    work->sampled = sample || shape_needs_sampling(shape, c);
     add_qkv(work);
     add_results(work);
     ref_input_init(&work->input, &shape->problem, args);

@@ -32,6 +32,9 @@ struct workload {
     struct rng rng;
 };
 
+// Whether comparing every row would take too long.
+bool shape_needs_sampling(const struct shape *shape, const struct attn_case *c);
+
 // The case must outlive the workload. `sample` asks for sampled rows however small it is.
 bool workload_init(struct workload *work, const struct attn_case *c, bool sample, struct error *error);
 void workload_release(struct workload *work);

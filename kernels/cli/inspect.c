@@ -1,0 +1,191 @@
+// kerf-attn traits, emit and precompile: the kernels themselves, with or without a GPU.
+#include "common/base/alloc.h"
+#include "common/base/cli.h"
+#include "common/base/file.h"
+#include "kernels/cli/commands.h"
+#include "kernels/cli/options.h"
+#include "kernels/cli/suite/report.h"
+#include "kernels/cli/suite/variants.h"
+#include "kernels/host/source.h"
+
+static const struct usage traits_usage = {
+    FOR_TRAITS,
+    "traits [TABLE...] [options]\n\n"
+    "Compiles the kernels that the cases use, by default those of the table \"covering\", and lists their\n"
+    "tiles, warps, stages, shared memory, registers and flags.",
+    "  kerf-attn traits --arch sm_80 --head-dim 64\n"
+    "  kerf-attn traits --arch sm_90a bench/dense --json -\n",
+};
+
+static const struct usage emit_usage = {
+    FOR_EMIT,
+    "emit [options]\n\n"
+    "Prints the kernel for one case as a self-contained .cu file. A case without lengths is a large one.",
+    "  kerf-attn emit --arch sm_80 --dtype bf16 --head-dim 128 --causal > attention.cu\n"
+    "  kerf-attn emit --arch sm_90a --case 'heads=32 kv_heads=8 seq_q=1 seq_k=8192 page=16' -o decode.cu\n",
+};
+
+static const struct usage precompile_usage = {
+    FOR_PRECOMPILE,
+    "precompile [TABLE...] [options]\n\n"
+    "Puts the kernels that the cases use into the kernel cache. Without a TABLE or --case it takes every\n"
+    "table of check. Exits with 1 if a kernel does not compile.",
+    "  kerf-attn precompile --arch sm_90a bench/dense bench/decode\n"
+    "  kerf-attn precompile --arch sm_80 --case 'dim={64|128} seq=4096 causal {backward|}'\n",
+};
+
+static const struct {
+    int bit;
+    const char *name;
+} flag_names[] = {
+    {FLAG_ASYNC_Q, "async_q"},
+    {FLAG_ASYNC_K, "async_k"},
+    {FLAG_ASYNC_V, "async_v"},
+    {FLAG_SHARE_KV, "share_kv"},
+    {FLAG_HEADS_NOT_INTERLEAVED, "heads_not_interleaved"},
+    {FLAG_LIMIT_QK_FRAGMENTS, "limit_qk_fragments"},
+    {FLAG_LIMIT_V_FRAGMENTS, "limit_v_fragments"},
+    {FLAG_SOFTCAP, "softcap"},
+    {FLAG_TILED_HEAD_DIM, "tiled_head_dim"},
+    {FLAG_MULTI_TOKEN, "multi_token"},
+};
+
+static json_t *variant_json(const struct variant *variant) {
+    json_t *object = json_pack("{ss}", "name", variant->name), *flags = json_array();
+    for (const struct spec_field *field = spec_fields; field->name; field++) {
+        int value = spec_value(&variant->spec, field);
+        if (field->role != FIELD_LAUNCH)
+            json_object_set_new(object, field->name,
+                                field->value_names ? json_string(field->value_names[value]) : json_integer(value));
+    }
+    for (size_t i = 0; i < COUNT_OF(flag_names); i++)
+        if (variant->spec.flags & flag_names[i].bit)
+            json_array_append_new(flags, json_string(flag_names[i].name));
+    json_object_set_new(object, "flag_names", flags);
+    json_object_set_new(object, "registers", json_integer(variant->resources.registers));
+    json_object_set_new(object, "spill_bytes", json_integer(variant->resources.spill_bytes));
+    json_object_set_new(object, "wgmma_serialized", json_boolean(variant->resources.wgmma_serialized));
+    return object;
+}
+
+static bool write_traits_json(const char *path, const struct variants *variants, struct error *error) {
+    enum { FORMAT_VERSION = 1 };
+    json_t *kernels = json_array(), *root = json_pack("{si so}", "version", FORMAT_VERSION, "kernels", kernels);
+    for (size_t i = 0; i < variants->count; i++)
+        if (variants->items[i].built)
+            json_array_append_new(kernels, variant_json(&variants->items[i]));
+    bool ok = cli_write_json(path, root, error);
+    json_decref(root);
+    return ok;
+}
+
+static void print_traits(const struct variants *variants) {
+    int used_flags = 0;
+    puts("  tile  warps stages cluster scheduler  shared registers spills  flags  kernel");
+    for (size_t i = 0; i < variants->count; i++) {
+        const struct variant *variant = &variants->items[i];
+        const struct kernel_spec *spec = &variant->spec;
+        if (!variant->built)
+            continue;
+        printf("%3dx%-3d %5d %6d %7d %-9s %7d %9d %6d %6d  %s%s\n", spec->tile_q, spec->tile_k, spec->warps,
+               spec->stages, spec->cluster, spec_scheduler_name(spec->scheduler), spec->shared_bytes,
+               variant->resources.registers, variant->resources.spill_bytes, spec->flags, variant->name,
+               variant->resources.wgmma_serialized ? "  (wgmma serialized)" : "");
+        used_flags |= spec->flags;
+    }
+    for (size_t i = 0, shown = 0; i < COUNT_OF(flag_names); i++)
+        if (used_flags & flag_names[i].bit)
+            printf("%s%d %s", shown++ ? ", " : "flags: ", flag_names[i].bit, flag_names[i].name);
+    if (used_flags)
+        putchar('\n');
+}
+
+// Returns the exit status.
+static int build_variants(struct options *options, struct variants *variants) {
+    struct suite *suite = &options->suite;
+    struct gpu gpu;
+    struct error error;
+    suite_make_jobs(suite);
+    if (!target_open(options->arch, &gpu, &error) || !variants_build(suite, &gpu, variants, &error))
+        return cli_error("%s", error.message);
+    report_obstacles(suite, stderr);
+    if (!variants->count)
+        return cli_error("no kernel covers these cases on sm_%d", gpu.arch);
+    return suite_count(suite, OUTCOME_FAILED) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int list_traits(struct options *options, struct variants *variants) {
+    struct error error;
+    int status = build_variants(options, variants);
+    if (status == CLI_EXIT_ERROR)
+        return status;
+    if (!options->suite.quiet)
+        print_traits(variants);
+    if (options->json && !write_traits_json(options->json, variants, &error))
+        return cli_error("%s", error.message);
+    return status;
+}
+
+static int precompile(struct options *options, struct variants *variants) {
+    int status = build_variants(options, variants);
+    if (status == CLI_EXIT_ERROR)
+        return status;
+    size_t built = 0;
+    for (size_t i = 0; i < variants->count; i++) {
+        const struct variant *variant = &variants->items[i];
+        if (variant->built && variant->origin == JIT_COMPILED_BUT_NOT_STORED)
+            return cli_error("%s", variant->failure.message);
+        if (variant->built && options->suite.verbose)
+            puts(variant->name);
+        built += variant->built;
+    }
+    char *dir = cubin_cache_dir();
+    printf("%zu kernels are in %s; %zu were compiled now, in %.1f s\n", built, dir ? dir : "no cache",
+           options->suite.shared->compiled, options->suite.shared->compile_seconds);
+    free(dir);
+    return status;
+}
+
+static int emit(struct options *options, struct variants *unused) {
+    const struct suite *suite = &options->suite;
+    struct gpu gpu;
+    struct kernel_spec spec;
+    struct error error;
+    struct strbuf source = {0};
+    (void)unused;
+    if (suite->cases.len > 1 || suite->tunings.len > 1)
+        return cli_usage_error("emit takes one case and one tuning");
+    const char *tuning = suite->tunings.len ? suite->tunings.items[0] : NULL;
+    bool ok = target_open(options->arch, &gpu, &error) &&
+              select_kernel(&suite->cases.items[0].words, tuning, &gpu, &spec, &error) == KERF_OK &&
+              source_emit(&spec, &source, &error);
+    if (ok && options->output)
+        ok = file_write_atomic(options->output, source.data, source.len, &error);
+    else if (ok)
+        fputs(source.data, stdout);
+    strbuf_release(&source);
+    return ok ? EXIT_SUCCESS : cli_error("%s", error.message);
+}
+
+static int run(const struct usage *usage, int argc, char **argv, int (*act)(struct options *, struct variants *)) {
+    struct options options;
+    struct variants variants = {0};
+    int status = options_parse(usage, argc, argv, &options);
+    if (status == OPTIONS_READY)
+        status = act(&options, &variants);
+    free(variants.items);
+    suite_release(&options.suite);
+    return status;
+}
+
+int command_traits(int argc, char **argv) {
+    return run(&traits_usage, argc, argv, list_traits);
+}
+
+int command_precompile(int argc, char **argv) {
+    return run(&precompile_usage, argc, argv, precompile);
+}
+
+int command_emit(int argc, char **argv) {
+    return run(&emit_usage, argc, argv, emit);
+}
