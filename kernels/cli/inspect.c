@@ -56,7 +56,8 @@ static json_t *variant_json(const struct variant *variant) {
         int value = spec_value(&variant->spec, field);
         if (field->role != FIELD_LAUNCH)
             json_object_set_new(object, field->name,
-                                field->value_names ? json_string(field->value_names[value]) : json_integer(value));
+                                field->value_names ? json_string(field->value_names[value])
+                                                   : json_integer(value));
     }
     for (size_t i = 0; i < COUNT_OF(flag_names); i++)
         if (variant->spec.flags & flag_names[i].bit)
@@ -70,7 +71,8 @@ static json_t *variant_json(const struct variant *variant) {
 
 static bool write_traits_json(const char *path, const struct variants *variants, struct error *error) {
     enum { FORMAT_VERSION = 1 };
-    json_t *kernels = json_array(), *root = json_pack("{si so}", "version", FORMAT_VERSION, "kernels", kernels);
+    json_t *kernels = json_array(),
+           *root = json_pack("{si so}", "version", FORMAT_VERSION, "kernels", kernels);
     for (size_t i = 0; i < variants->count; i++)
         if (variants->items[i].built)
             json_array_append_new(kernels, variant_json(&variants->items[i]));
@@ -167,7 +169,8 @@ static int emit(struct options *options, struct variants *unused) {
     return ok ? EXIT_SUCCESS : cli_error("%s", error.message);
 }
 
-static int run(const struct usage *usage, int argc, char **argv, int (*act)(struct options *, struct variants *)) {
+static int run(const struct usage *usage, int argc, char **argv,
+               int (*act)(struct options *, struct variants *)) {
     struct options options;
     struct variants variants = {0};
     int status = options_parse(usage, argc, argv, &options);

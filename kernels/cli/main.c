@@ -19,14 +19,16 @@ static const struct {
 };
 
 static void print_help(void) {
-    puts("usage: kerf-attn COMMAND [options]\n\nTests, times and inspects Kerf's attention kernels.\n\ncommands:");
+    puts("usage: kerf-attn COMMAND [options]\n\nTests, times and inspects Kerf's attention "
+         "kernels.\n\ncommands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-12s%s\n", commands[i].name, commands[i].help);
-    puts("\nkerf-attn COMMAND --help lists a command's options; kerf-attn --version [--verbose] the version.\n"
-         "\nexamples:\n"
-         "  kerf-attn check --case 'dim=64 seq=129 causal'\n"
-         "  kerf-attn bench dense\n"
-         "  kerf-attn emit --arch sm_90a --dtype bf16 --head-dim 128 --causal > attention.cu");
+    puts(
+        "\nkerf-attn COMMAND --help lists a command's options; kerf-attn --version [--verbose] the version.\n"
+        "\nexamples:\n"
+        "  kerf-attn check --case 'dim=64 seq=129 causal'\n"
+        "  kerf-attn bench dense\n"
+        "  kerf-attn emit --arch sm_90a --dtype bf16 --head-dim 128 --causal > attention.cu");
 }
 
 int main(int argc, char **argv) {

@@ -31,7 +31,7 @@ static bool write_files(const struct options *options, struct error *error) {
         return false;
     if (!options->json)
         return true;
-    json_t *json = report_json(&options->suite);
+    json_t *json = report_as_json(&options->suite);
     bool ok = cli_write_json(options->json, json, error);
     json_decref(json);
     return ok;
@@ -48,7 +48,7 @@ static int run_suite(struct options *options) {
     } else if (!suite->quiet) {
         if (suite->run_case == bench_case)
             report_means(suite);
-        report_summary(suite);
+        report_totals(suite);
     }
     if (!write_files(options, &error))
         return cli_error("%s", error.message);

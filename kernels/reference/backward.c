@@ -35,7 +35,8 @@ static void load_query_state(const struct ref_input *input, struct ref_row at, s
     query->at = at;
     load_query(input, at, query->q);
     load_out_gradient(input, at, query->dout);
-    elements_load(input->problem.out_dtype, args->out.data, ref_query_offset(input, &args->out, at), out, dim);
+    elements_load(input->problem.out_dtype, args->out.data, ref_query_offset(input, &args->out, at), out,
+                  dim);
     query->delta = vector_dot(query->dout, out, dim);
     query->lse = args->lse[ref_lse_offset(input, at)];
 }

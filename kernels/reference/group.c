@@ -5,6 +5,7 @@
 #include "common/base/alloc.h"
 #include "common/base/parallel.h"
 #include "common/base/vec.h"
+#include "kernels/device/shared/dropout.h"
 #include "kernels/reference/element.h"
 #include "kernels/reference/operands.h"
 
@@ -114,8 +115,15 @@ struct score group_score(const struct group *group, struct ref_row query, int32_
 }
 
 double group_dropout_factor(const struct group *group, struct ref_row query, int32_t key) {
-    (void)query, (void)key, (void)group;
-    return 1;
+    const kerf_attn_args *args = &group->input->args;
+    float probability = group->input->problem.dropout;
+    if (probability == 0)
+        return 1;
+    const uint64_t *state = args->dropout_state;
+    struct dropout_rule rule = dropout_rule_make(probability, args->dropout_seed + (state ? state[0] : 0),
+                                                 args->dropout_offset + (state ? state[1] : 0));
+    bool kept = dropout_keeps(&rule, dropout_stream(&rule, query.batch, query.head), query.row, key);
+    return kept ? 1 / (1.0 - probability) : 0;
 }
 
 double group_round(const struct group *group, double value) {

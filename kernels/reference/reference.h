@@ -1,5 +1,6 @@
 // Attention and its gradients on the CPU, in float64, for any problem that the library takes.
-// It shares no mask or index arithmetic with the kernels, so that it can judge them.
+// It shares no mask or index arithmetic with the kernels, so that it can judge them; only dropout's
+// generator is common to both.
 #pragma once
 
 #include <kerf/attention.h>

@@ -1,1 +1,2 @@
-kerf_add_tests(kerf_attention_static)
+kerf_add_tests(kerf_attention_suite)
+add_subdirectory(emulator)

@@ -10,7 +10,8 @@ static void note(struct card *card, int result, const char *action) {
     card->out_of_memory = result == OUT_OF_MEMORY;
 }
 
-#define CALL(card, function, ...) ((card)->failed ? (void)0 : note(card, driver.function(__VA_ARGS__), #function))
+#define CALL(card, function, ...)                                                                            \
+    ((card)->failed ? (void)0 : note(card, driver.function(__VA_ARGS__), #function))
 
 bool card_open(struct card *card) {
     struct gpu gpu;

@@ -154,7 +154,8 @@ bool case_parse(const char *line, struct attn_case *result, struct error *error)
     *result = defaults;
     char *words = xstrdup(line), *rest = NULL;
     bool ok = true;
-    for (char *word = strtok_r(words, " \t\r\n", &rest); ok && word; word = strtok_r(NULL, " \t\r\n", &rest)) {
+    for (char *word = strtok_r(words, " \t\r\n", &rest); ok && word;
+         word = strtok_r(NULL, " \t\r\n", &rest)) {
         char *value = strchr(word, '=');
         if (value)
             *value++ = '\0';
@@ -230,7 +231,9 @@ bool case_reset_key(struct attn_case *c, size_t index) {
     const struct key *key = &keys[index];
     if (is_default(c, key))
         return false;
-    size_t size = key->kind == KEY_TEXT ? CASE_TEXT_SIZE : key->kind == KEY_REAL ? sizeof(double) : sizeof(int);
+    size_t size = key->kind == KEY_TEXT   ? CASE_TEXT_SIZE
+                  : key->kind == KEY_REAL ? sizeof(double)
+                                          : sizeof(int);
     memcpy(field_of(c, key), field_of(&defaults, key), size);
     return true;
 }

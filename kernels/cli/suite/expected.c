@@ -24,7 +24,8 @@ static row_vec sample_rows(const struct workload *work, bool keys) {
         for (int i = 0; i < SAMPLED_ROWS && i < (int64_t)length * heads_per_kv; i++) {
             // The first query of a causal head is large, and would loosen the bound on all the others.
             int32_t row = pick(&rng, i + 1, length);
-            vec_push(&rows, (struct ref_row){batch, kv_head * heads_per_kv + pick(&rng, i, heads_per_kv), row});
+            vec_push(&rows,
+                     (struct ref_row){batch, kv_head * heads_per_kv + pick(&rng, i, heads_per_kv), row});
         }
     }
     return rows;
@@ -56,13 +57,14 @@ static void locate_rows(struct expectation *result, const struct workload *work,
     size_t lead = place_in_buffer(result, work, tensor->data);
     result->dtype = dtype;
     for (size_t i = 0; i < result->rows.len; i++) {
-        int64_t offset = (keys ? ref_key_offset : ref_query_offset)(&work->input, tensor, result->rows.items[i]);
+        int64_t offset =
+            (keys ? ref_key_offset : ref_query_offset)(&work->input, tensor, result->rows.items[i]);
         result->offsets[i] = lead + offset * element_size(dtype);
     }
 }
 
-static struct expectation *add_tensor(struct expected *expected, const struct workload *work, const char *name,
-                                      const kerf_tensor *tensor, size_t dim, bool keys) {
+static struct expectation *add_tensor(struct expected *expected, const struct workload *work,
+                                      const char *name, const kerf_tensor *tensor, size_t dim, bool keys) {
     struct expectation *result = add_result(expected, name, rows_to_compare(work, keys), dim);
     result->naive = new_values(result->rows.len * dim);
     locate_rows(result, work, tensor, work->input.problem.out_dtype, keys);
@@ -122,7 +124,8 @@ static void expect_appended(struct expected *expected, const struct workload *wo
     row_vec rows = {0};
     for (int32_t b = 0; b < work->shape.batch; b++)
         for (int32_t head = 0; head < problem->kv_heads; head++)
-            for (int32_t row = work->shape.lens_k[b] - work->words->append; row < work->shape.lens_k[b]; row++)
+            for (int32_t row = work->shape.lens_k[b] - work->words->append; row < work->shape.lens_k[b];
+                 row++)
                 vec_push(&rows, (struct ref_row){b, head, row});
     size_t dim = is_key ? problem->head_dim : problem->head_dim_v;
     struct expectation *result = add_result(expected, is_key ? "appended_k" : "appended_v", rows, dim);
@@ -197,7 +200,8 @@ void expected_init(struct expected *expected, const struct workload *work, int t
 }
 
 void expected_release(struct expected *expected) {
-    for (struct expectation *result = expected->results; result < expected->results + expected->count; result++) {
+    for (struct expectation *result = expected->results; result < expected->results + expected->count;
+         result++) {
         vec_release(&result->rows);
         free(result->exact);
         free(result->naive);

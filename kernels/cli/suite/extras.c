@@ -131,8 +131,8 @@ static void add_block_mask(struct workload *work) {
     const struct attn_case *c = work->words;
     const struct shape *shape = &work->shape;
     size_t columns = blocks_in(shape->seq_k, c->block_k);
-    size_t lines = c->block_q ? (size_t)c->heads * blocks_in(shape->seq_q, c->block_q)
-                              : (size_t)shape->problem.kv_heads;
+    size_t lines =
+        c->block_q ? (size_t)c->heads * blocks_in(shape->seq_q, c->block_q) : (size_t)shape->problem.kv_heads;
     uint8_t *mask = add_array(work, "block_mask", shape->batch * lines * columns, 1);
     int32_t *chosen = xcalloc(columns + 1, sizeof *chosen);
     memset(mask, 0, shape->batch * lines * columns);

@@ -14,15 +14,33 @@ static const struct {
     const char *name;
     size_t offset;
 } pointers[] = {
-    POINTER(q.data),         POINTER(k.data),            POINTER(v.data),
-    POINTER(out.data),       POINTER(lse),               POINTER(cu_seqlens_q),
-    POINTER(cu_seqlens_k),   POINTER(alibi_slopes.data), POINTER(sinks),
-    POINTER(q_descale.data), POINTER(k_descale.data),    POINTER(v_descale.data),
-    POINTER(cache_seqlens),  POINTER(cache_batch_index), POINTER(block_table),
-    POINTER(k_new.data),     POINTER(v_new.data),        POINTER(rotary_cos),
-    POINTER(rotary_sin),     POINTER(block_indices),     POINTER(block_mask),
-    POINTER(dropout_state),  POINTER(dout.data),         POINTER(dq.data),
-    POINTER(dk.data),        POINTER(dv.data),           POINTER(dsinks),
+    POINTER(q.data),
+    POINTER(k.data),
+    POINTER(v.data),
+    POINTER(out.data),
+    POINTER(lse),
+    POINTER(cu_seqlens_q),
+    POINTER(cu_seqlens_k),
+    POINTER(alibi_slopes.data),
+    POINTER(sinks),
+    POINTER(q_descale.data),
+    POINTER(k_descale.data),
+    POINTER(v_descale.data),
+    POINTER(cache_seqlens),
+    POINTER(cache_batch_index),
+    POINTER(block_table),
+    POINTER(k_new.data),
+    POINTER(v_new.data),
+    POINTER(rotary_cos),
+    POINTER(rotary_sin),
+    POINTER(block_indices),
+    POINTER(block_mask),
+    POINTER(dropout_state),
+    POINTER(dout.data),
+    POINTER(dq.data),
+    POINTER(dk.data),
+    POINTER(dv.data),
+    POINTER(dsinks),
 };
 
 void for_each_pointer(kerf_attn_args *args, void (*visit)(void *context, const char *name, char **pointer),
@@ -67,7 +85,8 @@ void instance_init(struct instance *instance, struct card *card, const struct wo
                                   .guard = memory ? GUARD_BYTES : 0,
                                   .args = work->args};
     for (size_t i = 0, used = 0; i <= work->buffer_count; used += with_guards(size_of(instance, i++)))
-        instance->buffers[i] = memory ? memory + used + GUARD_BYTES : card_allocate(card, size_of(instance, i));
+        instance->buffers[i] =
+            memory ? memory + used + GUARD_BYTES : card_allocate(card, size_of(instance, i));
     if (!card->failed)
         for_each_pointer(&instance->args, relocate, instance);
 }
@@ -98,7 +117,7 @@ void instance_reset(const struct instance *instance) {
     const struct workload *work = instance->work;
     if (instance->guard)
         card_fill(instance->card, instance->buffers[0] - GUARD_BYTES, POISON,
-                 instance_bytes(work, instance->workspace_bytes), NULL);
+                  instance_bytes(work, instance->workspace_bytes), NULL);
     else
         instance_poison_outputs(instance);
     for (size_t i = 0; i < work->buffer_count; i++)
@@ -161,7 +180,7 @@ static void observe_rows(const struct instance *instance, size_t index, const st
         const struct expectation *result = &expected->results[i];
         for (size_t row = 0; result->buffer == index && row < result->rows.len; row++) {
             card_download(instance->card, bytes, instance->buffers[index] + result->offsets[row],
-                         expectation_row_bytes(result));
+                          expectation_row_bytes(result));
             expectation_decode_row(result, bytes, observed->values[i] + row * result->dim);
         }
     }
@@ -203,9 +222,11 @@ void instance_observe(const struct instance *instance, const struct expected *ex
     const struct workload *work = instance->work;
     *observed = (struct observed){0};
     for (size_t i = 0; i < expected->count; i++)
-        observed->values[i] = xcalloc(expected->results[i].rows.len * expected->results[i].dim + 1, sizeof(double));
+        observed->values[i] =
+            xcalloc(expected->results[i].rows.len * expected->results[i].dim + 1, sizeof(double));
     for (size_t i = 0; i <= work->buffer_count; i++)
-        (work->sampled || i == work->buffer_count ? observe_rows : observe_whole)(instance, i, expected, observed);
+        (work->sampled || i == work->buffer_count ? observe_rows : observe_whole)(instance, i, expected,
+                                                                                  observed);
 }
 
 void observed_release(struct observed *observed) {

@@ -1,8 +1,8 @@
 // A copy of a workload on the GPU, with POISON on both sides of every buffer.
 #pragma once
 
-#include "kernels/cli/suite/expected.h"
 #include "kernels/cli/suite/card.h"
+#include "kernels/cli/suite/expected.h"
 
 struct instance {
     struct card *card;

@@ -79,7 +79,8 @@ static void add_whereabouts(const struct expectation *result, const double *actu
     size_t first = SIZE_MAX;
     for (size_t i = 0; i < result->rows.len * result->dim; i++) {
         double exact = result->exact[i];
-        if (actual[i] == exact || (isfinite(exact) && fabs(actual[i] - exact) <= bound + result->rtol * fabs(exact)))
+        if (actual[i] == exact ||
+            (isfinite(exact) && fabs(actual[i] - exact) <= bound + result->rtol * fabs(exact)))
             continue;
         struct ref_row at = result->rows.items[i / result->dim];
         const size_t place[AXES] = {at.batch, at.head, at.row, i % result->dim};
@@ -120,9 +121,10 @@ static bool judge_result(const struct expectation *result, double *actual, struc
     if (verdict == KERF_CANNOT_COMPARE)
         strbuf_addf(diagnosis, "%s: %s\n", result->name, report->summary);
     if (verdict == KERF_NOT_CLOSE) {
-        strbuf_addf(diagnosis, "%s: %llu of %llu wrong, %llu NaN; largest error %.3g, bound %.3g\n", result->name,
-                    (unsigned long long)report->mismatches, (unsigned long long)report->elements,
-                    (unsigned long long)report->actual.nan, report->max_absolute.error, bound);
+        strbuf_addf(diagnosis, "%s: %llu of %llu wrong, %llu NaN; largest error %.3g, bound %.3g\n",
+                    result->name, (unsigned long long)report->mismatches,
+                    (unsigned long long)report->elements, (unsigned long long)report->actual.nan,
+                    report->max_absolute.error, bound);
         add_whereabouts(result, actual, bound, diagnosis);
     }
     kerf_close_report_free(report);
@@ -151,7 +153,8 @@ static bool save(const char *dir, const char *name, const char *suffix, double *
 }
 
 static bool save_input(const char *dir, const char *name, const struct workload *work, bool keys, size_t dim,
-                       void (*load)(const struct ref_input *, struct ref_row, double *), struct error *error) {
+                       void (*load)(const struct ref_input *, struct ref_row, double *),
+                       struct error *error) {
     row_vec rows = workload_all_rows(work, keys);
     double *values = xcalloc(rows.len * dim + 1, sizeof *values);
     for (size_t i = 0; i < rows.len; i++)

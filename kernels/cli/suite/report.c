@@ -114,7 +114,8 @@ static void add_mean(const struct suite *suite, size_t first_case, size_t end_ca
     double count = (double)(end_case - first_case);
     const char *table = suite->cases.items[first_case].table, *name = suite->tunings.items[tuning];
     printf("%10.1f %10s %8.1f %7.0f %8s %-5s  geometric mean of %.0f%s%s", exp(time / count) * 1e6, "",
-           exp(flops / count) * 1e-12, exp(bytes / count) * 1e-9, "", "", count, table[0] ? " in " : "", table);
+           exp(flops / count) * 1e-12, exp(bytes / count) * 1e-9, "", "", count, table[0] ? " in " : "",
+           table);
     printf(name[0] ? "  [%s]\n" : "\n", name);
 }
 
@@ -167,7 +168,7 @@ static void print_group(const struct suite *suite, const struct job *job) {
     puts(")");
 }
 
-void report_summary(const struct suite *suite) {
+void report_totals(const struct suite *suite) {
     double worst = 0;
     for (const struct job *job = suite->jobs; job < suite->jobs + suite->job_count; job++) {
         if (job->outcome == OUTCOME_PASSED)
@@ -181,5 +182,6 @@ void report_summary(const struct suite *suite) {
     if (suite_count(suite, OUTCOME_NOT_RUN))
         printf(", %zu not run", suite_count(suite, OUTCOME_NOT_RUN));
     printf(" in %.1f s on %s; %zu kernels, %zu compiled in %.1f s; passes used up to %.2f of their bound\n",
-           suite->seconds, shared->gpu_name, shared->variants, shared->compiled, shared->compile_seconds, worst);
+           suite->seconds, shared->gpu_name, shared->variants, shared->compiled, shared->compile_seconds,
+           worst);
 }

@@ -16,9 +16,9 @@ void add_rerun_command(const struct suite *suite, const struct job *job, struct 
 
 // Why jobs have no kernel: each reason once.
 void report_obstacles(const struct suite *suite, FILE *stream);
-void report_summary(const struct suite *suite);
+void report_totals(const struct suite *suite);
 // For each table and tuning, the geometric mean of the times and rates.
 void report_means(const struct suite *suite);
 
-json_t *report_json(const struct suite *suite);
+json_t *report_as_json(const struct suite *suite);
 bool report_write_junit(const struct suite *suite, const char *path, struct error *error);

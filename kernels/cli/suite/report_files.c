@@ -1,4 +1,6 @@
 // JSON and JUnit XML.
+#include <string.h>
+
 #include "common/base/cli.h"
 #include "common/base/file.h"
 #include "kernels/cli/suite/report.h"
@@ -26,14 +28,15 @@ static json_t *job_json(const struct suite *suite, const struct job *job) {
     return object;
 }
 
-json_t *report_json(const struct suite *suite) {
+json_t *report_as_json(const struct suite *suite) {
     json_t *jobs = json_array();
     for (size_t i = 0; i < suite->job_count; i++)
         json_array_append_new(jobs, job_json(suite, &suite->jobs[i]));
     json_t *root = json_pack("{si so sf}", "version", JSON_FORMAT_VERSION, "gpu",
                              cli_json_string(suite->shared->gpu_name), "seconds", suite->seconds);
     for (int outcome = OUTCOME_PASSED; outcome < OUTCOME_COUNT; outcome++)
-        json_object_set_new(root, outcome_names[outcome], json_integer((json_int_t)suite_count(suite, outcome)));
+        json_object_set_new(root, outcome_names[outcome],
+                            json_integer((json_int_t)suite_count(suite, outcome)));
     json_object_set_new(root, "results", jobs);
     return root;
 }

@@ -52,7 +52,7 @@ static void report_finished(struct suite *suite, struct progress *progress) {
 }
 
 void job_finish(struct suite *suite, struct job *job, enum outcome outcome, const char *detail) {
-    snprintf(job->detail, sizeof job->detail, "%s", detail);
+    snprintf(job->detail, sizeof job->detail, "%.*s", (int)sizeof job->detail - 1, detail);
     job->outcome = outcome;
     if (suite->in_process)
         report_finished(suite, NULL);
@@ -66,7 +66,8 @@ void suite_make_jobs(struct suite *suite) {
     if (!suite->tunings.len)
         strlist_add(&suite->tunings, "");
     suite->job_count = suite->cases.len * suite->tunings.len;
-    suite->shared = mmap(NULL, shared_bytes(suite), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    suite->shared =
+        mmap(NULL, shared_bytes(suite), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (suite->shared == MAP_FAILED)
         BUG("no memory for %zu jobs", suite->job_count);
     suite->jobs = (struct job *)(suite->shared + 1);

@@ -46,11 +46,11 @@ struct shared_state {
 struct suite {
     case_list cases;
     struct strlist tunings; // at least one, which may be ""
-    double timeout;  // seconds that a job may hold the GPU
-    int max_faults;  // after so many, stop
-    int threads;     // 0: the usable cores
-    int repeats;     // of a timing; 0: by the kernel's length
-    bool in_process; // for tools that watch this process: no child, and one allocation a tensor
+    double timeout;         // seconds that a job may hold the GPU
+    int max_faults;         // after so many, stop
+    int threads;            // 0: the usable cores
+    int repeats;            // of a timing; 0: by the kernel's length
+    bool in_process;        // for tools that watch this process: no child, and one allocation a tensor
     bool verbose, quiet;
     const char *save_dir; // or NULL
 

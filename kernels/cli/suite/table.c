@@ -59,7 +59,8 @@ static bool expand(struct reader *reader, const char *line) {
     bool ok = true;
     for (const char *choice = open + 1, *end; ok && choice <= close; choice = end + 1) {
         end = find_outer(choice, "|}");
-        char *chosen = xformat("%.*s%.*s%s", (int)(open - line), line, (int)(end - choice), choice, close + 1);
+        char *chosen =
+            xformat("%.*s%.*s%s", (int)(open - line), line, (int)(end - choice), choice, close + 1);
         ok = expand(reader, chosen);
         free(chosen);
     }
@@ -105,7 +106,8 @@ void add_table_names(const char *folder, struct strbuf *out) {
     for (const struct embedded_file *file = kerf_case_tables; file->name; file++) {
         const char *name = name_in(folder, file);
         if (name)
-            strbuf_addf(out, "%s%.*s", out->len > start ? ", " : "", (int)(path_extension(name) - name), name);
+            strbuf_addf(out, "%s%.*s", out->len > start ? ", " : "", (int)(path_extension(name) - name),
+                        name);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "kernels/cli/suite/trial.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -153,7 +154,8 @@ static bool run_forward_kernel(struct trial *trial) {
 }
 
 bool trial_init(struct trial *trial, struct suite *suite, struct card *card, size_t case_index, bool sample) {
-    *trial = (struct trial){.suite = suite, .card = card, .jobs = suite->jobs + case_index * suite->tunings.len};
+    *trial =
+        (struct trial){.suite = suite, .card = card, .jobs = suite->jobs + case_index * suite->tunings.len};
     struct workload *work = &trial->work;
     struct error error;
     if (!first_pending(trial))

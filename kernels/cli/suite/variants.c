@@ -24,7 +24,8 @@ struct queue {
 bool target_open(const char *arch, struct gpu *gpu, struct error *error) {
     if (arch)
         return gpu_describe(arch, gpu, error);
-    return gpu_open(0, gpu, error) || error_set(error, "%s; name an architecture with --arch", error->message);
+    return gpu_open(0, gpu, error) ||
+           error_set(error, "%s; name an architecture with --arch", error->message);
 }
 
 static kerf_status select_for(const kerf_attn_problem *given, const struct gpu *gpu, struct kernel_spec *spec,
@@ -85,7 +86,8 @@ static variant_vec list_variants(struct suite *suite, const struct gpu *gpu) {
         struct error error;
         kerf_status status = select_kernel(c, job_tuning(suite, job), gpu, &spec, &error);
         if (status != KERF_OK) {
-            job_finish(suite, job, status == KERF_UNSUPPORTED ? OUTCOME_SKIPPED : OUTCOME_FAILED, error.message);
+            job_finish(suite, job, status == KERF_UNSUPPORTED ? OUTCOME_SKIPPED : OUTCOME_FAILED,
+                       error.message);
             continue;
         }
         snprintf(job->kernel, sizeof job->kernel, "%s", add_variant(&variants, &spec));
@@ -110,7 +112,8 @@ static void compile_in_processes(struct queue *queue, size_t count) {
     struct process **children = xcalloc(count, sizeof *children);
     fflush(stdout);
     for (size_t i = 0; i < count; i++)
-        children[i] = process_start(&(struct process_spec){.function = compile_queue, .context = queue}, NULL);
+        children[i] =
+            process_start(&(struct process_spec){.function = compile_queue, .context = queue}, NULL);
     for (size_t i = 0; i < count; i++) {
         if (children[i] && process_wait_any(&children[i], 1, -1) == 0)
             fputs(strbuf_text(&process_result(children[i])->err), stderr);
@@ -140,7 +143,8 @@ static void compile_all(const struct suite *suite, variant_vec *variants) {
     munmap(queue, bytes);
 }
 
-bool variants_build(struct suite *suite, const struct gpu *gpu, struct variants *variants, struct error *error) {
+bool variants_build(struct suite *suite, const struct gpu *gpu, struct variants *variants,
+                    struct error *error) {
     struct shared_state *shared = suite->shared;
     double start = clock_seconds();
     *variants = (struct variants){0};

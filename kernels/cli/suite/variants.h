@@ -27,4 +27,5 @@ kerf_status select_kernel(const struct attn_case *c, const char *tuning, const s
 
 // Names each pending job's kernel and puts it in the kernel cache. A job that has no kernel, or whose kernel
 // does not compile, is finished. False without a compiler. The caller frees variants->items.
-bool variants_build(struct suite *suite, const struct gpu *gpu, struct variants *variants, struct error *error);
+bool variants_build(struct suite *suite, const struct gpu *gpu, struct variants *variants,
+                    struct error *error);

@@ -59,7 +59,8 @@ static struct extent key_extent(const struct workload *work, int64_t dim) {
     if (shape->problem.features & KERF_ATTN_VARLEN_K)
         return (struct extent){1, shape->total_k, shape->problem.kv_heads, dim};
     return (struct extent){work->args.cache_slots ? work->args.cache_slots : shape->batch,
-                           work->words->page ? work->words->page : shape->seq_k, shape->problem.kv_heads, dim};
+                           work->words->page ? work->words->page : shape->seq_k, shape->problem.kv_heads,
+                           dim};
 }
 
 static kerf_tensor strides_for(enum case_layout layout, struct extent e) {
@@ -76,8 +77,8 @@ static kerf_tensor strides_for(enum case_layout layout, struct extent e) {
         row = e.heads * (e.dim + 1) + 2;
         return (kerf_tensor){NULL, rows * row + 5, row, e.dim + 1};
     case LAYOUT_FAR:
-        return (kerf_tensor){NULL, rows * row + ((1LL << 28) / (e.outer > 1 ? e.outer - 1 : 1) + 16) * 16, row,
-                             e.dim};
+        return (kerf_tensor){NULL, rows * row + ((1LL << 28) / (e.outer > 1 ? e.outer - 1 : 1) + 16) * 16,
+                             row, e.dim};
     default:
         return (kerf_tensor){NULL, rows * row, row, e.dim};
     }
@@ -87,7 +88,8 @@ static double span_of(enum case_layout layout, struct extent e) {
     kerf_tensor strides = strides_for(layout, e);
     if (!e.rows)
         return 0;
-    return (double)(e.outer - 1) * (double)strides.batch_stride + (double)(e.rows - 1) * (double)strides.row_stride +
+    return (double)(e.outer - 1) * (double)strides.batch_stride +
+           (double)(e.rows - 1) * (double)strides.row_stride +
            (double)((e.heads - 1) * strides.head_stride + e.dim);
 }
 
@@ -145,8 +147,8 @@ static void fill_pattern(struct workload *work, const kerf_tensor *tensor, kerf_
         buffer->host[i] = buffer->host[i - fresh];
 }
 
-static void fill_tensor(struct workload *work, const kerf_tensor *tensor, kerf_dtype dtype, int dim, bool keys,
-                        struct distribution spread) {
+static void fill_tensor(struct workload *work, const kerf_tensor *tensor, kerf_dtype dtype, int dim,
+                        bool keys, struct distribution spread) {
     if (work->huge) {
         fill_pattern(work, tensor, dtype, spread);
         return;
@@ -173,8 +175,8 @@ static kerf_tensor add_appended(struct workload *work, const char *name, int dim
         for (int64_t row = 0; row < extent.rows; row++)
             for (int64_t head = 0; head < extent.heads; head++)
                 store_random(work, problem->dtype, tensor.data,
-                             b * tensor.batch_stride + row * tensor.row_stride + head * tensor.head_stride, dim,
-                             (struct distribution){0, 1, 1});
+                             b * tensor.batch_stride + row * tensor.row_stride + head * tensor.head_stride,
+                             dim, (struct distribution){0, 1, 1});
     return tensor;
 }
 
@@ -232,12 +234,15 @@ static void fill_inputs(struct workload *work) {
     const struct attn_case *c = work->words;
     const kerf_attn_problem *problem = &work->input.problem;
     const kerf_attn_args *args = &work->input.args;
-    fill_tensor(work, &args->q, problem->dtype, problem->head_dim, false, (struct distribution){0, c->q_gain, 1});
+    fill_tensor(work, &args->q, problem->dtype, problem->head_dim, false,
+                (struct distribution){0, c->q_gain, 1});
     if (c->backward)
-        fill_tensor(work, &args->dout, problem->dtype, problem->head_dim_v, false, (struct distribution){0, 1, 1});
+        fill_tensor(work, &args->dout, problem->dtype, problem->head_dim_v, false,
+                    (struct distribution){0, 1, 1});
     if (work->huge && problem->qkv_layout != KERF_QKV_SEPARATE)
         return;
-    fill_tensor(work, &args->k, problem->kv_dtype, problem->head_dim, true, (struct distribution){0, 1, c->k_ramp});
+    fill_tensor(work, &args->k, problem->kv_dtype, problem->head_dim, true,
+                (struct distribution){0, 1, c->k_ramp});
     if (!is_latent(work))
         fill_tensor(work, &args->v, problem->kv_dtype, problem->head_dim_v, true,
                     (struct distribution){c->v_mean, 1, 1});
@@ -270,7 +275,8 @@ static bool check_size(const struct workload *work, struct error *error) {
         entries = fmax(entries, lines * query_blocks * shape->seq_k / c->block_k);
     if (c->page)
         entries = fmax(entries, (double)shape->batch * shape->seq_k / c->page);
-    return (key_rows(shape, c) * shape->problem.kv_heads * c->dim <= MAX_TENSOR_ELEMENTS && entries <= MAX_TABLE_ENTRIES) ||
+    return (key_rows(shape, c) * shape->problem.kv_heads * c->dim <= MAX_TENSOR_ELEMENTS &&
+            entries <= MAX_TABLE_ENTRIES) ||
            error_set(error, "its tensors are too large to make");
 }
 
