@@ -31,20 +31,23 @@ struct tma_shape tma_key_shape(const struct attention_params *p, int dim) {
                               p->cache_slots};
 }
 
-static uint64_t at_least_one(int size) {
-    return size > 0 ? (uint64_t)size : 1;
+// A stride that is never stepped must still be a valid one.
+static uint64_t stride_bytes(int size, long long bytes) {
+    return size > 1 ? (uint64_t)bytes : 16;
 }
 
 struct tma_view tma_view_of(const struct tensor *tensor, int element_bytes, struct tma_shape shape,
                             int tile_dim, int box_heads, int box_rows, int device) {
     int slab_bytes = SLAB_BYTES_OF(tile_dim * element_bytes);
-    uint64_t bytes = (uint64_t)element_bytes;
+    bool empty = !shape.rows || !shape.slots;
+    int rows = empty ? 1 : shape.rows, slots = empty ? 1 : shape.slots;
+    shape.heads = empty ? 1 : shape.heads;
     return (struct tma_view){
         .address = tensor->data,
-        .sizes = {at_least_one(shape.dim), at_least_one(shape.heads), at_least_one(shape.rows),
-                  at_least_one(shape.slots)},
-        .stride_bytes = {(uint64_t)tensor->head_stride * bytes, (uint64_t)tensor->row_stride * bytes,
-                         (uint64_t)tensor->batch_stride * bytes},
+        .sizes = {(uint64_t)shape.dim, (uint64_t)shape.heads, (uint64_t)rows, (uint64_t)slots},
+        .stride_bytes = {stride_bytes(shape.heads, tensor->head_stride * element_bytes),
+                         stride_bytes(rows, tensor->row_stride * element_bytes),
+                         stride_bytes(slots, tensor->batch_stride * element_bytes)},
         .box = {(unsigned)(slab_bytes / element_bytes), (unsigned)box_heads, (unsigned)box_rows, 1},
         .element_bytes = element_bytes,
         .swizzle_bytes = slab_bytes,

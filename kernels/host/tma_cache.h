@@ -30,7 +30,7 @@ struct tma_shape tma_query_shape(const struct attention_params *p, int dim);
 struct tma_shape tma_key_shape(const struct attention_params *p, int dim);
 
 // A view whose boxes are one swizzled slab of a SharedTile with `tile_dim` columns: box_heads * box_rows
-// rows. A size of 0, which TMA forbids, becomes 1.
+// rows. TMA forbids a size of 0, so an empty tensor becomes one row, which the kernel must not touch.
 struct tma_view tma_view_of(const struct tensor *tensor, int element_bytes, struct tma_shape shape,
                             int tile_dim, int box_heads, int box_rows, int device);
 

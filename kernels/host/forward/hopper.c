@@ -151,11 +151,8 @@ static bool make_maps(const struct run *run, int pack, struct hopper_maps *maps,
         tma_view_of(&p->out, 2, out, spec->head_dim_v, pack, WARP_ROWS / pack, device),
     };
     // Without any keys the kernel reads only outside the tensors, but a descriptor still needs an address.
-    if (!k.rows || !k.slots) {
+    if (!k.rows || !k.slots)
         views[1].address = views[2].address = p->q.data;
-        for (int i = 0; i < 3; i++)
-            views[1].stride_bytes[i] = views[2].stride_bytes[i] = 0;
-    }
     bool made = tma_cache_get(&views[0], &maps->q, error) && tma_cache_get(&views[1], &maps->k, error) &&
                 tma_cache_get(&views[2], &maps->v, error) &&
                 (!spec->tma_store || tma_cache_get(&views[3], &maps->out, error));
