@@ -14,6 +14,16 @@ static int pixels_per_cell(int cells) {
     return SIDE / cells < LARGEST_CELL ? SIDE / cells : LARGEST_CELL;
 }
 
+// Every other head, or whatever the leading axes count, has a lighter ground, so that they can be told apart.
+static struct color cell_color(const struct heat_map *map, int row, int column) {
+    if (!map->grid)
+        return heat_color(0);
+    double share = heat_map_share(map, row, column);
+    int64_t band_rows = map->grid->band_rows;
+    bool lighter = share == 0 && band_rows >= 2 * map->cell_height && row * map->cell_height / band_rows % 2;
+    return lighter ? (struct color){62, 65, 76} : heat_color(share);
+}
+
 static struct color *paint(const struct grid *grid, png_image *image) {
     struct heat_map map =
         grid ? heat_map_fit(grid, GRID_SIDE, GRID_SIDE) : (struct heat_map){.rows = 1, .columns = 1};
@@ -22,8 +32,7 @@ static struct color *paint(const struct grid *grid, png_image *image) {
     struct color *pixels = xcalloc((size_t)width * (size_t)height, sizeof *pixels);
     for (int y = 0; y < height; y++)
         for (int x = 0; x < width; x++)
-            pixels[y * width + x] =
-                heat_color(grid ? heat_map_share(&map, y / cell_height, x / cell_width) : 0);
+            pixels[y * width + x] = cell_color(&map, y / cell_height, x / cell_width);
     image->width = (png_uint_32)width;
     image->height = (png_uint_32)height;
     return pixels;

@@ -39,6 +39,7 @@ static void lay_out_grid(struct locator *locator) {
     for (int axis = grid->column_axis - 1; axis >= 0; axis--) {
         locator->row_strides[axis] = stride;
         stride *= walk->shape.extents[axis];
+        grid->band_rows = grid->band_rows > 1 ? grid->band_rows : stride;
     }
 }
 

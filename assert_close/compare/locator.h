@@ -18,6 +18,7 @@ struct axis_profile {
 struct grid {
     int column_axis; // -1 when folded
     int64_t elements, rows, columns;
+    int64_t band_rows; // the rows of one matrix, such as a head's
     int row_shift, column_shift;
     uint64_t cells[GRID_SIDE][GRID_SIDE];
 };

@@ -122,6 +122,15 @@ def write_samples(folder):
     safetensors.torch.save_file(tensors, folder / "types_one_wrong.safetensors")
 
 
+def write_tile_bug(folder):
+    """For the manual: in one head, the rows past the last whole tile were never written."""
+    reference = np.random.default_rng(1).standard_normal((4, 40, 32)).astype("f2")
+    np.save(folder / "tile_reference.npy", reference)
+    reference[2, 32:] = 0
+    np.save(folder / "tile_bug.npy", reference)
+
+
 if __name__ == "__main__":
     write_verdicts(Path(sys.argv[1]) / "torch_verdicts.txt", int(sys.argv[2]) if len(sys.argv) > 2 else 24)
     write_samples(Path(sys.argv[1]))
+    write_tile_bug(Path(sys.argv[1]))
