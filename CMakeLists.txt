@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(Kerf VERSION 0.1.0 LANGUAGES C DESCRIPTION "A toolkit for people who write CUDA kernels")
 
 option(KERF_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(KERF_FUZZ "Instrument for libFuzzer; needs clang" OFF)
 option(KERF_TESTS "Build the tests" ON)
 
 include(GNUInstallDirs)
@@ -15,13 +16,14 @@ add_subdirectory(autodd)
 add_subdirectory(irdump)
 add_subdirectory(kernels)
 
-# All that is installed, without the tests.
-add_custom_target(programs)
-foreach(target autodd irdump assert_close kerf-attn kerf_assert_close kerf_attention)
+foreach(target autodd irdump assert_close kerf-attn)
   if(TARGET ${target})
-    add_dependencies(programs ${target})
+    list(APPEND KERF_PROGRAMS ${target})
   endif()
 endforeach()
+set(KERF_LIBRARIES kerf_assert_close kerf_attention)
+add_custom_target(programs DEPENDS ${KERF_PROGRAMS} ${KERF_LIBRARIES})
+include(cmake/Install.cmake)
 
 if(KERF_TESTS)
   enable_testing()

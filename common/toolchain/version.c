@@ -1,9 +1,69 @@
 #include "common/toolchain/version.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/str.h"
+#include "common/toolchain/cuda.h"
+#include "common/toolchain/nvrtc.h"
+
+struct finding {
+    char *version, *path;
+};
+
+static bool find_tool(const char *name, struct finding *finding, struct error *error) {
+    finding->path = cuda_find_tool(name, error);
+    finding->version = finding->path ? cuda_tool_version(finding->path, error) : NULL;
+    return finding->version != NULL;
+}
+
+static bool find_nvrtc(const char *name, struct finding *finding, struct error *error) {
+    (void)name;
+    const struct nvrtc_library *library = nvrtc_open(error);
+    if (library)
+        *finding = (struct finding){xformat("%d.%d", library->major, library->minor), xstrdup(library->path)};
+    return library != NULL;
+}
+
+static bool find_driver(const char *name, struct finding *finding, struct error *error) {
+    (void)name;
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *symbol = library ? dlsym(library, "cuDriverGetVersion") : NULL;
+    int version;
+    Dl_info place;
+    if (!symbol || ((int (*)(int *))symbol)(&version) != 0 || !dladdr(symbol, &place))
+        return error_set(error, "cannot load libcuda.so.1");
+    *finding =
+        (struct finding){xformat("%d.%d", version / 1000, version % 1000 / 10), xstrdup(place.dli_fname)};
+    return true;
+}
+
+static const struct dependency {
+    const char *name;
+    bool (*find)(const char *name, struct finding *finding, struct error *error);
+    const char *needed_for, *remedy;
+} dependencies[] = {
+    {"nvcc", find_tool, "autodd and irdump", "install the CUDA Toolkit, 12.1 or later"},
+    {"NVRTC", find_nvrtc, "the attention kernels, and --nvrtc", "it comes with the CUDA Toolkit"},
+    {"nvdisasm", find_tool, "irdump's SASS",
+     "it comes with the full toolkit; or pip install nvidia-cuda-nvdisasm, and put its bin folder on PATH"},
+    {"driver", find_driver, "running kernels", "install NVIDIA's driver, on a machine with a GPU"},
+};
+
+static void print_dependency(const struct dependency *dependency) {
+    struct finding finding = {0};
+    struct error error;
+    if (dependency->find(dependency->name, &finding, &error))
+        printf("  %-10s%-10s%s\n", dependency->name, finding.version, finding.path);
+    else
+        printf("  %-10s%-10s%s\n%22sneeded for %s: %s\n", dependency->name, "missing", error.message, "",
+               dependency->needed_for, dependency->remedy);
+    free(finding.version);
+    free(finding.path);
+}
 
 static bool has_option(int argc, char *const *argv, const char *option) {
     for (int i = 1; i < argc && !str_equal(argv[i], "--"); i++)
@@ -16,5 +76,8 @@ bool version_answer(int argc, char *const *argv) {
     if (!has_option(argc, argv, "--version"))
         return false;
     printf("%s (Kerf) %s\n", cli_program(), KERF_VERSION);
+    bool verbose = has_option(argc, argv, "--verbose") || has_option(argc, argv, "-v");
+    for (size_t i = 0; verbose && i < COUNT_OF(dependencies); i++)
+        print_dependency(&dependencies[i]);
     return true;
 }

@@ -1,0 +1,43 @@
+# What `cmake --install` and CPack deliver. The result can be moved to any prefix.
+include(CMakePackageConfigHelpers)
+
+foreach(program IN LISTS KERF_PROGRAMS)
+  install(TARGETS ${program})
+  install(FILES docs/man/${program}.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)
+  install(FILES docs/completions/${program} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions OPTIONAL)
+endforeach()
+
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+foreach(library IN LISTS KERF_LIBRARIES)
+  string(REGEX REPLACE "^kerf_" "" name ${library})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name} LINK_DEPENDS ${exports}
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_link_options(${library} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  install(TARGETS ${library} EXPORT KerfTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endforeach()
+install(DIRECTORY assert_close/include/ kernels/include/ TYPE INCLUDE)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kerf
+  PATTERN man EXCLUDE PATTERN completions EXCLUDE)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Kerf)
+install(EXPORT KerfTargets NAMESPACE Kerf:: FILE KerfConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(KerfConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/KerfConfigVersion.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH include_from_libdir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/kerf.pc.in kerf.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/kerf.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_NAME kerf)
+set(CPACK_PACKAGE_VENDOR "The Kerf project")
+set(CPACK_PACKAGE_CONTACT "The Kerf project" CACHE STRING "The maintainer that the .deb names")
+set(CPACK_PACKAGE_DESCRIPTION "assert_close says where a kernel's output is wrong, irdump shows what the compiler
+made of it, and autodd shrinks it to a few lines. Also holds an attention library.")
+set(CPACK_PACKAGE_FILE_NAME kerf-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libclang1-19, libclang-common-19-dev, libdlpack-dev")
+include(CPack)

@@ -1,0 +1,45 @@
+# Runs the commands of the README and the manual: the "$ " lines of their console blocks. A page's commands share
+# one shell and one folder, which starts with copies of docs and testcases. Each must exit 0, unless its line ends
+# in a comment such as "# exits 1". What needs a GPU, or takes long, goes in an sh block instead.
+. "$KERF_SOURCE/tests/support/lib.sh"
+
+extract_commands() {
+    awk '
+        /^```/ { inside = !inside && $0 == "```console"; next }
+        !inside || !(continued || sub(/^\$ /, "")) { next }
+        { print; continued = /\\$/ }
+        !continued {
+            wanted = match($0, /# exits [0-9]+$/) ? substr($0, RSTART + 8) : 0
+            printf "check_status $? %d %d\n", wanted, FNR
+        }' "$1"
+}
+
+check_status() {
+    [ "$1" = "$2" ] || {
+        echo "the command on line $3 exited with $1, not $2" >&2
+        exit 1
+    }
+}
+
+run_page() {
+    if grep -qE '^\$ .*(autodd|irdump|kerf-attn|nvcc)' "$1"; then need nvcc; fi
+    cp -r "$KERF_SOURCE/docs" "$KERF_SOURCE/testcases" .
+    ln -s "$KERF_BIN/.." build
+    extract_commands "$1" >"$CAPTURE/commands"
+    expect_status 0 bash -c "$(declare -f check_status); . \"\$0\"" "$CAPTURE/commands" </dev/null
+}
+
+for page in "$KERF_SOURCE"/README.md "$KERF_SOURCE"/docs/*.md; do
+    if grep -qsx '```console' "$page"; then
+        eval "test_$(basename "$page" .md)() { run_page $(printf %q "$page"); }"
+    fi
+done
+
+test_links_lead_somewhere() {
+    cd "$KERF_SOURCE"
+    while IFS=: read -r page link; do
+        [ -e "$(dirname "$page")/$link" ] || fail "$page links to $link, which does not exist"
+    done < <(grep -sHoP '\]\(\K(?!https?:)[^)#]+' README.md docs/*.md)
+}
+
+run_tests

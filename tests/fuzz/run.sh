@@ -1,0 +1,27 @@
+# For ./dev fuzz [SECONDS [NAME]]. Each corpus grows in build/fuzz/corpus, and an input that fails is saved in
+# build/fuzz.
+set -euo pipefail
+seconds=${1:-20}
+cd "$KERF_SOURCE/build/fuzz"
+
+add_seeds() {
+    local cases=$KERF_SOURCE/testcases
+    case $1 in
+    tensor) cp "$cases"/assert_close/*.{npy,safetensors} "$2" ;;
+    *) find "$cases" "$KERF_SOURCE/kernels/device" \( -name '*.cu' -o -name '*.cuh' \) -exec cat {} + |
+        split -C 1500 -a 4 - "$2/seed-" ;;
+    esac
+}
+
+for fuzzer in bin/fuzz_${2:-*}; do
+    name=${fuzzer#bin/fuzz_}
+    mkdir -p "corpus/$name"
+    add_seeds "$name" "corpus/$name"
+    if "$fuzzer" -max_total_time="$seconds" -max_len=4096 -timeout=10 -artifact_prefix="$PWD/$name-" \
+        "corpus/$name" >"$name.log" 2>&1; then
+        echo "$name: $(tail -n 1 "$name.log")"
+    else
+        tail -n 60 "$name.log"
+        exit 1
+    fi
+done
