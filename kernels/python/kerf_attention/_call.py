@@ -75,7 +75,7 @@ class Call:
 def attend(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
     """Returns [out] or [out, lse]; or, given dout, [dq, dk, dv] and the gradient of any sinks."""
     addresses = []
-    parts: list[object] = [options, with_lse]
+    parts: list[object] = [options, with_lse, forced_tuning]
     for name, tensor in tensors.items():
         address = tensor.data_ptr()
         addresses.append(address)
@@ -108,4 +108,3 @@ def set_tuning(tuning: str = "") -> None:
     """Forces choices on later calls, as in "kernel=portable,tile_k=64". An empty string leaves them free."""
     global forced_tuning
     forced_tuning = tuning
-    calls.clear()

@@ -1,0 +1,75 @@
+import kerf_attention as kerf
+import torch
+from support import DEVICE, SeededTest, assert_accurate, ints, plain_attention, randn
+
+
+def leaves(dtype, *tensors):
+    return [tensor.detach().to(dtype).requires_grad_() for tensor in tensors]
+
+
+class Gradients(SeededTest):
+    def assert_gradients(self, attend, plain, *inputs):
+        ours = leaves(torch.bfloat16, *inputs)
+        out = attend(*ours)
+        dout = randn(*out.shape)
+        expected = []
+        for dtype in (torch.float64, torch.bfloat16):
+            copies = leaves(dtype, *inputs)
+            expected.append(torch.autograd.grad(plain(*copies), copies, dout.to(dtype)))
+        for actual, exact, naive in zip(torch.autograd.grad(out, ours, dout), *expected, strict=True):
+            assert_accurate(actual, exact, naive, 3)
+
+    def test_options(self):
+        for options in (
+            {},
+            {"causal": True},
+            {"window_size": (20, 5), "softcap": 3.0, "alibi_slopes": torch.rand(4, device=DEVICE) / 4},
+        ):
+            with self.subTest(options=list(options)):
+                self.assert_gradients(
+                    lambda *qkv, options=options: kerf.flash_attn_func(*qkv, **options),
+                    lambda *qkv, options=options: plain_attention(*qkv, **options)[0],
+                    *(randn(2, 90, 4, 128), randn(2, 70, 2, 128), randn(2, 70, 2, 128)),
+                )
+
+    def test_sinks(self):
+        self.assert_gradients(
+            lambda q, k, v, sinks: kerf.flash_attn_func(q, k, v, causal=True, sinks=sinks),
+            lambda q, k, v, sinks: plain_attention(q, k, v, causal=True, sinks=sinks)[0],
+            *(randn(1, 40, 16, 128) for _ in range(3)),
+            randn(16) + 2,
+        )
+
+    def test_packed_varlen(self):
+        def plain(qkv):
+            parts = [plain_attention(*part[None].unbind(2), causal=True)[0][0] for part in qkv.split([30, 70])]
+            return torch.cat(parts)
+
+        starts = ints(0, 30, 30, 100)
+        self.assert_gradients(
+            lambda qkv: kerf.flash_attn_varlen_qkvpacked_func(qkv, starts, 70, causal=True, deterministic=True),
+            plain,
+            randn(100, 3, 2, 128),
+        )
+
+    def test_gradient_of_a_sum(self):
+        q, k, v = leaves(torch.bfloat16, *(randn(1, 20, 2, 128) for _ in range(3)))
+        kerf.flash_attn_func(q, k, v).sum().backward()
+        kerf.assert_close(v.grad.float().sum(dim=1), torch.full((1, 2, 128), 20.0), atol=0.2)
+
+
+class Dropout(SeededTest):
+    def test_mask_follows_the_seed_and_is_shared_with_backward(self):
+        # With v = I the output is the matrix of weights, and with dout = I the gradient of v is its transpose.
+        q, k = randn(1, 128, 2, 128) / 4, randn(1, 128, 2, 128)
+        identity = torch.eye(128, device=DEVICE, dtype=torch.bfloat16)[None, :, None].repeat(1, 1, 2, 1)
+        v = identity.clone().requires_grad_()
+        torch.manual_seed(1)
+        weights, other = (kerf.flash_attn_func(q, k, v, dropout_p=0.25) for _ in range(2))
+        torch.manual_seed(1)
+        self.assertTrue(torch.equal(kerf.flash_attn_func(q, k, v, dropout_p=0.25), weights))
+        self.assertFalse(torch.equal(other, weights))
+        self.assertAlmostEqual(float((weights == 0).float().mean()), 0.25, delta=0.01)
+        kerf.assert_close(weights, kerf.flash_attn_func(q, k, identity) * (weights != 0) / 0.75, rtol=0.03)
+        weights.backward(identity)
+        kerf.assert_close(v.grad.transpose(1, 3), weights, rtol=0.03)
