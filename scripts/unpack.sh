@@ -70,6 +70,7 @@ write_environment() {
 PATH $deps/bin:$root/usr/bin
 LD_LIBRARY_PATH $root/usr/lib/$triplet:$root/usr/lib
 PKG_CONFIG_PATH $root/usr/lib/$triplet/pkgconfig:$root/usr/share/pkgconfig
+C_INCLUDE_PATH $root/usr/include/$triplet:$root/usr/include
 PYTHONPATH $root/usr/lib/python3/dist-packages
 END
     if [ ${#certificates[@]} -gt 0 ]; then
