@@ -1,13 +1,13 @@
-// The forward kernel for sm_90a: one warpgroup feeds shared memory by TMA, and two or three run wgmma.
+// The forward kernel for sm_90a: one warpgroup feeds shared memory by TMA, and two to four run wgmma.
 #include "kernels/device/forward/hopper/consumer.cuh"
 #include "kernels/device/forward/hopper/transpose_values.cuh"
 
 // nvcc -arch=sm_90a also compiles for plain sm_90, which has no wgmma.
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
 
-// A block has 168 registers for each of 384 threads, or 128 for each of 512.
-constexpr int CONSUMER_REGISTERS = CONSUMERS == 3 ? 160 : 240;
-constexpr int PRODUCER_REGISTERS = CONSUMERS == 3 ? 32 : 24;
+// The warpgroups divide what the block starts with: 3 x 168, 4 x 128 or 5 x 96 registers.
+constexpr int CONSUMER_REGISTERS = CONSUMERS == 4 ? 112 : CONSUMERS == 3 ? 160 : 240;
+constexpr int PRODUCER_REGISTERS = CONSUMERS > 2 ? 32 : 24;
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     KERNEL_NAME(const __grid_constant__ hopper_maps maps, const __grid_constant__ attention_params p,

@@ -49,7 +49,7 @@ struct TileRun {
                 QueryRow row = work.row(order, index);
                 return SourceRow{
                     input_row(p.q, p.head_dim, work.queries.slot, work.queries.start + row.token, row.head),
-                    row.token < work.queries.length};
+                    work.holds(row)};
             });
     }
 

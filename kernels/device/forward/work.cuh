@@ -15,13 +15,17 @@ struct QueryRow {
 struct alignas(16) Work {
     key_blocks blocks;
     extent queries, keys;
-    int first_row; // of this block, in its column
+    int first_row; // of this block, in its column; may be negative
     int first_head, kv_head, batch, split;
     int valid;
 
     DEVICE QueryRow row(const tile_order &order, int tile_row) const {
         int pack_log2 = PACK_HEADS ? order.pack_log2 : 0, index = first_row + tile_row;
         return {index >> pack_log2, first_head + (index & ((1 << pack_log2) - 1))};
+    }
+
+    DEVICE bool holds(QueryRow row) const {
+        return (u32)row.token < (u32)queries.length;
     }
 
     DEVICE int position(int token) const {
@@ -44,7 +48,10 @@ DEVICE Work next_work(Scheduler &scheduler) {
     work.first_head = tile.head_pack << scheduler.order.pack_log2;
     work.kv_head = divide(work.first_head, p.group);
     work.first_row = tile.m_block * CLUSTER * TILE_Q;
-    int first = work.row(scheduler.order, 0).token;
+    // Under a causal mask the first tile is the shortest, so that is where rows to spare cost least.
+    if (MASK == MASK_CAUSAL && SPARSE == SPARSE_NONE && TILE_Q == 192)
+        work.first_row -= spare_rows(&scheduler.order, work.queries.length) / 64 * 64;
+    int first = max(work.row(scheduler.order, 0).token, 0);
     int last = min(work.row(scheduler.order, CLUSTER * TILE_Q - 1).token, work.queries.length - 1);
     work.blocks =
         visible_blocks(MASK, &p.mask, work.position(first), work.position(last), work.keys.length, TILE_K);
@@ -74,18 +81,17 @@ template <class RowSoftmax>
 DEVICE RowTotals finish_rows(const attention_params &p, const tile_order &order, const Work &work,
                              int tile_row, const RowSoftmax &softmax) {
     QueryRow rows[2] = {work.row(order, tile_row + lane_row(0)), work.row(order, tile_row + lane_row(1))};
-    float sink[2];
-    UNROLL
-    for (int half = 0; half < 2; half++)
-        sink[half] = p.sinks ? p.sinks[rows[half].head] : NEGATIVE_INFINITY;
-    RowTotals totals = softmax.finish(sink);
-    if (DROPOUT)
-        totals.factor[0] *= p.dropout.scale, totals.factor[1] *= p.dropout.scale;
+    RowTotals totals =
+        p.sinks ? softmax.finish({p.sinks[rows[0].head], p.sinks[rows[1].head]}) : softmax.finish();
+    if (DROPOUT) {
+        totals.factor[0] *= p.dropout.scale;
+        totals.factor[1] *= p.dropout.scale;
+    }
 
     // The first two lanes of a row write one value each.
     int half = lane_index() % 4;
     QueryRow row = half ? rows[1] : rows[0];
-    if (p.lse && half < 2 && work.split == 0 && row.token < work.queries.length)
+    if (p.lse && half < 2 && work.split == 0 && work.holds(row))
         p.lse[work.queries.slot * p.lse_batch_stride + row.head * p.lse_head_stride + work.queries.start +
               row.token] = half ? totals.lse[1] : totals.lse[0];
     return totals;
@@ -101,7 +107,7 @@ DEVICE void store_output(const attention_params &p, const tile_order &order, con
     for (int half = 0; half < 2; half++) {
         QueryRow row = work.row(order, tile_row + lane_row(half));
         char *bytes = tensor_row(&p.out, 2, work.queries.slot, work.queries.start + row.token, row.head);
-        rows[half] = row.token < work.queries.length ? bytes + 2 * first_column : nullptr;
+        rows[half] = work.holds(row) ? bytes + 2 * first_column : nullptr;
     }
     store_fragment<!UNALIGNED_TENSORS>(rows, packed, p.head_dim_v - first_column);
 }

@@ -43,6 +43,16 @@ DEVICE float fast_exp2(float x) {
     return x;
 }
 
+DEVICE float fast_log2(float x) {
+    asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+DEVICE float fast_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
 DEVICE float fast_tanh(float x) {
     asm("tanh.approx.f32 %0, %0;" : "+f"(x));
     return x;

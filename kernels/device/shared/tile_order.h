@@ -31,6 +31,11 @@ HOST_DEVICE int row_blocks(const struct tile_order *order, int seq_q) {
     return ceil_div(seq_q << order->pack_log2, order->tile_rows);
 }
 
+// The rows of a column's tiles that no query fills.
+HOST_DEVICE int spare_rows(const struct tile_order *order, int seq_q) {
+    return row_blocks(order, seq_q) * order->tile_rows - (seq_q << order->pack_log2);
+}
+
 HOST_DEVICE int sequence_tiles(const struct tile_order *order, int seq_q) {
     return row_blocks(order, seq_q) * order->head_packs * order->splits;
 }

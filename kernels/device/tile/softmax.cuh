@@ -72,6 +72,17 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         }
     }
 
+    DEVICE RowTotals finish() const {
+        RowTotals totals;
+        UNROLL
+        for (int r = 0; r < 2; r++) {
+            float weights = row_sum(sum[r]);
+            totals.factor[r] = weights == 0 ? 0 : fast_reciprocal(weights);
+            totals.lse[r] = (fast_log2(weights) - shift[r]) * LN_2;
+        }
+        return totals;
+    }
+
     // A sink is a logit in the denominator alone; -infinity stands for none.
     DEVICE RowTotals finish(const float (&sink)[2]) const {
         RowTotals totals;
@@ -83,13 +94,16 @@ template <int SLACK, int BOOST = 0> struct Softmax {
             float keys_share = fast_exp2(keys_log2 - top);
             float total = weights * keys_share + fast_exp2(sink_log2 - top);
             bool empty = top == NEGATIVE_INFINITY;
-            totals.factor[r] = empty ? 0 : __fdividef(keys_share, total);
-            totals.lse[r] = empty ? top : (top + __log2f(total)) * LN_2;
+            totals.factor[r] = empty ? 0 : keys_share * fast_reciprocal(total);
+            totals.lse[r] = empty ? top : (top + fast_log2(total)) * LN_2;
         }
         return totals;
     }
 
   private:
+    // The fraction uses up the range of e4m3, which ends at 2^8.8.
+    static constexpr float CEILING = BOOST + SLACK + 0.75f;
+
     // Positive floats compare as their bits do, and sm_90 has a three-way integer maximum. Negative scores
     // count as 0, which at worst moves the reference for nothing.
     template <int N> DEVICE bool outgrows(const float (&scores)[N]) const {
@@ -102,7 +116,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         bool fits = true;
         UNROLL
         for (int r = 0; r < 2; r++)
-            fits &= fmaf(__int_as_float(max(top[r][0], top[r][1])), scale, shift[r]) <= BOOST + SLACK;
+            fits &= fmaf(__int_as_float(max(top[r][0], top[r][1])), scale, shift[r]) <= CEILING;
         return !fits;
     }
 };

@@ -70,8 +70,8 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
     int depth = 32 / dtype_bytes(spec->dtype);
     if (spec->flags & ~KNOWN_FLAGS)
         return error_set(error, "the flags %d are not this kernel's", spec->flags & ~KNOWN_FLAGS);
-    if (spec->tile_q != 2 * WARPGROUP_ROWS && spec->tile_q != 3 * WARPGROUP_ROWS)
-        return error_set(error, "tile_q must be 128 or 192");
+    if (spec->tile_q % WARPGROUP_ROWS || spec->tile_q < 128 || spec->tile_q > 256)
+        return error_set(error, "tile_q must be 128, 192 or 256");
     if (spec->tile_k % depth || spec->tile_k < 32 || spec->tile_k > 256)
         return error_set(error, "tile_k must be a multiple of %d from 32 to 256", depth);
     if (spec->stages < 2 || spec->stages > 8 || spec->q_stages < 1 || spec->q_stages > 2)

@@ -37,7 +37,7 @@ void schedule_choose(const kerf_attn_problem *problem, const struct gpu *gpu, in
         spec->flags |= FLAG_MULTI_TOKEN;
     // Without a mask all tiles are equally long, and nothing is gained by mixing heads.
     bool uneven = spec->mask != MASK_NONE || problem_has(problem, KERF_ATTN_VARLEN_Q);
-    spec->section_mb = uneven ? gpu->l2_bytes / MIB * 2 / 3 : 0;
+    spec->section_mb = uneven ? gpu->l2_bytes / MIB / 3 : 0;
 }
 
 int schedule_pack_log2(const kerf_attn_problem *problem, const struct kernel_spec *spec) {

@@ -117,11 +117,6 @@ struct Consumer {
     }
 
     DEVICE void finish_values() {
-        // ptxas would put the wait before the exponentials. It cannot cross this loop, which ends at once
-        // but seems to need their sums.
-        if (!(EXPERIMENT & 1))
-            control.values.full[(item - 1) % STAGES].wait((softmax.sum[0] + softmax.sum[1] < 0) ^
-                                                          control.values.parity(item - 1));
         wgmma_wait<0>();
         pin(out.sum);
         pin(weights);

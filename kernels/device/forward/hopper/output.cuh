@@ -50,8 +50,8 @@ struct Output {
         scale_rows(sum, factor);
         u32 packed[HEAD_DIM_V / 4];
         pack_fragment<OUT_DTYPE>(packed, sum);
-        // In a packed batch, a whole box could run into the next sequence.
-        if (TMA_STORE && (!b.p.cu_seqlens_q || work.row(b.order, tile_row + 15).token < work.queries.length))
+        // A box may not start before the tensor, nor run into the next sequence of a packed batch.
+        if (TMA_STORE && work.holds(work.row(b.order, tile_row + (b.p.cu_seqlens_q ? 15 : 0))))
             store_through_staging(b, query_corner(b, work, tile_row), packed);
         else
             store_output(b.p, b.order, work, tile_row, packed);

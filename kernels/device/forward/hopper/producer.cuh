@@ -62,21 +62,25 @@ DEVICE void produce_work_and_keys(const Block &b) {
         control.keys.wait_for_room(item++);
         box.load<KTile>(b.shared.k[stage], b.maps.k, control.keys.full[stage]);
     };
-    // The next tile is taken just before the last block of this one: late, which balances the load best,
+    // The next tile is taken LOOKAHEAD blocks before this one ends: late, which balances the load best,
     // yet early enough to hide the latency of its first loads.
+    constexpr int LOOKAHEAD = 2;
+    int block = -1;
     NO_UNROLL
     for (u32 tile = 0;; tile++) {
         publish_next_work(control, scheduler, tile);
-        if (tile) {
-            const Work &previous = control.work[control.works.stage(tile - 1)];
-            load_keys(previous, previous.blocks.all.begin);
-        }
+        const Work &previous = control.work[control.works.stage(tile - 1)];
+        NO_UNROLL
+        for (; tile && block >= previous.blocks.all.begin; block--)
+            load_keys(previous, block);
         const Work &work = control.work[control.works.stage(tile)];
         if (!work.valid)
             return;
+        block = work.blocks.all.end - 1;
         NO_UNROLL
-        for (int block = work.blocks.all.end - 1; block > work.blocks.all.begin; block--)
-            load_keys(work, block);
+        do
+            load_keys(work, block--);
+        while (block >= work.blocks.all.begin + LOOKAHEAD);
     }
 }
 
