@@ -3,11 +3,11 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
+#include "common/toolchain/cuda.h"
 
 typedef struct nvrtc_program *program_handle;
 typedef int size_getter(program_handle program, size_t *size);
@@ -66,34 +66,13 @@ static void *open_in_folder(const char *folder) {
     return handle;
 }
 
-static void *open_in_toolkit(const char *root) {
-    static const char *const folders[] = {"lib64", "lib", "targets/x86_64-linux/lib",
-                                          "targets/sbsa-linux/lib"};
+static void *open_in_toolkits(void) {
+    struct strlist folders = {0};
+    cuda_library_dirs(&folders);
     void *handle = NULL;
-    for (size_t i = 0; root && *root && !handle && i < COUNT_OF(folders); i++) {
-        char *folder = path_join(root, folders[i]);
-        handle = open_in_folder(folder);
-        free(folder);
-    }
-    return handle;
-}
-
-static void *open_beside_nvcc(void) {
-    void *handle = NULL;
-    for (const char *folder = getenv("PATH"); folder && *folder && !handle;) {
-        size_t len = strcspn(folder, ":");
-        char *nvcc = xformat("%.*s/nvcc", (int)len, folder);
-        char *real = access(nvcc, X_OK) == 0 ? realpath(nvcc, NULL) : NULL;
-        if (real) {
-            char *bin = path_dirname(real), *root = path_dirname(bin);
-            handle = open_in_toolkit(root);
-            free(root);
-            free(bin);
-        }
-        free(real);
-        free(nvcc);
-        folder += len + (folder[len] == ':');
-    }
+    for (size_t i = 0; !handle && i < folders.len; i++)
+        handle = open_in_folder(folders.items[i]);
+    strlist_release(&folders);
     return handle;
 }
 
@@ -105,15 +84,9 @@ static void *find_library(struct error *error) {
             error_set(error, "cannot load NVRTC from KERF_NVRTC: %s", dlerror());
         return handle;
     }
-    void *handle = open_in_toolkit(getenv("CUDA_HOME"));
-    if (!handle)
-        handle = open_in_toolkit(getenv("CUDA_PATH"));
+    void *handle = open_in_toolkits();
     if (!handle)
         handle = open_in_folder(NULL);
-    if (!handle)
-        handle = open_beside_nvcc();
-    if (!handle)
-        handle = open_in_toolkit("/usr/local/cuda");
     if (!handle)
         error_set(error, "cannot find NVRTC (libnvrtc.so): install the CUDA Toolkit 12.1 or later and set "
                          "CUDA_HOME, or `pip install nvidia-cuda-nvrtc` and set KERF_NVRTC to the library");

@@ -1,8 +1,7 @@
 // NVRTC, opened at run time so that nothing needs it to build or to start. Safe to call from any thread.
 //
-// $KERF_NVRTC names the library outright. Otherwise it is looked for in the toolkits that $CUDA_HOME and
-// $CUDA_PATH name, then on the loader's path, then in the toolkit of the nvcc on $PATH and in
-// /usr/local/cuda.
+// $KERF_NVRTC names the library outright. Otherwise it is looked for in the toolkits that cuda.h lists, then
+// on the loader's path.
 #pragma once
 
 #include "common/base/embedded.h"
