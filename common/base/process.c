@@ -5,6 +5,7 @@
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -32,11 +33,11 @@ struct process {
     struct process_result result;
 };
 
-static volatile sig_atomic_t interrupted;
+static atomic_bool interrupted;
 
 static void note_interrupt(int signal_number) {
     (void)signal_number;
-    interrupted = 1;
+    interrupted = true;
 }
 
 void process_catch_interrupts(void) {
@@ -49,6 +50,10 @@ void process_catch_interrupts(void) {
 
 bool process_interrupted(void) {
     return interrupted;
+}
+
+void process_interrupt(void) {
+    interrupted = true;
 }
 
 void process_remove_at_exit(const char *dir) {
@@ -277,7 +282,7 @@ int process_wait_any(struct process *const *children, size_t count, double timeo
     int ended = -1;
     for (;;) {
         size_t polled = 0;
-        double now = clock_seconds(), wake = fmin(deadline, now + 1);
+        double now = clock_seconds(), wake = fmin(deadline, now + SAMPLE_SECONDS);
         for (size_t i = 0; i < count && ended < 0; i++) {
             struct process *child = children[i];
             if (!child)

@@ -78,6 +78,8 @@ bool process_request(struct process *child, const void *bytes, size_t len);
 // From now on SIGINT, SIGTERM and SIGHUP end waits instead of this process.
 void process_catch_interrupts(void);
 bool process_interrupted(void);
+// Ends the waits of every thread from now on, as a caught signal does.
+void process_interrupt(void);
 
 // Removes the folder when this process ends, however it ends, once its children are dead.
 void process_remove_at_exit(const char *dir);

@@ -42,10 +42,15 @@ void regex_free(struct regex *regex) {
 
 bool regex_search(const struct regex *regex, const char *text, size_t len, struct regex_span *groups,
                   size_t group_count) {
+    return regex_search_from(regex, text, len, 0, groups, group_count);
+}
+
+bool regex_search_from(const struct regex *regex, const char *text, size_t len, size_t start,
+                       struct regex_span *groups, size_t group_count) {
     pcre2_match_data *data = pcre2_match_data_create_from_pattern(regex->code, NULL);
-    int found = pcre2_match(regex->code, (PCRE2_SPTR)text, len, 0, 0, data, regex->limits);
+    int found = pcre2_match(regex->code, (PCRE2_SPTR)text, len, start, 0, data, regex->limits);
     if (found == PCRE2_ERROR_JIT_STACKLIMIT)
-        found = pcre2_match(regex->code, (PCRE2_SPTR)text, len, 0, PCRE2_NO_JIT, data, regex->limits);
+        found = pcre2_match(regex->code, (PCRE2_SPTR)text, len, start, PCRE2_NO_JIT, data, regex->limits);
     const PCRE2_SIZE *bounds = pcre2_get_ovector_pointer(data);
     for (size_t i = 0; found > 0 && i < group_count; i++) {
         groups[i] = (struct regex_span){0};

@@ -21,4 +21,7 @@ void regex_free(struct regex *regex);
 // A search that runs into the limit counts as no match.
 bool regex_search(const struct regex *regex, const char *text, size_t len, struct regex_span *groups,
                   size_t group_count);
+// The same from offset `start` on, with the text before it still in view of ^, \b and look-behinds.
+bool regex_search_from(const struct regex *regex, const char *text, size_t len, size_t start,
+                       struct regex_span *groups, size_t group_count);
 bool regex_matches(const struct regex *regex, const char *text);

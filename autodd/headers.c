@@ -1,0 +1,177 @@
+#include "autodd/headers.h"
+
+#include "autodd/passes/finish.h"
+#include "autodd/search/proposal.h"
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+
+enum { MAX_HEADERS = 2000, MAX_FOLDS = 64 };
+
+struct gathering {
+    struct candidate *files;
+    struct strlist search_dirs;
+    struct strlist own_roots; // each with a final slash
+    struct regex *library;
+};
+
+static void add_own_root(struct gathering *gathering, const char *dir) {
+    char *real = realpath(dir, NULL);
+    if (real && !str_equal(real, "/"))
+        strlist_add_owned(&gathering->own_roots, xformat("%s/", real));
+    free(real);
+}
+
+// The working folder, the file's folder and the repository around it.
+static void find_own_roots(struct gathering *gathering, const char *file) {
+    char *dir = path_dirname(file);
+    add_own_root(gathering, ".");
+    add_own_root(gathering, dir);
+    for (char *slash = strchr(dir, '\0'); slash && slash != dir; slash = strrchr(dir, '/')) {
+        *slash = '\0';
+        char *git = path_join(dir, ".git");
+        bool is_top = file_exists(git);
+        free(git);
+        if (is_top) {
+            add_own_root(gathering, dir);
+            break;
+        }
+    }
+    free(dir);
+}
+
+static char *resolve(const struct gathering *gathering, const char *includer, const char *name, bool quoted) {
+    char *beside = path_dirname(includer), *found = NULL;
+    for (size_t i = quoted ? 0 : 1; i <= gathering->search_dirs.len && !found; i++) {
+        char *path = path_join(i ? gathering->search_dirs.items[i - 1] : beside, name);
+        found = dir_exists(path) ? NULL : realpath(path, NULL);
+        free(path);
+    }
+    free(beside);
+    return found;
+}
+
+static bool is_own(const struct gathering *gathering, const char *path, const char *name, bool quoted) {
+    bool inside = false;
+    for (size_t i = 0; i < gathering->own_roots.len; i++)
+        inside |= str_starts_with(path, gathering->own_roots.items[i]);
+    return !regex_matches(gathering->library, name) &&
+           (inside || (quoted && !str_starts_with(path, "/usr/")));
+}
+
+static void add_header(struct gathering *gathering, const char *path) {
+    for (size_t i = 0; i < gathering->files->files.len; i++)
+        if (str_equal(gathering->files->files.items[i]->name, path))
+            return;
+    struct strbuf text = {0};
+    if (file_read(path, &text, NULL) && source_check(strbuf_text(&text), text.len, NULL))
+        candidate_add_file(gathering->files, path, strbuf_text(&text), text.len);
+    strbuf_release(&text);
+}
+
+static struct candidate *gather(struct candidate *candidate, const struct command *command) {
+    struct gathering gathering = {
+        .files = candidate_create(candidate->language),
+        // Libraries are often kept inside a project.
+        .library =
+            regex_compile("^(cutlass|cute|thrust|cub|cuda|nv|Eigen|boost|torch|ATen|c10|pybind11)/", NULL),
+    };
+    struct regex *include =
+        regex_compile("^(?:\\xef\\xbb\\xbf)?[ \\t]*#[ \\t]*include[ \\t]*([\"<])([^\">\\n]+)", NULL);
+    command_option_values(command, "-iquote", &gathering.search_dirs);
+    command_option_values(command, "-I", &gathering.search_dirs);
+    command_option_values(command, "--include-path", &gathering.search_dirs);
+    candidate_share_file(gathering.files, candidate->files.items[0]);
+    find_own_roots(&gathering, candidate->files.items[0]->name);
+    for (size_t i = 0; i < gathering.files->files.len && i < MAX_HEADERS; i++) {
+        const struct source *file = gathering.files->files.items[i];
+        struct regex_span groups[3];
+        for (size_t at = 0;
+             regex_search_from(include, file->text, file->len, at, groups, COUNT_OF(groups));) {
+            at = (size_t)(groups[0].start - file->text) + groups[0].len;
+            bool quoted = *groups[1].start == '"';
+            char *name = xmemdup(groups[2].start, groups[2].len),
+                 *path = resolve(&gathering, file->name, name, quoted);
+            if (path && is_own(&gathering, path, name, quoted))
+                add_header(&gathering, path);
+            free(path);
+            free(name);
+        }
+    }
+    regex_free(include);
+    regex_free(gathering.library);
+    strlist_release(&gathering.search_dirs);
+    strlist_release(&gathering.own_roots);
+    return gathering.files;
+}
+
+struct candidate *headers_fold_own(struct candidate *candidate, const struct command *command,
+                                   struct proposer *proposer, size_t *tokens) {
+    const struct pass *pass = pass_named("fold-headers");
+    struct candidate *files = gather(candidate, command), *folded = NULL;
+    if (pass && files->files.len > 1) {
+        *tokens = files->tokens;
+        for (int round = 0; round < MAX_FOLDS && files->files.len > 1; round++) {
+            struct edit_list list = {0};
+            proposer_propose_pass(proposer, files, pass, &list);
+            edit_set all = {0};
+            for (size_t i = 0; i < list.edits.len; i++)
+                vec_push(&all, &list.edits.items[i]);
+            struct candidate *next = candidate_apply(files, all.items, all.len, NULL);
+            candidate_release(files);
+            files = next;
+            vec_release(&all);
+            edit_list_release(&list);
+        }
+        // Whatever could not be folded is still found where it was.
+        folded = candidate_create(candidate->language);
+        candidate_share_file(folded, files->files.items[0]);
+    }
+    candidate_release(files);
+    return folded;
+}
+
+// nvcc preprocesses once for the host and once for the device; the text that the failing step saw is wanted.
+static char *preprocess_with_nvcc(struct oracle *oracle, struct observation *run, struct error *error) {
+    struct worker *worker = &oracle->workers[0];
+    if (!oracle->replay.chain.len) {
+        replay_release(&oracle->replay);
+        if (!replay_init(&oracle->replay, &oracle->command, oracle->layout.file, worker,
+                         (struct step_name){"cicc", 0}, oracle->dir, error))
+            return NULL;
+    }
+    const char *output = nvcc_step_option(replay_step(&oracle->replay, 0), "-o");
+    replay_run(&oracle->replay, worker, PRELUDE_FULL, 1, (struct limits){0}, run);
+    return path_join(worker->sandbox.work_dir, output ? output : "");
+}
+
+static char *preprocess_directly(struct oracle *oracle, struct observation *run) {
+    struct strlist argv = {0};
+    command_expand(&oracle->command, oracle->layout.file, SANDBOX_SCRATCH, &argv);
+    char *output = path_join(oracle->workers[0].sandbox.work_dir, argv.items[argv.len - 1]);
+    strlist_add(&argv, "-E");
+    worker_run(&oracle->workers[0], &(struct launch){.argv = argv.items}, run);
+    strlist_release(&argv);
+    return output;
+}
+
+struct candidate *headers_expand_all(const struct candidate *candidate, struct oracle *oracle,
+                                     struct error *error) {
+    const struct source *file = candidate->files.items[0];
+    struct observation run = {0};
+    struct strbuf text = {0};
+    struct candidate *expanded = NULL;
+    char *output = NULL;
+    error_set(error, "the preprocessor failed");
+    if (oracle_stage(oracle, &oracle->workers[0], &(struct test){.text = file->text, .len = file->len}))
+        output = oracle->command.kind == COMMAND_NVCC ? preprocess_with_nvcc(oracle, &run, error)
+                                                      : preprocess_directly(oracle, &run);
+    if (output && observation_succeeded(&run) && file_read(output, &text, error) &&
+        source_check(strbuf_text(&text), text.len, error))
+        expanded = candidate_from_preprocessed(candidate, strbuf_text(&text), text.len);
+    free(output);
+    strbuf_release(&text);
+    observation_release(&run);
+    return expanded;
+}

@@ -1,0 +1,19 @@
+// autodd's command line.
+#pragma once
+
+#include "autodd/oracle/oracle.h"
+
+struct options {
+    const char *input, *output, *json, *report, *project, *test_script;
+    struct strlist after_dashes; // a command, or flags
+    struct failure_spec failure;
+    int jobs;
+    double time_limit; // 0: none
+    bool nvrtc, standalone, to_ptx, resume, keep_flags, no_libclang, quiet, trace;
+};
+
+enum { OPTIONS_PARSED = -1 };
+
+// Returns OPTIONS_PARSED, or the status to exit with after printing the help or an error.
+int options_parse(struct options *options, int argc, char **argv);
+void options_release(struct options *options);

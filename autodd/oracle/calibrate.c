@@ -1,0 +1,318 @@
+#include "autodd/oracle/calibrate.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "autodd/oracle/calibrate_program.h"
+#include "autodd/oracle/validity.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/parallel.h"
+#include "common/base/str.h"
+
+#define FIRST_TIMEOUT 300.0
+#define LEAST_TIMEOUT 10.0
+#define MEGABYTE ((size_t)1 << 20)
+
+// What may be spent on finding out that a failure is flaky, and on measuring one that is.
+#define RETRY_SECONDS 2.0
+enum { MAX_RETRIES = 30, SUSPICION_SAMPLES = 12, RATE_SAMPLES = 40 };
+
+void findings_release(struct findings *findings) {
+    strbuf_release(&findings->output);
+    strlist_release(&findings->notes);
+}
+
+struct limits calibration_first_limits(const struct oracle *oracle, bool bounded) {
+    const struct signature *signature = &oracle->signature;
+    struct limits limits = {
+        .timeout = oracle->spec.timeout ? oracle->spec.timeout : FIRST_TIMEOUT,
+        .memory = (size_t)sysconf(_SC_PHYS_PAGES) / 4 * 3 * (size_t)sysconf(_SC_PAGESIZE),
+    };
+    if (bounded && signature->kind == SIGNATURE_HANG) {
+        limits.cpu_seconds = signature->bound;
+        limits.timeout = fmax(oracle->spec.timeout, 20 * signature->bound + 30); // however loaded the machine
+    }
+    if (bounded && signature->kind == SIGNATURE_MEMORY)
+        limits.memory = (size_t)(signature->bound * (double)MEGABYTE);
+    return limits;
+}
+
+struct limits calibration_limits(const struct oracle *oracle, const struct observation *first,
+                                 double least_timeout) {
+    struct limits limits = calibration_first_limits(oracle, true);
+    if (oracle->signature.kind != SIGNATURE_HANG && !oracle->spec.timeout)
+        limits.timeout = least_timeout + 8 * first->seconds;
+    size_t ample = 2048 * MEGABYTE + 3 * first->peak_memory;
+    if (oracle->signature.kind != SIGNATURE_MEMORY && ample < limits.memory)
+        limits.memory = ample;
+    return limits;
+}
+
+bool calibration_goes_on(const struct oracle *oracle, int tries, double seconds) {
+    if (process_interrupted())
+        return false;
+    if (oracle->spec.samples)
+        return tries < oracle->spec.samples;
+    bool is_compiler =
+        !oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER;
+    return !is_compiler && tries < MAX_RETRIES && seconds < RETRY_SECONDS;
+}
+
+static bool choose_signature(struct oracle *oracle, struct error *error) {
+    const struct failure_spec *spec = &oracle->spec;
+    struct signature *signature = &oracle->signature;
+    if (spec->differs_from)
+        *signature = (struct signature){.kind = SIGNATURE_DIFFERS, .pattern = spec->differs_from};
+    else if (spec->hang_seconds)
+        *signature = (struct signature){.kind = SIGNATURE_HANG, .bound = spec->hang_seconds};
+    else if (spec->memory_mb)
+        *signature = (struct signature){.kind = SIGNATURE_MEMORY, .bound = spec->memory_mb};
+    else if (spec->err_msg)
+        *signature = (struct signature){.kind = SIGNATURE_TEXT, .pattern = spec->err_msg};
+    else if (spec->err_regex)
+        *signature = (struct signature){.kind = SIGNATURE_REGEX, .pattern = spec->err_regex};
+    else if (oracle->command.kind == COMMAND_SCRIPT)
+        signature->kind = SIGNATURE_SCRIPT;
+    if (signature->kind == SIGNATURE_REGEX && !(signature->regex = regex_compile(spec->err_regex, error)))
+        return error_prefix(error, "--err-regex");
+    return true;
+}
+
+static void explain_no_failure(const struct oracle *oracle, const struct observation *run,
+                               struct error *error) {
+    const struct signature *signature = &oracle->signature;
+    if (run->end == PROCESS_TIMED_OUT && signature->kind != SIGNATURE_HANG)
+        error_set(
+            error,
+            "the command is still running after %g s: raise --timeout, or keep that with --hang SECONDS",
+            oracle->limits.timeout);
+    else if (run->end == PROCESS_OVER_MEMORY)
+        error_set(error, "the command runs out of memory: keep that with --memory MB");
+    else if (signature->kind == SIGNATURE_HANG)
+        error_set(error, "the command uses only %.1f s of CPU time, and --hang asks for %g", run->cpu_seconds,
+                  signature->bound);
+    else if (signature->kind == SIGNATURE_MEMORY)
+        error_set(error, "the command takes only %zu MB, and --memory asks for %g",
+                  run->peak_memory / MEGABYTE, signature->bound);
+    else if (signature->kind == SIGNATURE_SCRIPT)
+        error_set(error, "the test exits with status %d on the input, and must exit with 0", run->status);
+    else if (signature->kind != SIGNATURE_INFERRED)
+        error_set(error, "the command's output does not %s '%s'", signature->regex ? "match" : "hold",
+                  signature->pattern);
+    else
+        error_set(error,
+                  "the file compiles, so there is no failure to keep. Give the flags that make it fail "
+                  "(-- -std=c++20 -arch=sm_90) or the whole command (-- COMMAND...); for a warning use "
+                  "--err-msg, and for a failure at run time --run");
+}
+
+// A build line may run nvcc, which will say which of its steps died if it is asked to.
+static void pin_bare_crash(struct oracle *oracle, const struct test *test) {
+    struct observation run = {0};
+    struct signature pinned = {0};
+    oracle->verbose = true;
+    if (oracle_stage(oracle, &oracle->workers[0], test))
+        oracle_compile(oracle, &oracle->workers[0], test, &run);
+    oracle->verbose = signature_learn(&pinned, &run) && pinned.step.tool[0] &&
+                      pinned.status == oracle->signature.status && pinned.rank == MESSAGE_BARE_CRASH;
+    if (oracle->verbose)
+        oracle->signature.step = pinned.step;
+    signature_release(&pinned);
+    observation_release(&run);
+}
+
+static enum calibration calibrate_compile(struct oracle *oracle, const struct test *test,
+                                          struct observation *first, struct findings *findings) {
+    struct signature *signature = &oracle->signature;
+    oracle->verbose = oracle->command.kind == COMMAND_NVCC;
+    oracle->limits = calibration_first_limits(oracle, true);
+    // The user's own `timeout` is a bound on a hang, if it strikes.
+    if (signature->kind == SIGNATURE_INFERRED)
+        oracle->limits.cpu_seconds = oracle->command.time_bound;
+    if (signature->kind == SIGNATURE_INFERRED && oracle->command.time_bound &&
+        !command_is_compiler(&oracle->command))
+        oracle->limits.timeout = 20 * oracle->command.time_bound;
+    double start = clock_seconds();
+    for (int tries = 1; oracle_stage(oracle, &oracle->workers[0], test); tries++) {
+        observation_release(first);
+        oracle_compile(oracle, &oracle->workers[0], test, first);
+        if (signature->kind == SIGNATURE_INFERRED && first->end == PROCESS_OVER_CPU)
+            *signature = (struct signature){.kind = SIGNATURE_HANG, .bound = oracle->command.time_bound};
+        if (signature_learn(signature, first)) {
+            oracle->limits = calibration_limits(oracle, first, LEAST_TIMEOUT);
+            if (oracle->command.kind == COMMAND_OTHER && signature->kind == SIGNATURE_INFERRED &&
+                signature->rank == MESSAGE_BARE_CRASH)
+                pin_bare_crash(oracle, test);
+            return CALIBRATED;
+        }
+        if (!calibration_goes_on(oracle, tries, clock_seconds() - start))
+            break;
+    }
+    explain_no_failure(oracle, first, &findings->error);
+    return CALIBRATION_NO_FAILURE;
+}
+
+static bool is_front_end_diagnostic(const struct oracle *oracle) {
+    const char *tool = oracle->signature.step.tool;
+    return oracle->signature.rank == MESSAGE_ERROR &&
+           (str_equal(tool, "cudafe++") || str_equal(tool, "cicc") || str_equal(tool, "NVRTC"));
+}
+
+static void validate_with_clang(struct oracle *oracle, struct findings *findings) {
+    struct error why = {"clang rejects the input too"};
+    struct observation check = {0};
+    if (validity_commands(&oracle->command, oracle->dir, &oracle->validator, &oracle->quick_validator,
+                          &why) &&
+        oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check)) {
+        strlist_add(&findings->notes, "clang accepts the input, so the result stays code that clang accepts "
+                                      "(--valid-with true turns this off)");
+    } else {
+        command_release(&oracle->validator);
+        command_release(&oracle->quick_validator);
+        strlist_add_owned(&findings->notes,
+                          xformat("%s, so the result may be invalid code (see --valid-with)", why.message));
+    }
+    observation_release(&check);
+}
+
+static enum calibration validate_as_told(struct oracle *oracle, struct findings *findings) {
+    struct strlist line = {0};
+    struct observation check = {0};
+    enum calibration outcome = CALIBRATED;
+    strlist_add(&line, oracle->spec.valid_with);
+    if (!command_from_words(&oracle->validator, &line, oracle->layout.input, &findings->error)) {
+        outcome = CALIBRATION_ERROR;
+    } else if (!oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check)) {
+        outcome = CALIBRATION_NO_FAILURE;
+        error_set(&findings->error, "the command of --valid-with must accept the input, and does not");
+        strbuf_set_len(&findings->output, 0);
+        strbuf_add(&findings->output, strbuf_text(&check.output), check.output.len);
+    }
+    observation_release(&check);
+    strlist_release(&line);
+    return outcome;
+}
+
+static void list_levels(struct oracle *oracle) {
+    struct level level = {
+        .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
+        .unguarded = oracle->signature.kind == SIGNATURE_DIFFERS,
+    };
+    bool has_quick_clang = oracle->quick_validator.words.len;
+    if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --standalone needs the plan in any case
+        replay_init(&oracle->replay, &oracle->command, oracle->layout.file, &oracle->workers[0],
+                    oracle->signature.step, oracle->dir, NULL);
+    if (oracle->spec.no_shortcuts)
+        return;
+    for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {
+        level.replayed = true;
+        level.prelude = prelude;
+        level.quick_clang = has_quick_clang && prelude >= PRELUDE_STANDARD;
+        oracle->levels[oracle->level_count++] = level;
+    }
+    level.quick_clang = has_quick_clang;
+    if (!level.replayed && (level.short_bound || level.unguarded || level.quick_clang))
+        oracle->levels[oracle->level_count++] = level;
+}
+
+struct sampling {
+    struct oracle *oracle;
+    const struct test *test;
+    atomic_int left, failures;
+};
+
+static void sample_on_worker(void *context, size_t worker) {
+    struct sampling *sampling = context;
+    while (atomic_fetch_sub(&sampling->left, 1) > 0)
+        sampling->failures += oracle_sample(sampling->oracle, &sampling->oracle->workers[worker],
+                                            sampling->test) == VERDICT_KEPT;
+}
+
+static int count_failures(struct oracle *oracle, const struct test *test, int samples) {
+    struct sampling sampling = {oracle, test, samples, 0};
+    parallel_for((size_t)oracle->worker_count, oracle->worker_count, sample_on_worker, &sampling);
+    return sampling.failures;
+}
+
+int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samples) {
+    int failures = count_failures(oracle, test, samples);
+    if (failures < samples) {
+        oracle->rate = fmax(failures, 0.5) / samples;
+        oracle->level_count = 1;
+    }
+    return failures;
+}
+
+// Compilers mostly repeat themselves, and the search notices when one does not.
+static int suspicion_samples(const struct oracle *oracle) {
+    enum signature_kind kind = oracle->signature.kind;
+    if (oracle->spec.samples)
+        return oracle->spec.samples;
+    if (kind == SIGNATURE_HANG || kind == SIGNATURE_MEMORY || kind == SIGNATURE_DIFFERS)
+        return 0;
+    if (!oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER)
+        return 0;
+    return (int)fmin(SUSPICION_SAMPLES,
+                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle->worker_count);
+}
+
+static enum calibration check_steadiness(struct oracle *oracle, const struct test *test,
+                                         struct findings *findings) {
+    int samples = suspicion_samples(oracle);
+    if (!samples || count_failures(oracle, test, samples) == samples)
+        return CALIBRATED;
+    samples = samples > RATE_SAMPLES ? samples : RATE_SAMPLES;
+    int failures = oracle_measure_rate(oracle, test, samples);
+    if (!failures) {
+        error_set(&findings->error,
+                  "the failure showed once, and not again in %d runs; if its message varies, "
+                  "describe it with --err-msg or --err-regex",
+                  samples);
+        return CALIBRATION_NO_FAILURE;
+    }
+    oracle->rate = fmin(oracle->rate, 0.95); // it did miss before
+    strlist_add_owned(
+        &findings->notes,
+        xformat("the failure is flaky (%d of %d runs), so tests are repeated to keep it as frequent",
+                failures, samples));
+    return CALIBRATED;
+}
+
+// Bad flags, or a build line that never reads our copy, would otherwise reduce the file to nothing.
+static enum calibration check_file_matters(struct oracle *oracle, struct findings *findings) {
+    bool is_own_step = oracle->command.kind == COMMAND_NVCC && oracle->signature.step.tool[0];
+    if (is_own_step || oracle->command.kind == COMMAND_SCRIPT ||
+        oracle_sample(oracle, &oracle->workers[0], &(struct test){.text = ""}) != VERDICT_KEPT)
+        return CALIBRATED;
+    error_set(&findings->error, "an empty file fails the same way, so the failure is not in the file: check "
+                                "the flags, and that the command names the file by {} or by a relative path");
+    return CALIBRATION_NO_FAILURE;
+}
+
+enum calibration oracle_calibrate(struct oracle *oracle, const char *text, size_t len,
+                                  struct findings *findings) {
+    struct test test = {.text = text, .len = len};
+    struct observation first = {0};
+    struct worker *worker = &oracle->workers[0];
+    double start = clock_seconds();
+    enum calibration outcome = CALIBRATION_ERROR;
+    if (choose_signature(oracle, &findings->error) && oracle_stage(oracle, worker, &test))
+        outcome = (oracle->spec.run ? calibrate_program : calibrate_compile)(oracle, &test, &first, findings);
+    oracle->first_seconds = clock_seconds() - start;
+    strbuf_add(&findings->output, strbuf_text(&first.output), first.output.len);
+    observation_release(&first);
+    if (outcome == CALIBRATED && oracle->spec.valid_with)
+        outcome = validate_as_told(oracle, findings);
+    else if (outcome == CALIBRATED && is_front_end_diagnostic(oracle))
+        validate_with_clang(oracle, findings);
+    if (outcome == CALIBRATED) {
+        list_levels(oracle);
+        outcome = check_file_matters(oracle, findings);
+    }
+    if (outcome == CALIBRATED)
+        outcome = check_steadiness(oracle, &test, findings);
+    if (worker->broken)
+        findings->error = worker->error;
+    return worker_stopped(worker) ? CALIBRATION_ERROR : outcome;
+}

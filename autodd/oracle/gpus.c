@@ -1,0 +1,101 @@
+#include "autodd/oracle/gpus.h"
+
+#include <glob.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+
+#define NO_GPU SIZE_MAX
+
+struct gpu_request {
+    size_t rank;
+};
+
+static void list_gpus(struct strlist *names) {
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    for (const char *at = visible; at && *at && *at != '-';) {
+        size_t len = strcspn(at, ",");
+        strlist_add_owned(names, xmemdup(at, len));
+        at += len + (at[len] == ',');
+    }
+    glob_t devices;
+    if (visible || glob("/dev/nvidia[0-9]*", 0, NULL, &devices) != 0)
+        return;
+    for (size_t i = 0; i < devices.gl_pathc; i++)
+        strlist_add_owned(names, xformat("%zu", i));
+    globfree(&devices);
+}
+
+struct gpus *gpus_find(void) {
+    struct gpus *gpus = xcalloc(1, sizeof *gpus);
+    list_gpus(&gpus->names);
+    gpus->busy = xcalloc(gpus->names.len + 1, sizeof *gpus->busy);
+    pthread_mutex_init(&gpus->lock, NULL);
+    pthread_cond_init(&gpus->freed, NULL);
+    return gpus;
+}
+
+void gpus_free(struct gpus *gpus) {
+    if (!gpus)
+        return;
+    pthread_cond_destroy(&gpus->freed);
+    pthread_mutex_destroy(&gpus->lock);
+    strlist_release(&gpus->names);
+    vec_release(&gpus->waiting);
+    free(gpus->busy);
+    free(gpus);
+}
+
+static size_t free_gpu_for(const struct gpus *gpus, const struct gpu_request *request) {
+    for (size_t i = 0; i < gpus->waiting.len; i++)
+        if (gpus->waiting.items[i]->rank < request->rank)
+            return NO_GPU;
+    for (size_t i = 0; i < gpus->names.len; i++)
+        if (!gpus->busy[i])
+            return i;
+    return NO_GPU;
+}
+
+// Whoever waits has a holder ahead of it, whose release wakes it to see whether it was cancelled.
+static size_t acquire(struct gpus *gpus, size_t rank, const struct worker *worker) {
+    struct gpu_request request = {rank};
+    size_t gpu = NO_GPU;
+    pthread_mutex_lock(&gpus->lock);
+    vec_push(&gpus->waiting, &request);
+    while (!worker_stopped(worker) && (gpu = free_gpu_for(gpus, &request)) == NO_GPU)
+        pthread_cond_wait(&gpus->freed, &gpus->lock);
+    if (gpu != NO_GPU)
+        gpus->busy[gpu] = true;
+    size_t own = 0;
+    while (gpus->waiting.items[own] != &request)
+        own++;
+    gpus->waiting.items[own] = vec_last(&gpus->waiting);
+    gpus->waiting.len--;
+    pthread_cond_broadcast(&gpus->freed);
+    pthread_mutex_unlock(&gpus->lock);
+    return gpu;
+}
+
+bool gpus_run(struct gpus *gpus, size_t rank, struct worker *worker, struct launch launch,
+              struct observation *observation) {
+    if (!gpus->names.len)
+        return worker_run(worker, &launch, observation);
+    size_t gpu = acquire(gpus, rank, worker);
+    if (gpu == NO_GPU) {
+        observation->end = PROCESS_INTERRUPTED;
+        return false;
+    }
+    struct strlist env = {0};
+    if (launch.env)
+        strlist_add_all(&env, launch.env);
+    strlist_add_owned(&env, xformat("CUDA_VISIBLE_DEVICES=%s", gpus->names.items[gpu]));
+    launch.env = &env;
+    bool ok = worker_run(worker, &launch, observation);
+    strlist_release(&env);
+    pthread_mutex_lock(&gpus->lock);
+    gpus->busy[gpu] = false;
+    pthread_cond_broadcast(&gpus->freed);
+    pthread_mutex_unlock(&gpus->lock);
+    return ok;
+}

@@ -1,0 +1,21 @@
+// The machine's GPUs, each of which takes one run at a time.
+#pragma once
+
+#include <pthread.h>
+
+#include "autodd/oracle/worker.h"
+
+struct gpus {
+    struct strlist names; // as CUDA_VISIBLE_DEVICES has them; empty without a GPU
+    bool *busy;
+    VEC(const struct gpu_request *) waiting;
+    pthread_mutex_t lock;
+    pthread_cond_t freed;
+};
+
+struct gpus *gpus_find(void);
+void gpus_free(struct gpus *gpus);
+
+// Like worker_run(), once a GPU is free; at once on a machine without one. Lower ranks go first.
+bool gpus_run(struct gpus *gpus, size_t rank, struct worker *worker, struct launch launch,
+              struct observation *observation);

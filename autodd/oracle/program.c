@@ -1,0 +1,152 @@
+#include "autodd/oracle/program.h"
+
+#include "common/base/alloc.h"
+#include "common/base/str.h"
+
+// A sanitizer's start alone takes seconds.
+#define SANITIZER_SLOWDOWN 10
+
+static const char *const program_paths[] = {
+    [BUILD_PLAIN] = SANDBOX_SCRATCH "/program",
+    [BUILD_REFERENCE] = SANDBOX_SCRATCH "/reference",
+    [BUILD_SANITIZED] = SANDBOX_SCRATCH "/sanitized",
+};
+
+static void add_sanitizer_flags(struct strlist *argv, bool through_nvcc) {
+    // The pattern makes a read of an uninitialised variable change the output.
+    static const char *const flags[] = {"-fsanitize=address", "-fsanitize=undefined",
+                                        "-fno-sanitize-recover=all", "-ftrivial-auto-var-init=pattern"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        strlist_add_owned(argv, xformat("%s%s", through_nvcc ? "-Xcompiler=" : "", flags[i]));
+}
+
+bool program_build(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                   enum build build, struct observation *observation) {
+    struct strlist argv = {0};
+    struct command own =
+        test->flags ? command_with_flags(&oracle->command, test->flags) : (struct command){0};
+    command_expand(test->flags ? &own : &oracle->command, oracle->layout.file, SANDBOX_SCRATCH, &argv);
+    strlist_remove(&argv, argv.len - 1); // the value of -o
+    strlist_add(&argv, program_paths[build]);
+    if (build != BUILD_PLAIN)
+        strlist_add_all(&argv, &oracle->run.reference_flags);
+    if (build == BUILD_SANITIZED)
+        add_sanitizer_flags(&argv, oracle->command.kind == COMMAND_NVCC);
+    bool ok = worker_run(worker, &(struct launch){.argv = argv.items, .limits = oracle->limits}, observation);
+    command_release(&own);
+    strlist_release(&argv);
+    return ok;
+}
+
+bool program_run(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                 enum build build, const char *tool, struct observation *observation) {
+    struct strlist argv = {0}, env = {0};
+    struct launch launch = {.env = &env, .limits = oracle->run.limits, .keep_printed = true};
+    if (tool) {
+        strlist_add(&argv, oracle->run.sanitizer_path);
+        strlist_split_shell(&argv, "--error-exitcode 99 --print-limit 10 --show-backtrace no --tool", NULL);
+        strlist_add(&argv, tool);
+    }
+    if (tool && build != BUILD_PLAIN)
+        strlist_split_shell(&argv, "--require-cuda-init no --log-file /dev/stderr", NULL);
+    strlist_add(&argv, program_paths[build]);
+    if (build == BUILD_SANITIZED) // the driver maps memory where ASan keeps a gap
+        strlist_add(&env, "ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0");
+    if (build == BUILD_SANITIZED || (tool && build != BUILD_PLAIN))
+        launch.limits = (struct limits){.timeout = launch.limits.timeout * SANITIZER_SLOWDOWN};
+    launch.argv = argv.items;
+    observation_begin_step(observation, tool ? "compute-sanitizer" : "the program");
+    bool ok = gpus_run(oracle->run.gpus, test->len, worker, launch, observation);
+    strlist_release(&env);
+    strlist_release(&argv);
+    return ok;
+}
+
+void program_list_warnings(const struct observation *build, struct strlist *warnings) {
+    static const char *const signs[] = {
+        "before its value is set", "missing return statement",
+        "no return statement",     "should return a value",
+        "does not return a value", "subscript out of range",
+        "division by zero",        "shift count is",
+        "right operand of \"%\"",  "format string",
+        "uninitialized",           "address of local",
+        "pointer to local",        "reference to local",
+    };
+    struct strbuf normal = {0};
+    for (struct line rest = {build->output.data, build->output.len}, line; line_next(&rest, &line);) {
+        for (size_t i = 0; i < COUNT_OF(signs); i++) {
+            if (memmem(line.text, line.len, signs[i], strlen(signs[i])) &&
+                message_rank(line) == MESSAGE_WARNING) {
+                message_normalize(line, &normal);
+                strlist_add(warnings, strbuf_text(&normal));
+            }
+        }
+    }
+    strbuf_release(&normal);
+}
+
+bool program_build_all(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                       struct observation *observation) {
+    bool ok = program_build(oracle, worker, test, BUILD_PLAIN, observation);
+    struct strlist warnings = {0};
+    program_list_warnings(observation, &warnings);
+    for (size_t i = 0; i < warnings.len; i++)
+        ok &= strlist_contains(&oracle->run.warnings, warnings.items[i]);
+    strlist_release(&warnings);
+    return ok &&
+           (!oracle->spec.differs_from || program_build(oracle, worker, test, BUILD_REFERENCE, observation));
+}
+
+static bool run_prints(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                       enum build build, const char *tool, const struct strbuf *expected,
+                       struct observation *observation) {
+    observation_release(observation);
+    return program_run(oracle, worker, test, build, tool, observation) &&
+           printouts_compare(&observation->printed, expected, oracle->spec.tolerance, NULL) ==
+               PRINTOUTS_AGREE;
+}
+
+bool program_passes_guard(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                          enum guard guard, const struct strbuf *expected, struct observation *observation) {
+    static const char *const tools[] = {"memcheck", "initcheck", "racecheck"};
+    if (guard == GUARD_REPEAT)
+        return run_prints(oracle, worker, test, BUILD_REFERENCE, NULL, expected, observation);
+    if (guard == GUARD_HOST)
+        return program_build(oracle, worker, test, BUILD_SANITIZED, observation) &&
+               run_prints(oracle, worker, test, BUILD_SANITIZED, NULL, expected, observation);
+    for (size_t i = 0; i < COUNT_OF(tools); i++)
+        if (!run_prints(oracle, worker, test, BUILD_REFERENCE, tools[i], expected, observation))
+            return false;
+    return true;
+}
+
+static bool outputs_differ(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                           struct observation *actual) {
+    const struct run_setup *setup = &oracle->run;
+    struct observation reference = {0}, guard = {0};
+    // A program that prints nothing has lost its result, which saves the second run.
+    bool differ = program_run(oracle, worker, test, BUILD_PLAIN, NULL, actual) &&
+                  (actual->printed.len || setup->mismatch == PRINTOUTS_DIFFER_IN_WORDS) &&
+                  program_run(oracle, worker, test, BUILD_REFERENCE, NULL, &reference) &&
+                  printouts_compare(&actual->printed, &reference.printed, oracle->spec.tolerance, NULL) ==
+                      setup->mismatch;
+    const struct strbuf *expected = &reference.printed;
+    if (differ && !oracle->levels[test->level].unguarded)
+        differ = program_passes_guard(oracle, worker, test, GUARD_REPEAT, expected, &guard) &&
+                 (!setup->host_guard ||
+                  program_passes_guard(oracle, worker, test, GUARD_HOST, expected, &guard)) &&
+                 (!setup->device_guard ||
+                  program_passes_guard(oracle, worker, test, GUARD_DEVICE, expected, &guard));
+    strbuf_addf(&actual->output, "--- with %s:\n%s", oracle->spec.differs_from, strbuf_text(expected));
+    observation_release(&guard);
+    observation_release(&reference);
+    return differ;
+}
+
+bool program_fails(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                   struct observation *observation) {
+    if (oracle->spec.differs_from)
+        return outputs_differ(oracle, worker, test, observation);
+    program_run(oracle, worker, test, BUILD_PLAIN, oracle->run.sanitizer_tool, observation);
+    return signature_matches(&oracle->signature, observation, false);
+}

@@ -1,0 +1,28 @@
+// Cheap tests: only the nvcc steps that lead to the failing one, with less than all of cuda_runtime.h.
+#pragma once
+
+#include "autodd/oracle/command.h"
+#include "autodd/oracle/worker.h"
+#include "common/toolchain/nvcc_plan.h"
+
+// What stands in for the headers that nvcc includes by itself. Each is cheaper than the one before.
+enum prelude { PRELUDE_FULL, PRELUDE_LEAN, PRELUDE_STANDARD, PRELUDE_BARE, PRELUDE_COUNT };
+
+struct replay {
+    struct nvcc_plan plan;
+    VEC(size_t) chain; // indices of the steps to run; empty when there is no replay
+    char *preludes[PRELUDE_COUNT];
+};
+
+// Plans for the step named `target`, and writes the preludes to `dir`. The plan suits every worker.
+bool replay_init(struct replay *replay, const struct command *command, const char *file,
+                 const struct worker *worker, struct step_name target, const char *dir, struct error *error);
+void replay_release(struct replay *replay);
+
+// Runs the chain, or its first `count` steps if it has more.
+void replay_run(const struct replay *replay, struct worker *worker, enum prelude prelude, size_t count,
+                struct limits limits, struct observation *observation);
+
+static inline const struct nvcc_step *replay_step(const struct replay *replay, size_t index) {
+    return &replay->plan.steps.items[replay->chain.items[index]];
+}

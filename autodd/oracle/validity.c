@@ -1,0 +1,81 @@
+#include "autodd/oracle/validity.h"
+
+#include <stdlib.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/toolchain/cuda.h"
+
+enum { NEWEST_CLANG = 30, OLDEST_CLANG = 16 };
+
+static const char quick_prelude[] =
+    "#define __host__ __attribute__((host))\n"
+    "#define __device__ __attribute__((device))\n"
+    "#define __global__ __attribute__((global))\n"
+    "#define __shared__ __attribute__((shared))\n"
+    "#define __constant__ __attribute__((constant))\n"
+    "#define __forceinline__ inline __attribute__((always_inline))\n"
+    "#include <__clang_cuda_builtin_vars.h>\n"
+    "typedef __SIZE_TYPE__ size_t;\n"
+    "struct dim3 { __host__ __device__ dim3(unsigned = 1, unsigned = 1, unsigned = 1); };\n"
+    "extern \"C\" int __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void * = 0);\n";
+
+static char *find_clang(struct error *error) {
+    char *clang = NULL;
+    for (int version = NEWEST_CLANG; version >= OLDEST_CLANG && !clang; version--) {
+        char *name = xformat("clang++-%d", version);
+        clang = process_find_program(name, NULL);
+        free(name);
+    }
+    if (!clang && !(clang = process_find_program("clang++", NULL)))
+        error_set(error, "clang++ is not installed");
+    return clang;
+}
+
+static void add_language_flags(struct strlist *words, const struct command *command) {
+    static const char *const options[][2] = {
+        {"-std", "-std="},        {"--std", "-std="}, {"-I", "-I"}, {"--include-path", "-I"},
+        {"-isystem", "-isystem"}, {"-D", "-D"},       {"-U", "-U"}, {"-include", "-include"},
+        {"--define-macro", "-D"},
+    };
+    strlist_add(words, "-std=c++17"); // nvcc's default
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        struct strlist values = {0};
+        command_option_values(command, options[i][0], &values);
+        for (size_t j = 0; j < values.len; j++)
+            strlist_add_owned(words, xformat("%s%s", options[i][1], values.items[j]));
+        strlist_release(&values);
+    }
+}
+
+bool validity_commands(const struct command *command, const char *dir, struct command *full,
+                       struct command *quick, struct error *error) {
+    char *clang = find_clang(error), *root = clang ? cuda_find_root(error) : NULL;
+    char *include = root ? cuda_find_include_dir(error) : NULL;
+    // clang includes a header that CUDA 13 no longer has.
+    char *shim = path_join(dir, "texture_fetch_functions.h"), *prelude = path_join(dir, "quick-clang.h");
+    bool ok = include && file_write(shim, "", 0, error) &&
+              file_write(prelude, quick_prelude, sizeof quick_prelude - 1, error);
+    if (ok) {
+        *full = *quick = (struct command){.kind = COMMAND_OTHER};
+        strlist_add(&full->words, clang);
+        strlist_split_shell(&full->words, "-x cuda -fsyntax-only -nocudalib --cuda-gpu-arch=sm_80 -w {}",
+                            NULL);
+        strlist_add_owned(&full->words, xformat("--cuda-path=%s", root));
+        add_language_flags(&full->words, command);
+        strlist_add_all(&quick->words, &full->words);
+        strlist_add_owned(&full->words, xformat("-idirafter%s", dir));
+        strlist_add_owned(&full->words, xformat("-isystem%s", include));
+        strlist_add_owned(&full->words, xformat("-isystem%s/cccl", include));
+        strlist_split_shell(&quick->words, "-nocudainc --cuda-device-only -include", NULL);
+        strlist_add(&quick->words, prelude);
+    }
+    free(prelude);
+    free(shim);
+    free(include);
+    free(root);
+    free(clang);
+    return ok;
+}

@@ -1,0 +1,123 @@
+#include "autodd/phases.h"
+
+#include "autodd/headers.h"
+#include "autodd/passes/finish.h"
+#include "autodd/search/ledger.h"
+#include "common/base/alloc.h"
+
+// Tests of a file with library headers are slow, and get quick once those are inlined and cut. So before
+// that, only tests that are expected to remove this much of the file are worth their time.
+#define WORTHWHILE_BEFORE_EXPANDING 0.02
+
+static void fold_own_headers(struct reduction *reduction) {
+    struct search *search = &reduction->search;
+    struct candidate *folded = headers_fold_own(search->current.candidate, &reduction->oracle.command,
+                                                search->proposer, &reduction->task->tokens);
+    if (folded && !search_adopt(search, folded, true) && search->state == SEARCH_GOING)
+        ledger_note(search, "note: the failure goes away when its headers are folded into the file, so they "
+                            "stay as they are");
+}
+
+static bool has_includes(const struct candidate *candidate) {
+    struct regex *include = regex_compile("^[ \\t]*#[ \\t]*include\\b", NULL);
+    bool found = regex_matches(include, candidate->files.items[0]->text);
+    regex_free(include);
+    return found;
+}
+
+static bool try_expanding(struct reduction *reduction, struct error *why) {
+    struct search *search = &reduction->search;
+    bool confirmed = false;
+    if (!search_confirm(search, &confirmed) || !has_includes(search->current.candidate))
+        return true;
+    search->activity = "inlining headers";
+    struct candidate *expanded = headers_expand_all(search->current.candidate, &reduction->oracle, why);
+    if (!expanded)
+        return false;
+    ledger_note(search, "Inlined the library headers: %zu tokens become %zu",
+                search->current.candidate->tokens, expanded->tokens);
+    reduction->expanded = true;
+    if (!search_adopt(search, expanded, true) || (search_confirm(search, &confirmed) && !confirmed))
+        return reduction->expanded = error_set(why, "the failure goes away when the file is preprocessed");
+    search->facts_below = SIZE_MAX;
+    search->next_facts = 0;
+    return true;
+}
+
+static void expand_library_headers(struct reduction *reduction) {
+    struct search *search = &reduction->search;
+    struct error why;
+    for (size_t tokens = SIZE_MAX; search->current.candidate->tokens < tokens / 2;) {
+        tokens = search->current.candidate->tokens;
+        if (!search_run(search, (struct goal){.least_yield = WORTHWHILE_BEFORE_EXPANDING * (double)tokens}))
+            return;
+    }
+    // What stood in the way may be gone once the file is as small as it gets.
+    if (!try_expanding(reduction, &why) && search_run(search, (struct goal){0}) &&
+        !try_expanding(reduction, &why) && search->state == SEARCH_GOING)
+        ledger_note(search, "note: the library headers stay included, since %s", why.message);
+}
+
+static void tidy_up(struct reduction *reduction) {
+    struct search *search = &reduction->search;
+    const char *message =
+        reduction->oracle.signature.pattern ? reduction->oracle.signature.pattern : reduction->signature;
+    search->activity = "tidying";
+    struct candidate *renamed = candidate_rename(search->current.candidate, message);
+    bool both = search_adopt(search, candidate_format(renamed), false);
+    if (both) {
+        candidate_release(renamed);
+        return;
+    }
+    if (!search_adopt(search, renamed, false))
+        search_adopt(search, candidate_format(search->current.candidate), false);
+}
+
+// Comes last, so that the result fails under the user's own flags too.
+static void minimise_flags(struct reduction *reduction) {
+    struct search *search = &reduction->search;
+    struct strlist flags = {0};
+    command_removable_flags(&reduction->oracle.command, &flags);
+    struct candidate *candidate = candidate_create(search->current.candidate->language);
+    candidate_share_file(candidate, search->current.candidate->files.items[0]);
+    for (size_t i = 0; i < flags.len; i++)
+        candidate_add_arg(candidate, flags.items[i]);
+    if (flags.len) {
+        search_assume(search, candidate);
+        search_run(search, (struct goal){.only_pass = "arguments", .own_flags = true});
+    }
+    if (search->confirmed.candidate->args.len < flags.len && search->goal.own_flags) {
+        command_release(&reduction->command);
+        reduction->command =
+            command_with_flags(&reduction->oracle.command, &search->confirmed.candidate->args);
+    }
+    candidate_release(candidate);
+    strlist_release(&flags);
+}
+
+void phases_run(struct reduction *reduction, bool resumed) {
+    struct search *search = &reduction->search;
+    bool is_cuda = search->current.candidate->language == LANGUAGE_CUDA;
+    if (is_cuda && !resumed)
+        fold_own_headers(reduction);
+    if (search->current.candidate == reduction->task->candidate)
+        search_choose_level(search);
+    if (is_cuda && reduction->options->standalone && !reduction->expanded)
+        expand_library_headers(reduction);
+    for (bool confirmed = false; !confirmed;) {
+        if (!search_run(search, (struct goal){0}) || !search_explore(search))
+            return;
+        // Includes may be there only to make up for the implicit headers that a shortcut left out.
+        if (search->current.level > 1 && has_includes(search->current.candidate) &&
+            !search_run(search, (struct goal){.only_pass = "includes", .full_headers = true}))
+            return;
+        tidy_up(reduction);
+        if (!search_confirm(search, &confirmed))
+            return;
+    }
+    // A program's flags are part of what it means, and a hang makes each try cost the whole bound.
+    const struct failure_spec *failure = &reduction->oracle.spec;
+    bool costly = failure->run || reduction->oracle.signature.kind == SIGNATURE_HANG;
+    if (!reduction->options->keep_flags && (!costly || reduction->options->project))
+        minimise_flags(reduction);
+}

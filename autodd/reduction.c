@@ -1,0 +1,224 @@
+#include "autodd/reduction.h"
+
+#include <math.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "autodd/oracle/calibrate.h"
+#include "autodd/phases.h"
+#include "autodd/result.h"
+#include "autodd/search/ledger.h"
+#include "autodd/state.h"
+#include "common/base/alloc.h"
+#include "common/base/cli.h"
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+
+enum { SHOWN_OUTPUT_LINES = 12 };
+
+static bool write_output(struct reduction *reduction, struct candidate *candidate, const char *preamble,
+                         struct error *error) {
+    struct strbuf text = {0};
+    compose_result(candidate, preamble, &text);
+    bool ok = file_write_atomic(reduction->task->output, text.data, text.len, error);
+    strbuf_release(&text);
+    if (ok) {
+        candidate_retain(candidate);
+        candidate_release(reduction->saved);
+        reduction->saved = candidate;
+    }
+    return ok;
+}
+
+// The state follows the search even while it is larger than the best, as after inlining headers.
+static bool save_progress(void *context, struct error *error) {
+    struct reduction *reduction = context;
+    const struct search *search = &reduction->search;
+    struct candidate *confirmed = search->confirmed.candidate;
+    const struct source *file = confirmed->files.items[0];
+    struct state state = {reduction->identity, reduction->expanded, search->totals.tests,
+                          result_seconds(reduction)};
+    if (!state_write(reduction->state_path, &state, file->text, file->len, error))
+        return false;
+    if (reduction->saved && confirmed->tokens > reduction->saved->tokens &&
+        reduction->saved != reduction->task->candidate)
+        return true;
+    return write_output(reduction, confirmed, search->preamble_works ? search->preamble : NULL, error);
+}
+
+static void show_output(const struct strbuf *output) {
+    int lines = 0;
+    for (struct line rest = {output->data, output->len}, line;
+         line_next(&rest, &line) && lines < SHOWN_OUTPUT_LINES;)
+        if (line.len && ++lines)
+            fprintf(stderr, "  | %.*s\n", (int)(line.len < 300 ? line.len : 300), line.text);
+}
+
+// Until something better is known, the input itself is the result, so that one is there whenever we die.
+static int calibrate(struct reduction *reduction, struct findings *findings) {
+    struct task *task = reduction->task;
+    const struct source *file = task->candidate->files.items[0];
+    bool is_new = !file_exists(task->output);
+    if (is_new && !write_output(reduction, task->candidate, NULL, &findings->error))
+        return cli_error("%s", findings->error.message);
+    enum calibration outcome = oracle_calibrate(&reduction->oracle, file->text, file->len, findings);
+    if (outcome == CALIBRATED)
+        return EXIT_REDUCED;
+    if (is_new)
+        unlink(task->output);
+    if (process_interrupted())
+        return EXIT_INTERRUPTED;
+    cli_error("%s", findings->error.message);
+    show_output(&findings->output);
+    return outcome == CALIBRATION_NO_FAILURE ? EXIT_NO_FAILURE : CLI_EXIT_ERROR;
+}
+
+static void start_search(struct reduction *reduction, const struct findings *findings) {
+    const struct options *options = reduction->options;
+    struct search *search = &reduction->search;
+    struct strbuf text = {0};
+    signature_describe(&reduction->oracle.signature, &text);
+    reduction->signature = strbuf_detach(&text);
+    reduction->toolchain = result_toolchain(&reduction->oracle.command);
+    reduction->preamble = result_preamble(reduction);
+    command_describe(&reduction->oracle.command, "{}", &text);
+    strbuf_add_str(&text, reduction->signature);
+    const struct source *file = reduction->task->candidate->files.items[0];
+    reduction->identity = XXH3_64bits_withSeed(file->text, file->len, XXH3_64bits(text.data, text.len));
+    strbuf_release(&text);
+
+    search_init(search, &reduction->oracle, reduction->task->candidate, &findings->output);
+    reduction->searching = true;
+    search->preamble = reduction->preamble;
+    search->started = reduction->started;
+    search->trace = options->trace;
+    search->without_facts = options->no_libclang || reduction->task->candidate->language == LANGUAGE_PTX;
+    search->progress = &reduction->progress;
+    search->save = save_progress;
+    search->context = reduction;
+    search->totals.tests = search->totals.real_tests = 1;
+    ledger_note(search, "Failure: %s", reduction->signature);
+    for (size_t i = 0; i < findings->notes.len; i++)
+        ledger_note(search, "note: %s", findings->notes.items[i]);
+}
+
+static bool resume(struct reduction *reduction, struct error *error) {
+    struct search *search = &reduction->search;
+    struct state state;
+    struct strbuf text = {0};
+    bool ok = state_read(reduction->state_path, &state, &text, error) &&
+              (source_check(strbuf_text(&text), text.len, error) ||
+               error_prefix(error, "cannot resume from %s", reduction->state_path));
+    if (ok && state.identity != reduction->identity)
+        ok = error_set(error,
+                       "%s is for another input, command or failure: leave out --resume to start afresh",
+                       reduction->state_path);
+    if (ok) {
+        const struct candidate *input = reduction->task->candidate;
+        struct candidate *candidate = candidate_create(input->language);
+        candidate_add_file(candidate, input->files.items[0]->name, strbuf_text(&text), text.len);
+        reduction->expanded = state.expanded;
+        reduction->earlier_seconds = state.seconds;
+        search->totals.tests += state.tests;
+        ledger_note(search, "Resuming from %zu tokens", candidate->tokens);
+        bool confirmed = false;
+        if ((!search_adopt(search, candidate, true) || !search_confirm(search, &confirmed) || !confirmed) &&
+            search->state == SEARCH_GOING)
+            ok = error_set(error, "the text in %s no longer fails: leave out --resume to start afresh",
+                           reduction->state_path);
+    }
+    strbuf_release(&text);
+    return ok;
+}
+
+// Writes the result once more, with the flags that are left in its comment.
+static int conclude(struct reduction *reduction) {
+    struct search *search = &reduction->search;
+    bool confirmed, untouched = search->confirmed.candidate == reduction->task->candidate;
+    if (search->state == SEARCH_OUT_OF_TIME &&
+        !(untouched && search->current.candidate == search->confirmed.candidate))
+        search_confirm(search, &confirmed);
+    progress_clear(&reduction->progress);
+    if (search->state == SEARCH_BROKEN)
+        return cli_error("%s; the best result so far is in %s", search->error.message,
+                         reduction->task->shown_output);
+    if (search->state == SEARCH_GOING) {
+        char *preamble = search->preamble_works ? result_preamble(reduction) : NULL;
+        struct error error;
+        bool ok = write_output(reduction, search->confirmed.candidate, preamble, &error);
+        free(preamble);
+        if (!ok)
+            return cli_error("%s", error.message);
+        unlink(reduction->state_path);
+    }
+    return search->state == SEARCH_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_REDUCED;
+}
+
+int reduction_run(struct reduction *reduction, struct task *task, const struct options *options,
+                  double started) {
+    *reduction = (struct reduction){.options = options,
+                                    .task = task,
+                                    .started = clock_seconds(),
+                                    .state_path = xformat("%s.resume", task->output)};
+    progress_init(&reduction->progress, options->quiet ? NULL : stderr);
+    reduction->command = command_copy(&task->command);
+
+    struct findings findings = {0};
+    int status = oracle_init(&reduction->oracle, &options->failure, command_copy(&task->command), task->input,
+                             task->name, options->jobs, &findings.error)
+                     ? calibrate(reduction, &findings)
+                     : cli_error("%s", findings.error.message);
+    if (status == EXIT_REDUCED)
+        start_search(reduction, &findings);
+    findings_release(&findings);
+    if (status != EXIT_REDUCED)
+        return status;
+
+    struct search *search = &reduction->search;
+    struct error error;
+    bool resumed = options->resume && file_exists(reduction->state_path);
+    if (options->resume && !resumed)
+        ledger_note(search, "note: there is nothing to resume, so this starts from the input");
+    if (!(resumed ? resume(reduction, &error) : save_progress(reduction, &error)))
+        return cli_error("%s", error.message);
+    search->deadline = options->time_limit ? started + options->time_limit : INFINITY;
+    if (search->state == SEARCH_GOING)
+        phases_run(reduction, resumed && search->current.candidate != task->candidate);
+    return conclude(reduction);
+}
+
+const struct nvcc_step *reduction_make_ptx(struct reduction *reduction, struct strbuf *ptx,
+                                           struct error *error) {
+    struct oracle *oracle = &reduction->oracle;
+    struct worker *worker = &oracle->workers[0];
+    size_t steps = oracle->replay.chain.len;
+    if (steps < 2 || replay_step(&oracle->replay, steps - 1)->kind != NVCC_PTXAS) {
+        error_set(error, "the failure is not in ptxas");
+        return NULL;
+    }
+    const struct source *file = reduction->saved->files.items[0];
+    struct observation run = {0};
+    if (oracle_stage(oracle, worker, &(struct test){.text = file->text, .len = file->len}))
+        replay_run(&oracle->replay, worker, PRELUDE_FULL, steps - 1, (struct limits){0}, &run);
+    observation_release(&run);
+    char *path =
+        path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(&oracle->replay, steps - 2), "-o"));
+    bool ok = file_read(path, ptx, error);
+    free(path);
+    return ok ? replay_step(&oracle->replay, steps - 1) : NULL;
+}
+
+void reduction_release(struct reduction *reduction) {
+    if (reduction->searching)
+        search_release(&reduction->search);
+    progress_clear(&reduction->progress);
+    oracle_release(&reduction->oracle);
+    command_release(&reduction->command);
+    candidate_release(reduction->saved);
+    free(reduction->signature);
+    free(reduction->toolchain);
+    free(reduction->preamble);
+    free(reduction->state_path);
+}

@@ -1,0 +1,34 @@
+// One reduction, from the first run of the command to the saved result.
+#pragma once
+
+#include "autodd/search/search.h"
+#include "autodd/task.h"
+
+enum { EXIT_REDUCED = 0, EXIT_NO_FAILURE = 1, EXIT_INTERRUPTED = 130 };
+
+struct reduction {
+    const struct options *options;
+    struct task *task;
+    struct oracle oracle;
+    struct search search;
+    struct progress progress;
+    bool searching; // `search` is initialised
+    double started;
+
+    char *signature, *toolchain, *preamble, *state_path;
+    struct command command; // with the flags that are left
+    struct candidate *saved;
+    uint64_t identity;
+    bool expanded;
+    double earlier_seconds; // of the runs that this one resumes
+};
+
+// Prints what goes wrong, and returns the exit status. `started` is when the time limit began.
+// Release the reduction either way.
+int reduction_run(struct reduction *reduction, struct task *task, const struct options *options,
+                  double started);
+void reduction_release(struct reduction *reduction);
+
+// The PTX of the result, and the ptxas step that fails on it.
+const struct nvcc_step *reduction_make_ptx(struct reduction *reduction, struct strbuf *ptx,
+                                           struct error *error);

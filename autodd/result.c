@@ -1,0 +1,214 @@
+#include "autodd/result.h"
+
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "common/base/alloc.h"
+#include "common/base/cli.h"
+#include "common/base/clock.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+#include "common/toolchain/cuda.h"
+#include "common/toolchain/nvrtc.h"
+
+#define PREAMBLE_START "// Reduced by autodd "
+
+enum { SHOWN_TOKENS = 400, REPORTED_OUTPUT_BYTES = 6000 };
+
+static void add_version(struct strbuf *out, const char *label, const char *program) {
+    char *version = cuda_tool_version(program, NULL);
+    if (version)
+        strbuf_addf(out, "%s%s%s %s", out->len ? ", " : "", label, path_basename(program), version);
+    free(version);
+}
+
+char *result_toolchain(const struct command *command) {
+    struct strbuf out = {0};
+    const struct nvrtc_library *nvrtc = command->kind == COMMAND_NVRTC ? nvrtc_open(NULL) : NULL;
+    if (nvrtc) {
+        strbuf_addf(&out, "NVRTC %d.%d", nvrtc->major, nvrtc->minor);
+    } else if (command_is_compiler(command)) {
+        add_version(&out, "", command->words.items[0]);
+    } else {
+        char *nvcc = cuda_find_tool("nvcc", NULL);
+        if (nvcc)
+            add_version(&out, "installed: ", nvcc);
+        free(nvcc);
+    }
+    if (command->kind == COMMAND_NVCC) {
+        struct strlist hosts = {0};
+        command_option_values(command, "-ccbin", &hosts);
+        command_option_values(command, "--compiler-bindir", &hosts);
+        add_version(&out, "host ",
+                    hosts.len              ? hosts.items[0]
+                    : getenv("NVCC_CCBIN") ? getenv("NVCC_CCBIN")
+                                           : "gcc");
+        strlist_release(&hosts);
+    }
+    if (!out.len)
+        strbuf_add_str(&out, "unknown");
+    return strbuf_detach(&out);
+}
+
+// Whatever the text holds, it must not end the comment or splice the next line into it.
+static void add_comment_line(struct strbuf *out, const char *label, const char *text) {
+    strbuf_addf(out, "// %s: ", label);
+    for (const char *at = text; *at; at++)
+        strbuf_add_char(out, (unsigned char)*at < ' ' ? ' ' : *at);
+    while (out->data[out->len - 1] == ' ')
+        strbuf_set_len(out, out->len - 1);
+    strbuf_add_str(out, str_ends_with(out->data, "\\") || str_ends_with(out->data, "?\?/") ? " .\n" : "\n");
+}
+
+static char *describe_command(const struct reduction *reduction) {
+    struct strbuf out = {0};
+    command_describe(&reduction->command, path_basename(reduction->task->output), &out);
+    if (reduction->oracle.spec.run) {
+        struct strlist outputs = {0};
+        command_option_values(&reduction->command, "-o", &outputs);
+        const char *tool = reduction->oracle.run.sanitizer_tool;
+        char *program = path_join(".", outputs.len ? outputs.items[0] : "a.out");
+        strbuf_addf(&out, tool ? " && compute-sanitizer --tool %s " : " && %s", tool ? tool : "");
+        strbuf_add_shell_word(&out, program);
+        free(program);
+        strlist_release(&outputs);
+    }
+    return strbuf_detach(&out);
+}
+
+char *result_preamble(const struct reduction *reduction) {
+    struct strbuf out = {0};
+    char *command = describe_command(reduction);
+    strbuf_add_str(&out, PREAMBLE_START KERF_VERSION "\n");
+    add_comment_line(&out, "Command", command);
+    add_comment_line(&out, "Toolchain", reduction->toolchain);
+    add_comment_line(&out, "Failure", reduction->signature);
+    free(command);
+    return strbuf_detach(&out);
+}
+
+size_t result_preamble_length(const char *text) {
+    static const char *const starts[] = {PREAMBLE_START, "// Command:", "// Toolchain:", "// Failure:"};
+    const char *at = text;
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (!str_starts_with(at, starts[i]) || !strchr(at, '\n'))
+            return 0;
+        at = strchr(at, '\n') + 1;
+    }
+    return (size_t)(at - text);
+}
+
+double result_seconds(const struct reduction *reduction) {
+    return reduction->earlier_seconds + clock_seconds() - reduction->started;
+}
+
+static const struct candidate *saved_result(const struct reduction *reduction) {
+    return reduction->saved ? reduction->saved : reduction->search.confirmed.candidate;
+}
+
+void result_print_summary(const struct reduction *reduction, FILE *stream) {
+    const struct search *search = &reduction->search;
+    const struct candidate *result = saved_result(reduction);
+    if (result->tokens <= SHOWN_TOKENS && search->state == SEARCH_GOING) {
+        const struct source *file = result->files.items[0];
+        fprintf(stream, "\n%s%s\n", file->text, str_ends_with(file->text, "\n") ? "" : "\n");
+    }
+    fprintf(stream, "Reduced %zu tokens to %zu in %.1f s and %zu tests: %s\n", reduction->task->tokens,
+            result->tokens, result_seconds(reduction), search->totals.tests, reduction->task->shown_output);
+    if (search->state != SEARCH_GOING)
+        fprintf(stream, "%s; add --resume to go on\n",
+                search->state == SEARCH_OUT_OF_TIME ? "Stopped at the time limit" : "Interrupted");
+    else if (!result->tokens)
+        fputs("Nothing is left, so the failure does not depend on this file\n", stream);
+}
+
+static json_t *passes_json(const struct search *search) {
+    json_t *passes = json_array();
+    for (size_t i = 0; i < pass_count; i++) {
+        const struct pass_record *record = &search->beliefs.passes[i];
+        if (record->tests)
+            json_array_append_new(passes,
+                                  json_pack("{s:s, s:I, s:I, s:I, s:f}", "name", pass_table[i].name, "tests",
+                                            (json_int_t)record->tests, "successes",
+                                            (json_int_t)record->successes, "tokens_removed",
+                                            (json_int_t)record->tokens_removed, "seconds", record->seconds));
+    }
+    return passes;
+}
+
+static json_t *costs_json(const struct search_totals *totals) {
+    struct rusage own;
+    getrusage(RUSAGE_SELF, &own);
+    double cpu = (double)(own.ru_utime.tv_sec + own.ru_stime.tv_sec) +
+                 (double)(own.ru_utime.tv_usec + own.ru_stime.tv_usec) * 1e-6;
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f}", "own_cpu_seconds", cpu, "own_peak_mb",
+                     (double)own.ru_maxrss / 1024, "test_seconds", totals->test_seconds, "probe_seconds",
+                     totals->probe_seconds, "confirm_seconds", totals->confirm_seconds, "libclang_seconds",
+                     totals->parse_seconds);
+}
+
+json_t *result_json(const struct reduction *reduction) {
+    const struct search *search = &reduction->search;
+    char *command = describe_command(reduction);
+    json_t *json = json_object();
+    json_object_set_new(json, "input", cli_json_string(reduction->options->input));
+    json_object_set_new(json, "output", cli_json_string(reduction->task->shown_output));
+    json_object_set_new(json, "finished", json_boolean(search->state == SEARCH_GOING));
+    json_object_set_new(json, "tokens_before", json_integer((json_int_t)reduction->task->tokens));
+    json_object_set_new(json, "tokens_after", json_integer((json_int_t)saved_result(reduction)->tokens));
+    json_object_set_new(json, "tests", json_integer((json_int_t)search->totals.tests));
+    json_object_set_new(json, "real_tests", json_integer((json_int_t)search->totals.real_tests));
+    json_object_set_new(json, "cache_hits", json_integer((json_int_t)search->totals.cache_hits));
+    json_object_set_new(json, "rollbacks", json_integer((json_int_t)search->totals.rollbacks));
+    json_object_set_new(json, "seconds", json_real(result_seconds(reduction)));
+    json_object_set_new(json, "signature", cli_json_string(reduction->signature));
+    json_object_set_new(json, "failure_rate", json_real(reduction->oracle.rate));
+    json_object_set_new(json, "command", cli_json_string(command));
+    json_object_set_new(json, "toolchain", cli_json_string(reduction->toolchain));
+    json_object_set_new(json, "costs", costs_json(&search->totals));
+    json_object_set_new(json, "passes", passes_json(search));
+    free(command);
+    return json;
+}
+
+// The fence is longer than any run of backticks inside, so that the text stays text.
+static void add_section(struct strbuf *out, const char *heading, const char *language, const char *text,
+                        size_t len) {
+    size_t longest = 2;
+    for (size_t i = 0, run = 0; i < len; i++)
+        if ((run = text[i] == '`' ? run + 1 : 0) > longest)
+            longest = run;
+    struct strbuf fence = {0};
+    while (fence.len <= longest)
+        strbuf_add_char(&fence, '`');
+    strbuf_addf(out, "\n## %s\n\n%s%s\n%.*s%s%s\n", heading, fence.data, language, (int)len, text,
+                len && text[len - 1] == '\n' ? "" : "\n", fence.data);
+    strbuf_release(&fence);
+}
+
+void result_add_report(const struct reduction *reduction, struct strbuf *markdown) {
+    const struct candidate *result = saved_result(reduction);
+    const struct strbuf *output = &reduction->search.confirmed_output;
+    const char *tool = reduction->oracle.signature.step.tool;
+    struct utsname system;
+    uname(&system);
+    char *command = describe_command(reduction);
+    char *versions = xformat("%s\n%s %s %s\nautodd " KERF_VERSION, reduction->toolchain, system.sysname,
+                             system.release, system.machine);
+    strbuf_addf(markdown, "%s# A failure of %s, in %zu tokens of %s\n", markdown->len ? "\n" : "",
+                tool[0] ? tool : "a command", result->tokens,
+                result->language == LANGUAGE_PTX ? "PTX" : "CUDA");
+    add_section(markdown, "Failure", "text", reduction->signature, strlen(reduction->signature));
+    if (reduction->oracle.rate < 1)
+        strbuf_addf(markdown, "\nThe original file fails in about %.0f%% of runs.\n",
+                    100 * reduction->oracle.rate);
+    add_section(markdown, "Source", result->language == LANGUAGE_PTX ? "text" : "cuda",
+                result->files.items[0]->text, result->files.items[0]->len);
+    add_section(markdown, "Command", "sh", command, strlen(command));
+    if (output->len)
+        add_section(markdown, "Output", "text", output->data,
+                    output->len < REPORTED_OUTPUT_BYTES ? output->len : REPORTED_OUTPUT_BYTES);
+    add_section(markdown, "Versions", "text", versions, strlen(versions));
+    free(versions);
+    free(command);
+}

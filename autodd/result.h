@@ -1,0 +1,21 @@
+// What a reduction tells of itself: the comment on its result, a summary, JSON and a bug report.
+#pragma once
+
+#include <jansson.h>
+
+#include "autodd/reduction.h"
+
+// The versions of the tools behind a command, on one line.
+char *result_toolchain(const struct command *command);
+// The comment that a result starts with.
+char *result_preamble(const struct reduction *reduction);
+// The length of such a comment at the start of `text`, or 0.
+size_t result_preamble_length(const char *text);
+
+// Including those of the runs that this one resumed.
+double result_seconds(const struct reduction *reduction);
+
+// These are for a reduction that has saved a result.
+void result_print_summary(const struct reduction *reduction, FILE *stream);
+json_t *result_json(const struct reduction *reduction);
+void result_add_report(const struct reduction *reduction, struct strbuf *markdown);

@@ -1,0 +1,93 @@
+#include "autodd/search/batch.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+
+// Below this chance, an edit only spoils a batch.
+#define LEAST_BATCHED_CHANCE 0.3
+
+static double yield_of(double chance, double gain, double success_cost) {
+    return chance * gain / (1 + chance * (success_cost - 1));
+}
+
+// What an edit adds to a batch, for the risk that it brings.
+static double worth(const struct option *option) {
+    return option->gain * option->chance / (1 - option->chance);
+}
+
+static int worthiest_first(const void *left, const void *right) {
+    const struct option *a = left, *b = right;
+    if (worth(a) != worth(b))
+        return worth(a) > worth(b) ? -1 : 1;
+    // Neighbours tend to share a fate, and the end of a file depends on its start.
+    uint32_t x = a->edit->replacements->start, y = b->edit->replacements->start;
+    return (x < y) - (x > y);
+}
+
+// Marks the edit's bytes as taken, unless some already are.
+static bool claim(char *taken, const struct edit *edit) {
+    for (int marking = 0; marking < 2; marking++) {
+        for (uint32_t i = 0; i < edit->count; i++) {
+            const struct replacement *change = &edit->replacements[i];
+            if (change->kind > REPLACE_LIST_ITEM)
+                continue;
+            if (marking)
+                memset(taken + change->start, 1, change->end - change->start);
+            else if (memchr(taken + change->start, 1, change->end - change->start))
+                return false;
+        }
+    }
+    return true;
+}
+
+// Moves the options that may join a batch to the front, and returns how many there are.
+static size_t gather_batchable(option_vec *options) {
+    size_t count = 0;
+    for (size_t i = 0; i < options->len; i++) {
+        struct option option = options->items[i];
+        if (option.chance < (option.edit->alone ? 0.9 : LEAST_BATCHED_CHANCE) || !option.edit->count)
+            continue;
+        options->items[i] = options->items[count];
+        options->items[count++] = option;
+    }
+    return count;
+}
+
+static double grow_batch(struct option *options, size_t count, size_t text_len, double success_cost,
+                         edit_set *batch) {
+    qsort(options, count, sizeof *options, worthiest_first);
+    char *taken = xcalloc(text_len + 1, 1);
+    double chance = 1, gain = 0, yield = 0;
+    for (size_t i = 0; i < count; i++) {
+        double grown = yield_of(chance * options[i].chance, gain + options[i].gain, success_cost);
+        if (grown <= yield || !claim(taken, options[i].edit))
+            continue;
+        vec_push(batch, options[i].edit);
+        chance *= options[i].chance;
+        gain += options[i].gain;
+        yield = grown;
+    }
+    free(taken);
+    return yield;
+}
+
+double batch_choose(option_vec *options, size_t text_len, double success_cost, edit_set *batch) {
+    const struct edit *single = NULL;
+    double single_yield = 0;
+    for (size_t i = 0; i < options->len; i++) {
+        double yield = yield_of(options->items[i].chance, options->items[i].gain, success_cost);
+        if (yield > single_yield) {
+            single_yield = yield;
+            single = options->items[i].edit;
+        }
+    }
+    batch->len = 0;
+    size_t count = gather_batchable(options);
+    double yield = count > 1 ? grow_batch(options->items, count, text_len, success_cost, batch) : 0;
+    if (yield >= single_yield)
+        return yield;
+    batch->len = 0;
+    vec_push(batch, single);
+    return single_yield;
+}

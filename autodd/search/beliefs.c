@@ -1,0 +1,137 @@
+#include "autodd/search/beliefs.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+
+#define PROVEN_CHANCE 0.95
+#define MAX_CHANCE 0.995
+#define LEAST_CHANCE 1e-4
+// A pass's priors count for as much as this many outcomes of each kind, and each test fades the older ones.
+#define PRIOR_WEIGHT 1.5
+#define FADE 0.96
+// What is left of an edit's chance after it failed, once everything else is gone.
+#define REVIVAL 0.6
+
+struct belief {
+    uint64_t failed_on; // the hash of the candidate where it last failed alone
+    uint32_t tokens_then;
+    uint16_t failures;
+    bool proven, under_test;
+    float doubt; // from failed batches: the odds are divided by 1 + doubt
+};
+
+void beliefs_init(struct beliefs *beliefs) {
+    *beliefs = (struct beliefs){
+        .edits = {.value_size = sizeof(struct belief)},
+        .passes = xcalloc(pass_count, sizeof *beliefs->passes),
+    };
+}
+
+void beliefs_release(struct beliefs *beliefs) {
+    table_clear(&beliefs->edits);
+    free(beliefs->passes);
+}
+
+void beliefs_forget_edits(struct beliefs *beliefs) {
+    table_clear(&beliefs->edits);
+}
+
+static double odds_of(double chance) {
+    return chance / (1 - chance);
+}
+
+static double prior_of(const struct edit *edit) {
+    return fmin(fmax(edit->prior, 0.01), 0.99);
+}
+
+static struct pass_record *record_of(const struct beliefs *beliefs, const struct edit *edit) {
+    return &beliefs->passes[edit->pass - pass_table];
+}
+
+static double chance_from(const struct beliefs *beliefs, const struct edit *edit, const struct belief *belief,
+                          const struct candidate *candidate) {
+    const struct pass_record *record = record_of(beliefs, edit);
+    double odds = odds_of(prior_of(edit)) * (record->kept + PRIOR_WEIGHT) /
+                  (record->expected_kept + PRIOR_WEIGHT) * (record->expected_lost + PRIOR_WEIGHT) /
+                  (record->lost + PRIOR_WEIGHT);
+    if (belief && belief->proven) {
+        odds = odds_of(PROVEN_CHANCE);
+    } else if (belief && belief->failures) {
+        double shrunk = fmax(0, 1 - (double)candidate->tokens / (belief->tokens_then + 1.0));
+        odds = fmin(odds, 1) * REVIVAL * shrunk * shrunk / (belief->failures * belief->failures);
+    }
+    odds /= 1 + (belief ? belief->doubt : 0);
+    return fmin(fmax(odds / (1 + odds), LEAST_CHANCE), MAX_CHANCE);
+}
+
+double beliefs_chance(const struct beliefs *beliefs, const struct edit *edit,
+                      const struct candidate *candidate) {
+    const struct belief *belief = table_find(&beliefs->edits, edit->key);
+    if (belief && (belief->under_test || belief->failed_on == candidate->hash))
+        return 0;
+    return chance_from(beliefs, edit, belief, candidate);
+}
+
+bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit) {
+    const struct belief *belief = table_find(&beliefs->edits, edit->key);
+    return belief && belief->failures;
+}
+
+static struct belief *belief_of(struct beliefs *beliefs, const struct edit *edit) {
+    return table_insert(&beliefs->edits, edit->key);
+}
+
+void beliefs_set_under_test(struct beliefs *beliefs, const edit_set *batch, bool under_test) {
+    for (size_t i = 0; i < batch->len; i++)
+        belief_of(beliefs, batch->items[i])->under_test = under_test;
+}
+
+// Only an edit's first test says something about its pass. `kept` may be a probability.
+static void learn_pass(struct beliefs *beliefs, const struct edit *edit, double kept, size_t batch_size) {
+    const struct belief *belief = belief_of(beliefs, edit);
+    if (belief->proven || belief->failures)
+        return;
+    struct pass_record *record = record_of(beliefs, edit);
+    double fade = pow(FADE, 1.0 / (double)batch_size);
+    record->kept = record->kept * fade + kept;
+    record->lost = record->lost * fade + 1 - kept;
+    record->expected_kept = record->expected_kept * fade + prior_of(edit);
+    record->expected_lost = record->expected_lost * fade + 1 - prior_of(edit);
+}
+
+void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch) {
+    for (size_t i = 0; i < batch->len; i++) {
+        learn_pass(beliefs, batch->items[i], 1, batch->len);
+        *belief_of(beliefs, batch->items[i]) = (struct belief){.proven = true};
+    }
+}
+
+void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const struct candidate *base) {
+    struct belief *belief = belief_of(beliefs, edit);
+    *belief = (struct belief){
+        .failed_on = base->hash,
+        .tokens_then = (uint32_t)base->tokens,
+        .failures = belief->failures + (belief->failures < 1000),
+    };
+}
+
+void beliefs_note_failure(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base) {
+    if (batch->len == 1) {
+        learn_pass(beliefs, batch->items[0], 0, 1);
+        beliefs_rule_out(beliefs, batch->items[0], base);
+        return;
+    }
+    double *chances = xcalloc(batch->len, sizeof *chances), all_keep = 1;
+    for (size_t i = 0; i < batch->len; i++)
+        all_keep *= chances[i] =
+            chance_from(beliefs, batch->items[i], belief_of(beliefs, batch->items[i]), base);
+    for (size_t i = 0; i < batch->len; i++) {
+        double after = fmax((chances[i] - all_keep) / (1 - all_keep), LEAST_CHANCE);
+        learn_pass(beliefs, batch->items[i], after, batch->len);
+        struct belief *belief = belief_of(beliefs, batch->items[i]);
+        // Always a little, so that the same batch is not chosen again.
+        belief->doubt = (float)((1 + belief->doubt) * fmax(odds_of(chances[i]) / odds_of(after), 1.2) - 1);
+    }
+    free(chances);
+}

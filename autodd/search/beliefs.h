@@ -1,0 +1,42 @@
+// What the search has learnt: for each edit, the chance that it keeps the failure.
+//
+// A chance starts from the pass's prior, corrected by how that pass has fared. A failed batch makes each of
+// its edits less likely, by Bayes' rule. An edit that failed alone is out for that candidate, and comes back
+// slowly as the candidate shrinks; so a search that runs out of edits has also swept every single one.
+#pragma once
+
+#include "autodd/passes/pass.h"
+#include "autodd/search/table.h"
+
+struct pass_record {
+    // Recent outcomes, seen and as the priors foretold them.
+    double kept, lost, expected_kept, expected_lost;
+    // Totals, for the user.
+    size_t tests, successes;
+    double tokens_removed, seconds;
+};
+
+struct beliefs {
+    struct table edits;
+    struct pass_record *passes; // parallel to pass_table
+};
+
+typedef VEC(const struct edit *) edit_set;
+
+void beliefs_init(struct beliefs *beliefs);
+void beliefs_release(struct beliefs *beliefs);
+
+// 0 for an edit that is under test, or has failed on this very candidate.
+double beliefs_chance(const struct beliefs *beliefs, const struct edit *edit,
+                      const struct candidate *candidate);
+// Whether the edit has ever failed alone.
+bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit);
+
+void beliefs_set_under_test(struct beliefs *beliefs, const edit_set *batch, bool under_test);
+// Edits that succeeded stay likely, in case their result has to be merged with another.
+void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch);
+void beliefs_note_failure(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base);
+// Rules an edit out for `base` without learning from it, when it needs no test.
+void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const struct candidate *base);
+// Forgets all about single edits, for a candidate that is judged in a new way.
+void beliefs_forget_edits(struct beliefs *beliefs);

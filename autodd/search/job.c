@@ -1,0 +1,144 @@
+#include "autodd/search/job.h"
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/str.h"
+#include "common/toolchain/cuda.h"
+
+#define WAIT_NANOSECONDS 50000000
+#define FACTS_TIMEOUT 60.0
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+void compose_result(const struct candidate *candidate, const char *preamble, struct strbuf *out) {
+    const struct source *file = candidate->files.items[0];
+    size_t mark = str_starts_with(file->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    strbuf_add(out, file->text, mark);
+    strbuf_add_str(out, preamble ? preamble : "");
+    strbuf_add(out, file->text + mark, file->len - mark);
+}
+
+static enum verdict test_text(struct job *job, const char *text, size_t len, int level,
+                              struct strbuf *output) {
+    struct test test = {text, len, job->own_flags ? &job->candidate->args : NULL, level};
+    job->runs++;
+    return oracle_test(job->pool->oracle, job->worker, &test, output);
+}
+
+static enum verdict test_at(struct job *job, int level, struct strbuf *output) {
+    const struct source *file = job->candidate->files.items[0];
+    return test_text(job, file->text, file->len, level, output);
+}
+
+static void run_test(struct job *job) {
+    job->verdict = test_at(job, job->level, &job->output);
+    job->real = job->level == 0;
+    if (job->verdict == VERDICT_KEPT && job->cautious && !job->real) {
+        job->verdict = test_at(job, 0, &job->output);
+        job->real = true;
+    }
+    double start = clock_seconds();
+    for (int level = job->lightest; job->verdict == VERDICT_KEPT && level > job->level; level--)
+        if (test_at(job, level, NULL) == VERDICT_KEPT)
+            job->level = level;
+    job->probe_seconds = clock_seconds() - start;
+}
+
+static void run_confirm(struct job *job) {
+    struct strbuf text = {0};
+    compose_result(job->candidate, job->preamble, &text);
+    job->verdict = test_text(job, text.data, text.len, 0, &job->output);
+    job->real = true;
+    strbuf_release(&text);
+    // Only a command that is no compiler can take offence at a comment.
+    const struct oracle *oracle = job->pool->oracle;
+    bool reads_comments = oracle->command.kind == COMMAND_SCRIPT || oracle->command.kind == COMMAND_OTHER ||
+                          oracle->signature.pattern || oracle->spec.valid_with;
+    if (job->verdict == VERDICT_LOST && job->preamble && reads_comments &&
+        (job->verdict = test_at(job, 0, &job->output)) == VERDICT_KEPT)
+        job->preamble = NULL;
+}
+
+static void run_facts(struct job *job) {
+    const struct oracle *oracle = job->pool->oracle;
+    struct strlist words = {0};
+    if (oracle->command.kind == COMMAND_NVRTC)
+        strlist_add(&words, "nvcc");
+    command_flatten(&oracle->command, &words);
+    char *cuda_root = cuda_find_root(NULL);
+    job->facts = facts_collect(job->candidate, &words, cuda_root, FACTS_TIMEOUT + 10 * oracle->first_seconds,
+                               &job->error);
+    free(cuda_root);
+    strlist_release(&words);
+}
+
+static void *run_job(void *context) {
+    struct job *job = context;
+    double start = clock_seconds();
+    (job->kind == JOB_TEST ? run_test : job->kind == JOB_CONFIRM ? run_confirm : run_facts)(job);
+    job->seconds = clock_seconds() - start;
+    pthread_mutex_lock(&job->pool->lock);
+    job->done = true;
+    pthread_cond_signal(&job->pool->finished);
+    pthread_mutex_unlock(&job->pool->lock);
+    return NULL;
+}
+
+void pool_init(struct pool *pool, const struct oracle *oracle) {
+    *pool = (struct pool){.oracle = oracle,
+                          .running = xcalloc((size_t)oracle->worker_count, sizeof *pool->running)};
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->finished, NULL);
+}
+
+void pool_release(struct pool *pool) {
+    pthread_cond_destroy(&pool->finished);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->running);
+}
+
+void pool_start(struct pool *pool, struct job *job) {
+    int idle = 0;
+    while (pool->running[idle])
+        idle++;
+    pool->running[idle] = job;
+    pool->busy++;
+    job->pool = pool;
+    job->worker = &pool->oracle->workers[idle];
+    job->worker->cancelled = false;
+    if (pthread_create(&job->thread, NULL, run_job, job) != 0) {
+        job->thread = pthread_self();
+        run_job(job);
+    }
+}
+
+// Successes first: they may make the others pointless.
+static struct job *take_finished(struct pool *pool) {
+    int chosen = -1;
+    for (int i = 0; i < pool->oracle->worker_count; i++)
+        if (pool->running[i] && pool->running[i]->done &&
+            (chosen < 0 || pool->running[i]->verdict == VERDICT_KEPT))
+            chosen = i;
+    if (chosen < 0)
+        return NULL;
+    struct job *job = pool->running[chosen];
+    pool->running[chosen] = NULL;
+    pool->busy--;
+    return job;
+}
+
+struct job *pool_wait(struct pool *pool) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + WAIT_NANOSECONDS) / 1000000000;
+    until.tv_nsec = (until.tv_nsec + WAIT_NANOSECONDS) % 1000000000;
+    pthread_mutex_lock(&pool->lock);
+    struct job *job = take_finished(pool);
+    if (!job) {
+        pthread_cond_timedwait(&pool->finished, &pool->lock, &until);
+        job = take_finished(pool);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (job && !pthread_equal(job->thread, pthread_self()))
+        pthread_join(job->thread, NULL);
+    return job;
+}

@@ -1,0 +1,65 @@
+// Work that runs beside the search, one job to each of the oracle's workers.
+#pragma once
+
+#include <pthread.h>
+
+#include "autodd/oracle/oracle.h"
+#include "autodd/search/beliefs.h"
+
+enum job_kind {
+    JOB_TEST,
+    JOB_CONFIRM, // with the real command, and the comment that goes in front of a saved result
+    JOB_FACTS,   // parse with libclang
+};
+
+struct job {
+    enum job_kind kind;
+    struct candidate *candidate;
+    bool own_flags; // the candidate's flags replace the command's
+
+    // JOB_TEST
+    int level;
+    int lightest;  // after a success, look for a level up to this one that shows the failure too
+    bool cautious; // a shortcut's success counts only if the real command agrees
+    struct proposal *proposal;
+    edit_set batch;
+    size_t generation;
+
+    const char *preamble; // JOB_CONFIRM; set to NULL if the failure shows only without it
+
+    enum verdict verdict;
+    bool real; // the real command gave the verdict
+    struct strbuf output;
+    struct facts *facts;
+    struct error error;
+    int runs;
+    double seconds, probe_seconds;
+
+    struct pool *pool;
+    struct worker *worker;
+    pthread_t thread;
+    bool done;
+};
+
+struct pool {
+    const struct oracle *oracle;
+    struct job **running; // by worker; NULL when idle
+    int busy;
+    pthread_mutex_t lock;
+    pthread_cond_t finished;
+};
+
+void pool_init(struct pool *pool, const struct oracle *oracle);
+// No job may be running.
+void pool_release(struct pool *pool);
+
+static inline bool pool_has_room(const struct pool *pool) {
+    return pool->busy < pool->oracle->worker_count;
+}
+
+void pool_start(struct pool *pool, struct job *job);
+// Hands back a finished job, or NULL after a moment without one.
+struct job *pool_wait(struct pool *pool);
+
+// The text of a result: the preamble, unless NULL, and the candidate's file.
+void compose_result(const struct candidate *candidate, const char *preamble, struct strbuf *out);

@@ -1,0 +1,286 @@
+#include "autodd/search/ledger.h"
+
+#include <math.h>
+
+#include "autodd/oracle/calibrate.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+
+// The shares of the workers' time for confirming, and for libclang while there is other work.
+#define CONFIRM_SHARE 0.06
+#define FACTS_SHARE 0.15
+// After a cut to this fraction, tests of larger candidates are not worth finishing.
+#define DEEP_CUT 0.7
+
+enum { DOUBT_SAMPLES = 4, RATE_SAMPLES = 40 };
+
+void version_set(struct version *version, struct candidate *candidate, int level) {
+    candidate_retain(candidate);
+    candidate_release(version->candidate);
+    *version = (struct version){candidate, level};
+}
+
+void ledger_drop_proposal(struct search *search) {
+    proposal_release(search->proposal);
+    search->proposal = NULL;
+}
+
+void ledger_set_current(struct search *search, struct candidate *candidate, int level) {
+    version_set(&search->current, candidate, level);
+    *(struct cached_verdict *)table_insert(&search->verdicts, candidate->hash) =
+        (struct cached_verdict){.kept = true, .visited = true, .level = level};
+    ledger_drop_proposal(search);
+}
+
+void ledger_note(struct search *search, const char *format, ...) {
+    if (!search->progress->stream)
+        return;
+    progress_clear(search->progress);
+    struct strbuf line = {0};
+    va_list args;
+    va_start(args, format);
+    strbuf_vaddf(&line, format, args);
+    va_end(args);
+    fprintf(search->progress->stream, "%s\n", line.data);
+    strbuf_release(&line);
+}
+
+struct job *ledger_new_job(const struct search *search, enum job_kind kind, struct candidate *candidate) {
+    struct job *job = xmalloc(sizeof *job);
+    *job = (struct job){
+        .kind = kind,
+        .candidate = candidate,
+        .own_flags = search->goal.own_flags,
+        .level = search->current.level,
+        .cautious = search->cautious,
+        .generation = search->generation,
+    };
+    return job;
+}
+
+void ledger_free_job(struct job *job) {
+    if (!job)
+        return;
+    candidate_release(job->candidate);
+    proposal_release(job->proposal);
+    vec_release(&job->batch);
+    strbuf_release(&job->output);
+    if (job->facts)
+        facts_free(job->facts);
+    free(job);
+}
+
+void ledger_start_confirm(struct search *search) {
+    struct job *job = ledger_new_job(search, JOB_CONFIRM, candidate_retain(search->current.candidate));
+    job->preamble = search->preamble;
+    pool_start(&search->pool, job);
+}
+
+bool ledger_is_running(const struct search *search, enum job_kind kind) {
+    for (int i = 0; i < search->oracle->worker_count; i++)
+        if (search->pool.running[i] && search->pool.running[i]->kind == kind)
+            return true;
+    return false;
+}
+
+static void show_progress(struct search *search) {
+    double seconds = clock_seconds() - search->started;
+    progress_update(search->progress, "%zu tokens, %zu tests, %.1f a second, %s, %d:%02d",
+                    search->current.candidate->tokens, search->totals.tests,
+                    (double)search->totals.tests / seconds, search->activity, (int)seconds / 60,
+                    (int)seconds % 60);
+}
+
+static void count_job(struct search_totals *totals, const struct job *job) {
+    totals->tests += (size_t)job->runs;
+    totals->real_tests += job->real;
+    totals->parses += job->kind == JOB_FACTS;
+    totals->probe_seconds += job->probe_seconds;
+    if (job->kind == JOB_TEST)
+        totals->test_seconds += job->seconds - job->probe_seconds;
+    else
+        *(job->kind == JOB_CONFIRM ? &totals->confirm_seconds : &totals->parse_seconds) += job->seconds;
+}
+
+struct job *ledger_wait(struct search *search) {
+    struct job *job = pool_wait(&search->pool);
+    if (job) {
+        count_job(&search->totals, job);
+        beliefs_set_under_test(&search->beliefs, &job->batch, false);
+    }
+    if (search->state != SEARCH_GOING)
+        return job;
+    if (job && job->worker->broken) {
+        search->state = SEARCH_BROKEN;
+        search->error = job->worker->error;
+    } else if (process_interrupted()) {
+        search->state = SEARCH_INTERRUPTED;
+    } else if (clock_seconds() >= search->deadline) {
+        search->state = SEARCH_OUT_OF_TIME;
+    }
+    show_progress(search);
+    return job;
+}
+
+void ledger_drain(struct search *search) {
+    search->generation++;
+    for (int i = 0; i < search->oracle->worker_count; i++)
+        search->oracle->workers[i].cancelled = true;
+    while (ledger_is_running(search, JOB_TEST) || ledger_is_running(search, JOB_CONFIRM))
+        ledger_free_job(ledger_wait(search));
+    for (int i = 0; i < search->oracle->worker_count; i++)
+        search->oracle->workers[i].cancelled = false;
+}
+
+void ledger_note_real_success(struct search *search, struct job *job) {
+    version_set(&search->confirmed, job->candidate, job->level);
+    search->preamble_confirmed = job->kind == JOB_CONFIRM;
+    strbuf_set_len(&search->confirmed_output, 0);
+    strbuf_add(&search->confirmed_output, strbuf_text(&job->output), job->output.len);
+    if (search->state != SEARCH_BROKEN && !search->save(search->context, &search->error))
+        search->state = SEARCH_BROKEN;
+}
+
+static void cancel_outdone_tests(struct search *search, size_t tokens_before) {
+    size_t tokens = search->current.candidate->tokens;
+    for (int i = 0; i < search->oracle->worker_count && (double)tokens < DEEP_CUT * (double)tokens_before;
+         i++) {
+        struct job *job = search->pool.running[i];
+        if (job && job->kind == JOB_TEST && job->candidate->tokens > tokens)
+            job->worker->cancelled = true;
+    }
+}
+
+static bool lays_code_bare(const edit_set *batch) {
+    for (size_t i = 0; i < batch->len; i++)
+        if (batch->items[i]->pass->stage == STAGE_OPEN)
+            return true;
+    return false;
+}
+
+static void absorb_success(struct search *search, struct job *job) {
+    beliefs_note_success(&search->beliefs, &job->batch);
+    struct candidate *current = search->current.candidate;
+    if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost))
+        return;
+    size_t before = current->tokens;
+    search->beliefs.passes[job->batch.items[0]->pass - pass_table].tokens_removed +=
+        (double)before - (double)job->candidate->tokens;
+    ledger_set_current(search, job->candidate, job->level);
+    if (lays_code_bare(&job->batch) && job->output.len)
+        proposer_note_failure(search->proposer, job->candidate, job->output.data, job->output.len);
+    if (job->real && !search->goal.excursion)
+        ledger_note_real_success(search, job);
+    cancel_outdone_tests(search, before);
+}
+
+static void absorb_failure(struct search *search, struct job *job) {
+    beliefs_note_failure(&search->beliefs, &job->batch, job->proposal->base);
+    if (job->batch.len == 1 && job->runs &&
+        proposer_note_rejection(search->proposer, job->batch.items[0], strbuf_text(&job->output),
+                                job->output.len))
+        ledger_drop_proposal(search);
+}
+
+static void trace_test(struct search *search, const struct job *job) {
+    static const char *const verdicts[] = {"lost", "KEPT", "cut"};
+    struct line error = {"", 0};
+    for (struct line rest = {job->output.data, job->output.len}, line;
+         job->verdict == VERDICT_LOST && !error.len && line_next(&rest, &line);)
+        if (message_rank(line) >= MESSAGE_BARE_CRASH)
+            error = line;
+    ledger_note(search, "%7.2f %-4s %zu -> %zu tokens, level %d, %.2f s, %s x%zu  %.*s",
+                clock_seconds() - search->started, verdicts[job->verdict], job->proposal->base->tokens,
+                job->candidate->tokens, job->level, job->seconds, job->batch.items[0]->pass->name,
+                job->batch.len, (int)(error.len < 100 ? error.len : 100), error.text);
+}
+
+static void absorb_test(struct search *search, struct job *job) {
+    if (search->trace)
+        trace_test(search, job);
+    if (job->verdict == VERDICT_CUT_SHORT)
+        return;
+    bool kept = job->verdict == VERDICT_KEPT;
+    if (job->runs) {
+        struct pass_record *record = &search->beliefs.passes[job->batch.items[0]->pass - pass_table];
+        record->tests++;
+        record->successes += kept;
+        record->seconds += job->seconds;
+        double *mean = kept ? &search->kept_seconds : &search->lost_seconds;
+        *mean += (*mean ? 0.3 : 1) * (job->seconds - job->probe_seconds - *mean);
+        struct cached_verdict *cached = table_insert(&search->verdicts, job->candidate->hash);
+        cached->kept = kept;
+        cached->level = job->level;
+    }
+    (kept ? absorb_success : absorb_failure)(search, job);
+}
+
+// A disagreement may be no fault of the shortcut's.
+static bool turns_out_flaky(struct search *search) {
+    struct oracle *oracle = search->oracle;
+    const struct source *file = search->confirmed.candidate->files.items[0];
+    struct test test = {.text = file->text, .len = file->len};
+    if (oracle->rate < 1 || oracle->signature.kind >= SIGNATURE_HANG ||
+        oracle_measure_rate(oracle, &test, DOUBT_SAMPLES) == DOUBT_SAMPLES || process_interrupted())
+        return false;
+    oracle_measure_rate(oracle, &test, RATE_SAMPLES);
+    search->lightest = search->confirmed.level = 0;
+    return true;
+}
+
+static void roll_back(struct search *search) {
+    ledger_drain(search);
+    while (search->pool.busy) // measuring needs every worker
+        ledger_free_job(ledger_wait(search));
+    search->totals.rollbacks++;
+    if (turns_out_flaky(search))
+        ledger_note(search, "note: the failure is flaky (%.0f%% of runs), so tests are repeated from now on",
+                    100 * search->oracle->rate);
+    else if (!search->cautious)
+        ledger_note(
+            search,
+            "note: a shortcut disagreed with the real command, which decides every success from now on");
+    search->cautious = true;
+    table_clear(&search->verdicts);
+    ledger_set_current(search, search->confirmed.candidate, search->confirmed.level);
+}
+
+static void absorb_confirm(struct search *search, struct job *job) {
+    int workers = search->oracle->worker_count;
+    search->next_confirm =
+        clock_seconds() + fmax(job->seconds / (CONFIRM_SHARE * workers) - job->seconds, 0.5);
+    if (job->verdict == VERDICT_LOST)
+        roll_back(search);
+    if (job->verdict != VERDICT_KEPT)
+        return;
+    search->preamble = job->preamble;
+    search->preamble_works = job->preamble;
+    // Real tests may have confirmed something newer meanwhile.
+    if (job->candidate == search->current.candidate ||
+        search->confirmed.candidate != search->current.candidate)
+        ledger_note_real_success(search, job);
+}
+
+static void absorb_facts(struct search *search, struct job *job) {
+    search->next_facts =
+        clock_seconds() + job->seconds / (FACTS_SHARE * search->oracle->worker_count) - job->seconds;
+    if (search->trace)
+        ledger_note(search, "%7.2f parsed %zu tokens, %.2f s", clock_seconds() - search->started,
+                    job->candidate->tokens, job->seconds);
+    if (job->facts) {
+        proposer_set_facts(search->proposer, job->facts);
+        job->facts = NULL;
+        ledger_drop_proposal(search);
+        return;
+    }
+    if (search->facts_below == SIZE_MAX && !process_interrupted())
+        ledger_note(search, "note: going on without libclang: %s", job->error.message);
+    search->facts_below = job->candidate->tokens / 2;
+}
+
+void ledger_absorb(struct search *search, struct job *job) {
+    if (job->kind == JOB_FACTS)
+        absorb_facts(search, job);
+    else if (job->generation == search->generation)
+        (job->kind == JOB_TEST ? absorb_test : absorb_confirm)(search, job);
+}

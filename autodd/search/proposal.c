@@ -1,0 +1,91 @@
+#include "autodd/search/proposal.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/str.h"
+
+// What an edit that saves no tokens is worth.
+#define BYTES_ONLY_GAIN 0.2
+
+const struct pass *pass_named(const char *name) {
+    for (size_t i = 0; i < pass_count; i++)
+        if (str_equal(pass_table[i].name, name))
+            return &pass_table[i];
+    return NULL;
+}
+
+struct proposal *proposal_create(struct candidate *base) {
+    struct proposal *proposal = xcalloc(1, sizeof *proposal);
+    proposal->references = 1;
+    proposal->base = candidate_retain(base);
+    return proposal;
+}
+
+void proposal_release(struct proposal *proposal) {
+    if (!proposal || --proposal->references > 0)
+        return;
+    for (int i = 0; i < STAGE_COUNT; i++)
+        edit_list_release(&proposal->stages[i]);
+    candidate_release(proposal->base);
+    free(proposal);
+}
+
+// A stage is proposed once the yield of those before it is under this.
+static double opening_yield(enum pass_stage stage, size_t tokens) {
+    switch (stage) {
+    case STAGE_MEDIUM:
+        return fmin(60, 0.1 * (double)tokens);
+    case STAGE_FINE:
+        return fmin(10, 0.05 * (double)tokens);
+    case STAGE_LAST:
+        return 0.5;
+    default:
+        return INFINITY;
+    }
+}
+
+static void add_options(option_vec *options, const struct proposal *proposal, enum pass_stage stage,
+                        const struct beliefs *beliefs, const struct goal *goal) {
+    const struct edit_list *list = &proposal->stages[stage];
+    for (size_t i = 0; i < list->edits.len; i++) {
+        const struct edit *edit = &list->edits.items[i];
+        struct option option = {edit, beliefs_chance(beliefs, edit, proposal->base),
+                                fmax(edit->gain, BYTES_ONLY_GAIN)};
+        // Laying code bare gains nothing by itself, but lets everything else work.
+        if (stage == STAGE_OPEN && !beliefs_has_failed(beliefs, edit))
+            option.gain = fmax(option.gain, 0.1 * (double)proposal->base->tokens);
+        if (option.chance > 0 &&
+            !(goal->excursion && stage != STAGE_COARSE && beliefs_has_failed(beliefs, edit)))
+            vec_push(options, option);
+    }
+}
+
+static void open_stage(struct proposal *proposal, struct proposer *proposer, const struct goal *goal) {
+    enum pass_stage stage = (enum pass_stage)proposal->opened++;
+    const struct pass *only = goal->only_pass ? pass_named(goal->only_pass) : NULL;
+    if (!goal->only_pass)
+        proposer_propose(proposer, proposal->base, stage, &proposal->stages[stage]);
+    else if (only && only->stage == stage)
+        proposer_propose_pass(proposer, proposal->base, only, &proposal->stages[stage]);
+}
+
+double proposal_choose(struct proposal *proposal, struct proposer *proposer, const struct beliefs *beliefs,
+                       const struct goal *goal, double success_cost, edit_set *batch) {
+    option_vec options = {0};
+    while (proposal->opened <= STAGE_COARSE)
+        open_stage(proposal, proposer, goal);
+    for (int stage = 0; stage < proposal->opened; stage++)
+        add_options(&options, proposal, (enum pass_stage)stage, beliefs, goal);
+    double yield;
+    for (;;) {
+        yield = batch_choose(&options, proposal->base->files.items[0]->len, success_cost, batch);
+        enum pass_stage next = (enum pass_stage)proposal->opened;
+        if (next == STAGE_GROW || (batch->len && yield >= opening_yield(next, proposal->base->tokens)))
+            break;
+        open_stage(proposal, proposer, goal);
+        add_options(&options, proposal, next, beliefs, goal);
+    }
+    vec_release(&options);
+    return yield;
+}

@@ -1,0 +1,32 @@
+// The edits on offer for one candidate, proposed stage by stage as the earlier ones run dry.
+#pragma once
+
+#include "autodd/search/batch.h"
+
+// What a search is after. A zeroed one asks for everything.
+struct goal {
+    const char *only_pass;
+    double least_yield; // stop when a test is expected to remove fewer tokens
+    bool full_headers;  // shed no implicit headers
+    bool own_flags;     // the candidate's flags replace the command's
+    bool excursion;     // from a grown candidate: confirm nothing, and retry only coarse edits
+};
+
+// Shared with the jobs that test its edits.
+struct proposal {
+    int references;
+    struct candidate *base;
+    struct edit_list stages[STAGE_COUNT];
+    int opened; // how many stages were proposed
+    bool facts_considered;
+};
+
+struct proposal *proposal_create(struct candidate *base);
+void proposal_release(struct proposal *proposal); // accepts NULL
+
+// Fills `batch` with the best edits to test next, and returns their yield as batch_choose() does.
+double proposal_choose(struct proposal *proposal, struct proposer *proposer, const struct beliefs *beliefs,
+                       const struct goal *goal, double success_cost, edit_set *batch);
+
+// NULL when there is no such pass.
+const struct pass *pass_named(const char *name);

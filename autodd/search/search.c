@@ -1,0 +1,313 @@
+#include "autodd/search/search.h"
+
+#include <math.h>
+
+#include "autodd/search/ledger.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+
+// The share of testing time that may go to looking for cheaper levels.
+#define PROBE_SHARE 0.15
+// The share of the run that may go to growing the candidate on purpose, beyond a few tests' worth.
+#define EXPLORE_SHARE 0.3
+
+// A file this large needs libclang for its first cuts.
+enum { LARGE_TOKENS = 20000 };
+
+void search_init(struct search *search, struct oracle *oracle, struct candidate *input,
+                 const struct strbuf *output) {
+    *search = (struct search){
+        .started = clock_seconds(),
+        .deadline = INFINITY,
+        .oracle = oracle,
+        .proposer = proposer_create(),
+        .verdicts = {.value_size = sizeof(struct cached_verdict)},
+        .lightest = oracle->level_count - 1,
+        .next_confirm = clock_seconds() + 2 * oracle->first_seconds,
+        .facts_below = SIZE_MAX,
+        .activity = "starting",
+    };
+    beliefs_init(&search->beliefs);
+    pool_init(&search->pool, oracle);
+    ledger_set_current(search, input, 0);
+    version_set(&search->confirmed, input, 0);
+    strbuf_add(&search->confirmed_output, strbuf_text(output), output->len);
+    proposer_note_failure(search->proposer, input, strbuf_text(output), output->len);
+}
+
+void search_release(struct search *search) {
+    ledger_drain(search);
+    if (search->pool.busy) // only libclang is left, and it knows no other way to stop
+        process_interrupt();
+    while (search->pool.busy)
+        ledger_free_job(ledger_wait(search));
+    pool_release(&search->pool);
+    ledger_drop_proposal(search);
+    proposer_free(search->proposer);
+    beliefs_release(&search->beliefs);
+    table_clear(&search->verdicts);
+    candidate_release(search->current.candidate);
+    candidate_release(search->confirmed.candidate);
+    strbuf_release(&search->confirmed_output);
+}
+
+static bool confirm_is_due(const struct search *search) {
+    bool unconfirmed = search->current.candidate != search->confirmed.candidate ||
+                       (search->preamble && !search->preamble_works);
+    return unconfirmed && !search->goal.excursion && clock_seconds() >= search->next_confirm &&
+           !ledger_is_running(search, JOB_CONFIRM);
+}
+
+static bool start_facts_if_wanted(struct search *search, bool stuck) {
+    struct proposal *proposal = search->proposal;
+    struct candidate *candidate = proposal->base;
+    bool ripe = candidate->tokens > LARGE_TOKENS || proposal->opened > STAGE_MEDIUM;
+    if (search->without_facts || search->goal.only_pass || search->goal.excursion ||
+        proposal->facts_considered || candidate->tokens >= search->facts_below ||
+        candidate->hash == search->facts_hash ||
+        !(stuck || (ripe && clock_seconds() >= search->next_facts)) || ledger_is_running(search, JOB_FACTS))
+        return false;
+    proposal->facts_considered = true;
+    if (!proposer_wants_facts(search->proposer, candidate))
+        return false;
+    search->facts_hash = candidate->hash;
+    pool_start(&search->pool, ledger_new_job(search, JOB_FACTS, candidate_retain(candidate)));
+    return true;
+}
+
+// Leaves in the batch only the edits that went in.
+static struct candidate *apply_batch(const struct candidate *base, edit_set *batch) {
+    bool *applied = xcalloc(batch->len, sizeof *applied);
+    struct candidate *result = candidate_apply(base, batch->items, batch->len, applied);
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->len; i++)
+        if (applied[i])
+            batch->items[kept++] = batch->items[i];
+    batch->len = kept ? kept : 1;
+    free(applied);
+    return result;
+}
+
+// The cost must fall, which is why the search ends. Edits that lay code bare run out by themselves.
+static bool is_progress(const struct job *job, const struct cached_verdict *cached) {
+    if (cost_less(job->candidate->cost, job->proposal->base->cost))
+        return true;
+    for (size_t i = 0; i < job->batch.len; i++)
+        if (job->batch.items[i]->pass->stage == STAGE_OPEN)
+            return !(cached && cached->visited);
+    return false;
+}
+
+// Starts a test of the batch, which it takes over, unless the verdict is known.
+static void test_batch(struct search *search, edit_set batch) {
+    struct proposal *proposal = search->proposal;
+    struct job *job = ledger_new_job(search, JOB_TEST, apply_batch(proposal->base, &batch));
+    job->batch = batch;
+    job->proposal = proposal;
+    proposal->references++;
+    search->activity = batch.items[0]->pass->name;
+    const struct cached_verdict *cached = table_find(&search->verdicts, job->candidate->hash);
+    if (!is_progress(job, cached)) {
+        for (size_t i = 0; i < batch.len; i++)
+            beliefs_rule_out(&search->beliefs, batch.items[i], proposal->base);
+    } else if (cached) {
+        search->totals.cache_hits++;
+        job->verdict = cached->kept ? VERDICT_KEPT : VERDICT_LOST;
+        job->level = cached->level;
+        ledger_absorb(search, job);
+    } else {
+        bool affordable = search->totals.probe_seconds <= PROBE_SHARE * search->totals.test_seconds;
+        if (affordable && !search->goal.full_headers && !search->goal.own_flags)
+            job->lightest = search->lightest;
+        beliefs_set_under_test(&search->beliefs, &batch, true);
+        pool_start(&search->pool, job);
+        return;
+    }
+    ledger_free_job(job);
+}
+
+static double success_cost(const struct search *search) {
+    if (!search->kept_seconds || !search->lost_seconds)
+        return search->oracle->signature.kind == SIGNATURE_HANG ? 10 : 1;
+    return fmax(1, search->kept_seconds / search->lost_seconds);
+}
+
+// Finds work for an idle worker. False when there is none just now.
+static bool start_something(struct search *search) {
+    if (confirm_is_due(search)) {
+        ledger_start_confirm(search);
+        return true;
+    }
+    if (!search->proposal)
+        search->proposal = proposal_create(search->current.candidate);
+    edit_set batch = {0};
+    double cost = success_cost(search);
+    double yield =
+        proposal_choose(search->proposal, search->proposer, &search->beliefs, &search->goal, cost, &batch);
+    bool worthwhile = batch.len && yield * cost >= search->goal.least_yield;
+    bool parsing = start_facts_if_wanted(search, !search->goal.least_yield && yield < 0.01);
+    if (parsing || !worthwhile) {
+        vec_release(&batch);
+        return parsing;
+    }
+    test_batch(search, batch);
+    return true;
+}
+
+// What was learnt under one way of testing does not hold under another.
+static void set_goal(struct search *search, struct goal goal) {
+    int most = goal.own_flags ? 0 : 1;
+    if (goal.full_headers || goal.own_flags) {
+        search->current.level = search->current.level < most ? search->current.level : most;
+        table_clear(&search->verdicts);
+        beliefs_forget_edits(&search->beliefs);
+    }
+    search->goal = goal;
+    ledger_drop_proposal(search);
+}
+
+bool search_run(struct search *search, struct goal goal) {
+    set_goal(search, goal);
+    while (search->state == SEARCH_GOING) {
+        while (pool_has_room(&search->pool) && search->state == SEARCH_GOING && !process_interrupted() &&
+               start_something(search)) {
+        }
+        if (!search->pool.busy && !process_interrupted())
+            break;
+        struct job *job = ledger_wait(search);
+        if (job)
+            ledger_absorb(search, job);
+        ledger_free_job(job);
+    }
+    ledger_drain(search);
+    search->goal.excursion = false;
+    return search->state == SEARCH_GOING;
+}
+
+// Runs one job to its end while nothing else is started.
+static void finish_job(struct search *search, struct job *job) {
+    for (bool started = false;;) {
+        if (!started && pool_has_room(&search->pool)) {
+            pool_start(&search->pool, job);
+            started = true;
+        }
+        struct job *done = ledger_wait(search);
+        if (done == job)
+            return;
+        if (done)
+            ledger_absorb(search, done);
+        ledger_free_job(done);
+        if (started && search->state != SEARCH_GOING && job->kind == JOB_TEST)
+            job->worker->cancelled = true;
+    }
+}
+
+bool search_confirm(struct search *search, bool *confirmed) {
+    struct candidate *candidate = search->current.candidate;
+    *confirmed =
+        candidate == search->confirmed.candidate && (search->preamble_confirmed || !search->preamble);
+    if (!*confirmed) {
+        struct job *job = ledger_new_job(search, JOB_CONFIRM, candidate_retain(candidate));
+        job->preamble = search->preamble;
+        search->activity = "confirming";
+        finish_job(search, job);
+        // What the real command has passed before needs no rollback, only better luck.
+        *confirmed =
+            job->verdict == VERDICT_KEPT || (candidate == search->confirmed.candidate && search->cautious);
+        ledger_absorb(search, job);
+        ledger_free_job(job);
+    }
+    return search->state == SEARCH_GOING;
+}
+
+// Tests at the levels from `lightest` down to `heaviest`, and returns the first job that succeeds, or NULL.
+static struct job *find_level(struct search *search, struct candidate *candidate, int lightest,
+                              int heaviest) {
+    for (int level = lightest; level >= heaviest && search->state == SEARCH_GOING; level--) {
+        struct job *job = ledger_new_job(search, JOB_TEST, candidate_retain(candidate));
+        job->level = level;
+        finish_job(search, job);
+        if (search->trace)
+            ledger_note(search, "%7.2f %s %zu tokens, level %d, %.2f s", clock_seconds() - search->started,
+                        job->verdict == VERDICT_KEPT ? "KEPT" : "lost", candidate->tokens, level,
+                        job->seconds);
+        if (job->verdict == VERDICT_KEPT)
+            return job;
+        ledger_free_job(job);
+    }
+    return NULL;
+}
+
+void search_choose_level(struct search *search) {
+    struct job *job = find_level(search, search->current.candidate, search->lightest, 1);
+    search->current.level = search->confirmed.level = job ? job->level : 0;
+    if (!job) // not even the most faithful shortcut shows this failure
+        search->lightest = 0;
+    ledger_free_job(job);
+}
+
+bool search_adopt(struct search *search, struct candidate *candidate, bool unrelated) {
+    int level = search->current.level;
+    bool same = candidate->hash == search->current.candidate->hash;
+    struct job *job =
+        same ? NULL
+             : find_level(search, candidate, unrelated ? search->lightest : level, unrelated ? 0 : level);
+    if (job) {
+        ledger_set_current(search, candidate, job->level);
+        if (unrelated)
+            proposer_note_failure(search->proposer, candidate, strbuf_text(&job->output), job->output.len);
+        if (job->real && !search->goal.excursion)
+            ledger_note_real_success(search, job);
+    }
+    bool adopted = job || same;
+    ledger_free_job(job);
+    candidate_release(candidate);
+    return adopted;
+}
+
+void search_assume(struct search *search, struct candidate *candidate) {
+    ledger_set_current(search, candidate, 0);
+    version_set(&search->confirmed, candidate, 0);
+}
+
+// The likeliest growing edit that was not tried yet, applied; or NULL.
+static struct candidate *grow(struct search *search, struct table *tried) {
+    struct edit_list list = {0};
+    proposer_propose(search->proposer, search->current.candidate, STAGE_GROW, &list);
+    const struct edit *best = NULL;
+    for (size_t i = 0; i < list.edits.len; i++)
+        if (!table_find(tried, list.edits.items[i].key) && (!best || list.edits.items[i].prior > best->prior))
+            best = &list.edits.items[i];
+    struct candidate *grown = NULL;
+    if (best) {
+        table_insert(tried, best->key);
+        search->activity = best->pass->name;
+        grown = candidate_apply(search->current.candidate, &best, 1, NULL);
+    }
+    edit_list_release(&list);
+    return grown;
+}
+
+bool search_explore(struct search *search) {
+    struct table tried = {.value_size = 1};
+    // Counted in tests and not in seconds, so that the result does not depend on the machine's load.
+    double allowance = 100 + EXPLORE_SHARE * (double)search->totals.tests;
+    for (struct candidate *grown;
+         allowance > 0 && search->state == SEARCH_GOING && (grown = grow(search, &tried));) {
+        struct version before = {candidate_retain(search->current.candidate), search->current.level};
+        size_t tests = search->totals.tests;
+        search->goal.excursion = true;
+        if (search_adopt(search, grown, false))
+            search_run(search, (struct goal){.excursion = true, .least_yield = 0.02});
+        search->goal.excursion = false;
+        if (search->current.candidate->cost.tokens < before.candidate->cost.tokens) {
+            search_run(search, (struct goal){0});
+        } else {
+            ledger_set_current(search, before.candidate, before.level);
+            allowance -= (double)(search->totals.tests - tests);
+        }
+        candidate_release(before.candidate);
+    }
+    table_clear(&tried);
+    return search->state == SEARCH_GOING;
+}

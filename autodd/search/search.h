@@ -1,0 +1,81 @@
+// The search keeps every worker testing the most promising batch of edits.
+//
+// Tests run against whatever was current when they started. A success that arrives late replaces the current
+// candidate if it is smaller; either way the edits of the loser stay likely, so that the next batch merges
+// them. Successes under a shortcut are confirmed with the real command every so often, and only confirmed
+// candidates are saved.
+#pragma once
+
+#include "autodd/search/job.h"
+#include "autodd/search/proposal.h"
+#include "common/base/progress.h"
+
+// A candidate, and the cheapest level at which it is known to fail.
+struct version {
+    struct candidate *candidate;
+    int level;
+};
+
+enum search_state { SEARCH_GOING, SEARCH_OUT_OF_TIME, SEARCH_INTERRUPTED, SEARCH_BROKEN };
+
+struct search_totals {
+    size_t tests, real_tests, cache_hits, parses, rollbacks;
+    double test_seconds, probe_seconds, confirm_seconds, parse_seconds; // of the workers
+};
+
+struct search {
+    // Set by the caller, after search_init().
+    const char *preamble; // NULL once it turns out to hide the failure
+    double started, deadline;
+    bool trace, without_facts;
+    struct progress *progress;
+    // Called with each newly confirmed candidate.
+    bool (*save)(void *context, struct error *error);
+    void *context;
+
+    enum search_state state;
+    struct error error;
+    struct version current, confirmed;
+    bool preamble_confirmed; // with `confirmed`, or at least once
+    bool preamble_works;
+    struct strbuf confirmed_output;
+    struct search_totals totals;
+    struct beliefs beliefs;
+    struct proposer *proposer;
+
+    struct oracle *oracle;
+    struct pool pool;
+    struct goal goal;
+    struct proposal *proposal;
+    struct table verdicts;
+    size_t generation;                 // rises when the results of running tests cease to count
+    bool cautious;                     // a shortcut has misled us
+    int lightest;                      // the last level worth trying
+    double kept_seconds, lost_seconds; // recent means
+    double next_confirm, next_facts;
+    uint64_t facts_hash;
+    size_t facts_below; // tokens; set when a parse failed
+    const char *activity;
+};
+
+// `input` is known to fail, printing `output`.
+void search_init(struct search *search, struct oracle *oracle, struct candidate *input,
+                 const struct strbuf *output);
+void search_release(struct search *search);
+
+// These return false once search.state is not SEARCH_GOING.
+
+// Reduces until the goal is met or no single edit succeeds.
+bool search_run(struct search *search, struct goal goal);
+// Tries edits that grow the candidate, for as long as reducing what they give pays that back.
+bool search_explore(struct search *search);
+// Makes the real command confirm the current candidate, or else rolls back. Says which in `confirmed`.
+bool search_confirm(struct search *search, bool *confirmed);
+
+// Tests a candidate from elsewhere, and makes it current if it fails, whatever its size. If it is `unrelated`
+// to the current one, every level is tried. Takes over the reference.
+bool search_adopt(struct search *search, struct candidate *candidate, bool unrelated);
+// Finds the cheapest level for the current candidate.
+void search_choose_level(struct search *search);
+// Makes a candidate current and confirmed without a test: the same text, but with flags of its own.
+void search_assume(struct search *search, struct candidate *candidate);

@@ -1,0 +1,18 @@
+// A hash table from 64-bit hashes to small records. Set `value_size` and zero the rest.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct table {
+    size_t value_size, count, capacity;
+    uint64_t *keys;
+    char *values;
+};
+
+// NULL when absent. Pointers last until the next insertion.
+void *table_find(const struct table *table, uint64_t key);
+// Finds the record, or adds a zeroed one.
+void *table_insert(struct table *table, uint64_t key);
+// Frees the records; the table stays usable.
+void table_clear(struct table *table);

@@ -1,0 +1,185 @@
+#include "autodd/task.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "autodd/passes/finish.h"
+#include "autodd/result.h"
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+#include "common/toolchain/compile_commands.h"
+#include "common/toolchain/nvrtc.h"
+
+static char *with_extension(const char *path, const char *infix, const char *extension) {
+    return xformat("%.*s%s%s", (int)(path_extension(path) - path), path, infix, extension);
+}
+
+bool task_check_writable(const char *input, const char *path, struct error *error) {
+    struct stat source, target;
+    bool exists = stat(path, &target) == 0;
+    if (exists && stat(input, &source) == 0 && source.st_dev == target.st_dev &&
+        source.st_ino == target.st_ino)
+        return error_set(error, "%s is the input, which is never changed: choose another path", path);
+    if (exists && S_ISDIR(target.st_mode))
+        return error_set(error, "cannot write %s: it is a folder", path);
+    char *dir = path_dirname(path);
+    bool ok = (exists && !S_ISREG(target.st_mode)) || access(dir, W_OK) == 0 ||
+              error_set_errno(error, "cannot write %s", path);
+    free(dir);
+    return ok;
+}
+
+static bool read_source(const char *path, struct strbuf *text, struct error *error) {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return error_set(error, "cannot reduce %s: it is not a regular file", path);
+    if (stat(path, &status) == 0 && status.st_size > SOURCE_MAX_BYTES)
+        return error_set(error, "cannot reduce %s: it is larger than the limit of %d MiB", path,
+                         SOURCE_MAX_BYTES >> 20);
+    return file_read(path, text, error) && (source_check(strbuf_text(text), text->len, error) ||
+                                            error_prefix(error, "cannot reduce %s", path));
+}
+
+static bool command_from_project(struct task *task, const struct options *options, struct error *error) {
+    struct compile_command entry;
+    if (!compile_commands_find(options->project, task->input, &entry, error))
+        return false;
+    strlist_add_all(&entry.arguments, &options->after_dashes);
+    bool ok = (chdir(entry.directory) == 0 || error_set_errno(error, "cannot enter %s", entry.directory)) &&
+              command_from_words(&task->command, &entry.arguments, task->input, error);
+    compile_command_release(&entry);
+    return ok;
+}
+
+static bool command_from_script(struct command *command, const char *script, struct error *error) {
+    char *path = file_exists(script) ? path_absolute(script) : process_find_program(script, NULL);
+    if (!path)
+        return error_set(error, "cannot find the test %s", script);
+    command->kind = COMMAND_SCRIPT;
+    strlist_add_owned(&command->words, path);
+    return access(path, X_OK) == 0 || error_set(error, "the test %s is not executable: try chmod +x", script);
+}
+
+static bool choose_command(struct task *task, const struct options *options, const char *ptx,
+                           struct error *error) {
+    const struct strlist *words = &options->after_dashes;
+    if (options->test_script)
+        return command_from_script(&task->command, options->test_script, error);
+    if (options->project)
+        return command_from_project(task, options, error);
+    if (options->nvrtc) {
+        task->command.kind = COMMAND_NVRTC;
+        strlist_add_all(&task->command.words, words);
+        return nvrtc_open(error);
+    }
+    if (words->len && words->items[0][0] != '-')
+        return command_from_words(&task->command, words, task->input, error);
+    return command_from_flags(&task->command, words, ptx, options->failure.run, error);
+}
+
+static bool check_features(struct task *task, const struct options *options, bool is_ptx,
+                           struct error *error) {
+    if (is_ptx && (options->standalone || options->to_ptx || options->failure.run || options->nvrtc))
+        return error_set(error,
+                         "--standalone, --to-ptx, --run and --nvrtc are for CUDA source, and this is PTX");
+    if (options->to_ptx && task->command.kind != COMMAND_NVCC)
+        return error_set(error, "--to-ptx needs a command that starts with nvcc");
+    if (!command_is_compiler(&task->command) && (options->standalone || options->failure.run))
+        return error_set(error, "%s needs a command that starts with nvcc, clang or gcc",
+                         options->standalone ? "--standalone" : "running the program");
+    // Flags inside a response file could not be minimised.
+    return !command_is_compiler(&task->command) || compile_command_expand(&task->command.words, ".", error);
+}
+
+static struct candidate *single_file(enum language language, const char *path, const char *text, size_t len) {
+    struct candidate *candidate = candidate_create(language);
+    candidate_add_file(candidate, path, text, len);
+    return candidate;
+}
+
+static void set_candidate(struct task *task, const struct strbuf *text, bool is_ptx, bool preprocessed) {
+    size_t skipped = result_preamble_length(strbuf_text(text));
+    char *real = realpath(task->input, NULL);
+    task->candidate = single_file(is_ptx ? LANGUAGE_PTX : LANGUAGE_CUDA, real ? real : task->input,
+                                  strbuf_text(text) + skipped, text->len - skipped);
+    task->tokens = task->candidate->tokens;
+    free(real);
+    if (preprocessed) {
+        struct candidate *raw = task->candidate;
+        task->candidate = candidate_from_preprocessed(raw, strbuf_text(text), text->len);
+        candidate_release(raw);
+    }
+}
+
+bool task_load(struct task *task, const struct options *options, struct error *error) {
+    *task = (struct task){.input = path_absolute(options->input)};
+    const char *extension = path_extension(options->input);
+    bool is_ptx = str_equal(extension, ".ptx");
+    char *here = path_absolute(".");
+    struct strbuf text = {0};
+    bool ok = read_source(options->input, &text, error) &&
+              choose_command(task, options, is_ptx ? strbuf_text(&text) : NULL, error) &&
+              check_features(task, options, is_ptx, error);
+    if (ok) {
+        // nvcc would take a .ii file for host code, and cannot compile its own implicit headers twice.
+        bool preprocessed = str_equal(extension, ".ii") && task->command.kind == COMMAND_NVCC;
+        extension = preprocessed ? ".cu" : extension;
+        task->name = with_extension(path_basename(options->input), "", extension);
+        task->shown_output =
+            options->output ? xstrdup(options->output) : with_extension(options->input, ".min", extension);
+        task->output = path_join(here, task->shown_output);
+        set_candidate(task, &text, is_ptx, preprocessed);
+        ok = task_check_writable(task->input, task->output, error);
+    }
+    struct stat status;
+    if (ok && (str_equal(task->shown_output, "-") ||
+               (stat(task->output, &status) == 0 && !S_ISREG(status.st_mode))))
+        ok = error_set(error,
+                       "the output must be a regular file, since it is rewritten as the reduction goes");
+    strbuf_release(&text);
+    free(here);
+    return ok;
+}
+
+void task_for_ptx(struct task *task, const struct task *source, const struct strbuf *ptx,
+                  const struct nvcc_step *ptxas) {
+    *task = (struct task){
+        .input = xstrdup(source->input),
+        .name = with_extension(source->name, "", ".ptx"),
+        .output = with_extension(source->output, "", ".ptx"),
+        .shown_output = with_extension(source->shown_output, "", ".ptx"),
+        .command.kind = COMMAND_COMPILER,
+    };
+    task->candidate = single_file(LANGUAGE_PTX, task->name, strbuf_text(ptx), ptx->len);
+    task->tokens = task->candidate->tokens;
+    struct strlist flags = {0};
+    for (size_t i = 1; i < ptxas->argv.len; i++) {
+        if (str_equal(ptxas->argv.items[i], "-o"))
+            i++;
+        else if (!str_ends_with(ptxas->argv.items[i], ".ptx"))
+            strlist_add(&flags, ptxas->argv.items[i]);
+    }
+    // The ptxas beside the user's nvcc, which need not be the first on PATH.
+    char *nvcc = process_find_program(source->command.words.items[0], NULL),
+         *dir = path_dirname(nvcc ? nvcc : ".");
+    char *own = path_join(dir, "ptxas"), *usual = process_find_program("ptxas", NULL);
+    strlist_add(&task->command.words, file_exists(own) && !(usual && str_equal(own, usual)) ? own : "ptxas");
+    strlist_add_all(&task->command.words, &flags);
+    strlist_add(&task->command.words, "{}");
+    free(usual);
+    free(own);
+    free(dir);
+    free(nvcc);
+    strlist_release(&flags);
+}
+
+void task_release(struct task *task) {
+    free(task->input);
+    free(task->name);
+    free(task->output);
+    free(task->shown_output);
+    candidate_release(task->candidate);
+    command_release(&task->command);
+}

@@ -1,0 +1,25 @@
+// One file to reduce, with its command: what the options come to once the files that they name are read.
+#pragma once
+
+#include "autodd/options.h"
+#include "autodd/passes/candidate.h"
+
+struct task {
+    char *input;        // absolute
+    char *name;         // of the file under test, without a folder
+    char *output;       // absolute
+    char *shown_output; // as the user would name it
+    struct candidate *candidate;
+    size_t tokens; // of the input and its own headers
+    struct command command;
+};
+
+// With --project, changes to the folder of the file's command. Release the task either way.
+bool task_load(struct task *task, const struct options *options, struct error *error);
+// The task of reducing `ptx` against `ptxas`, a step of the reduction of `source`.
+void task_for_ptx(struct task *task, const struct task *source, const struct strbuf *ptx,
+                  const struct nvcc_step *ptxas);
+void task_release(struct task *task);
+
+// Refuses a path to write to that is the input, or whose folder is missing.
+bool task_check_writable(const char *input, const char *path, struct error *error);
