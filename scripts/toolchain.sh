@@ -10,7 +10,7 @@ libclang_versions=(19 20 18 21 17 16)
 need_build_tools() {
     need_packages gcc:gcc g++:g++ stdio.h:libc6-dev cmake:cmake ninja:ninja-build pkg-config:pkg-config \
         libpcre2-8.pc:libpcre2-dev jansson.pc:libjansson-dev libxxhash.pc:libxxhash-dev libpng.pc:libpng-dev \
-        check.pc:check dlpack/dlpack.h:libdlpack-dev
+        check.pc:check dlpack/dlpack.h:libdlpack-dev libiberty/demangle.h:libiberty-dev
     want_libclang
 }
 

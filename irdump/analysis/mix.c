@@ -1,0 +1,119 @@
+#include "irdump/analysis/mix.h"
+
+#include <stdio.h>
+
+#include "common/base/alloc.h"
+#include "irdump/text/scan.h"
+
+const char *const class_names[CLASS_COUNT] = {
+    "tensor", "fp64",   "fp32",  "fp16",     "special", "convert", "integer", "move",
+    "global", "shared", "local", "constant", "sync",    "control", "other",
+};
+
+// The first row with a word that begins the opcode, or for `anywhere` that it holds, decides.
+struct rule {
+    enum instruction_class class;
+    const char *words;
+    bool anywhere;
+};
+
+static const struct rule sass_rules[] = {
+    {CLASS_SYNC,
+     "BAR MEMBAR DEPBAR LDGDEPBAR WARPSYNC WARPGROUP SYNCS ARRIVES FENCE ERRBAR CGAERRBAR UCGABAR "
+     "UTCBAR CCTL UTMACMDFLUSH BSSY BSYNC ENDCOLLECTIVE",
+     false},
+    {CLASS_TENSOR, "MMA", true},
+    {CLASS_TENSOR, "LDTM STTM UTC", false},
+    {CLASS_CONVERT, "F2F F2I I2F I2I FRND UF2 UI2", false},
+    {CLASS_MOVE, "MOV UMOV IMAD.MOV S2R S2UR CS2R R2UR R2P P2R SEL USEL FSEL PRMT UPRMT SHFL VOTE ELECT",
+     false},
+    {CLASS_FP64, "DADD DMUL DFMA DSETP DMNMX", false},
+    {CLASS_FP32, "FADD FMUL FFMA FSET FMNMX FCHK FSWZADD UFADD UFMUL UFFMA", false},
+    {CLASS_FP16, "HADD2 HMUL2 HFMA2 HSET HMNMX2", false},
+    {CLASS_SPECIAL, "MUFU", false},
+    {CLASS_SHARED, "LDS STS STAS ATOMS", false},
+    {CLASS_LOCAL, "LDL STL", false},
+    {CLASS_CONSTANT, "LDC ULDC", false},
+    {CLASS_INTEGER,
+     "I UI VI LEA ULEA LOP ULOP PLOP UPLOP SHF USHF SHL SHR POPC UPOPC FLO UFLO BREV BMSK SGXT "
+     "REDUX VABSDIFF",
+     false},
+    {CLASS_GLOBAL, "LD ST ATOM RED UTMA UBLK TEX TLD SU", false},
+    {CLASS_CONTROL, "BRA BRX JMP JMX CALL RET EXIT BREAK BPT YIELD NANOSLEEP NOP LEPC", false},
+    {CLASS_OTHER, NULL, false},
+};
+
+static const struct rule ptx_rules[] = {
+    {CLASS_SYNC, "bar membar fence mbarrier griddepcontrol", false},
+    {CLASS_SYNC, ".fence .commit .wait", true},
+    {CLASS_TENSOR, "mma wmma wgmma tcgen05", false},
+    {CLASS_MOVE, "mov cvta selp prmt shfl vote elect", false},
+    {CLASS_CONVERT, "cvt", false},
+    {CLASS_CONSTANT, "ld.param st.param ld.const", false},
+    {CLASS_LOCAL, ".local", true},
+    {CLASS_GLOBAL, ".global", true},
+    {CLASS_SHARED, ".shared matrix", true},
+    {CLASS_GLOBAL, "ld st atom red. tex su. prefetch", false},
+    {CLASS_CONTROL, "bra brx call ret exit trap", false},
+    {CLASS_FP64, ".f64", true},
+    {CLASS_SPECIAL, "ex2 lg2 sin cos tanh rcp rsqrt sqrt", false},
+    {CLASS_FP32, ".f32", true},
+    {CLASS_FP16, ".f16 .bf16", true},
+    {CLASS_INTEGER, ".s .u .b .pred", true},
+    {CLASS_OTHER, NULL, false},
+};
+
+static bool rule_applies(const struct rule *rule, const char *opcode, size_t len) {
+    for (const char *word = rule->words; *word;) {
+        size_t word_len = (size_t)(strchrnul(word, ' ') - word);
+        if (word_len <= len && (rule->anywhere ? memmem(opcode, len, word, word_len) != NULL
+                                               : memcmp(opcode, word, word_len) == 0))
+            return true;
+        word += word_len + (word[word_len] == ' ');
+    }
+    return false;
+}
+
+enum instruction_class classify_instruction(enum artifact stage, const struct line *line) {
+    size_t len;
+    const char *opcode = line_opcode(line, &len);
+    if (stage == STAGE_SASS && str_starts_with(opcode, "HFMA2.MMA")) // plain arithmetic, despite its name
+        return CLASS_FP16;
+    const struct rule *rule = stage == STAGE_SASS ? sass_rules : ptx_rules;
+    while (rule->words && !rule_applies(rule, opcode, len))
+        rule++;
+    return rule->class;
+}
+
+static int compare_counts(const void *left, const void *right) {
+    const struct opcode_count *a = left, *b = right;
+    return a->count != b->count ? b->count - a->count : strcmp(a->name, b->name);
+}
+
+void mix_count(struct mix *mix, const struct listing *listing, const struct function *function) {
+    *mix = (struct mix){0};
+    struct strmap index = {0};
+    for (size_t i = function ? function->first : 0; function && i < function->end; i++) {
+        const struct line *line = &listing->lines.items[i];
+        if (line->kind != LINE_CODE)
+            continue;
+        mix->total++;
+        mix->classes[classify_instruction(listing->stage, line)]++;
+        size_t len;
+        const char *opcode = line_opcode(line, &len);
+        int *slot = strmap_at(&index, opcode, word_length(opcode));
+        if (*slot < 0 || (size_t)*slot >= mix->opcodes.len) {
+            struct opcode_count entry = {0};
+            snprintf(entry.name, sizeof entry.name, "%.*s", (int)word_length(opcode), opcode);
+            *slot = (int)mix->opcodes.len;
+            vec_push(&mix->opcodes, entry);
+        }
+        mix->opcodes.items[*slot].count++;
+    }
+    vec_sort(&mix->opcodes, compare_counts);
+    strmap_release(&index);
+}
+
+void mix_release(struct mix *mix) {
+    vec_release(&mix->opcodes);
+}

@@ -1,0 +1,114 @@
+// A dump folder and its manifest. The format is described in docs/formats.md.
+#pragma once
+
+#include <jansson.h>
+
+#include "common/base/arena.h"
+#include "common/base/strlist.h"
+#include "common/base/vec.h"
+#include "irdump/dump/sources.h"
+
+enum { DUMP_FORMAT_VERSION = 1 };
+
+// What a dump can hold for one architecture: the stages, then the files behind them.
+enum artifact {
+    STAGE_II,
+    STAGE_HOST,
+    STAGE_TEMPLATES,
+    STAGE_DEVICE,
+    STAGE_NVVM,
+    STAGE_MIR,
+    STAGE_PTX,
+    STAGE_SASS,
+    STAGE_COUNT,
+    ARTIFACT_HOST_II = STAGE_COUNT,
+    ARTIFACT_CUBIN,
+    ARTIFACT_PTXAS_LOG,
+    ARTIFACT_PASSES,
+    ARTIFACT_COUNT,
+};
+extern const char *const artifact_names[ARTIFACT_COUNT];
+
+enum driver { DRIVER_NVCC, DRIVER_NVRTC, DRIVER_CLANG, DRIVER_PTX, DRIVER_CUBIN, DRIVER_COUNT };
+extern const char *const driver_names[DRIVER_COUNT];
+
+// One compile, as the user asked for it. It owns its strings.
+struct request {
+    enum driver driver;
+    char *source;         // absolute
+    char *source_word;    // as the compiler is given it, which is what __FILE__ holds
+    char *directory;      // where the compiler runs
+    char *compiler;       // absolute; empty for NVRTC and for a cubin
+    struct strlist flags; // without inputs, outputs and the phase
+    bool device_only;
+};
+
+void request_copy(struct request *copy, const struct request *request);
+bool request_equal(const struct request *a, const struct request *b);
+void request_release(struct request *request);
+
+// A figure that the toolchain did not give is -1.
+struct kernel {
+    const char *name; // mangled
+    int registers, shared_bytes, stack_bytes, spill_store_bytes, spill_load_bytes;
+    int block_size; // from __launch_bounds__
+};
+
+struct target {
+    const char *arch;                    // sm_90a, or compute_90 where there is only PTX
+    const char *files[ARTIFACT_COUNT];   // below the folder; NULL until made
+    const char *missing[ARTIFACT_COUNT]; // why it cannot be made
+    struct strlist replay;               // the command that makes the PTX again, less its outputs
+    const char *module_id;               // the file from cudafe++ that names internal symbols, or NULL
+    VEC(struct kernel) kernels;
+};
+
+enum step_outcome { STEP_SKIPPED, STEP_PASSED, STEP_FAILED };
+
+struct step {
+    const char *name, *arch, *output; // `arch` and `output` may be NULL
+    const char *command;
+    enum step_outcome outcome;
+    const char *failure; // "exited with status 1"
+    double seconds;
+    int64_t bytes;
+};
+
+struct dump {
+    char *dir;        // absolute
+    const char *name; // the folder as the user knows it
+    struct arena arena;
+    struct request request;
+    const char *toolchain; // "nvcc 13.0.88"
+    struct strlist env;
+    VEC(struct step) steps;
+    VEC(struct target) targets;
+    struct sources sources;
+    double seconds;
+    bool complete;  // false while the first compile runs
+    bool made_here; // only then may the commands in the manifest be run
+};
+
+// Starts an empty dump in a folder that is new, empty or an earlier dump. Release the dump either way.
+bool dump_create(struct dump *dump, const char *dir, const struct request *request, struct error *error);
+// Release the dump either way.
+bool dump_load(struct dump *dump, const char *dir, struct error *error);
+bool dump_save(const struct dump *dump, struct error *error);
+void dump_release(struct dump *dump);
+
+json_t *dump_to_json(const struct dump *dump);
+json_t *kernel_to_json(const struct kernel *kernel);
+
+// A string that lives as long as the dump.
+const char *dump_string(struct dump *dump, const char *format, ...) PRINTF_LIKE(2, 3);
+// The caller frees the absolute path.
+char *dump_path(const struct dump *dump, const char *file);
+bool dump_read(const struct dump *dump, const char *file, struct strbuf *out, struct error *error);
+// Makes the file's folder too.
+bool dump_write(const struct dump *dump, const char *file, const struct strbuf *text, struct error *error);
+
+// The first step that failed, or NULL.
+const struct step *dump_failed_step(const struct dump *dump);
+// The first target when `arch` is NULL.
+struct target *dump_find_target(const struct dump *dump, const char *arch, struct error *error);
+const struct kernel *target_find_kernel(const struct target *target, const char *name);

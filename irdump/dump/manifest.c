@@ -1,0 +1,281 @@
+// manifest.json: writing it, and reading one that may have come from anywhere.
+#include <stddef.h>
+#include <sys/stat.h>
+
+#include "common/base/alloc.h"
+#include "common/base/cli.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "irdump/dump/dump.h"
+#include "irdump/text/scan.h"
+
+static const char *const outcome_names[] = {"skipped", "passed", "failed"};
+
+static const struct {
+    const char *key;
+    size_t offset;
+} kernel_figures[] = {
+    {"registers", offsetof(struct kernel, registers)},
+    {"shared_bytes", offsetof(struct kernel, shared_bytes)},
+    {"stack_bytes", offsetof(struct kernel, stack_bytes)},
+    {"spill_store_bytes", offsetof(struct kernel, spill_store_bytes)},
+    {"spill_load_bytes", offsetof(struct kernel, spill_load_bytes)},
+    {"launch_bound", offsetof(struct kernel, block_size)},
+};
+
+// The folder's inode survives a rename but not a copy, so it tells a dump that was made here from a mailed
+// one.
+static json_int_t folder_identity(const struct dump *dump) {
+    struct stat info;
+    return stat(dump->dir, &info) == 0 ? (json_int_t)(info.st_ino & INT64_MAX) : -1;
+}
+
+static json_t *words_to_json(const struct strlist *words) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < words->len; i++)
+        json_array_append_new(array, cli_json_string(words->items[i]));
+    return array;
+}
+
+static json_t *artifacts_to_json(const char *const *values) {
+    json_t *object = json_object();
+    for (int i = 0; i < ARTIFACT_COUNT; i++)
+        if (values[i])
+            json_object_set_new(object, artifact_names[i], cli_json_string(values[i]));
+    return object;
+}
+
+json_t *kernel_to_json(const struct kernel *kernel) {
+    json_t *object = json_pack("{so}", "name", cli_json_string(kernel->name));
+    for (size_t i = 0; i < COUNT_OF(kernel_figures); i++) {
+        int value = *(const int *)((const char *)kernel + kernel_figures[i].offset);
+        json_object_set_new(object, kernel_figures[i].key, value < 0 ? json_null() : json_integer(value));
+    }
+    return object;
+}
+
+static json_t *target_to_json(const struct target *target) {
+    json_t *kernels = json_array();
+    for (size_t i = 0; i < target->kernels.len; i++)
+        json_array_append_new(kernels, kernel_to_json(&target->kernels.items[i]));
+    return json_pack("{so so so so so so}", "arch", cli_json_string(target->arch), "kernels", kernels,
+                     "files", artifacts_to_json(target->files), "missing", artifacts_to_json(target->missing),
+                     "replay", words_to_json(&target->replay), "module_id",
+                     cli_json_string(target->module_id));
+}
+
+static json_t *step_to_json(const struct step *step) {
+    return json_pack("{so so ss so sf so sI so}", "name", cli_json_string(step->name), "arch",
+                     cli_json_string(step->arch), "outcome", outcome_names[step->outcome], "failure",
+                     cli_json_string(step->failure), "seconds", step->seconds, "output",
+                     cli_json_string(step->output), "bytes", (json_int_t)step->bytes, "command",
+                     cli_json_string(step->command));
+}
+
+static json_t *request_to_json(const struct request *request) {
+    return json_pack("{ss so so so so so sb}", "driver", driver_names[request->driver], "source",
+                     cli_json_string(request->source), "source_word", cli_json_string(request->source_word),
+                     "directory", cli_json_string(request->directory), "compiler",
+                     cli_json_string(request->compiler), "flags", words_to_json(&request->flags),
+                     "device_only", request->device_only);
+}
+
+json_t *dump_to_json(const struct dump *dump) {
+    json_t *steps = json_array(), *targets = json_array(), *sources = json_array();
+    for (size_t i = 0; i < dump->steps.len; i++)
+        json_array_append_new(steps, step_to_json(&dump->steps.items[i]));
+    for (size_t i = 0; i < dump->targets.len; i++)
+        json_array_append_new(targets, target_to_json(&dump->targets.items[i]));
+    for (size_t i = 0; i < dump->sources.files.len; i++) {
+        const struct source_file *file = &dump->sources.files.items[i];
+        if (file->copy)
+            json_array_append_new(sources, json_pack("{so so sb}", "path", cli_json_string(file->path),
+                                                     "copy", cli_json_string(file->copy), "own", file->own));
+    }
+    return json_pack("{ss si sb sI so so sf so so so so}", "format", "irdump", "version", DUMP_FORMAT_VERSION,
+                     "complete", dump->complete, "folder_id", dump->made_here ? folder_identity(dump) : -1,
+                     "request", request_to_json(&dump->request), "toolchain",
+                     cli_json_string(dump->toolchain), "seconds", dump->seconds, "steps", steps, "targets",
+                     targets, "sources", sources, "environment", words_to_json(&dump->env));
+}
+
+bool dump_save(const struct dump *dump, struct error *error) {
+    char *path = dump_path(dump, "manifest.json");
+    json_t *manifest = dump_to_json(dump);
+    bool ok = cli_write_json(path, manifest, error);
+    json_decref(manifest);
+    free(path);
+    return ok;
+}
+
+// Reading goes on past a bad field with a harmless value, and the first one is reported at the end.
+struct reader {
+    struct dump *dump;
+    const char *bad_key;
+};
+
+static void reject(struct reader *reader, const char *key) {
+    if (!reader->bad_key)
+        reader->bad_key = key;
+}
+
+static const char *optional_text(struct reader *reader, const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    if (json_is_string(value))
+        return dump_string(reader->dump, "%s", json_string_value(value));
+    if (value && !json_is_null(value))
+        reject(reader, key);
+    return NULL;
+}
+
+static const char *text(struct reader *reader, const json_t *object, const char *key) {
+    const char *value = optional_text(reader, object, key);
+    if (!value)
+        reject(reader, key);
+    return value ? value : "";
+}
+
+static const char *optional_file(struct reader *reader, const json_t *object, const char *key) {
+    const char *file = optional_text(reader, object, key);
+    if (file && (file[0] == '/' || str_starts_with(file, "../") || strstr(file, "/../")))
+        reject(reader, key);
+    return file;
+}
+
+static int choice(struct reader *reader, const json_t *object, const char *key, const char *const *names,
+                  int count) {
+    const char *name = text(reader, object, key);
+    for (int i = 0; i < count; i++)
+        if (str_equal(name, names[i]))
+            return i;
+    reject(reader, key);
+    return 0;
+}
+
+static const json_t *array(struct reader *reader, const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    if (!json_is_array(value))
+        reject(reader, key);
+    return value;
+}
+
+static void read_words(struct reader *reader, const json_t *object, const char *key, struct strlist *words) {
+    const json_t *list = array(reader, object, key);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *word = json_string_value(json_array_get(list, i));
+        if (word)
+            strlist_add(words, word);
+        else
+            reject(reader, key);
+    }
+}
+
+static void read_request(struct reader *reader, const json_t *object, struct request *request) {
+    if (!json_is_object(object))
+        reject(reader, "request");
+    request->driver = choice(reader, object, "driver", driver_names, DRIVER_COUNT);
+    request->source = xstrdup(text(reader, object, "source"));
+    request->source_word = xstrdup(text(reader, object, "source_word"));
+    request->directory = xstrdup(text(reader, object, "directory"));
+    request->compiler = xstrdup(text(reader, object, "compiler"));
+    request->device_only = json_is_true(json_object_get(object, "device_only"));
+    read_words(reader, object, "flags", &request->flags);
+}
+
+static struct step read_step(struct reader *reader, const json_t *object) {
+    return (struct step){
+        .name = text(reader, object, "name"),
+        .arch = optional_text(reader, object, "arch"),
+        .output = optional_file(reader, object, "output"),
+        .command = text(reader, object, "command"),
+        .outcome = choice(reader, object, "outcome", outcome_names, COUNT_OF(outcome_names)),
+        .failure = optional_text(reader, object, "failure"),
+        .seconds = json_number_value(json_object_get(object, "seconds")),
+        .bytes = json_integer_value(json_object_get(object, "bytes")),
+    };
+}
+
+static struct kernel read_kernel(struct reader *reader, const json_t *object) {
+    struct kernel kernel = {.name = text(reader, object, "name")};
+    for (size_t i = 0; i < COUNT_OF(kernel_figures); i++) {
+        const json_t *value = json_object_get(object, kernel_figures[i].key);
+        json_int_t figure = json_is_integer(value) ? json_integer_value(value) : -1;
+        if (!json_is_null(value) && (figure < 0 || figure > INT32_MAX))
+            reject(reader, kernel_figures[i].key);
+        *(int *)((char *)&kernel + kernel_figures[i].offset) = (int)figure;
+    }
+    return kernel;
+}
+
+static struct target read_target(struct reader *reader, const json_t *object) {
+    struct target target = {.arch = text(reader, object, "arch")};
+    if (!target.arch[0] || target.arch[word_length(target.arch)]) // it names a folder
+        reject(reader, "arch");
+    for (int i = 0; i < ARTIFACT_COUNT; i++) {
+        target.files[i] = optional_file(reader, json_object_get(object, "files"), artifact_names[i]);
+        target.missing[i] = optional_text(reader, json_object_get(object, "missing"), artifact_names[i]);
+    }
+    target.module_id = optional_file(reader, object, "module_id");
+    read_words(reader, object, "replay", &target.replay);
+    const json_t *kernels = array(reader, object, "kernels");
+    for (size_t i = 0; i < json_array_size(kernels); i++)
+        vec_push(&target.kernels, read_kernel(reader, json_array_get(kernels, i)));
+    return target;
+}
+
+static void read_manifest(struct reader *reader, const json_t *root) {
+    struct dump *dump = reader->dump;
+    read_request(reader, json_object_get(root, "request"), &dump->request);
+    sources_init(&dump->sources, dump->dir, dump->request.directory);
+    dump->toolchain = text(reader, root, "toolchain");
+    dump->seconds = json_number_value(json_object_get(root, "seconds"));
+    dump->complete = json_is_true(json_object_get(root, "complete"));
+    dump->made_here = json_integer_value(json_object_get(root, "folder_id")) == folder_identity(dump);
+    read_words(reader, root, "environment", &dump->env);
+    const json_t *steps = array(reader, root, "steps"), *targets = array(reader, root, "targets");
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        vec_push(&dump->steps, read_step(reader, json_array_get(steps, i)));
+    for (size_t i = 0; i < json_array_size(targets); i++)
+        vec_push(&dump->targets, read_target(reader, json_array_get(targets, i)));
+    const json_t *sources = array(reader, root, "sources");
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        const json_t *source = json_array_get(sources, i);
+        const char *path = text(reader, source, "path");
+        struct source_file *file = sources_file(&dump->sources, sources_find(&dump->sources, path));
+        file->copy = optional_file(reader, source, "copy");
+        file->own = json_is_true(json_object_get(source, "own"));
+    }
+}
+
+static bool check_and_read(struct dump *dump, const json_t *root, const char *path, struct error *error) {
+    const char *format = json_string_value(json_object_get(root, "format"));
+    json_int_t version = json_integer_value(json_object_get(root, "version"));
+    if (!format || !str_equal(format, "irdump"))
+        return error_set(error, "%s is not an irdump manifest", path);
+    if (version > DUMP_FORMAT_VERSION)
+        return error_set(error, "%s has format version %lld, but this irdump reads up to %d: upgrade Kerf",
+                         path, (long long)version, DUMP_FORMAT_VERSION);
+    struct reader reader = {dump, version < 1 ? "version" : NULL};
+    read_manifest(&reader, root);
+    return !reader.bad_key ||
+           error_set(error, "%s is damaged: \"%s\" is missing or wrong", path, reader.bad_key);
+}
+
+bool dump_load(struct dump *dump, const char *dir, struct error *error) {
+    *dump = (struct dump){.dir = path_absolute(dir)};
+    dump->name = dump_string(dump, "%s", dir);
+    char *path = path_join(dir, "manifest.json");
+    struct strbuf contents = {0};
+    bool ok = file_exists(path) ? file_read(path, &contents, error)
+                                : error_set(error, "%s is not a dump: it has no manifest.json", dir);
+    if (ok) {
+        json_error_t problem;
+        json_t *root = json_loadb(strbuf_text(&contents), contents.len, 0, &problem);
+        ok = root ? check_and_read(dump, root, path, error)
+                  : error_set(error, "%s is damaged at line %d: %s", path, problem.line, problem.text);
+        json_decref(root);
+    }
+    strbuf_release(&contents);
+    free(path);
+    return ok;
+}

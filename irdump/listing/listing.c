@@ -1,0 +1,116 @@
+#include "irdump/listing/listing.h"
+
+#include "irdump/text/scan.h"
+
+static void index_functions(struct listing *listing, const struct target *target) {
+    for (size_t i = 0; i < listing->functions.len; i++) {
+        const char *name = listing->functions.items[i].name;
+        *strmap_at(&listing->function_index, name, strlen(name)) = (int)i;
+    }
+    for (size_t i = 0; target && i < target->kernels.len; i++) {
+        const char *name = target->kernels.items[i].name;
+        int index = strmap_get(&listing->function_index, name, strlen(name));
+        if (index >= 0)
+            listing->functions.items[index].is_kernel = true;
+    }
+}
+
+void listing_parse(struct listing *listing, struct dump *dump, const struct target *target,
+                   enum artifact stage, struct strbuf *text, const char *after) {
+    *listing = (struct listing){.stage = stage, .sources = &dump->sources, .text = *text};
+    *text = (struct strbuf){0};
+    if (stage == STAGE_DEVICE)
+        parse_device(listing);
+    else if (stage_is_cxx(stage))
+        parse_preprocessed(listing);
+    else if (stage == STAGE_NVVM)
+        parse_nvvm(listing);
+    else if (stage == STAGE_MIR)
+        parse_mir(listing, after);
+    else if (stage == STAGE_PTX)
+        parse_ptx(listing);
+    else if (stage == STAGE_SASS)
+        parse_sass(listing);
+    else
+        BUG("%s is not a listing", artifact_names[stage]);
+    listing_end_function(listing);
+    index_functions(listing, target);
+}
+
+bool listing_load(struct listing *listing, struct dump *dump, const struct target *target,
+                  enum artifact stage, struct error *error) {
+    *listing = (struct listing){0};
+    struct strbuf text = {0};
+    bool ok = dump_read(dump, target->files[stage], &text, error);
+    if (ok)
+        listing_parse(listing, dump, target, stage, &text, NULL);
+    strbuf_release(&text);
+    return ok;
+}
+
+void listing_release(struct listing *listing) {
+    strbuf_release(&listing->text);
+    arena_release(&listing->arena);
+    vec_release(&listing->lines);
+    vec_release(&listing->origins);
+    vec_release(&listing->functions);
+    strmap_release(&listing->function_index);
+}
+
+const struct function *listing_find_function(const struct listing *listing, const char *name, size_t len) {
+    int index = strmap_get(&listing->function_index, name, len);
+    return index < 0 ? NULL : &listing->functions.items[index];
+}
+
+const struct origin *listing_place(const struct listing *listing, int origin) {
+    const struct origin *origins = listing->origins.items;
+    for (int at = origin; at != NO_ORIGIN; at = origins[at].caller)
+        if (sources_file(listing->sources, origins[at].file)->own)
+            return &origins[at];
+    return origin == NO_ORIGIN ? NULL : &origins[origin];
+}
+
+bool listing_is_own(const struct listing *listing, int origin) {
+    const struct origin *place = listing_place(listing, origin);
+    return place && sources_file(listing->sources, place->file)->own;
+}
+
+const char *line_opcode(const struct line *line, size_t *len) {
+    const char *at = scan_blanks(line->text + strspn(line->text, "{"));
+    if (*at == '@') // a guard
+        at = scan_blanks(at + strcspn(at, " \t"));
+    if (*at == '%' && strstr(at, " = "))
+        at = skip_past(at, " = ");
+    if (str_starts_with(at, "tail "))
+        at += strlen("tail ");
+    *len = strcspn(at, " \t;,");
+    return at;
+}
+
+int listing_add_origin(struct listing *listing, int file, int line, int caller) {
+    if (line <= 0) // the compiler's way to say that it does not know
+        return caller;
+    vec_push(&listing->origins, (struct origin){file, line, caller});
+    return (int)listing->origins.len - 1;
+}
+
+struct line *listing_add_line(struct listing *listing, const char *text, enum line_kind kind, int origin) {
+    bool indented = kind != LINE_LABEL && (*text == ' ' || *text == '\t');
+    vec_push(&listing->lines, (struct line){.text = scan_blanks(text),
+                                            .origin = origin,
+                                            .address = -1,
+                                            .kind = kind,
+                                            .indent = indented ? 4 : 0});
+    return &vec_last(&listing->lines);
+}
+
+void listing_begin_function(struct listing *listing, const char *name, size_t len, bool is_kernel) {
+    listing_end_function(listing);
+    const char *kept = arena_copy(&listing->arena, name, len);
+    vec_push(&listing->functions, (struct function){kept, listing->lines.len, SIZE_MAX, is_kernel});
+}
+
+void listing_end_function(struct listing *listing) {
+    if (listing->functions.len && vec_last(&listing->functions).end == SIZE_MAX)
+        vec_last(&listing->functions).end = listing->lines.len;
+}

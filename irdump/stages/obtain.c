@@ -1,0 +1,94 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/base/clock.h"
+#include "common/base/file.h"
+#include "common/base/str.h"
+#include "irdump/stages/drivers.h"
+#include "irdump/stages/inputs.h"
+#include "irdump/stages/resources.h"
+#include "irdump/stages/stages.h"
+
+static bool (*const drivers[DRIVER_COUNT])(struct dump *dump, struct error *error) = {
+    [DRIVER_NVCC] = compile_with_nvcc,   [DRIVER_NVRTC] = compile_with_nvrtc,
+    [DRIVER_CLANG] = compile_with_clang, [DRIVER_PTX] = compile_from_ptx,
+    [DRIVER_CUBIN] = compile_from_cubin,
+};
+
+bool dump_make(struct dump *dump, const char *dir, const struct request *request, struct error *error) {
+    double start = clock_seconds();
+    bool ok = dump_create(dump, dir, request, error);
+    sources_find(&dump->sources, request->source);
+    ok = ok && drivers[request->driver](dump, error);
+    for (size_t i = 0; ok && i < dump->targets.len; i++)
+        ok = resources_read(dump, &dump->targets.items[i], error);
+    if (!ok || !inputs_record(dump, error))
+        return false;
+    dump->seconds = clock_seconds() - start;
+    dump->complete = true;
+    return dump_save(dump, error);
+}
+
+static bool is_current(const struct dump *dump) {
+    // Without the preprocessor's output the headers are unknown, and so is whether the trouble was put right.
+    bool knows_inputs =
+        !dump_failed_step(dump) || (dump->targets.len && dump->targets.items[0].files[STAGE_II]);
+    return dump->complete && knows_inputs && inputs_unchanged(dump, NULL);
+}
+
+// Whether the options leave the earlier dump's command as it is.
+static bool only_selects(const struct dump *dump, const char *source, const struct request_options *options) {
+    char *wanted = realpath(source, NULL), *dumped = realpath(dump->request.source, NULL);
+    bool selects = wanted && dumped && str_equal(wanted, dumped) && !options->words.len &&
+                   !options->database && (!options->nvrtc || dump->request.driver == DRIVER_NVRTC);
+    for (size_t i = 0; selects && i < options->archs.len; i++)
+        selects = dump_find_target(dump, options->archs.items[i], NULL);
+    free(wanted);
+    free(dumped);
+    return selects;
+}
+
+static bool reuse_or_make(struct dump *dump, const char *source, const char *dir,
+                          const struct request_options *options, bool fresh, struct error *error) {
+    bool has_earlier = !fresh && dump_load(dump, dir, NULL) && dump->made_here && dump->complete;
+    struct request request;
+    bool ok = true;
+    if (has_earlier && only_selects(dump, source, options))
+        request_copy(&request, &dump->request);
+    else
+        ok = request_make(&request, source, options, error);
+    if (ok && !(has_earlier && request_equal(&request, &dump->request) && is_current(dump))) {
+        dump_release(dump);
+        ok = dump_make(dump, dir, &request, error);
+    }
+    request_release(&request);
+    return ok;
+}
+
+bool dump_obtain(struct dump *dump, const char *input, const char *dir, const struct request_options *options,
+                 bool fresh, struct error *error) {
+    *dump = (struct dump){0};
+    if (dir_exists(input)) {
+        if (options->words.len || options->database || options->nvrtc)
+            return error_set(error, "%s is a folder; compiler flags need a source file", input);
+        return dump_load(dump, input, error) &&
+               (dump->complete || error_set(error, "%s is unfinished: make the dump again", input));
+    }
+    if (access(input, R_OK) != 0)
+        return error_set_errno(error, "cannot read %s", input);
+    if (!dir_make_all(dir, error))
+        return false;
+    // Two views of one file may start together, as in `diff <(irdump show ...) <(irdump show ...)`.
+    int lock = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock >= 0)
+        flock(lock, LOCK_EX);
+    bool ok = reuse_or_make(dump, input, dir, options, fresh, error);
+    if (!ok)
+        rmdir(dir); // only if nothing came of it
+    if (lock >= 0) {
+        flock(lock, LOCK_UN);
+        close(lock);
+    }
+    return ok;
+}

@@ -1,0 +1,63 @@
+// Reading compiler output, which is cut into lines in place so that each line is a C string.
+#pragma once
+
+#include "common/base/str.h"
+
+// Ends the line at `*cursor` with a NUL, moves the cursor past it and returns it. NULL at the end.
+static inline char *scan_line(char **cursor) {
+    char *line = *cursor;
+    if (!line || !*line)
+        return NULL;
+    char *end = strchrnul(line, '\n');
+    *cursor = *end ? end + 1 : end;
+    while (end > line && (end[-1] == '\r' || end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
+    return line;
+}
+
+static inline char *scan_blanks(const char *text) {
+    while (*text == ' ' || *text == '\t')
+        text++;
+    return (char *)text;
+}
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+static inline bool is_word_char(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_';
+}
+
+static inline size_t word_length(const char *text) {
+    size_t len = 0;
+    while (is_word_char(text[len]))
+        len++;
+    return len;
+}
+
+// What follows `prefix` at the start of `text`, or NULL.
+static inline char *skip_prefix(const char *text, const char *prefix) {
+    return str_starts_with(text, prefix) ? (char *)text + strlen(prefix) : NULL;
+}
+
+// What follows the first `marker` in `text`, or NULL.
+static inline char *skip_past(const char *text, const char *marker) {
+    char *found = strstr(text, marker);
+    return found ? found + strlen(marker) : NULL;
+}
+
+// The decimal number at `text`, clamped; -1 when there is none, or no text.
+static inline int scan_number(const char *text) {
+    if (!text || !is_digit(*text))
+        return -1;
+    int64_t value = 0;
+    while (is_digit(*text) && value < INT32_MAX)
+        value = value * 10 + (*text++ - '0');
+    return value < INT32_MAX ? (int)value : INT32_MAX;
+}
+
+static inline int number_after(const char *text, const char *marker) {
+    return scan_number(skip_past(text, marker));
+}

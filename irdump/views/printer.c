@@ -1,0 +1,194 @@
+#include "irdump/views/printer.h"
+
+#include <unistd.h>
+
+#include "common/base/process.h"
+#include "common/base/term.h"
+#include "irdump/text/scan.h"
+
+enum { FLUSH_BYTES = 1 << 16 };
+
+static const char *const escapes[] = {
+    [STYLE_HEADING] = "\033[1m",    [STYLE_FAINT] = "\033[2m",     [STYLE_SOURCE] = "\033[32m",
+    [STYLE_OPCODE] = "\033[1;34m",  [STYLE_REGISTER] = "\033[36m", [STYLE_NUMBER] = "\033[35m",
+    [STYLE_SYMBOL] = "\033[33m",    [STYLE_GOOD] = "\033[32m",     [STYLE_BAD] = "\033[31m",
+    [STYLE_WARNING] = "\033[1;33m",
+};
+
+void printer_init(struct printer *printer) {
+    printer->is_terminal = isatty(STDOUT_FILENO);
+    printer->color =
+        printer->color_choice == COLOR_AUTO ? term_has_color(stdout) : printer->color_choice == COLOR_ALWAYS;
+}
+
+static void open_stream(struct printer *printer) {
+    const char *pager = getenv("PAGER");
+    char *less = printer->pages && !pager ? process_find_program("less", NULL) : NULL;
+    if (printer->pages && term_is_live(stdout) && (less || (pager && *pager))) {
+        setenv("LESS", "FRSX", 0); // quit on a short text, keep colour, scroll long lines sideways
+        printer->stream = popen(less ? "less" : pager, "w");
+        printer->has_pager = printer->stream != NULL;
+    }
+    if (!printer->stream)
+        printer->stream = stdout;
+    free(less);
+}
+
+void printer_flush(struct printer *printer) {
+    if (printer->pending.len && !printer->silent) {
+        if (!printer->stream)
+            open_stream(printer);
+        fwrite(printer->pending.data, 1, printer->pending.len, printer->stream);
+        fflush(printer->stream);
+    }
+    strbuf_set_len(&printer->pending, 0);
+}
+
+void printer_finish(struct printer *printer) {
+    printer_flush(printer);
+    if (printer->has_pager)
+        pclose(printer->stream);
+    strbuf_release(&printer->pending);
+    strbuf_release(&printer->formatted);
+    strbuf_release(&printer->scratch);
+    strmap_release(&printer->brief_names);
+    strlist_release(&printer->brief_texts);
+}
+
+static void add_styled(struct printer *printer, enum style style, const char *text, size_t len) {
+    struct strbuf *out = &printer->pending;
+    bool colored = printer->color && style != STYLE_PLAIN && len > 0;
+    bool ends_line = colored && text[len - 1] == '\n'; // a pager forgets the colour at the end of a line
+    if (colored)
+        strbuf_add_str(out, escapes[style]);
+    strbuf_add(out, text, len - ends_line);
+    // Source text must not drive the terminal.
+    for (size_t i = out->len - (len - ends_line); printer->is_terminal && i < out->len; i++)
+        if ((unsigned char)out->data[i] < ' ' && out->data[i] != '\n' && out->data[i] != '\t')
+            out->data[i] = '?';
+    if (colored)
+        strbuf_add_str(out, ends_line ? "\033[m\n" : "\033[m");
+    if (out->len >= FLUSH_BYTES)
+        printer_flush(printer);
+}
+
+void print(struct printer *printer, enum style style, const char *format, ...) {
+    struct strbuf *text = &printer->formatted;
+    va_list args;
+    va_start(args, format);
+    strbuf_set_len(text, 0);
+    strbuf_vaddf(text, format, args);
+    va_end(args);
+    add_styled(printer, style, strbuf_text(text), text->len);
+}
+
+void print_name(struct printer *printer, enum style style, const char *mangled, enum name_form form) {
+    char *name = printer->mangled ? NULL : demangled(mangled, form);
+    print(printer, style, "%s", name ? name : mangled);
+    free(name);
+}
+
+// Demangling is the slow part of printing C++, and names repeat.
+static const char *brief_name(struct printer *printer, const char *name, size_t len) {
+    int *index = strmap_at(&printer->brief_names, name, len);
+    if (*index < 0) {
+        struct strbuf text = {0};
+        demangle(name, len, NAME_BRIEF, &text);
+        *index = (int)printer->brief_texts.len;
+        strlist_add_owned(&printer->brief_texts, strbuf_detach(&text));
+    }
+    return printer->brief_texts.items[*index];
+}
+
+const char *readable_code(struct printer *printer, const char *text) {
+    if (printer->mangled || !strstr(text, "_Z"))
+        return text;
+    struct strbuf *out = &printer->scratch;
+    strbuf_set_len(out, 0);
+    for (const char *at = text, *name;; at = name + word_length(name)) {
+        name = strstr(at, "_Z");
+        strbuf_add(out, at, name ? (size_t)(name - at) : strlen(at));
+        if (!name)
+            return out->data;
+        if (name > text && is_word_char(name[-1]))
+            strbuf_add(out, name, word_length(name));
+        else
+            strbuf_add_str(out, brief_name(printer, name, word_length(name)));
+    }
+}
+
+static bool is_keyword(const char *word, size_t len) {
+    static const char keywords[] =
+        " auto bool break case char class const constexpr continue default do double else enum extern float "
+        "for "
+        "goto if inline int long namespace return short signed sizeof static struct switch template typedef "
+        "typename union unsigned using void volatile while __global__ __device__ __host__ __shared__ ";
+    for (const char *at = keywords; (at = memmem(at, strlen(at), word, len)); at++)
+        if (at[-1] == ' ' && at[len] == ' ')
+            return true;
+    return false;
+}
+
+// The style and length of the token at `at`.
+static enum style next_token(enum artifact stage, const char *at, size_t *len) {
+    *len = word_length(at);
+    if (*at == '"') {
+        *len = 1 + strcspn(at + 1, "\"");
+        *len += at[*len] == '"';
+        return STYLE_SYMBOL;
+    }
+    if (*at == '%' && !stage_is_cxx(stage)) {
+        for (*len = 1; is_word_char(at[*len]) || at[*len] == '.';)
+            ++*len;
+        return STYLE_REGISTER;
+    }
+    if (*len == 0) {
+        *len = 1;
+        return STYLE_PLAIN;
+    }
+    if (is_digit(*at))
+        return STYLE_NUMBER;
+    if (stage_is_cxx(stage))
+        return is_keyword(at, *len) ? STYLE_OPCODE : STYLE_PLAIN;
+    const char *bank = at + (*at == 'U');
+    bool is_register = stage == STAGE_SASS && (*bank == 'R' || *bank == 'P') &&
+                       (is_digit(bank[1]) || ((bank[1] == 'Z' || bank[1] == 'T') && !is_word_char(bank[2])));
+    return is_register ? STYLE_REGISTER : STYLE_PLAIN;
+}
+
+void print_code(struct printer *printer, enum style style, enum artifact stage, const struct line *line) {
+    struct line readable = *line;
+    readable.text = readable_code(printer, line->text);
+    if (style == STYLE_PLAIN && (line->kind == LINE_LABEL || line->kind == LINE_ASIDE))
+        style = line->kind == LINE_LABEL ? STYLE_SYMBOL : STYLE_FAINT;
+    if (!printer->color || style != STYLE_PLAIN) {
+        add_styled(printer, style, readable.text, strlen(readable.text));
+        return;
+    }
+    size_t opcode_len = 0, len;
+    bool has_opcode = line->kind == LINE_CODE && !stage_is_cxx(stage) && stage != STAGE_MIR;
+    const char *opcode = has_opcode ? line_opcode(&readable, &opcode_len) : NULL;
+    for (const char *at = readable.text; *at; at += len) {
+        style = at == opcode && opcode_len ? (len = opcode_len, STYLE_OPCODE) : next_token(stage, at, &len);
+        add_styled(printer, style, at, len);
+    }
+}
+
+const char *format_size(char buffer[static 16], int64_t bytes) {
+    if (bytes < 1000)
+        snprintf(buffer, 16, "%d B", (int)bytes);
+    else
+        snprintf(buffer, 16, "%.1f %s", (double)bytes / (bytes < 999950 ? 1e3 : 1e6),
+                 bytes < 999950 ? "kB" : "MB");
+    return buffer;
+}
+
+const char *short_path(const struct sources *sources, int file) {
+    const char *path = sources_file(sources, file)->path, *below = skip_prefix(path, sources->compile_dir);
+    if (below && *below == '/')
+        return below + 1;
+    const char *at = path + strlen(path);
+    for (int slashes = 0; at > path && (slashes += at[-1] == '/') < 2;)
+        at--;
+    return at;
+}

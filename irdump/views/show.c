@@ -1,0 +1,164 @@
+// irdump show: one stage with its source lines.
+#include "irdump/text/scan.h"
+#include "irdump/views/view.h"
+
+struct cursor {
+    const struct view *view;
+    const struct listing *listing;
+    const struct function *function; // whose heading was printed last
+    struct origin place;             // whose source line was printed last
+    size_t printed;
+};
+
+static const char *comment_mark(enum artifact stage) {
+    return stage == STAGE_NVVM ? ";" : stage == STAGE_MIR ? "#" : "//";
+}
+
+static const struct origin *shown_place(const struct cursor *cursor, const struct line *line) {
+    if (line->origin != NO_ORIGIN && cursor->view->options->filter.system)
+        return &cursor->listing->origins.items[line->origin];
+    return listing_place(cursor->listing, line->origin);
+}
+
+static void print_heading(struct cursor *cursor, const struct function *function) {
+    struct printer *printer = cursor->view->printer;
+    if (cursor->printed)
+        print(printer, STYLE_PLAIN, "\n");
+    cursor->function = function;
+    cursor->place.line = 0;
+    if (!function)
+        return;
+    print(printer, STYLE_HEADING, "%s ==== %s", comment_mark(cursor->listing->stage),
+          function->is_kernel ? "kernel " : "");
+    bool is_own = !stage_is_cxx(cursor->listing->stage) || cursor->view->options->body ||
+                  listing_is_own(cursor->listing, cursor->listing->lines.items[function->first].origin);
+    if (is_own)
+        print_name(printer, STYLE_HEADING, function->name, NAME_FULL);
+    else // there are thousands, and the next line has the rest
+        print(printer, STYLE_HEADING, "%s", readable_code(printer, function->name));
+    print(printer, STYLE_PLAIN, "\n");
+}
+
+static void print_source_line(struct cursor *cursor, const struct origin *place) {
+    struct printer *printer = cursor->view->printer;
+    struct sources *sources = cursor->listing->sources;
+    const char *text = sources_line(sources, place->file, place->line);
+    print(printer, STYLE_FAINT, "  %s %s:%d", comment_mark(cursor->listing->stage),
+          short_path(sources, place->file), place->line);
+    if (text)
+        print(printer, STYLE_SOURCE, "  %s", scan_blanks(text));
+    const struct origin *caller = listing_place(cursor->listing, place->caller);
+    if (caller)
+        print(printer, STYLE_FAINT, "  (inlined at %s:%d)", short_path(sources, caller->file), caller->line);
+    print(printer, STYLE_PLAIN, "\n");
+}
+
+// C++ is its own source, so it gets line numbers in the margin instead.
+static void print_place(struct cursor *cursor, const struct origin *place) {
+    struct printer *printer = cursor->view->printer;
+    bool moved = place && (place->file != cursor->place.file || place->line != cursor->place.line);
+    if (!stage_is_cxx(cursor->listing->stage)) {
+        if (moved)
+            print_source_line(cursor, place);
+    } else if (moved) {
+        if (place->file != cursor->place.file)
+            print(printer, STYLE_FAINT, "// %s\n", short_path(cursor->listing->sources, place->file));
+        print(printer, STYLE_FAINT, "%6d  ", place->line);
+    } else {
+        print(printer, STYLE_PLAIN, "%8s", "");
+    }
+    if (place)
+        cursor->place = *place;
+}
+
+static json_t *line_to_json(const struct cursor *cursor, const struct line *line,
+                            const struct origin *place) {
+    const struct sources *sources = cursor->listing->sources;
+    return json_pack("{so so so so}", "text", cli_json_string(line->text), "function",
+                     cli_json_string(cursor->function ? cursor->function->name : NULL), "file",
+                     cli_json_string(place ? sources_file(sources, place->file)->path : NULL), "line",
+                     place ? json_integer(place->line) : json_null());
+}
+
+static void print_line(struct cursor *cursor, const struct line *line, json_t *json) {
+    struct printer *printer = cursor->view->printer;
+    const struct origin *place = shown_place(cursor, line);
+    if (!cursor->view->options->no_source)
+        print_place(cursor, place);
+    if (line->address >= 0)
+        print(printer, STYLE_FAINT, "    %04x", line->address);
+    if (line->indent)
+        print(printer, STYLE_PLAIN, "%*s", line->address >= 0 ? 2 : line->indent, "");
+    print_code(printer, STYLE_PLAIN, cursor->listing->stage, line);
+    print(printer, STYLE_PLAIN, "\n");
+    cursor->printed++;
+    if (json)
+        json_array_append_new(json, line_to_json(cursor, line, place));
+}
+
+static void print_fold(const struct view *view, size_t count) {
+    if (count)
+        print(view->printer, STYLE_FAINT, "// ... %zu line%s from system and library headers (--system)\n",
+              count, count == 1 ? "" : "s");
+}
+
+size_t print_listing(const struct view *view, const struct listing *listing, const bool *lines,
+                     json_t *json) {
+    const struct options *options = view->options;
+    struct cursor cursor = {view, listing, NULL, {-1, 0, NO_ORIGIN}, 0};
+    bool notes_folds = !options->filter.kernel && !options->filter.first_line && !options->body;
+    size_t next_function = 0, folded = 0;
+    for (size_t i = 0; i < listing->lines.len; i++) {
+        if (!lines[i]) {
+            folded += notes_folds;
+            continue;
+        }
+        if (listing->stage != STAGE_DEVICE) { // there, the user's functions are strewn among the others
+            print_fold(view, folded);
+            folded = 0;
+        }
+        while (next_function < listing->functions.len && listing->functions.items[next_function].end <= i)
+            next_function++;
+        bool inside =
+            next_function < listing->functions.len && listing->functions.items[next_function].first <= i;
+        const struct function *function = inside ? &listing->functions.items[next_function] : NULL;
+        if (function != cursor.function)
+            print_heading(&cursor, function);
+        print_line(&cursor, &listing->lines.items[i], json);
+    }
+    print_fold(view, folded);
+    return cursor.printed;
+}
+
+static int show_raw(const struct view *view, enum artifact stage) {
+    struct strbuf text = {0};
+    struct error error;
+    bool ok = stage_ensure(view->dump, view->target, stage, &error) &&
+              dump_read(view->dump, view->target->files[stage], &text, &error);
+    print(view->printer, STYLE_PLAIN, "%s", strbuf_text(&text));
+    strbuf_release(&text);
+    return ok ? 0 : cli_error("%s", error.message);
+}
+
+int view_show(const struct view *view) {
+    enum artifact stage = view->options->stage;
+    if (view->options->raw)
+        return show_raw(view, stage);
+    if (stage == STAGE_TEMPLATES)
+        return view->options->body ? view_template_body(view) : view_templates(view);
+    struct listing listing;
+    struct error error;
+    bool *lines = view_load(view, stage, &listing, &error);
+    json_t *json_lines = json_array();
+    int status = lines ? 0 : cli_error("%s", error.message);
+    if (lines && stage == STAGE_MIR && view->dump->request.driver != DRIVER_CLANG && listing.lines.len)
+        print(view->printer, STYLE_FAINT, "# NVIDIA's compiler prints machine IR without its opcodes.\n");
+    if (lines && !print_listing(view, &listing, lines, view->options->json_path ? json_lines : NULL))
+        status = report_no_match(view, artifact_names[stage]);
+    free(lines);
+    listing_release(&listing);
+    return view_finish(view,
+                       json_pack("{ss ss so}", "stage", artifact_names[stage], "arch", view->target->arch,
+                                 "lines", json_lines),
+                       status);
+}
