@@ -1,5 +1,7 @@
 #include "kernels/host/args.h"
 
+#include <string.h>
+
 #include "common/base/alloc.h"
 #include "kernels/device/shared/arithmetic.h"
 #include "kernels/host/problem.h"
@@ -198,8 +200,16 @@ static bool check_arrays(const kerf_attn_problem *p, const kerf_attn_args *a, st
            error_set(error, "seq_new is set, which needs a plan with KERF_ATTN_APPEND");
 }
 
+// MLA reads the cache once, for keys and values together.
+static bool check_latent(const kerf_attn_problem *p, const kerf_attn_args *a, struct error *error) {
+    return p->head_dim <= 256 || memcmp(&a->k, &a->v, sizeof a->k) == 0 ||
+           error_set(error, "with head_dim %d, v must be a view of k, with the same data and strides",
+                     p->head_dim);
+}
+
 bool args_normalize(const kerf_attn_problem *problem, const kerf_attn_args *given, kerf_attn_args *args,
                     struct error *error) {
     return copy_with_defaults(problem, given, args, error) && check_sizes(problem, args, error) &&
-           check_arrays(problem, args, error) && check_tensors(problem, args, error);
+           check_arrays(problem, args, error) && check_tensors(problem, args, error) &&
+           check_latent(problem, args, error);
 }

@@ -62,6 +62,7 @@ struct cu_launch_config {
     F(cuMemsetD32Async, "", (void *, unsigned, size_t, cu_stream))                                           \
     F(cuStreamCreate, "", (cu_stream *, unsigned))                                                           \
     F(cuStreamDestroy, "_v2", (cu_stream))                                                                   \
+    F(cuStreamIsCapturing, "", (cu_stream, int *))                                                           \
     F(cuStreamQuery, "", (cu_stream))                                                                        \
     F(cuStreamSynchronize, "", (cu_stream))                                                                  \
     F(cuStreamBeginCapture, "_v2", (cu_stream, int))                                                         \

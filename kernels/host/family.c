@@ -4,16 +4,18 @@
 
 #include "common/base/alloc.h"
 #include "common/base/str.h"
+#include "kernels/host/decode/decode.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/log.h"
 
 static const struct kernel_family *const families[KERNEL_KINDS] = {
-    [KERNEL_PORTABLE] = &portable_family,
-    [KERNEL_HOPPER] = &hopper_family,
+    [KERNEL_PORTABLE] = &portable_family, [KERNEL_HOPPER] = &hopper_family, [KERNEL_DECODE] = &decode_family,
+    [KERNEL_APPEND] = &append_family,     [KERNEL_MERGE] = &merge_family,
 };
 
 // Best first. The first that accepts a problem takes it.
 static const enum kernel_kind preference[] = {
+    KERNEL_DECODE,
     KERNEL_HOPPER,
     KERNEL_PORTABLE,
 };

@@ -5,6 +5,8 @@
 
 #include "common/base/alloc.h"
 #include "kernels/host/args.h"
+#include "kernels/host/decode/append.h"
+#include "kernels/host/decode/check_indices.h"
 #include "kernels/host/params.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/status.h"
@@ -25,6 +27,10 @@ static kerf_status load_kernels(kerf_attn_plan *plan, struct error *error) {
     if (!gpu_enter(&plan->gpu, &pushed, error))
         return KERF_CUDA_ERROR;
     kerf_status status = module_get(&plan->spec, &plan->gpu, &plan->module, error);
+    if (status == KERF_OK && problem_has(&plan->problem, KERF_ATTN_APPEND)) {
+        struct kernel_spec append = append_spec(&plan->problem, &plan->gpu);
+        status = module_get(&append, &plan->gpu, &plan->append, error);
+    }
     gpu_leave(pushed);
     return status;
 }
@@ -39,7 +45,8 @@ static kerf_status make_plan(const kerf_attn_problem *problem, kerf_attn_plan *p
     if (status != KERF_OK)
         return status;
     plan->problem.tuning = NULL;
-    plan->workspace_bytes = family_of(plan->spec.kernel)->workspace_bytes(plan);
+    plan->workspace_bytes =
+        append_workspace_bytes(&plan->problem) + family_of(plan->spec.kernel)->workspace_bytes(plan);
     return load_kernels(plan, error);
 }
 
@@ -85,7 +92,10 @@ static bool check_workspace(const kerf_attn_plan *plan, const void *workspace, s
 }
 
 static kerf_status launch(struct run *run, struct error *error) {
-    return family_of(run->plan->spec.kernel)->launch(run, error);
+    kerf_status status = check_indices_if_asked(run, error);
+    if (status == KERF_OK && run->plan->append)
+        status = append_launch(run, error);
+    return status == KERF_OK ? family_of(run->plan->spec.kernel)->launch(run, error) : status;
 }
 
 kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_attn_args *args, void *workspace,

@@ -8,5 +8,6 @@ struct kerf_attn_plan {
     struct gpu gpu;
     struct kernel_spec spec;
     const struct module *module;
-    size_t workspace_bytes; // what the family needs, without the slack for aligning it
+    const struct module *append; // NULL without KERF_ATTN_APPEND
+    size_t workspace_bytes;      // what the family needs, without the slack for aligning it
 };

@@ -8,6 +8,9 @@ enum kernel_kind {
     KERNEL_AUTO,
     KERNEL_PORTABLE,
     KERNEL_HOPPER,
+    KERNEL_DECODE,
+    KERNEL_APPEND,
+    KERNEL_MERGE,
     KERNEL_KINDS,
 };
 

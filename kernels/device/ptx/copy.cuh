@@ -10,6 +10,19 @@ DEVICE void copy_async(u32 to, const void *from, bool valid) {
                  : "memory");
 }
 
+// The same for data that is read only once: L2 drops it first, and keeps what it held before.
+DEVICE void copy_async_streaming(u32 to, const void *from, bool valid) {
+    u64 policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),
+                 "l"(from), "r"(valid ? 16 : 0), "l"(policy)
+                 : "memory");
+}
+
+DEVICE void prefetch_global(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 DEVICE void commit_copies() {
     asm volatile("cp.async.commit_group;" ::: "memory");
 }

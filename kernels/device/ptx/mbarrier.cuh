@@ -93,6 +93,17 @@ DEVICE void cluster_sync() {
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
+// Orders no accesses to memory.
+DEVICE void cluster_sync_relaxed() {
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+// The twin, in another block of the cluster, of a place in shared memory.
+template <class T> DEVICE T *in_block(T *pointer, int rank) {
+    asm("mapa.u64 %0, %0, %1;" : "+l"(pointer) : "r"(rank));
+    return pointer;
+}
+
 // True in one lane of a converged warp, always the same one.
 DEVICE bool elect_one() {
     u32 elected;

@@ -4,14 +4,17 @@
 #include "kernels/device/tile/layout.cuh"
 
 enum class Copy {
-    ASYNC,    // cp.async; the caller commits and waits
-    VECTOR,   // 16 bytes at a time, through registers
-    UNALIGNED // two bytes at a time
+    ASYNC,     // cp.async; the caller commits and waits
+    STREAMING, // the same, for data that is read only once
+    VECTOR,    // 16 bytes at a time, through registers
+    UNALIGNED  // two bytes at a time
 };
 
 template <Copy HOW> DEVICE void copy_chunk(u32 to, const char *from, bool valid) {
     if constexpr (HOW == Copy::ASYNC) {
         copy_async(to, from, valid);
+    } else if constexpr (HOW == Copy::STREAMING) {
+        copy_async_streaming(to, from, valid);
     } else {
         uint4 bytes = {0, 0, 0, 0};
         if (valid && HOW == Copy::VECTOR) {

@@ -174,6 +174,34 @@ KERF_ATTN_API kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_a
 KERF_ATTN_API uint64_t kerf_attn_stride_features(const kerf_attn_problem *problem,
                                                  const kerf_attn_args *args);
 
+// The kernels never follow a bad length, slot, page number or block index outside a tensor, but neither do
+// they report one. This waits for `stream`, reads those arrays back, and fails with KERF_INVALID_ARGUMENT and
+// a message that names the first bad entry. With KERF_CHECK_INDICES=1, every run that is not being captured
+// starts with it.
+KERF_ATTN_API kerf_status kerf_attn_check_indices(const kerf_attn_plan *plan, const kerf_attn_args *args,
+                                                  struct CUstream_st *stream);
+
+// Results for the same queries over disjoint sets of keys. For packed queries, batch is 1 and seq_q is
+// total_q.
+typedef struct kerf_attn_merge_args {
+    size_t size;
+    kerf_dtype dtype; // of every tensor: fp16 or bf16
+    int32_t device;   // as in kerf_attn_problem
+    int32_t batch, seq_q, heads, head_dim_v;
+    int32_t parts;                // from 1 to 16
+    const kerf_tensor *part_out;  // [parts] in host memory; addresses and strides are multiples of 8 bytes
+    const float *const *part_lse; // [parts] in host memory, each to [batch, heads, seq_q] on the device
+    kerf_tensor out;              // may be one of the parts
+    float *lse;                   // optional; may be one of the parts
+} kerf_attn_merge_args;
+
+#define KERF_ATTN_MERGE_ARGS_INIT                                                                            \
+    { .size = sizeof(kerf_attn_merge_args), .device = -1 }
+
+// Gives the result over all the keys. Where a part's lse is -inf, its out is ignored. Give sinks to one part
+// only. The first call for a dtype and GPU may compile; a call with batch = 0 does only that.
+KERF_ATTN_API kerf_status kerf_attn_merge(const kerf_attn_merge_args *args, struct CUstream_st *stream);
+
 #ifdef __cplusplus
 }
 #endif

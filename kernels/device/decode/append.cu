@@ -1,0 +1,110 @@
+// Writes new keys and values into the cache, and rotates the keys and a copy of the queries on the way.
+// It runs in front of any forward kernel. A thread takes APPEND_CHUNK elements of a row.
+#include "kernels/device/ptx/basics.cuh"
+#include "kernels/device/shared/append_params.h"
+#include "kernels/device/shared/e4m3.h"
+#include "kernels/device/shared/sequence.h"
+
+template <int TYPE> struct Element {
+    unsigned short bits;
+
+    DEVICE float get() const {
+        return unpack_pair<TYPE>(bits).x;
+    }
+    DEVICE void set(float value) {
+        bits = pack_pair<TYPE>(value, 0);
+    }
+};
+
+template <> struct Element<TYPE_E4M3> {
+    unsigned char bits;
+
+    DEVICE float get() const {
+        return e4m3_to_float(bits);
+    }
+    DEVICE void set(float value) {
+        bits = e4m3_from_float(value);
+    }
+};
+
+template <int TYPE> struct alignas((UNALIGNED_TENSORS ? 1 : APPEND_CHUNK) * sizeof(Element<TYPE>)) Chunk {
+    Element<TYPE> elements[APPEND_CHUNK];
+};
+
+using Input = Element<DTYPE>;
+
+struct Place {
+    int batch, token, head, element;
+};
+
+// This thread's place in a tensor [batch, tokens, heads, dim]. The batch may lie past the end.
+DEVICE Place place_in(int tokens, int heads, int dim) {
+    u32 chunks = dim / APPEND_CHUNK, index = blockIdx.x * APPEND_THREADS + threadIdx.x, row = index / chunks;
+    return {int(row / heads / tokens), int(row / heads % tokens), int(row % heads),
+            int(index % chunks * APPEND_CHUNK)};
+}
+
+// Copies a chunk of a row, rotating the row's first `rotary_dim` elements to `position`.
+template <int TYPE>
+DEVICE void copy_rotated(const append_params &a, char *to, const char *from, int first, int rotary_dim,
+                         int position, float descale) {
+    Chunk<DTYPE> given = *(const Chunk<DTYPE> *)(from + first * sizeof(Input));
+    Chunk<TYPE> stored;
+    long long angles = (long long)min(position, a.rotary_rows - 1) * (rotary_dim / 2);
+    UNROLL
+    for (int i = 0; i < APPEND_CHUNK; i++) {
+        float value = given.elements[i].get();
+        if (first + i < rotary_dim) {
+            rotary_pair pair = rotary_pair_of(first + i, rotary_dim, a.interleaved);
+            float cos = ((const Input *)a.cos)[angles + pair.angle].get();
+            float sin = ((const Input *)a.sin)[angles + pair.angle].get();
+            value = value * cos + pair.sign * ((const Input *)from)[pair.partner].get() * sin;
+        }
+        stored.elements[i].set(TYPE == DTYPE ? value : value / descale);
+    }
+    *(Chunk<TYPE> *)(to + first * sizeof(Element<TYPE>)) = stored;
+}
+
+DEVICE void rotate_queries(const attention_params &p, const append_params &a) {
+    Place at = place_in(max(p.max_seq_q, 1), p.heads, p.head_dim);
+    if (at.batch >= p.batch)
+        return;
+    extent queries = query_extent(&p, at.batch);
+    if (at.token >= queries.length)
+        return;
+    int position = max(key_extent(&p, at.batch).length - p.seq_new, 0) + (a.queries_advance ? at.token : 0);
+    int row = queries.start + at.token;
+    copy_rotated<DTYPE>(a, tensor_row(&a.rotated_q, sizeof(Input), queries.slot, row, at.head),
+                        tensor_row(&p.q, sizeof(Input), queries.slot, row, at.head), at.element,
+                        a.rotary_rows ? a.rotary_dim : 0, position, 1);
+}
+
+DEVICE void append_rows(const attention_params &p, const append_params &a, bool is_key) {
+    const tensor &fresh = is_key ? a.k_new : a.v_new;
+    if (!fresh.data || !p.seq_new)
+        return;
+    Place at = place_in(p.seq_new, p.kv_heads, is_key ? p.head_dim : p.head_dim_v);
+    if (at.batch >= p.batch)
+        return;
+    // A sequence with a bad slot has length 0, and a full one must not lose its last keys.
+    extent keys = key_extent(&p, at.batch);
+    if (keys.length < p.seq_new || (p.cache_seqlens && p.cache_seqlens[at.batch] > p.max_seq_k - p.seq_new))
+        return;
+    int key = keys.length - p.seq_new + at.token;
+    cache_row place = p.block_table ? paged_row(&p, keys, key) : cache_row{keys.slot, key};
+    if (place.page < 0)
+        return;
+    copy_rotated<KV_DTYPE>(
+        a, tensor_row(is_key ? &p.k : &p.v, sizeof(Element<KV_DTYPE>), place.page, place.row, at.head),
+        tensor_row(&fresh, sizeof(Input), at.batch, at.token, at.head), at.element, is_key ? a.rotary_dim : 0,
+        key, head_value(is_key ? &p.k_descale : &p.v_descale, at.batch, at.head, 1));
+}
+
+extern "C" __global__ void __launch_bounds__(APPEND_THREADS)
+    KERNEL_NAME(const __grid_constant__ attention_params p, const __grid_constant__ append_params a) {
+    let_next_kernel_start();
+    if (blockIdx.y == APPEND_QUERIES)
+        rotate_queries(p, a);
+    else
+        append_rows(p, a, blockIdx.y == APPEND_KEYS);
+}

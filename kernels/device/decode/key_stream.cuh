@@ -1,0 +1,152 @@
+// Which tiles of keys a team reads, and copying them from the cache.
+#pragma once
+
+#include "kernels/device/decode/team.cuh"
+#include "kernels/device/tile/load.cuh"
+
+DEVICE u32 *block_set() {
+    return (u32 *)(shared_memory + BLOCK_SET_OFFSET);
+}
+
+DEVICE void add_listed_blocks(const Work &work, range blocks, int words) {
+    const block_selection &selection = work.p.selection;
+    long long line = (long long)work.sequence.batch * work.p.kv_heads + work.heads.kv_head;
+    NO_UNROLL
+    for (int i = threadIdx.x; i < words; i += THREADS)
+        block_set()[i] = 0;
+    __syncthreads();
+    NO_UNROLL
+    for (int i = threadIdx.x; i < selection.max_selected; i += THREADS) {
+        int block = selection.indices[line * selection.max_selected + i];
+        if (block >= blocks.begin && block < blocks.end)
+            atomicOr(&block_set()[block / 32], 1u << block % 32);
+    }
+}
+
+DEVICE void add_masked_blocks(const Work &work, range blocks, int words) {
+    const block_selection &selection = work.p.selection;
+    long long line = (long long)work.sequence.batch * work.p.kv_heads + work.heads.kv_head;
+    if (SPARSE == SPARSE_QUERY_MASK)
+        line =
+            ((long long)work.sequence.batch * work.p.heads + work.heads.first_head) * selection.query_blocks +
+            divide(work.heads.first_row, selection.block_q);
+    const unsigned char *mask = selection.mask + line * selection.key_blocks;
+    constexpr int AT_ONCE = 4;
+    NO_UNROLL
+    for (int first = threadIdx.x; first < 32 * words; first += AT_ONCE * THREADS) {
+        unsigned char kept[AT_ONCE];
+        UNROLL
+        for (int i = 0, block = first; i < AT_ONCE; i++, block += THREADS)
+            kept[i] = block >= blocks.begin && block < blocks.end ? mask[block] : 0;
+        UNROLL
+        for (int i = 0, block = first; i < AT_ONCE; i++, block += THREADS) {
+            u32 bits = __ballot_sync(ALL_LANES, kept[i]);
+            if (lane_index() == 0 && block < 32 * words)
+                block_set()[block / 32] = bits;
+        }
+    }
+}
+
+// Fills block_set() with the selected blocks that hold a visible key, and counts them. The whole block calls
+// it.
+DEVICE int select_blocks(const Work &work) {
+    range keys = work.sequence.visible, blocks = {0, 0};
+    divisor size = work.p.selection.block_k;
+    if (keys.end > keys.begin)
+        blocks = {divide(keys.begin, size), divide(keys.end - 1, size) + 1};
+    int words = ceil_div(blocks.end, 32), count = 0;
+    SPARSE == SPARSE_INDICES ? add_listed_blocks(work, blocks, words)
+                             : add_masked_blocks(work, blocks, words);
+    __syncthreads();
+    NO_UNROLL
+    for (int i = lane_index(); i < words; i += 32)
+        count += count_bits(block_set()[i]);
+    return __reduce_add_sync(ALL_LANES, count);
+}
+
+// A tile ends early at the end of the visible keys, or of its sparse block.
+DEVICE int tile_end(const Work &work, int first_key) {
+    divisor size = work.p.selection.block_k;
+    int end = work.sequence.visible.end;
+    return SPARSE ? min(end, (divide(first_key, size) + 1) * size.value) : end;
+}
+
+// The teams of a block take turns at its tiles. A stream looks one tile ahead, to hide the page table's
+// latency.
+struct KeyStream {
+    const Work &work;
+    int tile, end_tile;
+    block_cursor cursor = block_cursor_start();
+    int first_key; // of `tile`
+    int page = -1; // of this lane's key in it, as the table has it
+
+    DEVICE KeyStream(const Work &work, const Role &role, share part) : work(work) {
+        range keys = work.sequence.visible;
+        int tiles = SPARSE ? select_blocks(work) * work.order.block_tiles.value
+                           : ceil_div(keys.end - keys.begin, TILE_K);
+        range mine = share_of_tiles(part, tiles);
+        tile = mine.begin + role.team;
+        end_tile = mine.end;
+        look_ahead();
+    }
+
+    DEVICE int tiles_left() const {
+        return ceil_div(max(end_tile - tile, 0), TEAMS);
+    }
+
+    // Starts copying the next tile. Rows past its end become zeros.
+    DEVICE void load(u32 stage) {
+        load_rows<KTile>(stage, work.p.k, work.p.head_dim);
+        if (!LATENT)
+            load_rows<VTile>(stage + V_OFFSET, work.p.v, work.p.head_dim_v);
+        tile += TEAMS;
+        look_ahead();
+    }
+
+  private:
+    static constexpr Copy HOW = UNALIGNED_TENSORS ? Copy::UNALIGNED
+                                : EVICT_FIRST     ? Copy::STREAMING
+                                                  : Copy::ASYNC;
+
+    DEVICE int lane_key() const {
+        return first_key + lane_index() % TILE_K;
+    }
+
+    DEVICE void look_ahead() {
+        if (tile >= end_tile)
+            return;
+        const attention_params &p = work.p;
+        if (SPARSE) {
+            int rank = divide(tile, work.order.block_tiles);
+            first_key = block_with_rank(block_set(), &cursor, rank) * p.selection.block_k.value +
+                        (tile - rank * work.order.block_tiles.value) * TILE_K;
+        } else {
+            first_key = work.sequence.visible.begin + tile * TILE_K;
+        }
+        // Unlike paged_row(), this leaves the entry unexamined, so nothing waits for it yet.
+        if (PAGED)
+            page = p.block_table[work.sequence.batch * p.block_table_stride +
+                                 divide(min(lane_key(), work.sequence.visible.end - 1), p.page_size)];
+    }
+
+    template <class Tile> DEVICE void load_rows(u32 to, const tensor &cache, int dim) const {
+        const attention_params &p = work.p;
+        int keys = tile_end(work, first_key) - first_key, head = work.heads.kv_head;
+        u32 thread = threadIdx.x % (32 * TEAM_WARPS);
+        if constexpr (PAGED) {
+            int row = lane_key() - divide(lane_key(), p.page_size) * p.page_size.value;
+            u32 valid = __ballot_sync(ALL_LANES, lane_index() < keys && u32(page) < u32(p.cache_slots));
+            u64 address = (u64)tensor_row(&cache, KV_BYTES, page, row, head);
+            load_tile<Tile, 32 * TEAM_WARPS, HOW>(to, thread, KV_BYTES * dim, [&](int index) {
+                return SourceRow{(const char *)__shfl_sync(ALL_LANES, address, index),
+                                 bool(valid >> index & 1)};
+            });
+        } else {
+            const extent &where = work.sequence.keys;
+            const char *first = tensor_row(&cache, KV_BYTES, where.slot, where.start + first_key, head);
+            load_tile<Tile, 32 * TEAM_WARPS, HOW>(to, thread, KV_BYTES * dim, [&](int index) {
+                return SourceRow{first + KV_BYTES * index * cache.row_stride, index < keys};
+            });
+        }
+    }
+};

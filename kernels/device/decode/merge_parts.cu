@@ -1,0 +1,25 @@
+// The kernel of kerf_attn_merge(). A warp takes a row, so that the output may replace one of the parts.
+#include "kernels/device/decode/merge.cuh"
+#include "kernels/device/shared/merge_params.h"
+
+extern "C" __global__ void __launch_bounds__(MERGE_PARTS_THREADS)
+    KERNEL_NAME(const __grid_constant__ merge_params p) {
+    u32 row = blockIdx.x * (MERGE_PARTS_THREADS / 32) + threadIdx.x / 32;
+    int head = row % p.heads, token = row / p.heads % p.seq_q, batch = row / p.heads / p.seq_q;
+    if (batch >= p.batch)
+        return;
+    int lse_index = (batch * p.heads + head) * p.seq_q + token;
+    float lse = 0;
+    for (int column = 4 * lane_index(); column < p.head_dim_v; column += 4 * 32) {
+        Piece merged = merge_all<4>(p.parts, [&](int part) {
+            uint2 words = *(const uint2 *)(tensor_row(&p.part_out[part], 2, batch, token, head) + 2 * column);
+            float2 low = unpack_pair<DTYPE>(words.x), high = unpack_pair<DTYPE>(words.y);
+            return Piece{{low.x, low.y, high.x, high.y}, p.part_lse[part][lse_index]};
+        });
+        store_values<DTYPE, true>(tensor_row(&p.out, 2, batch, token, head) + 2 * column, merged.values);
+        lse = merged.lse;
+    }
+    __syncwarp();
+    if (p.lse && lane_index() == 0)
+        p.lse[lse_index] = lse;
+}

@@ -1,0 +1,18 @@
+// The sizes of a decode kernel's shared memory, for the host that reserves it and the kernel that fills it.
+#pragma once
+
+#include "kernels/device/shared/block_set.h"
+
+// MLA: the values are the first 512 columns of the keys.
+#define IS_LATENT(head_dim) ((head_dim) > 256)
+
+// The warps that share 16 rows, each with a slice of the head, so that queries and output fit in registers.
+#define SLICES_OF(head_dim, head_dim_v) (IS_LATENT(head_dim) ? 4 : (head_dim) + (head_dim_v) > 320 ? 2 : 1)
+
+// Floats between rows of a result in shared memory; the padding spreads a fragment's rows over the banks.
+#define RESULT_PITCH(head_dim_v) ((head_dim_v) + 8)
+
+// An LSE for each row of each warp, and one for each row of the block.
+#define RESULT_LSE_BYTES(warps) (2 * 16 * 4 * (warps))
+#define SCORE_EXCHANGE_BYTES(warps, slices, tile_k) ((slices) > 1 ? 16 * 4 * (tile_k) * (warps) : 0)
+#define BLOCK_SET_BYTES(sparse) ((sparse) ? 4 * BLOCK_SET_WORDS : 0)

@@ -1,0 +1,118 @@
+// How a decode run is divided among blocks.
+//
+// A column is one tile of query rows of one KV head, taken across the whole batch. Each column is cut into
+// the same number of parts, one for each block, in one of two ways:
+//
+//   even      Every sequence is cut into `pieces`. A sequence's blocks form a cluster and merge in it.
+//   balanced  The sequences are laid end to end, each as long as its weight, and that line is cut into equal
+//             parts. A second kernel merges the sequences that a cut went through.
+//
+// Columns are cut alike, so neighbouring heads of the cache are read at about the same time.
+#pragma once
+
+#include "kernels/device/shared/sequence.h"
+
+// What starting and ending a sequence costs a block, in tiles of keys.
+#define SEQUENCE_OVERHEAD 8
+#define MERGE_THREADS 128
+#define MERGE_SPREAD 4 // lanes that share the pieces of four output values
+
+struct decode_order {
+    struct divisor pack;      // query heads that share a tile of rows
+    struct divisor row_tiles; // for each pack of heads
+    int tile_rows;
+    struct divisor parts;  // of a column
+    struct divisor pieces; // of a sequence, if not balanced
+    bool balanced;
+    int weight_shift, least_weight;   // keep the line within an int, and no part of it empty
+    struct divisor block_tiles;       // tiles of keys in a block of a sparse selection
+    float *partial_out, *partial_lse; // [slots, tile_rows, head_dim_v] and [slots, tile_rows]
+};
+
+struct column {
+    int first_head, kv_head, first_row;
+};
+
+HOST_DEVICE struct column column_at(const struct attention_params *p, const struct decode_order *order,
+                                    int index) {
+    int head_pack = divide(index, order->row_tiles), first_head = head_pack * order->pack.value;
+    struct column column = {first_head, divide(first_head, p->group),
+                            (index - head_pack * order->row_tiles.value) * order->tile_rows};
+    return column;
+}
+
+struct query_row {
+    int token, head;
+};
+
+HOST_DEVICE struct query_row column_row(const struct decode_order *order, struct column column, int row) {
+    int index = column.first_row + row, token = divide(index, order->pack);
+    struct query_row result = {token, column.first_head + index - token * order->pack.value};
+    return result;
+}
+
+// One sequence of a column.
+struct cell {
+    int batch;
+    struct extent queries, keys;
+    int rows;             // of the tile that hold a query
+    struct range visible; // the keys that any of them sees; end >= begin
+};
+
+HOST_DEVICE struct cell cell_at(int mask_kind, const struct attention_params *p,
+                                const struct decode_order *order, struct column column, int batch) {
+    struct cell cell = {batch, query_extent(p, batch), key_extent(p, batch), 0, {0, 0}};
+    cell.rows = int_clamp(cell.queries.length * order->pack.value - column.first_row, 0, order->tile_rows);
+    if (cell.rows) {
+        int shift = cell.keys.length - cell.queries.length;
+        int first = column_row(order, column, 0).token, last = column_row(order, column, cell.rows - 1).token;
+        cell.visible.begin = visible_keys(mask_kind, &p->mask, first + shift, cell.keys.length).begin;
+        cell.visible.end = int_max(visible_keys(mask_kind, &p->mask, last + shift, cell.keys.length).end,
+                                   cell.visible.begin);
+    }
+    return cell;
+}
+
+// The most tiles that a sequence with so many visible keys can cost. A mask's density is not known here.
+HOST_DEVICE int tile_bound(const struct attention_params *p, const struct decode_order *order, int keys,
+                           int tile_keys) {
+    int tiles = ceil_div(keys, tile_keys);
+    long long listed = (long long)p->selection.max_selected * order->block_tiles.value;
+    return p->selection.indices && listed < tiles ? (int)listed : tiles;
+}
+
+HOST_DEVICE int sequence_weight(const struct decode_order *order, int tiles) {
+    return int_max((tiles >> order->weight_shift) + SEQUENCE_OVERHEAD, order->least_weight);
+}
+
+// Where a part starts on a line of length `total`: total * part / parts, without 64-bit division.
+HOST_DEVICE int part_start(int total, struct divisor parts, int part) {
+    int whole = divide(total, parts);
+    return whole * part + divide((total - whole * parts.value) * part, parts);
+}
+
+// The part that holds a point of the line.
+HOST_DEVICE int part_holding(int total, struct divisor parts, int point) {
+    return (int)(((point + 1LL) * parts.value - 1) / total);
+}
+
+// The stretch [begin, end) out of a sequence's `weight`.
+struct share {
+    int begin, end, weight;
+};
+
+// Rounding does no harm: two neighbours compute their common bound alike.
+HOST_DEVICE int share_bound(int point, int weight, int tiles) {
+    return point >= weight ? tiles : int_min((int)((float)point * (float)tiles / (float)weight), tiles);
+}
+
+HOST_DEVICE struct range share_of_tiles(struct share share, int tiles) {
+    struct range range = {share_bound(share.begin, share.weight, tiles),
+                          share_bound(share.end, share.weight, tiles)};
+    return range;
+}
+
+// A block leaves at most two sequences unfinished: the one it continues, and the one it opens.
+HOST_DEVICE int partial_slot(int block, bool opens) {
+    return 2 * block + opens;
+}
