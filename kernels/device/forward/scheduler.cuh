@@ -27,13 +27,27 @@ struct StaticDeal : SingleTile {
     }
 };
 
-// The counter lies in the caller's workspace and kerf_prepare_tiles clears it for every run, so graph
-// replays and concurrent streams cannot disturb it.
+// The counter lies in the caller's workspace, so concurrent streams cannot disturb it, and may hold anything.
+// Clearing it would cost a launch. Instead it counts up from a random 64-bit base, and whoever first finds it
+// outside [base, base + tiles) sets it. Every tile is followed by one draw, so a run leaves it just outside
+// that range, ready for a graph to replay.
 struct AtomicCounter : SingleTile {
-    DEVICE int take(Shared &, const tile_order &order, int round) {
-        if (round == 1)
-            wait_for_previous_kernel();
-        return gridDim.x + warp_uniform(lane_index() == 0 ? atomicAdd(order.counter, 1) : 0);
+    DEVICE int take(Shared &, const tile_order &order, int) {
+        return gridDim.x + warp_uniform(lane_index() == 0 ? draw(order) : 0);
+    }
+
+    static DEVICE int draw(const tile_order &order) {
+        auto counts = [&](u64 value) { return value - order.counter_base < (u64)order.tiles; };
+        u64 value = atomicAdd(order.counter, 1);
+        if (counts(value))
+            return value - order.counter_base;
+        for (u64 expected = value + 1;; expected = value) {
+            value = atomicCAS(order.counter, expected, order.counter_base + 1);
+            if (value == expected)
+                return 0;
+            if (counts(value))
+                return atomicAdd(order.counter, 1) - order.counter_base;
+        }
     }
 };
 
@@ -129,14 +143,15 @@ struct Scheduler {
     }
 };
 
-// Runs first where there is a counter to clear or a packed batch to rank. A warp ranks one sequence.
+// Runs first for a packed batch; a warp ranks one sequence. Such a run may draw fewer than order.tiles times,
+// so the counter is set here.
 extern "C" __global__ void kerf_prepare_tiles(const __grid_constant__ attention_params p,
                                               const __grid_constant__ tile_order order) {
     let_next_kernel_start();
     if (order.counter && blockIdx.x == 0 && threadIdx.x == 0)
-        *order.counter = 0;
+        *order.counter = order.counter_base;
     int batch = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
-    if (!order.ranking || batch >= p.batch)
+    if (batch >= p.batch)
         return;
     int seq_k = key_extent(&p, batch).length, rank = 0, tiles_before = 0;
     NO_UNROLL

@@ -37,7 +37,7 @@ struct divisor {
 
 HOST_DEVICE struct divisor divisor_make(int value) {
     struct divisor divisor = {value, 0, 31};
-    while (1ULL << (divisor.shift - 31) < (unsigned)value)
+    for (unsigned rest = (unsigned)value - 1; rest; rest >>= 1)
         divisor.shift++;
     divisor.multiplier = (unsigned)(((1ULL << divisor.shift) + (unsigned)value - 1) / (unsigned)value);
     return divisor;

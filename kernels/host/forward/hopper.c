@@ -42,7 +42,7 @@ static bool lengths_on_device(const kerf_attn_problem *problem) {
 
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     bool fp8 = spec->dtype == TYPE_E4M3;
-    hopper_choose_tiles(problem, spec);
+    hopper_choose_tiles(problem, gpu, spec);
     if (lengths_on_device(problem) || spec->mask != MASK_NONE)
         schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "masks or lengths make the tiles uneven", spec);
     else

@@ -2,54 +2,75 @@
 
 #include "kernels/host/problem.h"
 
-enum { ANY_LENGTH = INT32_MAX };
-enum mask_class { ANY_MASK, UNMASKED };
-enum q_place { Q_SHARED, Q_REGISTERS };
+// Tall tiles share each block of keys among more queries, which saves power, and give the softmax more
+// warps to hide behind. But they leave no register for features, and need long sequences and many tiles.
+enum reach {
+    UNMASKED, // fixed lengths, no feature, and enough tiles to fill the GPU several times
+    CAUSAL,   // the same, with a causal mask at most
+    LEAN,     // any mask and lengths, but no ALiBi or dropout
+    ANY,
+};
+
+enum { FEW_WAVES = 4 };
 
 // The first row that covers a problem is its default.
 static const struct tuning {
     int element_bytes, head_dim, head_dim_v;
-    enum mask_class mask;
-    int max_keys;
+    enum reach reach;
+    int min_seq_q;
 
     int tile_q, tile_k, stages, q_stages, cluster;
-    enum q_place q_place;
-    bool tma_store;
-    int polynomial_every;
+    bool q_in_registers, tma_store;
 } tunings[] = {
     // clang-format off
-    // bytes dim  dim_v  mask      keys         tile_q tile_k stages q_stages cluster q_place      tma_store polynomial
-    {2,      64,  64,    ANY_MASK, ANY_LENGTH,  128,   128,   3,     2,       1,      Q_SHARED,    true,     0},
-    {2,      128, 128,   ANY_MASK, ANY_LENGTH,  128,   128,   2,     2,       1,      Q_SHARED,    true,     0},
-    {2,      192, 128,   ANY_MASK, ANY_LENGTH,  128,   128,   2,     1,       1,      Q_SHARED,    false,    0},
-    {2,      192, 192,   ANY_MASK, ANY_LENGTH,  128,   96,    2,     1,       1,      Q_SHARED,    false,    0},
-    {2,      256, 256,   ANY_MASK, ANY_LENGTH,  128,   80,    2,     1,       1,      Q_SHARED,    false,    0},
-    {1,      128, 128,   ANY_MASK, ANY_LENGTH,  128,   128,   3,     2,       1,      Q_SHARED,    true,     0},
-    {1,      256, 256,   ANY_MASK, ANY_LENGTH,  128,   128,   2,     1,       1,      Q_SHARED,    true,     0},
+    // bytes dim  dim_v reach     seq_q  tile_q tile_k stages q_stages cluster q_in_registers tma_store
+    {2,      64,  64,   UNMASKED, 8192,  256,   64,    8,     2,       2,      false,         true},
+    {2,      64,  64,   UNMASKED, 1024,  256,   64,    8,     2,       1,      false,         true},
+    {2,      64,  64,   CAUSAL,   2048,  256,   64,    8,     2,       1,      false,         true},
+    {2,      64,  64,   ANY,      0,     128,   128,   4,     2,       1,      false,         true},
+    {2,      128, 128,  UNMASKED, 2048,  192,   80,    3,     1,       1,      false,         true},
+    {2,      128, 128,  CAUSAL,   4096,  192,   80,    3,     1,       1,      false,         true},
+    {2,      128, 128,  LEAN,     0,     128,   128,   2,     1,       1,      true,          true},
+    {2,      128, 128,  ANY,      0,     128,   128,   2,     2,       1,      false,         true},
+    {2,      192, 128,  ANY,      0,     128,   128,   2,     1,       1,      false,         false},
+    {2,      192, 192,  ANY,      0,     128,   96,    2,     1,       1,      false,         false},
+    {2,      256, 256,  UNMASKED, 8192,  128,   80,    2,     1,       1,      false,         false},
+    {2,      256, 256,  ANY,      0,     128,   64,    2,     1,       1,      false,         false},
+    {1,      128, 128,  CAUSAL,   2048,  192,   96,    4,     2,       1,      false,         true},
+    {1,      128, 128,  ANY,      0,     128,   128,   4,     1,       1,      true,          true},
+    {1,      256, 256,  UNMASKED, 8192,  128,   128,   2,     1,       2,      false,         true},
+    {1,      256, 256,  CAUSAL,   0,     128,   128,   2,     1,       1,      false,         true},
+    {1,      256, 256,  ANY,      0,     128,   96,    2,     1,       1,      false,         true},
     // clang-format on
 };
 
-static bool covers(const struct tuning *row, const kerf_attn_problem *problem,
-                   const struct kernel_spec *spec) {
-    // Odd tiles and clusters are for uniform batches whose kernels have registers to spare.
-    bool unmasked = spec->mask == MASK_NONE && !spec->alibi && !spec->dropout &&
-                    !(spec->flags & FLAG_SOFTCAP) &&
-                    !problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K | KERF_ATTN_CACHE);
-    return row->element_bytes == dtype_bytes(spec->dtype) && spec->head_dim <= row->head_dim &&
-           spec->head_dim_v <= row->head_dim_v && (row->mask == ANY_MASK || unmasked) &&
-           problem->max_seq_k <= row->max_keys;
+static enum reach reach_of(const kerf_attn_problem *problem, const struct gpu *gpu,
+                           const struct kernel_spec *spec, int tile_q) {
+    if (spec->alibi || spec->dropout)
+        return ANY;
+    double tiles = (double)problem->max_batch * problem->heads * problem->max_seq_q / tile_q;
+    if (spec->mask == MASK_LOCAL || spec->flags & FLAG_SOFTCAP || tiles < FEW_WAVES * gpu->sm_count ||
+        problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K | KERF_ATTN_CACHE))
+        return LEAN;
+    return spec->mask == MASK_CAUSAL ? CAUSAL : UNMASKED;
 }
 
-void hopper_choose_tiles(const kerf_attn_problem *problem, struct kernel_spec *spec) {
+static bool covers(const struct tuning *row, const kerf_attn_problem *problem, const struct gpu *gpu,
+                   const struct kernel_spec *spec) {
+    return row->element_bytes == dtype_bytes(spec->dtype) && spec->head_dim <= row->head_dim &&
+           spec->head_dim_v <= row->head_dim_v && problem->max_seq_q >= row->min_seq_q &&
+           reach_of(problem, gpu, spec, row->tile_q) <= row->reach;
+}
+
+void hopper_choose_tiles(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     const struct tuning *row = tunings;
-    while (!covers(row, problem, spec))
+    while (!covers(row, problem, gpu, spec))
         row++;
     spec->tile_q = row->tile_q;
     spec->tile_k = row->tile_k;
     spec->stages = row->stages;
     spec->q_stages = row->q_stages;
     spec->cluster = row->cluster;
-    spec->flags |= row->q_place == Q_SHARED ? FLAG_LIMIT_QK_FRAGMENTS : 0;
+    spec->flags |= row->q_in_registers ? 0 : FLAG_LIMIT_QK_FRAGMENTS;
     spec->tma_store = row->tma_store;
-    spec->polynomial_every = row->polynomial_every;
 }

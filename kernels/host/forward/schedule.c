@@ -1,5 +1,7 @@
 #include <stdlib.h>
 
+#include "common/base/clock.h"
+#include "common/base/rng.h"
 #include "common/base/str.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/log.h"
@@ -106,8 +108,11 @@ struct tile_order schedule_order(const struct run *run) {
 
     if (problem_has(problem, KERF_ATTN_VARLEN_Q))
         order.ranking = (struct ranked_sequence *)(run->workspace + COUNTER_BYTES);
-    if (spec->scheduler == SCHEDULER_DYNAMIC)
-        order.counter = (int *)run->workspace;
+    if (spec->scheduler == SCHEDULER_DYNAMIC) {
+        order.counter = (unsigned long long *)run->workspace;
+        order.counter_base =
+            rng_next(&(struct rng){(uint64_t)(clock_seconds() * 1e9) + ((uint64_t)order.tiles << 34)});
+    }
     return order;
 }
 
@@ -116,10 +121,10 @@ kerf_status schedule_launch(const struct run *run, const struct tile_order *orde
     const struct kerf_attn_plan *plan = run->plan;
     if (!order->tiles)
         return KERF_OK;
-    bool prepares = order->ranking || order->counter;
+    bool prepares = order->ranking != NULL;
     struct launch prepare = {
         .kernel = plan->module->helpers[HELPER_PREPARE_TILES],
-        .grid = {order->ranking ? (unsigned)ceil_div(run->params.batch, PREPARE_WARPS) : 1},
+        .grid = {(unsigned)ceil_div(run->params.batch, PREPARE_WARPS)},
         .threads = 32 * PREPARE_WARPS,
         .stream = run->stream,
     };

@@ -83,6 +83,12 @@ struct Output {
         }
     }
 
+    // The second value keeps the first as its low bits. That saves an instruction, and the rest makes up for
+    // it.
+    static DEVICE float2 folded_values(u32 pair) {
+        return {__uint_as_float(pair << 16), __uint_as_float(pair)};
+    }
+
     DEVICE u32 folded_address(int i) const {
         return staging + (i / 8 * 32 + lane_index()) * 16;
     }
@@ -93,7 +99,7 @@ struct Output {
         u32 pairs[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
         UNROLL
         for (int k = 0; k < 4; k++) {
-            float2 upper = unpack_pair<TYPE_BF16>(pairs[k]);
+            float2 upper = folded_values(pairs[k]);
             sum[i + 2 * k] += upper.x * folded_scale[k % 2];
             sum[i + 2 * k + 1] += upper.y * folded_scale[k % 2];
         }
@@ -113,7 +119,7 @@ struct Output {
             UNROLL
             for (int k = 0; k < 4; k++) {
                 pairs[k] = pack_pair<TYPE_BF16>(sum[i + 2 * k], sum[i + 2 * k + 1]);
-                float2 upper = unpack_pair<TYPE_BF16>(pairs[k]);
+                float2 upper = folded_values(pairs[k]);
                 sum[i + 2 * k] -= upper.x;
                 sum[i + 2 * k + 1] -= upper.y;
             }
