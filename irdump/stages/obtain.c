@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/str.h"
+#include "irdump/listing/listing.h"
 #include "irdump/stages/drivers.h"
 #include "irdump/stages/inputs.h"
 #include "irdump/stages/resources.h"
@@ -16,6 +17,14 @@ static bool (*const drivers[DRIVER_COUNT])(struct dump *dump, struct error *erro
     [DRIVER_CUBIN] = compile_from_cubin,
 };
 
+// A cubin names its source files only in its disassembly, and they must be known in time to be copied.
+static void find_cubin_sources(struct dump *dump) {
+    struct listing sass = {0};
+    if (stage_ensure(dump, dump->targets.items, STAGE_SASS, NULL))
+        listing_load(&sass, dump, dump->targets.items, STAGE_SASS, NULL);
+    listing_release(&sass);
+}
+
 bool dump_make(struct dump *dump, const char *dir, const struct request *request, struct error *error) {
     double start = clock_seconds();
     bool ok = dump_create(dump, dir, request, error);
@@ -23,6 +32,8 @@ bool dump_make(struct dump *dump, const char *dir, const struct request *request
     ok = ok && drivers[request->driver](dump, error);
     for (size_t i = 0; ok && i < dump->targets.len; i++)
         ok = resources_read(dump, &dump->targets.items[i], error);
+    if (ok && request->driver == DRIVER_CUBIN)
+        find_cubin_sources(dump);
     if (!ok || !inputs_record(dump, error))
         return false;
     dump->seconds = clock_seconds() - start;

@@ -6,7 +6,7 @@
 
 struct measure {
     int size, live_registers;
-    int unreported; // the first pass on the function since its last report, or -1
+    int suspect; // a pass since the last report that may have changed the function without one, or -1
 };
 
 struct survey {
@@ -47,6 +47,7 @@ static void read_pass(struct survey *survey, char *text) {
         unit = at;
     if (unit)
         *unit = '\0';
+    bool may_be_silent = (unit && str_starts_with(unit + 1, "on loop")) || strstr(text, "Inlining");
     struct pass pass = {.name = text,
                         .function = unit ? function_of_unit(survey, unit + strlen(" on ")) : "",
                         .size = -1,
@@ -55,8 +56,8 @@ static void read_pass(struct survey *survey, char *text) {
     if (*pass.function) {
         survey->function = pass.function;
         struct measure *measure = measure_of(survey, pass.function);
-        if (measure->unreported < 0)
-            measure->unreported = (int)survey->passes.len;
+        if (may_be_silent && measure->suspect < 0)
+            measure->suspect = (int)survey->passes.len;
     }
     vec_push(&survey->passes, pass);
     survey->awaits_verdict = true;
@@ -75,16 +76,18 @@ static void read_report(struct survey *survey, char *text) {
     survey->function = function;
     struct measure *before = measure_of(survey, function);
     struct pass *latest = survey->passes.len ? &vec_last(&survey->passes) : NULL;
+    struct pass *cause = before->suspect < 0 ? NULL : &survey->passes.items[before->suspect];
     if (latest && survey->awaits_verdict && str_equal(latest->name, name)) {
+        cause = cause ? cause : latest;
         latest->function = function;
         latest->is_machine |= is_machine;
         latest->size = now.size;
         latest->live_registers = now.live_registers;
         survey->awaits_verdict = false;
     }
-    if (before->size >= 0 && before->unreported >= 0 && (size_t)before->unreported < survey->passes.len &&
+    if (cause && before->size >= 0 &&
         (before->size != now.size || before->live_registers != now.live_registers)) {
-        struct pass *cause = &survey->passes.items[before->unreported];
+
         cause->changed = true;
         cause->size = now.size;
         cause->live_registers = now.live_registers;
@@ -164,6 +167,8 @@ bool pass_list_load(struct pass_list *list, const struct dump *dump, const struc
         vec_push(&list->passes,
                  (struct pass){text, function, numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]});
     }
+    for (size_t i = 0; i < list->passes.len; i++)
+        list->has_marks |= list->passes.items[i].size >= 0 || dump->request.driver == DRIVER_CLANG;
     return list->passes.len || error_set(error, "%s/%s is empty", dump->name, file);
 }
 

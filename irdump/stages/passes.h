@@ -17,6 +17,7 @@ struct pass {
 struct pass_list {
     struct strbuf text;
     VEC(struct pass) passes;
+    bool has_marks; // older toolkits report no sizes, so `changed` says nothing
 };
 
 // Makes the table of passes with one compile. It stays empty if the compiler lists none.

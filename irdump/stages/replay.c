@@ -48,8 +48,10 @@ static void add_cicc_files(struct strlist *argv, const struct dump *dump, const 
 }
 
 static void add_trace_options(struct strlist *argv, enum driver driver, const char *path) {
-    if (driver == DRIVER_CLANG) {
+    if (driver == DRIVER_CLANG) { // the driver would keep these from the device side
+        strlist_add(argv, "-Xclang");
         strlist_add_owned(argv, xformat("-ftime-trace=%s", path));
+        strlist_add(argv, "-Xclang");
         strlist_add(argv, "-ftime-trace-granularity=0");
     } else if (driver == DRIVER_NVRTC) { // it adds the extension itself
         strlist_add_owned(argv,

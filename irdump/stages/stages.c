@@ -112,9 +112,7 @@ static enum outcome make_templates(const struct dump *dump, const struct target 
         file_unmap(&json);
     }
     replay_result_release(&result);
-    return !ran       ? TROUBLE
-           : out->len ? MADE
-                      : nothing_came(dump, target, "the time trace, which came with CUDA 12.8", error);
+    return !ran ? TROUBLE : out->len ? MADE : nothing_came(dump, target, "its time trace", error);
 }
 
 static enum outcome make_passes(const struct dump *dump, const struct target *target, struct strbuf *out,

@@ -107,14 +107,21 @@ static void add_unescaped(struct strbuf *out, struct text text) {
     }
 }
 
+// NVIDIA writes "TEMPLATE [INSTANCE]", and a lambda as "lambda [](int)".
+static const char *find_instance(struct text detail) {
+    for (size_t i = 0; i + 2 < detail.len; i++)
+        if (detail.start[i] == ' ' && detail.start[i + 1] == '[' && detail.start[i + 2] != ']')
+            return detail.start + i;
+    return NULL;
+}
+
 static char describe(const struct raw_event *event, struct strbuf *name) {
     char kind = EVENT_PHASE;
     for (size_t i = 0; i < COUNT_OF(event_kinds); i++)
         if (text_is(event->name, event_kinds[i].name))
             kind = event_kinds[i].kind;
     struct text detail = event->detail;
-    // NVIDIA writes "TEMPLATE [INSTANCE]".
-    const char *bracket = detail.len ? memmem(detail.start, detail.len, " [", 2) : NULL;
+    const char *bracket = find_instance(detail);
     if (bracket && str_starts_with(event->name.start, "Instantiating")) {
         detail = (struct text){bracket + 2, detail.len - (size_t)(bracket + 2 - detail.start)};
         detail.len -= detail.len && detail.start[detail.len - 1] == ']';

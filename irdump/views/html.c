@@ -10,7 +10,14 @@
 
 extern const struct embedded_file page_files[];
 
-enum { SLIDER_SECONDS = 20, FEWEST_STOPS = 3, MOST_STOPS = 40, FLAME_PARTS = 4000, LONGEST_FLAME_NAME = 400 };
+enum {
+    SLIDER_SECONDS = 20,
+    FEWEST_STOPS = 3,
+    MOST_STOPS = 40,
+    MOST_HELPERS = 40,
+    FLAME_PARTS = 4000,
+    LONGEST_FLAME_NAME = 400
+};
 
 // Lines refer to shared tables, since snapshots repeat most of their lines and lines most of their origins.
 struct page {
@@ -140,7 +147,8 @@ static void choose_stops(const struct view *view, const struct pass_list *list, 
     limit_list marked = {0};
     for (size_t i = 0; i < list->passes.len; i++) {
         const struct pass *pass = &list->passes.items[i];
-        if (pass->changed && !pass->is_machine && target_find_kernel(view->target, pass->function) &&
+        if ((pass->changed || !list->has_marks) && !pass->is_machine &&
+            target_find_kernel(view->target, pass->function) &&
             name_matches(view->options->filter.kernel, pass->function))
             vec_push(&marked, (int)i + 1);
     }
@@ -151,11 +159,25 @@ static void choose_stops(const struct view *view, const struct pass_list *list, 
     vec_release(&marked);
 }
 
+// Before inlining, a template library leaves thousands of one-line functions.
+static void keep_only_kernels(const struct listing *listing, bool *lines) {
+    size_t first = 0;
+    for (size_t i = 0; i <= listing->functions.len; i++) {
+        const struct function *function = i < listing->functions.len ? &listing->functions.items[i] : NULL;
+        if (function && !function->is_kernel)
+            continue;
+        memset(lines + first, false, (function ? function->first : listing->lines.len) - first);
+        first = function ? function->end : first;
+    }
+}
+
 static void add_snapshot(struct page *page, struct snapshots *snapshots, int limit) {
     struct listing listing;
     if (snapshot_load(snapshots, limit, STAGE_NVVM, &listing, NULL)) {
         const struct pass *pass = limit ? &snapshots->list->passes.items[limit - 1] : NULL;
         bool *lines = select_lines(&listing, &page->view->options->filter);
+        if (listing.functions.len > page->view->target->kernels.len + MOST_HELPERS)
+            keep_only_kernels(&listing, lines);
         strbuf_addf(next_item(&page->json), "{\"pass\":[%d", limit);
         add_string(next_item(&page->json), pass ? pass->name : "no optional passes");
         add_name(page, pass ? pass->function : "");

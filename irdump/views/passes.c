@@ -67,8 +67,13 @@ static void print_list(struct pass_view *passes, const bool *changed) {
         }
     }
     bool estimated = !options->exact && passes->view->dump->request.driver != DRIVER_CLANG;
-    print(printer, STYLE_PLAIN, "\n%d passes; the %d marked * changed %s\n", listed, marked,
-          estimated ? "the size or the live registers (--exact compares the code itself)" : "the code");
+    if (estimated && !passes->snapshots.list->has_marks)
+        print(printer, STYLE_WARNING,
+              "\n%d passes; %s does not report what each did, so only --exact can mark them\n", listed,
+              passes->view->dump->toolchain);
+    else
+        print(printer, STYLE_PLAIN, "\n%d passes; the %d marked * changed %s\n", listed, marked,
+              estimated ? "the size or the live registers (--exact compares the code itself)" : "the code");
     json_object_set_new(passes->report, "passes", rows);
     json_object_set_new(passes->report, "estimated", json_boolean(estimated));
     strmap_release(&verdicts);
@@ -79,7 +84,7 @@ static int list_passes(struct pass_view *passes) {
     const struct pass_list *list = passes->snapshots.list;
     bool *changed = xcalloc(list->passes.len, sizeof *changed);
     for (size_t i = 0; !options->exact && i < list->passes.len; i++)
-        changed[i] = list->passes.items[i].changed;
+        changed[i] = list->has_marks && list->passes.items[i].changed;
     struct error error;
     bool ok = !options->exact || find_changing_passes(&passes->snapshots, options->filter.kernel,
                                                       passes->first, passes->last, changed, &error);

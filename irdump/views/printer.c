@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/base/alloc.h"
 #include "common/base/process.h"
 #include "common/base/term.h"
 #include "irdump/text/scan.h"
@@ -118,13 +119,16 @@ const char *readable_code(struct printer *printer, const char *text) {
 }
 
 static bool is_keyword(const char *word, size_t len) {
-    static const char keywords[] =
-        " auto bool break case char class const constexpr continue default do double else enum extern float "
-        "for "
-        "goto if inline int long namespace return short signed sizeof static struct switch template typedef "
-        "typename union unsigned using void volatile while __global__ __device__ __host__ __shared__ ";
-    for (const char *at = keywords; (at = memmem(at, strlen(at), word, len)); at++)
-        if (at[-1] == ' ' && at[len] == ' ')
+    static const char keywords[][sizeof "__global__"] = {
+        "auto",       "bool",     "break",      "case",   "char",   "class",    "const",     "constexpr",
+        "continue",   "default",  "do",         "double", "else",   "enum",     "extern",    "float",
+        "for",        "goto",     "if",         "inline", "int",    "long",     "namespace", "return",
+        "short",      "signed",   "sizeof",     "static", "struct", "switch",   "template",  "typedef",
+        "typename",   "union",    "unsigned",   "using",  "void",   "volatile", "while",     "__global__",
+        "__device__", "__host__", "__shared__",
+    };
+    for (size_t i = 0; len < sizeof *keywords && i < COUNT_OF(keywords); i++)
+        if (keywords[i][0] == *word && !keywords[i][len] && memcmp(keywords[i], word, len) == 0)
             return true;
     return false;
 }
@@ -168,10 +172,16 @@ void print_code(struct printer *printer, enum style style, enum artifact stage, 
     size_t opcode_len = 0, len;
     bool has_opcode = line->kind == LINE_CODE && !stage_is_cxx(stage) && stage != STAGE_MIR;
     const char *opcode = has_opcode ? line_opcode(&readable, &opcode_len) : NULL;
+    const char *plain = readable.text; // the start of the uncoloured text not yet added
     for (const char *at = readable.text; *at; at += len) {
         style = at == opcode && opcode_len ? (len = opcode_len, STYLE_OPCODE) : next_token(stage, at, &len);
+        if (style == STYLE_PLAIN)
+            continue;
+        add_styled(printer, STYLE_PLAIN, plain, (size_t)(at - plain));
         add_styled(printer, style, at, len);
+        plain = at + len;
     }
+    add_styled(printer, STYLE_PLAIN, plain, strlen(plain));
 }
 
 const char *format_size(char buffer[static 16], int64_t bytes) {

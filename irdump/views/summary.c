@@ -51,9 +51,14 @@ static void print_kernels(struct printer *printer, const struct target *target) 
 
 static void print_stages(const struct view *view, const struct target *target) {
     print(view->printer, STYLE_PLAIN, "%s stages:", target->arch);
-    for (int stage = 0; stage < STAGE_COUNT; stage++)
+    bool any = false;
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
         if (target->files[stage])
             print(view->printer, STYLE_PLAIN, " %s", artifact_names[stage]);
+        any |= target->files[stage] != NULL;
+    }
+    if (!any)
+        print(view->printer, STYLE_PLAIN, " none");
     const char *lead = "; on first use:";
     for (int stage = 0; stage < STAGE_COUNT && !view->options->all && !dump_failed_step(view->dump);
          stage++) {
