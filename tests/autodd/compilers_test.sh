@@ -1,0 +1,84 @@
+# Real failures of real compilers.
+source "$KERF_SOURCE/tests/autodd/helpers.sh"
+need nvcc
+
+# The bundled failures are bugs of one release; the others are errors in every release.
+need_cuda_13_0() { nvcc --version | grep -q 'release 13\.0' || skip "this failure is one of nvcc 13.0"; }
+
+write_shared_overflow() {
+    cat >a.cu <<'SOURCE'
+__device__ int twice(int x) { return 2 * x; }
+__global__ void fine(int *p) { *p = twice(*p); }
+__global__ void big(int *p) { __shared__ volatile int s[20000]; s[0] = 1; }
+SOURCE
+}
+
+test_a_crash_shrinks_to_a_report() {
+    need_cuda_13_0
+    cp "$KERF_SOURCE/testcases/autodd/cicc_ice_bitcast/buggy.cu" .
+    expect_status 0 autodd buggy.cu -j2 --json result.json -- -std=c++20 --expt-relaxed-constexpr -arch=sm_90 -cubin -DUNUSED
+    expect_stderr '^Failure: cicc exited with status 2: .*aggregate type'
+    expect_at_most 80
+    [ $(($(result real_tests) * 3)) -lt "$(result tests)" ] || fail "most tests ran the whole command"
+    expect_match '^// Toolchain: nvcc 13\.0' buggy.min.cu
+    expect_no_match UNUSED buggy.min.cu
+    expect_status 2 sh -c "$(sed -n 's|^// Command: ||p' buggy.min.cu)"
+    expect_stderr 'unexpected expression with aggregate type'
+}
+
+test_a_ptxas_failure_goes_on_in_ptx() {
+    mkdir 'odd "$dir'
+    cd 'odd "$dir'
+    write_shared_overflow
+    expect_status 0 reduce a.cu --to-ptx --keep-flags -- -arch=sm_80 -cubin
+    expect_stderr '^Failure: ptxas .*too much shared data'
+    expect_no_match twice a.min.cu
+    expect_no_match 'ld\.param' a.min.ptx
+    expect_status 255 ptxas -arch=sm_80 a.min.ptx
+    expect_stderr 'too much shared data'
+    expect_status 0 reduce a.min.ptx
+    expect_equal "$(grep -c '^// Command: ptxas' a.min.min.ptx)" 1
+}
+
+test_a_shortcut_that_disagrees_is_rolled_back() {
+    # Replayed steps never pass through this nvcc, which fails only while `guard` is there.
+    mkdir bin
+    write_script bin/nvcc <<SCRIPT
+[[ "\$*" == *--dryrun* || "\$*" == *--version* ]] || grep -q guard a.cu || exit 0
+exec $(command -v nvcc) "\$@"
+SCRIPT
+    printf 'int guard;\nint other;\nstatic_assert(0, "boom");\n' >a.cu
+    expect_status 0 reduce a.cu --valid-with true --keep-flags -- bin/nvcc -ptx {}
+    expect_stderr 'a shortcut disagreed'
+    expect_match guard a.min.cu
+    expect_no_match other a.min.cu
+}
+
+test_rejected_code_stays_code_that_clang_accepts() {
+    compgen -c clang++- | grep -qE -- '-(1[6-9]|2[0-9])$' || skip "clang 16 or later is not installed"
+    # clang takes a constexpr function for host and device, and nvcc does not.
+    printf 'constexpr int one() { return 1; }\n__global__ void k() { one(); }\n' >a.cu
+    expect_status 0 reduce a.cu --keep-flags -- -ptx
+    expect_stderr 'stays code that clang accepts'
+    expect_match '^constexpr' a.min.cu
+}
+
+test_nvrtc_in_both_backends() {
+    cp "$KERF_SOURCE/testcases/autodd/nvrtc_only_host_function/buggy.cu" .
+    autodd --version --verbose | grep -qi 'nvrtc.*[0-9]\.[0-9]' || skip "NVRTC is not installed"
+    expect_status 0 reduce buggy.cu --nvrtc --valid-with true -- -arch=sm_80
+    expect_stderr '^Failure: NVRTC .*host functions are not allowed'
+    expect_at_most 15
+    expect_status 0 reduce buggy.min.cu --nvrtc --valid-with true --backend subproc
+    expect_stderr '^Failure: NVRTC .*host functions are not allowed'
+}
+
+test_a_preprocessed_file_is_a_valid_input() {
+    printf '#include <stdint.h>\nint other;\nstatic_assert(sizeof(uint8_t) == 2, "boom");\n' >a.cu
+    nvcc -E a.cu -o a.ii
+    expect_status 0 reduce a.ii --valid-with true -- -ptx
+    expect_at_most 15
+    expect_match 'static assertion failed with "boom"' <(nvcc -ptx a.min.cu 2>&1)
+}
+
+run_tests

@@ -1,0 +1,102 @@
+#include <string.h>
+
+#include "autodd/search/batch.h"
+#include "tests/support/check_main.h"
+
+enum { EDITS = 512 };
+
+static struct replacement cuts[EDITS];
+static struct edit edits[EDITS];
+
+static void make_edits(float prior) {
+    for (uint32_t i = 0; i < EDITS; i++) {
+        cuts[i] = (struct replacement){.start = i, .end = i + 1};
+        edits[i] = (struct edit){.key = i + 1, .pass = pass_table, .replacements = &cuts[i], .count = 1, .gain = 5, .prior = prior};
+    }
+}
+
+// Plays the search against a failure that needs every `stride`th edit to stay undone. Returns the tests used.
+static int play(int stride) {
+    struct beliefs beliefs;
+    beliefs_init(&beliefs);
+    struct candidate candidate = {.hash = 1, .tokens = 1000};
+    bool done[EDITS] = {0};
+    edit_set batch = {0};
+    option_vec options = {0};
+    int tests = 0;
+    for (;; tests++) {
+        options.len = 0;
+        for (int i = 0; i < EDITS; i++)
+            if (!done[i] && beliefs_chance(&beliefs, &edits[i], &candidate) > 0)
+                vec_push(&options, (struct option){&edits[i], beliefs_chance(&beliefs, &edits[i], &candidate), 5});
+        if (!batch_choose(&options, EDITS, 1, &batch))
+            break;
+        bool kept = true;
+        for (size_t i = 0; i < batch.len; i++)
+            kept &= (batch.items[i] - edits) % stride != 0;
+        for (size_t i = 0; i < batch.len && kept; i++)
+            done[batch.items[i] - edits] = true;
+        if (kept)
+            beliefs_note_success(&beliefs, &batch);
+        else
+            beliefs_note_failure(&beliefs, &batch, &candidate);
+    }
+    for (int i = 0; i < EDITS; i++)
+        ck_assert_int_eq(done[i], i % stride != 0);
+    vec_release(&options);
+    vec_release(&batch);
+    beliefs_release(&beliefs);
+    return tests;
+}
+
+START_TEST(learns_to_batch_despite_a_poor_prior) {
+    make_edits(0.2F);
+    ck_assert_int_lt(play(128), EDITS / 4);
+}
+END_TEST
+
+START_TEST(learns_not_to_batch_despite_a_rosy_prior) {
+    make_edits(0.9F);
+    ck_assert_int_lt(play(1), EDITS + EDITS / 8);
+}
+END_TEST
+
+START_TEST(a_batch_has_no_overlaps_and_grows_when_success_is_dear) {
+    make_edits(0.9F);
+    option_vec options = {0};
+    for (int i = 0; i < EDITS; i++)
+        vec_push(&options, (struct option){&edits[i], 0.9, 5});
+    edit_set cheap = {0}, dear = {0};
+    batch_choose(&options, EDITS, 1, &cheap);
+    batch_choose(&options, EDITS, 50, &dear);
+    ck_assert_uint_gt(dear.len, 2 * cheap.len);
+    for (int i = 0; i < EDITS; i++)
+        cuts[i].start = 0;
+    batch_choose(&options, EDITS, 1, &cheap);
+    ck_assert_uint_eq(cheap.len, 1);
+    vec_release(&cheap);
+    vec_release(&dear);
+    vec_release(&options);
+}
+END_TEST
+
+START_TEST(a_failed_edit_returns_for_another_candidate) {
+    make_edits(0.5F);
+    struct beliefs beliefs;
+    beliefs_init(&beliefs);
+    struct candidate then = {.hash = 1, .tokens = 1000}, similar = {.hash = 2, .tokens = 999}, small = {.hash = 3, .tokens = 100};
+    const struct edit *edit = edits;
+    beliefs_note_failure(&beliefs, &(edit_set){&edit, 1, 1}, &then);
+    ck_assert(beliefs_chance(&beliefs, edit, &then) == 0);
+    ck_assert(beliefs_chance(&beliefs, edit, &similar) > 0);
+    ck_assert(beliefs_chance(&beliefs, edit, &small) > 100 * beliefs_chance(&beliefs, edit, &similar));
+    beliefs_release(&beliefs);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_test(tests, learns_to_batch_despite_a_poor_prior);
+    tcase_add_test(tests, learns_not_to_batch_despite_a_rosy_prior);
+    tcase_add_test(tests, a_batch_has_no_overlaps_and_grows_when_success_is_dear);
+    tcase_add_test(tests, a_failed_edit_returns_for_another_candidate);
+}

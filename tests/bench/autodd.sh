@@ -1,0 +1,167 @@
+#!/usr/bin/env bash
+# Reduces the cases in testcases/autodd and prints tokens, tests and seconds for each, beside C-Vise where it
+# is installed. Every result is compiled alone with its case's own command.
+#
+#   autodd.sh [CASE...]     default: every case
+#   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
+#   autodd.sh kills         20 runs killed at random moments, each checked and resumed
+#
+#   JOBS=N            tests at a time (2)
+#   CVISE_SECONDS=N   C-Vise's time for a case (by default what autodd took, and at least 60); 0 leaves it out
+#   CUTLASS=DIR       the prefix of the CUTLASS headers, without which their case is skipped
+#   KEEP=DIR          where to leave the results and their JSON
+set -euo pipefail
+source_dir=${KERF_SOURCE:-$(cd "$(dirname "$0")/../.." && pwd)}
+PATH=${KERF_BIN:-$source_dir/build/bin}:$PATH
+cases=$source_dir/testcases/autodd
+jobs=${JOBS:-2}
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+field() { sed -n "s/^$1: //p" case.txt; }
+json_field() { sed -n "s/^ *\"$1\": \([^,]*\),\{0,1\}$/\1/p" "$2" | head -n 1; }
+calculate() { awk "BEGIN { printf \"$1\", $2 }"; }
+case_command() { field command | sed "s|{}|$1|; s|[\$]CUTLASS|${CUTLASS:-}|"; }
+
+# A reduction that stops at once is a token counter.
+count_tokens() {
+    autodd "$1" -q -o "$work/counted" --json "$work/count.json" --time-limit 0.001 --samples 1 --test true
+    json_field tokens_before "$work/count.json"
+}
+
+# fails_alone FILE: in the case's folder, whether FILE fails as case.txt says.
+fails_alone() {
+    local status=0
+    if [[ $(field command) == NVRTC* ]]; then
+        # shellcheck disable=SC2046
+        autodd "$1" -q -o "$work/checked.cu" --time-limit 0.001 --nvrtc --valid-with true \
+            --err-regex "$(field expect)" -- $(field command | sed 's/^NVRTC with//')
+        return
+    fi
+    TMPDIR=$work bash -c "$(case_command "$1"); exit" >"$work/alone.log" 2>&1 || status=$?
+    # What the shell says of a command that `timeout` stopped varies; the status does not.
+    [ "$status" = "$(field exit)" ] && { [ "$status" = 124 ] || grep -qE -- "$(field expect)" "$work/alone.log"; }
+}
+
+reduce_case() {
+    local options=() command
+    read -ra options <<<"$(field options)"
+    if [[ $(field command) == NVRTC* ]]; then
+        read -ra command <<<"$(field command | sed 's/^NVRTC with//')"
+        options+=(--nvrtc)
+    else
+        read -ra command <<<"$(case_command '{}')"
+    fi
+    [ "$(field exit)" != 0 ] || options+=(--err-regex "$(field expect)")
+    autodd buggy.cu -j "$jobs" --json result.json "${options[@]}" "$@" -- "${command[@]}"
+}
+
+# C-Vise's clang passes refuse a .cu file, so it gets the same text as .cpp. Prints "TOKENS TESTS SECONDS".
+run_cvise() {
+    local start=$SECONDS
+    cp buggy.cu buggy.cpp
+    field expect >expect
+    cat >test.sh <<SCRIPT
+#!/bin/bash
+echo >>"$PWD/calls"
+cp buggy.cpp buggy.cu
+[ ! -d "$PWD/include" ] || ln -s "$PWD/include" include
+TMPDIR=\$PWD $(case_command buggy.cu) >log 2>&1
+[ \$? = $(field exit) ] && grep -qEf "$PWD/expect" log
+SCRIPT
+    chmod +x test.sh
+    : >calls
+    TMPDIR=$work timeout -s INT -k 10 "$1" cvise --n "$jobs" --skip-key-off --tidy ./test.sh buggy.cpp >cvise.log 2>&1 || true
+    echo "$(count_tokens buggy.cpp) $(wc -l <calls) $((SECONDS - start))"
+}
+
+row() { printf '%-26s %7s %6s %5s %6s %8s %5s %6s %-6s  %6s %6s %7s\n' "$@"; }
+
+bench_case() {
+    local name=$1 verdict=fails peer=(- - -) seconds cap
+    cp -r "$cases/$name" "$work/$name"
+    cd "$work/$name"
+    if [[ $(field command) == *CUTLASS* && -z ${CUTLASS:-} ]]; then
+        printf '%-26s skipped: set CUTLASS to the prefix of its headers\n' "$name"
+        return
+    fi
+    reduce_case -q
+    fails_alone buggy.min.cu || { verdict=WRONG && wrong=1; }
+    seconds=$(json_field seconds result.json)
+    cap=${CVISE_SECONDS:-$(calculate %d "($seconds < 60 ? 60 : $seconds)")}
+    if command -v cvise >/dev/null && [ "$cap" != 0 ] && [[ $(field command) != NVRTC* ]]; then
+        read -ra peer <<<"$(run_cvise "$cap")"
+    fi
+    row "$name" "$(json_field tokens_before result.json)" "$(json_field tokens_after result.json)" "$(field bound)" \
+        "$(json_field tests result.json)" "$(calculate %.1f "$seconds")" \
+        "$(calculate %.1f%% "100 * $(json_field own_cpu_seconds result.json) / $seconds")" \
+        "$(calculate %.0f "$(json_field own_peak_mb result.json)")" "$verdict" "${peer[@]}"
+    if [ -n "${KEEP:-}" ]; then
+        cp buggy.min.cu "$KEEP/$name.cu"
+        cp result.json "$KEEP/$name.json"
+    fi
+}
+
+# A chain of templates and functions, of which the test needs one line in the middle.
+generate() {
+    awk -v n="$1" 'BEGIN {
+        for (i = 0; i < n; i++) {
+            printf "template <class T> struct Box%d {\n  T value;\n  __device__ T get() const { return value + %d; }\n};\n", i, i
+            printf "__device__ int step%d(int x) {\n  Box%d<int> box{x};\n", i, i
+            if (i == int(n / 2)) print "  needle(x);"
+            printf "  for (int k = 0; k < x; ++k) x += box.get() * k;\n  return %s;\n}\n", i % 8 ? "step" (i - 1) "(x)" : "x"
+        }
+    }'
+}
+
+bench_scaling() {
+    cd "$work"
+    printf '%10s %7s %6s %12s %8s\n' tokens after tests "own CPU s" "own MB"
+    for size in 150 1500 15000; do
+        generate $size >input.cu
+        autodd input.cu -q -j "$jobs" --json result.json --err-msg 'needle(x)' -- grep -F needle {}
+        printf '%10s %7s %6s %12.3f %8.0f\n' "$(json_field tokens_before result.json)" "$(json_field tokens_after result.json)" \
+            "$(json_field tests result.json)" "$(json_field own_cpu_seconds result.json)" "$(json_field own_peak_mb result.json)"
+    done
+}
+
+bench_kills() {
+    local run delay pid left
+    cp -r "$cases/ptxas_param_alignment" "$work/killed"
+    cd "$work/killed"
+    mkdir "$work/tmp"
+    RANDOM=1
+    for run in $(seq 20); do
+        rm -f buggy.min.cu*
+        delay=$(calculate %.2f "0.1 + $RANDOM / 32768 * 4")
+        # shellcheck disable=SC2046
+        TMPDIR=$work/tmp autodd buggy.cu -q -j "$jobs" -- $(case_command '{}') &
+        pid=$!
+        sleep "$delay"
+        kill -9 $pid 2>/dev/null || true
+        wait $pid 2>/dev/null || true
+        fails_alone buggy.min.cu || wrong=1
+        left=$(count_tokens buggy.min.cu)
+        reduce_case -q --resume
+        fails_alone buggy.min.cu || wrong=1
+        rmdir "$work/tmp" && mkdir "$work/tmp" || wrong=1
+        echo "run $run: killed after $delay s with $left tokens saved; resumed to $(json_field tokens_after result.json)"
+    done
+    [ $wrong = 1 ] || echo "every saved file failed the same way, and no temporary file was left"
+}
+
+wrong=0
+[ -z "${KEEP:-}" ] || { mkdir -p "$KEEP" && KEEP=$(cd "$KEEP" && pwd); }
+case ${1:-} in
+scaling) bench_scaling ;;
+kills) bench_kills ;;
+*)
+    [ $# -gt 0 ] || set -- "$cases"/*/
+    printf '%-26s %-56s %s\n' "$jobs jobs" autodd "C-Vise, when stopped"
+    row case before after bound tests seconds own "own MB" result tokens tests seconds
+    for name in "$@"; do
+        bench_case "$(basename "$name")"
+    done
+    ;;
+esac
+exit $wrong
