@@ -38,6 +38,17 @@ bool program_build(const struct oracle *oracle, struct worker *worker, const str
     return ok;
 }
 
+// compute-sanitizer shares the program's stdout.
+static void drop_sanitizer_lines(struct strbuf *printed) {
+    struct strbuf kept = {0};
+    for (struct line rest = {printed->data, printed->len}, line; line_next(&rest, &line);) {
+        const char *own = memmem(line.text, line.len, "========= ", 10);
+        strbuf_add(&kept, line.text, (size_t)((own ? own : rest.text) - line.text));
+    }
+    strbuf_release(printed);
+    *printed = kept;
+}
+
 bool program_run(const struct oracle *oracle, struct worker *worker, const struct test *test,
                  enum build build, const char *tool, struct observation *observation) {
     struct strlist argv = {0}, env = {0};
@@ -48,7 +59,7 @@ bool program_run(const struct oracle *oracle, struct worker *worker, const struc
         strlist_add(&argv, tool);
     }
     if (tool && build != BUILD_PLAIN)
-        strlist_split_shell(&argv, "--require-cuda-init no --log-file /dev/stderr", NULL);
+        strlist_split_shell(&argv, "--require-cuda-init no", NULL);
     strlist_add(&argv, program_paths[build]);
     if (build == BUILD_SANITIZED) // the driver maps memory where ASan keeps a gap
         strlist_add(&env, "ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0");
@@ -57,6 +68,8 @@ bool program_run(const struct oracle *oracle, struct worker *worker, const struc
     launch.argv = argv.items;
     observation_begin_step(observation, tool ? "compute-sanitizer" : "the program");
     bool ok = gpus_run(oracle->run.gpus, test->len, worker, launch, observation);
+    if (tool)
+        drop_sanitizer_lines(&observation->printed);
     strlist_release(&env);
     strlist_release(&argv);
     return ok;

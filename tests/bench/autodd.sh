@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Reduces the cases in testcases/autodd and prints tokens, tests and seconds for each, beside C-Vise where it
-# is installed. Every result is compiled alone with its case's own command.
+# is installed. Every result is compiled alone with its case's own command. Sizes after reduction leave
+# out frozen code.
 #
 #   autodd.sh [CASE...]     default: every case
 #   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
@@ -38,7 +39,7 @@ fails_alone() {
             --err-regex "$(field expect)" -- $(field command | sed 's/^NVRTC with//')
         return
     fi
-    TMPDIR=$work bash -c "$(case_command "$1"); exit" >"$work/alone.log" 2>&1 || status=$?
+    TMPDIR=$work bash -c "$(case_command "$1") $(field run | sed "s|^|\&\& |; s|{}|$1|"); exit" >"$work/alone.log" 2>&1 || status=$?
     # What the shell says of a command that `timeout` stopped varies; the status does not.
     [ "$status" = "$(field exit)" ] && { [ "$status" = 124 ] || grep -qE -- "$(field expect)" "$work/alone.log"; }
 }
@@ -85,14 +86,19 @@ bench_case() {
         printf '%-26s skipped: set CUTLASS to the prefix of its headers\n' "$name"
         return
     fi
+    if [ -n "$(field run)" ] && ! nvidia-smi -L >/dev/null 2>&1; then
+        printf '%-26s skipped: there is no GPU\n' "$name"
+        return
+    fi
     reduce_case -q
     fails_alone buggy.min.cu || { verdict=WRONG && wrong=1; }
     seconds=$(json_field seconds result.json)
     cap=${CVISE_SECONDS:-$(calculate %d "($seconds < 60 ? 60 : $seconds)")}
-    if command -v cvise >/dev/null && [ "$cap" != 0 ] && [[ $(field command) != NVRTC* ]]; then
+    if command -v cvise >/dev/null && [ "$cap" != 0 ] && [[ $(field command) != NVRTC* && -z $(field run) ]]; then
         read -ra peer <<<"$(run_cvise "$cap")"
     fi
-    row "$name" "$(json_field tokens_before result.json)" "$(json_field tokens_after result.json)" "$(field bound)" \
+    sed '/autodd: freeze-start/,/autodd: end-freeze/d' buggy.min.cu >unfrozen.cu
+    row "$name" "$(json_field tokens_before result.json)" "$(count_tokens unfrozen.cu)" "$(field bound)" \
         "$(json_field tests result.json)" "$(calculate %.1f "$seconds")" \
         "$(calculate %.1f%% "100 * $(json_field own_cpu_seconds result.json) / $seconds")" \
         "$(calculate %.0f "$(json_field own_peak_mb result.json)")" "$verdict" "${peer[@]}"

@@ -161,6 +161,16 @@ __global__ void fused_layer(Layer p) {
           break;
       }
 
+      // Cap outliers softly, so that one of them does not use up the codes of its row.
+      if (fabsf(x) > 4.f) {
+        const float excess = fabsf(x) - 4.f;
+        const float capped = 4.f + log1pf(excess);
+        x = copysignf(capped, x);
+      }
+      if (isnan(x)) {
+        x = 0.f;
+      }
+
       if (p.keep_probability < 1.f) {
         const unsigned bits = mix(row * 0x9e3779b9u + col);
         const float uniform = (bits >> 8) * (1.f / 16777216.f);

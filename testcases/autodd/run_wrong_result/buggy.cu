@@ -29,12 +29,6 @@ __device__ float warp_max(float x) {
   return x;
 }
 
-__device__ float load_shared(const float *address) {
-  float value;
-  asm("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"((unsigned)__cvta_generic_to_shared(address)));
-  return value;
-}
-
 __device__ unsigned mix(unsigned x) {
   x = (x ^ (x >> 16)) * 0x7feb352du;
   x = (x ^ (x >> 15)) * 0x846ca68bu;
@@ -54,6 +48,7 @@ __global__ void fused_layer(Layer p) {
   const int warp = threadIdx.x / kWarp;
   const int warps = kThreads / kWarp;
   const int first_row = blockIdx.x * kTileRows;
+  __builtin_assume(p.activation < 2);
 
   if (threadIdx.x < kBins) {
     bins[threadIdx.x] = 0;
@@ -167,6 +162,16 @@ __global__ void fused_layer(Layer p) {
           break;
       }
 
+      // Cap outliers softly, so that one of them does not use up the codes of its row.
+      if (fabsf(x) > 4.f) {
+        const float excess = fabsf(x) - 4.f;
+        const float capped = 4.f + log1pf(excess);
+        x = copysignf(capped, x);
+      }
+      if (isnan(x)) {
+        x = 0.f;
+      }
+
       if (p.keep_probability < 1.f) {
         const unsigned bits = mix(row * 0x9e3779b9u + col);
         const float uniform = (bits >> 8) * (1.f / 16777216.f);
@@ -202,15 +207,7 @@ __global__ void fused_layer(Layer p) {
   // Quantise each row by its own peak.
   for (int r = warp; r < kTileRows; r += warps) {
     const int row = first_row + r;
-    float scale = 0.f;
-    if (lane == 0) {
-      // Leave headroom in rows that are not tiny.
-      if (load_shared(&peak[r]) > 1e-3f) {
-        peak[r] = peak[r] * 2.f + 1.f;
-      }
-      scale = load_shared(&peak[r]) / 127.f;
-    }
-    scale = __shfl_sync(0xffffffffu, scale, 0);
+    const float scale = peak[r] / (p.activation < 2 ? 127.f : 120.f);
     if (lane == 0 && row < p.rows) {
       p.row_scale[row] = scale;
     }
@@ -260,6 +257,6 @@ int main() {
   fused_layer<<<3, 128>>>(p);
   const cudaError_t status = cudaDeviceSynchronize();
   if (status != cudaSuccess) return std::printf("CUDA error: %s\n", cudaGetErrorString(status)), 1;
-  for (int row = 0; row < rows; ++row) std::printf("%.2f\n", p.row_scale[row]);
+  for (int row = 0; row < rows; ++row) std::printf("%.3f\n", p.row_scale[row]);
 }
 // autodd: end-freeze

@@ -23,7 +23,8 @@ START_TEST(compares_numbers_loosely_and_words_exactly) {
     struct strbuf actual = {0}, expected = {0};
     strbuf_add_str(&actual, rows[_i].actual);
     strbuf_add_str(&expected, rows[_i].expected);
-    ck_assert_int_eq(printouts_compare(&actual, &expected, (struct tolerance){rows[_i].rtol, -1}, NULL), rows[_i].match);
+    ck_assert_int_eq(printouts_compare(&actual, &expected, (struct tolerance){rows[_i].rtol, -1}, NULL),
+                     rows[_i].match);
     strbuf_release(&actual);
     strbuf_release(&expected);
 }

@@ -11,7 +11,12 @@ static struct edit edits[EDITS];
 static void make_edits(float prior) {
     for (uint32_t i = 0; i < EDITS; i++) {
         cuts[i] = (struct replacement){.start = i, .end = i + 1};
-        edits[i] = (struct edit){.key = i + 1, .pass = pass_table, .replacements = &cuts[i], .count = 1, .gain = 5, .prior = prior};
+        edits[i] = (struct edit){.key = i + 1,
+                                 .pass = pass_table,
+                                 .replacements = &cuts[i],
+                                 .count = 1,
+                                 .gain = 5,
+                                 .prior = prior};
     }
 }
 
@@ -28,7 +33,8 @@ static int play(int stride) {
         options.len = 0;
         for (int i = 0; i < EDITS; i++)
             if (!done[i] && beliefs_chance(&beliefs, &edits[i], &candidate) > 0)
-                vec_push(&options, (struct option){&edits[i], beliefs_chance(&beliefs, &edits[i], &candidate), 5});
+                vec_push(&options,
+                         (struct option){&edits[i], beliefs_chance(&beliefs, &edits[i], &candidate), 5});
         if (!batch_choose(&options, EDITS, 1, &batch))
             break;
         bool kept = true;
@@ -84,7 +90,8 @@ START_TEST(a_failed_edit_returns_for_another_candidate) {
     make_edits(0.5F);
     struct beliefs beliefs;
     beliefs_init(&beliefs);
-    struct candidate then = {.hash = 1, .tokens = 1000}, similar = {.hash = 2, .tokens = 999}, small = {.hash = 3, .tokens = 100};
+    struct candidate then = {.hash = 1, .tokens = 1000}, similar = {.hash = 2, .tokens = 999},
+                     small = {.hash = 3, .tokens = 100};
     const struct edit *edit = edits;
     beliefs_note_failure(&beliefs, &(edit_set){&edit, 1, 1}, &then);
     ck_assert(beliefs_chance(&beliefs, edit, &then) == 0);

@@ -34,7 +34,8 @@ static bool goes_away(pid_t pid) {
 
 START_TEST(captures_streams_status_folder_and_environment) {
     char *env[] = {"GREETING=no", "GREETING=hello", NULL};
-    struct process_result result = run_line("echo $GREETING; pwd >&2; ulimit -c >&2; exit 3", (struct process_spec){.env = env, .dir = "/"});
+    struct process_result result = run_line("echo $GREETING; pwd >&2; ulimit -c >&2; exit 3",
+                                            (struct process_spec){.env = env, .dir = "/"});
     ck_assert_str_eq(strbuf_text(&result.out), "hello\n");
     ck_assert_str_eq(strbuf_text(&result.err), "/\n0\n");
     ck_assert_int_eq(result.end, PROCESS_EXITED);
@@ -64,7 +65,8 @@ START_TEST(names_a_program_that_cannot_start) {
 END_TEST
 
 START_TEST(a_timeout_kills_grandchildren_in_other_groups) {
-    struct process_result result = run_line("timeout 100 sh -c 'echo $$; exec sleep 100'; true", (struct process_spec){.timeout = 1.5});
+    struct process_result result =
+        run_line("timeout 100 sh -c 'echo $$; exec sleep 100'; true", (struct process_spec){.timeout = 1.5});
     ck_assert_int_eq(result.end, PROCESS_TIMED_OUT);
     ck_assert_uint_gt(result.out.len, 0);
     ck_assert(goes_away((pid_t)strtol(result.out.data, NULL, 10)));
@@ -84,7 +86,8 @@ START_TEST(the_cpu_limit_counts_work_and_not_waiting) {
 END_TEST
 
 START_TEST(the_memory_limit_stops_a_hog) {
-    struct process_result result = run_line("head -c 300000000 /dev/zero | tail | sleep 60", (struct process_spec){.memory_limit = 40 << 20});
+    struct process_result result = run_line("head -c 300000000 /dev/zero | tail | sleep 60",
+                                            (struct process_spec){.memory_limit = 40 << 20});
     ck_assert_int_eq(result.end, PROCESS_OVER_MEMORY);
     ck_assert_str_eq(result.culprit, "tail");
     process_result_release(&result);

@@ -1,5 +1,5 @@
-#include "common/toolchain/nvcc_plan.h"
 #include "common/base/alloc.h"
+#include "common/toolchain/nvcc_plan.h"
 #include "tests/support/check_main.h"
 
 START_TEST(reads_variables_and_steps) {
@@ -12,7 +12,9 @@ START_TEST(reads_variables_and_steps) {
                                  "#$ \"$CICC_PATH/cicc\" \"d.ii\" -o \"a.ptx\"\n"
                                  "#$ rm /tmp/a b's.fatbin\n"
                                  "#$ g++ -c a.cpp -o a.o";
-    static const enum nvcc_step_kind kinds[] = {NVCC_PREPROCESS_HOST, NVCC_PREPROCESS_DEVICE, NVCC_INTERNAL, NVCC_CICC, NVCC_REMOVE, NVCC_HOST_COMPILE};
+    static const enum nvcc_step_kind kinds[] = {NVCC_PREPROCESS_HOST, NVCC_PREPROCESS_DEVICE,
+                                                NVCC_INTERNAL,        NVCC_CICC,
+                                                NVCC_REMOVE,          NVCC_HOST_COMPILE};
     struct nvcc_plan plan;
     ck_assert(nvcc_plan_parse(&plan, dryrun, NULL));
     ck_assert_uint_eq(plan.steps.len, COUNT_OF(kinds));
