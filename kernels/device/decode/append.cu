@@ -20,10 +20,10 @@ template <> struct Element<TYPE_E4M3> {
     unsigned char bits;
 
     DEVICE float get() const {
-        return e4m3_to_float(bits);
+        return e4m3_decode(bits);
     }
     DEVICE void set(float value) {
-        bits = e4m3_from_float(value);
+        bits = e4m3_encode(value);
     }
 };
 

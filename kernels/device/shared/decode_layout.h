@@ -7,7 +7,8 @@
 #define IS_LATENT(head_dim) ((head_dim) > 256)
 
 // The warps that share 16 rows, each with a slice of the head, so that queries and output fit in registers.
-#define SLICES_OF(head_dim, head_dim_v) (IS_LATENT(head_dim) ? 4 : (head_dim) + (head_dim_v) > 320 ? 2 : 1)
+#define SLICES_OF(head_dim, head_dim_v)                                                                      \
+    (IS_LATENT(head_dim) ? 4 : (head_dim) > 192 || (head_dim_v) > 128 ? 2 : 1)
 
 // Floats between rows of a result in shared memory; the padding spreads a fragment's rows over the banks.
 #define RESULT_PITCH(head_dim_v) ((head_dim_v) + 8)

@@ -8,14 +8,14 @@ union float_bits {
     unsigned bits;
 };
 
-HOST_DEVICE float e4m3_to_float(unsigned byte) {
+HOST_DEVICE float e4m3_decode(unsigned byte) {
     union float_bits wide;
     wide.bits = (byte & 0x80) << 24 | ((byte & 0x7f) == 0x7f ? 0x7fc00000 : (byte & 0x7f) << 20);
     return wide.value * 0x1p120f;
 }
 
 // Rounds to nearest even, and saturates at 448.
-HOST_DEVICE unsigned e4m3_from_float(float value) {
+HOST_DEVICE unsigned e4m3_encode(float value) {
     union float_bits wide = {value};
     unsigned sign = wide.bits >> 24 & 0x80;
     wide.bits &= 0x7fffffff;
