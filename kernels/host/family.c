@@ -1,4 +1,5 @@
 #include "kernels/host/family.h"
+#include "kernels/host/backward/backward.h"
 
 #include <stdlib.h>
 
@@ -9,8 +10,13 @@
 #include "kernels/host/log.h"
 
 static const struct kernel_family *const families[KERNEL_KINDS] = {
-    [KERNEL_PORTABLE] = &portable_family, [KERNEL_HOPPER] = &hopper_family, [KERNEL_DECODE] = &decode_family,
-    [KERNEL_APPEND] = &append_family,     [KERNEL_MERGE] = &merge_family,
+    [KERNEL_PORTABLE] = &portable_family,
+    [KERNEL_HOPPER] = &hopper_family,
+    [KERNEL_DECODE] = &decode_family,
+    [KERNEL_APPEND] = &append_family,
+    [KERNEL_MERGE] = &merge_family,
+    [KERNEL_PORTABLE_BACKWARD] = &portable_backward_family,
+    [KERNEL_HOPPER_BACKWARD] = &hopper_backward_family,
 };
 
 // Best first. The first that accepts a problem takes it.
@@ -22,6 +28,15 @@ static const enum kernel_kind preference[] = {
 
 const struct kernel_family *family_of(enum kernel_kind kind) {
     return families[kind];
+}
+
+// For gradients, a forward family stands for its backward twin.
+static int kind_for(const kerf_attn_problem *problem, int kind) {
+    if (!(problem->features & KERF_ATTN_BACKWARD))
+        return kind;
+    return kind == KERNEL_PORTABLE ? KERNEL_PORTABLE_BACKWARD
+           : kind == KERNEL_HOPPER ? KERNEL_HOPPER_BACKWARD
+                                   : kind;
 }
 
 static int round_head_dim(int dim) {
@@ -78,6 +93,7 @@ static kerf_status pick_from_environment(const kerf_attn_problem *problem, const
         return known ? KERF_OK : KERF_INVALID_ARGUMENT;
 
     struct error why_not;
+    wanted.kernel = kind_for(problem, wanted.kernel);
     if (families[wanted.kernel]->accepts(problem, gpu, &why_not)) {
         *kind = wanted.kernel;
         log_host("kernel %s: KERF_KERNEL asks for it", name);
@@ -90,6 +106,7 @@ static kerf_status pick_from_environment(const kerf_attn_problem *problem, const
 static kerf_status pick_family(const kerf_attn_problem *problem, const struct gpu *gpu, int *kind,
                                struct error *error) {
     if (*kind) {
+        *kind = kind_for(problem, *kind);
         if (!families[*kind]->accepts(problem, gpu, error)) {
             error_prefix(error, "tuning asks for the %s kernel", spec_kernel_name(*kind));
             return KERF_UNSUPPORTED;
@@ -103,11 +120,12 @@ static kerf_status pick_family(const kerf_attn_problem *problem, const struct gp
 
     error_set(error, "no kernel covers this problem");
     for (size_t i = 0; i < COUNT_OF(preference); i++) {
-        const char *name = spec_kernel_name(preference[i]);
+        int candidate = kind_for(problem, (int)preference[i]);
+        const char *name = spec_kernel_name(candidate);
         struct error why_not;
-        if (families[preference[i]]->accepts(problem, gpu, &why_not)) {
+        if (families[candidate]->accepts(problem, gpu, &why_not)) {
             log_host("kernel %s: the fastest that takes this problem on sm_%d", name, gpu->arch);
-            *kind = (int)preference[i];
+            *kind = candidate;
             return KERF_OK;
         }
         log_host("not the %s kernel: %s", name, why_not.message);

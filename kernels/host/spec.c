@@ -8,8 +8,14 @@
 enum { MAX_TUNED_VALUE = 1 << 16 };
 
 static const char *const kernel_names[KERNEL_KINDS + 1] = {
-    [KERNEL_AUTO] = "auto",     [KERNEL_PORTABLE] = "portable", [KERNEL_HOPPER] = "hopper",
-    [KERNEL_DECODE] = "decode", [KERNEL_APPEND] = "append",     [KERNEL_MERGE] = "merge",
+    [KERNEL_AUTO] = "auto",
+    [KERNEL_PORTABLE] = "portable",
+    [KERNEL_HOPPER] = "hopper",
+    [KERNEL_PORTABLE_BACKWARD] = "portable_backward",
+    [KERNEL_HOPPER_BACKWARD] = "hopper_backward",
+    [KERNEL_DECODE] = "decode",
+    [KERNEL_APPEND] = "append",
+    [KERNEL_MERGE] = "merge",
 };
 static const char *const dtype_names[] = {"default", "fp16", "bf16", "e4m3", NULL};
 static const char *const mask_names[] = {"none", "causal", "local", NULL};

@@ -13,7 +13,7 @@ using u64 = unsigned long long;
 
 constexpr u32 ALL_LANES = 0xffffffff;
 constexpr float LOG2_E = 1.4426950408889634f;
-constexpr float LN_2 = 0.6931471805599453f;
+[[maybe_unused]] constexpr float LN_2 = 0.6931471805599453f;
 
 DEVICE int lane_index() {
     return threadIdx.x % 32;

@@ -44,6 +44,21 @@ DEVICE void tma_store(const tensor_map &map, BoxCorner at, u32 from) {
         : "memory");
 }
 
+// These two take a run of bytes, without a map. Addresses and sizes are multiples of 16.
+DEVICE void bulk_load(u32 to, const void *from, int bytes, Barrier &done) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+        "l"(from), "r"(bytes), "r"(done.address())
+        : "memory");
+}
+
+// Counts as a store.
+DEVICE void bulk_add(float *to, u32 from, int bytes) {
+    asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" ::"l"(to),
+                 "r"(from), "r"(bytes)
+                 : "memory");
+}
+
 DEVICE void commit_stores() {
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
@@ -51,6 +66,11 @@ DEVICE void commit_stores() {
 // Waits until this thread's committed stores have read their shared memory.
 DEVICE void wait_for_store_reads() {
     asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+// Waits until they have been written, too.
+DEVICE void wait_for_stores() {
+    asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
 }
 
 #endif

@@ -10,22 +10,26 @@ enum class Copy {
     UNALIGNED  // two bytes at a time
 };
 
-template <Copy HOW> DEVICE void copy_chunk(u32 to, const char *from, bool valid) {
-    if constexpr (HOW == Copy::ASYNC) {
-        copy_async(to, from, valid);
-    } else if constexpr (HOW == Copy::STREAMING) {
-        copy_async_streaming(to, from, valid);
-    } else {
-        uint4 bytes = {0, 0, 0, 0};
-        if (valid && HOW == Copy::VECTOR) {
-            bytes = *(const uint4 *)from;
-        } else if (valid) {
-            const auto *halves = (const unsigned short *)from;
-            auto word = [=](int i) { return halves[2 * i] | (u32)halves[2 * i + 1] << 16; };
-            bytes = {word(0), word(1), word(2), word(3)};
-        }
-        store_shared(to, bytes);
+// 16 bytes, or zeros without reading.
+template <Copy HOW> DEVICE uint4 read_chunk(const char *from, bool valid) {
+    uint4 bytes = {0, 0, 0, 0};
+    if (valid && HOW == Copy::VECTOR) {
+        bytes = *(const uint4 *)from;
+    } else if (valid) {
+        const auto *halves = (const unsigned short *)from;
+        auto word = [=](int i) { return halves[2 * i] | (u32)halves[2 * i + 1] << 16; };
+        bytes = {word(0), word(1), word(2), word(3)};
     }
+    return bytes;
+}
+
+template <Copy HOW> DEVICE void copy_chunk(u32 to, const char *from, bool valid) {
+    if constexpr (HOW == Copy::ASYNC)
+        copy_async(to, from, valid);
+    else if constexpr (HOW == Copy::STREAMING)
+        copy_async_streaming(to, from, valid);
+    else
+        store_shared(to, read_chunk<HOW>(from, valid));
 }
 
 struct SourceRow {

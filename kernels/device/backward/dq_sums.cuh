@@ -1,0 +1,48 @@
+// Every block of keys adds its share of dq to float32 sums in the workspace. In deterministic mode the
+// blocks take turns at each record, first keys first, which fixes the order of the additions.
+#pragma once
+
+#include "kernels/device/backward/work.cuh"
+
+constexpr int RECORD_SUMS = TILE_Q * HEAD_DIM;
+
+// The fragment whose corner is this dimension and query of the block.
+DEVICE float *dq_fragment(const backward_params &g, u32 record, int dim, int query) {
+    return g.dq_sums + (u64)record * RECORD_SUMS + (dim * TILE_Q + query * 16);
+}
+
+template <int N> DEVICE void add_to_sums(float *fragment, const float (&dq)[N]) {
+    float *to = fragment + 4 * lane_index();
+    UNROLL
+    for (int i = 0; i < N; i += 4, to += 4 * 32) {
+#if __CUDA_ARCH__ >= 900
+        asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(dq[i]), "f"(dq[i + 1]),
+                     "f"(dq[i + 2]), "f"(dq[i + 3])
+                     : "memory");
+#else
+        UNROLL
+        for (int k = 0; k < 4; k++)
+            atomicAdd(to + k, dq[i + k]);
+#endif
+    }
+}
+
+// Each of a block's WRITERS warps brackets its additions to a record with these two.
+template <int WRITERS> DEVICE void await_turn(const Run &run, const Work &work, Step step) {
+    if (!DETERMINISTIC)
+        return;
+    int turn = turn_of_key_block(MASK, &run.p.mask, work.key_block, step.block, work.seq(), TILE_Q, TILE_K);
+    const int *counter = run.g.turns + step.record(run.p, work);
+    asm volatile("{.reg .pred early; .reg .s32 done;\npoll: ld.acquire.gpu.global.s32 done, [%0];"
+                 " setp.lt.s32 early, done, %1; @early bra poll;}" ::"l"(counter),
+                 "r"(turn * WRITERS)
+                 : "memory");
+}
+
+DEVICE void end_turn(const backward_params &g, u32 record) {
+    if (!DETERMINISTIC)
+        return;
+    __syncwarp();
+    if (lane_index() == 0)
+        asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(g.turns + record) : "memory");
+}

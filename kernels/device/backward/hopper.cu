@@ -1,0 +1,39 @@
+// The backward kernel for sm_90a: one warpgroup feeds shared memory by TMA, and two run wgmma.
+#include "kernels/device/backward/hopper/narrow.cuh"
+#include "kernels/device/backward/hopper/producer.cuh"
+#include "kernels/device/backward/hopper/wide.cuh"
+#include "kernels/device/backward/records.cuh"
+
+// nvcc -arch=sm_90a also compiles for plain sm_90, which has no wgmma.
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
+
+// A block has 168 registers for each of 384 threads.
+constexpr int CONSUMER_REGISTERS = 240, PRODUCER_REGISTERS = 24;
+
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
+    KERNEL_NAME(const __grid_constant__ backward_maps maps, const __grid_constant__ attention_params p,
+                const __grid_constant__ backward_params g) {
+    extern __shared__ __align__(1024) char tiles[];
+    Storage &shared = *(Storage *)tiles;
+    int warp = warp_index();
+
+    if (warp == 0 && elect_one()) {
+        shared.control.init();
+        publish_barriers();
+    }
+    __syncthreads();
+    wait_for_previous_kernel();
+    let_next_kernel_start();
+
+    if (warp < 4) {
+        shrink_registers<PRODUCER_REGISTERS>();
+        if (warp == 0)
+            produce_work_and_queries({p, g}, maps, shared);
+        else if (warp == 1)
+            produce_keys(p, maps, shared);
+    } else {
+        grow_registers<CONSUMER_REGISTERS>();
+        consume({p, g}, shared, warp - 4);
+    }
+}
+#endif

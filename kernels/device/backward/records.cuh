@@ -1,0 +1,136 @@
+// The kernels around the main one, which fill the workspace's records and turn them into dq and dsinks.
+#pragma once
+
+#include "kernels/device/backward/dq_sums.cuh"
+#include "kernels/device/tile/load.cuh"
+
+constexpr int RECORD_THREADS = 2 * TILE_Q;
+
+// Blocks take the records last first: the main kernel starts with the first and ends with the last, so each
+// kernel begins with what the one before has left in the L2 cache.
+struct Record {
+    u32 index;
+    int head;
+    extent rows;
+
+    DEVICE explicit Record(const attention_params &p)
+        : index(gridDim.x - 1 - blockIdx.x), head(index % p.heads),
+          rows(query_block_extent(&p, index / p.heads, TILE_Q)) {}
+
+    DEVICE char *row(const tensor &of, int query) const {
+        return tensor_row(&of, 2, rows.slot, rows.start + query, head);
+    }
+};
+
+DEVICE float dot_chunks(uint4 a, uint4 b) {
+    u32 left[4] = {a.x, a.y, a.z, a.w}, right[4] = {b.x, b.y, b.z, b.w};
+    float sum = 0;
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        float2 x = unpack_pair<DTYPE>(left[i]), y = unpack_pair<DTYPE>(right[i]);
+        sum = fmaf(x.x, y.x, fmaf(x.y, y.y, sum));
+    }
+    return sum;
+}
+
+// This lane's share of a row's out * dout; eight lanes share a row.
+DEVICE float partial_delta(const Run &run, const Record &record, int query) {
+    constexpr Copy HOW = UNALIGNED_TENSORS ? Copy::UNALIGNED : Copy::VECTOR;
+    float sum = 0;
+    UNROLL
+    for (int first = 0; first < HEAD_DIM_V; first += 64) {
+        int dim = first + threadIdx.x % 8 * 8;
+        bool valid = query < record.rows.length && dim < run.p.head_dim_v;
+        sum += dot_chunks(read_chunk<HOW>(record.row(run.p.out, query) + 2 * dim, valid),
+                          read_chunk<HOW>(record.row(run.g.dout, query) + 2 * dim, valid));
+    }
+    return sum;
+}
+
+extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
+    kerf_open_records(const __grid_constant__ attention_params p, const __grid_constant__ backward_params g) {
+    let_next_kernel_start();
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        *g.order.counter = 0;
+    if (!g.query_blocks)
+        return;
+    Record record(p);
+    float delta[4], lse = NEGATIVE_INFINITY;
+    if (threadIdx.x < record.rows.length)
+        lse = p.lse[record.rows.slot * p.lse_batch_stride + record.head * p.lse_head_stride +
+                    record.rows.start + threadIdx.x];
+    UNROLL
+    for (int pass = 0; pass < 4; pass++)
+        delta[pass] = partial_delta({p, g}, record, pass * TILE_Q / 4 + threadIdx.x / 8);
+
+    float *terms = g.row_terms + (u64)record.index * 2 * TILE_Q;
+    // A row that sees no key gets weights of 0, like one past the end.
+    if (threadIdx.x < TILE_Q)
+        terms[term_slot(threadIdx.x)] = lse == NEGATIVE_INFINITY ? lse : -lse * LOG2_E;
+    UNROLL
+    for (int pass = 0; pass < 4; pass++) {
+        float sum = row_sum(delta[pass]);
+        sum += __shfl_xor_sync(ALL_LANES, sum, 4);
+        if (threadIdx.x % 8 == 0)
+            terms[TILE_Q + term_slot(pass * TILE_Q / 4 + threadIdx.x / 8)] = sum;
+    }
+    if (DETERMINISTIC && threadIdx.x == 0)
+        g.turns[record.index] = 0;
+    UNROLL
+    for (int i = 0; i < RECORD_SUMS / 4; i += RECORD_THREADS)
+        ((float4 *)dq_fragment(g, record.index, 0, 0))[i + threadIdx.x] = {0, 0, 0, 0};
+}
+
+// Of an 8x8 matrix of 16-bit elements, spread over the warp like a quarter of a packed fragment.
+DEVICE u32 transpose_matrix(u32 pair) {
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+    return pair;
+}
+
+// A warp writes 16 rows of dq.
+extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
+    kerf_write_dq(const __grid_constant__ attention_params p, const __grid_constant__ backward_params g) {
+    Record record(p);
+    int first = threadIdx.x / 32 * 16;
+    wait_for_previous_kernel();
+    if (first >= record.rows.length)
+        return;
+    u32 packed[HEAD_DIM / 4];
+    char *rows[2];
+    UNROLL
+    for (int half = 0; half < 2; half++) {
+        UNROLL
+        for (int dim = 0; dim < HEAD_DIM; dim += 16) {
+            float4 sums = ((const float4 *)dq_fragment(g, record.index, dim, first + 8 * half))[lane_index()];
+            packed[dim / 4 + half] = pack_pair<DTYPE>(sums.x * p.scale, sums.y * p.scale);
+            packed[dim / 4 + 2 + half] = pack_pair<DTYPE>(sums.z * p.scale, sums.w * p.scale);
+        }
+        int query = first + lane_row(half);
+        rows[half] = query < record.rows.length ? record.row(g.dq, query) : nullptr;
+    }
+    UNROLL
+    for (u32 &pair : packed)
+        pair = transpose_matrix(pair);
+    store_fragment<!UNALIGNED_TENSORS>(rows, packed, p.head_dim);
+}
+
+// dsink = -sum of exp(sink - lse) * delta over a head's rows. One block adds them up, in a fixed order.
+extern "C" __global__ void kerf_write_dsinks(const __grid_constant__ attention_params p,
+                                             const __grid_constant__ backward_params g) {
+    __shared__ float warp_sums[32];
+    auto warp_sum = [](float value) {
+        for (int distance = 16; distance; distance /= 2)
+            value += __shfl_xor_sync(ALL_LANES, value, distance);
+        return value;
+    };
+    float sink = p.sinks[blockIdx.x] * LOG2_E, sum = 0;
+    for (u64 row = threadIdx.x; row < (u64)g.query_blocks * TILE_Q; row += blockDim.x) {
+        const float *terms = g.row_terms + (row / TILE_Q * p.heads + blockIdx.x) * 2 * TILE_Q + row % TILE_Q;
+        sum -= fast_exp2(sink + terms[0]) * terms[TILE_Q];
+    }
+    warp_sums[threadIdx.x / 32] = warp_sum(sum);
+    __syncthreads();
+    sum = warp_sum(lane_index() < blockDim.x / 32 ? warp_sums[lane_index()] : 0);
+    if (threadIdx.x == 0)
+        g.dsinks[blockIdx.x] = sum;
+}

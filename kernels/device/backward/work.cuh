@@ -1,0 +1,101 @@
+// One tile of a backward run: a block of keys, and the steps in which it meets the queries that see it.
+#pragma once
+
+#include "kernels/device/forward/scheduler.cuh"
+#include "kernels/device/shared/backward_params.h"
+#include "kernels/device/tile/fragment.cuh"
+
+constexpr int TERM_BYTES = 2 * TILE_Q * sizeof(float); // of one record
+
+struct Run {
+    const attention_params &p;
+    const backward_params &g;
+};
+
+struct alignas(16) Work {
+    query_blocks blocks;
+    extent queries, keys;
+    int key_block, kv_head, batch;
+    int first_record; // of the sequence's first block and the group's first head
+    int valid;
+
+    DEVICE lengths seq() const {
+        return {queries.length, keys.length};
+    }
+    DEVICE bool is_seen() const {
+        return blocks.all.begin < blocks.all.end;
+    }
+};
+
+DEVICE void describe_tile(const Run &run, int number, Work &work) {
+    const attention_params &p = run.p;
+    tile_index tile = tile_at(&run.g.exchanged, &run.g.order, number);
+    work.batch = tile.batch;
+    work.kv_head = tile.head_pack;
+    work.queries = query_extent(&p, tile.batch);
+    work.keys = query_extent(&run.g.exchanged, tile.batch);
+    // Under a causal mask, the first keys have the most queries.
+    work.key_block = ceil_div(work.keys.length, TILE_K) - 1 - tile.m_block;
+    work.blocks = seeing_blocks(MASK, &p.mask, work.key_block, work.seq(), TILE_Q, TILE_K);
+    work.first_record = first_query_block(&p, tile.batch, TILE_Q) * p.heads + work.kv_head * p.group.value;
+#if LOG_LEVEL >= 2
+    printf("[FA] block %d on sm=%d took tile %d (n_blk=%d,h=%d,b=%d)\n", blockIdx.x, sm_index(), number,
+           work.key_block, work.kv_head, work.batch);
+#endif
+}
+
+// One thread calls this. Even a block's first tile comes from the counter: deterministic mode waits for
+// tiles with lower numbers, and those must belong to blocks that are running.
+DEVICE void take_work(const Run &run, Work &work) {
+    int number = atomicAdd(run.g.order.counter, 1);
+    work.valid = number < tile_count(&run.g.exchanged, &run.g.order);
+    if (work.valid)
+        describe_tile(run, number, work);
+}
+
+// A block of queries of one head. Steps run from the last block down, through all heads of the group in
+// each. So an earlier block of keys reaches every step no later than a later one does.
+struct Step {
+    int block, member; // of the group
+
+    static DEVICE Step first(const Work &work) {
+        return {work.blocks.all.end - 1, 0};
+    }
+    DEVICE Step next(const attention_params &p) const {
+        return member + 1 < p.group.value ? Step{block, member + 1} : Step{block - 1, 0};
+    }
+    DEVICE bool is_in(const Work &work) const {
+        return block >= work.blocks.all.begin;
+    }
+    DEVICE int head(const attention_params &p, const Work &work) const {
+        return work.kv_head * p.group.value + member;
+    }
+    DEVICE u32 record(const attention_params &p, const Work &work) const {
+        return work.first_record + block * p.heads + member;
+    }
+};
+
+// Scales a fragment of dk or dv whose 16 keys start at `tile_row`, and writes it.
+template <int N>
+DEVICE void store_key_gradient(const tensor &to, int dim, const Work &work, int tile_row, float (&sum)[N],
+                               float factor) {
+    scale_rows(sum, {factor, factor});
+    u32 packed[N / 2];
+    pack_fragment<DTYPE>(packed, sum);
+    char *rows[2];
+    UNROLL
+    for (int half = 0; half < 2; half++) {
+        int key = work.key_block * TILE_K + tile_row + lane_row(half);
+        char *bytes = tensor_row(&to, 2, work.keys.slot, work.keys.start + key, work.kv_head);
+        rows[half] = key < work.keys.length ? bytes : nullptr;
+    }
+    store_fragment<!UNALIGNED_TENSORS>(rows, packed, dim);
+}
+
+DEVICE void store_dk(const Run &run, const Work &work, int tile_row, float (&sum)[HEAD_DIM / 2]) {
+    store_key_gradient(run.g.dk, run.p.head_dim, work, tile_row, sum, run.p.scale);
+}
+
+DEVICE void store_dv(const Run &run, const Work &work, int tile_row, float (&sum)[HEAD_DIM_V / 2]) {
+    store_key_gradient(run.g.dv, run.p.head_dim_v, work, tile_row, sum, DROPOUT ? run.p.dropout.scale : 1);
+}

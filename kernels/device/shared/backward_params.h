@@ -1,0 +1,78 @@
+// The parameters of the backward kernels, and the layout of their workspace.
+//
+// The workspace has one record for each block of queries and query head, numbered block * heads + head.
+#pragma once
+
+#include "kernels/device/shared/query_blocks.h"
+#include "kernels/device/shared/tensor_map.h"
+#include "kernels/device/shared/tile_order.h"
+
+struct backward_params {
+    struct tensor dout, dq, dk, dv;
+    float *dsinks;
+
+    int query_blocks; // of the whole batch
+    float *row_terms; // [record][2][tile_q]: -lse in powers of two, then the row sums of out * dout
+    float *dq_sums;   // [record][head_dim / 16][tile_q / 8][lane][4]: fragments of dq transposed
+    int *turns;       // [record]: the warps that have added to dq_sums, in deterministic mode
+
+    // A tile is a block of keys of one KV head. They are numbered as the tiles of a forward run would be
+    // if queries and keys changed places.
+    struct attention_params exchanged;
+    struct tile_order order;
+};
+
+struct backward_maps {
+    struct tensor_map q, dout, k, v;
+};
+
+// Where a query's term lies among its block's: a lane finds its four columns of every 16 side by side.
+HOST_DEVICE int term_slot(int query) {
+    return query / 16 * 16 + query % 8 / 2 * 4 + query / 8 % 2 * 2 + query % 2;
+}
+
+// Every sequence starts a new block, so a packed batch may leave one unused after each.
+HOST_DEVICE int first_query_block(const struct attention_params *p, int batch, int tile_q) {
+    return p->cu_seqlens_q ? query_extent(p, batch).start / tile_q + batch
+                           : batch * ceil_div(p->max_seq_q, tile_q);
+}
+
+HOST_DEVICE int sequence_of_query_block(const struct attention_params *p, int block, int tile_q) {
+    if (!p->cu_seqlens_q)
+        return block / ceil_div(p->max_seq_q, tile_q);
+    int low = 0, high = p->batch - 1;
+    while (low < high) {
+        int middle = (low + high + 1) / 2;
+        if (first_query_block(p, middle, tile_q) <= block)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+// The rows of one block: none if it is unused.
+HOST_DEVICE struct extent query_block_extent(const struct attention_params *p, int block, int tile_q) {
+    int batch = sequence_of_query_block(p, block, tile_q);
+    struct extent rows = query_extent(p, batch);
+    int before = (block - first_query_block(p, batch, tile_q)) * tile_q;
+    rows.length = before < 0 ? 0 : int_clamp(rows.length - before, 0, tile_q);
+    rows.start += rows.length ? before : 0;
+    return rows;
+}
+
+// TMA fills in zeros past the end of a dimension, but knows nothing of the sequences in a packed tensor.
+// So such a tensor is mapped with RAGGED_ROWS rows and slots that lie one row apart, starting RAGGED_ROWS
+// before the data. A box is then placed so that its sequence ends where the rows do.
+#define RAGGED_ROWS 256
+
+struct box_place {
+    int row, slot;
+};
+
+// For a box that starts at a row of the sequence.
+HOST_DEVICE struct box_place place_box(bool packed, struct extent sequence, int row) {
+    int left = int_min(sequence.length - row, RAGGED_ROWS);
+    struct box_place ragged = {RAGGED_ROWS - left, sequence.start + row + left}, plain = {row, sequence.slot};
+    return packed ? ragged : plain;
+}
