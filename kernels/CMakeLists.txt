@@ -29,6 +29,8 @@ file(GLOB_RECURSE table_files CONFIGURE_DEPENDS ${tables}/*.cases)
 
 add_library(kerf_attention_suite STATIC ${suite_sources})
 kerf_embed(kerf_attention_suite kerf_case_tables ${tables} ${table_files})
+kerf_embed(kerf_attention_suite kerf_repro_files ${CMAKE_CURRENT_SOURCE_DIR}/cli/repro
+  ${CMAKE_CURRENT_SOURCE_DIR}/cli/repro/harness.cuh)
 target_link_libraries(kerf_attention_suite PUBLIC kerf_attention_static kerf_assert_close_static)
 
 add_executable(kerf-attn cli/main.c)

@@ -11,7 +11,7 @@
 static const struct usage traits_usage = {
     FOR_TRAITS,
     "traits [TABLE...] [options]\n\n"
-    "Compiles the kernels that the cases use, by default those of the table \"covering\", and lists their\n"
+    "Compiles the kernels that the cases use, by default those of its own tables, and lists their\n"
     "tiles, warps, stages, shared memory, registers and flags.",
     "  kerf-attn traits --arch sm_80 --head-dim 64\n"
     "  kerf-attn traits --arch sm_90a bench/dense --json -\n",
@@ -72,7 +72,7 @@ static json_t *variant_json(const struct variant *variant) {
 static bool write_traits_json(const char *path, const struct variants *variants, struct error *error) {
     enum { FORMAT_VERSION = 1 };
     json_t *kernels = json_array(),
-           *root = json_pack("{si so}", "version", FORMAT_VERSION, "kernels", kernels);
+           *root = json_pack("{si so}", "format", FORMAT_VERSION, "kernels", kernels);
     for (size_t i = 0; i < variants->count; i++)
         if (variants->items[i].built)
             json_array_append_new(kernels, variant_json(&variants->items[i]));

@@ -16,16 +16,18 @@ static const struct {
     {"traits", command_traits, "list the kernels that cases use, with their tiles and resources"},
     {"emit", command_emit, "print a kernel as one self-contained .cu file"},
     {"precompile", command_precompile, "fill the kernel cache, with or without a GPU"},
+    {"trace", command_trace, "check and draw a log of scheduler traces"},
+    {"repro", command_repro, "shrink a failing case and write it as a program for autodd"},
 };
 
 static void print_help(void) {
-    puts("usage: kerf-attn COMMAND [options]\n\nTests, times and inspects Kerf's attention "
-         "kernels.\n\ncommands:");
+    puts("Usage: kerf-attn COMMAND [options]\n\nTests, times and inspects Kerf's attention "
+         "kernels.\n\nCommands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-12s%s\n", commands[i].name, commands[i].help);
     puts(
         "\nkerf-attn COMMAND --help lists a command's options; kerf-attn --version [--verbose] the version.\n"
-        "\nexamples:\n"
+        "\nExamples:\n"
         "  kerf-attn check --case 'dim=64 seq=129 causal'\n"
         "  kerf-attn bench dense\n"
         "  kerf-attn emit --arch sm_90a --dtype bf16 --head-dim 128 --causal > attention.cu");
@@ -44,5 +46,5 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (str_equal(argv[1], commands[i].name))
             return cli_finish(commands[i].run(argc - 1, argv + 1));
-    return cli_usage_error("unknown command '%s'", argv[1]);
+    return cli_usage_error("unknown %s '%s'", argv[1][0] == '-' ? "option" : "command", argv[1]);
 }

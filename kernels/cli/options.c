@@ -96,7 +96,7 @@ static const char *folder_of(enum command command) {
 }
 
 static void print_help(const struct usage *usage) {
-    printf("usage: kerf-attn %s\n\noptions:\n", usage->synopsis);
+    printf("Usage: kerf-attn %s\n\nOptions:\n", usage->synopsis);
     for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
         if (!(row->commands & usage->command))
             continue;
@@ -112,7 +112,7 @@ static void print_help(const struct usage *usage) {
                strbuf_text(&names));
         strbuf_release(&names);
     }
-    printf("\nexamples:\n%s", usage->examples);
+    printf("\nExamples:\n%s", usage->examples);
 }
 
 static bool parse_count(const char *option, int *count, struct error *error) {

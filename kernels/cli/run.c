@@ -4,6 +4,7 @@
 #include "kernels/cli/options.h"
 #include "kernels/cli/suite/report.h"
 #include "kernels/cli/suite/trial.h"
+#include "kernels/cli/tune.h"
 
 static const struct usage check_usage = {
     FOR_CHECK,
@@ -75,7 +76,7 @@ int command_bench(int argc, char **argv) {
     options.suite.report = report_timed_job;
     options.suite.one_at_a_time = true;
     if (status == OPTIONS_READY)
-        status = run_suite(&options);
+        status = options.tune ? tune_cases(&options) : run_suite(&options);
     suite_release(&options.suite);
     return status;
 }

@@ -7,52 +7,9 @@
 
 enum { GUARD_BYTES = 1024, ALIGNMENT = 256 };
 
-#define POINTER(field)                                                                                       \
-    { #field, offsetof(kerf_attn_args, field) }
+#define AT(field) offsetof(kerf_attn_args, field)
 
-static const struct {
-    const char *name;
-    size_t offset;
-} pointers[] = {
-    POINTER(q.data),
-    POINTER(k.data),
-    POINTER(v.data),
-    POINTER(out.data),
-    POINTER(lse),
-    POINTER(cu_seqlens_q),
-    POINTER(cu_seqlens_k),
-    POINTER(alibi_slopes.data),
-    POINTER(sinks),
-    POINTER(q_descale.data),
-    POINTER(k_descale.data),
-    POINTER(v_descale.data),
-    POINTER(cache_seqlens),
-    POINTER(cache_batch_index),
-    POINTER(block_table),
-    POINTER(k_new.data),
-    POINTER(v_new.data),
-    POINTER(rotary_cos),
-    POINTER(rotary_sin),
-    POINTER(block_indices),
-    POINTER(block_mask),
-    POINTER(dropout_state),
-    POINTER(dout.data),
-    POINTER(dq.data),
-    POINTER(dk.data),
-    POINTER(dv.data),
-    POINTER(dsinks),
-};
-
-void for_each_pointer(kerf_attn_args *args, void (*visit)(void *context, const char *name, char **pointer),
-                      void *context) {
-    for (size_t i = 0; i < COUNT_OF(pointers); i++) {
-        char *field = (char *)args + pointers[i].offset, *pointer;
-        memcpy(&pointer, field, sizeof pointer);
-        if (pointer)
-            visit(context, pointers[i].name, &pointer);
-        memcpy(field, &pointer, sizeof pointer);
-    }
-}
+static const size_t pointer_offsets[] = {AT(q.data), AT(k.data), AT(v.data), AT(out.data), AT(lse), AT(cu_seqlens_q), AT(cu_seqlens_k), AT(alibi_slopes.data), AT(sinks), AT(q_descale.data), AT(k_descale.data), AT(v_descale.data), AT(cache_seqlens), AT(cache_batch_index), AT(block_table), AT(k_new.data), AT(v_new.data), AT(rotary_cos), AT(rotary_sin), AT(block_indices), AT(block_mask), AT(dropout_state), AT(dout.data), AT(dq.data), AT(dk.data), AT(dv.data), AT(dsinks), };
 
 static size_t with_guards(size_t bytes) {
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + (size_t)2 * GUARD_BYTES;
@@ -70,11 +27,16 @@ static size_t size_of(const struct instance *instance, size_t index) {
     return index < work->buffer_count ? work->buffers[index].bytes : instance->workspace_bytes;
 }
 
-static void relocate(void *context, const char *name, char **pointer) {
-    const struct instance *instance = context;
-    size_t index = workload_buffer_index(instance->work, *pointer);
-    (void)name;
-    *pointer = instance->buffers[index] + (*pointer - (char *)instance->work->buffers[index].host);
+static void point_at_device(struct instance *instance) {
+    for (size_t i = 0; i < COUNT_OF(pointer_offsets); i++) {
+        char *field = (char *)&instance->args + pointer_offsets[i], *pointer;
+        memcpy(&pointer, field, sizeof pointer);
+        if (!pointer)
+            continue;
+        size_t index = workload_buffer_index(instance->work, pointer);
+        pointer = instance->buffers[index] + (pointer - (char *)instance->work->buffers[index].host);
+        memcpy(field, &pointer, sizeof pointer);
+    }
 }
 
 void instance_init(struct instance *instance, struct card *card, const struct workload *work,
@@ -88,7 +50,7 @@ void instance_init(struct instance *instance, struct card *card, const struct wo
         instance->buffers[i] =
             memory ? memory + used + GUARD_BYTES : card_allocate(card, size_of(instance, i));
     if (!card->failed)
-        for_each_pointer(&instance->args, relocate, instance);
+        point_at_device(instance);
 }
 
 void instance_release(struct instance *instance) {

@@ -39,7 +39,3 @@ struct observed {
 void instance_observe(const struct instance *instance, const struct expected *expected,
                       struct observed *observed);
 void observed_release(struct observed *observed);
-
-// Calls visit() with the address of each pointer in `args` that is set.
-void for_each_pointer(kerf_attn_args *args, void (*visit)(void *context, const char *name, char **pointer),
-                      void *context);

@@ -32,7 +32,7 @@ json_t *report_as_json(const struct suite *suite) {
     json_t *jobs = json_array();
     for (size_t i = 0; i < suite->job_count; i++)
         json_array_append_new(jobs, job_json(suite, &suite->jobs[i]));
-    json_t *root = json_pack("{si so sf}", "version", JSON_FORMAT_VERSION, "gpu",
+    json_t *root = json_pack("{si so sf}", "format", JSON_FORMAT_VERSION, "gpu",
                              cli_json_string(suite->shared->gpu_name), "seconds", suite->seconds);
     for (int outcome = OUTCOME_PASSED; outcome < OUTCOME_COUNT; outcome++)
         json_object_set_new(root, outcome_names[outcome],

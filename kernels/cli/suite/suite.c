@@ -62,6 +62,14 @@ static size_t shared_bytes(const struct suite *suite) {
     return sizeof *suite->shared + suite->job_count * sizeof *suite->jobs;
 }
 
+struct suite suite_like(const struct suite *other) {
+    struct suite suite = *other;
+    suite.cases = (case_list){0};
+    suite.tunings = (struct strlist){0};
+    suite.shared = NULL;
+    return suite;
+}
+
 void suite_make_jobs(struct suite *suite) {
     if (!suite->tunings.len)
         strlist_add(&suite->tunings, "");

@@ -59,6 +59,7 @@ struct suite {
     // Called once for each job that has ended, in the calling process.
     void (*report)(const struct suite *suite, const struct job *job);
     bool one_at_a_time;
+    bool skip_repeated_kernels; // a tuning that comes to the same choices as an earlier one
 
     struct job *jobs; // by case, then by tuning
     size_t job_count;
@@ -66,6 +67,8 @@ struct suite {
     double seconds;
 };
 
+// A suite with the same settings, and no cases or tunings yet.
+struct suite suite_like(const struct suite *other);
 // Makes the jobs; suite_run() does so too.
 void suite_make_jobs(struct suite *suite);
 // False if nothing could run, as without a GPU. Every job has an outcome afterwards.

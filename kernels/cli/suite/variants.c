@@ -13,6 +13,7 @@
 #include "kernels/host/problem.h"
 
 typedef VEC(struct variant) variant_vec;
+typedef VEC(struct kernel_spec) spec_vec;
 
 // Shared with the processes that compile, which scale better than threads in NVRTC.
 struct queue {
@@ -76,8 +77,17 @@ static void add_forward_variant(const struct suite *suite, const struct attn_cas
     shape_release(&shape);
 }
 
+static bool add_if_new(spec_vec *seen, const struct kernel_spec *spec) {
+    for (size_t i = 0; i < seen->len; i++)
+        if (memcmp(&seen->items[i], spec, sizeof *spec) == 0)
+            return false;
+    vec_push(seen, *spec);
+    return true;
+}
+
 static variant_vec list_variants(struct suite *suite, const struct gpu *gpu) {
     variant_vec variants = {0};
+    spec_vec seen = {0};
     for (struct job *job = suite->jobs; job < suite->jobs + suite->job_count; job++) {
         if (job->outcome != OUTCOME_PENDING)
             continue;
@@ -90,9 +100,14 @@ static variant_vec list_variants(struct suite *suite, const struct gpu *gpu) {
                        error.message);
             continue;
         }
+        if (suite->skip_repeated_kernels && !add_if_new(&seen, &spec)) {
+            job_finish(suite, job, OUTCOME_SKIPPED, "an earlier tuning makes the same choices");
+            continue;
+        }
         snprintf(job->kernel, sizeof job->kernel, "%s", add_variant(&variants, &spec));
         add_forward_variant(suite, c, gpu, &variants);
     }
+    vec_release(&seen);
     return variants;
 }
 

@@ -55,6 +55,16 @@ def plain_attention(
     return torch.einsum("bhqk,bkhd->bqhd", weights, v), scores.detach().logsumexp(dim=-1)
 
 
+def rotate(x, cos, sin, interleaved):
+    """x is (seq, heads, dim), and cos and sin are (seq, pairs)."""
+    pairs, rotated = cos.shape[1], x.double()
+    first, second = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else (slice(pairs), slice(pairs, 2 * pairs))
+    turn = torch.complex(cos.double(), sin.double())[:, None]
+    product = torch.complex(rotated[..., first], rotated[..., second]) * turn
+    rotated[..., first], rotated[..., second] = product.real, product.imag
+    return rotated.to(x.dtype)
+
+
 def assert_accurate(actual, exact, naive, factor=2):
     """The accuracy rule: a multiple of a naive computation's error, plus one rounding."""
     rounding = torch.finfo(actual.dtype).eps / 2 * float(exact.detach().abs().max())

@@ -2,23 +2,13 @@ import math
 
 import kerf_attention as kerf
 import torch
-from support import DEVICE, SeededTest, assert_attends, ints, randn
+from support import DEVICE, SeededTest, assert_attends, ints, randn, rotate
 
 LENGTHS = (200, 37)
 
 
 def caches(slots=2, rows=256):
     return randn(slots, rows, 2, 128), randn(slots, rows, 2, 128)
-
-
-def rotate(x, cos, sin, interleaved):
-    """x is (seq, heads, dim), and cos and sin are (seq, pairs)."""
-    pairs, rotated = cos.shape[1], x.double()
-    first, second = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else (slice(pairs), slice(pairs, 2 * pairs))
-    turn = torch.complex(cos.double(), sin.double())[:, None]
-    product = torch.complex(rotated[..., first], rotated[..., second]) * turn
-    rotated[..., first], rotated[..., second] = product.real, product.imag
-    return rotated.to(x.dtype)
 
 
 class Decode(SeededTest):
