@@ -5,7 +5,7 @@
 #include "common/base/alloc.h"
 #include "common/toolchain/nvrtc.h"
 #include "kernels/cli/suite/instance.h"
-#include "kernels/host/plan.h"
+#include "kernels/host/decode/append.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/source.h"
 
@@ -141,33 +141,53 @@ static bool record_plan(const struct workload *work, const kerf_attn_plan *plan,
     return instance_run(&instance, plan, NULL, error);
 }
 
+static bool add_module(const struct kernel_spec *spec, struct module *module, struct strbuf *source,
+                       struct error *error) {
+    struct strbuf name = {0};
+    spec_add_name(spec, &name);
+    module->name = strbuf_detach(&name);
+    module->main = (cu_kernel)module->name;
+    for (int i = 0; i < MAX_HELPER_KERNELS; i++)
+        module->helpers[i] = (cu_kernel)family_of(spec->kernel)->helpers[i];
+    return source_emit(spec, source, error);
+}
+
+// A second source in the same file needs a namespace, and must leave none of its spec's macros behind.
+static bool add_append_module(const kerf_attn_plan *plan, struct module *module, struct strbuf *source,
+                              struct error *error) {
+    struct kernel_spec spec = append_spec(&plan->problem, &plan->gpu);
+    strbuf_add_str(source, "namespace appending {\n");
+    bool ok = add_module(&spec, module, source, error);
+    strbuf_addf(source, "} // namespace appending\nusing appending::%s;\n#undef KERNEL_NAME\n", module->name);
+    for (const struct spec_field *field = spec_fields; field->name; field++)
+        strbuf_addf(source, "#undef %s\n", field->macro);
+    return ok;
+}
+
 bool record_run(const struct workload *work, const struct gpu *gpu, struct recording *recording,
                 struct error *error) {
-    struct module module = {0};
+    struct module module = {0}, append = {0};
     kerf_attn_plan plan = {.gpu = *gpu, .module = &module};
     kerf_attn_problem problem = work->shape.problem;
     problem.tuning = work->words->tuning;
     if (problem_normalize(&problem, &plan.problem, error) != KERF_OK ||
         family_select(&plan.problem, gpu, &plan.spec, error) != KERF_OK ||
-        !source_emit(&plan.spec, &recording->source, error) || !nvrtc_open(error))
+        !nvrtc_open(error))
         return false;
-    const struct kernel_family *family = family_of(plan.spec.kernel);
-    struct strbuf name = {0};
-    spec_add_name(&plan.spec, &name);
-    plan.workspace_bytes = family->workspace_bytes(&plan);
-    module.name = name.data;
-    module.main = (cu_kernel)name.data;
-    for (int i = 0; i < MAX_HELPER_KERNELS; i++)
-        module.helpers[i] = (cu_kernel)family->helpers[i];
+    plan.workspace_bytes = append_workspace_bytes(&plan.problem) + family_of(plan.spec.kernel)->workspace_bytes(&plan);
+    plan.append = problem_has(&plan.problem, KERF_ATTN_APPEND) ? &append : NULL;
 
-    struct nvrtc_result compiled;
-    bool ok = make_ptx(&plan, recording->source.data, &compiled, error);
+    struct nvrtc_result compiled = {0};
+    bool ok = (!plan.append || add_append_module(&plan, &append, &recording->source, error)) &&
+              add_module(&plan.spec, &module, &recording->source, error) &&
+              make_ptx(&plan, recording->source.data, &compiled, error);
     recorder.calls = &recording->calls;
     recorder.ptx = strbuf_text(&compiled.ptx);
     recorder.ordinal = gpu->ordinal;
     ok = ok && record_plan(work, &plan, recording, error);
     nvrtc_result_release(&compiled);
-    strbuf_release(&name);
+    free(module.name);
+    free(append.name);
     return ok;
 }
 

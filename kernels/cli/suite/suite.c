@@ -133,7 +133,7 @@ static void show_progress(const struct suite *suite, struct progress *progress) 
         return;
     const struct shared_state *shared = suite->shared;
     if (shared->variants && shared->compile_seconds == 0)
-        progress_update(progress, "compiling %zu kernels", shared->variants);
+        progress_update(progress, "%zu of %zu kernels compiled", shared->variants_done, shared->variants);
     else
         progress_update(progress, "%zu of %zu done, %zu failed",
                         suite->job_count - suite_count(suite, OUTCOME_PENDING), suite->job_count,

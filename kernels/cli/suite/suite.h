@@ -40,6 +40,7 @@ struct shared_state {
     struct error trouble;       // why the worker could not start
     char gpu_name[256];
     size_t variants, compiled;
+    _Atomic size_t variants_done;
     double compile_seconds;
 };
 

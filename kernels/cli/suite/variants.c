@@ -9,7 +9,7 @@
 #include "common/base/str.h"
 #include "common/toolchain/nvrtc.h"
 #include "kernels/cli/suite/workload.h"
-#include "kernels/host/family.h"
+#include "kernels/host/decode/append.h"
 #include "kernels/host/problem.h"
 
 typedef VEC(struct variant) variant_vec;
@@ -18,6 +18,7 @@ typedef VEC(struct kernel_spec) spec_vec;
 // Shared with the processes that compile, which scale better than threads in NVRTC.
 struct queue {
     _Atomic size_t next;
+    _Atomic size_t *done;
     size_t count;
     struct variant items[];
 };
@@ -63,15 +64,20 @@ static const char *add_variant(variant_vec *variants, const struct kernel_spec *
     return vec_last(variants).name;
 }
 
-static void add_forward_variant(const struct suite *suite, const struct attn_case *c, const struct gpu *gpu,
+// The kernels that a case needs beside its main one.
+static void add_companions(const struct suite *suite, const struct attn_case *c, const struct gpu *gpu,
                                 variant_vec *variants) {
     struct shape shape;
     struct kernel_spec spec;
     struct error ignored;
-    if (!c->backward || !shape_init(&shape, c, &ignored))
+    if (!(c->backward || c->append) || !shape_init(&shape, c, &ignored))
         return;
+    if (c->append) {
+        spec = append_spec(&shape.problem, gpu);
+        add_variant(variants, &spec);
+    }
     kerf_attn_problem forward = forward_problem_of(shape.problem);
-    if ((suite->one_at_a_time || shape_needs_sampling(&shape, c)) &&
+    if (c->backward && (suite->one_at_a_time || shape_needs_sampling(&shape, c)) &&
         select_for(&forward, gpu, &spec, &ignored) == KERF_OK)
         add_variant(variants, &spec);
     shape_release(&shape);
@@ -105,7 +111,7 @@ static variant_vec list_variants(struct suite *suite, const struct gpu *gpu) {
             continue;
         }
         snprintf(job->kernel, sizeof job->kernel, "%s", add_variant(&variants, &spec));
-        add_forward_variant(suite, c, gpu, &variants);
+        add_companions(suite, c, gpu, &variants);
     }
     vec_release(&seen);
     return variants;
@@ -119,6 +125,7 @@ static int compile_queue(void *context) {
         variant->built = jit_compile(&variant->spec, &cubin, &variant->origin, &variant->failure) == KERF_OK;
         variant->resources = jit_resources(&variant->spec, &cubin);
         cubin_release(&cubin);
+        ++*queue->done;
     }
     return EXIT_SUCCESS;
 }
@@ -148,6 +155,7 @@ static void compile_all(const struct suite *suite, variant_vec *variants) {
     if (queue == MAP_FAILED)
         BUG("no memory for %zu variants", variants->len);
     queue->count = variants->len;
+    queue->done = &suite->shared->variants_done;
     memcpy(queue->items, variants->items, item_bytes);
     size_t workers = suite->threads ? suite->threads : usable_cores();
     workers = workers < queue->count ? workers : queue->count;

@@ -2,23 +2,17 @@
 
 import ctypes
 import functools
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from . import _device
 from ._describe import Description, Options, Tensors, check_operands, out_dtype
 from ._library import Args, Plan, check, library
 
 MAX_CALLS = 4096
 WORD = ctypes.sizeof(ctypes.c_uint64)
 ArgWords = ctypes.c_uint64 * (ctypes.sizeof(Args) // WORD)
-
-# The public functions behind these take several microseconds each.
-current_device: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
-current_stream: Callable[[int], int] = getattr(
-    torch._C, "_cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
-)
 
 cached_plan = functools.lru_cache(maxsize=512)(Plan)
 calls: dict[tuple[object, ...], "Call"] = {}
@@ -46,28 +40,33 @@ class Call:
 
     def __init__(self, tensors: Tensors, options: Options, with_lse: bool) -> None:
         check_operands(tensors)
-        everything = tensors | new_results(tensors, with_lse)
+        results = new_results(tensors, with_lse)
+        everything = tensors | results
         description = Description(everything, options)
         problem, args = description.problem, description.args
         problem.features |= library().kerf_attn_stride_features(ctypes.byref(problem), ctypes.byref(args))
         choices = (forced_tuning, f"splits={options.splits}" if options.splits else "")
         self.plan = cached_plan(bytes(problem), ",".join(filter(None, choices)))
-        self.template = bytes(args)
+        self.words = functools.partial(ArgWords.from_buffer_copy, bytes(args))
         self.slots = [getattr(Args, name).offset // WORD for name in everything]
-        self.results = list(result_shapes(tensors, with_lse).values())
-        self.device, self.index = tensors["q"].device, problem.device
+        self.results = [(tuple(result.shape), result.stride(), result.dtype) for result in results.values()]
+        self.index = problem.device
         self.run = library().kerf_attn_run
 
     def launch(self, addresses: list[int]) -> list[Tensor]:
-        device, size = self.device, self.plan.workspace_bytes
-        results = [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in self.results]
-        addresses += [result.data_ptr() for result in results]
-        args = ArgWords.from_buffer_copy(self.template)
+        results = []
+        for layout in self.results:
+            results.append(result := _device.empty_strided(*layout))
+            addresses.append(result.data_ptr())
+        args = self.words()
         for slot, address in zip(self.slots, addresses):  # noqa: B905 (strict= costs time)
             args[slot] = address
-        workspace = torch.empty(size, dtype=torch.uint8, device=device) if size else None
-        address = None if workspace is None else workspace.data_ptr()
-        if status := self.run(self.plan.handle, args, address, size, current_stream(self.index)):
+        size, stream = self.plan.workspace_bytes, _device.current_stream(self.index)
+        workspace = _device.allocate(size, stream) if size else None
+        status = self.run(self.plan.handle, args, workspace, size, stream)
+        if workspace:
+            _device.release(workspace)  # only later work on this stream can be given it
+        if status:
             check(status)
         return results
 
@@ -86,7 +85,7 @@ def attend(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
         if len(calls) >= MAX_CALLS:
             calls.clear()
         call = calls[key] = Call(tensors, options, with_lse)
-    if call.index == current_device():
+    if call.index == _device.current():
         return call.launch(addresses)
     with torch.cuda.device(call.index):
         return call.launch(addresses)

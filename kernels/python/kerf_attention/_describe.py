@@ -10,9 +10,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from . import _device
 from ._library import Args, Feature, Problem
 
-DEVICE_TYPE = "cuda"
 DTYPES = {torch.float16: 1, torch.bfloat16: 2, torch.float8_e4m3fn: 3}
 # As the public functions call them.
 USER_NAMES = {"k_new": "the new k", "v_new": "the new v", "cache_batch_index": "cache_batch_idx"}
@@ -72,7 +72,7 @@ def int32(name: str, value: int, low: int) -> int:
 
 def check_operands(tensors: Tensors) -> None:
     q, k = tensors["q"], tensors["k"]
-    if q.device.type != DEVICE_TYPE:
+    if q.device.type != _device.TYPE:
         raise ValueError(f"q must be on a CUDA device, not on {q.device}")
     for name, tensor in tensors.items():
         if tensor.device != q.device:

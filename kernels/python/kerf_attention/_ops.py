@@ -102,14 +102,13 @@ def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[T
 
 def add_given(tensors: Tensors, **optional: Tensor | None) -> None:
     for name, tensor in optional.items():
-        if tensor is None:
-            continue
-        if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
-        tensors[name] = tensor.float() if name == "sinks" else tensor
+        if tensor is not None:
+            if not isinstance(tensor, Tensor):
+                raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
+            tensors[name] = tensor.float() if name == "sinks" else tensor
 
 
 def with_contiguous_rows(name: str, tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
-    return tensor if tensor.stride()[-1:] == (1,) else tensor.contiguous()
+    return tensor if tensor.is_contiguous() or tensor.stride(-1) == 1 else tensor.contiguous()

@@ -58,17 +58,11 @@ def flash_attn_with_kvcache(
     tensors = cache_operands(q, k_cache, v_cache, cache_seqlens)
     if k is not None and v is not None:
         tensors["k_new"], tensors["v_new"] = with_contiguous_rows("k", k), with_contiguous_rows("v", v)
-    add_given(
-        tensors,
-        rotary_cos=rotary_cos,
-        rotary_sin=rotary_sin,
-        cache_batch_index=cache_batch_idx,
-        block_table=block_table,
-        alibi_slopes=alibi_slopes,
-        sinks=sinks,
-        k_descale=k_descale,
-        v_descale=v_descale,
-    )
+        add_given(tensors, rotary_cos=rotary_cos, rotary_sin=rotary_sin)
+    if cache_batch_idx is not None or block_table is not None:
+        add_given(tensors, cache_batch_index=cache_batch_idx, block_table=block_table)
+    if alibi_slopes is not None or sinks is not None or k_descale is not None or v_descale is not None:
+        add_given(tensors, alibi_slopes=alibi_slopes, sinks=sinks, k_descale=k_descale, v_descale=v_descale)
     left, right = window_size
     options = Options(
         softmax_scale, causal, left, right, softcap, attention_chunk, 0.0, False, True, rotary_interleaved, num_splits

@@ -56,16 +56,12 @@ def flash_attn_func(
     left, right = window_size
     options = Options(softmax_scale, causal, left, right, softcap, attention_chunk, dropout_p, deterministic)
     others: Tensors = {}
-    add_given(
-        others,
-        alibi_slopes=alibi_slopes,
-        sinks=sinks,
-        q_descale=q_descale,
-        k_descale=k_descale,
-        v_descale=v_descale,
-        block_mask=block_mask,
-    )
+    if alibi_slopes is not None or sinks is not None:
+        add_given(others, alibi_slopes=alibi_slopes, sinks=sinks)
+    if q_descale is not None or k_descale is not None or v_descale is not None:
+        add_given(others, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
     if block_mask is not None:
+        add_given(others, block_mask=block_mask)
         options = options._replace(block_q=block_size[0], block_k=block_size[1])
     return run(q, k, v, others, options, return_attn_probs)
 

@@ -6,7 +6,7 @@ import unittest
 
 import kerf_attention as kerf
 import torch
-from kerf_attention import _call, _describe
+from kerf_attention import _device
 
 EMULATED = os.environ.get("KERF_EMULATED") == "1"
 DEVICE = "cpu" if EMULATED else "cuda"
@@ -16,9 +16,12 @@ needs_gpu = unittest.skipIf(EMULATED, "needs a GPU")
 
 if EMULATED:
     torch.set_num_threads(1)
-    _describe.DEVICE_TYPE = "cpu"
-    _call.current_device = lambda: -1
-    _call.current_stream = lambda device: 0
+    _device.TYPE = "cpu"
+    _device.current = lambda: -1
+    _device.current_stream = lambda device: 0
+    _device.empty_strided = lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype)
+    _device.allocate = lambda size, stream: 256  # the emulator uses no workspace
+    _device.release = lambda address: None
 
 
 def randn(*shape, dtype=torch.bfloat16):
