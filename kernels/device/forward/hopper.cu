@@ -8,6 +8,8 @@
 // The warpgroups divide what the block starts with: 3 x 168, 4 x 128 or 5 x 96 registers.
 constexpr int CONSUMER_REGISTERS = CONSUMERS == 4 ? 112 : CONSUMERS == 3 ? 160 : 240;
 constexpr int PRODUCER_REGISTERS = CONSUMERS > 2 ? 32 : 24;
+// printf needs more than a producer keeps, so a kernel that logs spills instead.
+constexpr bool TRADE_REGISTERS = LOG_LEVEL < 2;
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     KERNEL_NAME(const __grid_constant__ hopper_maps maps, const __grid_constant__ attention_params p,
@@ -25,10 +27,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     CLUSTER > 1 ? cluster_sync() : __syncthreads();
 
     if (warp < 4) {
-        shrink_registers<PRODUCER_REGISTERS>();
+        if (TRADE_REGISTERS)
+            shrink_registers<PRODUCER_REGISTERS>();
         produce(block, warp);
     } else {
-        grow_registers<CONSUMER_REGISTERS>();
+        if (TRADE_REGISTERS)
+            grow_registers<CONSUMER_REGISTERS>();
         Consumer(block, warp - 4).run();
     }
     // A block must outlive its partner's arrivals at its barriers.

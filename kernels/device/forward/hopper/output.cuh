@@ -45,7 +45,7 @@ struct Output {
         if (FOLD_BLOCKS && blocks >= FOLD_BLOCKS) {
             UNROLL
             for (int i = 0; i < HEAD_DIM_V / 2; i += 8)
-                unfold(i);
+                unfold(i, &sum[i]);
         }
         scale_rows(sum, factor);
         u32 packed[HEAD_DIM_V / 4];
@@ -93,19 +93,22 @@ struct Output {
         return staging + (i / 8 * 32 + lane_index()) * 16;
     }
 
-    // Adds what was folded away back into sum[i] to sum[i + 7].
-    DEVICE void unfold(int i) {
+    // The whole of sum[i] to sum[i + 7]: what is in registers, and what was folded away.
+    DEVICE void unfold(int i, float *whole) const {
         uint4 bytes = load_shared(folded_address(i));
         u32 pairs[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
         UNROLL
         for (int k = 0; k < 4; k++) {
-            float2 upper = folded_values(pairs[k]);
-            sum[i + 2 * k] += upper.x * folded_scale[k % 2];
-            sum[i + 2 * k + 1] += upper.y * folded_scale[k % 2];
+            float2 folded = folded_values(pairs[k]);
+            whole[2 * k] = fmaf(folded.x, folded_scale[k % 2], sum[i + 2 * k]);
+            whole[2 * k + 1] = fmaf(folded.y, folded_scale[k % 2], sum[i + 2 * k + 1]);
         }
     }
 
+    // A sum that drifts will go on drifting. Folding some of that in advance makes the registers run from
+    // below zero to above it, which halves their size, and so the error.
     DEVICE void fold() {
+        constexpr float ADVANCE = 0.75f;
         if (blocks == FOLD_BLOCKS) {
             wait_for_staging();
             UNROLL
@@ -114,14 +117,16 @@ struct Output {
         }
         UNROLL
         for (int i = 0; i < HEAD_DIM_V / 2; i += 8) {
-            unfold(i);
+            float whole[8];
+            unfold(i, whole);
             u32 pairs[4];
             UNROLL
             for (int k = 0; k < 4; k++) {
-                pairs[k] = pack_pair<TYPE_BF16>(sum[i + 2 * k], sum[i + 2 * k + 1]);
-                float2 upper = folded_values(pairs[k]);
-                sum[i + 2 * k] -= upper.x;
-                sum[i + 2 * k + 1] -= upper.y;
+                float &x = sum[i + 2 * k], &y = sum[i + 2 * k + 1];
+                pairs[k] =
+                    pack_pair<TYPE_BF16>(fmaf(x, ADVANCE, whole[2 * k]), fmaf(y, ADVANCE, whole[2 * k + 1]));
+                x = whole[2 * k] - folded_values(pairs[k]).x;
+                y = whole[2 * k + 1] - folded_values(pairs[k]).y;
             }
             store_shared(folded_address(i), {pairs[0], pairs[1], pairs[2], pairs[3]});
         }
