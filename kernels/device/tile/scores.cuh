@@ -16,8 +16,9 @@ struct ScoreRule {
 
     // `scale` turns q k^T into a logit before the softcap.
     DEVICE ScoreRule(const attention_params &p, float scale, int keys)
-        : unit(SOFTCAP ? p.softcap : scale), tanh_scale(SOFTCAP ? __fdividef(scale, p.softcap) : 0),
-          seq_k(keys) {}
+        : unit(SOFTCAP ? p.softcap : scale), seq_k(keys) {
+        tanh_scale = SOFTCAP ? __fdividef(scale, p.softcap) : 0; // nvcc shows initializers to the host compiler
+    }
 
     DEVICE void set_row(const attention_params &p, int half, int batch, int head, int query_position) {
         position[half] = query_position;

@@ -43,7 +43,7 @@ test_each_kind_of_misbehaviour_is_caught() {
     expect_caught unsteady "$small repeat=5" 'run 3 of 5 differs'
     expect_caught mask "$small backward" 'dq: [0-9]+ of'
     expect_caught mask "$small" 'out: [0-9]+ of' --in-process
-    expect_caught mask 'dim=64 heads=1 seq_q=8 seq_k=60000 causal' 'sample of the rows' --tuning '' --case "$small lens=2200x50"
+    expect_caught mask 'dim=64 lens=1100x50 causal' 'sample of the rows'
 }
 
 test_a_fault_or_a_hang_costs_only_that_kernel() {
@@ -59,7 +59,7 @@ test_junit_and_json_hold_every_outcome() {
         --case "name=<a&b> $small" --case 'seq=3' --case 'dim=320'
     expect_equal "$(jq -c '[.results[].outcome]' "$CAPTURE/stdout")" '["failed","passed","skipped"]'
     expect_match 'tests="3" failures="1" errors="0" skipped="1"' out.xml
-    expect_match 'name=&lt;a&amp;b&gt;' out.xml
+    expect_match 'name=&(lt|#60);a&(amp|#38);b&(gt|#62);' out.xml
 }
 
 test_without_a_gpu_everything_is_skipped() {

@@ -118,7 +118,8 @@ void emulator_execute(const struct ref_input *call) {
 kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_attn_args *args, void *workspace,
                           size_t workspace_bytes, struct CUstream_st *stream) {
     kerf_status status = validating_run(plan, args, workspace, workspace_bytes, stream);
-    if (status == KERF_OK) {
+    // kerf-attn repro swaps the driver for one that only records.
+    if (status == KERF_OK && driver.cuCtxSynchronize) {
         struct ref_input call;
         ref_input_init(&call, &plan->problem, args);
         emulator_submit(&call);
