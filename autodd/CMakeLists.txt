@@ -6,7 +6,5 @@ list(FILTER sources EXCLUDE REGEX "/autodd/main\\.c$")
 add_library(kerf_autodd STATIC ${sources})
 target_link_libraries(kerf_autodd PUBLIC kerf_common kerf_assert_close_static)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/passes/proposer.c)
 add_executable(autodd main.c)
 target_link_libraries(autodd PRIVATE kerf_autodd)
-endif()

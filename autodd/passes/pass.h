@@ -21,7 +21,7 @@ struct pass_context;
 
 struct pass {
     const char *name;
-    enum language language; // the arguments pass serves every language
+    enum language language;
     enum pass_stage stage;
     void (*propose)(struct pass_context *context);
 };

@@ -1,0 +1,71 @@
+// Questions about resolved names.
+#include "autodd/passes/analysis/unit.h"
+
+void names_release(struct names *names) {
+    vec_release(&names->symbols);
+    number_map_release(&names->by_scope);
+    free(names->symbol_of);
+    free(names->next_declaration);
+    free(names->first_of_word);
+    free(names->uses);
+}
+
+uint32_t names_find(const struct names *names, uint32_t scope, uint32_t word) {
+    return number_map_get(&names->by_scope, (uint64_t)scope << 32 | word);
+}
+
+uint32_t names_declared_by(const struct unit *unit, uint32_t n) {
+    const struct node *node = &unit->nodes[n];
+    uint32_t symbol = node->name ? unit->names.symbol_of[node->name] : 0;
+    bool is_declaration =
+        unit->names.next_declaration[n] || unit->names.symbols.items[symbol].last_declaration == n;
+    return is_declaration ? symbol : 0;
+}
+
+bool wildcard_covers(uint32_t wildcard_scope, const struct symbol *symbol) {
+    return !symbol_is_local(symbol) &&
+           (wildcard_scope == ANY_SCOPE || (wildcard_scope == ANY_MEMBER) == symbol->is_member);
+}
+
+uint32_t names_declaration_of(const struct unit *unit, uint32_t t) {
+    const struct symbol *symbols = unit->names.symbols.items, *symbol = &symbols[unit->names.symbol_of[t]];
+    if (!symbol_is_wildcard(symbol))
+        return symbol->declaration;
+    const struct symbol *only = &symbols[unit->names.first_of_word[symbol->word]];
+    return !only->next_of_word && wildcard_covers(symbol->scope, only) ? only->declaration : 0;
+}
+
+// The symbol itself, and the two wildcards that cover it.
+static void find_aliases(const struct names *names, uint32_t symbol, const struct symbol *aliases[3]) {
+    const struct symbol *symbols = names->symbols.items, *own = &symbols[symbol];
+    aliases[0] = own;
+    aliases[1] = aliases[2] = &symbols[0];
+    if (!symbol || symbol_is_local(own))
+        return;
+    aliases[1] = &symbols[names_find(names, ANY_SCOPE, own->word)];
+    aliases[2] = &symbols[names_find(names, own->is_member ? ANY_MEMBER : ANY_NON_MEMBER, own->word)];
+}
+
+bool names_uses(const struct names *names, uint32_t symbol, size_t limit, index_vec *uses) {
+    const struct symbol *aliases[3];
+    find_aliases(names, symbol, aliases);
+    uses->len = 0;
+    if ((size_t)aliases[0]->use_count + aliases[1]->use_count + aliases[2]->use_count > limit)
+        return false;
+    for (int i = 0; i < 3; i++)
+        for (uint32_t use = 0; use < aliases[i]->use_count; use++)
+            vec_push(uses, names->uses[aliases[i]->first_use + use]);
+    return true;
+}
+
+bool names_is_used_outside(const struct unit *unit, uint32_t n) {
+    const struct symbol *aliases[3];
+    find_aliases(&unit->names, names_declared_by(unit, n), aliases);
+    for (int i = 0; i < 3; i++) {
+        const uint32_t *uses = unit->names.uses + aliases[i]->first_use;
+        uint32_t count = aliases[i]->use_count;
+        if (count && !(node_holds(&unit->nodes[n], uses[0]) && node_holds(&unit->nodes[n], uses[count - 1])))
+            return true;
+    }
+    return false;
+}

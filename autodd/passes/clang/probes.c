@@ -1,0 +1,89 @@
+#include "autodd/passes/clang/probes.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/syntax/outline.h"
+
+const char probe_prelude[] =
+    "template <class> struct kerf_probe { typedef int t __attribute__((deprecated)); };\n";
+// A class declared inside a template depends on its parameters, so the lookup waits for the instantiation.
+static const char probe[] = "struct kerf_l;typedef typename ::kerf_probe<kerf_l>::t kerf_t;";
+
+enum { PROBE_LEN = sizeof probe - 1 };
+enum surroundings { PLAIN, IN_TEMPLATE, SILENT };
+
+// Nothing warns inside what is itself deprecated.
+static bool is_deprecated(const struct tokens *tokens, const struct node *node) {
+    uint32_t start = tokens->at[node->head].start;
+    return memmem(tokens->text + start, tokens->at[node->body].start - start, "deprecated",
+                  strlen("deprecated"));
+}
+
+static bool takes_probe(const struct tokens *tokens, const struct node *nodes, const struct node *node) {
+    if (node->kind == NODE_BLOCK)
+        return node->flags & NODE_IS_BRANCH && tokens->at[nodes[node->parent].first + 1].word == KW_CONSTEXPR;
+    return node->kind == NODE_FUNCTION ||
+           (node->kind == NODE_CLASS && node->name && !(node->flags & NODE_EMBEDDED));
+}
+
+static void mark_braces(const struct tokens *tokens, bool *is_probed) {
+    struct outline outline;
+    outline_read(&outline, tokens);
+    uint8_t *surroundings = xcalloc(outline.count, 1);
+    for (uint32_t n = 1; n < outline.count; n++) {
+        const struct node *node = &outline.at[n];
+        surroundings[n] = surroundings[node->parent];
+        if (node->header && surroundings[n] == PLAIN)
+            surroundings[n] = IN_TEMPLATE;
+        if (node->body && is_deprecated(tokens, node))
+            surroundings[n] = SILENT;
+        if (node->body && surroundings[n] == IN_TEMPLATE && takes_probe(tokens, outline.at, node))
+            is_probed[node->body] = true;
+    }
+    free(surroundings);
+    outline_release(&outline);
+}
+
+void probes_insert(struct probed_text *probed, const char *text, size_t len) {
+    struct tokens tokens;
+    tokens_read(&tokens, LANGUAGE_CUDA, text, len);
+    bool *is_probed = xcalloc(tokens.end, 1);
+    mark_braces(&tokens, is_probed);
+    uint32_t copied = 0;
+    for (uint32_t t = 1; t < tokens.end; t++) {
+        const char *pragma = directive_rest(&tokens, t, "pragma");
+        bool is_blanked = token_opens(&tokens, t, KW_LAUNCH) || (pragma && strncmp(pragma, "GCC ", 4) == 0);
+        if (!is_probed[t] && !is_blanked)
+            continue;
+        uint32_t start = tokens.at[t].start;
+        strbuf_add(&probed->text, text + copied, start - copied);
+        t = is_blanked ? token_skip(&tokens, t) - 1 : t;
+        copied = token_stop(&tokens, t);
+        strbuf_addf(&probed->text, "%*s%s", (int)(copied - start), is_blanked ? "" : "{",
+                    is_blanked ? "" : probe);
+        if (!is_blanked)
+            vec_push(&probed->braces, start);
+    }
+    strbuf_add(&probed->text, text + copied, len - copied);
+    free(is_probed);
+    tokens_release(&tokens);
+}
+
+void probes_release(struct probed_text *probed) {
+    strbuf_release(&probed->text);
+    vec_release(&probed->braces);
+}
+
+uint32_t probes_locate(const struct probed_text *probed, uint32_t offset, bool *is_in_probe) {
+    size_t before = 0, high = probed->braces.len; // the probes that start at or before the offset
+    while (before < high) {
+        size_t middle = (before + high) / 2;
+        if (probed->braces.items[middle] + middle * PROBE_LEN < offset)
+            before = middle + 1;
+        else
+            high = middle;
+    }
+    *is_in_probe = before && offset <= probed->braces.items[before - 1] + before * PROBE_LEN;
+    return *is_in_probe ? probed->braces.items[before - 1] : offset - (uint32_t)before * PROBE_LEN;
+}

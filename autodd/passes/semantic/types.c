@@ -1,0 +1,100 @@
+// Makes types plainer: by guessing, and by what clang worked out for aliases, deduced types and constants.
+#include <string.h>
+
+#include "autodd/passes/passes.h"
+#include "autodd/passes/semantic/uses.h"
+
+// A function that returns nothing keeps the expressions that it used to return.
+static void propose_void(struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n];
+    uint32_t name = qualified_name_start(c->tokens, node->name - !!(node->flags & NODE_IS_OPERATOR));
+    if (c->at[node->type].word == KW_VOID || name < node->type_end)
+        return;
+    draft_replace(c, node->type, node->type_end, "void");
+    for (uint32_t t = node->type_end; t < name; t = token_skip(c->tokens, t))
+        if (c->at[t].kind == TOKEN_PUNCTUATION && !c->at[t].partner)
+            draft_delete(c, t, t + 1);
+    uint32_t end = node->body ? node->body : node->end - 1;
+    draft_delete(c, token_find(c->tokens, node->parameters, end, KW_ARROW), end);
+    for (uint32_t inner = n + 1; inner < node->after; inner++) {
+        if (c->nodes[inner].kind == NODE_LAMBDA)
+            inner = c->nodes[inner].after - 1;
+        else if (c->nodes[inner].kind == NODE_RETURN)
+            draft_delete(c, c->nodes[inner].first, c->nodes[inner].first + 1);
+    }
+    draft_emit(c, node->name, 1, 0.35f);
+}
+
+void propose_types(struct pass_context *c) {
+    FOR_NODES(n, c) {
+        const struct node *node = &c->nodes[n];
+        uint32_t end = node->end - (c->at[node->end - 1].word == ';');
+        if (node->kind == NODE_FUNCTION && node->type)
+            propose_void(c, n);
+        if (node->kind == NODE_ALIAS && node->value && c->at[node->head].word == KW_USING)
+            draft_replace(c, node->value + 1, end, "int");
+        else if (node->type && node->type >= node->first && node->kind != NODE_CLASS &&
+                 node->kind != NODE_ENUM && node->kind != NODE_BASE && c->at[node->type].word != KW_VOID &&
+                 c->at[node->type].word != KW_AUTO)
+            draft_replace(c, node->type, node->type_end, "int");
+        if (c->draft.len && node->type_end == node->type + 1 && c->at[node->type].kind == TOKEN_NAME &&
+            token_text(c->tokens, node->type).len <= 3)
+            draft_discard(c);
+        draft_emit(c, node->type ? node->type : node->first, 0,
+                   word_class(c->at[node->type].word) == WORD_TYPE ? 0.6f : 0.3f);
+    }
+}
+
+static const char *only_text(struct pass_context *c, enum fact_kind kind, uint32_t t) {
+    const struct fact *fact = fact_on(c, kind, t);
+    return fact && !facts_next(c->facts, fact) ? fact_text(c, fact) : NULL;
+}
+
+// With its type spelt out, a deduced variable can do without its initializer, and a function without its
+// body.
+static void propose_spelling_out(struct pass_context *c, uint32_t n, const char *type) {
+    const struct node *node = &c->nodes[n];
+    uint32_t end = node->end - (c->at[node->end - 1].word == ';');
+    if (node->kind == NODE_ALIAS) {
+        draft_replace(c, node->head, end,
+                      text_format(c, "using %s = %s", text_of(c, node->name, node->name + 1), type));
+        draft_emit(c, node->name, 1, 0.8f);
+        return;
+    }
+    if (!node->type || node->type < node->first || strpbrk(type, "[("))
+        return;
+    uint32_t name = qualified_name_start(c->tokens, node->name - !!(node->flags & NODE_IS_OPERATOR));
+    uint32_t first = node->type - (c->at[node->type - 1].word == KW_CONST);
+    bool is_deduced = c->at[node->type].word == KW_AUTO || c->at[node->type].word == KW_DECLTYPE;
+    if (name < node->type_end)
+        return;
+    draft_replace(c, first, name, text_format(c, "%s ", type));
+    if (is_deduced && node->kind == NODE_VARIABLE && node->value)
+        draft_replace(c, node->value, end, "{}");
+    else if (is_deduced && node->body)
+        draft_replace(c, token_skip(c->tokens, node->parameters), node->end,
+                      c->at[node->body - 1].word == KW_CONST ? "const { return {}; }" : "{ return {}; }");
+    draft_emit(c, node->name, 2, is_deduced ? prior_with_clues(c, 0.5f) : 0.7f);
+}
+
+void propose_known_types(struct pass_context *c) {
+    for (uint32_t t = 1; c->facts && t < c->tokens->end; t++) {
+        if (c->at[t].kind != TOKEN_NAME)
+            continue;
+        uint32_t n = c->unit->owner[t];
+        const struct node *owner = &c->nodes[n];
+        const char *value = only_text(c, FACT_VALUE, t), *type = only_text(c, FACT_TYPE, t);
+        if (owner->name != t && (value || type)) {
+            struct span extent = use_extent(c, t);
+            bool is_qualifier = c->at[extent.end].word == KW_SCOPE;
+            draft_replace(c, extent.first + (is_qualifier && c->at[extent.first].word == KW_TYPENAME),
+                          extent.end, value ? value : type);
+            draft_emit(c, t, 0, 0.8f);
+        } else if (value && c->at[owner->value].word == '=') {
+            draft_replace(c, owner->value + 1, owner->end - (c->at[owner->end - 1].word == ';'), value);
+            draft_emit(c, t, 0, 0.85f);
+        } else if (type && !(owner->flags & NODE_IN_LIST && owner->kind != NODE_PARAMETER)) {
+            propose_spelling_out(c, n, type);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+// Removes declarations that nothing names, or that have a namesake to stand in, and empties bodies.
+#include "autodd/passes/passes.h"
+#include "autodd/passes/semantic/reach.h"
+#include "autodd/passes/semantic/uses.h"
+
+static bool has_namesake(const struct pass_context *c, uint32_t n) {
+    const struct symbol *symbols = c->names->symbols.items, *symbol = &symbols[names_declared_by(c->unit, n)];
+    return symbol->declaration != symbol->last_declaration ||
+           symbols[c->names->first_of_word[symbol->word]].next_of_word;
+}
+
+// Among many, few hold the failure.
+static float prior_among(uint32_t count) {
+    return count < 4 ? 0.5f : 1 - 2.0f / (float)count;
+}
+
+static bool is_declaration(const struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n];
+    if (node->kind == NODE_DIRECTIVE || node->kind == NODE_LABEL)
+        return c->at[node->first].word == KW_PRAGMA;
+    if (node->kind == NODE_NAMESPACE)
+        return node->after == n + 1;
+    if (node->kind == NODE_VARIABLE && node->flags & NODE_IN_LIST)
+        return node_is_item(c->unit, node->parent);
+    return node->kind == NODE_ENUMERATOR || node_is_item(c->unit, n);
+}
+
+void propose_declarations(struct pass_context *c) {
+    uint32_t unused = 0;
+    FOR_NODES(n, c)
+    unused += is_declaration(c, n) && !declares_something_used(c, n);
+    FOR_NODES(n, c) {
+        const struct node *node = &c->nodes[n];
+        if (!is_declaration(c, n))
+            continue;
+        bool is_used = node->kind != NODE_NAMESPACE && declares_something_used(c, n);
+        if (is_used && !has_namesake(c, n))
+            continue;
+        float prior = is_used                                               ? 0.4f
+                      : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR) ? 0.6f
+                                                                            : prior_among(unused);
+        if (fact_on(c, FACT_PROBED, node->body) &&
+            (is_used || node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)))
+            prior = is_never_instantiated(c, node->body) ? 0.9f : 0.1f;
+        draft_delete_node(c, n);
+        draft_emit(c, node->first, is_used, is_used ? prior : prior_with_clues(c, prior));
+    }
+}
+
+void propose_bodies(struct pass_context *c) {
+    FOR_NODES(n, c) {
+        const struct node *node = &c->nodes[n];
+        if ((node->kind != NODE_FUNCTION && node->kind != NODE_LAMBDA) || !node->body)
+            continue;
+        // An empty body deduces void, and is no constant.
+        bool is_fragile = c->at[node->type].word == KW_AUTO || c->at[node->type].word == KW_DECLTYPE ||
+                          (node->type && node_has_word(c->unit, n, KW_CONSTEXPR));
+        draft_delete(c, node->body + 1, c->at[node->body].partner);
+        draft_emit(c, node->body, 0, prior_with_clues(c, is_fragile ? 0.2f : 0.6f));
+    }
+}
+
+void propose_class_bodies(struct pass_context *c) {
+    FOR_NODES(n, c) {
+        const struct node *node = &c->nodes[n];
+        if (node->kind == NODE_BASE || node->kind == NODE_INITIALIZER) {
+            draft_delete_node(c, n);
+            draft_emit(c, node->first, 0, node->kind == NODE_BASE ? 0.3f : 0.7f);
+        }
+        if (node->kind != NODE_CLASS || !node->body ||
+            c->nodes[c->unit->owner[node->body + 1]].after == node->after)
+            continue;
+        draft_delete(c, node->body + 1, c->at[node->body].partner);
+        draft_emit(c, node->body, 0, 0.12f);
+    }
+}
+
+void propose_prototypes(struct pass_context *c) {
+    FOR_NODES(n, c) {
+        const struct node *node = &c->nodes[n];
+        if (!node->body || !node->name || node->flags & NODE_EMBEDDED)
+            continue;
+        uint32_t first = node->value ? node->value : node->body;
+        if (node->kind == NODE_FUNCTION)
+            draft_replace(c, first, node->end, ";");
+        else if (node->kind == NODE_CLASS)
+            draft_delete(c, first, token_skip(c->tokens, node->body));
+        draft_emit(c, node->body, 0,
+                   node->kind == NODE_FUNCTION && c->at[node->body + 1].word == '}' ? 0.5f : 0.1f);
+    }
+}

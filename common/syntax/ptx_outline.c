@@ -1,0 +1,83 @@
+#include "common/syntax/ptx_outline.h"
+
+static uint32_t line_end(const struct tokens *tokens, uint32_t t) {
+    while (!tokens->at[++t].starts_line)
+        continue;
+    return t;
+}
+
+// A declaration or a function. It ends with a semicolon, or with the brace that opens a body.
+static void read_declaration(const struct tokens *tokens, struct ptx_statement *statement) {
+    const struct token *at = tokens->at;
+    uint32_t t = statement->first;
+    statement->kind = PTX_DECLARATION;
+    for (; t < tokens->end && at[t].word != ';' && at[t].word != '}'; t = token_skip(tokens, t)) {
+        if (token_is(tokens, t, ".entry") || token_is(tokens, t, ".func"))
+            statement->kind = PTX_FUNCTION;
+        if (!statement->name && at[t].kind == TOKEN_NAME && !ptx_is_directive(tokens, t))
+            statement->name = t;
+        if (statement->name && t == statement->name + 1 && token_opens(tokens, t, '('))
+            statement->parameters = t;
+        if (statement->kind == PTX_FUNCTION && token_opens(tokens, t, '{')) {
+            statement->body = t;
+            break;
+        }
+    }
+    statement->end = statement->body ? token_skip(tokens, t) : t + (at[t].word == ';');
+}
+
+static void read_statement(const struct tokens *tokens, struct ptx_statement *statement) {
+    const struct token *at = tokens->at;
+    uint32_t t = statement->first;
+    if (token_opens(tokens, t, '{')) {
+        statement->kind = PTX_SCOPE;
+        statement->body = t;
+        statement->end = token_skip(tokens, t);
+    } else if (token_is(tokens, t, ".loc") || token_is(tokens, t, ".file") ||
+               token_is(tokens, t, ".section")) {
+        statement->kind = PTX_DEBUG;
+        statement->end = token_is(tokens, t, ".section") && token_opens(tokens, t + 2, '{')
+                             ? token_skip(tokens, t + 2)
+                             : line_end(tokens, t);
+    } else if (token_is(tokens, t, ".version") || token_is(tokens, t, ".address_size") ||
+               token_is(tokens, t, ".target")) {
+        for (statement->end = t + 2; at[statement->end].word == ',';)
+            statement->end += 2;
+    } else if (at[t].kind == TOKEN_NAME && at[t + 1].word == ':') {
+        statement->kind = PTX_LABEL;
+        statement->name = t;
+        statement->end = t + 2;
+    } else if (ptx_is_directive(tokens, t)) {
+        read_declaration(tokens, statement);
+    } else {
+        statement->kind = PTX_INSTRUCTION;
+        statement->name = at[t].word == '@' ? t + 2 + (at[t + 1].word == '!') : t;
+        while (t < tokens->end && at[t].word != ';' && at[t].word != '}' && at[t].kind != TOKEN_DIRECTIVE)
+            t = token_skip(tokens, t);
+        statement->end = t + (at[t].word == ';');
+    }
+}
+
+void ptx_outline_read(ptx_statement_vec *statements, const struct tokens *tokens) {
+    VEC(uint32_t) closers = {0};
+    for (uint32_t t = 1; t < tokens->end;) {
+        if (closers.len && t == vec_last(&closers)) {
+            closers.len--;
+            t++;
+            continue;
+        }
+        uint32_t limit = closers.len ? vec_last(&closers) : tokens->end;
+        struct ptx_statement statement = {.first = t, .depth = (uint32_t)closers.len};
+        read_statement(tokens, &statement);
+        statement.end = statement.end <= t ? t + 1 : statement.end < limit ? statement.end : limit;
+        if (statement.name >= statement.end)
+            statement.name = 0;
+        if (statement.body && tokens->at[statement.body].partner >= limit)
+            statement.body = 0;
+        vec_push(statements, statement);
+        if (statement.body)
+            vec_push(&closers, tokens->at[statement.body].partner);
+        t = statement.body ? statement.body + 1 : statement.end;
+    }
+    vec_release(&closers);
+}
