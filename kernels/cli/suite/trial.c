@@ -143,6 +143,8 @@ static bool run_forward_kernel(struct trial *trial) {
         return false;
     }
     turn_place(&turn, &instance, 1, 0);
+    instance.args.dout.data = NULL;
+    instance.args.dsinks = NULL;
     bool ok = instance_run(&instance, turn.plan, trial->card->streams[0], &turn.error);
     instance_fetch(&instance, trial->work.args.out.data);
     instance_fetch(&instance, trial->work.args.lse);
