@@ -108,7 +108,7 @@ static struct candidate *gather(struct candidate *candidate, const struct comman
 
 struct candidate *headers_fold_own(struct candidate *candidate, const struct command *command,
                                    struct proposer *proposer, size_t *tokens) {
-    const struct pass *pass = pass_named("fold-headers");
+    const struct pass *pass = pass_named("fold-headers", candidate->language);
     struct candidate *files = gather(candidate, command), *folded = NULL;
     if (pass && files->files.len > 1) {
         *tokens = files->tokens;

@@ -8,9 +8,9 @@
 // What an edit that saves no tokens is worth.
 #define BYTES_ONLY_GAIN 0.2
 
-const struct pass *pass_named(const char *name) {
+const struct pass *pass_named(const char *name, enum language language) {
     for (size_t i = 0; i < pass_count; i++)
-        if (str_equal(pass_table[i].name, name))
+        if (pass_table[i].language == language && str_equal(pass_table[i].name, name))
             return &pass_table[i];
     return NULL;
 }
@@ -63,7 +63,7 @@ static void add_options(option_vec *options, const struct proposal *proposal, en
 
 static void open_stage(struct proposal *proposal, struct proposer *proposer, const struct goal *goal) {
     enum pass_stage stage = (enum pass_stage)proposal->opened++;
-    const struct pass *only = goal->only_pass ? pass_named(goal->only_pass) : NULL;
+    const struct pass *only = goal->only_pass ? pass_named(goal->only_pass, proposal->base->language) : NULL;
     if (!goal->only_pass)
         proposer_propose(proposer, proposal->base, stage, &proposal->stages[stage]);
     else if (only && only->stage == stage)

@@ -29,4 +29,4 @@ double proposal_choose(struct proposal *proposal, struct proposer *proposer, con
                        const struct goal *goal, double success_cost, edit_set *batch);
 
 // NULL when there is no such pass.
-const struct pass *pass_named(const char *name);
+const struct pass *pass_named(const char *name, enum language language);
