@@ -14,3 +14,4 @@ endfunction()
 
 kerf_add_fuzzer(lexer kerf_common)
 kerf_add_fuzzer(tensor kerf_assert_close_static)
+kerf_add_fuzzer(listing kerf_irdump)
