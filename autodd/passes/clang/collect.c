@@ -79,8 +79,7 @@ static void add_flags(struct strlist *flags, const struct strlist *command, cons
 
 static void read_facts(struct facts *facts, const struct source *source, const struct probed_text *probed,
                        char *report) {
-    for (size_t i = 0; i < probed->braces.len; i++)
-        facts_add(facts, FACT_PROBED, source_origin(source, probed->braces.items[i]), 0, "");
+    bool probes_work = false;
     for (char *line; (line = strsep(&report, "\n")) && *line;) {
         bool is_in_probe, target_is_in_probe;
         enum fact_kind kind = (enum fact_kind)strtol(line, &line, 10);
@@ -88,7 +87,11 @@ static void read_facts(struct facts *facts, const struct source *source, const s
         uint32_t target = probes_locate(probed, (uint32_t)strtoul(line, &line, 10), &target_is_in_probe);
         if (*line == ' ' && is_in_probe == (kind == FACT_INSTANTIATED))
             facts_add(facts, kind, source_origin(source, offset), source_origin(source, target), line + 1);
+        probes_work |= is_in_probe && kind == FACT_INSTANTIATED;
     }
+    // Silence from every probe more likely means that clang gave up than that nothing is instantiated.
+    for (size_t i = 0; i < probed->braces.len && probes_work; i++)
+        facts_add(facts, FACT_PROBED, source_origin(source, probed->braces.items[i]), 0, "");
 }
 
 static bool check_result(const struct process_result *result, struct error *error) {

@@ -6,9 +6,9 @@
 #include "common/syntax/outline.h"
 
 const char probe_prelude[] =
-    "template <class> struct kerf_probe { typedef int t __attribute__((deprecated)); };\n";
+    "template <class> struct kerf_probe { [[deprecated]] static const bool used = true; };\n";
 // A class declared inside a template depends on its parameters, so the lookup waits for the instantiation.
-static const char probe[] = "struct kerf_l;typedef typename ::kerf_probe<kerf_l>::t kerf_t;";
+static const char probe[] = "struct kerf_l;static_assert(::kerf_probe<kerf_l>::used,\"\");";
 
 enum { PROBE_LEN = sizeof probe - 1 };
 enum surroundings { PLAIN, IN_TEMPLATE, SILENT };
