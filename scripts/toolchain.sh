@@ -15,7 +15,7 @@ need_build_tools() {
 }
 
 need_test_tools() {
-    need_packages jq:jq ps:procps
+    need_packages chromium:chromium jq:jq ps:procps
 }
 
 # Without it, only autodd's semantic passes are lost.

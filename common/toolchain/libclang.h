@@ -4,7 +4,7 @@
 // $KERF_LIBCLANG names the library outright. Otherwise the newest on the loader's path is taken.
 #pragma once
 
-#include "common/base/error.h"
+#include "common/base/strlist.h"
 
 struct clang_cursor {
     int kind, extra;
@@ -85,6 +85,8 @@ typedef int clang_visitor(struct clang_cursor cursor, struct clang_cursor parent
     X(int, Location_isFromMainFile, (struct clang_location))                                                 \
     X(void, getFileLocation, (struct clang_location, void **, unsigned *, unsigned *, unsigned *))           \
     X(struct clang_string, getCursorSpelling, (struct clang_cursor))                                         \
+    X(struct clang_string, getCursorPrettyPrinted, (struct clang_cursor, void *))                            \
+    X(struct clang_string, Cursor_getMangling, (struct clang_cursor))                                        \
     X(struct clang_cursor, getCursorReferenced, (struct clang_cursor))                                       \
     X(struct clang_cursor, getCursorDefinition, (struct clang_cursor))                                       \
     X(struct clang_cursor, getCursorSemanticParent, (struct clang_cursor))                                   \
@@ -122,3 +124,6 @@ struct libclang {
 
 // Loads the library for good. When it is missing, the error says how to get it.
 bool libclang_open(struct libclang *clang, struct error *error);
+
+// Adds clang's form of the flags in a compiler's command that change what the source means: -I, -D, -std.
+void libclang_add_source_flags(struct strlist *flags, const struct strlist *command);

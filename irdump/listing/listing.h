@@ -23,7 +23,6 @@ struct origin {
 struct line {
     const char *text; // without its indentation
     int origin;
-    int number;  // in the stage's file
     int address; // of a SASS instruction; otherwise -1
     uint8_t kind, indent;
 };

@@ -43,8 +43,9 @@ static void add_instruction(struct listing *listing, char *text) {
         memmove(location - (location > text && location[-1] == ','), rest, strlen(rest) + 1);
     }
     const char *start = scan_blanks(text);
-    bool about_block =
-        str_starts_with(start, "successors:") || str_starts_with(start, "fi#") || *start == ';';
+    bool about_block = str_starts_with(start, "successors:") || str_starts_with(start, "fi#") ||
+                       *start == ';' ||
+                       str_starts_with(start, "$vrframelocal"); // it holds only the function's number
     listing_add_line(listing, *start ? text : "  (no operands)", about_block ? LINE_ASIDE : LINE_CODE,
                      origin);
 }

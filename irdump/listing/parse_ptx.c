@@ -93,7 +93,7 @@ static enum line_kind kind_in_body(struct parser *parser, const char *text) {
     if (!continues && str_ends_with(text, ":"))
         return LINE_LABEL;
     if (!continues && (!*start || *start == '.'))
-        return str_starts_with(text, ".reg") ? LINE_ASIDE : LINE_DECLARATION;
+        return str_starts_with(start, ".reg") && start == text ? LINE_ASIDE : LINE_DECLARATION;
     parser->in_statement = !strchr(text, ';');
     return continues ? LINE_CONTINUATION : LINE_CODE;
 }
@@ -103,7 +103,7 @@ static void count_braces(struct parser *parser, const char *text) {
         parser->braces += *at == '{' ? 1 : -1;
 }
 
-static void add_line(struct parser *parser, const char *text, int number) {
+static void add_line(struct parser *parser, const char *text) {
     struct listing *listing = parser->listing;
     const char *start = scan_blanks(text);
     if (parser->region == TOP_LEVEL && begins_function(parser, start))
@@ -112,15 +112,15 @@ static void add_line(struct parser *parser, const char *text, int number) {
     enum line_kind kind = in_body ? kind_in_body(parser, start) : LINE_DECLARATION;
     bool is_instruction = kind == LINE_CODE || kind == LINE_CONTINUATION;
     struct line *line = listing_add_line(listing, text, kind, is_instruction ? parser->origin : NO_ORIGIN);
-    line->number = number;
-    if (is_instruction)
-        line->indent = kind == LINE_CODE ? 4 : 8;
+    if (in_body && kind != LINE_LABEL)
+        line->indent = kind == LINE_CONTINUATION ? 8 : 4;
     if (parser->region == TOP_LEVEL)
         return;
     count_braces(parser, start);
     if (parser->braces > 0) {
         parser->region = FUNCTION_BODY;
     } else if (in_body || strchr(start, '}')) {
+        line->indent = 0;
         listing_end_function(listing);
         parser->region = TOP_LEVEL;
         parser->braces = 0;
@@ -130,13 +130,19 @@ static void add_line(struct parser *parser, const char *text, int number) {
     }
 }
 
+// Inline assembly may put several statements on a line.
+static void add_statements(struct parser *parser, const char *text) {
+    for (const char *end; !strchr(text, '"') && (end = strchr(text, ';')) && *scan_blanks(end + 1);
+         text = end + 1)
+        add_line(parser, arena_copy(&parser->listing->arena, text, (size_t)(end + 1 - text)));
+    add_line(parser, text);
+}
+
 void parse_ptx(struct listing *listing) {
     struct parser parser = {.listing = listing, .origin = NO_ORIGIN};
     read_files(&parser, strbuf_text(&listing->text));
     char *cursor = listing->text.data;
-    int number = 0;
     for (char *text; (text = scan_line(&cursor));) {
-        number++;
         cut_comment(text);
         const char *start = scan_blanks(text), *location = skip_prefix(start, ".loc");
         if (parser.region == DEBUG_SECTION || (parser.region == TOP_LEVEL && skip_prefix(start, ".section")))
@@ -145,7 +151,7 @@ void parse_ptx(struct listing *listing) {
             read_loc(&parser, location);
         else if (*start && !str_starts_with(start, ".file") && !str_starts_with(start, "$L__tmp") &&
                  !str_starts_with(start, "$L__func_"))
-            add_line(&parser, text, number);
+            add_statements(&parser, text);
     }
     strmap_release(&parser.files);
     strmap_release(&parser.locations);

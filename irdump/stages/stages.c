@@ -30,9 +30,11 @@ char *dump_find_tool(const struct dump *dump, const char *name, struct error *er
 }
 
 bool disassemble(const struct dump *dump, const char *cubin_path, struct strbuf *sass, struct error *error) {
-    char *nvdisasm = dump_find_tool(dump, "nvdisasm", error);
+    char *nvdisasm = dump_find_tool(dump, "nvdisasm", NULL);
     if (!nvdisasm)
-        return false;
+        return error_set(
+            error, "cannot find nvdisasm: it is in the full CUDA Toolkit, in nvidia-cuda-nvdisasm on PyPI "
+                   "and in cuda-nvdisasm on conda-forge; put it on PATH, or let Kerf's ./dev install it");
     struct process_spec spec = {.argv = (char *[]){nvdisasm, "-c", "-gi", (char *)cubin_path, NULL}};
     struct process_result result;
     bool ok = process_run(&spec, &result, error);

@@ -247,7 +247,7 @@ int options_parse(struct options *options, int argc, char **argv) {
             *(int *)((char *)options + rules[i].offset) = UNSET;
     options->first_pass = options->last_pass = UNSET;
     int command = argc > 1 ? find_name(command_names, COMMAND_COUNT, argv[1]) : UNSET;
-    if (command != UNSET) {
+    if (command > COMMAND_DUMP) { // that one goes without saying
         options->command = command;
         argc--, argv++;
     }

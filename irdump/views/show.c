@@ -47,9 +47,11 @@ static void print_source_line(struct cursor *cursor, const struct origin *place)
           short_path(sources, place->file), place->line);
     if (text)
         print(printer, STYLE_SOURCE, "  %s", scan_blanks(text));
-    const struct origin *caller = listing_place(cursor->listing, place->caller);
-    if (caller)
-        print(printer, STYLE_FAINT, "  (inlined at %s:%d)", short_path(sources, caller->file), caller->line);
+    const char *lead = "  (inlined at";
+    for (const struct origin *caller = place; (caller = listing_place(cursor->listing, caller->caller));
+         lead = ",")
+        print(printer, STYLE_FAINT, "%s %s:%d%s", lead, short_path(sources, caller->file), caller->line,
+              caller->caller == NO_ORIGIN ? ")" : "");
     print(printer, STYLE_PLAIN, "\n");
 }
 

@@ -166,8 +166,7 @@ static bool can_check(const struct view *view, struct error *error) {
 }
 
 int view_stats(const struct view *view) {
-    if (dump_failed_step(view->dump))
-        return CLI_EXIT_ERROR; // already reported
+
     json_t *kernels = json_array();
     unsigned found = 0;
     struct error error;
@@ -186,6 +185,8 @@ int view_stats(const struct view *view) {
         print(view->printer, STYLE_PLAIN, "There are no kernels.\n");
     }
     printer_flush(view->printer);
+    if (dump_failed_step(view->dump)) // already reported; a check must not pass on half a compile
+        status = CLI_EXIT_ERROR;
     for (int kind = 0; status != CLI_EXIT_ERROR && kind < FINDING_COUNT; kind++) {
         if ((found & view->options->fail_on) >> kind & 1) {
             cli_error("found %s, which --fail-on forbids", finding_names[kind]);

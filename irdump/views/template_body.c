@@ -1,6 +1,7 @@
-// irdump show templates --body: an instantiation's code, found in the device stage by its name.
+// irdump show templates --body: an instantiation's code, from the device stage or else from libclang.
 #include "common/base/alloc.h"
 #include "irdump/analysis/instances.h"
+#include "irdump/stages/bodies.h"
 #include "irdump/text/edit_script.h"
 #include "irdump/text/scan.h"
 #include "irdump/views/view.h"
@@ -49,99 +50,145 @@ static char *without_parameters(const char *name) {
     return xmemdup(name, (size_t)(at - name));
 }
 
-struct search {
-    const struct function *best;
-    size_t distance, candidates;
+// The symbol's readable name, if it is an instance of the template. The cheap test spares most of the
+// demangling.
+static char *name_if_instance(const char *symbol, const char *template_name) {
+    size_t first_len = word_length(template_name);
+    if (!str_starts_with(template_name, "std::") && !str_starts_with(template_name, "operator") &&
+        !memmem(symbol, strlen(symbol), template_name, first_len))
+        return NULL;
+    char *name = demangled(symbol, NAME_PLAIN);
+    struct strbuf found = {0};
+    add_template_name(&found, name);
+    if (!str_equal(strbuf_text(&found), template_name)) {
+        free(name);
+        name = NULL;
+    }
+    strbuf_release(&found);
+    return name;
+}
+
+// What --body asks for: a pattern, or one instantiation of the trace.
+struct wish {
+    struct regex *pattern;
+    char *instance;
+    struct strbuf template_name;
+    bool is_class;
 };
 
-static struct search find_instance(const struct listing *device, const char *instance_name) {
-    struct search search = {NULL, SIZE_MAX, 0};
-    struct strbuf wanted = {0}, found = {0};
-    add_template_name(&wanted, instance_name);
-    char *head = without_parameters(instance_name);
-    char *first_word = xmemdup(strbuf_text(&wanted), word_length(strbuf_text(&wanted)));
-    for (size_t i = 0; i < device->functions.len; i++) {
-        const struct function *function = &device->functions.items[i];
-        if (!str_equal(first_word, "std") && !str_equal(first_word, "operator") &&
-            !strstr(function->name, first_word))
-            continue;
-        char *name = demangled(function->name, NAME_PLAIN);
-        strbuf_set_len(&found, 0);
-        add_template_name(&found, name);
-        if (str_equal(strbuf_text(&found), strbuf_text(&wanted))) {
-            size_t apart = distance(head, name);
-            search.candidates++;
-            if (apart < search.distance)
-                search = (struct search){function, apart, search.candidates};
-        }
-        free(name);
-    }
-    free(first_word);
-    free(head);
-    strbuf_release(&wanted);
-    strbuf_release(&found);
-    return search;
+static bool is_candidate(const char *symbol, const void *context) {
+    const struct wish *wish = context;
+    if (wish->pattern)
+        return name_matches(wish->pattern, symbol);
+    char *name = name_if_instance(symbol, strbuf_text(&wish->template_name));
+    bool found = name != NULL;
+    free(name);
+    return found;
 }
+
+// The bodies that one source has for a wish.
+struct answer {
+    struct listing listing;
+    bool *lines;
+    size_t distance; // from the wanted name; SIZE_MAX when there is no body
+};
 
 static void flag_function(bool *lines, const struct function *function) {
     memset(lines + function->first, true, function->end - function->first);
 }
 
-static bool flag_by_number(const struct view *view, const struct listing *device, int64_t number, bool *lines,
-                           struct error *error) {
+static void choose(struct answer *answer, const struct wish *wish) {
+    const struct listing *listing = &answer->listing;
+    const struct function *nearest = NULL;
+    char *head = wish->instance ? without_parameters(wish->instance) : NULL;
+    answer->lines = xcalloc(listing->lines.len + 1, sizeof *answer->lines);
+    answer->distance = SIZE_MAX;
+    for (size_t i = 0; i < listing->functions.len; i++) {
+        const struct function *function = &listing->functions.items[i];
+        char *name = head ? name_if_instance(function->name, strbuf_text(&wish->template_name)) : NULL;
+        size_t apart = name ? distance(head, name) : SIZE_MAX;
+        if (apart < answer->distance) {
+            nearest = function;
+            answer->distance = apart;
+        } else if (!head && is_candidate(function->name, wish)) {
+            flag_function(answer->lines, function);
+            answer->distance = 0;
+        }
+        free(name);
+    }
+    if (nearest)
+        flag_function(answer->lines, nearest);
+    free(head);
+}
+
+static bool read_wish(const struct view *view, struct wish *wish, struct error *error) {
+    int64_t number;
+    if (!str_to_int(view->options->body, 1, INT32_MAX, &number))
+        return (wish->pattern = regex_compile(view->options->body, error)) || error_prefix(error, "--body");
     struct trace trace = {0};
     bool ok = stage_ensure(view->dump, view->target, STAGE_TEMPLATES, error) &&
               trace_load(&trace, view->dump, view->target, error);
     const struct event *event =
         ok && (size_t)number <= trace.events.len ? &trace.events.items[number - 1] : NULL;
-    if (ok && (!event || (!event_is_instantiation(event) && event->kind != EVENT_BODY)))
+    if (event && (event_is_instantiation(event) || event->kind == EVENT_BODY)) {
+        wish->instance = xstrdup(event->name);
+        wish->is_class = event->kind == EVENT_CLASS;
+        add_template_name(&wish->template_name, event->name);
+    } else if (ok) {
         ok = error_set(error, "no instantiation has the number %d", (int)number);
-    if (ok && event) {
-        struct search search = find_instance(device, event->name);
-        print(view->printer, STYLE_SOURCE, "// %s\n", event->name);
-        if (search.best && search.distance && search.candidates > 1)
-            print(view->printer, STYLE_WARNING,
-                  "// The device code spells types without their aliases. This is the nearest of %zu "
-                  "instances.\n",
-                  search.candidates);
-        if (search.best)
-            flag_function(lines, search.best);
     }
     trace_release(&trace);
     return ok;
 }
 
-static bool flag_by_pattern(const struct listing *device, const char *text, bool *lines,
-                            struct error *error) {
-    struct regex *pattern = regex_compile(text, error);
-    for (size_t i = 0; pattern && i < device->functions.len; i++)
-        if (name_matches(pattern, device->functions.items[i].name))
-            flag_function(lines, &device->functions.items[i]);
-    regex_free(pattern);
-    return pattern || error_prefix(error, "--body");
+static int print_answer(const struct view *view, const struct wish *wish, const struct answer *answer,
+                        const char *source) {
+    if (wish->instance)
+        print(view->printer, STYLE_SOURCE, "// %s\n", wish->instance);
+    print(view->printer, STYLE_FAINT, "// As %s has it.\n", source);
+    if (answer->distance)
+        print(view->printer, STYLE_WARNING,
+              "// No body has that very name, which may use aliases; this is the one with the nearest.\n");
+    json_t *lines = json_array();
+    print_listing(view, &answer->listing, answer->lines, view->options->json_path ? lines : NULL);
+    return view_finish(view,
+                       json_pack("{ss ss ss sb so}", "stage", "templates", "arch", view->target->arch,
+                                 "source", source, "exact", !answer->distance, "lines", lines),
+                       0);
+}
+
+static int show_bodies(const struct view *view, const struct wish *wish) {
+    struct answer device = {0}, clang = {0};
+    if (view->target->files[STAGE_DEVICE])
+        listing_load(&device.listing, view->dump, view->target, STAGE_DEVICE, NULL);
+    choose(&device, wish);
+    // In the device code a class is only its fields.
+    struct error error = {"it may never be instantiated"};
+    struct body_query query = {is_candidate, wish, wish->is_class ? wish->instance : NULL};
+    if (device.distance || wish->is_class)
+        bodies_load(&clang.listing, view->dump, view->target, &query, &error);
+    choose(&clang, wish);
+    int status = EXIT_NEGATIVE;
+    if (clang.distance < device.distance || (clang.distance == 0 && wish->is_class))
+        status = print_answer(view, wish, &clang, "libclang");
+    else if (device.distance != SIZE_MAX)
+        status = print_answer(view, wish, &device, "cicc");
+    else
+        cli_error("found no body for '%s' in the device code or with libclang: %s", view->options->body,
+                  error.message);
+    free(device.lines);
+    free(clang.lines);
+    listing_release(&device.listing);
+    listing_release(&clang.listing);
+    return status;
 }
 
 int view_template_body(const struct view *view) {
-    const char *wanted = view->options->body;
-    struct listing device = {0};
+    struct wish wish = {0};
     struct error error;
-    bool ok = stage_ensure(view->dump, view->target, STAGE_DEVICE, &error) &&
-              listing_load(&device, view->dump, view->target, STAGE_DEVICE, &error);
-    bool *lines = xcalloc(device.lines.len + 1, sizeof *lines);
-    int64_t number;
-    ok = ok &&
-         (str_to_int(wanted, 1, INT32_MAX, &number) ? flag_by_number(view, &device, number, lines, &error)
-                                                    : flag_by_pattern(&device, wanted, lines, &error));
-    json_t *json_lines = json_array();
-    int status = ok ? 0 : cli_error("%s", error.message);
-    if (ok && !print_listing(view, &device, lines, view->options->json_path ? json_lines : NULL)) {
-        cli_error("the device code has no body for '%s': it is used only on the host or at compile time",
-                  wanted);
-        status = EXIT_NEGATIVE;
-    }
-    free(lines);
-    listing_release(&device);
-    return view_finish(
-        view, json_pack("{ss ss so}", "stage", "device", "arch", view->target->arch, "lines", json_lines),
-        status);
+    int status = read_wish(view, &wish, &error) ? show_bodies(view, &wish) : cli_error("%s", error.message);
+    regex_free(wish.pattern);
+    free(wish.instance);
+    strbuf_release(&wish.template_name);
+    return status;
 }

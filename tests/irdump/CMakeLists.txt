@@ -1,0 +1,1 @@
+kerf_add_tests(kerf_irdump)

@@ -8,6 +8,7 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/str.h"
+#include "common/toolchain/libclang.h"
 
 #define MEMORY_LIMIT ((size_t)6 << 30)
 #define OUTPUT_LIMIT ((size_t)32 << 20)
@@ -35,40 +36,11 @@ static const char keywords[] =
     "#define __constant__\n#define __noinline__\n#define __forceinline__ inline\n#define "
     "__launch_bounds__(...)\n";
 
-// nvcc's and gcc's spellings of the flags that change what the source means, and clang's.
-static const char *const translations[][2] = {{"--include-path", "-I"},
-                                              {"--system-include", "-isystem"},
-                                              {"--define-macro", "-D"},
-                                              {"--undefine-macro", "-U"},
-                                              {"--pre-include", "-include"},
-                                              {"-isystem", "-isystem"},
-                                              {"-iquote", "-iquote"},
-                                              {"-include", "-include"},
-                                              {"--std", "-std="},
-                                              {"-std", "-std="},
-                                              {"-I", "-I"},
-                                              {"-D", "-D"},
-                                              {"-U", "-U"}};
-
-static void add_user_flags(struct strlist *flags, const struct strlist *command) {
-    for (size_t i = 0; i < command->len; i++) {
-        size_t k = 0;
-        while (k < COUNT_OF(translations) && !str_starts_with(command->items[i], translations[k][0]))
-            k++;
-        if (k == COUNT_OF(translations))
-            continue;
-        const char *value = command->items[i] + strlen(translations[k][0]);
-        value = *value ? value + (*value == '=') : command->items[++i];
-        if (value && (!str_equal(translations[k][1], "-std=") || strstr(value, "++")))
-            strlist_add_owned(flags, xformat("%s%s", translations[k][1], value));
-    }
-}
-
 static void add_flags(struct strlist *flags, const struct strlist *command, const char *cuda_root,
                       bool is_preprocessed) {
     for (size_t i = 0; i < COUNT_OF(fixed_flags); i++)
         strlist_add(flags, fixed_flags[i]);
-    add_user_flags(flags, command);
+    libclang_add_source_flags(flags, command);
     if (!cuda_root || is_preprocessed)
         return;
     static const char *const dirs[] = {"include", "include/cccl", "targets/x86_64-linux/include",
