@@ -32,7 +32,8 @@ struct event {
 
 struct traced_launch {
     int tiles, cluster;
-    unsigned char *takes, *started; // by tile and rank: how often it was taken, and whether a block began there
+    unsigned char *takes,
+        *started; // by tile and rank: how often it was taken, and whether a block began there
     VEC(struct place) places;
     int load[MAX_SMS];
     bool used[MAX_SMS];
@@ -45,15 +46,16 @@ static bool parse_event(const char *line, struct event *e) {
     int valid;
     struct place *at = &e->place;
     // NOLINTNEXTLINE(cert-err34-c): the numbers' ranges are checked below
-    int fields = sscanf(line, "[CLC] %7s sm=%9d cta=%9d/%9d linear=%10d/%9d (m_blk=%9d,h=%9d,b=%9d,s=%9d%c valid=%1d",
-                        kind, &e->sm, &at->rank, &e->cluster, &e->tile, &e->tiles, &at->m_block, &at->head,
-                        &at->batch, &at->split, &close, &valid);
+    int fields =
+        sscanf(line, "[CLC] %7s sm=%9d cta=%9d/%9d linear=%10d/%9d (m_blk=%9d,h=%9d,b=%9d,s=%9d%c valid=%1d",
+               kind, &e->sm, &at->rank, &e->cluster, &e->tile, &e->tiles, &at->m_block, &at->head, &at->batch,
+               &at->split, &close, &valid);
     if (fields != 12 || !(str_equal(kind, "map") || str_equal(kind, "pull") || str_equal(kind, "query")))
         return false;
     e->first_of_block = str_equal(kind, "map");
     e->valid = valid && !str_equal(kind, "query");
-    return e->sm >= 0 && e->sm < MAX_SMS && at->rank >= 0 && at->rank < e->cluster && e->cluster <= MAX_CLUSTER &&
-           e->tiles >= 0 && e->tiles <= MAX_TILES;
+    return e->sm >= 0 && e->sm < MAX_SMS && at->rank >= 0 && at->rank < e->cluster &&
+           e->cluster <= MAX_CLUSTER && e->tiles >= 0 && e->tiles <= MAX_TILES;
 }
 
 static void add_fault(struct traced_launch *launch, char *text) {
@@ -110,7 +112,8 @@ static int compare_places(const void *a, const void *b) {
 static void find_gaps(struct traced_launch *launch) {
     for (int i = 0; i < launch->tiles * launch->cluster; i++)
         if (!launch->takes[i])
-            add_fault(launch, xformat(launch->cluster > 1 ? "tile %d was never taken by rank %d" : "tile %d was never taken",
+            add_fault(launch, xformat(launch->cluster > 1 ? "tile %d was never taken by rank %d"
+                                                          : "tile %d was never taken",
                                       i / launch->cluster, i % launch->cluster));
     vec_sort(&launch->places, compare_places);
     for (size_t i = 1; i < launch->places.len; i++) {

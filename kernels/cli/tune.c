@@ -13,12 +13,41 @@ static const double SMALLEST_GAIN = 0.015;
 
 // What a family refuses is passed over. Some changes need room or a partner, and so have two words.
 static const char *const changes[] = {
-    "tile_q=64",  "tile_q=128", "tile_q=192", "tile_q=192,q_stages=1", "tile_q=128,warps=8",
-    "tile_k=32",  "tile_k=64",  "tile_k=80",  "tile_k=96", "tile_k=128", "tile_k=160", "tile_k=192",
-    "tile_k=176,q_stages=1", "stages=2", "stages=3", "stages=4", "q_stages=1", "q_stages=2",
-    "cluster=1", "cluster=2,scheduler=static", "scheduler=single", "scheduler=static", "scheduler=dynamic",
-    "tma_store=0", "tma_store=1", "ping_pong=0", "ping_pong=1", "flags+=128", "flags-=128",
-    "splits=1", "splits=2", "splits=4", "splits=8", "splits=16", "splits=32",
+    "tile_q=64",
+    "tile_q=128",
+    "tile_q=192",
+    "tile_q=192,q_stages=1",
+    "tile_q=128,warps=8",
+    "tile_k=32",
+    "tile_k=64",
+    "tile_k=80",
+    "tile_k=96",
+    "tile_k=128",
+    "tile_k=160",
+    "tile_k=192",
+    "tile_k=176,q_stages=1",
+    "stages=2",
+    "stages=3",
+    "stages=4",
+    "q_stages=1",
+    "q_stages=2",
+    "cluster=1",
+    "cluster=2,scheduler=static",
+    "scheduler=single",
+    "scheduler=static",
+    "scheduler=dynamic",
+    "tma_store=0",
+    "tma_store=1",
+    "ping_pong=0",
+    "ping_pong=1",
+    "flags+=128",
+    "flags-=128",
+    "splits=1",
+    "splits=2",
+    "splits=4",
+    "splits=8",
+    "splits=16",
+    "splits=32",
 };
 
 struct best {
@@ -58,7 +87,8 @@ static bool take_winner(const struct suite *round, struct best *best) {
     return winner != held;
 }
 
-static bool tune_case(const struct suite *settings, const char *text, struct best *best, struct error *error) {
+static bool tune_case(const struct suite *settings, const char *text, struct best *best,
+                      struct error *error) {
     bool ok = true, improved = true;
     for (int i = 0; ok && improved && i < MAX_ROUNDS; i++) {
         struct suite round = suite_like(settings);
@@ -74,7 +104,8 @@ static bool tune_case(const struct suite *settings, const char *text, struct bes
     return ok;
 }
 
-static void report_best(const struct suite *suite, const char *text, const struct best *best, json_t *results) {
+static void report_best(const struct suite *suite, const char *text, const struct best *best,
+                        json_t *results) {
     json_array_append_new(results, json_pack("{so so sf sf}", "case", cli_json_string(text), "tuning",
                                              cli_json_string(best->tuning), "median_us", best->seconds * 1e6,
                                              "default_us", best->first_seconds * 1e6));

@@ -32,7 +32,9 @@ class Block(nn.Module):
         self.attention = attention
         self.qkv = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH))
         self.project = nn.Linear(WIDTH, WIDTH)
-        self.mlp = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH)
+        )
 
     def forward(self, x):
         x = x + self.project(self.attention(self.qkv(x).unflatten(2, (3, HEADS, HEAD_DIM))).flatten(2))
@@ -82,7 +84,12 @@ def main():
     for compiled in (False,) if options.no_compile else (False, True):
         curve = train(kerf_attention, compiled, options.steps)
         gap = float((curve - expected).abs().max())
-        print(f"Kerf {'compiled' if compiled else 'eager':9}", *(f"{loss:.3f}" for loss in curve), f"gap {gap:.4f}", flush=True)
+        print(
+            f"Kerf {'compiled' if compiled else 'eager':9}",
+            *(f"{loss:.3f}" for loss in curve),
+            f"gap {gap:.4f}",
+            flush=True,
+        )
         ok &= gap < TOLERANCE
     sys.exit(0 if ok else 1)
 

@@ -57,13 +57,15 @@ inline void fill(word address, unsigned value, size_t width, size_t count) {
 }
 
 inline void add_tensor_map(int type, word address, std::vector<word> sizes, std::vector<word> strides,
-                           std::vector<unsigned> box, std::vector<unsigned> steps, int interleave, int swizzle,
-                           int promotion, int padding) {
-    typedef int encoder(void *, int, unsigned, word, word *, word *, unsigned *, unsigned *, int, int, int, int);
+                           std::vector<unsigned> box, std::vector<unsigned> steps, int interleave,
+                           int swizzle, int promotion, int padding) {
+    typedef int encoder(void *, int, unsigned, word, word *, word *, unsigned *, unsigned *, int, int, int,
+                        int);
     encoder *encode = (encoder *)dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTensorMapEncodeTiled");
     descriptors.emplace_back();
     check((cudaError_t)encode(&descriptors.back(), type, sizes.size(), relocate(address), sizes.data(),
-                              strides.data(), box.data(), steps.data(), interleave, swizzle, promotion, padding));
+                              strides.data(), box.data(), steps.data(), interleave, swizzle, promotion,
+                              padding));
 }
 
 // Puts real addresses and descriptors in place of the recorded marks.

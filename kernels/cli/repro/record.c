@@ -24,7 +24,8 @@ void add_hex_literal(struct strbuf *out, const void *bytes, size_t count) {
     enum { BYTES_A_LINE = 2048 };
     strbuf_add_char(out, '"');
     for (size_t i = 0; i < count; i++)
-        strbuf_addf(out, i && i % BYTES_A_LINE == 0 ? "\"\n        \"%02x" : "%02x", ((const uint8_t *)bytes)[i]);
+        strbuf_addf(out, i && i % BYTES_A_LINE == 0 ? "\"\n        \"%02x" : "%02x",
+                    ((const uint8_t *)bytes)[i]);
     strbuf_add_char(out, '"');
 }
 
@@ -66,13 +67,14 @@ static void add_arguments(const char *kernel, void **arguments) {
 static int launch(const struct cu_launch_config *config, cu_kernel kernel, void **arguments, void **extra) {
     unsigned cluster = 1, overlaps = 0;
     (void)extra;
-    for (const struct cu_launch_attribute *a = config->attributes; a < config->attributes + config->attribute_count; a++) {
+    for (const struct cu_launch_attribute *a = config->attributes;
+         a < config->attributes + config->attribute_count; a++) {
         cluster = a->id == LAUNCH_CLUSTER_DIMENSION ? a->value.words[0] : cluster;
         overlaps |= a->id == LAUNCH_PROGRAMMATIC_SERIALIZATION;
     }
-    strbuf_addf(recorder.calls, "    launch((const void *)%s, dim3(%u, %u, %u), %u, %u, %u, %s, {", (const char *)kernel,
-                config->grid[0], config->grid[1], config->grid[2], config->block[0], config->shared_bytes, cluster,
-                overlaps ? "true" : "false");
+    strbuf_addf(recorder.calls, "    launch((const void *)%s, dim3(%u, %u, %u), %u, %u, %u, %s, {",
+                (const char *)kernel, config->grid[0], config->grid[1], config->grid[2], config->block[0],
+                config->shared_bytes, cluster, overlaps ? "true" : "false");
     add_arguments((const char *)kernel, arguments);
     strbuf_add_str(recorder.calls, "});\n");
     return 0;
@@ -80,17 +82,19 @@ static int launch(const struct cu_launch_config *config, cu_kernel kernel, void 
 
 static void add_list(unsigned count, const uint64_t *wide, const unsigned *narrow) {
     for (unsigned i = 0; i < count; i++)
-        strbuf_addf(recorder.calls, "%s%llu", i ? ", " : "{", (unsigned long long)(wide ? wide[i] : narrow[i]));
+        strbuf_addf(recorder.calls, "%s%llu", i ? ", " : "{",
+                    (unsigned long long)(wide ? wide[i] : narrow[i]));
     strbuf_add_str(recorder.calls, count ? "}, " : "{}, ");
 }
 
 // The descriptor is opaque and holds an address, so a mark stands in for it until the harness encodes it.
 static int encode_tensor_map(void *map, int type, unsigned rank, void *address, const uint64_t *sizes,
-                             const uint64_t *strides, const unsigned *box, const unsigned *steps, int interleave,
-                             int swizzle, int promotion, int fill) {
+                             const uint64_t *strides, const unsigned *box, const unsigned *steps,
+                             int interleave, int swizzle, int promotion, int fill) {
     const uint64_t mark[16] = {FAKE_BASE - FAKE_STEP + recorder.tensor_maps++};
     memcpy(map, mark, sizeof mark);
-    strbuf_addf(recorder.calls, "    add_tensor_map(%d, %#llx, ", type, (unsigned long long)(uintptr_t)address);
+    strbuf_addf(recorder.calls, "    add_tensor_map(%d, %#llx, ", type,
+                (unsigned long long)(uintptr_t)address);
     add_list(rank, sizes, NULL);
     add_list(rank - 1, strides, NULL);
     add_list(rank, NULL, box);
@@ -101,13 +105,15 @@ static int encode_tensor_map(void *map, int type, unsigned rank, void *address, 
 
 static int fill_bytes(void *to, unsigned char value, size_t count, cu_stream stream) {
     (void)stream;
-    strbuf_addf(recorder.calls, "    fill(%#llx, %#x, 1, %zu);\n", (unsigned long long)(uintptr_t)to, value, count);
+    strbuf_addf(recorder.calls, "    fill(%#llx, %#x, 1, %zu);\n", (unsigned long long)(uintptr_t)to, value,
+                count);
     return 0;
 }
 
 static int fill_words(void *to, unsigned value, size_t count, cu_stream stream) {
     (void)stream;
-    strbuf_addf(recorder.calls, "    fill(%#llx, %#x, 4, %zu);\n", (unsigned long long)(uintptr_t)to, value, count);
+    strbuf_addf(recorder.calls, "    fill(%#llx, %#x, 4, %zu);\n", (unsigned long long)(uintptr_t)to, value,
+                count);
     return 0;
 }
 
@@ -122,7 +128,8 @@ static bool make_ptx(const kerf_attn_plan *plan, const char *source, struct nvrt
     char arch[32];
     snprintf(arch, sizeof arch, "-arch=compute_%d%s", plan->spec.arch, plan->spec.arch == 90 ? "a" : "");
     const char *options[] = {arch, "-std=c++17", NULL};
-    return nvrtc_compile(&(struct nvrtc_request){.source = source, .options = options, .want_ptx = true}, result, error);
+    return nvrtc_compile(&(struct nvrtc_request){.source = source, .options = options, .want_ptx = true},
+                         result, error);
 }
 
 static bool record_plan(const struct workload *work, const kerf_attn_plan *plan, struct recording *recording,
@@ -171,10 +178,10 @@ bool record_run(const struct workload *work, const struct gpu *gpu, struct recor
     kerf_attn_problem problem = work->shape.problem;
     problem.tuning = work->words->tuning;
     if (problem_normalize(&problem, &plan.problem, error) != KERF_OK ||
-        family_select(&plan.problem, gpu, &plan.spec, error) != KERF_OK ||
-        !nvrtc_open(error))
+        family_select(&plan.problem, gpu, &plan.spec, error) != KERF_OK || !nvrtc_open(error))
         return false;
-    plan.workspace_bytes = append_workspace_bytes(&plan.problem) + family_of(plan.spec.kernel)->workspace_bytes(&plan);
+    plan.workspace_bytes =
+        append_workspace_bytes(&plan.problem) + family_of(plan.spec.kernel)->workspace_bytes(&plan);
     plan.append = problem_has(&plan.problem, KERF_ATTN_APPEND) ? &append : NULL;
 
     struct nvrtc_result compiled = {0};

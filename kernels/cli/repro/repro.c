@@ -16,7 +16,8 @@
 static const struct usage repro_usage = {
     FOR_REPRO,
     "repro CASE [options]\n\n"
-    "Shrinks a failing case, then writes it as one .cu program (default: repro.cu) that holds the kernel, the\n"
+    "Shrinks a failing case, then writes it as one .cu program (default: repro.cu) that holds the kernel, "
+    "the\n"
     "data and a checker. The checker is frozen, ready for autodd --run. Exits with 1 if the case passes.",
     "  kerf-attn repro 'heads=8 kv_heads=2 seq=700 causal' --tuning kernel=portable\n"
     "  kerf-attn repro 'dim=64 seq=65' --no-shrink --arch sm_80 -o small.cu\n",
@@ -47,14 +48,16 @@ static double bound_of(const struct expectation *result) {
 
 static void add_comparison(const struct expectation *result, struct strbuf *out) {
     // The bits of exponent and mantissa.
-    static const char *const formats[] = {
-        [KERF_DTYPE_DEFAULT] = "8, 23", [KERF_FP16] = "5, 10", [KERF_BF16] = "8, 7", [KERF_FP8_E4M3] = "4, 3"};
+    static const char *const formats[] = {[KERF_DTYPE_DEFAULT] = "8, 23",
+                                          [KERF_FP16] = "5, 10",
+                                          [KERF_BF16] = "8, 7",
+                                          [KERF_FP8_E4M3] = "4, 3"};
     size_t count = result->rows.len * result->dim;
     float *values = xcalloc(count + 1, sizeof *values);
     for (size_t i = 0; i < count; i++)
         values[i] = (float)result->exact[i];
-    strbuf_addf(out, "    ok &= compare(\"%s\", %zu, %s, %zu, %.6g, %.6g,\n        ", result->name, result->buffer,
-                formats[result->dtype], result->dim, bound_of(result), result->rtol);
+    strbuf_addf(out, "    ok &= compare(\"%s\", %zu, %s, %zu, %.6g, %.6g,\n        ", result->name,
+                result->buffer, formats[result->dtype], result->dim, bound_of(result), result->rtol);
     add_hex_literal(out, result->offsets, result->rows.len * sizeof *result->offsets);
     strbuf_add_str(out, ",\n        ");
     add_hex_literal(out, values, count * sizeof *values);
@@ -100,7 +103,8 @@ static bool write_repro(const struct attn_case *c, const char *arch, const char 
         if (c->backward)
             workload_run_reference_forward(&work, 0);
         add_heading(c, &gpu, &text);
-        strbuf_addf(&text, "\n// autodd: freeze-start\n%s// autodd: end-freeze\n\n%s\n// autodd: freeze-start\n",
+        strbuf_addf(&text,
+                    "\n// autodd: freeze-start\n%s// autodd: end-freeze\n\n%s\n// autodd: freeze-start\n",
                     embedded_find(kerf_repro_files, "harness.cuh"), recording.source.data);
         add_main(&work, &recording, &text);
         strbuf_add_str(&text, "// autodd: end-freeze\n");

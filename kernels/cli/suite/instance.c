@@ -9,7 +9,35 @@ enum { GUARD_BYTES = 1024, ALIGNMENT = 256 };
 
 #define AT(field) offsetof(kerf_attn_args, field)
 
-static const size_t pointer_offsets[] = {AT(q.data), AT(k.data), AT(v.data), AT(out.data), AT(lse), AT(cu_seqlens_q), AT(cu_seqlens_k), AT(alibi_slopes.data), AT(sinks), AT(q_descale.data), AT(k_descale.data), AT(v_descale.data), AT(cache_seqlens), AT(cache_batch_index), AT(block_table), AT(k_new.data), AT(v_new.data), AT(rotary_cos), AT(rotary_sin), AT(block_indices), AT(block_mask), AT(dropout_state), AT(dout.data), AT(dq.data), AT(dk.data), AT(dv.data), AT(dsinks), };
+static const size_t pointer_offsets[] = {
+    AT(q.data),
+    AT(k.data),
+    AT(v.data),
+    AT(out.data),
+    AT(lse),
+    AT(cu_seqlens_q),
+    AT(cu_seqlens_k),
+    AT(alibi_slopes.data),
+    AT(sinks),
+    AT(q_descale.data),
+    AT(k_descale.data),
+    AT(v_descale.data),
+    AT(cache_seqlens),
+    AT(cache_batch_index),
+    AT(block_table),
+    AT(k_new.data),
+    AT(v_new.data),
+    AT(rotary_cos),
+    AT(rotary_sin),
+    AT(block_indices),
+    AT(block_mask),
+    AT(dropout_state),
+    AT(dout.data),
+    AT(dq.data),
+    AT(dk.data),
+    AT(dv.data),
+    AT(dsinks),
+};
 
 static size_t with_guards(size_t bytes) {
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + (size_t)2 * GUARD_BYTES;

@@ -66,7 +66,7 @@ static const char *add_variant(variant_vec *variants, const struct kernel_spec *
 
 // The kernels that a case needs beside its main one.
 static void add_companions(const struct suite *suite, const struct attn_case *c, const struct gpu *gpu,
-                                variant_vec *variants) {
+                           variant_vec *variants) {
     struct shape shape;
     struct kernel_spec spec;
     struct error ignored;

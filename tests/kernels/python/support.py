@@ -61,7 +61,9 @@ def plain_attention(
 def rotate(x, cos, sin, interleaved):
     """x is (seq, heads, dim), and cos and sin are (seq, pairs)."""
     pairs, rotated = cos.shape[1], x.double()
-    first, second = (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else (slice(pairs), slice(pairs, 2 * pairs))
+    first, second = (
+        (slice(0, 2 * pairs, 2), slice(1, 2 * pairs, 2)) if interleaved else (slice(pairs), slice(pairs, 2 * pairs))
+    )
     turn = torch.complex(cos.double(), sin.double())[:, None]
     product = torch.complex(rotated[..., first], rotated[..., second]) * turn
     rotated[..., first], rotated[..., second] = product.real, product.imag

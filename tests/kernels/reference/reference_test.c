@@ -70,7 +70,8 @@ static struct ref_input input_of(const json_t *recorded) {
 }
 
 // In the order of a [batch, rows, heads] tensor.
-static struct ref_request all_rows(const struct ref_input *input, int length, int heads, struct ref_row *rows) {
+static struct ref_request all_rows(const struct ref_input *input, int length, int heads,
+                                   struct ref_row *rows) {
     size_t count = 0;
     for (int b = 0; b < BATCH; b++)
         for (int row = 0; row < length; row++)
@@ -134,8 +135,8 @@ END_TEST
 // A yardstick of no error would fail every kernel, and a huge one none.
 START_TEST(the_naive_error_is_a_few_roundings) {
     static const kerf_dtype dtypes[] = {KERF_FP16, KERF_BF16, KERF_FP8_E4M3};
-    json_t *recorded = json_pack("{si si si si si si}", "seq_q", 6, "seq_k", 12, "kv_heads", HEADS, "dim_v", DIM,
-                                 "left", -1, "right", -1);
+    json_t *recorded = json_pack("{si si si si si si}", "seq_q", 6, "seq_k", 12, "kv_heads", HEADS, "dim_v",
+                                 DIM, "left", -1, "right", -1);
     struct ref_input input = input_of(recorded);
     uint16_t stored[V + 1][ROOM];
     for (int phase = Q; phase <= V; phase++)
