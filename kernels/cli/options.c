@@ -140,13 +140,10 @@ static bool apply_selecting(enum option_id id, struct selection *selection, stru
 
 static bool apply_setting(enum option_id id, struct options *options, struct error *error) {
     struct suite *suite = &options->suite;
-    const char **text = id == OPTION_ARCH     ? &options->arch
-                        : id == OPTION_JSON   ? &options->json
-                        : id == OPTION_JUNIT  ? &options->junit
-                        : id == OPTION_OUTPUT ? &options->output
-                                              : NULL;
-    if (text)
-        *text = optarg;
+    options->arch = id == OPTION_ARCH ? optarg : options->arch;
+    options->json = id == OPTION_JSON ? optarg : options->json;
+    options->junit = id == OPTION_JUNIT ? optarg : options->junit;
+    options->output = id == OPTION_OUTPUT ? optarg : options->output;
     if (id == OPTION_SAVE || id == OPTION_NO_SAVE)
         suite->save_dir = id == OPTION_SAVE ? optarg : NULL;
     if (id == OPTION_TUNING)

@@ -67,10 +67,10 @@ static void report_if_run(const struct suite *suite, const struct job *job) {
 
 // The first tuning of the round is the best so far. Returns whether another beat it.
 static bool take_winner(const struct suite *round, struct best *best) {
-    const struct job *held = round->jobs, *winner = NULL;
+    const struct job *held = round->jobs, *winner = held;
     for (const struct job *job = round->jobs; job < round->jobs + round->job_count; job++) {
         best->saw_failure |= job->kernel[0] && job->outcome == OUTCOME_FAILED;
-        if (job->outcome == OUTCOME_PASSED && (!winner || job->timing.median < winner->timing.median))
+        if (job->outcome == OUTCOME_PASSED && job->timing.median < winner->timing.median)
             winner = job;
     }
     if (held->outcome != OUTCOME_PASSED) {

@@ -5,7 +5,7 @@ trap 'rm -rf "$work"' EXIT
 
 check() {
     "$KERF_BIN/kerf-attn" check forward --filter 'causal' --exclude 'dim=|dtype=|layout=|lens|=[0-9]{4}|heads=32' \
-        --tuning kernel=portable --tuning '' --no-save "$@" >"$work/log"
+        --tuning kernel=portable --tuning '' --no-save >"$work/log"
 }
 
 # plant NAME FILE OLD NEW

@@ -80,10 +80,12 @@ static int launch(const struct cu_launch_config *config, cu_kernel kernel, void 
     return 0;
 }
 
-static void add_list(unsigned count, const uint64_t *wide, const unsigned *narrow) {
-    for (unsigned i = 0; i < count; i++)
-        strbuf_addf(recorder.calls, "%s%llu", i ? ", " : "{",
-                    (unsigned long long)(wide ? wide[i] : narrow[i]));
+static void add_list(unsigned count, const void *numbers, size_t size) {
+    for (unsigned i = 0; i < count; i++) {
+        unsigned long long number =
+            size == sizeof(unsigned) ? ((const unsigned *)numbers)[i] : ((const uint64_t *)numbers)[i];
+        strbuf_addf(recorder.calls, "%s%llu", i ? ", " : "{", number);
+    }
     strbuf_add_str(recorder.calls, count ? "}, " : "{}, ");
 }
 
@@ -95,10 +97,10 @@ static int encode_tensor_map(void *map, int type, unsigned rank, void *address, 
     memcpy(map, mark, sizeof mark);
     strbuf_addf(recorder.calls, "    add_tensor_map(%d, %#llx, ", type,
                 (unsigned long long)(uintptr_t)address);
-    add_list(rank, sizes, NULL);
-    add_list(rank - 1, strides, NULL);
-    add_list(rank, NULL, box);
-    add_list(rank, NULL, steps);
+    add_list(rank, sizes, sizeof *sizes);
+    add_list(rank - 1, strides, sizeof *strides);
+    add_list(rank, box, sizeof *box);
+    add_list(rank, steps, sizeof *steps);
     strbuf_addf(recorder.calls, "%d, %d, %d, %d);\n", interleave, swizzle, promotion, fill);
     return 0;
 }

@@ -135,7 +135,7 @@ static bool read_case(const struct options *options, struct attn_case *c, struct
 
 static int make_repro(const struct options *options) {
     const char *path = options->output ? options->output : "repro.cu";
-    struct attn_case c;
+    struct attn_case c = {0};
     struct error error;
     if (!read_case(options, &c, &error))
         return cli_usage_error("%s", error.message);

@@ -36,7 +36,7 @@ static void set_lengths(char *list, int *bound, const int32_t *lengths, int coun
     for (int i = 0; i < count; i++)
         strbuf_addf(&text, "%s%d", i ? "," : "", lengths[i] > appended ? lengths[i] - appended : 0);
     if (text.len < CASE_TEXT_SIZE)
-        memcpy(list, text.data, text.len + 1);
+        memcpy(list, strbuf_text(&text), text.len + 1);
     strbuf_release(&text);
 }
 

@@ -10,9 +10,9 @@ enum key_kind { KEY_FLAG, KEY_INT, KEY_REAL, KEY_CHOICE, KEY_TEXT };
 struct key {
     const char *name;
     size_t offset;
-    enum key_kind kind;
     const char *help;
     const char *const *choices; // by value, ending in NULL
+    enum key_kind kind;
     int min;
 };
 

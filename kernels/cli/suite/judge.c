@@ -40,8 +40,9 @@ static DLTensor tensor_of(double *values, struct table_shape *shape) {
 typedef VEC(bool) mark_vec;
 
 static void mark(mark_vec *marks, size_t index) {
+    vec_reserve(marks, index + 1);
     while (marks->len <= index)
-        vec_push(marks, false);
+        marks->items[marks->len++] = false;
     marks->items[index] = true;
 }
 

@@ -5,6 +5,7 @@ a kernel leave a tensor has to be refused here.
 """
 
 import ctypes
+from numbers import Integral
 from typing import NamedTuple
 
 import torch
@@ -65,9 +66,9 @@ def planned_size(size: int) -> int:
 
 
 def int32(name: str, value: int, low: int) -> int:
-    if not isinstance(value, int) or not low <= value < 2**31:
+    if not isinstance(value, Integral) or not low <= value < 2**31:
         raise ValueError(f"{name} must be an integer from {low} to 2**31 - 1, not {value!r}")
-    return value
+    return int(value)
 
 
 def check_operands(tensors: Tensors) -> None:

@@ -1,6 +1,6 @@
 """FlashAttention's functions for training and prefill."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 from ._describe import Options, Tensors
 from ._ops import add_given, attend_tracked, with_contiguous_rows
 
-Result = Tensor | tuple[Tensor, Tensor, None]
+Result: TypeAlias = Tensor | tuple[Tensor, Tensor, None]
 
 
 def run(q: Tensor, k: Tensor, v: Tensor, others: Tensors, options: Options, with_lse: bool) -> Result:

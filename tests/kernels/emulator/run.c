@@ -71,8 +71,9 @@ static void forward(const struct ref_input *call) {
         call->args.lse[ref_lse_offset(call, rows.items[i])] = (float)lse[i];
     if (has_bug(call, "unsteady") && ++runs == 3)
         out[0] *= 1.01;
-    rows.len -= has_bug(call, "unwritten_row");
+    rows.len -= rows.len && has_bug(call, "unwritten_row");
     store(call, &call->args.out, &rows, false, out, dim);
+    free(lse);
     vec_release(&rows);
 }
 
