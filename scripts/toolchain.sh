@@ -15,7 +15,9 @@ need_build_tools() {
 }
 
 need_test_tools() {
-    need_packages chromium:chromium jq:jq ps:procps
+    need_packages jq:jq ps:procps
+    # Without a browser, the tests of irdump's page are skipped.
+    if ! has chromium && may_install && is_available chromium; then install_packages chromium; fi
 }
 
 # Without it, only autodd's semantic passes are lost.

@@ -93,9 +93,15 @@ static int visit_top_level(struct clang_cursor cursor, struct clang_cursor paren
 }
 
 static void add_flags(struct strlist *flags, const struct walk *walk, const char *cuda_root) {
-    static const char *const fixed[] = {
-        "-xcuda",          "-std=gnu++17",    "--cuda-device-only", "-nocudalib",
-        "-Wno-everything", "-ferror-limit=0", "-fno-access-control"};
+    static const char *const fixed[] = {"-xcuda",
+                                        "-std=gnu++17",
+                                        "--cuda-device-only",
+                                        "-nocudalib",
+                                        "-Wno-everything",
+                                        "-ferror-limit=0",
+                                        "-fno-access-control",
+                                        "-Xclang",
+                                        "-target-sdk-version=12.0" /* or it knows no <<<>>> */};
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         strlist_add(flags, fixed[i]);
     // The newest architecture that every supported libclang knows stands in for later ones.

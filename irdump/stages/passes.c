@@ -29,7 +29,8 @@ static struct measure *measure_of(struct survey *survey, const char *function) {
 // `unit` is "function (NAME)", "SCC (NAME, ...)", "loop" or "module (...)", or from a recent LLVM "NAME",
 // "(NAME)", "loop ... in function NAME" or "[module]".
 static const char *function_of_unit(const struct survey *survey, char *unit) {
-    if (str_starts_with(unit, "module") || str_starts_with(unit, "[module]"))
+    if (str_starts_with(unit, "module") || str_starts_with(unit, "[module]") ||
+        strstr(unit, "<<null function>>"))
         return "";
     char *name = skip_past(unit, " in function ");
     if (!name && (str_equal(unit, "loop") || str_starts_with(unit, "loop ")))

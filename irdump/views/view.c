@@ -2,6 +2,8 @@
 
 #include "irdump/stages/jobs.h"
 
+enum { REPORT_FORMAT = 1 };
+
 // Before templates are instantiated there are no kernels to pick, only their source lines.
 static bool narrow_to_kernel_source(const struct view *view, const struct listing *listing, bool *lines,
                                     struct error *error) {
@@ -35,6 +37,8 @@ bool *view_load(const struct view *view, enum artifact stage, struct listing *li
 
 int view_finish(const struct view *view, json_t *report, int status) {
     struct error error;
+    if (!json_object_get(report, "format")) // the manifest has its own
+        json_object_set_new(report, "format", json_integer(REPORT_FORMAT));
     if (view->options->json_path && status != CLI_EXIT_ERROR &&
         !cli_write_json(view->options->json_path, report, &error))
         status = cli_error("%s", error.message);

@@ -1,9 +1,8 @@
 # Making dumps: the ways in, failures, and care for the user's files.
 # shellcheck source=tests/irdump/lib.sh
 . "$KERF_SOURCE/tests/irdump/lib.sh"
-
-ptx_instructions() { sed -e '/\.section/,$d' -e 's|\s*//.*||' "$1" | grep -vE '^\s*(\.loc\s|\.file|$)'; }
-sass_instructions() { grep -E '^\s+/\*[0-9a-f]+\*/' | sed -E 's/\.L_x_[0-9]+/LABEL/'; }
+# shellcheck source=tests/irdump/instructions.sh
+. "$KERF_SOURCE/tests/irdump/instructions.sh"
 
 test_all_eight_stages_with_the_code_of_a_plain_build() {
     need nvdisasm
@@ -17,7 +16,7 @@ test_all_eight_stages_with_the_code_of_a_plain_build() {
     nvcc -arch=sm_90a -cubin row_sum.cu --keep --keep-dir plain -o plain/out.cubin
     irdump show ptx row_sum.cu --raw >dumped.ptx
     expect_match 'fma' dumped.ptx
-    expect_equal "$(ptx_instructions dumped.ptx)" "$(ptx_instructions plain/row_sum.ptx)"
+    expect_equal "$(ptx_instructions <dumped.ptx)" "$(ptx_instructions <plain/row_sum.ptx)"
     expect_equal "$(irdump show sass row_sum.cu --raw | sass_instructions)" \
         "$(nvdisasm -c plain/out.cubin | sass_instructions)"
 
