@@ -7,7 +7,7 @@
 
 // Tests of a file with library headers are slow, and get quick once those are inlined and cut. So before
 // that, only tests that are expected to remove this much of the file are worth their time.
-#define WORTHWHILE_BEFORE_EXPANDING 0.02
+#define WORTHWHILE_BEFORE_EXPANDING 0.01
 
 static void fold_own_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
@@ -18,17 +18,10 @@ static void fold_own_headers(struct reduction *reduction) {
                             "stay as they are");
 }
 
-static bool has_includes(const struct candidate *candidate) {
-    struct regex *include = regex_compile("^[ \\t]*#[ \\t]*include\\b", NULL);
-    bool found = regex_matches(include, candidate->files.items[0]->text);
-    regex_free(include);
-    return found;
-}
-
 static bool try_expanding(struct reduction *reduction, struct error *why) {
     struct search *search = &reduction->search;
     bool confirmed = false;
-    if (!search_confirm(search, &confirmed) || !has_includes(search->current.candidate))
+    if (!search_confirm(search, &confirmed) || !hash_of_includes(search->current.candidate))
         return true;
     search->activity = "inlining headers";
     struct candidate *expanded = headers_expand_all(search->current.candidate, &reduction->oracle, why);
@@ -47,11 +40,8 @@ static bool try_expanding(struct reduction *reduction, struct error *why) {
 static void expand_library_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
     struct error why;
-    for (size_t tokens = SIZE_MAX; search->current.candidate->tokens < tokens / 2;) {
-        tokens = search->current.candidate->tokens;
-        if (!search_run(search, (struct goal){.least_yield = WORTHWHILE_BEFORE_EXPANDING * (double)tokens}))
-            return;
-    }
+    if (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_EXPANDING}))
+        return;
     // What stood in the way may be gone once the file is as small as it gets.
     if (!try_expanding(reduction, &why) && search_run(search, (struct goal){0}) &&
         !try_expanding(reduction, &why) && search->state == SEARCH_GOING)
@@ -108,7 +98,7 @@ void phases_run(struct reduction *reduction, bool resumed) {
         if (!search_run(search, (struct goal){0}) || !search_explore(search))
             return;
         // Includes may be there only to make up for the implicit headers that a shortcut left out.
-        if (search->current.level > 1 && has_includes(search->current.candidate) &&
+        if (search->current.level > 1 && hash_of_includes(search->current.candidate) &&
             !search_run(search, (struct goal){.only_pass = "includes", .full_headers = true}))
             return;
         tidy_up(reduction);

@@ -48,7 +48,7 @@ static struct rule rewrites[] = {
     {"^(Segmentation fault|Illegal instruction|Aborted|Bus error|Floating point exception|Killed)\\K.*",
      .replacement = ""},
     {" ?\\[with .*\\]| ?\\(aka .*?\\)|; did you mean.*| on (unknown )?address .*", .replacement = ""},
-    {"[^\\s\"'`(\\[]*/[^\\s\"':,;()\\]]+|[\\w.+-]+\\.(cu|cuh|ii|ptx|cubin|o|h|hpp|cpp|cc)\\b",
+    {"(?<![\\w/])\\.{0,2}/[\\w.+-][^\\s\"':,;()\\]]*|[\\w./+-]+\\.(cu|cuh|ii|ptx|cubin|o|h|hpp|cpp|cc)\\b",
      .replacement = "FILE"},
     // Any name that is missing would give the same message, so that one stays.
     {"^.*(?i:unresolved|undefined).*(*SKIP)(*FAIL)|\\b_Z\\w+", .replacement = "NAME"},
@@ -57,13 +57,29 @@ static struct rule rewrites[] = {
     {"^ | $|\\r| (?=:)", .replacement = ""},
 };
 
+// As EDG, clang, gcc and ptxas put it.
+static struct rule missing_name = {
+    .pattern =
+        "error.*?(?|(?:identifier|has no(?: member| field)?|no (?:member|type|template) "
+        "named|(?:undeclared|unknown) "
+        "(?:identifier|type name)|Unknown symbol|incomplete type(?: is not allowed)?|no instance of [a-z ]*) "
+        "(?:[\"']|\\xe2\\x80\\x98)(?:\\w+::)*([%$\\w]+)|: (?:\\w+::)*(\\w+) is not a template|"
+        "(\\w+)(?:'|\\xe2\\x80\\x99) (?:was not declared|does not name|has not been declared|is not a "
+        "member))",
+};
+
+static void compile_rule(struct rule *rule) {
+    struct error error;
+    if (!(rule->regex = regex_compile(rule->pattern, &error)))
+        BUG("%s", error.message);
+}
+
 static void compile_rules(void) {
-    for (size_t i = 0; i < COUNT_OF(ranks) + COUNT_OF(rewrites); i++) {
-        struct rule *rule = i < COUNT_OF(ranks) ? &ranks[i] : &rewrites[i - COUNT_OF(ranks)];
-        struct error error;
-        if (!(rule->regex = regex_compile(rule->pattern, &error)))
-            BUG("%s", error.message);
-    }
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        compile_rule(&ranks[i]);
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++)
+        compile_rule(&rewrites[i]);
+    compile_rule(&missing_name);
 }
 
 static struct line prepare(struct line line) {
@@ -80,6 +96,26 @@ bool line_next(struct line *rest, struct line *line) {
     size_t taken = line->len + (newline != NULL);
     *rest = (struct line){rest->text + taken, rest->len - taken};
     return true;
+}
+
+static bool is_word_byte(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+bool line_has_word(struct line line, const char *word) {
+    size_t len = strlen(word);
+    const char *end = line.text + line.len;
+    for (const char *at = line.text; (at = memmem(at, (size_t)(end - at), word, len)); at++)
+        if ((at == line.text || !is_word_byte(at[-1])) && (at + len == end || !is_word_byte(at[len])))
+            return true;
+    return false;
+}
+
+char *message_missing_name(struct line line) {
+    line = prepare(line);
+    struct regex_span groups[2];
+    bool found = regex_search(missing_name.regex, line.text, line.len, groups, COUNT_OF(groups));
+    return found ? xmemdup(groups[1].start, groups[1].len) : NULL;
 }
 
 enum message_rank message_rank(struct line line) {

@@ -20,6 +20,10 @@ struct line {
 // Takes the first line off `rest`. False when none is left.
 bool line_next(struct line *rest, struct line *line);
 
+bool line_has_word(struct line line, const char *word);
+
+// The name whose declaration an error misses, or NULL. The caller frees it.
+char *message_missing_name(struct line line);
 enum message_rank message_rank(struct line line);
 // Replaces `out` with the line less all that changes as a file shrinks: paths, positions, addresses, sizes,
 // mangled names, and the scopes and template arguments of quoted names.

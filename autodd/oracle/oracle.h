@@ -30,6 +30,8 @@ struct level {
     bool unguarded; // no checks for undefined behaviour
 };
 
+enum { MAX_LEVELS = PRELUDE_COUNT + 1 };
+
 // How the failure shows when a program runs.
 struct run_setup {
     struct gpus *gpus;
@@ -56,7 +58,7 @@ struct oracle {
     struct replay replay;
     struct command validator, quick_validator; // without words when there is none
     struct run_setup run;
-    struct level levels[PRELUDE_COUNT + 1];
+    struct level levels[MAX_LEVELS];
     int level_count;
     double rate;          // at which the input fails
     double first_seconds; // of a real test

@@ -63,6 +63,8 @@ bool validity_commands(const struct command *command, const char *dir, struct co
         strlist_add(&full->words, clang);
         strlist_split_shell(&full->words, "-x cuda -fsyntax-only -nocudalib --cuda-gpu-arch=sm_80 -w {}",
                             NULL);
+        // A clang that does not know this CUDA would expect the kernel launches of CUDA 9.
+        strlist_split_shell(&full->words, "-Xclang -target-sdk-version=12.0", NULL);
         strlist_add_owned(&full->words, xformat("--cuda-path=%s", root));
         add_language_flags(&full->words, command);
         strlist_add_all(&quick->words, &full->words);

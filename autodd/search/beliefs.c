@@ -135,3 +135,10 @@ void beliefs_note_failure(struct beliefs *beliefs, const edit_set *batch, const 
     }
     free(chances);
 }
+
+void beliefs_note_suspects(struct beliefs *beliefs, const edit_set *suspects, const struct candidate *base) {
+    beliefs_note_failure(beliefs, suspects, base);
+    // It was not tested alone, so the last sweep still owes it a test.
+    if (suspects->len == 1)
+        belief_of(beliefs, suspects->items[0])->failed_on = 0;
+}

@@ -36,6 +36,8 @@ void beliefs_set_under_test(struct beliefs *beliefs, const edit_set *batch, bool
 // Edits that succeeded stay likely, in case their result has to be merged with another.
 void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch);
 void beliefs_note_failure(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base);
+// For the edits of a larger batch that one of its errors points to.
+void beliefs_note_suspects(struct beliefs *beliefs, const edit_set *suspects, const struct candidate *base);
 // Rules an edit out for `base` without learning from it, when it needs no test.
 void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const struct candidate *base);
 // Forgets all about single edits, for a candidate that is judged in a new way.

@@ -37,8 +37,8 @@ static void run_test(struct job *job) {
         job->real = true;
     }
     double start = clock_seconds();
-    for (int level = job->lightest; job->verdict == VERDICT_KEPT && level > job->level; level--)
-        if (test_at(job, level, NULL) == VERDICT_KEPT)
+    for (int level = MAX_LEVELS - 1; job->verdict == VERDICT_KEPT && level > job->level; level--)
+        if (job->probes[level] && test_at(job, level, &job->probe_outputs[level]) == VERDICT_KEPT)
             job->level = level;
     job->probe_seconds = clock_seconds() - start;
 }

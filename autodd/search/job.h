@@ -19,8 +19,8 @@ struct job {
 
     // JOB_TEST
     int level;
-    int lightest;  // after a success, look for a level up to this one that shows the failure too
-    bool cautious; // a shortcut's success counts only if the real command agrees
+    bool probes[MAX_LEVELS]; // the cheaper levels to try after a success
+    bool cautious;           // a shortcut's success counts only if the real command agrees
     struct proposal *proposal;
     edit_set batch;
     size_t generation;
@@ -29,7 +29,7 @@ struct job {
 
     enum verdict verdict;
     bool real; // the real command gave the verdict
-    struct strbuf output;
+    struct strbuf output, probe_outputs[MAX_LEVELS];
     struct facts *facts;
     struct error error;
     int runs;

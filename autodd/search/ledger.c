@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "autodd/oracle/calibrate.h"
+#include "autodd/search/blame.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 
@@ -65,6 +66,8 @@ void ledger_free_job(struct job *job) {
     proposal_release(job->proposal);
     vec_release(&job->batch);
     strbuf_release(&job->output);
+    for (int i = 0; i < MAX_LEVELS; i++)
+        strbuf_release(&job->probe_outputs[i]);
     if (job->facts)
         facts_free(job->facts);
     free(job);
@@ -175,7 +178,7 @@ static void absorb_success(struct search *search, struct job *job) {
 }
 
 static void absorb_failure(struct search *search, struct job *job) {
-    beliefs_note_failure(&search->beliefs, &job->batch, job->proposal->base);
+    blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->output);
     if (job->batch.len == 1 && job->runs &&
         proposer_note_rejection(search->proposer, job->batch.items[0], strbuf_text(&job->output),
                                 job->output.len))
@@ -201,6 +204,9 @@ static void absorb_test(struct search *search, struct job *job) {
     if (job->verdict == VERDICT_CUT_SHORT)
         return;
     bool kept = job->verdict == VERDICT_KEPT;
+    for (int level = job->level + 1; kept && level < MAX_LEVELS; level++)
+        if (job->probes[level])
+            blocker_learn(&search->blockers[level], job->candidate, &job->probe_outputs[level]);
     if (job->runs) {
         struct pass_record *record = &search->beliefs.passes[job->batch.items[0]->pass - pass_table];
         record->tests++;

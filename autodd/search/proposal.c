@@ -7,6 +7,7 @@
 
 // What an edit that saves no tokens is worth.
 #define BYTES_ONLY_GAIN 0.2
+#define INCLUDE_SHARE 0.04
 
 const struct pass *pass_named(const char *name, enum language language) {
     for (size_t i = 0; i < pass_count; i++)
@@ -48,6 +49,7 @@ static double opening_yield(enum pass_stage stage, size_t tokens) {
 static void add_options(option_vec *options, const struct proposal *proposal, enum pass_stage stage,
                         const struct beliefs *beliefs, const struct goal *goal) {
     const struct edit_list *list = &proposal->stages[stage];
+    const struct pass *includes = pass_named("includes", LANGUAGE_CUDA);
     for (size_t i = 0; i < list->edits.len; i++) {
         const struct edit *edit = &list->edits.items[i];
         struct option option = {edit, beliefs_chance(beliefs, edit, proposal->base),
@@ -55,6 +57,9 @@ static void add_options(option_vec *options, const struct proposal *proposal, en
         // Laying code bare gains nothing by itself, but lets everything else work.
         if (stage == STAGE_OPEN && !beliefs_has_failed(beliefs, edit))
             option.gain = fmax(option.gain, 0.1 * (double)proposal->base->tokens);
+        // An include is few tokens, but makes every test slower.
+        if (edit->pass == includes)
+            option.gain += INCLUDE_SHARE * (double)proposal->base->tokens;
         if (option.chance > 0 &&
             !(goal->excursion && stage != STAGE_COARSE && beliefs_has_failed(beliefs, edit)))
             vec_push(options, option);

@@ -6,7 +6,7 @@
 // What a search is after. A zeroed one asks for everything.
 struct goal {
     const char *only_pass;
-    double least_yield; // stop when a test is expected to remove fewer tokens
+    double least_share; // stop when a test is expected to remove less of the candidate
     bool full_headers;  // shed no implicit headers
     bool own_flags;     // the candidate's flags replace the command's
     bool excursion;     // from a grown candidate: confirm nothing, and retry only coarse edits

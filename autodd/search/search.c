@@ -6,10 +6,10 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 
-// The share of testing time that may go to looking for cheaper levels.
-#define PROBE_SHARE 0.15
 // The share of the run that may go to growing the candidate on purpose, beyond a few tests' worth.
 #define EXPLORE_SHARE 0.3
+// Reducing a grown candidate ends with the tests that are expected to remove less of it than this.
+#define EXCURSION_SHARE 0.005
 
 // A file this large needs libclang for its first cuts.
 enum { LARGE_TOKENS = 20000 };
@@ -45,6 +45,8 @@ void search_release(struct search *search) {
     ledger_drop_proposal(search);
     proposer_free(search->proposer);
     beliefs_release(&search->beliefs);
+    for (int i = 0; i < MAX_LEVELS; i++)
+        free(search->blockers[i].name);
     table_clear(&search->verdicts);
     candidate_release(search->current.candidate);
     candidate_release(search->confirmed.candidate);
@@ -98,6 +100,17 @@ static bool is_progress(const struct job *job, const struct cached_verdict *cach
     return false;
 }
 
+static void choose_probes(const struct search *search, struct job *job) {
+    if (search->goal.full_headers || search->goal.own_flags)
+        return;
+    // A level that is blocked has all that the cheaper ones have.
+    for (int level = job->level + 1; level <= search->lightest; level++) {
+        if (blocker_holds(&search->blockers[level], job->candidate))
+            break;
+        job->probes[level] = true;
+    }
+}
+
 // Starts a test of the batch, which it takes over, unless the verdict is known.
 static void test_batch(struct search *search, edit_set batch) {
     struct proposal *proposal = search->proposal;
@@ -116,9 +129,7 @@ static void test_batch(struct search *search, edit_set batch) {
         job->level = cached->level;
         ledger_absorb(search, job);
     } else {
-        bool affordable = search->totals.probe_seconds <= PROBE_SHARE * search->totals.test_seconds;
-        if (affordable && !search->goal.full_headers && !search->goal.own_flags)
-            job->lightest = search->lightest;
+        choose_probes(search, job);
         beliefs_set_under_test(&search->beliefs, &batch, true);
         pool_start(&search->pool, job);
         return;
@@ -144,8 +155,9 @@ static bool start_something(struct search *search) {
     double cost = success_cost(search);
     double yield =
         proposal_choose(search->proposal, search->proposer, &search->beliefs, &search->goal, cost, &batch);
-    bool worthwhile = batch.len && yield * cost >= search->goal.least_yield;
-    bool parsing = start_facts_if_wanted(search, !search->goal.least_yield && yield < 0.01);
+    bool worthwhile =
+        batch.len && yield * cost >= search->goal.least_share * (double)search->current.candidate->tokens;
+    bool parsing = start_facts_if_wanted(search, !search->goal.least_share && yield < 0.01);
     if (parsing || !worthwhile) {
         vec_release(&batch);
         return parsing;
@@ -233,6 +245,8 @@ static struct job *find_level(struct search *search, struct candidate *candidate
                         job->seconds);
         if (job->verdict == VERDICT_KEPT)
             return job;
+        if (job->verdict == VERDICT_LOST && lightest > heaviest)
+            blocker_learn(&search->blockers[level], candidate, &job->output);
         ledger_free_job(job);
     }
     return NULL;
@@ -298,7 +312,7 @@ bool search_explore(struct search *search) {
         size_t tests = search->totals.tests;
         search->goal.excursion = true;
         if (search_adopt(search, grown, false))
-            search_run(search, (struct goal){.excursion = true, .least_yield = 0.02});
+            search_run(search, (struct goal){.excursion = true, .least_share = EXCURSION_SHARE});
         search->goal.excursion = false;
         if (search->current.candidate->cost.tokens < before.candidate->cost.tokens) {
             search_run(search, (struct goal){0});

@@ -6,6 +6,7 @@
 // candidates are saved.
 #pragma once
 
+#include "autodd/search/blockers.h"
 #include "autodd/search/job.h"
 #include "autodd/search/proposal.h"
 #include "common/base/progress.h"
@@ -48,9 +49,10 @@ struct search {
     struct goal goal;
     struct proposal *proposal;
     struct table verdicts;
-    size_t generation;                 // rises when the results of running tests cease to count
-    bool cautious;                     // a shortcut has misled us
-    int lightest;                      // the last level worth trying
+    size_t generation; // rises when the results of running tests cease to count
+    bool cautious;     // a shortcut has misled us
+    int lightest;      // the last level worth trying
+    struct blocker blockers[MAX_LEVELS];
     double kept_seconds, lost_seconds; // recent means
     double next_confirm, next_facts;
     uint64_t facts_hash;

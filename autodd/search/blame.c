@@ -1,0 +1,60 @@
+#include "autodd/search/blame.h"
+
+#include "autodd/oracle/message.h"
+#include "common/base/alloc.h"
+#include "common/base/strlist.h"
+
+enum { MAX_NAMES = 60 };
+
+static bool removes_name(const struct edit *edit, const struct source *file, const char *name) {
+    for (uint32_t i = 0; i < edit->count; i++) {
+        const struct replacement *change = &edit->replacements[i];
+        if (change->kind <= REPLACE_LIST_ITEM &&
+            line_has_word((struct line){file->text + change->start, change->end - change->start}, name))
+            return true;
+    }
+    return false;
+}
+
+static struct strlist missing_names(const struct strbuf *output) {
+    struct strlist names = {0};
+    for (struct line rest = {output->data, output->len}, line;
+         names.len < MAX_NAMES && line_next(&rest, &line);) {
+        char *name = message_missing_name(line);
+        if (name && !strlist_contains(&names, name))
+            strlist_add(&names, name);
+        free(name);
+    }
+    return names;
+}
+
+// Each name is a failure of its own, among the edits that removed it.
+void blame_batch(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base,
+                 const struct strbuf *output) {
+    struct strlist names = batch->len > 1 ? missing_names(output) : (struct strlist){0};
+    bool *suspected = xcalloc(batch->len, sizeof *suspected), explained = false;
+    edit_set suspects = {0};
+    for (size_t n = 0; n < names.len; n++) {
+        bool is_news = true;
+        suspects.len = 0;
+        for (size_t i = 0; i < batch->len; i++) {
+            if (removes_name(batch->items[i], base->files.items[0], names.items[n])) {
+                vec_push(&suspects, batch->items[i]);
+                is_news &= !suspected[i];
+            }
+        }
+        // An error that a suspect may have caused already could be a mere consequence.
+        if (!suspects.len || !is_news)
+            continue;
+        for (size_t i = 0, next = 0; next < suspects.len; i++)
+            if (batch->items[i] == suspects.items[next] && ++next)
+                suspected[i] = true;
+        beliefs_note_suspects(beliefs, &suspects, base);
+        explained = true;
+    }
+    if (!explained)
+        beliefs_note_failure(beliefs, batch, base);
+    vec_release(&suspects);
+    free(suspected);
+    strlist_release(&names);
+}
