@@ -118,6 +118,7 @@ static int build_variants(struct options *options, struct variants *variants) {
 
 static int list_traits(struct options *options, struct variants *variants) {
     struct error error;
+    options->suite.main_kernels_only = true;
     int status = build_variants(options, variants);
     if (status == CLI_EXIT_ERROR)
         return status;

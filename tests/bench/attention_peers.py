@@ -96,8 +96,8 @@ def flex(q, k, v, visible, score_mod=None, by_head=False, block=128):
 
     batch, heads = (q.shape[0], q.shape[2]) if by_head else (None, None)
     mask = create_block_mask(visible, batch, heads, q.shape[1], k.shape[1], BLOCK_SIZE=block)
-    compiled, grouped = torch.compile(flex_attention, dynamic=False), q.shape[2] != k.shape[2]
-    return lambda: compiled(*heads_first(q, k, v), score_mod, mask, enable_gqa=grouped).transpose(1, 2)
+    compiled = torch.compile(flex_attention, dynamic=False)
+    return lambda: compiled(*heads_first(q, k, v), score_mod, mask).transpose(1, 2)
 
 
 def window(size=1024, shape=(2, 8192, 16, 128)):
@@ -124,8 +124,14 @@ def sparse(form, batch=8, keys=8192, block=64, kept=26, page=256):
     if form == "paged":
         caches = [cache.view(-1, page, 8, 128) for cache in caches]
         selection["block_table"] = torch.arange(batch * keys // page, dtype=torch.int32, device="cuda").view(batch, -1)
-    ours = ready(kerf.block_sparse_decode, q, *caches, lengths, block, **selection)
-    peer = functools.partial(flex, q, k, v, lambda b, h, i, j: mask[b, h // 4, j // block], by_head=True, block=block)
+    ours = ready(kerf.block_sparse_decode, q[:, 0], *caches, lengths, block, **selection)
+
+    def peer():
+        # FlexAttention's decode kernel takes a mask for each KV head only if a group's heads are given as queries.
+        rows = q.view(batch, 8, 4, 128).transpose(1, 2)
+        call = flex(rows, k, v, lambda b, h, i, j: mask[b, h, j // block], by_head=True, block=block)
+        return lambda: call().transpose(1, 2).reshape(batch, 32, 128)
+
     return Contest(2 * k.nbytes * kept * block / keys, "GB/s", ours, {"flex": peer})
 
 

@@ -4,6 +4,8 @@ all_steps=(check sanitize planted python bench peers training)
 bench=$KERF_SOURCE/tests/bench
 python=${KERF_PYTHON:-python3}
 export PATH=$KERF_BIN:$PATH PYTHONPATH=$KERF_SOURCE/kernels/python KERF_LIBRARY_DIR=$KERF_BIN/../lib
+# Starting a pool of compilers takes longer than these few compiles do.
+export TORCHINDUCTOR_COMPILE_THREADS=1
 
 have() {
     "$@" >/dev/null 2>&1 || { echo "skipped: this fails: $*"; return 77; }

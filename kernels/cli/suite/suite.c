@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "common/base/alloc.h"
@@ -120,12 +121,18 @@ static int work(void *context) {
     return EXIT_SUCCESS;
 }
 
-static void pass_on(struct strbuf *text, FILE *stream, struct progress *progress) {
-    if (!text->len)
+// Whole lines only, until the end, since both streams may lead to one log.
+static void pass_on(struct strbuf *text, FILE *stream, bool ended, struct progress *progress) {
+    size_t len = text->len;
+    while (!ended && len && text->data[len - 1] != '\n')
+        len--;
+    if (!len)
         return;
     progress_clear(progress);
-    fwrite(text->data, 1, text->len, stream);
-    strbuf_release(text);
+    fwrite(text->data, 1, len, stream);
+    fflush(stream);
+    memmove(text->data, text->data + len, text->len - len);
+    strbuf_set_len(text, text->len - len);
 }
 
 static void show_progress(const struct suite *suite, struct progress *progress) {
@@ -153,8 +160,8 @@ static bool supervise(struct suite *suite, struct progress *progress, struct str
     bool hung = false;
     for (bool ended = false; !ended && !hung;) {
         ended = process_wait_any(&child, 1, POLL_SECONDS) >= 0;
-        pass_on(&result->out, stdout, progress);
-        pass_on(&result->err, stderr, progress);
+        pass_on(&result->out, stdout, ended, progress);
+        pass_on(&result->err, stderr, ended, progress);
         report_finished(suite, progress);
         show_progress(suite, progress);
         double launched_at = suite->shared->launched_at;

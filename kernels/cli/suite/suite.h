@@ -60,6 +60,7 @@ struct suite {
     // Called once for each job that has ended, in the calling process.
     void (*report)(const struct suite *suite, const struct job *job);
     bool one_at_a_time;
+    bool main_kernels_only;     // compile no kernel that a case needs beside its own
     bool skip_repeated_kernels; // a tuning that comes to the same choices as an earlier one
 
     struct job *jobs; // by case, then by tuning

@@ -111,7 +111,8 @@ static variant_vec list_variants(struct suite *suite, const struct gpu *gpu) {
             continue;
         }
         snprintf(job->kernel, sizeof job->kernel, "%s", add_variant(&variants, &spec));
-        add_companions(suite, c, gpu, &variants);
+        if (!suite->main_kernels_only)
+            add_companions(suite, c, gpu, &variants);
     }
     vec_release(&seen);
     return variants;

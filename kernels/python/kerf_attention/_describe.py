@@ -5,7 +5,6 @@ a kernel leave a tensor has to be refused here.
 """
 
 import ctypes
-from numbers import Integral
 from typing import NamedTuple
 
 import torch
@@ -66,7 +65,7 @@ def planned_size(size: int) -> int:
 
 
 def int32(name: str, value: int, low: int) -> int:
-    if not isinstance(value, Integral) or not low <= value < 2**31:
+    if not hasattr(value, "__index__") or not low <= value < 2**31:
         raise ValueError(f"{name} must be an integer from {low} to 2**31 - 1, not {value!r}")
     return int(value)
 
