@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#undef error_set
+#undef error_set_errno
+#undef error_prefix
+
 static void compose(struct error *error, const char *format, va_list args, const char *cause) {
     struct error result; // the arguments may point into *error
     size_t room = sizeof result.message;

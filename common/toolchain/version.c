@@ -8,6 +8,7 @@
 #include "common/base/cli.h"
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
+#include "common/toolchain/libclang.h"
 #include "common/toolchain/nvrtc.h"
 
 struct finding {
@@ -26,6 +27,15 @@ static bool find_nvrtc(const char *name, struct finding *finding, struct error *
     if (library)
         *finding = (struct finding){xformat("%d.%d", library->major, library->minor), xstrdup(library->path)};
     return library != NULL;
+}
+
+static bool find_libclang(const char *name, struct finding *finding, struct error *error) {
+    (void)name;
+    struct libclang clang;
+    if (!libclang_open(&clang, error))
+        return false;
+    *finding = (struct finding){xformat("%d", clang.major), xstrdup(clang.path)};
+    return true;
 }
 
 static bool find_driver(const char *name, struct finding *finding, struct error *error) {
@@ -50,6 +60,8 @@ static const struct dependency {
     {"NVRTC", find_nvrtc, "the attention kernels, and --nvrtc", "it comes with the CUDA Toolkit"},
     {"nvdisasm", find_tool, "irdump's SASS",
      "it comes with the full toolkit; or pip install nvidia-cuda-nvdisasm, and put its bin folder on PATH"},
+    {"libclang", find_libclang, "autodd's semantic passes",
+     "apt-get install libclang1-19 libclang-common-19-dev"},
     {"driver", find_driver, "running kernels", "install NVIDIA's driver, on a machine with a GPU"},
 };
 
