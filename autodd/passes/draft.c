@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "autodd/passes/syntax/directives.h"
 #include "common/base/str.h"
 
 struct pass_context pass_context_for(const struct unit *unit, const struct pass *pass,
@@ -92,7 +93,7 @@ void draft_delete_node(struct pass_context *c, uint32_t n) {
     else if (node->flags & NODE_EMBEDDED)
         draft_delete(c, node->first, node->end - (c->at[node->end - 1].word == ';'));
     else
-        draft_delete(c, node->first, node->end);
+        draft_delete(c, node->first - is_attached_pragma(c->tokens, node->first - 1), node->end);
 }
 
 void draft_discard(struct pass_context *c) {

@@ -217,10 +217,13 @@ static uint32_t parse_specified(struct parser *parser, uint32_t t, uint32_t limi
     scan_declarator(parser->tokens, t, limit, &found);
     if (found.class_key) {
         uint32_t key = found.class_key, end = class_end(parser, key, limit);
-        if (end == limit || parser->at[end].word == ';') {
+        uint32_t next = end;
+        while (next < limit && skip_attribute(parser->tokens, next) != next)
+            next = skip_attribute(parser->tokens, next);
+        if (next >= limit || parser->at[next].word == ';') {
             current(parser)->flags |= found.flags;
             fill_class(parser, key, end);
-            return at_most(end + 1, limit);
+            return at_most(next + 1, limit);
         }
         node_open(parser, NODE_CLASS, key);
         current(parser)->flags = NODE_EMBEDDED;

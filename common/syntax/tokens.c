@@ -119,7 +119,7 @@ static void match_brackets(struct tokens *tokens) {
     vec_release(&open);
 }
 
-static bool may_open_template(const struct token *less) {
+static bool may_open_template(const struct token *less, const bool *names_type) {
     const struct token *before = less - 1;
     if (before->word == KW_TEMPLATE || word_class(before->word) == WORD_CAST)
         return true;
@@ -130,7 +130,8 @@ static bool may_open_template(const struct token *less) {
         return false;
     // Without the types, only the spacing tells "a < b" from "a<b>".
     bool spaced = less->follows_space && less[1].follows_space && !less[1].starts_line;
-    return !spaced || word_class(less[1].word) == WORD_TYPE || less[1].word == KW_TYPENAME;
+    return !spaced || names_type[before->word] || word_class(less[1].word) == WORD_TYPE ||
+           less[1].word == KW_TYPENAME;
 }
 
 // Tells the end of "enable_if<a && b> c" from that of "a<b && c>d".
@@ -140,7 +141,18 @@ static bool looks_like_comparison(const struct token *greater) {
            greater[1].word != '(';
 }
 
+// For each word, whether the text declares a class or an alias of that name. The caller frees it.
+static bool *find_type_names(const struct tokens *tokens) {
+    bool *names_type = xcalloc(tokens->table.words.len, sizeof *names_type);
+    for (uint32_t t = 1; t < tokens->end; t++)
+        if (tokens->at[t].word == KW_USING || tokens->at[t].word == KW_STRUCT ||
+            tokens->at[t].word == KW_CLASS)
+            names_type[tokens->at[t + 1].word] = true;
+    return names_type;
+}
+
 static void match_angles(struct tokens *tokens) {
+    bool *names_type = find_type_names(tokens);
     struct pending {
         uint32_t token;
         bool holds_logic;
@@ -150,7 +162,7 @@ static void match_angles(struct tokens *tokens) {
     for (uint32_t t = 1; t < tokens->end; t++) {
         uint32_t word = at[t].word;
         bool in_angle = open.len && at[vec_last(&open).token].word == '<';
-        if (at[t].partner > t || (word == '<' && may_open_template(&at[t]))) {
+        if (at[t].partner > t || (word == '<' && may_open_template(&at[t], names_type))) {
             vec_push(&open, (struct pending){t, false});
         } else if (at[t].partner) {
             while (open.len && vec_pop(&open).token != at[t].partner)
@@ -167,6 +179,7 @@ static void match_angles(struct tokens *tokens) {
         }
     }
     vec_release(&open);
+    free(names_type);
 }
 
 void tokens_read(struct tokens *tokens, enum language language, const char *text, size_t len) {

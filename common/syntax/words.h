@@ -47,7 +47,7 @@ enum word_class {
     X(SHARED, "__shared__", SPECIFIER) X(CONSTANT, "__constant__", SPECIFIER) \
     X(MANAGED, "__managed__", SPECIFIER) X(GRID_CONSTANT, "__grid_constant__", SPECIFIER) \
     X(FORCEINLINE, "__forceinline__", SPECIFIER) X(NOINLINE, "__noinline__", SPECIFIER) \
-    X(ATTRIBUTE, "__attribute__", ATTRIBUTE) X(DECLSPEC, "__declspec", ATTRIBUTE) \
+    X(ATTRIBUTE, "__attribute__", ATTRIBUTE) X(OLD_ATTRIBUTE, "__attribute", ATTRIBUTE) X(DECLSPEC, "__declspec", ATTRIBUTE) \
     X(ALIGNAS, "alignas", ATTRIBUTE) X(ALIGN, "__align__", ATTRIBUTE) X(PRAGMA, "_Pragma", ATTRIBUTE) \
     X(LAUNCH_BOUNDS, "__launch_bounds__", ATTRIBUTE) X(CLUSTER_DIMS, "__cluster_dims__", ATTRIBUTE) \
     X(MAXNREG, "__maxnreg__", ATTRIBUTE) X(NOEXCEPT, "noexcept", ATTRIBUTE) \

@@ -48,6 +48,15 @@ static uint32_t wildcard(struct resolver *resolver, uint32_t scope, uint32_t wor
     return resolver->names->first_of_word[word] ? intern_symbol(resolver, scope, word) : 0;
 }
 
+// In "using A = A<int>", the second A is an outer one.
+static bool is_visible(const struct resolver *resolver, uint32_t symbol, uint32_t t) {
+    const struct node *declaration = &resolver->unit->nodes[symbol_at(resolver, symbol)->declaration];
+    const struct node *around = &resolver->unit->nodes[resolver->unit->owner[t]];
+    if (around->kind == NODE_ALIAS && resolver->names->symbol_of[around->name] == symbol)
+        return false;
+    return symbol && (!symbol_is_local(symbol_at(resolver, symbol)) || declaration->first <= t);
+}
+
 static uint32_t look_up(struct resolver *resolver, uint32_t n, uint32_t t) {
     const struct node *nodes = resolver->unit->nodes;
     uint32_t word = resolver->unit->at[t].word, found;
@@ -56,14 +65,13 @@ static uint32_t look_up(struct resolver *resolver, uint32_t n, uint32_t t) {
     bool may_inherit = false;
     for (;; n = nodes[n].parent) {
         if (resolver->has_locals[n] && resolver->word_is_local[word] &&
-            (found = names_find(resolver->names, LOCAL_SCOPE + n, word)) &&
-            nodes[symbol_at(resolver, found)->declaration].first <= t)
+            (found = names_find(resolver->names, LOCAL_SCOPE + n, word)) && is_visible(resolver, found, t))
             return found;
         // A qualified definition also sees the scopes between its own and the one that it is written in.
         uint32_t outer = n ? resolver->members[nodes[n].parent] : NO_SCOPE;
         for (uint32_t scope = resolver->members[n]; scope < NO_SCOPE && scope != outer;
              scope = scope ? symbol_at(resolver, scope)->scope : NO_SCOPE) {
-            if ((found = names_find(resolver->names, scope, word)))
+            if ((found = names_find(resolver->names, scope, word)) && is_visible(resolver, found, t))
                 return may_inherit && resolver->word_is_member[word] ? wildcard(resolver, ANY_SCOPE, word)
                                                                      : found;
             may_inherit |= symbol_at(resolver, scope)->has_bases;
@@ -120,8 +128,9 @@ static uint32_t resolve_use(struct resolver *resolver, uint32_t t) {
     if (unit->at[before].word == KW_SCOPE)
         return resolve_qualified(resolver, before, word);
     const struct node *owner = &unit->nodes[unit->owner[t]];
-    bool is_return_type = (owner->kind == NODE_FUNCTION || owner->kind == NODE_LAMBDA) &&
+    bool is_return_type = before && (owner->kind == NODE_FUNCTION || owner->kind == NODE_LAMBDA) &&
                           unit->at[before - 1].kind != TOKEN_NAME;
+    is_return_type |= before && unit->at[before - 1].word == '}'; // in a requirement
     if (unit->at[before].word == '.' || (unit->at[before].word == KW_ARROW && !is_return_type))
         return unit->at[t + 1].word == KW_SCOPE ? wildcard(resolver, ANY_SCOPE, word)
                                                 : resolve_member(resolver, before - 1, word);

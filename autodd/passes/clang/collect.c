@@ -21,6 +21,7 @@ static const char *const fixed_flags[] = {"-xc++",
                                           "-ftemplate-backtrace-limit=1",
                                           "-fno-spell-checking",
                                           "-fno-access-control",
+                                          "-D__malloc__(...)=__malloc__",
                                           "-fsized-deallocation",
                                           "-D__CUDACC__",
                                           "-D__NVCC__",
@@ -30,7 +31,9 @@ static const char *const fixed_flags[] = {"-xc++",
                                           "-D__CUDACC_VER_BUILD__=0"};
 
 // What nvcc includes by itself, and what stands in for it when there is no toolkit.
-static const char runtime_header[] = "#include <cuda_runtime.h>\n#undef __noinline__\n#define __noinline__\n";
+static const char runtime_header[] =
+    "#include <cuda_runtime.h>\n#include <stdio.h>\n#include <new>\n#include <exception>\n#undef "
+    "__noinline__\n#define __noinline__\n";
 static const char keywords[] =
     "#define __global__\n#define __device__\n#define __host__\n#define __shared__\n"
     "#define __constant__\n#define __noinline__\n#define __forceinline__ inline\n#define "

@@ -263,7 +263,7 @@ static void report_diagnostics(struct walk *walk, void *unit) {
         int severity = walk->clang.getDiagnosticSeverity(diagnostic);
         if (severity == SEVERITY_WARNING && offset >= 0)
             strbuf_addf(&walk->out, "%d %ld 0 \n", FACT_INSTANTIATED, offset);
-        else if (severity > SEVERITY_WARNING && errors++ < MAX_ERRORS_SHOWN)
+        else if (severity > SEVERITY_WARNING && offset >= 0 && errors++ < MAX_ERRORS_SHOWN)
             fprintf(stderr, "%s\n", walk->clang.getCString(walk->clang.formatDiagnostic(diagnostic, 1)));
     }
 }

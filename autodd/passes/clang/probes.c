@@ -45,27 +45,58 @@ static void mark_braces(const struct tokens *tokens, bool *is_probed) {
     outline_release(&outline);
 }
 
+static void blank(char *text, const struct tokens *tokens, uint32_t first, uint32_t end) {
+    memset(text + tokens->at[first].start, ' ', token_stop(tokens, end - 1) - tokens->at[first].start);
+}
+
+// Clang knows only the host's constraints, so asm("..." : "=h"(a) : "f"(b)) becomes 0, (a), (b).
+static void disarm_asm(char *text, const struct tokens *tokens, uint32_t keyword) {
+    uint32_t open = keyword + 1 + (word_class(tokens->at[keyword + 1].word) == WORD_SPECIFIER),
+             close = tokens->at[open].partner;
+    if (!token_opens(tokens, open, '(') || token_find(tokens, open + 1, close, '(') == close)
+        return;
+    uint32_t first = keyword;
+    for (uint32_t t = open + 1; (t = token_find(tokens, t, close, '(')) < close;
+         first = t = token_skip(tokens, t)) {
+        if (first < t)
+            blank(text, tokens, first, t);
+        text[tokens->at[t - 1].start] = ',';
+    }
+    blank(text, tokens, first, close + 1);
+    text[tokens->at[keyword].start] = '0';
+}
+
+// Takes out what plain C++ lacks, and moves nothing.
+static void make_plain(char *text, const struct tokens *tokens) {
+    for (uint32_t t = 1; t < tokens->end; t++) {
+        uint32_t word = tokens->at[t].word;
+        const char *pragma = directive_rest(tokens, t, "pragma");
+        if (token_opens(tokens, t, KW_LAUNCH) || (pragma && strncmp(pragma, "GCC ", 4) == 0))
+            blank(text, tokens, t, token_skip(tokens, t));
+        else if (word == KW_ASM || word == KW_GNU_ASM || word == KW_OLD_ASM)
+            disarm_asm(text, tokens, t);
+    }
+}
+
 void probes_insert(struct probed_text *probed, const char *text, size_t len) {
     struct tokens tokens;
     tokens_read(&tokens, LANGUAGE_CUDA, text, len);
     bool *is_probed = xcalloc(tokens.end, 1);
     mark_braces(&tokens, is_probed);
+    char *plain = xmemdup(text, len);
+    make_plain(plain, &tokens);
     uint32_t copied = 0;
     for (uint32_t t = 1; t < tokens.end; t++) {
-        const char *pragma = directive_rest(&tokens, t, "pragma");
-        bool is_blanked = token_opens(&tokens, t, KW_LAUNCH) || (pragma && strncmp(pragma, "GCC ", 4) == 0);
-        if (!is_probed[t] && !is_blanked)
+        if (!is_probed[t])
             continue;
-        uint32_t start = tokens.at[t].start;
-        strbuf_add(&probed->text, text + copied, start - copied);
-        t = is_blanked ? token_skip(&tokens, t) - 1 : t;
-        copied = token_stop(&tokens, t);
-        strbuf_addf(&probed->text, "%*s%s", (int)(copied - start), is_blanked ? "" : "{",
-                    is_blanked ? "" : probe);
-        if (!is_blanked)
-            vec_push(&probed->braces, start);
+        uint32_t brace = tokens.at[t].start;
+        strbuf_add(&probed->text, plain + copied, brace + 1 - copied);
+        strbuf_add_str(&probed->text, probe);
+        vec_push(&probed->braces, brace);
+        copied = brace + 1;
     }
-    strbuf_add(&probed->text, text + copied, len - copied);
+    strbuf_add(&probed->text, plain + copied, len - copied);
+    free(plain);
     free(is_probed);
     tokens_release(&tokens);
 }

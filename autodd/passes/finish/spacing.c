@@ -97,8 +97,9 @@ static bool hugs_what_follows(const struct unit *unit, uint32_t t) {
     if (token->partner > t)
         return token->word != '{' || !is_body_brace(unit, t);
     if (token->word == ')' && token->partner &&
-        (token[1].kind == TOKEN_NAME || token[1].kind == TOKEN_NUMBER))
-        return owner >= NODE_RETURN && unit->nodes[unit->owner[t + 1]].first != t + 1 &&
+        (token[1].kind == TOKEN_NAME || token[1].kind == TOKEN_NUMBER || is_prefix_operator(unit, t + 1)))
+        return (owner >= NODE_RETURN || owner == NODE_VARIABLE) &&
+               unit->nodes[unit->owner[t + 1]].first != t + 1 &&
                unit->at[token->partner - 1].kind == TOKEN_PUNCTUATION;
     bool would_fuse = token[1].word == '=' ||
                       (token[1].kind == TOKEN_PUNCTUATION && token[1].word != '*' &&

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "autodd/passes/analysis/unit.h"
 #include "common/base/alloc.h"
 #include "common/syntax/lexer.h"
 
@@ -37,6 +38,13 @@ void cut_memory_add(struct cut_memory *memory, struct cut *cut) {
     vec_push(&memory->recent, *cut);
 }
 
+static bool take_back(struct cut_memory *memory, const struct cut *cut, uint64_t name) {
+    if (!number_map_get(&cut->names, name) || number_map_get(&memory->needed, name))
+        return false;
+    number_map_put(&memory->needed, name, 1);
+    return true;
+}
+
 // Takes back the names in one quotation, but not those in its template arguments or parameters.
 static bool repair_quoted(struct cut_memory *memory, const struct cut *cut, const char *start,
                           const char *end) {
@@ -50,30 +58,49 @@ static bool repair_quoted(struct cut_memory *memory, const struct cut *cut, cons
             depth += strchr("<([", *text) ? (int)lexeme.len : strchr(">)]", *text) ? -(int)lexeme.len : 0;
             continue;
         }
-        uint64_t name = hash_name(text, lexeme.len);
-        if (depth <= 0 && number_map_get(&cut->names, name) && !number_map_get(&memory->needed, name)) {
-            number_map_put(&memory->needed, name, 1);
-            learnt = true;
-        }
+        learnt |= depth <= 0 && take_back(memory, cut, hash_name(text, lexeme.len));
     }
+    return learnt;
+}
+
+static bool repair_from_quotations(struct cut_memory *memory, const struct cut *cut, char *at) {
+    bool learnt = false;
+    // gcc's curly quotes become straight ones.
+    for (char *curly = at; curly && (curly = strstr(curly, "\xe2\x80")) && curly[2]; curly += 3)
+        memcpy(curly, curly[2] == '\x98' ? "  '" : "'  ", 3);
+    while (at && (at = strpbrk(at, "\"'"))) {
+        char *close = strchr(at + 1, *at);
+        if (close)
+            learnt |= repair_quoted(memory, cut, at + 1, close);
+        at = close ? close + 1 : NULL;
+    }
+    return learnt;
+}
+
+// An error that quotes nothing of use is followed by its source line, in which any name may be the missing
+// one.
+static bool repair_from_excerpt(struct cut_memory *memory, const struct cut *cut, const char *at) {
+    bool learnt = false;
+    const char *end = at + strcspn(at, "\n");
+    for (struct word name; (name = next_identifier(&at, end)).len;)
+        learnt |= take_back(memory, cut, hash_name(name.text, name.len));
     return learnt;
 }
 
 static bool repair(struct cut_memory *memory, const struct cut *cut, char *output) {
     bool learnt = false;
+    const char *first_excerpt = NULL;
     for (char *line; (line = strsep(&output, "\n"));) {
-        char *at = strstr(line, "error");
-        // gcc's curly quotes become straight ones.
-        for (char *curly = at; curly && (curly = strstr(curly, "\xe2\x80")) && curly[2]; curly += 3)
-            memcpy(curly, curly[2] == '\x98' ? "  '" : "'  ", 3);
-        while (at && (at = strpbrk(at, "\"'"))) {
-            char *close = strchr(at + 1, *at);
-            if (close)
-                learnt |= repair_quoted(memory, cut, at + 1, close);
-            at = close ? close + 1 : NULL;
-        }
+        char *message = strstr(line, "error");
+        if (!message)
+            continue;
+        learnt |= repair_from_quotations(memory, cut, message);
+        first_excerpt = first_excerpt ? first_excerpt : output;
     }
-    return learnt;
+    // Later errors often follow from the first, so that one must not be left as it is.
+    return (first_excerpt && (!learnt || memory->repairs) &&
+            repair_from_excerpt(memory, cut, first_excerpt)) ||
+           learnt;
 }
 
 static void split(struct cut_memory *memory, const struct cut *cut) {

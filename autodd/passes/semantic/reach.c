@@ -203,6 +203,8 @@ static void scan(struct reach *reach, uint32_t t, uint32_t end) {
             if (c->nodes[c->names->symbols.items[symbol].declaration].name != t ||
                 c->nodes[c->unit->owner[t]].kind == NODE_CLASS)
                 want_symbol(reach, symbol);
+            if (c->nodes[c->unit->owner[t]].kind == NODE_USING && c->nodes[c->unit->owner[t]].name == t)
+                want_word(reach, token->word);
         } else if (token->kind == TOKEN_DIRECTIVE) {
             want_names_in(reach, c->unit->text + token->start, c->unit->text + token_stop(c->tokens, t));
         } else if (token->word == '{' && token->partner > t + 1 && may_empty(reach, t)) {
@@ -268,8 +270,6 @@ static void visit(struct reach *reach, uint32_t n) {
     // A definition needs its declaration, but a member's name alone does not bring in its namesakes.
     if (node->kind != NODE_NAMESPACE && (is_qualified(c, node) || !(node->flags & NODE_IS_OPERATOR)))
         want_symbol(reach, names_declared_by(c->unit, n));
-    if (node->kind == NODE_USING && node->name)
-        want_word(reach, c->at[node->name].word);
 }
 
 static void finish(struct reach *reach) {
@@ -284,6 +284,13 @@ static void finish(struct reach *reach) {
     }
 }
 
+static bool is_weak(const struct pass_context *c, const struct node *node) {
+    for (uint32_t t = node->first; t < node->type; t++)
+        if (token_is(c->tokens, t, "weak"))
+            return true;
+    return false;
+}
+
 static bool is_entry_point(const struct pass_context *c, uint32_t n) {
     const struct node *node = &c->nodes[n];
     uint32_t word = c->at[node->head].word;
@@ -291,17 +298,20 @@ static bool is_entry_point(const struct pass_context *c, uint32_t n) {
         return word != KW_STATIC_ASSERT && word != KW_EXTERN && word != ';';
     if (node->kind == NODE_USING)
         return !node->name;
-    if (node->header || node_has_word(c->unit, n, KW_CONSTEXPR))
+    if (node->header || node_has_word(c->unit, n, KW_CONSTEXPR) || is_weak(c, node))
         return false;
     if (node->kind == NODE_VARIABLE || node->kind == NODE_GROUP)
         return !node_has_word(c->unit, n, KW_CONST) && !node_has_word(c->unit, n, KW_EXTERN) &&
-               !node_has_word(c->unit, n, KW_TYPEDEF);
+               !node_has_word(c->unit, n, KW_TYPEDEF) && !node_has_word(c->unit, n, KW_STATIC) &&
+               (node->value || c->at[node->name + 1].word != '(');
     if (node->kind != NODE_FUNCTION || !node->body || is_qualified(c, node))
         return false;
-    static const uint32_t private_words[] = {KW_INLINE, KW_GNU_INLINE, KW_OLD_INLINE, KW_FORCEINLINE,
-                                             KW_STATIC};
+    static const uint32_t private_words[] = {KW_INLINE,      KW_GNU_INLINE, KW_OLD_INLINE,
+                                             KW_FORCEINLINE, KW_STATIC,     KW_CONSTEVAL};
+    uint32_t first = c->names->symbols.items[names_declared_by(c->unit, n)].declaration;
     for (size_t i = 0; i < COUNT_OF(private_words); i++)
-        if (node_has_word(c->unit, n, private_words[i]))
+        if (node_has_word(c->unit, n, private_words[i]) ||
+            (first && !c->nodes[first].body && node_has_word(c->unit, first, private_words[i])))
             return node->flags & NODE_IS_KERNEL;
     return true;
 }
@@ -402,7 +412,7 @@ void reach_draft_cut(struct reach *reach, struct cut *cut) {
         if (!(reach->state[n] & HOLLOW))
             continue;
         if (node->kind == NODE_CLASS) {
-            draft_delete(c, node->name + 1, c->at[node->body].partner + 1);
+            draft_delete(c, node->name + 1, node->end - 1);
         } else {
             draft_delete(c, node->value, node->body);
             draft_delete(c, node->body + 1, c->at[node->body].partner);

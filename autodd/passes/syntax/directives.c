@@ -6,6 +6,7 @@
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/cut_memory.h"
 #include "autodd/passes/syntax/expander.h"
+#include "common/base/str.h"
 
 enum { MANY_DIRECTIVES = 8 };
 
@@ -18,6 +19,13 @@ enum conditional_role conditional_role(const struct tokens *tokens, uint32_t t) 
     if (directive_rest(tokens, t, "else") || directive_rest(tokens, t, "elif"))
         return CONDITIONAL_ELSE;
     return directive_rest(tokens, t, "endif") ? CONDITIONAL_END : CONDITIONAL_NONE;
+}
+
+bool is_attached_pragma(const struct tokens *tokens, uint32_t t) {
+    const char *rest = directive_rest(tokens, t, "pragma");
+    return rest &&
+           (str_starts_with(rest, "nv_exec_check_disable") || str_starts_with(rest, "hd_warning_disable") ||
+            str_starts_with(rest, "unroll") || str_starts_with(rest, "omp "));
 }
 
 bool is_line_marker(const struct tokens *tokens, uint32_t t) {
