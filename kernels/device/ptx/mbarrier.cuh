@@ -68,13 +68,32 @@ template <int DEPTH> struct Pipe {
         full[stage(item)].wait(parity(item));
     }
 
-    // Counts as one consumer in each of the cluster's blocks. The whole warp calls it.
+    // An item's stage and parity, stepped along where a division would delay a hot loop.
+    struct Place {
+        u32 stage, parity;
+
+        DEVICE void advance() {
+            bool wraps = stage == DEPTH - 1;
+            stage = wraps ? 0 : stage + 1;
+            parity ^= wraps;
+        }
+    };
+
+    DEVICE void wait_for_item(Place place) {
+        full[place.stage].wait(place.parity);
+    }
+
     template <int BLOCKS = 1> DEVICE void release(u32 item) {
+        release<BLOCKS>(Place{stage(item), 0});
+    }
+
+    // Counts as one consumer in each of the cluster's blocks. The whole warp calls it.
+    template <int BLOCKS = 1> DEVICE void release(Place place) {
         if (lane_index() < BLOCKS) {
             if constexpr (BLOCKS == 1)
-                empty[stage(item)].arrive();
+                empty[place.stage].arrive();
             else
-                empty[stage(item)].arrive_in_block(lane_index());
+                empty[place.stage].arrive_in_block(lane_index());
         }
     }
 };

@@ -21,6 +21,13 @@ template <class Tile> struct MatrixDescriptor {
     DEVICE explicit MatrixDescriptor(u32 address)
         : low_word((address & 0x3ffff) / 16 | Tile::SLAB_STRIDE / 16 << 16) {}
 
+    // For an array of tiles that starts with this one.
+    DEVICE MatrixDescriptor nth(u32 index) const {
+        MatrixDescriptor other = *this;
+        other.low_word += index * (Tile::BYTES / 16);
+        return other;
+    }
+
     DEVICE u64 at(int bytes) const {
         return (u64)HIGH_WORD << 32 | (low_word + bytes / 16);
     }

@@ -42,9 +42,11 @@ static int shared_bytes(const struct kernel_spec *spec) {
     return 2 * spec->tile_q * spec->head_dim + kv_bytes + CONTROL_BYTES;
 }
 
+// Later cards have less shared memory, or need more registers for the same code.
 static bool is_plain(const struct kernel_spec *spec) {
-    return !spec->alibi && !spec->dropout && !spec->paged && !spec->sparse && !spec->unaligned &&
-           spec->scheduler == SCHEDULER_SINGLE;
+    return (spec->arch == 80 || spec->arch == 90) && spec->mask != MASK_LOCAL &&
+           !(spec->flags & FLAG_SOFTCAP) && !spec->alibi && !spec->dropout && !spec->paged && !spec->sparse &&
+           !spec->unaligned && spec->scheduler == SCHEDULER_SINGLE;
 }
 
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {

@@ -9,6 +9,8 @@
 
 constexpr int QK_STEPS = HEAD_DIM * ELEMENT_BYTES / 32;
 constexpr int PV_STEPS = TILE_K * ELEMENT_BYTES / 32;
+// With a second buffer the next load is in no hurry, and the main loop need not look out for its last block.
+constexpr bool RELEASE_Q_LATE = Q_STAGES == 2;
 // FP8 weights are scaled up to at most 2^8, to use the type's range.
 using RowSoftmax = Softmax<RESCALE_SLACK, FP8 ? 8 - RESCALE_SLACK : 0>;
 
@@ -16,7 +18,8 @@ struct Consumer {
     const Block &b;
     Control &control;
     int group, tile_row;
-    u32 tile = 0, item = 0; // counts of tiles, and of blocks of keys
+    u32 tile = 0;
+    Pipe<STAGES>::Place key_place = {0, 0}, value_place = {0, 0}; // values trail keys by one block
 
     int block;
     key_blocks blocks;
@@ -41,9 +44,11 @@ struct Consumer {
         for (;;) {
             if (MASK != MASK_NONE)
                 attend_down_to<true>(blocks.unmasked.end);
-            attend_down_to<false>(MASK == MASK_LOCAL ? blocks.unmasked.begin : blocks.all.begin);
+            attend_unmasked(MASK == MASK_LOCAL ? blocks.unmasked.begin : blocks.all.begin);
             if (MASK == MASK_LOCAL)
                 attend_down_to<true>(blocks.all.begin);
+            if (RELEASE_Q_LATE)
+                control.queries[group].release(tile);
             if (!has_work(++tile))
                 break;
             open_tile<false>();
@@ -61,9 +66,11 @@ struct Consumer {
     DEVICE bool has_work(u32 index) {
         return warp_uniform(control.wait_for_work(index).valid);
     }
+
     DEVICE const Work &work(u32 index) const {
         return control.work[control.works.stage(index)];
     }
+
     DEVICE u32 q_address() const {
         return shared_address(b.shared.q[tile % Q_STAGES][group]);
     }
@@ -78,11 +85,11 @@ struct Consumer {
             named_arrive(group + 1 == CONSUMERS ? 1 : group + 2, 2 * WARPGROUP_THREADS);
     }
 
-    // Takes the turn, and starts q k^T for `item`.
+    // Takes the turn, and starts q k^T.
     DEVICE void start_keys() {
         MatrixDescriptor<QTile> queries(q_address());
-        MatrixDescriptor<KTile> keys(shared_address(b.shared.k[item % STAGES]));
-        control.keys.wait_for_item(item);
+        auto keys = MatrixDescriptor<KTile>(shared_address(b.shared.k)).nth(key_place.stage);
+        control.keys.wait_for_item(key_place);
         take_turn();
         wgmma_fence();
         UNROLL
@@ -95,10 +102,10 @@ struct Consumer {
         wgmma_commit();
     }
 
-    // Starts p v for the item before.
+    // Starts p v for the block before.
     DEVICE void start_values() {
-        MatrixDescriptor<VTile> values(shared_address(b.shared.v[(item - 1) % STAGES]));
-        control.values.wait_for_item(item - 1);
+        auto values = MatrixDescriptor<VTile>(shared_address(b.shared.v)).nth(value_place.stage);
+        control.values.wait_for_item(value_place);
         wgmma_fence();
         UNROLL
         for (int step = 0; step < PV_STEPS; step++)
@@ -110,8 +117,8 @@ struct Consumer {
     template <int PENDING> DEVICE void finish_keys(bool done_with_queries) {
         wgmma_wait<PENDING>();
         pin(scores);
-        control.keys.release<CLUSTER>(item);
-        if (done_with_queries)
+        control.keys.release<CLUSTER>(key_place);
+        if (done_with_queries && !RELEASE_Q_LATE)
             control.queries[group].release(tile);
         rule.bias(scores, block * TILE_K);
     }
@@ -120,7 +127,7 @@ struct Consumer {
         wgmma_wait<0>();
         pin(out.sum);
         pin(weights);
-        control.values.release<CLUSTER>(item - 1);
+        control.values.release<CLUSTER>(value_place);
     }
 
     DEVICE void pack_weights() {
@@ -154,10 +161,23 @@ struct Consumer {
             pack_weights();
             if (moved)
                 out.rescale(softmax.correction);
-            out.count_block();
             pin(out.sum);
-            item++;
+            advance();
         }
+    }
+
+    DEVICE void attend_unmasked(int last_block) {
+        NO_UNROLL
+        for (;; out.fold()) {
+            attend_down_to<false>(FOLD_BLOCKS ? max(last_block, block - FOLD_BLOCKS) : last_block);
+            if (!FOLD_BLOCKS || block <= last_block)
+                return;
+        }
+    }
+
+    DEVICE void advance() {
+        value_place = key_place;
+        key_place.advance();
     }
 
     DEVICE void read_work() {
@@ -218,6 +238,6 @@ struct Consumer {
         if (!FIRST)
             write_previous_tile(totals);
         pin(out.sum);
-        item++;
+        advance();
     }
 };

@@ -11,7 +11,7 @@ struct Output {
 
     // FP8 products accumulate with about 14 bits, and drop what is small beside the sum. So every
     // FOLD_BLOCKS blocks the sum's upper 16 bits move to the staging buffer, and only the rest stays.
-    int blocks;
+    bool folded;
     float folded_scale[2];
 
     DEVICE Output(const Block &b, int warp) : staging(0) {
@@ -23,7 +23,8 @@ struct Output {
 
     DEVICE void reset() {
         clear(sum);
-        blocks = 0;
+
+        folded = false;
         folded_scale[0] = folded_scale[1] = 0;
     }
 
@@ -34,19 +35,38 @@ struct Output {
             folded_scale[r] *= factor[r];
     }
 
-    DEVICE void count_block() {
-#if FOLD_BLOCKS
-        if (++blocks % FOLD_BLOCKS == 0)
-            fold();
-#endif
+    // A sum that drifts will go on drifting. Folding some of that in advance makes the registers run from
+    // below zero to above it, which halves their size, and so the error.
+    DEVICE void fold() {
+        constexpr float ADVANCE = 1.75f;
+        if (!folded) {
+            wait_for_staging();
+            UNROLL
+            for (int i = 0; i < HEAD_DIM_V / 2; i += 8)
+                store_shared(folded_address(i), {0, 0, 0, 0});
+        }
+        UNROLL
+        for (int i = 0; i < HEAD_DIM_V / 2; i += 8) {
+            float earlier[8];
+            read_folded(i, earlier);
+            u32 pairs[4];
+            UNROLL
+            for (int k = 0; k < 4; k++) {
+                float &x = sum[i + 2 * k], &y = sum[i + 2 * k + 1];
+                pairs[k] = pack_pair<TYPE_BF16>(fmaf(x, ADVANCE, earlier[2 * k]),
+                                                fmaf(y, ADVANCE, earlier[2 * k + 1]));
+                x += earlier[2 * k] - folded_values(pairs[k]).x;
+                y += earlier[2 * k + 1] - folded_values(pairs[k]).y;
+            }
+            store_shared(folded_address(i), {pairs[0], pairs[1], pairs[2], pairs[3]});
+        }
+        folded_scale[0] = folded_scale[1] = 1;
+        folded = true;
     }
 
     DEVICE void write(const Block &b, const Work &work, int tile_row, const float (&factor)[2]) {
-        if (FOLD_BLOCKS && blocks >= FOLD_BLOCKS) {
-            UNROLL
-            for (int i = 0; i < HEAD_DIM_V / 2; i += 8)
-                unfold(i, &sum[i]);
-        }
+        if (FOLD_BLOCKS && folded)
+            unfold();
         scale_rows(sum, factor);
         u32 packed[HEAD_DIM_V / 4];
         pack_fragment<OUT_DTYPE>(packed, sum);
@@ -93,43 +113,25 @@ struct Output {
         return staging + (i / 8 * 32 + lane_index()) * 16;
     }
 
-    // The whole of sum[i] to sum[i + 7]: what is in registers, and what was folded away.
-    DEVICE void unfold(int i, float *whole) const {
+    // What was folded away from sum[i] to sum[i + 7].
+    DEVICE void read_folded(int i, float (&values)[8]) const {
         uint4 bytes = load_shared(folded_address(i));
         u32 pairs[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
         UNROLL
         for (int k = 0; k < 4; k++) {
-            float2 folded = folded_values(pairs[k]);
-            whole[2 * k] = fmaf(folded.x, folded_scale[k % 2], sum[i + 2 * k]);
-            whole[2 * k + 1] = fmaf(folded.y, folded_scale[k % 2], sum[i + 2 * k + 1]);
+            values[2 * k] = folded_values(pairs[k]).x * folded_scale[k % 2];
+            values[2 * k + 1] = folded_values(pairs[k]).y * folded_scale[k % 2];
         }
     }
 
-    // A sum that drifts will go on drifting. Folding some of that in advance makes the registers run from
-    // below zero to above it, which halves their size, and so the error.
-    DEVICE void fold() {
-        constexpr float ADVANCE = 0.75f;
-        if (blocks == FOLD_BLOCKS) {
-            wait_for_staging();
-            UNROLL
-            for (int i = 0; i < HEAD_DIM_V / 2; i += 8)
-                store_shared(folded_address(i), {0, 0, 0, 0});
-        }
+    DEVICE void unfold() {
         UNROLL
         for (int i = 0; i < HEAD_DIM_V / 2; i += 8) {
-            float whole[8];
-            unfold(i, whole);
-            u32 pairs[4];
+            float earlier[8];
+            read_folded(i, earlier);
             UNROLL
-            for (int k = 0; k < 4; k++) {
-                float &x = sum[i + 2 * k], &y = sum[i + 2 * k + 1];
-                pairs[k] =
-                    pack_pair<TYPE_BF16>(fmaf(x, ADVANCE, whole[2 * k]), fmaf(y, ADVANCE, whole[2 * k + 1]));
-                x = whole[2 * k] - folded_values(pairs[k]).x;
-                y = whole[2 * k + 1] - folded_values(pairs[k]).y;
-            }
-            store_shared(folded_address(i), {pairs[0], pairs[1], pairs[2], pairs[3]});
+            for (int k = 0; k < 8; k++)
+                sum[i + k] += earlier[k];
         }
-        folded_scale[0] = folded_scale[1] = 1;
     }
 };
