@@ -183,7 +183,9 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
         ledger_note(search, "note: there is nothing to resume, so this starts from the input");
     if (!(resumed ? resume(reduction, &error) : save_progress(reduction, &error)))
         return cli_error("%s", error.message);
-    search->deadline = options->time_limit ? started + options->time_limit : INFINITY;
+    if (options->time_limit) // less the time for a last confirmation
+        search->deadline =
+            started + options->time_limit - fmin(reduction->oracle.first_seconds, options->time_limit / 4);
     if (search->state == SEARCH_GOING)
         phases_run(reduction, resumed && search->current.candidate != task->candidate);
     return conclude(reduction);

@@ -52,6 +52,8 @@ static void add_options(option_vec *options, const struct proposal *proposal, en
     const struct pass *includes = pass_named("includes", LANGUAGE_CUDA);
     for (size_t i = 0; i < list->edits.len; i++) {
         const struct edit *edit = &list->edits.items[i];
+        if (goal->tokens_only && edit->gain <= 0 && stage != STAGE_OPEN)
+            continue;
         struct option option = {edit, beliefs_chance(beliefs, edit, proposal->base),
                                 fmax(edit->gain, BYTES_ONLY_GAIN)};
         // Laying code bare gains nothing by itself, but lets everything else work.

@@ -7,6 +7,7 @@
 struct goal {
     const char *only_pass;
     double least_share; // stop when a test is expected to remove less of the candidate
+    bool tokens_only;   // leave out edits that save only bytes
     bool full_headers;  // shed no implicit headers
     bool own_flags;     // the candidate's flags replace the command's
     bool excursion;     // from a grown candidate: confirm nothing, and retry only coarse edits

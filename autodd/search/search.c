@@ -174,6 +174,9 @@ static void set_goal(struct search *search, struct goal goal) {
         table_clear(&search->verdicts);
         beliefs_forget_edits(&search->beliefs);
     }
+    // Smaller numbers would bring a hang or a blow-up to the very edge of its bound, each at that bound's
+    // cost.
+    goal.tokens_only = search->oracle->signature.bound > 0;
     search->goal = goal;
     ledger_drop_proposal(search);
 }
