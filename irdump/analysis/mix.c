@@ -12,55 +12,53 @@ const char *const class_names[CLASS_COUNT] = {
 
 // The first row with a word that begins the opcode, or for `anywhere` that it holds, decides.
 struct rule {
-    enum instruction_class class;
     const char *words;
+    enum instruction_class class;
     bool anywhere;
 };
 
 static const struct rule sass_rules[] = {
-    {CLASS_SYNC,
-     "BAR MEMBAR DEPBAR LDGDEPBAR WARPSYNC WARPGROUP SYNCS ARRIVES FENCE ERRBAR CGAERRBAR UCGABAR "
+    {"BAR MEMBAR DEPBAR LDGDEPBAR WARPSYNC WARPGROUP SYNCS ARRIVES FENCE ERRBAR CGAERRBAR UCGABAR "
      "UTCBAR CCTL UTMACMDFLUSH BSSY BSYNC ENDCOLLECTIVE",
+     CLASS_SYNC, false},
+    {"MMA", CLASS_TENSOR, true},
+    {"LDTM STTM UTC", CLASS_TENSOR, false},
+    {"F2F F2I I2F I2I FRND UF2 UI2", CLASS_CONVERT, false},
+    {"MOV UMOV IMAD.MOV S2R S2UR CS2R R2UR R2P P2R SEL USEL FSEL PRMT UPRMT SHFL VOTE ELECT", CLASS_MOVE,
      false},
-    {CLASS_TENSOR, "MMA", true},
-    {CLASS_TENSOR, "LDTM STTM UTC", false},
-    {CLASS_CONVERT, "F2F F2I I2F I2I FRND UF2 UI2", false},
-    {CLASS_MOVE, "MOV UMOV IMAD.MOV S2R S2UR CS2R R2UR R2P P2R SEL USEL FSEL PRMT UPRMT SHFL VOTE ELECT",
-     false},
-    {CLASS_FP64, "DADD DMUL DFMA DSETP DMNMX", false},
-    {CLASS_FP32, "FADD FMUL FFMA FSET FMNMX FCHK FSWZADD UFADD UFMUL UFFMA", false},
-    {CLASS_FP16, "HADD2 HMUL2 HFMA2 HSET HMNMX2", false},
-    {CLASS_SPECIAL, "MUFU", false},
-    {CLASS_SHARED, "LDS STS STAS ATOMS", false},
-    {CLASS_LOCAL, "LDL STL", false},
-    {CLASS_CONSTANT, "LDC ULDC", false},
-    {CLASS_INTEGER,
-     "I UI VI LEA ULEA LOP ULOP PLOP UPLOP SHF USHF SHL SHR POPC UPOPC FLO UFLO BREV BMSK SGXT "
+    {"DADD DMUL DFMA DSETP DMNMX", CLASS_FP64, false},
+    {"FADD FMUL FFMA FSET FMNMX FCHK FSWZADD UFADD UFMUL UFFMA", CLASS_FP32, false},
+    {"HADD2 HMUL2 HFMA2 HSET HMNMX2", CLASS_FP16, false},
+    {"MUFU", CLASS_SPECIAL, false},
+    {"LDS STS STAS ATOMS", CLASS_SHARED, false},
+    {"LDL STL", CLASS_LOCAL, false},
+    {"LDC ULDC", CLASS_CONSTANT, false},
+    {"I UI VI LEA ULEA LOP ULOP PLOP UPLOP SHF USHF SHL SHR POPC UPOPC FLO UFLO BREV BMSK SGXT "
      "REDUX VABSDIFF",
-     false},
-    {CLASS_GLOBAL, "LD ST ATOM RED UTMA UBLK TEX TLD SU", false},
-    {CLASS_CONTROL, "BRA BRX JMP JMX CALL RET EXIT BREAK BPT YIELD NANOSLEEP NOP LEPC", false},
-    {CLASS_OTHER, NULL, false},
+     CLASS_INTEGER, false},
+    {"LD ST ATOM RED UTMA UBLK TEX TLD SU", CLASS_GLOBAL, false},
+    {"BRA BRX JMP JMX CALL RET EXIT BREAK BPT YIELD NANOSLEEP NOP LEPC", CLASS_CONTROL, false},
+    {NULL, CLASS_OTHER, false},
 };
 
 static const struct rule ptx_rules[] = {
-    {CLASS_SYNC, "bar membar fence mbarrier griddepcontrol", false},
-    {CLASS_SYNC, ".fence .commit .wait", true},
-    {CLASS_TENSOR, "mma wmma wgmma tcgen05", false},
-    {CLASS_MOVE, "mov cvta selp prmt shfl vote elect", false},
-    {CLASS_CONVERT, "cvt", false},
-    {CLASS_CONSTANT, "ld.param st.param ld.const", false},
-    {CLASS_LOCAL, ".local", true},
-    {CLASS_GLOBAL, ".global", true},
-    {CLASS_SHARED, ".shared matrix", true},
-    {CLASS_GLOBAL, "ld st atom red. tex su. prefetch", false},
-    {CLASS_CONTROL, "bra brx call ret exit trap", false},
-    {CLASS_FP64, ".f64", true},
-    {CLASS_SPECIAL, "ex2 lg2 sin cos tanh rcp rsqrt sqrt", false},
-    {CLASS_FP32, ".f32", true},
-    {CLASS_FP16, ".f16 .bf16", true},
-    {CLASS_INTEGER, ".s .u .b .pred", true},
-    {CLASS_OTHER, NULL, false},
+    {"bar membar fence mbarrier griddepcontrol", CLASS_SYNC, false},
+    {".fence .commit .wait", CLASS_SYNC, true},
+    {"mma wmma wgmma tcgen05", CLASS_TENSOR, false},
+    {"mov cvta selp prmt shfl vote elect", CLASS_MOVE, false},
+    {"cvt", CLASS_CONVERT, false},
+    {"ld.param st.param ld.const", CLASS_CONSTANT, false},
+    {".local", CLASS_LOCAL, true},
+    {".global", CLASS_GLOBAL, true},
+    {".shared matrix", CLASS_SHARED, true},
+    {"ld st atom red. tex su. prefetch", CLASS_GLOBAL, false},
+    {"bra brx call ret exit trap", CLASS_CONTROL, false},
+    {".f64", CLASS_FP64, true},
+    {"ex2 lg2 sin cos tanh rcp rsqrt sqrt", CLASS_SPECIAL, false},
+    {".f32", CLASS_FP32, true},
+    {".f16 .bf16", CLASS_FP16, true},
+    {".s .u .b .pred", CLASS_INTEGER, true},
+    {NULL, CLASS_OTHER, false},
 };
 
 static bool rule_applies(const struct rule *rule, const char *opcode, size_t len) {

@@ -21,7 +21,9 @@ void sources_release(struct sources *sources) {
 // By text alone, since the dump may be read on another machine.
 static void add_normalized(struct strbuf *out, const char *path) {
     while (*path) {
-        size_t len = strcspn(path, "/");
+        size_t len = 0;
+        while (path[len] && path[len] != '/')
+            len++;
         if (len == 2 && str_starts_with(path, "..")) {
             const char *slash = strrchr(strbuf_text(out), '/');
             if (slash)

@@ -251,9 +251,10 @@ static void join_sections(struct comparison *comparison, enum match match) {
     for (size_t i = 0; i < comparison->sections.len; i++) {
         struct section *section = &comparison->sections.items[kept++];
         *section = comparison->sections.items[i];
-        if (section->a && section->b)
+        const struct function *function = section->a ? section->a : section->b;
+        if (!function || (section->a && section->b))
             continue;
-        char *key = match_key(section->a ? section->a : section->b, match);
+        char *key = match_key(function, match);
         int *partner = strmap_at(&waiting, key, strlen(key));
         if (section->a) {
             *partner = *partner == -1 ? (int)kept - 1 : AMBIGUOUS;

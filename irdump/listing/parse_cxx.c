@@ -28,7 +28,8 @@ static char *next_code(struct listing *listing, char **cursor, struct position *
         if (read_marker(listing, text, position))
             continue;
         int line = position->line;
-        position->line += line < INT32_MAX;
+        // cicc marks each line that has a place; those in between are its own temporaries.
+        position->line += listing->stage != STAGE_DEVICE && line < INT32_MAX;
         if (!*text)
             continue;
         *origin =
@@ -117,12 +118,14 @@ void parse_device(struct listing *listing) {
     char *cursor = listing->text.data;
     int origin;
     for (char *text; (text = next_code(listing, &cursor, &position, &origin));) {
+        if (*text == '#' && entity.first_line == listing->lines.len) // hundreds of empty #if blocks
+            continue;
         struct line *line = listing_add_line(listing, text, LINE_CODE, origin);
         int depth = entity.braces + (entity.parens > 0) - (*line->text == '}');
         line->indent = depth < 0 ? 0 : depth < DEEPEST_INDENT / 2 ? depth * 2 : DEEPEST_INDENT;
         scan_entity(&entity, line->text);
         char last = text[strlen(text) - 1];
-        if (entity.braces <= 0 && entity.parens <= 0 && (last == ';' || last == '}' || *text == '#')) {
+        if (entity.braces <= 0 && entity.parens <= 0 && (last == ';' || last == '}')) {
             finish_entity(listing, &entity);
             entity = (struct entity){.first_line = listing->lines.len};
         }

@@ -120,8 +120,8 @@ static const char *existing_file(struct dump *dump, const char *path) {
 // cicc's command without the files that it reads and writes, which a replay chooses itself.
 static void keep_replay(const struct dump *dump, const struct nvcc_step *cicc, struct strlist *replay) {
     for (size_t i = 0; i < cicc->argv.len; i++) {
-        const char *word = cicc->argv.items[i], *next = cicc->argv.items[i + 1];
-        bool names_file = *word == '-' && next && str_starts_with(next, dump->dir) &&
+        const char *word = cicc->argv.items[i], *next = i + 1 < cicc->argv.len ? cicc->argv.items[i + 1] : "";
+        bool names_file = *word == '-' && str_starts_with(next, dump->dir) &&
                           (str_ends_with(word, "_file_name") || str_equal(word, "-o"));
         if (names_file)
             i++;

@@ -41,12 +41,16 @@ static bool listed(const char *list, const char *word) {
     return listed_len(list, word, strlen(word));
 }
 
+static bool names_option(const char *list, const char *word) {
+    return listed_len(list, word, strcspn(word, "="));
+}
+
 // The value of a listed option at words[*index], as "-o=VALUE" or "-o VALUE"; moves the index onto it.
 static const char *option_value(const char *list, const struct strlist *words, size_t *index) {
     const char *word = words->items[*index], *equals = strchrnul(word, '=');
-    if (!listed_len(list, word, (size_t)(equals - word)))
+    if (!names_option(list, word))
         return NULL;
-    return *equals ? equals + 1 : *index + 1 < words->len ? words->items[++*index] : NULL;
+    return *equals ? equals + 1 : words->items[*index + 1] ? words->items[++*index] : "";
 }
 
 static bool is_clang(const char *word) {
@@ -139,7 +143,8 @@ static void narrow_specific_arch(struct strlist *flags) {
 
 static bool names_arch(const struct strlist *flags) {
     for (size_t i = 0; i < flags->len; i++)
-        if (option_value(arch_options, flags, &i) || option_value(" -gencode --generate-code ", flags, &i))
+        if (names_option(arch_options, flags->items[i]) ||
+            names_option(" -gencode --generate-code ", flags->items[i]))
             return true;
     return false;
 }

@@ -58,7 +58,7 @@ START_TEST(lines_map_to_their_inline_chain) {
         place = &listing.origins.items[place->caller];
     }
     ck_assert_str_eq(sources_file(&dump.sources, place->file)->path, "/w/k.cu");
-    ck_assert_int_eq(place->line, samples[_i].stage == STAGE_DEVICE ? 12 : 9);
+    ck_assert_int_eq(place->line, 9);
     listing_release(&listing);
     dump_release(&dump);
 }
