@@ -192,6 +192,12 @@ static bool read_trace(const char *path, struct strbuf *log, struct trace *trace
         char *end = memchr(line, '\n', log->data + log->len - line);
         if (end)
             *end = '\0';
+        // The host's lines are not buffered, and so can land inside one of the device's. Join its halves.
+        const char *intruder = strstr(line, "[FA] ");
+        if (end && intruder && intruder > line) {
+            line = memmove(end + 1 - (intruder - line), line, intruder - line);
+            continue;
+        }
         const char *start = strstr(line, "[CLC] ");
         struct event event;
         if (start && !parse_event(start, &event))

@@ -9,6 +9,8 @@
 
 enum { MAX_CASES = 20000 };
 
+static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+
 // testcases/attention, as FOLDER/NAME.cases.
 extern const struct embedded_file kerf_case_tables[];
 
@@ -74,7 +76,8 @@ bool case_list_add_line(case_list *list, const char *line, struct error *error) 
 static bool add_text(case_list *list, const char *path, const char *text, struct error *error) {
     const char *file_name = path_basename(path);
     char *table = xmemdup(file_name, path_extension(file_name) - file_name);
-    char *lines = xstrdup(text), *rest = lines;
+    char *lines = xstrdup(str_starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text),
+         *rest = lines;
     struct reader reader = {.list = list, .table = table, .error = error};
     const char *shared_words = "";
     bool ok = true;
@@ -82,7 +85,7 @@ static bool add_text(case_list *list, const char *path, const char *text, struct
         char *line = strsep(&rest, "\n");
         line[strcspn(line, "#\r")] = '\0';
         line += strspn(line, " \t");
-        if (str_equal(line, "with") || str_starts_with(line, "with ")) {
+        if (str_starts_with(line, "with") && strchr(" \t", line[strlen("with")])) {
             shared_words = line + strlen("with");
         } else if (*line) {
             char *whole = xformat("%s %s", shared_words, line);
@@ -115,7 +118,9 @@ static bool add_file(case_list *list, const char *folder, const char *path, stru
     struct strbuf text = {0};
     bool ok = false;
     if (file_exists(path)) {
-        ok = file_read(path, &text, error) && add_text(list, path, strbuf_text(&text), error);
+        ok = file_read(path, &text, error) &&
+             (strlen(strbuf_text(&text)) == text.len || error_set(error, "%s is not UTF-8 text", path)) &&
+             add_text(list, path, strbuf_text(&text), error);
     } else {
         add_table_names(folder, &text);
         error_set(error, "'%s' is neither a file nor one of the tables %s", path, strbuf_text(&text));

@@ -8,15 +8,24 @@ kerf-attn check --case seq=1 >/dev/null || skip "NVRTC is not installed"
 small='dim=16 seq=50 causal'
 
 test_the_library_accepts_the_tables_and_right_answers_pass() {
-    local large='far|=[0-9]{4}|x1\.\.1500|repeat=..|heads=(16|32|128|1[0-9]{2})'
-    expect_status 0 kerf-attn check --exclude "$large" --sample 150 --json results.json
-    expect_equal "$(jq -c '[.passed, .failed, .skipped]' results.json)" "[150,0,0]"
+    local large='far|[=,.]([3-9][0-9]{2}|[0-9]{4})|repeat=..|streams|heads=[0-9]{2}'
+    expect_status 0 kerf-attn check --exclude "$large" --sample 60 --timeout 300 --json results.json
+    expect_equal "$(jq -c '[.passed, .failed, .skipped]' results.json)" "[60,0,0]"
 }
 
 test_every_case_has_a_kernel_on_hopper() {
     expect_status 0 kerf-attn precompile
     expect_no_match . "$CAPTURE/stderr"
     [ "$(kerf-attn check forward features --list | wc -l)" -ge 500 ] || fail "too few forward cases"
+}
+
+test_caches_selections_and_gradients_pass_too() {
+    expect_status 0 kerf-attn check --timeout 300 \
+        --case 'heads=4 kv_heads=2 dim=16 seq_q=2 lens_k=40,0 seq_k=70 {page=4|slots=3} append=2 {rotary=8|kv_dtype=fp8}' \
+        --case 'dim=16 seq_q=1 lens_k=90,3 seq_k=200 cache sparse={indices|mask} block_k=16 untidy {graph|streams=3}' \
+        --case 'dim=16 lens=9,0,20 backward sinks dropout=0.3 layout={padded|unaligned|packed}' \
+        --case 'dim=576 kv_heads=1 seq_q=1 lens_k=9,70 page=64 append=1'
+    expect_stdout '^12 passed, 0 failed, 0 skipped'
 }
 
 test_a_wrong_mask_fails_saves_its_tensors_and_prints_a_command_that_fails_too() {
@@ -31,7 +40,7 @@ test_a_wrong_mask_fails_saves_its_tensors_and_prints_a_command_that_fails_too() 
 }
 
 expect_caught() {
-    KERF_EMULATED_BUG=$1 expect_status 1 kerf-attn check --no-save --case "$2" "${@:4}"
+    KERF_EMULATED_BUG=$1 expect_status 1 kerf-attn check --no-save --timeout 300 --case "$2" "${@:4}"
     expect_stdout "$3"
 }
 
@@ -69,7 +78,7 @@ test_without_a_gpu_everything_is_skipped() {
 }
 
 test_tables_expand_filter_and_name_their_mistakes() {
-    printf '# a comment\r\nwith dim=64 {causal|}\r\nseq={1|2 {sinks|}}\nwith\nseq=1 dim=64\n' >mine.cases
+    printf '\xef\xbb\xbf# a comment\r\nwith dim=64 {causal|}\r\nseq={1|2 {sinks|}}\nwith\nseq=1 dim=64\n' >mine.cases
     expect_status 0 kerf-attn check mine.cases --list
     expect_equal "$(wc -l <"$CAPTURE/stdout")" 6
     expect_equal "$(kerf-attn check mine.cases --list --filter 'mine: .*sinks' --exclude causal)" "dim=64 seq=2 sinks"

@@ -16,6 +16,11 @@ test_launches_are_told_apart() {
     expect_equal "$(jq -c '[.launches[] | [.load[].tiles] | add]' "$CAPTURE/stdout")" "[16,16]"
 }
 
+test_a_host_line_inside_a_trace_line_is_passed_over() {
+    sed '/linear=9\//s/m_b/m[FA] TMA descriptor cache: 0 hits\n_b/; s/$/\r/' "$log" >mixed.log
+    expect_status 0 kerf-attn trace mixed.log
+}
+
 test_a_missed_a_repeated_and_a_misplaced_tile_fail() {
     grep -v 'linear=9/' "$log" >missed.log
     expect_status 1 kerf-attn trace missed.log
