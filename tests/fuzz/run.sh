@@ -4,16 +4,14 @@ set -euo pipefail
 seconds=${1:-20}
 cd "$KERF_SOURCE/build/fuzz"
 
+cases=$KERF_SOURCE/testcases
+[ -d dump ] || "$KERF_BIN/irdump" "$cases/walkthrough/rope.cu" --all -o dump >/dev/null
+
 add_seeds() {
-    local cases=$KERF_SOURCE/testcases
     case $1 in
     tensor) cp "$cases"/assert_close/*.{npy,safetensors} "$2" ;;
-    listing)
-        "$KERF_BIN/irdump" "$cases/walkthrough/rope.cu" --all -o dump >/dev/null
-        find dump -type f -size -200k -exec cat {} + | split -C 3000 -a 4 - "$2/seed-"
-        ;;
-    *) find "$cases" "$KERF_SOURCE/kernels/device" \( -name '*.cu' -o -name '*.cuh' \) -exec cat {} + |
-        split -C 1500 -a 4 - "$2/seed-" ;;
+    listing) find dump -type f -size -200k -exec cat {} + | split -C 3000 -a 4 - "$2/seed-" ;;
+    *) find "$cases" dump \( -name '*.cu' -o -name '*.ptx' \) -exec cat {} + | split -C 1000 -a 4 - "$2/seed-" ;;
     esac
 }
 
