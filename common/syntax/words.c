@@ -38,7 +38,7 @@ void word_table_init(struct word_table *table) {
     *table = (struct word_table){0};
     for (int code = 0; code < 128; code++) {
         bool prints = code >= ' ' && code <= '~';
-        vec_push(&table->words, (struct word){prints ? printable + code - ' ' : "", prints});
+        vec_push(&table->words, (struct word){prints ? printable + (code - ' ') : "", prints});
     }
     for (size_t i = 0; i < COUNT_OF(keyword_spellings); i++)
         vec_push(&table->words, (struct word){keyword_spellings[i], (uint32_t)strlen(keyword_spellings[i])});
