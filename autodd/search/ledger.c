@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "autodd/oracle/calibrate.h"
 #include "autodd/search/blame.h"
+#include "autodd/search/rollback.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 
@@ -12,8 +12,6 @@
 #define FACTS_SHARE 0.15
 // After a cut to this fraction, tests of larger candidates are not worth finishing.
 #define DEEP_CUT 0.7
-
-enum { DOUBT_SAMPLES = 4, RATE_SAMPLES = 40 };
 
 void version_set(struct version *version, struct candidate *candidate, int level) {
     candidate_retain(candidate);
@@ -174,6 +172,8 @@ static void absorb_success(struct search *search, struct job *job) {
         proposer_note_failure(search->proposer, job->candidate, job->output.data, job->output.len);
     if (job->real && !search->goal.excursion)
         ledger_note_real_success(search, job);
+    else if (!search->goal.excursion)
+        rollback_note_step(search);
     cancel_outdone_tests(search, before);
 }
 
@@ -221,42 +221,12 @@ static void absorb_test(struct search *search, struct job *job) {
     (kept ? absorb_success : absorb_failure)(search, job);
 }
 
-// A disagreement may be no fault of the shortcut's.
-static bool turns_out_flaky(struct search *search) {
-    struct oracle *oracle = search->oracle;
-    const struct source *file = search->confirmed.candidate->files.items[0];
-    struct test test = {.text = file->text, .len = file->len};
-    if (oracle->rate < 1 || oracle->signature.kind >= SIGNATURE_HANG ||
-        oracle_measure_rate(oracle, &test, DOUBT_SAMPLES) == DOUBT_SAMPLES || process_interrupted())
-        return false;
-    oracle_measure_rate(oracle, &test, RATE_SAMPLES);
-    search->lightest = search->confirmed.level = 0;
-    return true;
-}
-
-static void roll_back(struct search *search) {
-    ledger_drain(search);
-    while (search->pool.busy) // measuring needs every worker
-        ledger_free_job(ledger_wait(search));
-    search->totals.rollbacks++;
-    if (turns_out_flaky(search))
-        ledger_note(search, "note: the failure is flaky (%.0f%% of runs), so tests are repeated from now on",
-                    100 * search->oracle->rate);
-    else if (!search->cautious)
-        ledger_note(
-            search,
-            "note: a shortcut disagreed with the real command, which decides every success from now on");
-    search->cautious = true;
-    table_clear(&search->verdicts);
-    ledger_set_current(search, search->confirmed.candidate, search->confirmed.level);
-}
-
 static void absorb_confirm(struct search *search, struct job *job) {
     int workers = search->oracle->worker_count;
     search->next_confirm =
         clock_seconds() + fmax(job->seconds / (CONFIRM_SHARE * workers) - job->seconds, 0.5);
     if (job->verdict == VERDICT_LOST)
-        roll_back(search);
+        rollback(search, job->candidate);
     if (job->verdict != VERDICT_KEPT)
         return;
     search->preamble = job->preamble;
@@ -289,4 +259,21 @@ void ledger_absorb(struct search *search, struct job *job) {
         absorb_facts(search, job);
     else if (job->generation == search->generation)
         (job->kind == JOB_TEST ? absorb_test : absorb_confirm)(search, job);
+}
+
+void ledger_finish_job(struct search *search, struct job *job) {
+    for (bool started = false;;) {
+        if (!started && pool_has_room(&search->pool)) {
+            pool_start(&search->pool, job);
+            started = true;
+        }
+        struct job *done = ledger_wait(search);
+        if (done == job)
+            return;
+        if (done)
+            ledger_absorb(search, done);
+        ledger_free_job(done);
+        if (started && search->state != SEARCH_GOING && job->kind == JOB_TEST)
+            job->worker->cancelled = true;
+    }
 }

@@ -22,6 +22,8 @@ void ledger_start_confirm(struct search *search);
 struct job *ledger_wait(struct search *search);
 // Acts on a finished job.
 void ledger_absorb(struct search *search, struct job *job);
+// Runs one job to its end while nothing else is started. The caller acts on it and frees it.
+void ledger_finish_job(struct search *search, struct job *job);
 // Cancels all running tests, and forgets them.
 void ledger_drain(struct search *search);
 // Makes the current candidate the confirmed one, and saves it.

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "autodd/search/ledger.h"
+#include "autodd/search/rollback.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 
@@ -41,6 +42,7 @@ void search_release(struct search *search) {
         process_interrupt();
     while (search->pool.busy)
         ledger_free_job(ledger_wait(search));
+    rollback_forget_steps(search);
     pool_release(&search->pool);
     ledger_drop_proposal(search);
     proposer_free(search->proposer);
@@ -199,24 +201,6 @@ bool search_run(struct search *search, struct goal goal) {
     return search->state == SEARCH_GOING;
 }
 
-// Runs one job to its end while nothing else is started.
-static void finish_job(struct search *search, struct job *job) {
-    for (bool started = false;;) {
-        if (!started && pool_has_room(&search->pool)) {
-            pool_start(&search->pool, job);
-            started = true;
-        }
-        struct job *done = ledger_wait(search);
-        if (done == job)
-            return;
-        if (done)
-            ledger_absorb(search, done);
-        ledger_free_job(done);
-        if (started && search->state != SEARCH_GOING && job->kind == JOB_TEST)
-            job->worker->cancelled = true;
-    }
-}
-
 bool search_confirm(struct search *search, bool *confirmed) {
     struct candidate *candidate = search->current.candidate;
     *confirmed =
@@ -225,7 +209,7 @@ bool search_confirm(struct search *search, bool *confirmed) {
         struct job *job = ledger_new_job(search, JOB_CONFIRM, candidate_retain(candidate));
         job->preamble = search->preamble;
         search->activity = "confirming";
-        finish_job(search, job);
+        ledger_finish_job(search, job);
         // What the real command has passed before needs no rollback, only better luck.
         *confirmed =
             job->verdict == VERDICT_KEPT || (candidate == search->confirmed.candidate && search->cautious);
@@ -241,7 +225,7 @@ static struct job *find_level(struct search *search, struct candidate *candidate
     for (int level = lightest; level >= heaviest && search->state == SEARCH_GOING; level--) {
         struct job *job = ledger_new_job(search, JOB_TEST, candidate_retain(candidate));
         job->level = level;
-        finish_job(search, job);
+        ledger_finish_job(search, job);
         if (search->trace)
             ledger_note(search, "%7.2f %s %zu tokens, level %d, %.2f s", clock_seconds() - search->started,
                         job->verdict == VERDICT_KEPT ? "KEPT" : "lost", candidate->tokens, level,

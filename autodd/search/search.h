@@ -37,8 +37,8 @@ struct search {
     enum search_state state;
     struct error error;
     struct version current, confirmed;
-    bool preamble_confirmed; // with `confirmed`, or at least once
-    bool preamble_works;
+    bool preamble_confirmed; // together with `confirmed`
+    bool preamble_works;     // it was confirmed with some candidate
     struct strbuf confirmed_output;
     struct search_totals totals;
     struct beliefs beliefs;
@@ -49,9 +49,10 @@ struct search {
     struct goal goal;
     struct proposal *proposal;
     struct table verdicts;
-    size_t generation; // rises when the results of running tests cease to count
-    bool cautious;     // a shortcut has misled us
-    int lightest;      // the last level worth trying
+    VEC(struct version) steps; // some of the way that shortcuts led, oldest first
+    size_t generation;         // rises when the results of running tests cease to count
+    bool cautious;             // a shortcut has misled us
+    int lightest;              // the last level worth trying
     struct blocker blockers[MAX_LEVELS];
     double kept_seconds, lost_seconds; // recent means
     double next_confirm, next_facts;
