@@ -129,7 +129,8 @@ bool compile_commands_find(const char *database, const char *source, struct comp
     bool ok = file_read(path, &text, error);
     if (ok) {
         json_error_t problem;
-        json_t *entries = json_loadb(strbuf_text(&text), text.len, 0, &problem);
+        size_t mark = str_starts_with(strbuf_text(&text), "\xef\xbb\xbf") ? 3 : 0; // from Windows editors
+        json_t *entries = json_loadb(strbuf_text(&text) + mark, text.len - mark, 0, &problem);
         ok = entries ? find_in(entries, path, source, command, error)
                      : error_set(error, "%s:%d: not valid JSON: %s", path, problem.line, problem.text);
         json_decref(entries);

@@ -8,8 +8,17 @@ struct parser {
     int origin;
 };
 
-static void read_place(struct parser *parser, const char *quoted) {
+// ptxas takes the last backslash of an escaped name for a folder's end: "\303\255" comes out as "\303/255".
+static void mend_escape(char *quoted) {
+    char *slash = memrchr(quoted, '/', strcspn(quoted + 1, "\"") + 1);
+    if (slash && slash - quoted > 4 && slash[-4] == '\\' && slash[1] == '2' && is_digit(slash[2]) &&
+        is_digit(slash[3]))
+        *slash = '\\';
+}
+
+static void read_place(struct parser *parser, char *quoted) {
     const char *end;
+    mend_escape(quoted);
     int file = sources_find_quoted(parser->listing->sources, quoted, &end);
     vec_push(&parser->chain, (struct origin){file, number_after(end, "line "), NO_ORIGIN});
 }
@@ -54,7 +63,7 @@ void parse_sass(struct listing *listing) {
     char *cursor = listing->text.data;
     for (char *text; (text = scan_line(&cursor));) {
         char *start = scan_blanks(text);
-        const char *name = skip_prefix(start, ".section"), *place = skip_prefix(start, "//## File ");
+        char *name = skip_prefix(start, ".section"), *place = skip_prefix(start, "//## File ");
         if (name && (name = skip_prefix(scan_blanks(name), ".text."))) {
             finish_function(listing);
             listing_begin_function(listing, name, strcspn(name, ","), false);

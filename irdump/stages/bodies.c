@@ -92,11 +92,13 @@ static int visit_top_level(struct clang_cursor cursor, struct clang_cursor paren
     return VISIT_SIBLING;
 }
 
-static void add_flags(struct strlist *flags, const struct walk *walk, const char *cuda_root) {
+static void add_flags(struct strlist *flags, const struct walk *walk, const char *cuda_headers) {
     static const char *const fixed[] = {"-xcuda",
                                         "-std=gnu++17",
                                         "--cuda-device-only",
                                         "-nocudalib",
+                                        "-nocudainc",
+                                        "-include__clang_cuda_runtime_wrapper.h",
                                         "-Wno-everything",
                                         "-ferror-limit=0",
                                         "-fno-access-control",
@@ -108,23 +110,27 @@ static void add_flags(struct strlist *flags, const struct walk *walk, const char
     bool is_known =
         number_after(walk->arch, "_") < 90 || (str_equal(walk->arch, "sm_90a") && walk->clang.major >= 18);
     strlist_add_owned(flags, xformat("--cuda-gpu-arch=sm_%s", is_known ? skip_past(walk->arch, "_") : "90"));
-    strlist_add_owned(flags, xformat("--cuda-path=%s", cuda_root));
+
     libclang_add_source_flags(flags, &walk->request->flags);
     strlist_add_owned(flags, xformat("-resource-dir=%s/..", walk->clang.include_dir));
-    strlist_add_owned(flags, xformat("-isystem%s/include/cccl", cuda_root));
+    // What --cuda-path would add, which knows only one of the layouts that toolkits come in.
+    strlist_add_owned(flags, xformat("-isystem%s/cuda_wrappers", walk->clang.include_dir));
+    strlist_add_owned(flags, xformat("-isystem%s/cccl", cuda_headers));
+    strlist_add_owned(flags, xformat("-idirafter%s", cuda_headers));
     strlist_add(flags, "-idirafter" SHIM_DIR);
 }
 
 static void *parse(struct walk *walk, struct error *error) {
     struct strbuf text = {0};
     struct strlist flags = {0};
-    char *cuda_root = cuda_find_root(error);
+    char *cuda_headers = cuda_find_include_dir(error);
     void *unit = NULL;
-    if (cuda_root && libclang_open(&walk->clang, error) && file_read(walk->request->source, &text, error)) {
+    if (cuda_headers && libclang_open(&walk->clang, error) &&
+        file_read(walk->request->source, &text, error)) {
         if (walk->query->class_name)
             strbuf_addf(&text, "\nusing " PROBE_NAME " = %s;\nstatic_assert(sizeof(" PROBE_NAME "));\n",
                         walk->query->class_name);
-        add_flags(&flags, walk, cuda_root);
+        add_flags(&flags, walk, cuda_headers);
         // clang up to 20 includes a header that CUDA 13 no longer has.
         struct clang_unsaved_file files[] = {{walk->request->source, strbuf_text(&text), text.len},
                                              {SHIM_DIR "/texture_fetch_functions.h", "", 0}};
@@ -134,10 +140,23 @@ static void *parse(struct walk *walk, struct error *error) {
         if (!unit)
             error_set(error, "libclang cannot parse %s", walk->request->source_word);
     }
-    free(cuda_root);
+    free(cuda_headers);
     strbuf_release(&text);
     strlist_release(&flags);
     return unit;
+}
+
+// Errors in the source, as clang sees it, may be why a body is missing.
+static void print_first_error(const struct libclang *clang, void *unit) {
+    for (unsigned i = 0; i < clang->getNumDiagnostics(unit); i++) {
+        void *diagnostic = clang->getDiagnostic(unit, i);
+        if (clang->getDiagnosticSeverity(diagnostic) > SEVERITY_WARNING) {
+            char *text = take_string(clang, clang->formatDiagnostic(diagnostic, 0));
+            fputs(text, stderr);
+            free(text);
+            return;
+        }
+    }
 }
 
 static int run_child(void *context) {
@@ -154,6 +173,7 @@ static int run_child(void *context) {
         follow(walk, cursor); // an explicit instantiation is its own use
         walk->clang.visitChildren(cursor, visit_use, walk);
     }
+    print_first_error(&walk->clang, unit);
     vec_release(&walk->pending);
     strmap_release(&walk->seen);
     return fflush(stdout) != 0;
@@ -182,7 +202,7 @@ bool bodies_load(struct listing *listing, struct dump *dump, const struct target
     struct process_spec spec = {.function = run_child, .context = &walk, .dir = dump->request.directory};
     struct process_result result;
     bool ok = process_run(&spec, &result, error);
-    if (ok && !process_succeeded(&result))
+    if (ok && (!process_succeeded(&result) || (!result.out.len && result.err.len)))
         ok = error_set(error, "%s",
                        result.end == PROCESS_EXITED ? strbuf_text(&result.err) : "libclang crashed");
     if (ok) {

@@ -34,7 +34,8 @@ bool disassemble(const struct dump *dump, const char *cubin_path, struct strbuf 
     if (!nvdisasm)
         return error_set(
             error, "cannot find nvdisasm: it is in the full CUDA Toolkit, in nvidia-cuda-nvdisasm on PyPI "
-                   "and in cuda-nvdisasm on conda-forge; put it on PATH, or let Kerf's ./dev install it");
+                   "and in cuda-nvdisasm on conda-forge; put it on PATH (in $KERF_CUDA/bin if that is set), "
+                   "or let Kerf's ./dev install it");
     struct process_spec spec = {.argv = (char *[]){nvdisasm, "-c", "-gi", (char *)cubin_path, NULL}};
     struct process_result result;
     bool ok = process_run(&spec, &result, error);

@@ -5,7 +5,8 @@
 . "$KERF_SOURCE/tests/irdump/instructions.sh"
 
 test_all_eight_stages_with_the_code_of_a_plain_build() {
-    need nvdisasm
+    need_cuda_13 "may not trace the arguments of templates"
+    need_nvdisasm
     cp "$cases/row_sum.cu" .
     expect_status 0 irdump row_sum.cu --all -- -arch=sm_90a
     expect_stdout '^cicc +compute_90a +[0-9.]+ s +[0-9.]+ kB'

@@ -13,5 +13,8 @@ quick_dump() {
     irdump "$file" --nvrtc --arch sm_90a "$@" >/dev/null 2>"$CAPTURE/stderr" || fail "no dump of $file"
 }
 
+need_nvdisasm() { irdump --version --verbose | grep -q '^ *nvdisasm .*/nvdisasm$' || skip "nvdisasm is not installed"; }
+need_cuda_13() { nvcc --version | grep -qE 'release (1[3-9]|[2-9][0-9])' || skip "before CUDA 13, cicc $1"; }
+
 expect_json() { jq -e "$1" "$CAPTURE/stdout" >/dev/null || fail "not true: $1"; }
 expect_no_stdout() { expect_no_match "$1" "$CAPTURE/stdout"; }

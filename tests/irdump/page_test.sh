@@ -8,7 +8,7 @@
 scripts=$KERF_SOURCE/tests/irdump/data
 
 test_the_page_works_and_source_stays_text() {
-    need nvdisasm
+    need_nvdisasm
     cp "$cases/row_sum.cu" .
     printf '%s\n' '// </script><script>hacked = 1</script><!-- <img src=x> "\ é {{data}}' >>row_sum.cu
     printf '// not UTF-8: \xff\n' >>row_sum.cu

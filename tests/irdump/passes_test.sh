@@ -5,6 +5,7 @@
 unrolled='(?s)(fmul.*){4}'
 
 test_find_names_the_unroller_in_few_compiles() {
+    need_cuda_13 "may not report what each pass did"
     quick_dump "$cases/row_sum.cu" -o dump
     expect_status 0 irdump passes dump --kernel float --find "$unrolled" --json -
     expect_json '.pass.name == "Unroll loops" and .appears and .pass_count > 100'
@@ -38,6 +39,7 @@ test_find_names_the_unroller_in_few_compiles() {
 }
 
 test_nvcc_in_a_test_command_obeys_the_limit() {
+    need_cuda_13 "may not report what each pass did"
     cp "$cases/row_sum.cu" .
     expect_status 0 irdump passes row_sum.cu --kernel float --json - -- -arch=sm_90 -cubin
     local pass

@@ -19,6 +19,7 @@ test_show_selects_kernels_and_lines() {
 }
 
 test_bodies_that_the_device_code_lacks_come_from_libclang() {
+    need_cuda_13 "may not trace the arguments of templates"
     cat >k.cu <<'CUDA'
 template <class T, int N> struct Tile { T cells[N * 2]; using Cell = T; };
 template <int N> constexpr __host__ __device__ int twice() { return N + N; }
@@ -38,6 +39,13 @@ CUDA
     expect_stderr 'KERF_LIBCLANG'
 }
 
+test_a_file_from_windows_with_an_accent_in_its_name() {
+    need_nvdisasm
+    sed 's/$/\r/' "$cases/row_sum.cu" >"suma de líneas.cu"
+    expect_status 0 irdump show sass "suma de líneas.cu" --nvrtc --line 14
+    expect_stdout 'líneas.cu:14  __syncthreads\(\);$'
+}
+
 test_a_terminal_gets_colour_and_a_pager() {
     need script
     printf '__global__ void k(int *p) {\n*p = 1; // \033]0;title\a\n}\n' >k.cu
@@ -51,7 +59,7 @@ test_a_terminal_gets_colour_and_a_pager() {
 }
 
 test_stats_ties_each_finding_to_its_line() {
-    need nvdisasm
+    need_nvdisasm
     quick_dump "$cases/findings.cu" -o dump
     expect_status 0 irdump stats dump --json -
     expect_json '[.kernels[] | {(.name): [.findings[].kind]}] | add == {spills: ["spill"], indexes: ["local"],
@@ -74,7 +82,8 @@ test_fail_on_does_not_pass_for_lack_of_evidence() {
 }
 
 test_diff_leads_with_resources_and_exits_like_diff() {
-    need nvdisasm
+    need_cuda_13 "may not trace the arguments of templates"
+    need_nvdisasm
     mkdir old new
     cp "$cases/row_sum.cu" old
     sed 's/float, 4/float, 8/; s/sums\[64\]/sums[128]/' old/row_sum.cu >new/row_sum.cu
