@@ -1,6 +1,7 @@
 #include "autodd/passes/draft.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -182,6 +183,15 @@ static int32_t tokens_saved(const struct pass_context *c, const struct replaceme
     return (int32_t)saved - (int32_t)count_tokens(change->text, change->len);
 }
 
+// The code that a deletion leaves unreachable, for the next cut to take. Longer new text may be a copy of the old.
+static double pull_released(const struct pass_context *c, const struct replacement *change) {
+    enum { LONGEST_STAND_IN = 24 };
+    if (!c->pull_before || c->moves_code || change->kind > REPLACE_LIST_ITEM || change->len > LONGEST_STAND_IN)
+        return 0;
+    struct span old = tokens_in(c, change);
+    return c->pull_before[old.end] - c->pull_before[old.first];
+}
+
 // Turns the unit's bytes into a file's. False if the change may not be made.
 static bool locate(const struct pass_context *c, struct replacement *change) {
     if (change->kind > REPLACE_LIST_ITEM)
@@ -200,9 +210,11 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     size_t count = c->draft.len;
     c->draft.len = 0;
     int64_t gain = 0, bytes_saved = 0;
+double released = 0;
     for (size_t i = 0; i < count; i++) {
         struct replacement *change = &c->draft.items[i];
         gain += tokens_saved(c, change);
+released += pull_released(c, change);
         bytes_saved += (int64_t)(change->end - change->start) - change->len;
         if (!locate(c, change))
             return NULL;
@@ -211,7 +223,8 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     if (!count || (c->pass->stage != STAGE_OPEN && shrinks == (c->pass->stage == STAGE_GROW)))
         return NULL;
 
-    struct replacement *kept = arena_alloc(&c->out->arena, count * sizeof *kept);
+    gain = shrinks ? (int64_t)fmin((double)gain + released, (double)c->unit->candidate->cost.tokens) : gain;
+struct replacement *kept = arena_alloc(&c->out->arena, count * sizeof *kept);
     for (size_t i = 0; i < count; i++) {
         kept[i] = c->draft.items[i];
         kept[i].text = kept[i].len ? arena_copy(&c->out->arena, kept[i].text, kept[i].len) : "";
@@ -234,15 +247,18 @@ bool range_is_hot(const struct pass_context *c, uint32_t first, uint32_t end) {
     return c->hot_before && c->hot_before[end] > c->hot_before[first];
 }
 
-float prior_with_clues(const struct pass_context *c, float prior) {
-    if (!c->hot_before)
-        return prior;
+float prior_of_deletion(struct pass_context *c, float compiles) {
+    enum { PLACES_THAT_MATTER = 3 };
+    tidy_draft(c);
+    double weight = 0;
+    bool is_hot = false;
     for (size_t i = 0; i < c->draft.len; i++) {
         struct span old = tokens_in(c, &c->draft.items[i]);
-        if (range_is_hot(c, old.first, old.end))
-            return prior < 0.75f ? prior / 3 : 0.25f;
+        weight += unit_weight(c->unit, old.first, old.end) + pull_released(c, &c->draft.items[i]);
+        is_hot |= range_is_hot(c, old.first, old.end);
     }
-    return 1 - (1 - prior) / 3;
+    double share = fmin(weight / (double)(c->unit->candidate->tokens + 1), 0.7);
+    return compiles * (float)(is_hot ? 0.2 : exp(-share * (c->hot_before ? 1 : PLACES_THAT_MATTER)));
 }
 
 const struct fact *fact_on(const struct pass_context *c, enum fact_kind kind, uint32_t t) {

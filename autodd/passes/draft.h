@@ -14,10 +14,12 @@ struct pass_context {
     const struct names *names;
     const struct facts *facts;  // may be NULL
     const uint32_t *hot_before; // see clues.h; may be NULL
-    struct cut_memory *cuts;
+    const double *pull_before; // see pull.h; may be NULL
+struct cut_memory *cuts;
     const struct pass *pass;
     struct edit_list *out;
-    bool may_thaw;                 // set by a pass whose edits leave frozen code meaning what it did
+    bool moves_code; // set by a pass whose deletions leave nothing unreachable
+bool may_thaw;                 // set by a pass whose edits leave frozen code meaning what it did
     VEC(struct replacement) draft; // in bytes of the unit
     struct arena scratch;          // lasts until the pass ends
 };
@@ -45,8 +47,9 @@ void draft_discard(struct pass_context *c);
 struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior);
 // For an edit that is best tested by itself.
 struct edit *draft_emit_alone(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior);
-// Moves a prior down if the draft deletes hot tokens, and up if there are some and it spares them.
-float prior_with_clues(const struct pass_context *c, float prior);
+// The prior of a draft that deletes code, given the chance that what is left still compiles. The more of the
+// program goes with it, the likelier that the failure does; the clues, if any, say more.
+float prior_of_deletion(struct pass_context *c, float compiles);
 bool range_is_hot(const struct pass_context *c, uint32_t first, uint32_t end);
 
 // These strings last until the pass ends.

@@ -23,7 +23,7 @@ struct edit {
     const struct pass *pass;
     const struct replacement *replacements;
     uint32_t count;
-    int32_t gain; // an estimate of the tokens removed; 0 or less for an edit that only saves bytes, or grows
+    int32_t gain; // an estimate of the tokens removed or left unreachable; 0 or less if it saves none
     float prior;  // the pass's guess of the chance that this edit keeps the failure
     bool alone;   // already a batch, or a rival of its neighbours: do not batch it with untested edits
 };

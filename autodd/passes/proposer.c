@@ -1,4 +1,5 @@
 #include "autodd/passes/analysis/clues.h"
+#include "autodd/passes/analysis/pull.h"
 #include "autodd/passes/draft.h"
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/cut_memory.h"
@@ -8,7 +9,8 @@ struct proposer {
     struct unit *unit;
     struct facts *facts;
     struct clues clues;
-    uint32_t *hot_before; // for `unit`
+    uint32_t *hot_before; // these two are for `unit`
+double *pull_before;
     struct cut_memory cuts;
 };
 
@@ -19,7 +21,9 @@ struct proposer *proposer_create(void) {
 static void forget_parse(struct proposer *proposer) {
     unit_free(proposer->unit);
     free(proposer->hot_before);
-    proposer->unit = NULL;
+    free(proposer->pull_before);
+proposer->pull_before = NULL;
+proposer->unit = NULL;
     proposer->hot_before = NULL;
 }
 
@@ -39,8 +43,8 @@ static const struct unit *parse(struct proposer *proposer, struct candidate *can
     forget_parse(proposer);
     proposer->unit = unit_parse(candidate, proposer->facts);
     proposer->hot_before = clues_count_hot(&proposer->clues, proposer->unit);
-    return proposer->unit;
-}
+    proposer->pull_before = proposer->unit->nodes ? pull_before_each_token(proposer->unit) : NULL;
+return proposer->unit; }
 
 void proposer_propose_pass(struct proposer *proposer, struct candidate *candidate, const struct pass *pass,
                            struct edit_list *out) {
@@ -49,7 +53,8 @@ void proposer_propose_pass(struct proposer *proposer, struct candidate *candidat
     struct pass_context context = pass_context_for(parse(proposer, candidate), pass, out);
     context.facts = proposer->facts;
     context.hot_before = proposer->hot_before;
-    context.cuts = &proposer->cuts;
+    context.pull_before = proposer->pull_before;
+context.cuts = &proposer->cuts;
     pass->propose(&context);
     pass_context_release(&context);
 }

@@ -35,15 +35,19 @@ uint32_t names_declaration_of(const struct unit *unit, uint32_t t) {
     return !only->next_of_word && wildcard_covers(symbol->scope, only) ? only->declaration : 0;
 }
 
-// The symbol itself, and the two wildcards that cover it.
+void names_covering(const struct names *names, uint32_t symbol, uint32_t covering[3]) {
+    const struct symbol *own = &names->symbols.items[symbol];
+    bool is_exact = !symbol || symbol_is_local(own);
+    covering[0] = symbol;
+    covering[1] = is_exact ? 0 : names_find(names, ANY_SCOPE, own->word);
+    covering[2] = is_exact ? 0 : names_find(names, own->is_member ? ANY_MEMBER : ANY_NON_MEMBER, own->word);
+}
+
 static void find_aliases(const struct names *names, uint32_t symbol, const struct symbol *aliases[3]) {
-    const struct symbol *symbols = names->symbols.items, *own = &symbols[symbol];
-    aliases[0] = own;
-    aliases[1] = aliases[2] = &symbols[0];
-    if (!symbol || symbol_is_local(own))
-        return;
-    aliases[1] = &symbols[names_find(names, ANY_SCOPE, own->word)];
-    aliases[2] = &symbols[names_find(names, own->is_member ? ANY_MEMBER : ANY_NON_MEMBER, own->word)];
+    uint32_t covering[3];
+    names_covering(names, symbol, covering);
+    for (int i = 0; i < 3; i++)
+        aliases[i] = &names->symbols.items[covering[i]];
 }
 
 bool names_uses(const struct names *names, uint32_t symbol, size_t limit, index_vec *uses) {

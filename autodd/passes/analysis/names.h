@@ -45,6 +45,8 @@ uint32_t names_declared_by(const struct unit *unit, uint32_t n);
 // The first declaration of what a token names, or 0 if that is unknown or ambiguous.
 uint32_t names_declaration_of(const struct unit *unit, uint32_t t);
 bool wildcard_covers(uint32_t wildcard_scope, const struct symbol *symbol);
+// The symbol and the wildcards that cover it, or 0 for those that nothing uses.
+void names_covering(const struct names *names, uint32_t symbol, uint32_t covering[3]);
 // Sets `uses` to the tokens that refer, or may refer, to a symbol. False if they are more than `limit`.
 bool names_uses(const struct names *names, uint32_t symbol, size_t limit, index_vec *uses);
 // Whether anything outside the node may refer to what it declares.

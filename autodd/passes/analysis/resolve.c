@@ -6,6 +6,11 @@
 
 enum { NO_SCOPE = ANY_MEMBER - 1 };
 
+struct use {
+    uint32_t token, symbol;
+};
+typedef VEC(struct use) use_vec;
+
 struct resolver {
     struct names *names;
     const struct unit *unit;
@@ -235,10 +240,10 @@ static void declare_node(struct resolver *resolver, uint32_t n) {
     }
 }
 
-static void index_uses(struct names *names, const index_vec *uses) {
+static void index_uses(struct names *names, const use_vec *uses) {
     struct symbol *symbols = names->symbols.items;
     for (size_t i = 0; i < uses->len; i++)
-        symbols[names->symbol_of[uses->items[i]]].use_count++;
+        symbols[uses->items[i].symbol].use_count++;
     for (uint32_t i = 0, total = 0; i < names->symbols.len; i++) {
         symbols[i].first_use = total;
         total += symbols[i].use_count;
@@ -246,27 +251,28 @@ static void index_uses(struct names *names, const index_vec *uses) {
     }
     names->uses = xcalloc(uses->len + 1, sizeof *names->uses);
     for (size_t i = 0; i < uses->len; i++) {
-        struct symbol *symbol = &symbols[names->symbol_of[uses->items[i]]];
-        names->uses[symbol->first_use + symbol->use_count++] = uses->items[i];
+        struct symbol *symbol = &symbols[uses->items[i].symbol];
+        names->uses[symbol->first_use + symbol->use_count++] = uses->items[i].token;
     }
 }
 
 static void resolve_uses(struct resolver *resolver) {
     const struct unit *unit = resolver->unit;
-    index_vec uses = {0};
+    use_vec uses = {0};
     for (uint32_t t = 1; t < unit->tokens.end; t++) {
-        if (unit->at[t].kind != TOKEN_NAME || resolver->names->symbol_of[t])
-            continue;
-        uint32_t symbol = resolve_use(resolver, t);
+        // A using-declaration both declares its name and uses it.
+const struct node *owner = &unit->nodes[unit->owner[t]];
+bool is_import = owner->kind == NODE_USING && owner->name == t;
+if (unit->at[t].kind != TOKEN_NAME || (resolver->names->symbol_of[t] && !is_import)) continue; uint32_t symbol = resolve_use(resolver, t);
         const struct fact *target = resolver->facts && symbol_is_wildcard(symbol_at(resolver, symbol))
                                         ? facts_find(resolver->facts, FACT_TARGET, unit_origin(unit, t))
                                         : NULL;
         uint32_t known = target ? number_map_get(&resolver->by_origin, target->number) : 0;
         if (known && symbol_at(resolver, known)->word == unit->at[t].word)
             symbol = known;
-        resolver->names->symbol_of[t] = symbol;
-        if (symbol)
-            vec_push(&uses, t);
+        if (!is_import) resolver->names->symbol_of[t] = symbol;
+if (symbol && !(is_import && symbol == resolver->names->symbol_of[t]))
+            vec_push(&uses, (struct use){t, symbol});
     }
     index_uses(resolver->names, &uses);
     vec_release(&uses);

@@ -48,7 +48,7 @@ void propose_ptx_parameters(struct pass_context *c) {
             if (!is_unused_parameter(&usage, parameters.items[i], function->end))
                 continue;
             propose_parameter(c, &usage, function->name, i, &items);
-            draft_emit(c, parameters.items[i].first, 0, prior_with_clues(c, 0.8f));
+            draft_emit(c, parameters.items[i].first, 0, prior_of_deletion(c, 0.95f));
         }
         propose_parameter(c, &usage, function->name, SIZE_MAX, &items);
         draft_emit(c, function->name, 0, 0.4f);

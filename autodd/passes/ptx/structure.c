@@ -21,14 +21,14 @@ void propose_ptx_functions(struct pass_context *c) {
             continue;
         if (!ptx_is_used(&usage, statement)) {
             draft_delete(c, statement->first, statement->end);
-            draft_emit(c, statement->first, 0, prior_with_clues(c, 0.7f));
+            draft_emit(c, statement->first, 0, prior_of_deletion(c, 0.95f));
         } else if (!statement->body) {
             draft_delete(c, statement->first, statement->end);
             draft_emit(c, statement->first, 1, 0.5f);
         }
         if (statement->body) {
             draft_delete(c, statement->body + 1, statement->end - 1);
-            draft_emit(c, statement->body, 0, prior_with_clues(c, 0.5f));
+            draft_emit(c, statement->body, 0, prior_of_deletion(c, 0.95f));
         }
     }
     ptx_usage_release(&usage);
@@ -42,7 +42,7 @@ void propose_ptx_unused(struct pass_context *c) {
             ptx_is_used(&usage, statement))
             continue;
         draft_delete(c, statement->first, statement->end);
-        draft_emit(c, statement->first, 0, prior_with_clues(c, statement->kind == PTX_LABEL ? 0.99f : 0.9f));
+        draft_emit(c, statement->first, 0, prior_of_deletion(c, statement->kind == PTX_LABEL ? 0.99f : 0.9f));
     }
     ptx_usage_release(&usage);
 }
@@ -58,7 +58,7 @@ void propose_ptx_blocks(struct pass_context *c) {
         if (first->kind != PTX_SCOPE && last == first)
             continue;
         draft_delete(c, first->first, last->end);
-        draft_emit(c, first->first, 0, prior_with_clues(c, 0.6f));
+        draft_emit(c, first->first, 0, prior_of_deletion(c, 0.95f));
     }
 }
 
@@ -70,7 +70,7 @@ void propose_ptx_instructions(struct pass_context *c) {
             draft_emit(c, statement->first, 0, 0.6f);
         } else if (statement->kind == PTX_INSTRUCTION || statement->kind == PTX_DEBUG) {
             draft_delete(c, statement->first, statement->end);
-            draft_emit(c, statement->first, 0, prior_with_clues(c, 0.85f));
+            draft_emit(c, statement->first, 0, prior_of_deletion(c, 0.95f));
         }
     }
 }

@@ -39,9 +39,9 @@ void cut_memory_add(struct cut_memory *memory, struct cut *cut) {
 }
 
 static bool take_back(struct cut_memory *memory, const struct cut *cut, uint64_t name) {
-    if (!number_map_get(&cut->names, name) || number_map_get(&memory->needed, name))
-        return false;
-    number_map_put(&memory->needed, name, 1);
+    uint32_t need = number_map_get(&cut->names, name);
+if (need <= number_map_get(&memory->needed, name)) return false;
+    number_map_put(&memory->needed, name, need);
     return true;
 }
 
@@ -127,6 +127,16 @@ bool cut_memory_learn(struct cut_memory *memory, uint64_t key, const char *outpu
     free(text);
     forget(memory, index);
     return true;
+}
+
+void cut_memory_note_candidate(struct cut_memory *memory, uint64_t hash, size_t tokens) {
+    if (memory->candidate != hash)
+        memory->repairs = 0;
+    memory->candidate = hash;
+    if (tokens > memory->tokens || tokens * 3 < memory->tokens) {
+        number_map_release(&memory->needed);
+        memory->tokens = tokens;
+    }
 }
 
 void cut_memory_note_facts(struct cut_memory *memory) {

@@ -16,6 +16,7 @@ struct reach {
     bool was_bold;
     uint8_t *state; // of each node
     bool *symbol_wanted, *word_wanted;
+bool *symbol_named; // exactly, so that one declaration of it has to stay
     index_vec work, waiting, emptied; // `emptied` holds braces
 };
 
@@ -28,10 +29,9 @@ static uint64_t name_hash(const struct pass_context *c, uint32_t t) {
     return hash_name(word.text, word.len);
 }
 
-static bool is_needed(const struct reach *reach, uint32_t n) {
+static enum need is_needed(const struct reach *reach, uint32_t n) {
     const struct pass_context *c = reach->c;
-    return c->cuts->needed.count && c->nodes[n].name &&
-           number_map_get(&c->cuts->needed, name_hash(c, c->nodes[n].name));
+    return c->cuts->needed.count && c->nodes[n].name ? number_map_get(&c->cuts->needed, name_hash(c, c->nodes[n].name)) : NEED_NONE;
 }
 
 static bool may_empty(const struct reach *reach, uint32_t brace) {
@@ -101,7 +101,8 @@ static bool cannot_be_chosen(const struct reach *reach, uint32_t n) {
     if (node->flags & NODE_SPECIALIZES && token_opens(c->tokens, node->name + 1, '<') &&
         names_dead_class(reach, node->name + 2, c->at[node->name + 1].partner, false))
         return true;
-    if (!is_function || !is_overloaded(c, n) || fact_on(c, FACT_INSTANTIATED, node->body))
+    bool is_defined_outside = !node->body && !node->value && c->nodes[node->parent].kind == NODE_CLASS;
+if (!is_function || is_defined_outside || !is_overloaded(c, n) || fact_on(c, FACT_INSTANTIATED, node->body))
         return false;
     FOR_CHILDREN(child, c->nodes, n) {
         const struct node *parameter = &c->nodes[child];
@@ -200,7 +201,8 @@ static void scan(struct reach *reach, uint32_t t, uint32_t end) {
         const struct token *token = &c->at[t];
         if (token->kind == TOKEN_NAME) {
             uint32_t symbol = c->names->symbol_of[t];
-            if (c->nodes[c->names->symbols.items[symbol].declaration].name != t ||
+reach->symbol_named[symbol] = true;
+ if (c->nodes[c->names->symbols.items[symbol].declaration].name != t ||
                 c->nodes[c->unit->owner[t]].kind == NODE_CLASS)
                 want_symbol(reach, symbol);
             if (c->nodes[c->unit->owner[t]].kind == NODE_USING && c->nodes[c->unit->owner[t]].name == t)
@@ -272,17 +274,39 @@ static void visit(struct reach *reach, uint32_t n) {
         want_symbol(reach, names_declared_by(c->unit, n));
 }
 
+static bool has_live_declaration(const struct reach *reach, uint32_t symbol) {
+    FOR_DECLARATIONS(n, reach->c->names, symbol)
+        if (reach->state[n] & LIVE)
+            return true;
+    return false;
+}
+
+// A name in live code has to mean something even if no overload of it is ever chosen.
+static void keep_last_overloads(struct reach *reach) {
+    const struct pass_context *c = reach->c;
+    bool *is_settled = xcalloc(c->names->symbols.len, 1);
+    for (size_t i = 0; i < reach->waiting.len; i++) {
+        uint32_t n = reach->waiting.items[i], index = names_declared_by(c->unit, n);
+        const struct symbol *symbol = &c->names->symbols.items[index];
+        if (!index || is_settled[index] || c->nodes[n].flags & (NODE_SPECIALIZES | NODE_IS_OPERATOR) || is_qualified(c, &c->nodes[n]))
+            continue;
+        is_settled[index] = true;
+        if ((reach->symbol_named[index] || !symbol->is_member) && !has_live_declaration(reach, index))
+            reach_keep(reach, n);
+    }
+    free(is_settled);
+}
+
 static void finish(struct reach *reach) {
     for (int round = 0; reach->work.len || !round; round++) {
         while (reach->work.len)
             visit(reach, vec_pop(&reach->work));
         index_vec waiting = reach->waiting;
         reach->waiting = (index_vec){0};
-        for (size_t i = 0; i < waiting.len; i++)
-            (round < MAX_ROUNDS ? try_to_keep : reach_keep)(reach, waiting.items[i]);
+        for (size_t i = 0; i < waiting.len; i++) if (!(reach->state[waiting.items[i]] & LIVE)) (round < MAX_ROUNDS ? try_to_keep : reach_keep)(reach, waiting.items[i]);
         vec_release(&waiting);
-    }
-}
+if (!reach->work.len) keep_last_overloads(reach);
+} }
 
 static bool is_weak(const struct pass_context *c, const struct node *node) {
     for (uint32_t t = node->first; t < node->type; t++)
@@ -344,7 +368,7 @@ struct reach *reach_create(struct pass_context *c, enum boldness boldness, uint3
                             .group = group,
                             .state = xcalloc(c->unit->outline.count, 1),
                             .symbol_wanted = xcalloc(c->names->symbols.len, 1),
-                            .word_wanted = xcalloc(c->tokens->table.words.len, 1)};
+                            .symbol_named = xcalloc(c->names->symbols.len, 1), .word_wanted = xcalloc(c->tokens->table.words.len, 1)};
     reach_keep_names_in(reach, "initializer_list");
     for (uint32_t n = 0; (n = next_item(c, n));) {
         const struct node *node = &c->nodes[n];
@@ -352,7 +376,7 @@ struct reach *reach_create(struct pass_context *c, enum boldness boldness, uint3
         if ((node->kind == NODE_DIRECTIVE && !is_inert_directive(c->tokens, node->first)) ||
             node_is_frozen(c->unit, n))
             reach_keep(reach, n);
-        else if (is_needed(reach, n) || (!is_in_class && node->flags & NODE_IS_STRUCTOR) ||
+        else if (is_needed(reach, n) == NEED_ALWAYS || (!is_in_class && node->flags & NODE_IS_STRUCTOR) ||
                  (node->flags & NODE_IS_OPERATOR && c->at[node->name].kind == TOKEN_STRING))
             want(reach, n);
     }
@@ -366,6 +390,7 @@ void reach_free(struct reach *reach) {
     free(reach->state);
     free(reach->symbol_wanted);
     free(reach->word_wanted);
+free(reach->symbol_named);
     free(reach);
 }
 
@@ -381,11 +406,11 @@ void reach_list_dead(struct reach *reach, index_vec *dead) {
     }
 }
 
-static void note_names(const struct pass_context *c, uint32_t n, struct cut *cut) {
+static void note_names(const struct reach *reach, uint32_t n, struct cut *cut) {
+const struct pass_context *c = reach->c;
     for (uint32_t inner = n; inner < c->nodes[n].after; inner++) {
         const struct node *node = &c->nodes[inner];
-        if (node->name && node->kind != NODE_NAMESPACE && node->kind <= NODE_ENUMERATOR)
-            number_map_put(&cut->names, name_hash(c, node->name), 1);
+        if (node->name && node->kind != NODE_NAMESPACE && node->kind <= NODE_ENUMERATOR && number_map_get(&cut->names, name_hash(c, node->name)) != NEED_IF_NAMED) number_map_put(&cut->names, name_hash(c, node->name), reach->state[inner] & WANTED ? NEED_IF_NAMED : NEED_ALWAYS);
         if (node->kind == NODE_FUNCTION)
             inner = node->after - 1;
     }
@@ -400,7 +425,7 @@ void reach_draft_cut(struct reach *reach, struct cut *cut) {
     for (size_t i = 0; i < dead.len; i++) {
         draft_delete_node(c, dead.items[i]);
         vec_push(&cut->origins, unit_origin(c->unit, c->nodes[dead.items[i]].first));
-        note_names(c, dead.items[i], cut);
+        note_names(reach, dead.items[i], cut);
     }
     for (size_t i = 0; i < reach->emptied.len; i++) {
         uint32_t brace = reach->emptied.items[i];
@@ -419,7 +444,7 @@ void reach_draft_cut(struct reach *reach, struct cut *cut) {
         }
         cut->was_bold = true;
         vec_push(&cut->origins, unit_origin(c->unit, node->body));
-        number_map_put(&cut->names, name_hash(c, node->name), 1);
+        number_map_put(&cut->names, name_hash(c, node->name), NEED_IF_NAMED);
     }
     vec_release(&dead);
 }

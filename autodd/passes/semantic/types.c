@@ -41,7 +41,7 @@ void propose_types(struct pass_context *c) {
             token_text(c->tokens, node->type).len <= 3)
             draft_discard(c);
         draft_emit(c, node->type ? node->type : node->first, 0,
-                   word_class(c->at[node->type].word) == WORD_TYPE ? 0.6f : 0.3f);
+                   prior_of_deletion(c, word_class(c->at[node->type].word) == WORD_TYPE ? 0.6f : 0.35f));
     }
 }
 
@@ -74,7 +74,7 @@ static void propose_spelling_out(struct pass_context *c, uint32_t n, const char 
     else if (is_deduced && node->body)
         draft_replace(c, token_skip(c->tokens, node->parameters), node->end,
                       c->at[node->body - 1].word == KW_CONST ? "const { return {}; }" : "{ return {}; }");
-    draft_emit(c, node->name, 2, is_deduced ? prior_with_clues(c, 0.5f) : 0.7f);
+    draft_emit(c, node->name, 2, is_deduced ? 0.55f : 0.7f);
 }
 
 void propose_known_types(struct pass_context *c) {

@@ -75,9 +75,8 @@ static bool emit_at(struct pass_context *c, enum boldness boldness) {
 }
 
 void propose_unreachable(struct pass_context *c) {
-    if (c->cuts->candidate != c->unit->candidate->hash)
-        c->cuts->repairs = 0;
-    c->cuts->candidate = c->unit->candidate->hash;
+c->moves_code = true;
+    cut_memory_note_candidate(c->cuts, c->unit->candidate->hash, c->unit->candidate->tokens);
     int boldest = CUT_UNLIKELY - c->cuts->caution;
     // The safer cut comes first: it makes the tests of the bolder one cheap.
     if (!emit_at(c, boldest >= CUT_IMPOSSIBLE ? CUT_IMPOSSIBLE : CUT_BY_NAME) && boldest == CUT_UNLIKELY &&

@@ -9,7 +9,7 @@ enum { MAX_DEPENDENTS = 48, MAX_DECLARATIONS = 12, MAX_OPERAND_PARTS = 64 };
 
 // The nodes whose names belong to `n` are `n` and, for these, those below it.
 static bool shares_names(const struct node *node) {
-    return node->kind == NODE_GROUP || node->kind == NODE_ENUM || node->kind == NODE_VARIABLE ||
+    return (node->kind == NODE_CLASS && !node->name && !(node->flags & NODE_EMBEDDED)) || node->kind == NODE_GROUP || node->kind == NODE_ENUM || node->kind == NODE_VARIABLE ||
            node->kind == NODE_ALIAS;
 }
 
@@ -167,7 +167,7 @@ void propose_declarations_with_uses(struct pass_context *c) {
             continue;
         size_t count = draft_delete_with_uses(c, n);
         if (count)
-            draft_emit(c, c->nodes[n].first, 0, prior_with_clues(c, 0.6f / (float)count));
+            draft_emit(c, c->nodes[n].first, 0, prior_of_deletion(c, 0.3f + 0.8f / (float)count));
     }
 }
 
@@ -217,7 +217,7 @@ void propose_stand_ins(struct pass_context *c) {
         for (size_t i = 0; i < uses.len; i++)
             draft_stand_in(c, uses.items[i], is_value, text);
         draft_delete_declarations(c, names_declared_by(c->unit, n));
-        draft_emit(c, node->name, 0, node->kind == NODE_FUNCTION ? prior_with_clues(c, 0.3f) : 0.2f);
+        draft_emit(c, node->name, 0, prior_of_deletion(c, node->kind == NODE_FUNCTION ? 0.45f : 0.3f));
     }
     vec_release(&uses);
 }

@@ -17,11 +17,6 @@ static bool has_namesake(const struct pass_context *c, uint32_t n) {
            symbols[c->names->first_of_word[symbol->word]].next_of_word;
 }
 
-// Among many, few hold the failure.
-static float prior_among(uint32_t count) {
-    return count < 4 ? 0.5f : 1 - 2.0f / (float)count;
-}
-
 static bool is_declaration(const struct pass_context *c, uint32_t n) {
     const struct node *node = &c->nodes[n];
     if (node->kind == NODE_DIRECTIVE || node->kind == NODE_LABEL)
@@ -34,9 +29,7 @@ static bool is_declaration(const struct pass_context *c, uint32_t n) {
 }
 
 void propose_declarations(struct pass_context *c) {
-    uint32_t unused = 0;
-    FOR_NODES(n, c)
-    unused += is_declaration(c, n) && !declares_something_used(c, n);
+    
     FOR_NODES(n, c) {
         const struct node *node = &c->nodes[n];
         if (!is_declaration(c, n))
@@ -45,14 +38,12 @@ void propose_declarations(struct pass_context *c) {
             node->kind != NODE_NAMESPACE && (declares_something_used(c, n) || is_specialized_next(c, n));
         if (is_used && !has_namesake(c, n))
             continue;
-        float prior = is_used                                               ? 0.4f
-                      : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR) ? 0.6f
-                                                                            : prior_among(unused);
+        float prior = is_used ? 0.4f : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR) ? 0.6f : node->kind == NODE_VARIABLE || node->kind == NODE_GROUP ? 0.9f : 0.98f;
         if (fact_on(c, FACT_PROBED, node->body) &&
             (is_used || node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)))
             prior = is_never_instantiated(c, node->body) ? 0.9f : 0.1f;
         draft_delete_node(c, n);
-        draft_emit(c, node->first, is_used, is_used ? prior : prior_with_clues(c, prior));
+        draft_emit(c, node->first, is_used, prior_of_deletion(c, prior));
     }
 }
 
@@ -65,7 +56,7 @@ void propose_bodies(struct pass_context *c) {
         bool is_fragile = c->at[node->type].word == KW_AUTO || c->at[node->type].word == KW_DECLTYPE ||
                           (node->type && node_has_word(c->unit, n, KW_CONSTEXPR));
         draft_delete(c, node->body + 1, c->at[node->body].partner);
-        draft_emit(c, node->body, 0, prior_with_clues(c, is_fragile ? 0.2f : 0.6f));
+        draft_emit(c, node->body, 0, prior_of_deletion(c, is_fragile ? 0.35f : 0.98f));
     }
 }
 
@@ -74,13 +65,13 @@ void propose_class_bodies(struct pass_context *c) {
         const struct node *node = &c->nodes[n];
         if (node->kind == NODE_BASE || node->kind == NODE_INITIALIZER) {
             draft_delete_node(c, n);
-            draft_emit(c, node->first, 0, node->kind == NODE_BASE ? 0.3f : 0.7f);
+            draft_emit(c, node->first, 0, prior_of_deletion(c, node->kind == NODE_BASE ? 0.45f : 0.85f));
         }
         if (node->kind != NODE_CLASS || !node->body ||
             c->nodes[c->unit->owner[node->body + 1]].after == node->after)
             continue;
         draft_delete(c, node->body + 1, c->at[node->body].partner);
-        draft_emit(c, node->body, 0, 0.12f);
+        draft_emit(c, node->body, 0, prior_of_deletion(c, 0.25f));
     }
 }
 

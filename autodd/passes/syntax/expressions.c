@@ -142,7 +142,7 @@ static void visit(struct pass_context *c, struct span range, enum role role, int
     if (role == ROLE_VALUE) {
         // The key leaves the end out: a smaller expression in the same place is as likely to matter.
         draft_replace(c, range.first, range.end, c->at[range.first].word == '{' ? "{}" : "0");
-        draft_emit(c, range.first - 1, 1, prior_with_clues(c, 0.35f));
+        draft_emit(c, range.first - 1, 1, prior_of_deletion(c, 0.5f));
     }
     int lowest = NO_OPERATOR;
     for (uint32_t t = token_skip(c->tokens, range.first); t < range.end; t = token_skip(c->tokens, t))

@@ -29,7 +29,7 @@ static void propose_plain_argument(struct pass_context *c, uint32_t open, struct
         return;
     bool is_value = c->at[open].word == KW_LAUNCH || looks_like_value(c, item);
     draft_replace(c, item.first, item.end, is_value ? "1" : "int");
-    draft_emit(c, item.first - 1, 1, c->at[open].word == KW_LAUNCH ? 0.9f : 0.2f);
+    draft_emit(c, item.first - 1, 1, prior_of_deletion(c, c->at[open].word == KW_LAUNCH ? 0.9f : 0.25f));
 }
 
 void propose_lists(struct pass_context *c) {

@@ -29,11 +29,11 @@ void propose_statements(struct pass_context *c) {
         if (declares_something_used(c, n)) {
             size_t count = draft_delete_with_uses(c, n);
             if (count)
-                draft_emit(c, node->first, 1, prior_with_clues(c, 1.2f / (float)(count + 1)));
+                draft_emit(c, node->first, 1, prior_of_deletion(c, count > 1 ? 0.8f : 0.9f));
         } else {
             draft_delete_node(c, n);
             draft_emit(c, node->first, node->flags & NODE_IN_LIST ? 2 : 0,
-                       prior_with_clues(c, node->flags & NODE_IS_BRANCH ? 0.3f : 0.7f));
+                       prior_of_deletion(c, node->flags & NODE_IS_BRANCH || node->kind == NODE_RETURN ? 0.5f : 0.95f));
         }
     }
 }
