@@ -183,10 +183,12 @@ static int32_t tokens_saved(const struct pass_context *c, const struct replaceme
     return (int32_t)saved - (int32_t)count_tokens(change->text, change->len);
 }
 
-// The code that a deletion leaves unreachable, for the next cut to take. Longer new text may be a copy of the old.
+// The code that a deletion leaves unreachable, for the next cut to take. Longer new text may be a copy of the
+// old.
 static double pull_released(const struct pass_context *c, const struct replacement *change) {
     enum { LONGEST_STAND_IN = 24 };
-    if (!c->pull_before || c->moves_code || change->kind > REPLACE_LIST_ITEM || change->len > LONGEST_STAND_IN)
+    if (!c->pull_before || c->moves_code || change->kind > REPLACE_LIST_ITEM ||
+        change->len > LONGEST_STAND_IN)
         return 0;
     struct span old = tokens_in(c, change);
     return c->pull_before[old.end] - c->pull_before[old.first];
@@ -210,11 +212,11 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     size_t count = c->draft.len;
     c->draft.len = 0;
     int64_t gain = 0, bytes_saved = 0;
-double released = 0;
+    double released = 0;
     for (size_t i = 0; i < count; i++) {
         struct replacement *change = &c->draft.items[i];
         gain += tokens_saved(c, change);
-released += pull_released(c, change);
+        released += pull_released(c, change);
         bytes_saved += (int64_t)(change->end - change->start) - change->len;
         if (!locate(c, change))
             return NULL;
@@ -224,7 +226,7 @@ released += pull_released(c, change);
         return NULL;
 
     gain = shrinks ? (int64_t)fmin((double)gain + released, (double)c->unit->candidate->cost.tokens) : gain;
-struct replacement *kept = arena_alloc(&c->out->arena, count * sizeof *kept);
+    struct replacement *kept = arena_alloc(&c->out->arena, count * sizeof *kept);
     for (size_t i = 0; i < count; i++) {
         kept[i] = c->draft.items[i];
         kept[i].text = kept[i].len ? arena_copy(&c->out->arena, kept[i].text, kept[i].len) : "";

@@ -14,12 +14,12 @@ struct pass_context {
     const struct names *names;
     const struct facts *facts;  // may be NULL
     const uint32_t *hot_before; // see clues.h; may be NULL
-    const double *pull_before; // see pull.h; may be NULL
-struct cut_memory *cuts;
+    const double *pull_before;  // see pull.h; may be NULL
+    struct cut_memory *cuts;
     const struct pass *pass;
     struct edit_list *out;
-    bool moves_code; // set by a pass whose deletions leave nothing unreachable
-bool may_thaw;                 // set by a pass whose edits leave frozen code meaning what it did
+    bool moves_code;               // set by a pass whose deletions leave nothing unreachable
+    bool may_thaw;                 // set by a pass whose edits leave frozen code meaning what it did
     VEC(struct replacement) draft; // in bytes of the unit
     struct arena scratch;          // lasts until the pass ends
 };

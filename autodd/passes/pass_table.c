@@ -14,6 +14,7 @@ const struct pass pass_table[] = {
     {"bodies", LANGUAGE_CUDA, STAGE_COARSE, propose_bodies},
 
     {"entry-points", LANGUAGE_CUDA, STAGE_MEDIUM, propose_entry_points},
+    {"shortcuts", LANGUAGE_CUDA, STAGE_MEDIUM, propose_shortcuts},
     {"statements", LANGUAGE_CUDA, STAGE_MEDIUM, propose_statements},
     {"unwrap", LANGUAGE_CUDA, STAGE_MEDIUM, propose_unwrap},
     {"class-bodies", LANGUAGE_CUDA, STAGE_MEDIUM, propose_class_bodies},

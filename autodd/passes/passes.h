@@ -39,6 +39,7 @@ void propose_inline_values(struct pass_context *c);
 void propose_typedef_names(struct pass_context *c);
 void propose_inline_functions(struct pass_context *c);
 void propose_entry_points(struct pass_context *c);
+void propose_shortcuts(struct pass_context *c);
 void propose_flatten(struct pass_context *c);
 void propose_bases(struct pass_context *c);
 void propose_merges(struct pass_context *c);

@@ -10,7 +10,7 @@ struct proposer {
     struct facts *facts;
     struct clues clues;
     uint32_t *hot_before; // these two are for `unit`
-double *pull_before;
+    double *pull_before;
     struct cut_memory cuts;
 };
 
@@ -22,8 +22,8 @@ static void forget_parse(struct proposer *proposer) {
     unit_free(proposer->unit);
     free(proposer->hot_before);
     free(proposer->pull_before);
-proposer->pull_before = NULL;
-proposer->unit = NULL;
+    proposer->pull_before = NULL;
+    proposer->unit = NULL;
     proposer->hot_before = NULL;
 }
 
@@ -44,7 +44,8 @@ static const struct unit *parse(struct proposer *proposer, struct candidate *can
     proposer->unit = unit_parse(candidate, proposer->facts);
     proposer->hot_before = clues_count_hot(&proposer->clues, proposer->unit);
     proposer->pull_before = proposer->unit->nodes ? pull_before_each_token(proposer->unit) : NULL;
-return proposer->unit; }
+    return proposer->unit;
+}
 
 void proposer_propose_pass(struct proposer *proposer, struct candidate *candidate, const struct pass *pass,
                            struct edit_list *out) {
@@ -54,7 +55,7 @@ void proposer_propose_pass(struct proposer *proposer, struct candidate *candidat
     context.facts = proposer->facts;
     context.hot_before = proposer->hot_before;
     context.pull_before = proposer->pull_before;
-context.cuts = &proposer->cuts;
+    context.cuts = &proposer->cuts;
     pass->propose(&context);
     pass_context_release(&context);
 }

@@ -8,6 +8,8 @@
 // What an edit that saves no tokens is worth.
 #define BYTES_ONLY_GAIN 0.2
 #define INCLUDE_SHARE 0.04
+// Past this size, the later stages take long to propose.
+#define HUGE_TOKENS 300000
 
 const struct pass *pass_named(const char *name, enum language language) {
     for (size_t i = 0; i < pass_count; i++)
@@ -36,9 +38,9 @@ void proposal_release(struct proposal *proposal) {
 static double opening_yield(enum pass_stage stage, size_t tokens) {
     switch (stage) {
     case STAGE_MEDIUM:
-        return fmin(60, 0.1 * (double)tokens);
+        return tokens > HUGE_TOKENS ? 60 : 0.1 * (double)tokens;
     case STAGE_FINE:
-        return fmin(10, 0.05 * (double)tokens);
+        return tokens > HUGE_TOKENS ? 10 : fmax(fmin(10, 0.05 * (double)tokens), 0.02 * (double)tokens);
     case STAGE_LAST:
         return 0.5;
     default:

@@ -52,6 +52,7 @@ enum clang_cursor_kind {
     CURSOR_NAME_EXPRESSION = 101,
     CURSOR_MEMBER_EXPRESSION = 102,
     CURSOR_CALL = 103,
+    CURSOR_INTEGER = 106,
 };
 
 enum {

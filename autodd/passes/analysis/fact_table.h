@@ -11,6 +11,7 @@ enum fact_kind {
     FACT_VALUE,     // on a constant's name or a use of it
     FACT_ARGUMENTS, // on a template's name, declared or used: the arguments of an instantiation, as "a, b"
     FACT_CALLER,    // on a function template's name: "(parameters) { call; }" of a function that calls it
+    FACT_SHORTCUT,  // on a call: a block that calls the inline assembly at the end of its chain directly
     FACT_PROBED,    // on a template's brace: clang would have told if it was instantiated
     FACT_INSTANTIATED,
     FACT_KIND_COUNT,

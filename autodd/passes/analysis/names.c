@@ -54,7 +54,8 @@ bool names_uses(const struct names *names, uint32_t symbol, size_t limit, index_
     const struct symbol *aliases[3];
     find_aliases(names, symbol, aliases);
     uses->len = 0;
-    if ((size_t)aliases[0]->use_count + aliases[1]->use_count + aliases[2]->use_count > limit)
+    if (aliases[1]->is_in_macro ||
+        (size_t)aliases[0]->use_count + aliases[1]->use_count + aliases[2]->use_count > limit)
         return false;
     for (int i = 0; i < 3; i++)
         for (uint32_t use = 0; use < aliases[i]->use_count; use++)
@@ -68,7 +69,8 @@ bool names_is_used_outside(const struct unit *unit, uint32_t n) {
     for (int i = 0; i < 3; i++) {
         const uint32_t *uses = unit->names.uses + aliases[i]->first_use;
         uint32_t count = aliases[i]->use_count;
-        if (count && !(node_holds(&unit->nodes[n], uses[0]) && node_holds(&unit->nodes[n], uses[count - 1])))
+        if (aliases[i]->is_in_macro || (count && !(node_holds(&unit->nodes[n], uses[0]) &&
+                                                   node_holds(&unit->nodes[n], uses[count - 1]))))
             return true;
     }
     return false;

@@ -25,6 +25,7 @@ struct symbol {
     uint32_t next_of_word;                  // the next symbol of this spelling that is not local
     uint32_t first_use, use_count;          // in `uses`
     bool is_member, has_bases;
+    bool is_in_macro; // a wildcard that a #define names, so that its uses are unknown
 };
 
 struct names {

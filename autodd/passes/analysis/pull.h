@@ -1,5 +1,6 @@
-// How much code each token keeps alive. A declaration's size, with all that it keeps alive itself, is shared out
-// among its uses. A short call in main thus weighs as much as the library behind it, and the search goes top-down.
+// How much code each token keeps alive. A declaration's size, with all that it keeps alive itself, is shared
+// out among its uses. A short call in main thus weighs as much as the library behind it, and the search goes
+// top-down.
 #pragma once
 
 #include "autodd/passes/analysis/unit.h"

@@ -256,22 +256,35 @@ static void index_uses(struct names *names, const use_vec *uses) {
     }
 }
 
+static void note_macro_body(struct resolver *resolver, uint32_t t) {
+    const struct tokens *tokens = &resolver->unit->tokens;
+    const char *at = directive_rest(tokens, t, "define");
+    for (struct word name; at && (name = next_identifier(&at, tokens->text + token_stop(tokens, t))).len;) {
+        uint32_t symbol = wildcard(resolver, ANY_SCOPE, word_find(&tokens->table, name.text, name.len));
+        symbol_at(resolver, symbol)->is_in_macro = symbol;
+    }
+}
+
 static void resolve_uses(struct resolver *resolver) {
     const struct unit *unit = resolver->unit;
     use_vec uses = {0};
     for (uint32_t t = 1; t < unit->tokens.end; t++) {
+        note_macro_body(resolver, t);
         // A using-declaration both declares its name and uses it.
-const struct node *owner = &unit->nodes[unit->owner[t]];
-bool is_import = owner->kind == NODE_USING && owner->name == t;
-if (unit->at[t].kind != TOKEN_NAME || (resolver->names->symbol_of[t] && !is_import)) continue; uint32_t symbol = resolve_use(resolver, t);
+        const struct node *owner = &unit->nodes[unit->owner[t]];
+        bool is_import = owner->kind == NODE_USING && owner->name == t;
+        if (unit->at[t].kind != TOKEN_NAME || (resolver->names->symbol_of[t] && !is_import))
+            continue;
+        uint32_t symbol = resolve_use(resolver, t);
         const struct fact *target = resolver->facts && symbol_is_wildcard(symbol_at(resolver, symbol))
                                         ? facts_find(resolver->facts, FACT_TARGET, unit_origin(unit, t))
                                         : NULL;
         uint32_t known = target ? number_map_get(&resolver->by_origin, target->number) : 0;
         if (known && symbol_at(resolver, known)->word == unit->at[t].word)
             symbol = known;
-        if (!is_import) resolver->names->symbol_of[t] = symbol;
-if (symbol && !(is_import && symbol == resolver->names->symbol_of[t]))
+        if (!is_import)
+            resolver->names->symbol_of[t] = symbol;
+        if (symbol && !(is_import && symbol == resolver->names->symbol_of[t]))
             vec_push(&uses, (struct use){t, symbol});
     }
     index_uses(resolver->names, &uses);

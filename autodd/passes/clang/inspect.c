@@ -4,16 +4,26 @@
 #include <string.h>
 
 #include "autodd/passes/analysis/fact_table.h"
+#include "autodd/passes/clang/probes.h"
 #include "common/base/file.h"
+#include "common/base/str.h"
 #include "common/toolchain/libclang.h"
 
-enum { MAX_TEXT = 600, MAX_INSTANTIATIONS = 20000, MAX_ERRORS_SHOWN = 20 };
+enum { MAX_TEXT = 600, MAX_SHORTCUT = 8000, MAX_INSTANTIATIONS = 20000, MAX_ERRORS_SHOWN = 20 };
+
+struct instantiation {
+    struct clang_cursor function;
+    long root_call; // the place, in code that is no template, from which it was first reached
+    int depth;
+};
 
 // The process ends with the walk, so nothing here is freed.
 struct walk {
     struct libclang clang;
     struct number_map seen;
-    VEC(struct clang_cursor) instantiations;
+    const struct strbuf *source;
+    VEC(struct instantiation) instantiations;
+    struct instantiation current;
     bool in_instantiation;
     struct strbuf out, text;
 };
@@ -43,7 +53,9 @@ static void add_type(struct walk *walk, struct strbuf *out, struct clang_type ty
 // Files walk->text under one or two places, and empties it.
 static void report(struct walk *walk, enum fact_kind kind, long offset, long also) {
     const char *text = strbuf_text(&walk->text);
-    for (int i = 0; i < 2 && walk->text.len && walk->text.len <= MAX_TEXT && !strchr(text, '\n');
+    for (int i = 0;
+         i < 2 && walk->text.len && walk->text.len <= (kind == FACT_SHORTCUT ? MAX_SHORTCUT : MAX_TEXT) &&
+         !strchr(text, '\n');
          i++, offset = also)
         if (offset >= 0)
             strbuf_addf(&walk->out, "%d %ld 0 %s\n", kind, offset, text);
@@ -132,13 +144,12 @@ static void add_parameter(struct walk *walk, struct clang_type type, const char 
     strbuf_addf(&walk->text, " %s", declarator);
 }
 
-static void add_callee(struct walk *walk, struct strbuf *call, struct clang_cursor function) {
-    struct clang_cursor scope = walk->clang.getCursorSemanticParent(function);
-    if (function.kind == CURSOR_METHOD) {
-        add_parameter(walk, walk->clang.getCursorType(scope), "*self");
-        strbuf_add_str(call, "self->");
-    }
-    add_namespaces(walk, call, scope);
+static bool is_reference(struct clang_type type) {
+    return type.kind == TYPE_LVALUE_REFERENCE || type.kind == TYPE_RVALUE_REFERENCE;
+}
+
+static void add_function_name(struct walk *walk, struct strbuf *call, struct clang_cursor function) {
+    add_namespaces(walk, call, walk->clang.getCursorSemanticParent(function));
     add_string(walk, call, walk->clang.getCursorSpelling(function));
     struct strbuf arguments = {0};
     add_arguments(walk, &arguments, function);
@@ -155,28 +166,59 @@ static void report_caller(struct walk *walk, struct clang_cursor function) {
     struct clang_type result = walk->clang.getCanonicalType(walk->clang.getCursorResultType(function));
     struct strbuf call = {0};
     strbuf_add_char(&walk->text, '(');
-    if (result.kind != TYPE_VOID && result.kind != TYPE_LVALUE_REFERENCE &&
-        result.kind != TYPE_RVALUE_REFERENCE) {
+    if (result.kind != TYPE_VOID && !is_reference(result)) {
         add_parameter(walk, result, "*out");
         strbuf_add_str(&call, "*out = ");
     }
-    add_callee(walk, &call, function);
+    if (function.kind == CURSOR_METHOD) {
+        add_parameter(walk, walk->clang.getCursorType(walk->clang.getCursorSemanticParent(function)),
+                      "*self");
+        strbuf_add_str(&call, "self->");
+    }
+    add_function_name(walk, &call, function);
     strbuf_add_char(&call, '(');
     for (int i = 0; i < walk->clang.getNumArgTypes(type); i++) {
         struct clang_type parameter = walk->clang.getArgType(type, (unsigned)i);
-        bool is_reference = parameter.kind == TYPE_LVALUE_REFERENCE;
+
         char name[24];
-        snprintf(name, sizeof name, "%sin%d", is_reference ? "*" : "", i);
-        add_parameter(walk,
-                      is_reference || parameter.kind == TYPE_RVALUE_REFERENCE
-                          ? walk->clang.getPointeeType(parameter)
-                          : parameter,
+        snprintf(name, sizeof name, "%sin%d", parameter.kind == TYPE_LVALUE_REFERENCE ? "*" : "", i);
+        add_parameter(walk, is_reference(parameter) ? walk->clang.getPointeeType(parameter) : parameter,
                       name);
         strbuf_addf(&call, "%s%s", i ? ", " : "", name);
     }
     strbuf_addf(&walk->text, ") { %s); }", call.data);
     report(walk, FACT_CALLER, offset_of(walk, function), -1);
     strbuf_release(&call);
+}
+
+// Every argument is a new variable, set to zero.
+static void report_shortcut(struct walk *walk) {
+    struct clang_cursor function = walk->current.function,
+                        scope = walk->clang.getCursorSemanticParent(function);
+    struct clang_type type = walk->clang.getCanonicalType(walk->clang.getCursorType(function));
+    struct strbuf call = {0};
+    strbuf_add_str(&walk->text, "{ ");
+    if (function.kind == CURSOR_METHOD) {
+        add_type(walk, &call, walk->clang.getCursorType(scope));
+        strbuf_add_str(&call, "().");
+    }
+    add_function_name(walk, &call, function);
+    strbuf_add_char(&call, '(');
+    for (int i = 0; i < walk->clang.getNumArgTypes(type); i++) {
+        struct clang_type parameter = walk->clang.getArgType(type, (unsigned)i);
+        add_type(walk, &walk->text,
+                 is_reference(parameter) ? walk->clang.getPointeeType(parameter) : parameter);
+        strbuf_addf(&walk->text, " in%d{}; ", i);
+        strbuf_addf(&call, "%sin%d", i ? ", " : "", i);
+    }
+    strbuf_addf(&walk->text, "%s); }", call.data);
+    report(walk, FACT_SHORTCUT, walk->current.root_call, -1);
+    strbuf_release(&call);
+}
+
+static bool is_disarmed_asm(struct walk *walk, struct clang_cursor literal) {
+    long offset = offset_of(walk, literal);
+    return offset >= 0 && str_starts_with(walk->source->data + offset, ASM_MARKER);
 }
 
 static void report_function(struct walk *walk, struct clang_cursor function) {
@@ -205,7 +247,9 @@ static void follow_reference(struct walk *walk, struct clang_cursor use) {
         report_value(walk, target, offset);
     if (offset >= 0 && (target.kind == CURSOR_TYPEDEF || target.kind == CURSOR_TYPE_ALIAS))
         report_type(walk, walk->clang.getCursorType(target), offset, offset_of(walk, target));
-    if (!is_function(target) || walk->clang.Cursor_isNull(walk->clang.getSpecializedCursorTemplate(target)))
+    bool is_instantiated =
+        is_function(target) && !walk->clang.Cursor_isNull(walk->clang.getSpecializedCursorTemplate(target));
+    if (!is_instantiated && !(is_function(target) && walk->in_instantiation && offset_of(walk, target) >= 0))
         return;
     struct clang_cursor definition = walk->clang.getCursorDefinition(target);
     target = is_function(definition) ? definition : target;
@@ -214,7 +258,10 @@ static void follow_reference(struct walk *walk, struct clang_cursor use) {
         report(walk, FACT_ARGUMENTS, offset, offset_of(walk, target));
     }
     if (walk->instantiations.len < MAX_INSTANTIATIONS && is_new(walk, target))
-        vec_push(&walk->instantiations, target);
+        vec_push(&walk->instantiations,
+                 (struct instantiation){
+                     target, walk->in_instantiation ? walk->current.root_call : offset_of(walk, use),
+                     walk->current.depth + 1});
 }
 
 static int visit(struct clang_cursor cursor, struct clang_cursor parent, void *context) {
@@ -236,6 +283,10 @@ static int visit(struct clang_cursor cursor, struct clang_cursor parent, void *c
     case CURSOR_TYPEDEF:
     case CURSOR_TYPE_ALIAS:
         report_type(walk, walk->clang.getCursorType(cursor), offset_of(walk, cursor), -1);
+        break;
+    case CURSOR_INTEGER:
+        if (walk->current.depth > 1 && is_disarmed_asm(walk, cursor))
+            report_shortcut(walk);
         break;
     case CURSOR_TYPE_REFERENCE:
     case CURSOR_NAME_EXPRESSION:
@@ -273,6 +324,7 @@ int inspect_with_clang(void *inspection) {
     static struct walk walk;
     struct inspection *job = inspection;
     struct error error;
+    walk.source = job->text;
     if (!libclang_open(&walk.clang, &error)) {
         fprintf(stderr, "%s", error.message);
         return 1;
@@ -294,8 +346,9 @@ int inspect_with_clang(void *inspection) {
     walk.clang.visitChildren(walk.clang.getTranslationUnitCursor(unit), visit, &walk);
     walk.in_instantiation = true;
     for (size_t i = 0; i < walk.instantiations.len; i++) {
-        report_function(&walk, walk.instantiations.items[i]);
-        walk.clang.visitChildren(walk.instantiations.items[i], visit, &walk);
+        walk.current = walk.instantiations.items[i];
+        report_function(&walk, walk.current.function);
+        walk.clang.visitChildren(walk.current.function, visit, &walk);
     }
     return !fd_write_all(1, strbuf_text(&walk.out), walk.out.len);
 }

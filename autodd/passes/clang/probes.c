@@ -49,7 +49,7 @@ static void blank(char *text, const struct tokens *tokens, uint32_t first, uint3
     memset(text + tokens->at[first].start, ' ', token_stop(tokens, end - 1) - tokens->at[first].start);
 }
 
-// Clang knows only the host's constraints, so asm("..." : "=h"(a) : "f"(b)) becomes 0, (a), (b).
+// Clang knows only the host's constraints, so asm("..." : "=h"(a) : "f"(b)) becomes 0uL, (a), (b).
 static void disarm_asm(char *text, const struct tokens *tokens, uint32_t keyword) {
     uint32_t open = keyword + 1 + (word_class(tokens->at[keyword + 1].word) == WORD_SPECIFIER),
              close = tokens->at[open].partner;
@@ -63,7 +63,7 @@ static void disarm_asm(char *text, const struct tokens *tokens, uint32_t keyword
         text[tokens->at[t - 1].start] = ',';
     }
     blank(text, tokens, first, close + 1);
-    text[tokens->at[keyword].start] = '0';
+    memcpy(text + tokens->at[keyword].start, ASM_MARKER, sizeof ASM_MARKER - 1);
 }
 
 // Takes out what plain C++ lacks, and moves nothing.

@@ -9,6 +9,9 @@
 
 #include <stdint.h>
 
+// What is left of the keyword of an asm statement with operands.
+#define ASM_MARKER "0uL"
+
 // Declares what the probes use.
 extern const char probe_prelude[];
 

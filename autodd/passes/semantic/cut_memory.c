@@ -40,7 +40,8 @@ void cut_memory_add(struct cut_memory *memory, struct cut *cut) {
 
 static bool take_back(struct cut_memory *memory, const struct cut *cut, uint64_t name) {
     uint32_t need = number_map_get(&cut->names, name);
-if (need <= number_map_get(&memory->needed, name)) return false;
+    if (need <= number_map_get(&memory->needed, name))
+        return false;
     number_map_put(&memory->needed, name, need);
     return true;
 }

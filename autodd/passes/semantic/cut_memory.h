@@ -36,7 +36,7 @@ struct cut_memory {
     int caution;        // levels of boldness given up
     int repairs;        // since the candidate last changed
     uint64_t candidate; // its hash
-size_t tokens; // its size when `needed` was last emptied
+    size_t tokens;      // its size when `needed` was last emptied
 };
 
 uint64_t hash_name(const char *name, size_t len);

@@ -7,7 +7,14 @@
 #include "autodd/passes/semantic/uses.h"
 
 // Each edit searches the whole program, so a large one gets few.
-enum { TOKEN_BUDGET = 1 << 18, MAX_EDITS = 48 };
+enum { TOKEN_BUDGET = 1 << 18, MAX_EDITS = 48, MAX_SHORTCUTS = 4 };
+
+static void draft_cut(struct reach *reach) {
+    struct cut cut;
+    reach_draft_cut(reach, &cut);
+    cut_release(&cut);
+    reach_free(reach);
+}
 
 static void emit_with_cut(struct pass_context *c, uint32_t n, const char *new_text, uint64_t variant,
                           float prior) {
@@ -15,10 +22,7 @@ static void emit_with_cut(struct pass_context *c, uint32_t n, const char *new_te
         reach_create(c, c->cuts->caution < CUT_UNLIKELY ? CUT_IMPOSSIBLE : CUT_BY_NAME, NO_GROUP);
     reach_keep(reach, n);
     reach_keep_names_in(reach, new_text);
-    struct cut cut;
-    reach_draft_cut(reach, &cut);
-    cut_release(&cut);
-    reach_free(reach);
+    draft_cut(reach);
     if (c->hot_before)
         prior = range_is_hot(c, c->nodes[n].first, c->nodes[n].end) ? 0.4f : 0.02f;
     draft_emit_alone(c, c->nodes[n].name, variant, prior);
@@ -96,7 +100,7 @@ static bool has_distant_callers(const struct pass_context *c, uint32_t n, index_
 }
 
 void propose_entry_points(struct pass_context *c) {
-c->moves_code = true;
+    c->moves_code = true;
     size_t limit = c->out->edits.len +
                    (TOKEN_BUDGET / c->tokens->end < MAX_EDITS ? TOKEN_BUDGET / c->tokens->end : MAX_EDITS);
     size_t tries = 2 * (limit - c->out->edits.len);
@@ -120,4 +124,32 @@ c->moves_code = true;
             propose_caller(c, n, fact_text(c, fact));
     }
     vec_release(&uses);
+}
+
+static void propose_shortcut(struct pass_context *c, const struct node *statement, uint32_t call,
+                             const char *block) {
+    // The new text is longer, so the layers that it skips have to go in the same edit.
+    struct reach *reach = reach_create(c, CUT_BY_NAME, NO_GROUP);
+    reach_ignore(reach, (struct span){statement->first, statement->end});
+    reach_keep_entry_points(reach);
+    reach_keep_names_in(reach, block);
+    draft_cut(reach);
+    draft_replace(c, statement->first, statement->end, block);
+    struct edit *edit = draft_emit_alone(c, call, hash_text(block), 0.6f);
+    // It also frees the statement's arguments, which may hold far more than it does.
+    if (edit)
+        edit->gain += (int32_t)(c->unit->candidate->tokens / 4);
+}
+
+// Libraries reach their inline assembly through layers of templates that no single inlining gets past.
+void propose_shortcuts(struct pass_context *c) {
+    c->moves_code = true;
+    int budget = MAX_SHORTCUTS;
+    for (uint32_t t = c->tokens->end; c->facts && --t;) {
+        const struct node *statement = &c->nodes[c->unit->owner[t]];
+        const struct fact *fact = statement->kind == NODE_EXPRESSION ? fact_on(c, FACT_SHORTCUT, t) : NULL;
+        for (; fact; fact = facts_next(c->facts, fact))
+            if (fact_text(c, fact) && budget-- > 0)
+                propose_shortcut(c, statement, t, fact_text(c, fact));
+    }
 }

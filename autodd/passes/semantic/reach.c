@@ -13,10 +13,10 @@ struct reach {
     struct pass_context *c;
     enum boldness boldness;
     uint32_t group;
-    bool was_bold;
+    struct span ignored;
     uint8_t *state; // of each node
     bool *symbol_wanted, *word_wanted;
-bool *symbol_named; // exactly, so that one declaration of it has to stay
+    bool *symbol_named;               // exactly, so that one declaration of it has to stay
     index_vec work, waiting, emptied; // `emptied` holds braces
 };
 
@@ -31,7 +31,9 @@ static uint64_t name_hash(const struct pass_context *c, uint32_t t) {
 
 static enum need is_needed(const struct reach *reach, uint32_t n) {
     const struct pass_context *c = reach->c;
-    return c->cuts->needed.count && c->nodes[n].name ? number_map_get(&c->cuts->needed, name_hash(c, c->nodes[n].name)) : NEED_NONE;
+    return c->cuts->needed.count && c->nodes[n].name
+               ? number_map_get(&c->cuts->needed, name_hash(c, c->nodes[n].name))
+               : NEED_NONE;
 }
 
 static bool may_empty(const struct reach *reach, uint32_t brace) {
@@ -102,7 +104,8 @@ static bool cannot_be_chosen(const struct reach *reach, uint32_t n) {
         names_dead_class(reach, node->name + 2, c->at[node->name + 1].partner, false))
         return true;
     bool is_defined_outside = !node->body && !node->value && c->nodes[node->parent].kind == NODE_CLASS;
-if (!is_function || is_defined_outside || !is_overloaded(c, n) || fact_on(c, FACT_INSTANTIATED, node->body))
+    if (!is_function || is_defined_outside || !is_overloaded(c, n) ||
+        fact_on(c, FACT_INSTANTIATED, node->body))
         return false;
     FOR_CHILDREN(child, c->nodes, n) {
         const struct node *parameter = &c->nodes[child];
@@ -111,6 +114,10 @@ if (!is_function || is_defined_outside || !is_overloaded(c, n) || fact_on(c, FAC
             return true;
     }
     return false;
+}
+
+void reach_ignore(struct reach *reach, struct span range) {
+    reach->ignored = range;
 }
 
 void reach_keep(struct reach *reach, uint32_t n) {
@@ -199,10 +206,12 @@ static void scan(struct reach *reach, uint32_t t, uint32_t end) {
     const struct pass_context *c = reach->c;
     for (; t < end; t++) {
         const struct token *token = &c->at[t];
-        if (token->kind == TOKEN_NAME) {
+        if (t == reach->ignored.first) {
+            t = reach->ignored.end - 1;
+        } else if (token->kind == TOKEN_NAME) {
             uint32_t symbol = c->names->symbol_of[t];
-reach->symbol_named[symbol] = true;
- if (c->nodes[c->names->symbols.items[symbol].declaration].name != t ||
+            reach->symbol_named[symbol] = true;
+            if (c->nodes[c->names->symbols.items[symbol].declaration].name != t ||
                 c->nodes[c->unit->owner[t]].kind == NODE_CLASS)
                 want_symbol(reach, symbol);
             if (c->nodes[c->unit->owner[t]].kind == NODE_USING && c->nodes[c->unit->owner[t]].name == t)
@@ -276,8 +285,8 @@ static void visit(struct reach *reach, uint32_t n) {
 
 static bool has_live_declaration(const struct reach *reach, uint32_t symbol) {
     FOR_DECLARATIONS(n, reach->c->names, symbol)
-        if (reach->state[n] & LIVE)
-            return true;
+    if (reach->state[n] & LIVE)
+        return true;
     return false;
 }
 
@@ -288,7 +297,8 @@ static void keep_last_overloads(struct reach *reach) {
     for (size_t i = 0; i < reach->waiting.len; i++) {
         uint32_t n = reach->waiting.items[i], index = names_declared_by(c->unit, n);
         const struct symbol *symbol = &c->names->symbols.items[index];
-        if (!index || is_settled[index] || c->nodes[n].flags & (NODE_SPECIALIZES | NODE_IS_OPERATOR) || is_qualified(c, &c->nodes[n]))
+        if (!index || is_settled[index] || c->nodes[n].flags & (NODE_SPECIALIZES | NODE_IS_OPERATOR) ||
+            is_qualified(c, &c->nodes[n]))
             continue;
         is_settled[index] = true;
         if ((reach->symbol_named[index] || !symbol->is_member) && !has_live_declaration(reach, index))
@@ -303,10 +313,14 @@ static void finish(struct reach *reach) {
             visit(reach, vec_pop(&reach->work));
         index_vec waiting = reach->waiting;
         reach->waiting = (index_vec){0};
-        for (size_t i = 0; i < waiting.len; i++) if (!(reach->state[waiting.items[i]] & LIVE)) (round < MAX_ROUNDS ? try_to_keep : reach_keep)(reach, waiting.items[i]);
+        for (size_t i = 0; i < waiting.len; i++)
+            if (!(reach->state[waiting.items[i]] & LIVE))
+                (round < MAX_ROUNDS ? try_to_keep : reach_keep)(reach, waiting.items[i]);
         vec_release(&waiting);
-if (!reach->work.len) keep_last_overloads(reach);
-} }
+        if (!reach->work.len)
+            keep_last_overloads(reach);
+    }
+}
 
 static bool is_weak(const struct pass_context *c, const struct node *node) {
     for (uint32_t t = node->first; t < node->type; t++)
@@ -368,7 +382,8 @@ struct reach *reach_create(struct pass_context *c, enum boldness boldness, uint3
                             .group = group,
                             .state = xcalloc(c->unit->outline.count, 1),
                             .symbol_wanted = xcalloc(c->names->symbols.len, 1),
-                            .symbol_named = xcalloc(c->names->symbols.len, 1), .word_wanted = xcalloc(c->tokens->table.words.len, 1)};
+                            .symbol_named = xcalloc(c->names->symbols.len, 1),
+                            .word_wanted = xcalloc(c->tokens->table.words.len, 1)};
     reach_keep_names_in(reach, "initializer_list");
     for (uint32_t n = 0; (n = next_item(c, n));) {
         const struct node *node = &c->nodes[n];
@@ -390,7 +405,7 @@ void reach_free(struct reach *reach) {
     free(reach->state);
     free(reach->symbol_wanted);
     free(reach->word_wanted);
-free(reach->symbol_named);
+    free(reach->symbol_named);
     free(reach);
 }
 
@@ -407,10 +422,13 @@ void reach_list_dead(struct reach *reach, index_vec *dead) {
 }
 
 static void note_names(const struct reach *reach, uint32_t n, struct cut *cut) {
-const struct pass_context *c = reach->c;
+    const struct pass_context *c = reach->c;
     for (uint32_t inner = n; inner < c->nodes[n].after; inner++) {
         const struct node *node = &c->nodes[inner];
-        if (node->name && node->kind != NODE_NAMESPACE && node->kind <= NODE_ENUMERATOR && number_map_get(&cut->names, name_hash(c, node->name)) != NEED_IF_NAMED) number_map_put(&cut->names, name_hash(c, node->name), reach->state[inner] & WANTED ? NEED_IF_NAMED : NEED_ALWAYS);
+        if (node->name && node->kind != NODE_NAMESPACE && node->kind <= NODE_ENUMERATOR &&
+            number_map_get(&cut->names, name_hash(c, node->name)) != NEED_IF_NAMED)
+            number_map_put(&cut->names, name_hash(c, node->name),
+                           reach->state[inner] & WANTED ? NEED_IF_NAMED : NEED_ALWAYS);
         if (node->kind == NODE_FUNCTION)
             inner = node->after - 1;
     }

@@ -16,6 +16,8 @@ void reach_free(struct reach *reach);
 
 // What a compiler would emit code for, and whatever is under suspicion of failing.
 void reach_keep_entry_points(struct reach *reach);
+// Treats a range as already deleted.
+void reach_ignore(struct reach *reach, struct span range);
 void reach_keep(struct reach *reach, uint32_t n);
 void reach_keep_names_in(struct reach *reach, const char *text);
 

@@ -9,7 +9,8 @@ enum { MAX_DEPENDENTS = 48, MAX_DECLARATIONS = 12, MAX_OPERAND_PARTS = 64 };
 
 // The nodes whose names belong to `n` are `n` and, for these, those below it.
 static bool shares_names(const struct node *node) {
-    return (node->kind == NODE_CLASS && !node->name && !(node->flags & NODE_EMBEDDED)) || node->kind == NODE_GROUP || node->kind == NODE_ENUM || node->kind == NODE_VARIABLE ||
+    return (node->kind == NODE_CLASS && !node->name && !(node->flags & NODE_EMBEDDED)) ||
+           node->kind == NODE_GROUP || node->kind == NODE_ENUM || node->kind == NODE_VARIABLE ||
            node->kind == NODE_ALIAS;
 }
 

@@ -29,7 +29,7 @@ static bool is_declaration(const struct pass_context *c, uint32_t n) {
 }
 
 void propose_declarations(struct pass_context *c) {
-    
+
     FOR_NODES(n, c) {
         const struct node *node = &c->nodes[n];
         if (!is_declaration(c, n))
@@ -38,7 +38,10 @@ void propose_declarations(struct pass_context *c) {
             node->kind != NODE_NAMESPACE && (declares_something_used(c, n) || is_specialized_next(c, n));
         if (is_used && !has_namesake(c, n))
             continue;
-        float prior = is_used ? 0.4f : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR) ? 0.6f : node->kind == NODE_VARIABLE || node->kind == NODE_GROUP ? 0.9f : 0.98f;
+        float prior = is_used                                                   ? 0.4f
+                      : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)     ? 0.6f
+                      : node->kind == NODE_VARIABLE || node->kind == NODE_GROUP ? 0.9f
+                                                                                : 0.98f;
         if (fact_on(c, FACT_PROBED, node->body) &&
             (is_used || node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)))
             prior = is_never_instantiated(c, node->body) ? 0.9f : 0.1f;

@@ -53,8 +53,7 @@ static bool is_cast(const struct pass_context *c, uint32_t open) {
     if (!token_opens(c->tokens, open, '('))
         return false;
     uint32_t close = c->at[open].partner, last = c->at[close - 1].word;
-    return !ends_operand(c->tokens, open - 1) &&
-           c->at[open - 1].word != KW_SIZEOF &&
+    return !ends_operand(c->tokens, open - 1) && c->at[open - 1].word != KW_SIZEOF &&
            (last == '*' || last == '&' || word_class(last) == WORD_TYPE ||
             c->at[close + 1].kind == TOKEN_NAME || c->at[close + 1].kind == TOKEN_NUMBER);
 }

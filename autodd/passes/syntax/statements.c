@@ -33,7 +33,8 @@ void propose_statements(struct pass_context *c) {
         } else {
             draft_delete_node(c, n);
             draft_emit(c, node->first, node->flags & NODE_IN_LIST ? 2 : 0,
-                       prior_of_deletion(c, node->flags & NODE_IS_BRANCH || node->kind == NODE_RETURN ? 0.5f : 0.95f));
+                       prior_of_deletion(
+                           c, node->flags & NODE_IS_BRANCH || node->kind == NODE_RETURN ? 0.5f : 0.95f));
         }
     }
 }
