@@ -19,6 +19,9 @@ struct rule {
 
 // The first that matches decides. Indented lines quote source code, which may say anything.
 static struct rule ranks[] = {
+    // A frame of clang's stack dump, past the signal handler: all that tells one of its crashes from another.
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm)::(?!sys::|CrashRecovery|report_fatal|llvm_unreachable)",
+     .rank = MESSAGE_CRASH},
     {"^\\s|^[^\\s:]*:\\d+:\\d+: note:|^\\S*\\(\\d+\\): (note|here)|^=+ ERROR SUMMARY|^SUMMARY:|^PLEASE |"
      "^\\d+ (\\w+ )?errors? (detected|generated)|aborted due to errors|^g?make(\\[\\d+\\])?: |"
      "^collect2: |^compilation terminated|^Compilation (terminated|aborted)|^ninja: |^FAILED: ",
@@ -39,6 +42,9 @@ static struct rule ranks[] = {
 
 // Applied in order, each to every match.
 static struct rule rewrites[] = {
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm)::[^(]*\\K.*", .replacement = ""},
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (?=clang::|llvm::)", .replacement = "a crash in "},
+    {"Cannot select:[^=]*= \\S+\\K.*|(?<=Cannot select:)[^=]*=", .replacement = ""},
     {"^.*?(\\(\\d+\\)|:\\d+(:\\d+)?): (?=(catastrophic |fatal |internal |runtime "
      ")?(?i:error|warning|remark))",
      .replacement = ""},

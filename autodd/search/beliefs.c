@@ -5,10 +5,10 @@
 #include "common/base/alloc.h"
 
 #define PROVEN_CHANCE 0.95
-#define MAX_CHANCE 0.995
+#define MAX_CHANCE 0.999999
 #define LEAST_CHANCE 1e-4
 // A pass's priors count for as much as this many outcomes of each kind, and each test fades the older ones.
-#define PRIOR_WEIGHT 1.5
+#define PRIOR_WEIGHT 1.0
 #define FADE 0.96
 // What is left of an edit's chance after it failed, once everything else is gone.
 #define REVIVAL 0.6

@@ -1,6 +1,7 @@
 #include "autodd/search/proposal.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 #include "common/base/alloc.h"
 #include "common/base/str.h"
@@ -21,6 +22,7 @@ const struct pass *pass_named(const char *name, enum language language) {
 struct proposal *proposal_create(struct candidate *base) {
     struct proposal *proposal = xcalloc(1, sizeof *proposal);
     proposal->references = 1;
+    proposal->seen.value_size = 1;
     proposal->base = candidate_retain(base);
     return proposal;
 }
@@ -30,6 +32,7 @@ void proposal_release(struct proposal *proposal) {
         return;
     for (int i = 0; i < STAGE_COUNT; i++)
         edit_list_release(&proposal->stages[i]);
+    table_clear(&proposal->seen);
     candidate_release(proposal->base);
     free(proposal);
 }
@@ -70,6 +73,26 @@ static void add_options(option_vec *options, const struct proposal *proposal, en
     }
 }
 
+// Several passes may offer the same change, and what is learnt of one would not reach its twin.
+static void drop_twins(struct table *seen, struct edit_list *list) {
+    size_t kept = 0;
+    for (size_t i = 0; i < list->edits.len; i++) {
+        const struct edit *edit = &list->edits.items[i];
+        uint64_t hash = 0;
+        for (uint32_t j = 0; j < edit->count; j++) {
+            const struct replacement *change = &edit->replacements[j];
+            uint32_t place[] = {change->kind, change->start, change->end};
+            hash = XXH3_64bits_withSeed(change->text, change->len,
+                                        XXH3_64bits_withSeed(place, sizeof place, hash));
+        }
+        bool *is_twin = table_insert(seen, hash);
+        if (!*is_twin)
+            list->edits.items[kept++] = *edit;
+        *is_twin = true;
+    }
+    list->edits.len = kept;
+}
+
 static void open_stage(struct proposal *proposal, struct proposer *proposer, const struct goal *goal) {
     enum pass_stage stage = (enum pass_stage)proposal->opened++;
     const struct pass *only = goal->only_pass ? pass_named(goal->only_pass, proposal->base->language) : NULL;
@@ -77,6 +100,7 @@ static void open_stage(struct proposal *proposal, struct proposer *proposer, con
         proposer_propose(proposer, proposal->base, stage, &proposal->stages[stage]);
     else if (only && only->stage == stage)
         proposer_propose_pass(proposer, proposal->base, only, &proposal->stages[stage]);
+    drop_twins(&proposal->seen, &proposal->stages[stage]);
 }
 
 double proposal_choose(struct proposal *proposal, struct proposer *proposer, const struct beliefs *beliefs,

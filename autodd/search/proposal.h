@@ -18,7 +18,8 @@ struct proposal {
     int references;
     struct candidate *base;
     struct edit_list stages[STAGE_COUNT];
-    int opened; // how many stages were proposed
+    int opened;        // how many stages were proposed
+    struct table seen; // hashes of the changes that the edits make
     bool facts_considered;
 };
 
