@@ -94,6 +94,15 @@ static uint32_t qualifier_before(const struct unit *unit, uint32_t scope) {
     return unit->at[t].kind == TOKEN_NAME ? t : 0;
 }
 
+// For a wildcard or an alias.
+static bool may_be_namespace(const struct resolver *resolver, uint32_t index) {
+    const struct symbol *symbol = symbol_at(resolver, index);
+    const struct node *declaration = &resolver->unit->nodes[symbol->declaration];
+    if (symbol_is_wildcard(symbol))
+        return symbol->scope != ANY_MEMBER;
+    return declaration->kind == NODE_ALIAS && resolver->unit->at[declaration->head].word == KW_NAMESPACE;
+}
+
 static uint32_t resolve_qualified(struct resolver *resolver, uint32_t scope_token, uint32_t word) {
     const struct unit *unit = resolver->unit;
     uint32_t qualifier = qualifier_before(unit, scope_token);
@@ -107,7 +116,7 @@ static uint32_t resolve_qualified(struct resolver *resolver, uint32_t scope_toke
     bool is_shared = resolver->names->next_declaration[symbol_at(resolver, scope)->declaration];
     if (found && !(symbol_at(resolver, scope)->has_bases && is_shared))
         return found;
-    if (symbol_is_wildcard(symbol_at(resolver, scope)) || kind_of(resolver, scope) == NODE_ALIAS)
+    if (may_be_namespace(resolver, scope))
         return wildcard(resolver, ANY_SCOPE, word);
     return wildcard(resolver,
                     !scope || kind_of(resolver, scope) == NODE_NAMESPACE ? ANY_NON_MEMBER : ANY_MEMBER, word);

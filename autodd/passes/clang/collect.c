@@ -32,8 +32,8 @@ static const char *const fixed_flags[] = {"-xc++",
 
 // What nvcc includes by itself, and what stands in for it when there is no toolkit.
 static const char runtime_header[] =
-    "#include <cuda_runtime.h>\n#include <stdio.h>\n#include <new>\n#include <exception>\n#undef "
-    "__noinline__\n#define __noinline__\n";
+    "#include <cuda_runtime.h>\n#include <assert.h>\n#include <stdio.h>\n#include <new>\n"
+    "#undef __noinline__\n#define __noinline__\n#undef __shared__\n#define __shared__\n";
 static const char keywords[] =
     "#define __global__\n#define __device__\n#define __host__\n#define __shared__\n"
     "#define __constant__\n#define __noinline__\n#define __forceinline__ inline\n#define "

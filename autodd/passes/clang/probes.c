@@ -27,12 +27,27 @@ static bool takes_probe(const struct tokens *tokens, const struct node *nodes, c
            (node->kind == NODE_CLASS && node->name && !(node->flags & NODE_EMBEDDED));
 }
 
-static void mark_braces(const struct tokens *tokens, bool *is_probed) {
+static void blank(char *text, const struct tokens *tokens, uint32_t first, uint32_t end) {
+    memset(text + tokens->at[first].start, ' ', token_stop(tokens, end - 1) - tokens->at[first].start);
+}
+
+// Unlike nvcc, clang rejects a constexpr function whose body has been emptied.
+static void excuse_empty_body(char *text, const struct tokens *tokens, const struct node *node) {
+    if (node->kind != NODE_FUNCTION || !node->type || !node->body || tokens->at[node->body + 1].word != '}' ||
+        tokens->at[node->type].word == KW_VOID)
+        return;
+    for (uint32_t t = node->head; t < node->name; t = token_skip(tokens, t))
+        if (tokens->at[t].word == KW_CONSTEXPR || tokens->at[t].word == KW_CONSTEVAL)
+            blank(text, tokens, t, t + 1);
+}
+
+static void mark_braces(char *text, const struct tokens *tokens, bool *is_probed) {
     struct outline outline;
     outline_read(&outline, tokens);
     uint8_t *surroundings = xcalloc(outline.count, 1);
     for (uint32_t n = 1; n < outline.count; n++) {
         const struct node *node = &outline.at[n];
+        excuse_empty_body(text, tokens, node);
         surroundings[n] = surroundings[node->parent];
         if (node->header && surroundings[n] == PLAIN)
             surroundings[n] = IN_TEMPLATE;
@@ -43,10 +58,6 @@ static void mark_braces(const struct tokens *tokens, bool *is_probed) {
     }
     free(surroundings);
     outline_release(&outline);
-}
-
-static void blank(char *text, const struct tokens *tokens, uint32_t first, uint32_t end) {
-    memset(text + tokens->at[first].start, ' ', token_stop(tokens, end - 1) - tokens->at[first].start);
 }
 
 // Clang knows only the host's constraints, so asm("..." : "=h"(a) : "f"(b)) becomes 0uL, (a), (b).
@@ -66,6 +77,25 @@ static void disarm_asm(char *text, const struct tokens *tokens, uint32_t keyword
     memcpy(text + tokens->at[keyword].start, ASM_MARKER, sizeof ASM_MARKER - 1);
 }
 
+// gcc's "sequence<T, __integer_pack(N)...>" is clang's "__make_integer_seq<sequence,T,N>", which is no
+// longer.
+static void respell_integer_pack(char *text, const struct tokens *tokens, uint32_t pack) {
+    if (pack < 5 || !token_opens(tokens, pack - 3, '<') || !token_opens(tokens, pack + 1, '('))
+        return;
+    struct word sequence = token_text(tokens, pack - 4), type = token_text(tokens, pack - 2);
+    uint32_t start = tokens->at[pack + 2].start, stop = tokens->at[tokens->at[pack + 1].partner].start;
+    char *respelt = xformat("__make_integer_seq<%.*s,%.*s,%.*s>", (int)sequence.len, sequence.text,
+                            (int)type.len, type.text, (int)(stop - start), tokens->text + start);
+    size_t len = strlen(respelt);
+    uint32_t close = tokens->at[pack - 3].partner;
+    if (len <= token_stop(tokens, close) - tokens->at[pack - 4].start) {
+        blank(text, tokens, pack - 4, close + 1);
+        memcpy(text + tokens->at[pack - 4].start, respelt,
+               len); // NOLINT(bugprone-not-null-terminated-result)
+    }
+    free(respelt);
+}
+
 // Takes out what plain C++ lacks, and moves nothing.
 static void make_plain(char *text, const struct tokens *tokens) {
     for (uint32_t t = 1; t < tokens->end; t++) {
@@ -75,6 +105,8 @@ static void make_plain(char *text, const struct tokens *tokens) {
             blank(text, tokens, t, token_skip(tokens, t));
         else if (word == KW_ASM || word == KW_GNU_ASM || word == KW_OLD_ASM)
             disarm_asm(text, tokens, t);
+        else if (token_is(tokens, t, "__integer_pack"))
+            respell_integer_pack(text, tokens, t);
     }
 }
 
@@ -82,8 +114,8 @@ void probes_insert(struct probed_text *probed, const char *text, size_t len) {
     struct tokens tokens;
     tokens_read(&tokens, LANGUAGE_CUDA, text, len);
     bool *is_probed = xcalloc(tokens.end, 1);
-    mark_braces(&tokens, is_probed);
     char *plain = xmemdup(text, len);
+    mark_braces(plain, &tokens, is_probed);
     make_plain(plain, &tokens);
     uint32_t copied = 0;
     for (uint32_t t = 1; t < tokens.end; t++) {
