@@ -47,6 +47,8 @@ dev_lint() {
     lint_step "ruff format" '\.py$' ruff format --quiet --check
     lint_step mypy '^kernels/.*\.py$' python3 -m mypy
     lint_step clang-tidy '\.c$' -n 4 -P "$(nproc)" bash scripts/tidy.sh
+    on_sources '^kernels/device/.*\.cu$' bash -c 'cmake --build build --target kerf-attn >/dev/null'
+    lint_step "clang-tidy on the kernels" '^kernels/device/.*\.cu$' -n 1 -P "$(nproc)" bash scripts/tidy_device.sh
     if [ ${#failed_steps[@]} != 0 ]; then
         say "Failed: ${failed_steps[*]}"
         return 1

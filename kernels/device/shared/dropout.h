@@ -19,7 +19,7 @@ struct random_words {
 
 HOST_DEVICE struct dropout_rule dropout_rule_make(float probability, unsigned long long seed,
                                                   unsigned long long offset) {
-    unsigned threshold = (unsigned)int_min((int)(probability * 65536 + 0.5f), 65535);
+    unsigned threshold = (unsigned)int_min(((int)(probability * 131072) + 1) / 2, 65535);
     struct dropout_rule rule = {seed, offset, 0, threshold, 1 / (1 - probability)};
     return rule;
 }

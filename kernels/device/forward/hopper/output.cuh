@@ -23,7 +23,6 @@ struct Output {
 
     DEVICE void reset() {
         clear(sum);
-
         folded = false;
         folded_scale[0] = folded_scale[1] = 0;
     }
@@ -38,7 +37,7 @@ struct Output {
     // A sum that drifts will go on drifting. Folding some of that in advance makes the registers run from
     // below zero to above it, which halves their size, and so the error.
     DEVICE void fold() {
-        constexpr float ADVANCE = 1.75f;
+        constexpr float ADVANCE = 1.75f; // the sum, and three quarters as much again
         if (!folded) {
             wait_for_staging();
             UNROLL
