@@ -1,6 +1,12 @@
 # ./dev gpu [STEP...]: everything that needs a GPU. It compiles no host code, so programs built elsewhere will do.
+# With KERF_RESULTS=DIR, each step also leaves its log and JSON there.
 set -uo pipefail
-all_steps=(check sanitize planted python bench peers training)
+# The first two are mostly one core compiling, and run beside the next three. Timings then have the machine alone.
+background_steps=(python training)
+untimed_steps=(check sanitize planted)
+timed_steps=(latency bench schedulers dense backward decode flex)
+all_steps=("${background_steps[@]}" "${untimed_steps[@]}" "${timed_steps[@]}")
+
 bench=$KERF_SOURCE/tests/bench
 python=${KERF_PYTHON:-python3}
 export PATH=$KERF_BIN:$PATH PYTHONPATH=$KERF_SOURCE/kernels/python KERF_LIBRARY_DIR=$KERF_BIN/../lib
@@ -11,42 +17,100 @@ have() {
     "$@" >/dev/null 2>&1 || { echo "skipped: this fails: $*"; return 77; }
 }
 
-have_torch() { have "$python" -c 'import torch; assert torch.cuda.is_available()'; }
+with_torch() {
+    have "$python" -c 'import importlib.util as u; assert u.find_spec("torch")' && "$python" "$@"
+}
+
+peers() { with_torch "$bench/attention_peers.py" "$@"; }
+
+step_python() {
+    have "$python" -c 'import torch; assert torch.cuda.is_available()' &&
+        "$python" -m unittest discover --start-directory "$KERF_SOURCE/tests/kernels/python"
+}
+
+step_training() { with_torch "$bench/attention_training.py"; }
 
 step_check() {
-    kerf-attn check && kerf-attn check forward features cache --exclude fp8 --exclude dim=576 --tuning kernel=portable
+    local status=0
+    kerf-attn check --json "$results/check.json" || status=$?
+    echo "On the portable kernel:"
+    kerf-attn check forward features cache --exclude 'fp8|dim=576' --tuning kernel=portable || status=$?
+    return $status
+}
+
+# sanitize TOOL OPTION...
+sanitize() {
+    local selection=("${@:2}" --exclude 'far|=[0-9]{4}|x1\.\.1500|repeat=..|seq=700|heads=32')
+    kerf-attn precompile "${selection[@]}" >/dev/null &&
+        compute-sanitizer --tool "$1" --error-exitcode 1 kerf-attn check "${selection[@]}" --in-process --no-save
 }
 
 step_sanitize() {
-    local small=(--exclude 'far|=[0-9]{4}|x1\.\.1500|repeat=..|seq=700|heads=32' --in-process --no-save)
-    have compute-sanitizer --version || return
-    compute-sanitizer --tool memcheck --error-exitcode 1 kerf-attn check "${small[@]}" --sample 150 &&
-        compute-sanitizer --tool racecheck --error-exitcode 1 kerf-attn check forward features "${small[@]}" \
-            --sample 20 --tuning kernel=portable
+    have compute-sanitizer --version && sanitize memcheck --sample 300 &&
+        sanitize racecheck forward features --sample 16 --tuning kernel=portable
 }
 
 step_planted() { bash "$bench/planted_bugs.sh"; }
-step_python() { have_torch && "$python" -m unittest discover --start-directory "$KERF_SOURCE/tests/kernels/python"; }
-step_bench() { kerf-attn bench; }
-step_peers() { have_torch && "$python" "$bench/attention_peers.py"; }
-step_training() { have_torch && "$python" "$bench/attention_training.py"; }
 
-[ $# != 0 ] || set -- "${all_steps[@]}"
+# The first call's compile, from an empty cache, and a warm call through PyTorch. bench has the warm call from C.
+step_latency() {
+    KERF_CACHE_DIR=$scratch/cache FA_LOG_LEVEL=1 kerf-attn precompile \
+        --case 'heads=16 seq=4096 causal {|tuning=kernel=portable|backward}' \
+        --case 'heads=32 kv_heads=8 seq_q=1 seq_k=8192 cache' 2>&1 | grep ': compiled in' && peers host
+}
+
+step_bench() { kerf-attn bench --json "$results/bench.json"; }
+step_schedulers() {
+    kerf-attn bench ragged --filter causal --tuning=scheduler={single,static,dynamic} --json "$results/schedulers.json"
+}
+step_dense() { peers dense --tuning '' --tuning kernel=portable --json "$results/dense.json"; }
+step_backward() { peers backward --json "$results/backward.json"; }
+step_decode() { peers decode --json "$results/decode.json"; }
+step_flex() { peers masks sparse --json "$results/flex.json"; }
+
+run_step() {
+    local start=$SECONDS verdict=FAILED
+    echo "== $1"
+    "step_$1" 2>&1
+    case $? in
+    0) verdict=passed ;;
+    77) verdict=skipped ;;
+    esac
+    printf '%-8s %-11s %3d s\n' $verdict "$1" $((SECONDS - start)) >>"$scratch/summary"
+}
+
+is_chosen() { [[ " ${chosen[*]} " == *" $1 "* ]]; }
+
+run_chosen() {
+    for step; do
+        if is_chosen "$step"; then run_step "$step" | tee "$results/$step.log"; fi
+    done
+}
+
+chosen=("$@")
+[ $# != 0 ] || chosen=("${all_steps[@]}")
 for step; do
-    [ "$(type -t "step_$step")" = function ] || { echo "unknown step '$step'; there are: ${all_steps[*]}" >&2; exit 2; }
+    [[ " ${all_steps[*]} " == *" $step "* ]] || { echo "unknown step '$step'; there are: ${all_steps[*]}" >&2; exit 2; }
 done
 probe=$(kerf-attn check --case seq=1 --no-save)
 [ $? != 77 ] || { echo "skipped: ${probe#*skipped: }"; exit 77; }
 
-status=0 summary=
-for step; do
-    echo "== $step"
-    "step_$step"
-    case $? in
-    0) summary+="passed   $step"$'\n' ;;
-    77) summary+="skipped  $step"$'\n' ;;
-    *) summary+="FAILED   $step"$'\n' status=1 ;;
-    esac
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+results=${KERF_RESULTS:-$scratch}
+mkdir -p "$results" || exit 2
+
+for step in "${background_steps[@]}"; do
+    run_chosen "$step" >"$scratch/$step.background" &
 done
-printf '\n%s' "$summary"
-exit $status
+if is_chosen flex; then # fills Inductor's cache
+    for grid in masks sparse; do peers $grid --repeats 1 >/dev/null 2>&1 & done
+fi
+run_chosen "${untimed_steps[@]}"
+wait
+cat "$scratch"/*.background
+run_chosen "${timed_steps[@]}"
+
+echo
+cat "$scratch/summary"
+! grep -q ^FAILED "$scratch/summary"
