@@ -21,5 +21,6 @@ if(KERF_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(KERF_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  # Clang would also object to adding 0 to the NULL of an empty array.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
 endif()
