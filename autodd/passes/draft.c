@@ -187,8 +187,7 @@ static int32_t tokens_saved(const struct pass_context *c, const struct replaceme
 // old.
 static double pull_released(const struct pass_context *c, const struct replacement *change) {
     enum { LONGEST_STAND_IN = 24 };
-    if (!c->pull_before || c->moves_code || change->kind > REPLACE_LIST_ITEM ||
-        change->len > LONGEST_STAND_IN)
+    if (!c->pull_before || change->kind > REPLACE_LIST_ITEM || change->len > LONGEST_STAND_IN)
         return 0;
     struct span old = tokens_in(c, change);
     return c->pull_before[old.end] - c->pull_before[old.first];
@@ -212,11 +211,12 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     size_t count = c->draft.len;
     c->draft.len = 0;
     int64_t gain = 0, bytes_saved = 0;
-    double released = 0;
+    double released = c->released;
+    c->released = 0;
     for (size_t i = 0; i < count; i++) {
         struct replacement *change = &c->draft.items[i];
         gain += tokens_saved(c, change);
-        released += pull_released(c, change);
+
         bytes_saved += (int64_t)(change->end - change->start) - change->len;
         if (!locate(c, change))
             return NULL;
@@ -256,11 +256,15 @@ float prior_of_deletion(struct pass_context *c, float compiles) {
     bool is_hot = false;
     for (size_t i = 0; i < c->draft.len; i++) {
         struct span old = tokens_in(c, &c->draft.items[i]);
-        weight += unit_weight(c->unit, old.first, old.end) + pull_released(c, &c->draft.items[i]);
+        weight += unit_weight(c->unit, old.first, old.end);
+        c->released += pull_released(c, &c->draft.items[i]);
         is_hot |= range_is_hot(c, old.first, old.end);
     }
-    double share = fmin(weight / (double)(c->unit->candidate->tokens + 1), 0.7);
-    return compiles * (float)(is_hot ? 0.2 : exp(-share * (c->hot_before ? 1 : PLACES_THAT_MATTER)));
+    double left = fmax(1 - (weight + c->released) / (double)(c->unit->candidate->tokens + 1), 0.05);
+    double keeps = is_hot ? left * left / 4 : pow(left, c->hot_before ? 1 : PLACES_THAT_MATTER);
+    // No prior is taken for less than a hundredth, so a hopeless edit must not promise much.
+    c->released *= fmin(keeps * compiles * 100, 1);
+    return compiles * (float)keeps;
 }
 
 const struct fact *fact_on(const struct pass_context *c, enum fact_kind kind, uint32_t t) {

@@ -18,7 +18,7 @@ struct pass_context {
     struct cut_memory *cuts;
     const struct pass *pass;
     struct edit_list *out;
-    bool moves_code;               // set by a pass whose deletions leave nothing unreachable
+    double released;               // by the draft, once prior_of_deletion() has weighed it
     bool may_thaw;                 // set by a pass whose edits leave frozen code meaning what it did
     VEC(struct replacement) draft; // in bytes of the unit
     struct arena scratch;          // lasts until the pass ends
@@ -48,7 +48,8 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
 // For an edit that is best tested by itself.
 struct edit *draft_emit_alone(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior);
 // The prior of a draft that deletes code, given the chance that what is left still compiles. The more of the
-// program goes with it, the likelier that the failure does; the clues, if any, say more.
+// program goes with it, the likelier that the failure does; the clues, if any, say more. The edit's gain then
+// counts the code that it leaves unreachable too.
 float prior_of_deletion(struct pass_context *c, float compiles);
 bool range_is_hot(const struct pass_context *c, uint32_t first, uint32_t end);
 

@@ -100,7 +100,6 @@ static bool has_distant_callers(const struct pass_context *c, uint32_t n, index_
 }
 
 void propose_entry_points(struct pass_context *c) {
-    c->moves_code = true;
     size_t limit = c->out->edits.len +
                    (TOKEN_BUDGET / c->tokens->end < MAX_EDITS ? TOKEN_BUDGET / c->tokens->end : MAX_EDITS);
     size_t tries = 2 * (limit - c->out->edits.len);
@@ -143,7 +142,6 @@ static void propose_shortcut(struct pass_context *c, const struct node *statemen
 
 // Libraries reach their inline assembly through layers of templates that no single inlining gets past.
 void propose_shortcuts(struct pass_context *c) {
-    c->moves_code = true;
     int budget = MAX_SHORTCUTS;
     for (uint32_t t = c->tokens->end; c->facts && --t;) {
         const struct node *statement = &c->nodes[c->unit->owner[t]];

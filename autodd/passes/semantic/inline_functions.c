@@ -169,7 +169,6 @@ static void propose_function(struct pass_context *c, uint32_t n, const index_vec
 }
 
 void propose_inline_functions(struct pass_context *c) {
-    c->moves_code = true;
     index_vec uses = {0};
     FOR_NODES(n, c) {
         const struct node *node = &c->nodes[n];

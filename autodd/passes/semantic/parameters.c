@@ -86,12 +86,12 @@ static void propose_parameter(struct pass_context *c, uint32_t n, struct signatu
     if (!declares_something_used(c, p)) {
         draft_removal(c, signature, index);
         draft_emit(c, parameter->first, 0,
-                   c->nodes[n].flags & NODE_IS_OPERATOR ? 0.3f
-                   : c->nodes[n].header                 ? 0.65f
-                                                        : 0.8f);
+                   prior_of_deletion(c, c->nodes[n].flags & NODE_IS_OPERATOR ? 0.3f
+                                        : c->nodes[n].header                 ? 0.65f
+                                                                             : 0.9f));
         return;
     }
-    if (!c->nodes[n].body || !find_outside_uses(c, p, &signature->uses))
+    if (!c->nodes[n].body || parameter->flags & NODE_IS_PACK || !find_outside_uses(c, p, &signature->uses))
         return;
     uint32_t reference = token_find(c->tokens, parameter->first, parameter->name, '&');
     draft_delete(c, reference, reference + (reference < parameter->name));

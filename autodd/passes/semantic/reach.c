@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "autodd/passes/semantic/roles.h"
 #include "autodd/passes/syntax/directives.h"
 #include "common/base/alloc.h"
 
@@ -45,13 +46,6 @@ static bool may_empty(const struct reach *reach, uint32_t brace) {
            !unit_is_frozen(c->unit, c->at[brace].start, c->at[c->at[brace].partner].start);
 }
 
-static bool is_qualified(const struct pass_context *c, const struct node *node) {
-    uint32_t before = node->name - 1;
-    before -= node->name && (c->at[before].word == KW_OPERATOR || c->at[before].word == '~');
-    return node->name && node->kind != NODE_USING && !(node->flags & NODE_IS_FRIEND) &&
-           c->at[before].word == KW_SCOPE;
-}
-
 // Whether the range names a class that nothing wants, in a place where an object of it would have to exist.
 static bool names_dead_class(const struct reach *reach, uint32_t t, uint32_t end, bool are_qualifiers) {
     const struct pass_context *c = reach->c;
@@ -67,13 +61,6 @@ static bool names_dead_class(const struct reach *reach, uint32_t t, uint32_t end
                                                      : t + 1;
     }
     return false;
-}
-
-static bool is_overloaded(const struct pass_context *c, uint32_t n) {
-    const struct symbol *symbols = c->names->symbols.items, *symbol = &symbols[names_declared_by(c->unit, n)];
-    return c->nodes[n].flags & (NODE_IS_OPERATOR | NODE_IS_STRUCTOR) ||
-           symbol->declaration != symbol->last_declaration ||
-           symbols[c->names->first_of_word[symbol->word]].next_of_word;
 }
 
 // A definition outside its class, a deduction guide and a friend class make no sense without that class.
@@ -227,22 +214,6 @@ static void scan(struct reach *reach, uint32_t t, uint32_t end) {
     }
 }
 
-// Whether a member matters to its class even if nothing names it.
-static bool is_implicit_member(const struct pass_context *c, uint32_t n) {
-    const struct node *node = &c->nodes[n];
-    if (node->kind == NODE_FUNCTION) {
-        uint32_t end = node->body ? node->body : node->end;
-        return node->flags & NODE_IS_STRUCTOR || node_has_word(c->unit, n, KW_VIRTUAL) ||
-               token_find(c->tokens, node->parameters, end, KW_OVERRIDE) < end;
-    }
-    if (node->kind == NODE_VARIABLE || node->kind == NODE_GROUP)
-        return !node_has_word(c->unit, n, KW_STATIC);
-    if (node->kind == NODE_USING && node->name)
-        return !names_is_used_outside(c->unit, n) || c->at[node->name - 2].word == c->at[node->name].word;
-    return node->kind == NODE_CLASS ? !node->name || node->flags & NODE_IS_FRIEND
-                                    : !node->name && c->at[node->head].word != KW_STATIC_ASSERT;
-}
-
 static void visit_class(struct reach *reach, uint32_t n) {
     const struct pass_context *c = reach->c;
     const struct node *node = &c->nodes[n];
@@ -320,47 +291,6 @@ static void finish(struct reach *reach) {
         if (!reach->work.len)
             keep_last_overloads(reach);
     }
-}
-
-static bool is_weak(const struct pass_context *c, const struct node *node) {
-    for (uint32_t t = node->first; t < node->type; t++)
-        if (token_is(c->tokens, t, "weak"))
-            return true;
-    return false;
-}
-
-static bool is_entry_point(const struct pass_context *c, uint32_t n) {
-    const struct node *node = &c->nodes[n];
-    uint32_t word = c->at[node->head].word;
-    if (node->kind == NODE_OTHER)
-        return word != KW_STATIC_ASSERT && word != KW_EXTERN && word != ';';
-    if (node->kind == NODE_USING)
-        return !node->name;
-    if (node->header || node_has_word(c->unit, n, KW_CONSTEXPR) || is_weak(c, node))
-        return false;
-    if (node->kind == NODE_VARIABLE || node->kind == NODE_GROUP)
-        return !node_has_word(c->unit, n, KW_CONST) && !node_has_word(c->unit, n, KW_EXTERN) &&
-               !node_has_word(c->unit, n, KW_TYPEDEF) && !node_has_word(c->unit, n, KW_STATIC) &&
-               (node->value || c->at[node->name + 1].word != '(');
-    if (node->kind != NODE_FUNCTION || !node->body || is_qualified(c, node))
-        return false;
-    static const uint32_t private_words[] = {KW_INLINE,      KW_GNU_INLINE, KW_OLD_INLINE,
-                                             KW_FORCEINLINE, KW_STATIC,     KW_CONSTEVAL};
-    uint32_t first = c->names->symbols.items[names_declared_by(c->unit, n)].declaration;
-    for (size_t i = 0; i < COUNT_OF(private_words); i++)
-        if (node_has_word(c->unit, n, private_words[i]) ||
-            (first && !c->nodes[first].body && node_has_word(c->unit, first, private_words[i])))
-            return node->flags & NODE_IS_KERNEL;
-    return true;
-}
-
-// The next node in preorder that lies directly in the file, a namespace or a class.
-static uint32_t next_item(const struct pass_context *c, uint32_t n) {
-    bool enters = c->nodes[n].kind == NODE_NAMESPACE || c->nodes[n].kind == NODE_CLASS || !n;
-    for (n = enters ? n + 1 : c->nodes[n].after;
-         n < c->unit->outline.count && c->nodes[n].flags & NODE_IN_LIST;)
-        n = c->nodes[n].after;
-    return n < c->unit->outline.count ? n : 0;
 }
 
 void reach_keep_entry_points(struct reach *reach) {

@@ -46,7 +46,6 @@ static bool serves_as_namespace(const struct pass_context *c, uint32_t n, const 
 }
 
 void propose_flatten(struct pass_context *c) {
-    c->moves_code = true;
     index_vec uses = {0};
     FOR_NODES(n, c) {
         const struct node *node = &c->nodes[n];
@@ -140,7 +139,6 @@ static void propose_yielding(struct pass_context *c, uint32_t base, index_vec *u
 }
 
 void propose_bases(struct pass_context *c) {
-    c->moves_code = true;
     index_vec uses = {0};
     FOR_NODES(n, c) {
         const struct node *derived = &c->nodes[c->nodes[n].parent];

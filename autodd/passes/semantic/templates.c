@@ -203,7 +203,6 @@ static void propose_template(struct pass_context *c, struct template *template, 
 }
 
 void propose_templates(struct pass_context *c) {
-    c->moves_code = true;
     struct template template = {0};
     FOR_NODES(n, c) {
         struct binding blank;

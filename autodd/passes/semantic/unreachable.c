@@ -75,7 +75,6 @@ static bool emit_at(struct pass_context *c, enum boldness boldness) {
 }
 
 void propose_unreachable(struct pass_context *c) {
-    c->moves_code = true;
     cut_memory_note_candidate(c->cuts, c->unit->candidate->hash, c->unit->candidate->tokens);
     int boldest = CUT_UNLIKELY - c->cuts->caution;
     // The safer cut comes first: it makes the tests of the bolder one cheap.

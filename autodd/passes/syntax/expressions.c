@@ -75,7 +75,7 @@ static void propose_hoist(struct pass_context *c, struct span outer, struct span
     draft_emit(c, inner.first,
                mix_numbers(unit_origin(c->unit, outer.first),
                            unit_origin(c->unit, outer.end - 1) ^ unit_origin(c->unit, inner.end - 1) << 1),
-               prior);
+               prior_of_deletion(c, prior * 1.3f));
 }
 
 static void visit_operands(struct pass_context *c, struct span range, int lowest, enum role role, int depth) {

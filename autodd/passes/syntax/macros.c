@@ -133,7 +133,6 @@ void propose_expand_macros(struct pass_context *c) {
 }
 
 void propose_expand_one_macro(struct pass_context *c) {
-    c->moves_code = true;
     int64_t budget = ONE_AT_A_TIME_BUDGET;
     FOR_TOKENS(t, c) {
         const char *rest = directive_rest(c->tokens, t, "define");

@@ -71,6 +71,13 @@ static void propose_scalar(struct pass_context *c, uint32_t n, uint32_t first, i
     draft_emit(c, first, 1, 0.35f);
 }
 
+static float initializer_prior(const struct pass_context *c, uint32_t n) {
+    if (c->at[c->nodes[n].type].word == KW_AUTO || node_has_word(c->unit, n, KW_CONSTEXPR) ||
+        node_has_word(c->unit, n, KW_CONST))
+        return 0.05f;
+    return c->nodes[n].flags & NODE_IN_LIST ? 0.4f : 0.7f;
+}
+
 static void propose_declarator(struct pass_context *c, uint32_t n, index_vec *uses) {
     const struct node *node = &c->nodes[n];
     uint32_t end = node->end - (c->at[node->end - 1].word == ';'), stop = node->name    ? node->name
@@ -82,8 +89,10 @@ static void propose_declarator(struct pass_context *c, uint32_t n, index_vec *us
             propose_scalar(c, n, t, uses);
     if (node->name && node->kind != NODE_FUNCTION && token_opens(c->tokens, node->name + 1, '['))
         propose_scalar(c, n, node->name + 1, uses);
-    if (node->value && node->kind != NODE_ALIAS && (node->kind != NODE_FUNCTION || !node->body))
-        propose_deletion(c, node->value, end, node->flags & NODE_IN_LIST ? 0.35f : 0.5f);
+    if (node->value && node->kind != NODE_ALIAS && (node->kind != NODE_FUNCTION || !node->body)) {
+        draft_delete(c, node->value, end);
+        draft_emit(c, node->value, 0, prior_of_deletion(c, initializer_prior(c, n)));
+    }
     if ((node->kind == NODE_PARAMETER || node->kind == NODE_TEMPLATE_PARAMETER) && node->name &&
         !declares_something_used(c, n))
         propose_deletion(c, node->name, node->name + 1, 0.97f);

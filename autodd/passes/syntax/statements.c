@@ -67,7 +67,7 @@ static void propose_branch(struct pass_context *c, uint32_t control, uint32_t br
         draft_replace(c, end, body.first, "; ");
         draft_replace(c, body.end, node->end, is_branch ? "}" : "");
     }
-    draft_emit(c, c->nodes[branch].first, 0, 0.5f);
+    draft_emit(c, c->nodes[branch].first, 0, c->hot_before ? 0.5f : prior_of_deletion(c, 0.7f));
 }
 
 static void propose_lambda_body(struct pass_context *c, uint32_t n) {
