@@ -198,6 +198,7 @@ static void list_levels(struct oracle *oracle) {
     struct level level = {
         .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
         .unguarded = oracle->signature.kind == SIGNATURE_DIFFERS,
+        .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
     };
     bool has_quick_clang = oracle->quick_validator.words.len;
     if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --standalone needs the plan in any case
@@ -212,7 +213,7 @@ static void list_levels(struct oracle *oracle) {
         oracle->levels[oracle->level_count++] = level;
     }
     level.quick_clang = has_quick_clang;
-    if (!level.replayed && (level.short_bound || level.unguarded || level.quick_clang))
+    if (!level.replayed && (level.short_bound || level.unguarded || level.one_queue || level.quick_clang))
         oracle->levels[oracle->level_count++] = level;
 }
 
@@ -254,7 +255,7 @@ static int suspicion_samples(const struct oracle *oracle) {
     if (!oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER)
         return 0;
     return (int)fmin(SUSPICION_SAMPLES,
-                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle->worker_count);
+                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_lanes(oracle));
 }
 
 static enum calibration check_steadiness(struct oracle *oracle, const struct test *test,
@@ -282,7 +283,7 @@ static enum calibration check_steadiness(struct oracle *oracle, const struct tes
 // Bad flags, or a build line that never reads our copy, would otherwise reduce the file to nothing.
 static enum calibration check_file_matters(struct oracle *oracle, struct findings *findings) {
     bool is_own_step = oracle->command.kind == COMMAND_NVCC && oracle->signature.step.tool[0];
-    if (is_own_step || oracle->command.kind == COMMAND_SCRIPT ||
+    if (is_own_step || oracle->spec.run || oracle->command.kind == COMMAND_SCRIPT ||
         oracle_sample(oracle, &oracle->workers[0], &(struct test){.text = ""}) != VERDICT_KEPT)
         return CALIBRATED;
     error_set(&findings->error, "an empty file fails the same way, so the failure is not in the file: check "

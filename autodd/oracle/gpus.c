@@ -9,7 +9,7 @@
 #define NO_GPU SIZE_MAX
 
 struct gpu_request {
-    size_t rank;
+    uint64_t rank;
 };
 
 static void list_gpus(struct strlist *names) {
@@ -58,7 +58,7 @@ static size_t free_gpu_for(const struct gpus *gpus, const struct gpu_request *re
 }
 
 // Whoever waits has a holder ahead of it, whose release wakes it to see whether it was cancelled.
-static size_t acquire(struct gpus *gpus, size_t rank, const struct worker *worker) {
+static size_t acquire(struct gpus *gpus, uint64_t rank, const struct worker *worker) {
     struct gpu_request request = {rank};
     size_t gpu = NO_GPU;
     pthread_mutex_lock(&gpus->lock);
@@ -77,7 +77,7 @@ static size_t acquire(struct gpus *gpus, size_t rank, const struct worker *worke
     return gpu;
 }
 
-bool gpus_run(struct gpus *gpus, size_t rank, struct worker *worker, struct launch launch,
+bool gpus_run(struct gpus *gpus, uint64_t rank, struct worker *worker, struct launch launch,
               struct observation *observation) {
     if (!gpus->names.len)
         return worker_run(worker, &launch, observation);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdint.h>
 
 #include "autodd/oracle/worker.h"
 
@@ -17,5 +18,5 @@ struct gpus *gpus_find(void);
 void gpus_free(struct gpus *gpus);
 
 // Like worker_run(), once a GPU is free; at once on a machine without one. Lower ranks go first.
-bool gpus_run(struct gpus *gpus, size_t rank, struct worker *worker, struct launch launch,
+bool gpus_run(struct gpus *gpus, uint64_t rank, struct worker *worker, struct launch launch,
               struct observation *observation);

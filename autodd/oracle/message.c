@@ -27,7 +27,7 @@ static struct rule ranks[] = {
      "^collect2: |^compilation terminated|^Compilation (terminated|aborted)|^ninja: |^FAILED: ",
      .rank = MESSAGE_NOISE},
     {"\\b(?i:warning)( #\\d+-D)?\\s*:", .rank = MESSAGE_WARNING},
-    {"(?i:internal (compiler )?error)|LLVM ERROR|UNREACHABLE executed|Assertion .*failed|"
+    {"(?i:internal (compiler )?error)|error in backend|LLVM ERROR|UNREACHABLE executed|Assertion .*failed|"
      "^=+ (Invalid|Uninitialized|Error|Barrier|Race|Leaked|Misaligned|Illegal|Out-of|Stack overflow|"
      "Warp|Trace)|ERROR: \\w+Sanitizer|: runtime error: |^terminate called|^\\s*what\\(\\):",
      .rank = MESSAGE_CRASH},
@@ -45,7 +45,7 @@ static struct rule rewrites[] = {
     {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm)::[^(]*\\K.*", .replacement = ""},
     {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (?=clang::|llvm::)", .replacement = "a crash in "},
     {"Cannot select:[^=]*= \\S+\\K.*|(?<=Cannot select:)[^=]*=", .replacement = ""},
-    {"^.*?(\\(\\d+\\)|:\\d+(:\\d+)?): (?=(catastrophic |fatal |internal |runtime "
+    {"^.*?(\\(\\d+\\)|:\\d+(:\\d+)?): (?=(catastrophic |fatal |internal (compiler )?|runtime "
      ")?(?i:error|warning|remark))",
      .replacement = ""},
     {"(?<=^ptxas )[^;]*, line \\d+; ", .replacement = ""},

@@ -67,6 +67,11 @@ void oracle_release(struct oracle *oracle) {
     strlist_release(&oracle->run.warnings);
 }
 
+int oracle_lanes(const struct oracle *oracle) {
+    size_t gpus = oracle->run.gpus ? oracle->run.gpus->names.len : 0;
+    return gpus && gpus < (size_t)oracle->worker_count ? (int)gpus : oracle->worker_count;
+}
+
 bool oracle_stage(const struct oracle *oracle, struct worker *worker, const struct test *test) {
     if (!worker->sandbox.file) {
         char *root = xformat("%s/%d", oracle->dir, (int)(worker - oracle->workers));

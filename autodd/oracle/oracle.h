@@ -28,6 +28,7 @@ struct level {
     bool short_bound; // a fraction of --hang
     bool quick_clang;
     bool unguarded; // no checks for undefined behaviour
+    bool one_queue; // programs get one hardware queue, which starts CUDA sooner
 };
 
 enum { MAX_LEVELS = PRELUDE_COUNT + 1 };
@@ -69,6 +70,7 @@ struct test {
     size_t len;
     const struct strlist *flags; // in place of the command's removable flags, unless NULL
     int level;
+    uint64_t rank; // in the queue for a GPU; lower goes first
 };
 
 enum verdict {
@@ -82,6 +84,9 @@ enum verdict {
 bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct command command,
                  const char *input, const char *name, int workers, struct error *error);
 void oracle_release(struct oracle *oracle);
+
+// How many tests can be in their slowest part at once: the GPUs when programs run there, else the workers.
+int oracle_lanes(const struct oracle *oracle);
 
 // Replaces `output`, unless it is NULL, with what the test printed.
 enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, const struct test *test,

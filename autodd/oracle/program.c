@@ -65,9 +65,11 @@ bool program_run(const struct oracle *oracle, struct worker *worker, const struc
         strlist_add(&env, "ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0");
     if (build == BUILD_SANITIZED || (tool && build != BUILD_PLAIN))
         launch.limits = (struct limits){.timeout = launch.limits.timeout * SANITIZER_SLOWDOWN};
+    if (oracle->levels[test->level].one_queue)
+        strlist_add(&env, "CUDA_DEVICE_MAX_CONNECTIONS=1");
     launch.argv = argv.items;
     observation_begin_step(observation, tool ? "compute-sanitizer" : "the program");
-    bool ok = gpus_run(oracle->run.gpus, test->len, worker, launch, observation);
+    bool ok = gpus_run(oracle->run.gpus, test->rank, worker, launch, observation);
     if (tool)
         drop_sanitizer_lines(&observation->printed);
     strlist_release(&env);

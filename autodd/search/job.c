@@ -19,7 +19,7 @@ void compose_result(const struct candidate *candidate, const char *preamble, str
 
 static enum verdict test_text(struct job *job, const char *text, size_t len, int level,
                               struct strbuf *output) {
-    struct test test = {text, len, job->own_flags ? &job->candidate->args : NULL, level};
+    struct test test = {text, len, job->own_flags ? &job->candidate->args : NULL, level, job->rank};
     job->runs++;
     return oracle_test(job->pool->oracle, job->worker, &test, output);
 }

@@ -24,6 +24,7 @@ struct job {
     struct proposal *proposal;
     edit_set batch;
     size_t generation;
+    uint64_t rank; // see struct test
 
     const char *preamble; // JOB_CONFIRM; set to NULL if the failure shows only without it
 

@@ -13,6 +13,8 @@
 // After a cut to this fraction, tests of larger candidates are not worth finishing.
 #define DEEP_CUT 0.7
 
+enum { QUEUED_PER_LANE = 6 };
+
 void version_set(struct version *version, struct candidate *candidate, int level) {
     candidate_retain(candidate);
     candidate_release(version->candidate);
@@ -142,12 +144,24 @@ void ledger_note_real_success(struct search *search, struct job *job) {
         search->state = SEARCH_BROKEN;
 }
 
+static size_t tests_ahead_of(const struct search *search, const struct job *job) {
+    size_t ahead = 0;
+    for (int i = 0; i < search->oracle->worker_count; i++) {
+        const struct job *other = search->pool.running[i];
+        ahead += other && other->kind == JOB_TEST && other->rank < job->rank;
+    }
+    return ahead;
+}
+
+// Tests queued for a GPU are outdated by any success. A few keep it busy until new ones are built.
 static void cancel_outdone_tests(struct search *search, size_t tokens_before) {
-    size_t tokens = search->current.candidate->tokens;
-    for (int i = 0; i < search->oracle->worker_count && (double)tokens < DEEP_CUT * (double)tokens_before;
-         i++) {
+    size_t tokens = search->current.candidate->tokens, lanes = (size_t)oracle_lanes(search->oracle);
+    bool deep_cut = (double)tokens < DEEP_CUT * (double)tokens_before;
+    for (int i = 0; i < search->oracle->worker_count; i++) {
         struct job *job = search->pool.running[i];
-        if (job && job->kind == JOB_TEST && job->candidate->tokens > tokens)
+        if (job && job->kind == JOB_TEST &&
+            ((deep_cut && job->candidate->tokens > tokens) ||
+             tests_ahead_of(search, job) >= QUEUED_PER_LANE * lanes))
             job->worker->cancelled = true;
     }
 }
@@ -222,7 +236,7 @@ static void absorb_test(struct search *search, struct job *job) {
 }
 
 static void absorb_confirm(struct search *search, struct job *job) {
-    int workers = search->oracle->worker_count;
+    int workers = oracle_lanes(search->oracle);
     search->next_confirm =
         clock_seconds() + fmax(job->seconds / (CONFIRM_SHARE * workers) - job->seconds, 0.5);
     if (job->verdict == VERDICT_LOST)

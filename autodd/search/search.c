@@ -13,7 +13,7 @@
 #define EXCURSION_SHARE 0.005
 
 // A file this large needs libclang for its first cuts.
-enum { LARGE_TOKENS = 20000 };
+enum { LARGE_TOKENS = 20000, WAIT_FOR_FACTS_TOKENS = 300000 };
 
 void search_init(struct search *search, struct oracle *oracle, struct candidate *input,
                  const struct strbuf *output) {
@@ -132,6 +132,8 @@ static void test_batch(struct search *search, edit_set batch) {
         ledger_absorb(search, job);
     } else {
         choose_probes(search, job);
+        // Edits of the smallest candidate first, in the order that they were chosen.
+        job->rank = (uint64_t)proposal->base->tokens << 32 | search->tests_started++;
         beliefs_set_under_test(&search->beliefs, &batch, true);
         pool_start(&search->pool, job);
         return;
@@ -160,7 +162,10 @@ static bool start_something(struct search *search) {
     bool worthwhile =
         batch.len && yield * cost >= search->goal.least_share * (double)search->current.candidate->tokens;
     bool parsing = start_facts_if_wanted(search, !search->goal.least_share && yield < 0.01);
-    if (parsing || !worthwhile) {
+    // Blind cuts of so much code are slow tests that the facts will make needless.
+    bool waiting =
+        search->current.candidate->tokens > WAIT_FOR_FACTS_TOKENS && ledger_is_running(search, JOB_FACTS);
+    if (parsing || waiting || !worthwhile) {
         vec_release(&batch);
         return parsing;
     }

@@ -50,9 +50,10 @@ struct search {
     struct proposal *proposal;
     struct table verdicts;
     VEC(struct version) steps; // some of the way that shortcuts led, oldest first
-    size_t generation;         // rises when the results of running tests cease to count
-    bool cautious;             // a shortcut has misled us
-    int lightest;              // the last level worth trying
+    uint32_t tests_started;
+    size_t generation; // rises when the results of running tests cease to count
+    bool cautious;     // a shortcut has misled us
+    int lightest;      // the last level worth trying
     struct blocker blockers[MAX_LEVELS];
     double kept_seconds, lost_seconds; // recent means
     double next_confirm, next_facts;

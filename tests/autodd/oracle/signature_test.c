@@ -32,6 +32,11 @@ static const struct {
      "========= Invalid __global__ read of size 4 bytes", false},
     {"==12==ERROR: AddressSanitizer: heap-use-after-free on address 0x60 at pc 0x5",
      "==7==ERROR: AddressSanitizer: heap-use-after-free on address 0x1 at pc 0x2", true},
+    {" #0 0x7f llvm::sys::PrintStackTrace(int)\n #4 0x7a clang::Sema::F(int) (/l.so+0x1)",
+     "5  l.so 0x7b clang::Sema::F(int) + 9", true},
+    {" #4 0x7a clang::Sema::F(int)", " #4 0x7a clang::Sema::G(int)\n #5 0x7b clang::Sema::F(int)", false},
+    {"a.cc:3:1: internal compiler error: in tsubst, at cp/pt.cc:12",
+     "b.cc:1:9: internal compiler error: in tsubst, at cp/pt.cc:12", true},
     // Warnings come and go, but a new error in front means that the code is broken in another way.
     {"a.cu(3): error: boom", "a.cu(1): warning #177-D: unused\na.cu(3): error: boom", true},
     {"a.cu(3): error: boom", "a.cu(1): error: other\na.cu(3): error: boom", false},
