@@ -17,10 +17,9 @@ static char *with_extension(const char *path, const char *infix, const char *ext
 }
 
 bool task_check_writable(const char *input, const char *path, struct error *error) {
-    struct stat source, target;
+    struct stat target;
     bool exists = stat(path, &target) == 0;
-    if (exists && stat(input, &source) == 0 && source.st_dev == target.st_dev &&
-        source.st_ino == target.st_ino)
+    if (file_is_same(input, path))
         return error_set(error, "%s is the input, which is never changed: choose another path", path);
     if (exists && S_ISDIR(target.st_mode))
         return error_set(error, "cannot write %s: it is a folder", path);

@@ -3,8 +3,8 @@ include(CMakePackageConfigHelpers)
 
 foreach(program IN LISTS KERF_PROGRAMS)
   install(TARGETS ${program})
-  install(FILES docs/man/${program}.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)
-  install(FILES docs/completions/${program} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions OPTIONAL)
+  install(FILES docs/man/${program}.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES docs/completions/${program} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endforeach()
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)

@@ -2,9 +2,9 @@
 
 #include <getopt.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "common/base/cli.h"
+#include "common/base/file.h"
 
 static const char help[] =
     "Usage: assert_close ACTUAL EXPECTED [OPTION...]\n"
@@ -135,11 +135,6 @@ static bool take_option(struct options *options, int option, const char *value, 
     return true;
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat x, y;
-    return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
 static bool take_operands(struct options *options, int count, char **operands, struct error *error) {
     struct file_request *request = &options->request;
     if (count != 2)
@@ -154,8 +149,8 @@ static bool take_operands(struct options *options, int count, char **operands, s
     else if (!request->paths[ROLE_BASELINE])
         return error_set(error, "--baseline-factor needs --baseline");
     for (int role = 0; role < ROLE_COUNT; role++)
-        if (is_same_file(request->paths[role], options->json_path) ||
-            is_same_file(request->paths[role], options->image_path))
+        if (file_is_same(request->paths[role], options->json_path) ||
+            file_is_same(request->paths[role], options->image_path))
             return error_set(error, "the report would overwrite the input %s", request->paths[role]);
     return true;
 }

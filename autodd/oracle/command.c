@@ -1,9 +1,9 @@
 #include "autodd/oracle/command.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "common/base/alloc.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/regex.h"
@@ -32,12 +32,6 @@ static bool is_among(const char *list, const char *word) {
         if (at[-1] == ' ' && at[len] == ' ')
             return true;
     return false;
-}
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat left, right;
-    return stat(a, &left) == 0 && stat(b, &right) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
 }
 
 static char *replace_all(const char *text, const char *old, const char *new) {
@@ -96,7 +90,7 @@ static bool locate_program(struct command *command, struct error *error) {
 bool command_from_words(struct command *command, const struct strlist *words, const char *input,
                         struct error *error) {
     *command = (struct command){0};
-    if (words->len == 1 && strpbrk(words->items[0], " \t\n") && !is_same_file(*words->items, *words->items)) {
+    if (words->len == 1 && strpbrk(words->items[0], " \t\n") && !file_is_same(*words->items, *words->items)) {
         // Without the shell's syntax, the line is just its words.
         if (strpbrk(words->items[0], "$&|;<>()`*?~\n") ||
             words->items[0][strcspn(words->items[0], " =")] == '=') {
@@ -116,7 +110,7 @@ bool command_from_words(struct command *command, const struct strlist *words, co
     for (size_t i = 1; i < command->words.len; i++) {
         char *word = command->words.items[i];
         command->words.items[i] =
-            is_same_file(word, input) ? xstrdup("{}") : replace_all(word, absolute, "{}");
+            file_is_same(word, input) ? xstrdup("{}") : replace_all(word, absolute, "{}");
         free(word);
     }
     free(absolute);

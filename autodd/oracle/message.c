@@ -6,6 +6,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/regex.h"
+#include "common/base/str.h"
 
 // Lines are cut here, since a template's name can run to megabytes.
 enum { MAX_LINE = 8192 };
@@ -104,15 +105,11 @@ bool line_next(struct line *rest, struct line *line) {
     return true;
 }
 
-static bool is_word_byte(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 bool line_has_word(struct line line, const char *word) {
     size_t len = strlen(word);
     const char *end = line.text + line.len;
     for (const char *at = line.text; (at = memmem(at, (size_t)(end - at), word, len)); at++)
-        if ((at == line.text || !is_word_byte(at[-1])) && (at + len == end || !is_word_byte(at[len])))
+        if ((at == line.text || !char_is_word(at[-1])) && (at + len == end || !char_is_word(at[len])))
             return true;
     return false;
 }

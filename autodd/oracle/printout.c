@@ -4,6 +4,7 @@
 #include <kerf/assert_close.h>
 #include <string.h>
 
+#include "common/base/str.h"
 #include "common/base/vec.h"
 
 #define FLOAT32_RTOL 1.3e-6
@@ -15,20 +16,16 @@ struct printout {
     bool all_integers;
 };
 
-static bool is_word_byte(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 static struct printout read_printout(const struct strbuf *text) {
     struct printout printout = {.all_integers = true};
     const char *start = strbuf_text(text), *end = start + text->len;
     for (const char *at = start; at < end;) {
         char *after = (char *)at;
         double number = 0;
-        if (!isspace((unsigned char)*at) && (at == start || !is_word_byte(at[-1])))
+        if (!isspace((unsigned char)*at) && (at == start || !char_is_word(at[-1])))
             number = strtod(at, &after);
         // "info" does not start with a number, but "3ms" does.
-        if (after > at && (isdigit((unsigned char)after[-1]) || !is_word_byte(*after))) {
+        if (after > at && (isdigit((unsigned char)after[-1]) || !char_is_word(*after))) {
             vec_push(&printout.numbers, number);
             printout.all_integers &= strspn(at, "+-0123456789") >= (size_t)(after - at);
             strbuf_add_char(&printout.words, '\1');

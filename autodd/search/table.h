@@ -1,12 +1,11 @@
 // A hash table from 64-bit hashes to small records. Set `value_size` and zero the rest.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "common/base/number_map.h"
 
 struct table {
     size_t value_size, count, capacity;
-    uint64_t *keys;
+    struct number_map places; // in `values`, from 1
     char *values;
 };
 

@@ -25,6 +25,11 @@ bool dir_exists(const char *path) {
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool file_is_same(const char *a, const char *b) {
+    struct stat x, y;
+    return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
 bool file_read(const char *path, struct strbuf *out, struct error *error) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)

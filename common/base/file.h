@@ -5,6 +5,8 @@
 
 bool file_exists(const char *path); // of any kind
 bool dir_exists(const char *path);
+// Whether both paths lead to one existing file. NULL leads nowhere.
+bool file_is_same(const char *a, const char *b);
 
 // Appends the contents to `out`.
 bool file_read(const char *path, struct strbuf *out, struct error *error);

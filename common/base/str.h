@@ -1,6 +1,7 @@
 // Small questions about C strings.
 #pragma once
 
+#include <ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -11,6 +12,11 @@ static inline bool str_equal(const char *a, const char *b) {
 
 static inline bool str_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// A letter, a digit or an underscore.
+static inline bool char_is_word(char c) {
+    return isalnum((unsigned char)c) || c == '_';
 }
 
 bool str_ends_with(const char *text, const char *suffix);

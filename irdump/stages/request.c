@@ -1,9 +1,9 @@
 #include "irdump/stages/request.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/toolchain/compile_commands.h"
@@ -81,9 +81,7 @@ const char *command_source(const struct strlist *command, const char **output) {
 
 static bool names_source(const struct request *request, const char *word) {
     char *path = path_join(request->directory, word);
-    struct stat named, source;
-    bool same = stat(path, &named) == 0 && stat(request->source, &source) == 0 &&
-                named.st_dev == source.st_dev && named.st_ino == source.st_ino;
+    bool same = file_is_same(path, request->source);
     free(path);
     return same;
 }

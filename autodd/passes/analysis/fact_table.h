@@ -1,9 +1,9 @@
 // The facts themselves, each filed under the origin of a token.
 #pragma once
 
-#include "autodd/passes/analysis/number_map.h"
 #include "autodd/passes/facts.h"
 #include "common/base/arena.h"
+#include "common/base/number_map.h"
 
 enum fact_kind {
     FACT_TARGET,    // on a use: `number` is the origin of the declared name

@@ -3,7 +3,7 @@
 // to a wildcard: a symbol without declarations that stands for all the symbols of that spelling.
 #pragma once
 
-#include "autodd/passes/analysis/number_map.h"
+#include "common/base/number_map.h"
 #include "common/syntax/outline.h"
 
 struct facts;

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "autodd/passes/analysis/number_map.h"
+#include "common/base/number_map.h"
 #include "common/base/vec.h"
 
 enum boldness {

@@ -52,6 +52,7 @@ START_TEST(an_atomic_write_goes_through_a_link) {
     ck_assert(file_write("target", "old", 3, &error) && symlink("target", "link") == 0);
     ck_assert(file_write_atomic("link", "new", 3, &error));
     expect_contents("target", "new");
+    ck_assert(file_is_same("link", "./target") && !file_is_same("link", ".") && !file_is_same("no", "no"));
 }
 END_TEST
 

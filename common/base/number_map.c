@@ -1,4 +1,4 @@
-#include "autodd/passes/analysis/number_map.h"
+#include "common/base/number_map.h"
 
 #include <stdlib.h>
 
