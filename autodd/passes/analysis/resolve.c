@@ -18,6 +18,7 @@ struct resolver {
     uint32_t *members; // for each node: the named scope that it opens or continues, or NO_SCOPE
     bool *has_locals;  // for each node
     bool *word_is_local, *word_is_member;
+    bool *word_is_imported;      // by a using-declaration, which clang's facts see through
     struct number_map by_origin; // symbols by the origin of a declared name, for the facts
 };
 
@@ -192,6 +193,7 @@ static uint32_t declare(struct resolver *resolver, uint32_t scope, uint32_t n, u
     uint32_t index = intern_symbol(resolver, scope, resolver->unit->at[name].word);
     struct symbol *symbol = symbol_at(resolver, index);
     resolver->names->symbol_of[name] = index;
+    resolver->word_is_imported[symbol->word] |= resolver->unit->nodes[n].kind == NODE_USING;
     if (name != resolver->unit->nodes[n].name) {
         symbol->declaration = symbol->declaration ? symbol->declaration : n;
         return index;
@@ -289,7 +291,8 @@ static void resolve_uses(struct resolver *resolver) {
                                         ? facts_find(resolver->facts, FACT_TARGET, unit_origin(unit, t))
                                         : NULL;
         uint32_t known = target ? number_map_get(&resolver->by_origin, target->number) : 0;
-        if (known && symbol_at(resolver, known)->word == unit->at[t].word)
+        if (known && !resolver->word_is_imported[unit->at[t].word] &&
+            symbol_at(resolver, known)->word == unit->at[t].word)
             symbol = known;
         if (!is_import)
             resolver->names->symbol_of[t] = symbol;
@@ -312,6 +315,7 @@ void names_resolve(struct names *names, const struct unit *unit, const struct fa
                                 .members = xcalloc(nodes, sizeof *resolver.members),
                                 .has_locals = xcalloc(nodes, 1),
                                 .word_is_local = xcalloc(words, 1),
+                                .word_is_imported = xcalloc(words, 1),
                                 .word_is_member = xcalloc(words, 1)};
     for (uint32_t n = 1; n < nodes; n++) {
         resolver.members[n] = NO_SCOPE;
@@ -323,4 +327,5 @@ void names_resolve(struct names *names, const struct unit *unit, const struct fa
     free(resolver.has_locals);
     free(resolver.word_is_local);
     free(resolver.word_is_member);
+    free(resolver.word_is_imported);
 }

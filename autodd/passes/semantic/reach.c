@@ -171,6 +171,15 @@ void reach_keep_names_in(struct reach *reach, const char *text) {
     want_names_in(reach, text, text + strlen(text));
 }
 
+static bool has_user_suffix(const struct pass_context *c, uint32_t t) {
+    const struct token *token = &c->at[t];
+    if (token->kind == TOKEN_STRING)
+        return token[1].kind == TOKEN_NAME && !token[1].follows_space && token[-1].word != KW_OPERATOR;
+    struct word text = token_text(c->tokens, t);
+    return token->kind == TOKEN_NUMBER && (memchr(text.text, '_', text.len) ||
+                                           !strchr("0123456789abcdefABCDEFuUlL.", text.text[text.len - 1]));
+}
+
 // The language calls some things without naming them.
 static void want_implied(struct reach *reach, uint32_t t) {
     const struct token *token = &reach->c->at[t];
@@ -185,7 +194,9 @@ static void want_implied(struct reach *reach, uint32_t t) {
         reach_keep_names_in(reach, "get tuple_size tuple_element");
     else if (token->word == KW_TYPEID)
         reach_keep_names_in(reach, "type_info");
-    if (token->word != '>' || !token->partner)
+    else if (has_user_suffix(reach->c, t))
+        want_word(reach, word_find(&reach->c->tokens->table, "\"\"", 2));
+    if (token->kind != TOKEN_STRING && (token->word != '>' || !token->partner))
         want_word(reach, token->word);
 }
 
@@ -321,8 +332,7 @@ struct reach *reach_create(struct pass_context *c, enum boldness boldness, uint3
         if ((node->kind == NODE_DIRECTIVE && !is_inert_directive(c->tokens, node->first)) ||
             node_is_frozen(c->unit, n))
             reach_keep(reach, n);
-        else if (is_needed(reach, n) == NEED_ALWAYS || (!is_in_class && node->flags & NODE_IS_STRUCTOR) ||
-                 (node->flags & NODE_IS_OPERATOR && c->at[node->name].kind == TOKEN_STRING))
+        else if (is_needed(reach, n) == NEED_ALWAYS || (!is_in_class && node->flags & NODE_IS_STRUCTOR))
             want(reach, n);
     }
     return reach;
