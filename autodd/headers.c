@@ -142,7 +142,7 @@ static char *preprocess_with_nvcc(struct oracle *oracle, struct observation *run
             return NULL;
     }
     const char *output = nvcc_step_option(replay_step(&oracle->replay, 0), "-o");
-    replay_run(&oracle->replay, worker, PRELUDE_FULL, 1, (struct limits){0}, run);
+    replay_run(&oracle->replay, worker, 1, run);
     return path_join(worker->sandbox.work_dir, output ? output : "");
 }
 

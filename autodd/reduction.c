@@ -203,7 +203,7 @@ const struct nvcc_step *reduction_make_ptx(struct reduction *reduction, struct s
     const struct source *file = reduction->saved->files.items[0];
     struct observation run = {0};
     if (oracle_stage(oracle, worker, &(struct test){.text = file->text, .len = file->len}))
-        replay_run(&oracle->replay, worker, PRELUDE_FULL, steps - 1, (struct limits){0}, &run);
+        replay_run(&oracle->replay, worker, steps - 1, &run);
     observation_release(&run);
     char *path =
         path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(&oracle->replay, steps - 2), "-o"));

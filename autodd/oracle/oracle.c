@@ -49,6 +49,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
 void oracle_release(struct oracle *oracle) {
     for (int i = 0; i < oracle->worker_count; i++) {
         jit_stop(&oracle->workers[i]);
+        head_cache_release(&oracle->workers[i].heads);
         sandbox_release(&oracle->workers[i].sandbox);
     }
     if (oracle->dir)
@@ -96,7 +97,7 @@ void oracle_compile(const struct oracle *oracle, struct worker *worker, const st
     const struct level *level = &oracle->levels[test->level];
     struct limits limits = limits_at(oracle, level);
     if (level->replayed) {
-        replay_run(&oracle->replay, worker, level->prelude, SIZE_MAX, limits, observation);
+        replay_test(&oracle->replay, worker, level->prelude, test->text, test->len, limits, observation);
         return;
     }
     struct command own =

@@ -1,7 +1,10 @@
 #include "autodd/oracle/replay.h"
 
+#include <xxhash.h>
+
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/path.h"
 #include "common/base/str.h"
 
 #define BARE_PRELUDE                                                                                         \
@@ -91,11 +94,14 @@ static void choose_chain(struct replay *replay, size_t target) {
             strlist_add(&step->argv, "--gen_module_id_file");
     }
     free(needed);
+    replay->one_preprocess = replay->chain.len > 1 && nvcc_step_option(replay_step(replay, 0), "-o");
+    for (size_t i = 0; i < replay->chain.len; i++)
+        replay->one_preprocess &= (replay_step(replay, i)->kind <= NVCC_PREPROCESS_DEVICE) == (i == 0);
 }
 
 bool replay_init(struct replay *replay, const struct command *command, const char *file,
                  const struct worker *worker, struct step_name target, const char *dir, struct error *error) {
-    *replay = (struct replay){0};
+    *replay = (struct replay){.file = file};
     struct strlist argv = {0};
     command_expand(command, file, SANDBOX_SCRATCH, &argv);
     strlist_add(&argv, "--keep");
@@ -124,18 +130,66 @@ void replay_release(struct replay *replay) {
     *replay = (struct replay){0};
 }
 
-void replay_run(const struct replay *replay, struct worker *worker, enum prelude prelude, size_t count,
-                struct limits limits, struct observation *observation) {
-    bool ok = true;
-    for (size_t i = 0; ok && i < count && i < replay->chain.len; i++) {
-        const struct nvcc_step *step = replay_step(replay, i);
-        char **argv = xcalloc(step->argv.len + 1, sizeof *argv);
-        for (size_t j = 0; j < step->argv.len; j++) {
-            bool implicit = replay->preludes[prelude] && str_equal(step->argv.items[j], "cuda_runtime.h");
-            argv[j] = implicit ? replay->preludes[prelude] : step->argv.items[j];
-        }
-        observation_begin_step(observation, step->tool);
-        ok = worker_run(worker, &(struct launch){argv, &replay->plan.env, limits, false, false}, observation);
-        free(argv);
+// `extra` is one more argument, or NULL.
+static bool run_step(const struct replay *replay, struct worker *worker, size_t index, enum prelude prelude,
+                     const char *extra, struct limits limits, struct observation *observation) {
+    const struct nvcc_step *step = replay_step(replay, index);
+    char **argv = xcalloc(step->argv.len + 2, sizeof *argv);
+    for (size_t i = 0; i < step->argv.len; i++) {
+        bool implicit = replay->preludes[prelude] && str_equal(step->argv.items[i], "cuda_runtime.h");
+        argv[i] = implicit ? replay->preludes[prelude] : step->argv.items[i];
     }
+    argv[step->argv.len] = (char *)extra;
+    observation_begin_step(observation, step->tool);
+    bool ok = worker_run(worker, &(struct launch){.argv = argv, .env = &replay->plan.env, .limits = limits},
+                         observation);
+    free(argv);
+    return ok;
+}
+
+void replay_run(const struct replay *replay, struct worker *worker, size_t count,
+                struct observation *observation) {
+    for (size_t i = 0;
+         i < count && run_step(replay, worker, i, PRELUDE_FULL, NULL, (struct limits){0}, observation); i++) {
+    }
+}
+
+// Leaves the first step's output at `output`, if it can be made from a cached head.
+static bool skip_preprocessor(const struct replay *replay, struct worker *worker, enum prelude prelude,
+                              const char *text, size_t len, struct limits limits, const char *output) {
+    size_t head_len = head_length(text, len);
+    if (head_len == SIZE_MAX)
+        return false;
+    bool is_new;
+    struct head *head =
+        head_cache_find(&worker->heads, XXH3_64bits_withSeed(text, head_len, prelude) | 1, &is_new);
+    if (is_new) {
+        struct strbuf probe = {0}, result = {0};
+        struct observation run = {0};
+        char *path = xformat("%s-head%d.ii", worker->sandbox.root, (int)(head - worker->heads.heads));
+        head_add_probe(&probe, text, head_len);
+        if (file_write(worker->sandbox.file, probe.data, probe.len, NULL) &&
+            run_step(replay, worker, 0, prelude, "-dD", limits, &run) && file_read(output, &result, NULL))
+            head_fill(head, &result, path);
+        if (worker_stopped(worker))
+            head->key = 0;
+        worker->broken |= !file_write(worker->sandbox.file, text, len, &worker->error);
+        free(path);
+        observation_release(&run);
+        strbuf_release(&result);
+        strbuf_release(&probe);
+    }
+    return head_write_preprocessed(head, text, len, head_len, replay->file, output);
+}
+
+void replay_test(const struct replay *replay, struct worker *worker, enum prelude prelude, const char *text,
+                 size_t len, struct limits limits, struct observation *observation) {
+    size_t next = 0;
+    if (replay->one_preprocess) {
+        char *output = path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(replay, 0), "-o"));
+        next = skip_preprocessor(replay, worker, prelude, text, len, limits, output);
+        free(output);
+    }
+    while (next < replay->chain.len && run_step(replay, worker, next, prelude, NULL, limits, observation))
+        next++;
 }

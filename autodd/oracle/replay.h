@@ -12,6 +12,9 @@ struct replay {
     struct nvcc_plan plan;
     VEC(size_t) chain; // indices of the steps to run; empty when there is no replay
     char *preludes[PRELUDE_COUNT];
+    const char *file;
+    bool
+        one_preprocess; // only the first step reads the source, and its output can be made from a cached head
 };
 
 // Plans for the step named `target`, and writes the preludes to `dir`. The plan suits every worker.
@@ -19,9 +22,12 @@ bool replay_init(struct replay *replay, const struct command *command, const cha
                  const struct worker *worker, struct step_name target, const char *dir, struct error *error);
 void replay_release(struct replay *replay);
 
-// Runs the chain, or its first `count` steps if it has more.
-void replay_run(const struct replay *replay, struct worker *worker, enum prelude prelude, size_t count,
-                struct limits limits, struct observation *observation);
+// Runs the chain on `text`, which is staged.
+void replay_test(const struct replay *replay, struct worker *worker, enum prelude prelude, const char *text,
+                 size_t len, struct limits limits, struct observation *observation);
+// Runs the chain's first `count` steps just as nvcc would, for the files that they make.
+void replay_run(const struct replay *replay, struct worker *worker, size_t count,
+                struct observation *observation);
 
 static inline const struct nvcc_step *replay_step(const struct replay *replay, size_t index) {
     return &replay->plan.steps.items[replay->chain.items[index]];

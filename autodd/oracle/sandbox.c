@@ -199,6 +199,7 @@ bool sandbox_create(struct sandbox *sandbox, const struct sandbox_layout *layout
                     struct error *error) {
     struct builder builder = {.layout = layout, .root = root};
     *sandbox = (struct sandbox){
+        .root = xstrdup(root),
         .work_dir = mirror_path(&builder, layout->work_dir),
         .file = mirror_path(&builder, layout->input),
     };
@@ -225,6 +226,7 @@ bool sandbox_prepare(struct sandbox *sandbox, const char *text, size_t len, stru
 }
 
 void sandbox_release(struct sandbox *sandbox) {
+    free(sandbox->root);
     free(sandbox->work_dir);
     free(sandbox->file);
     free(sandbox->scratch);

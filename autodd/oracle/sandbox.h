@@ -32,7 +32,7 @@ bool sandbox_layout_init(struct sandbox_layout *layout, enum sandbox_style style
 void sandbox_layout_release(struct sandbox_layout *layout);
 
 struct sandbox {
-    char *work_dir, *file, *scratch; // absolute
+    char *root, *work_dir, *file, *scratch; // absolute
     struct strlist swept;
     VEC(ino_t) furniture; // sorted: what the swept folders held from the start
 };

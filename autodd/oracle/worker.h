@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "autodd/oracle/head_cache.h"
 #include "autodd/oracle/observation.h"
 #include "autodd/oracle/sandbox.h"
 
@@ -16,6 +17,7 @@ struct worker {
     atomic_bool cancelled; // set from another thread to cut the test short
     struct process *nvrtc; // kept between tests
     unsigned nvrtc_uses;
+    struct head_cache heads;
     // Set when a test could not be carried out, which must not pass for a verdict.
     bool broken;
     struct error error;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "autodd/passes/pass.h"
-#include "autodd/search/table.h"
+#include "common/base/table.h"
 
 struct pass_record {
     // Recent outcomes, seen and as the priors foretold them.

@@ -1,4 +1,4 @@
-#include "autodd/search/table.h"
+#include "common/base/table.h"
 
 #include <string.h>
 
