@@ -16,8 +16,14 @@ need_build_tools() {
 
 need_test_tools() {
     need_packages jq:jq ps:procps
-    # Without a browser, the tests of irdump's page are skipped.
-    if ! has chromium && may_install && is_available chromium; then install_packages chromium; fi
+    want_browser
+}
+
+# Without one, the tests of irdump's page are skipped. Chromium does not run unpacked, and Ubuntu has only a snap.
+want_browser() {
+    if has chromium || ! may_install || ! grep -qsx ID=debian /etc/os-release; then return; fi
+    choose_apt
+    if [ ${#apt_options[@]} = 0 ]; then install_packages chromium; fi
 }
 
 # Without it, only autodd's semantic passes are lost.
