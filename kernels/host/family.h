@@ -8,7 +8,7 @@
 #include "kernels/host/gpu.h"
 #include "kernels/host/spec.h"
 
-enum { MAX_HELPER_KERNELS = 4 };
+enum { MAX_HELPER_KERNELS = 5 };
 
 // One run, validated. The plan's GPU is current.
 struct run {

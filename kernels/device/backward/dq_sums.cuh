@@ -6,6 +6,10 @@
 
 constexpr int RECORD_SUMS = TILE_Q * HEAD_DIM;
 
+// Where a warp of its own sends dq, waiting is cheap. There the first turn always comes first, and stores
+// instead of adding, so that the sums need no clearing.
+constexpr bool FIRST_TURN_STORES = TMA_STORE > 0;
+
 // The fragment whose corner is this dimension and query of the block.
 DEVICE float *dq_fragment(const backward_params &g, u32 record, int dim, int query) {
     return g.dq_sums + (u64)record * RECORD_SUMS + (dim * TILE_Q + query * 16);
@@ -27,21 +31,19 @@ template <int N> DEVICE void add_to_sums(float *fragment, const float (&dq)[N]) 
     }
 }
 
-// Each of a block's WRITERS warps brackets its additions to a record with these two.
-template <int WRITERS> DEVICE void await_turn(const Run &run, const Work &work, Step step) {
-    if (!DETERMINISTIC)
-        return;
-    int turn = turn_of_key_block(MASK, &run.p.mask, work.key_block, step.block, work.seq(), TILE_Q, TILE_K);
-    const int *counter = run.g.turns + step.record(run.p, work);
+DEVICE int turn_at(const attention_params &p, const Work &work, Step step) {
+    return turn_of_key_block(MASK, &p.mask, work.key_block, step.block, work.seq(), TILE_Q, TILE_K);
+}
+
+// Waits until this many warps have ended a turn at the record.
+DEVICE void await_turns(const backward_params &g, u32 record, int count) {
     asm volatile("{.reg .pred early; .reg .s32 done;\npoll: ld.acquire.gpu.global.s32 done, [%0];"
-                 " setp.lt.s32 early, done, %1; @early bra poll;}" ::"l"(counter),
-                 "r"(turn * WRITERS)
+                 " setp.lt.s32 early, done, %1; @early bra poll;}" ::"l"(g.turns + record),
+                 "r"(count)
                  : "memory");
 }
 
 DEVICE void end_turn(const backward_params &g, u32 record) {
-    if (!DETERMINISTIC)
-        return;
     __syncwarp();
     if (lane_index() == 0)
         asm volatile("red.release.gpu.global.add.s32 [%0], 1;" ::"l"(g.turns + record) : "memory");

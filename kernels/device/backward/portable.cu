@@ -1,6 +1,7 @@
 // The backward kernel for sm_80 and later. In each step, all warps share out P and dS and leave them in
 // shared memory. Then half of the warps add to dv and half to dk, and all compute dq while the next
 // queries arrive.
+#include "kernels/device/backward/group_sums.cuh"
 #include "kernels/device/backward/records.cuh"
 #include "kernels/device/backward/scores.cuh"
 #include "kernels/device/ptx/mma.cuh"
@@ -8,7 +9,6 @@
 constexpr int WARP_KEYS = TILE_K / (WARPS / 2);
 constexpr int STRIPS = WARP_KEYS / 16;
 constexpr int WARP_QUERIES = TILE_Q / 2;
-constexpr int WIDEST = HEAD_DIM > HEAD_DIM_V ? HEAD_DIM : HEAD_DIM_V;
 constexpr int DQ_DIMS = HEAD_DIM % (16 * WARPS) ? 16 : 32; // that a warp takes at a time
 constexpr Copy COPY = UNALIGNED_TENSORS ? Copy::UNALIGNED : Copy::ASYNC;
 static_assert(WARP_KEYS % 16 == 0 && WARP_QUERIES % 16 == 0, "mma takes 16 rows and 16 deep");
@@ -45,8 +45,8 @@ struct TileRun {
 
     DEVICE void load_keys() const {
         const attention_params &p = run.p;
-        load_rows<KTile>(shared.k, p.k, p.head_dim, work.keys, work.key_block * TILE_K, work.kv_head);
-        load_rows<VTile>(shared.v, p.v, p.head_dim_v, work.keys, work.key_block * TILE_K, work.kv_head);
+        load_rows<KTile>(shared.k, p.k, p.head_dim, work.keys, work.key_block * TILE_K, work.input_head);
+        load_rows<VTile>(shared.v, p.v, p.head_dim_v, work.keys, work.key_block * TILE_K, work.input_head);
     }
 
     DEVICE void load_queries(Step step) const {
@@ -108,7 +108,7 @@ struct TileRun {
         multiply_rows<KTile, QTile>(scores, shared.k, shared.q);
         UNROLL
         for (int s = 0; s < STRIPS; s++) {
-            fragment(s).weigh(scores[s], packed, needs_mask(work.blocks.unmasked, step));
+            fragment(s).weigh(scores[s], packed, step.needs_mask(work));
             fragment(s).finish_weights(scores[s], packed);
             share(shared.weights[side], s, packed);
         }
@@ -142,7 +142,8 @@ struct TileRun {
     // dq^T = k^T dS^T, for this side's queries.
     DEVICE void add_dq(Step step) const {
         u32 record = step.record(run.p, work);
-        await_turn<WARPS>(run, work, step);
+        if (DETERMINISTIC)
+            await_turns(run.g, record, WARPS * turn_at(run.p, work, step));
         NO_UNROLL
         for (int dim = warp / 2 * DQ_DIMS; dim < HEAD_DIM; dim += WARPS / 2 * DQ_DIMS) {
             float dq[DQ_DIMS / 16][WARP_QUERIES / 2] = {};
@@ -166,7 +167,8 @@ struct TileRun {
             for (int s = 0; s < DQ_DIMS / 16; s++)
                 add_to_sums(dq_fragment(run.g, record, dim + 16 * s, side * WARP_QUERIES), dq[s]);
         }
-        end_turn(run.g, record);
+        if (DETERMINISTIC)
+            end_turn(run.g, record);
     }
 
     DEVICE void run_steps() {

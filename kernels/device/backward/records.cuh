@@ -47,6 +47,13 @@ DEVICE float partial_delta(const Run &run, const Record &record, int query) {
     return sum;
 }
 
+DEVICE bool sees_keys(const attention_params &p, int block, int queries) {
+    int batch = sequence_of_query_block(&p, block, TILE_Q), seq_k = key_extent(&p, batch).length;
+    int position =
+        (block - first_query_block(&p, batch, TILE_Q)) * TILE_Q + seq_k - query_extent(&p, batch).length;
+    return visible_blocks(MASK, &p.mask, position, position + queries - 1, seq_k, TILE_K).all.end > 0;
+}
+
 extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
     kerf_open_records(const __grid_constant__ attention_params p, const __grid_constant__ backward_params g) {
     let_next_kernel_start();
@@ -74,21 +81,17 @@ extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
         if (threadIdx.x % 8 == 0)
             terms[TILE_Q + term_slot(pass * TILE_Q / 4 + threadIdx.x / 8)] = sum;
     }
-    if (DETERMINISTIC && threadIdx.x == 0)
+    if (threadIdx.x == 0)
         g.turns[record.index] = 0;
+    if (FIRST_TURN_STORES && sees_keys(p, record.index / p.heads, record.rows.length))
+        return;
     UNROLL
     for (int i = 0; i < RECORD_SUMS / 4; i += RECORD_THREADS)
         ((float4 *)dq_fragment(g, record.index, 0, 0))[i + threadIdx.x] = {0, 0, 0, 0};
 }
 
-// Of an 8x8 matrix of 16-bit elements, spread over the warp like a quarter of a packed fragment.
-DEVICE u32 transpose_matrix(u32 pair) {
-    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
-    return pair;
-}
-
 // A warp writes 16 rows of dq.
-extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
+extern "C" __global__ void __launch_bounds__(RECORD_THREADS, 2)
     kerf_write_dq(const __grid_constant__ attention_params p, const __grid_constant__ backward_params g) {
     Record record(p);
     int first = threadIdx.x / 32 * 16;

@@ -14,7 +14,7 @@ constexpr bool SOFTCAP = FLAGS & FLAG_SOFTCAP;
 template <int N> struct ScoreFragment {
     const attention_params &p;
     const Work &work;
-    Step step;
+    const Step &step;
     int tile_row, tile_column;
     const float *terms; // the step's record, in shared memory
 
@@ -22,6 +22,8 @@ template <int N> struct ScoreFragment {
     // negated where dropout drops the weight.
     DEVICE void weigh(float (&scores)[N], u32 (&weights)[N / 2], bool masked) const {
         float unit = (SOFTCAP ? p.softcap : p.scale) * LOG2_E;
+        if (masked)
+            hide(scores);
         float capped[N];
         if (SOFTCAP) {
             float tanh_scale = __fdividef(p.scale, p.softcap);
@@ -31,11 +33,11 @@ template <int N> struct ScoreFragment {
         }
         if (ALIBI)
             add_alibi(scores, unit);
-        if (masked)
-            hide(scores);
         UNROLL
-        for (int i = 0; i < N; i++)
-            scores[i] = fast_exp2(fmaf(scores[i], unit, term(0, i)));
+        for (int i = 0; i < N; i++) {
+            float weight = fast_exp2(fmaf(scores[i], unit, term(SHIFT, i)));
+            scores[i] = SOFTCAP ? __saturatef(weight) : weight;
+        }
         if (DROPOUT)
             draw_dropout<N, true>(p.dropout, dropout_stream(&p.dropout, work.batch, step.head(p, work)),
                                   first_key(), first_query(),
@@ -44,7 +46,7 @@ template <int N> struct ScoreFragment {
             pack_kept(weights, scores);
             UNROLL
             for (int i = 0; i < N; i++)
-                scores[i] *= fmaf(-capped[i], capped[i], 1);
+                scores[i] *= __saturatef(fmaf(-capped[i], capped[i], 1));
         }
     }
 
@@ -58,14 +60,17 @@ template <int N> struct ScoreFragment {
         UNROLL
         for (int i = 0; i < N; i++) {
             if (DROPOUT)
-                dp[i] = fabsf(factors[i]) * fmaf(dp[i], factors[i] > 0 ? p.dropout.scale : 0, -term(1, i));
+                dp[i] =
+                    fabsf(factors[i]) * fmaf(dp[i], factors[i] > 0 ? p.dropout.scale : 0, -term(DELTA, i));
             else
-                dp[i] = factors[i] * (dp[i] - term(1, i));
+                dp[i] = factors[i] * (dp[i] - term(DELTA, i));
         }
         pack_fragment<DTYPE>(ds, dp);
     }
 
   private:
+    enum { SHIFT, DELTA };
+
     DEVICE int first_key() const {
         return work.key_block * TILE_K + tile_row;
     }
@@ -96,6 +101,7 @@ template <int N> struct ScoreFragment {
             scores[i] -= slope * fabsf(distance + (column_step(i) - 8 * row_half(i)));
     }
 
+    // tanh would make -infinity finite, so under a softcap a hidden score is NaN, which saturates to 0.
     DEVICE void hide(float (&scores)[N]) const {
         int query = first_query() + lane_column();
         UNROLL
@@ -107,12 +113,8 @@ template <int N> struct ScoreFragment {
             for (int i = 0; i < N; i++) {
                 bool early = MASK == MASK_NONE ? begin > 0 : column_step(i) < begin;
                 if (row_half(i) == r && (early || (MASK == MASK_LOCAL && column_step(i) >= end)))
-                    scores[i] = NEGATIVE_INFINITY;
+                    scores[i] = SOFTCAP ? __int_as_float(0x7fffffff) : NEGATIVE_INFINITY;
             }
         }
     }
 };
-
-DEVICE bool needs_mask(const range &unmasked, Step step) {
-    return step.block < unmasked.begin || step.block >= unmasked.end;
-}

@@ -1,10 +1,15 @@
 // One tile of a backward run: a block of keys, and the steps in which it meets the queries that see it.
 #pragma once
 
-#include "kernels/device/forward/scheduler.cuh"
+#include "kernels/device/forward/prepare_tiles.cuh"
 #include "kernels/device/shared/backward_params.h"
 #include "kernels/device/tile/fragment.cuh"
 
+#if LOG_LEVEL >= 2
+extern "C" __device__ int printf(const char *format, ...);
+#endif
+
+constexpr int WIDEST = HEAD_DIM > HEAD_DIM_V ? HEAD_DIM : HEAD_DIM_V;
 constexpr int TERM_BYTES = 2 * TILE_Q * sizeof(float); // of one record
 
 struct Run {
@@ -15,8 +20,9 @@ struct Run {
 struct alignas(16) Work {
     query_blocks blocks;
     extent queries, keys;
-    int key_block, kv_head, batch;
-    int first_record; // of the sequence's first block and the group's first head
+    int key_block, batch;
+    int kv_head, input_head; // of dk and dv, and of k and v: they differ where groups are split
+    int first_record;        // of the sequence's first block and the group's first head
     int valid;
 
     DEVICE lengths seq() const {
@@ -32,6 +38,7 @@ DEVICE void describe_tile(const Run &run, int number, Work &work) {
     tile_index tile = tile_at(&run.g.exchanged, &run.g.order, number);
     work.batch = tile.batch;
     work.kv_head = tile.head_pack;
+    work.input_head = divide(tile.head_pack, run.g.splits);
     work.queries = query_extent(&p, tile.batch);
     work.keys = query_extent(&run.g.exchanged, tile.batch);
     // Under a causal mask, the first keys have the most queries.
@@ -67,6 +74,9 @@ struct Step {
     DEVICE bool is_in(const Work &work) const {
         return block >= work.blocks.all.begin;
     }
+    DEVICE bool needs_mask(const Work &work) const {
+        return block < work.blocks.unmasked.begin || block >= work.blocks.unmasked.end;
+    }
     DEVICE int head(const attention_params &p, const Work &work) const {
         return work.kv_head * p.group.value + member;
     }
@@ -74,6 +84,11 @@ struct Step {
         return work.first_record + block * p.heads + member;
     }
 };
+
+// Applied to the sums, rather than to every weight that dropout keeps.
+DEVICE float dv_factor(const attention_params &p) {
+    return DROPOUT ? p.dropout.scale : 1;
+}
 
 // Scales a fragment of dk or dv whose 16 keys start at `tile_row`, and writes it.
 template <int N>
@@ -97,5 +112,5 @@ DEVICE void store_dk(const Run &run, const Work &work, int tile_row, float (&sum
 }
 
 DEVICE void store_dv(const Run &run, const Work &work, int tile_row, float (&sum)[HEAD_DIM_V / 2]) {
-    store_key_gradient(run.g.dv, run.p.head_dim_v, work, tile_row, sum, DROPOUT ? run.p.dropout.scale : 1);
+    store_key_gradient(run.g.dv, run.p.head_dim_v, work, tile_row, sum, dv_factor(run.p));
 }

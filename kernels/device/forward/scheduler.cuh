@@ -2,8 +2,8 @@
 // Reads the spec's SCHEDULER, CLUSTER and LOG_LEVEL.
 #pragma once
 
+#include "kernels/device/forward/prepare_tiles.cuh"
 #include "kernels/device/ptx/mbarrier.cuh"
-#include "kernels/device/shared/tile_order.h"
 
 #if LOG_LEVEL >= 2
 extern "C" __device__ int printf(const char *format, ...);
@@ -142,27 +142,3 @@ struct Scheduler {
 #endif
     }
 };
-
-// Runs first for a packed batch; a warp ranks one sequence. Such a run may draw fewer than order.tiles times,
-// so the counter is set here.
-extern "C" __global__ void kerf_prepare_tiles(const __grid_constant__ attention_params p,
-                                              const __grid_constant__ tile_order order) {
-    let_next_kernel_start();
-    if (order.counter && blockIdx.x == 0 && threadIdx.x == 0)
-        *order.counter = order.counter_base;
-    int batch = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
-    if (batch >= p.batch)
-        return;
-    int seq_k = key_extent(&p, batch).length, rank = 0, tiles_before = 0;
-    NO_UNROLL
-    for (int other = lane_index(); other < p.batch; other += 32) {
-        if (ranks_before(other, key_extent(&p, other).length, batch, seq_k)) {
-            rank++;
-            tiles_before += sequence_tiles(&order, query_extent(&p, other).length);
-        }
-    }
-    rank = __reduce_add_sync(ALL_LANES, rank);
-    tiles_before = __reduce_add_sync(ALL_LANES, tiles_before);
-    if (lane_index() == 0)
-        order.ranking[rank] = {batch, tiles_before + sequence_tiles(&order, query_extent(&p, batch).length)};
-}

@@ -38,6 +38,11 @@ DEVICE void store_shared(u32 to, uint4 bytes) {
                  : "memory");
 }
 
+DEVICE void store_floats(u32 to, const float *four) {
+    store_shared(to, {__float_as_uint(four[0]), __float_as_uint(four[1]), __float_as_uint(four[2]),
+                      __float_as_uint(four[3])});
+}
+
 DEVICE uint4 load_shared(u32 from) {
     uint4 bytes;
     asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"

@@ -44,7 +44,7 @@ DEVICE void tma_store(const tensor_map &map, BoxCorner at, u32 from) {
         : "memory");
 }
 
-// These two take a run of bytes, without a map. Addresses and sizes are multiples of 16.
+// These four take a run of bytes, without a map. Addresses and sizes are multiples of 16.
 DEVICE void bulk_load(u32 to, const void *from, int bytes, Barrier &done) {
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
@@ -52,11 +52,32 @@ DEVICE void bulk_load(u32 to, const void *from, int bytes, Barrier &done) {
         : "memory");
 }
 
+// To the same place in another block of the cluster, where the barrier's twin counts the bytes.
+DEVICE void copy_to_block(int rank, u32 from, int bytes, Barrier &done) {
+    asm volatile(
+        "{.reg .b32 to, twin; mapa.shared::cluster.u32 to, %0, %3; mapa.shared::cluster.u32 twin, %2, %3;\n"
+        "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [to], [%0], %1, [twin];}" ::
+            "r"(from),
+        "r"(bytes), "r"(done.address()), "r"(rank)
+        : "memory");
+}
+
+DEVICE void bulk_store(void *to, u32 from, int bytes) {
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(from),
+                 "r"(bytes)
+                 : "memory");
+}
+
 // Counts as a store.
 DEVICE void bulk_add(float *to, u32 from, int bytes) {
     asm volatile("cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;" ::"l"(to),
                  "r"(from), "r"(bytes)
                  : "memory");
+}
+
+// Orders this thread's ordinary accesses to global memory before later ones by TMA.
+DEVICE void fence_async_global() {
+    asm volatile("fence.proxy.async.global;" ::: "memory");
 }
 
 DEVICE void commit_stores() {

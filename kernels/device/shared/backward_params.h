@@ -7,14 +7,21 @@
 #include "kernels/device/shared/tensor_map.h"
 #include "kernels/device/shared/tile_order.h"
 
+#define SUM_ROWS 16 // keys for each block of kerf_sum_group_parts
+
 struct backward_params {
     struct tensor dout, dq, dk, dv;
     float *dsinks;
 
+    // A run with few tiles splits each group of query heads into parts, which count as KV heads. Then dk and
+    // dv lie in the workspace, and a last kernel adds them up.
+    struct divisor splits;
+    struct tensor whole_dk, whole_dv;
+
     int query_blocks; // of the whole batch
     float *row_terms; // [record][2][tile_q]: -lse in powers of two, then the row sums of out * dout
     float *dq_sums;   // [record][head_dim / 16][tile_q / 8][lane][4]: fragments of dq transposed
-    int *turns;       // [record]: the warps that have added to dq_sums, in deterministic mode
+    int *turns;       // [record]: the warps that have ended a turn at dq_sums
 
     // A tile is a block of keys of one KV head. They are numbered as the tiles of a forward run would be
     // if queries and keys changed places.
@@ -23,7 +30,7 @@ struct backward_params {
 };
 
 struct backward_maps {
-    struct tensor_map q, dout, k, v;
+    struct tensor_map q, dout, k, v, dk, dv;
 };
 
 // Where a query's term lies among its block's: a lane finds its four columns of every 16 side by side.
@@ -59,20 +66,4 @@ HOST_DEVICE struct extent query_block_extent(const struct attention_params *p, i
     rows.length = before < 0 ? 0 : int_clamp(rows.length - before, 0, tile_q);
     rows.start += rows.length ? before : 0;
     return rows;
-}
-
-// TMA fills in zeros past the end of a dimension, but knows nothing of the sequences in a packed tensor.
-// So such a tensor is mapped with RAGGED_ROWS rows and slots that lie one row apart, starting RAGGED_ROWS
-// before the data. A box is then placed so that its sequence ends where the rows do.
-#define RAGGED_ROWS 256
-
-struct box_place {
-    int row, slot;
-};
-
-// For a box that starts at a row of the sequence.
-HOST_DEVICE struct box_place place_box(bool packed, struct extent sequence, int row) {
-    int left = int_min(sequence.length - row, RAGGED_ROWS);
-    struct box_place ragged = {RAGGED_ROWS - left, sequence.start + row + left}, plain = {row, sequence.slot};
-    return packed ? ragged : plain;
 }

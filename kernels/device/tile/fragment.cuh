@@ -52,6 +52,12 @@ template <int TYPE, int N> DEVICE void pack_fragment(u32 (&packed)[N / 2], const
         packed[i] = pack_pair<TYPE>(values[2 * i], values[2 * i + 1]);
 }
 
+// Of an 8x8 matrix of 16-bit elements, spread over the warp like a quarter of a packed fragment.
+DEVICE u32 transpose_matrix(u32 pair) {
+    asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+    return pair;
+}
+
 // Transposes a 4x4 matrix of words among the four lanes of a row.
 DEVICE void transpose_among_row_lanes(u32 (&words)[4]) {
     UNROLL
@@ -65,6 +71,17 @@ DEVICE void transpose_among_row_lanes(u32 (&words)[4]) {
             words[i] = upper ? got : words[i];
             words[i + distance] = upper ? words[i + distance] : got;
         }
+    }
+}
+
+// 16 bytes to global memory.
+template <bool ALIGNED> DEVICE void store_chunk(char *to, const u32 (&words)[4]) {
+    if constexpr (ALIGNED) {
+        *(uint4 *)to = {words[0], words[1], words[2], words[3]};
+    } else {
+        UNROLL
+        for (int k = 0; k < 8; k++)
+            ((unsigned short *)to)[k] = words[k / 2] >> k % 2 * 16;
     }
 }
 
@@ -83,14 +100,7 @@ DEVICE void store_fragment(char *const (&rows)[2], const u32 (&packed)[N], int c
             transpose_among_row_lanes(words);
             if (!rows[half] || column >= columns)
                 continue;
-            auto *to = (unsigned short *)rows[half] + column;
-            if constexpr (ALIGNED) {
-                *(uint4 *)to = {words[0], words[1], words[2], words[3]};
-            } else {
-                UNROLL
-                for (int k = 0; k < 8; k++)
-                    to[k] = words[k / 2] >> k % 2 * 16;
-            }
+            store_chunk<ALIGNED>(rows[half] + 2 * column, words);
         }
     }
 }

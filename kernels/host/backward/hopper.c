@@ -1,13 +1,13 @@
 // The host side of device/backward/hopper.cu.
+#include "common/base/alloc.h"
 #include "kernels/host/backward/backward.h"
-#include "kernels/host/params.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/tma_cache.h"
 
 enum {
     WARPS = 12,
-    CONSUMER_WARPS = 8,
     WARPGROUP_ROWS = 64,
+    TILE_KEYS = 128,
     NARROW_HEAD_DIM = 128, // up to which one warpgroup holds both dk and dv
     BARRIER_BYTES = 512,   // and the description of two tiles
 };
@@ -32,76 +32,78 @@ static int dq_queries(const struct kernel_spec *spec) {
 
 static int shared_bytes(const struct kernel_spec *spec) {
     int row_bytes = 2 * (spec->head_dim + spec->head_dim_v), scores = spec->tile_q * spec->tile_k;
-    int keys = spec->kv_stages * spec->tile_k * row_bytes;
+    int keys = spec->tile_k / spec->cluster * row_bytes;
     int queries = spec->stages * (spec->tile_q * row_bytes + backward_term_bytes(spec));
-    int staging = spec->tma_store ? CONSUMER_WARPS * 16 * dq_queries(spec) * 4 : 0;
-    int factors = is_wide(spec) ? 4 * scores : 0;
-    return keys + queries + 2 * 2 * scores + staging + factors + BARRIER_BYTES;
+    int staged_row_bytes = int_max(4 * dq_queries(spec), 2 * int_max(spec->head_dim, spec->head_dim_v));
+    int staging = spec->tma_store * 2 * WARPGROUP_ROWS * staged_row_bytes;
+    return keys + queries + 2 * 2 * scores + staging + BARRIER_BYTES;
 }
 
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     backward_choose(problem, gpu, spec);
     bool wide = is_wide(spec);
     bool plain = !spec->alibi && !spec->dropout && !(spec->flags & FLAG_SOFTCAP);
-    if (wide)
-        spec->head_dim = ceil_div(spec->head_dim, WARPGROUP_ROWS) * WARPGROUP_ROWS;
-    spec->tile_k = wide ? WARPGROUP_ROWS : 2 * WARPGROUP_ROWS;
+    spec->cluster = wide ? 2 : 1;
+    spec->tile_k = TILE_KEYS;
     spec->tile_q = plain && spec->head_dim == 64 && spec->head_dim_v == 64 ? 128 : 64;
     spec->stages = 2;
-    spec->kv_stages = 1;
-    spec->ping_pong = !wide;
-    spec->tma_store = 1;
-    spec->tma_store = shared_bytes(spec) <= gpu->block_shared_bytes;
+    spec->ping_pong = spec->tma_store = !wide;
 }
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,
                      struct error *error) {
-    (void)gpu;
-    int tile_k = is_wide(spec) ? WARPGROUP_ROWS : 2 * WARPGROUP_ROWS;
-    if (spec->tile_k != tile_k)
-        return error_set(error, "tile_k must be %d at this head size", tile_k);
+    if (spec->tile_k != TILE_KEYS)
+        return error_set(error, "tile_k must be %d", TILE_KEYS);
+    if (is_wide(spec) && (spec->cluster != 2 || spec->tile_q != 64 || spec->tma_store))
+        return error_set(error, "head sizes over 128 need cluster=2, tile_q=64 and tma_store=0");
+    if (!is_wide(spec) && (spec->cluster != 1 || spec->tma_store < 1 || spec->tma_store > 2))
+        return error_set(error, "head sizes up to 128 need cluster=1, and tma_store=1 or 2");
     if (spec->tile_q % 16 || dq_queries(spec) % 16 || spec->tile_q < 32 || spec->tile_q > 128)
         return error_set(error, "tile_q must be a multiple of 16 (32 at head size 64) from 32 to 128");
-    if (spec->stages < 2 || spec->stages > 4 || spec->kv_stages < 1 || spec->kv_stages > 2)
-        return error_set(error, "stages must be from 2 to 4, and kv_stages 1 or 2");
+    if (spec->stages < 2 || spec->stages > 4)
+        return error_set(error, "stages must be from 2 to 4");
     spec->warps = WARPS;
     spec->threads = 32 * WARPS;
     spec->blocks_per_sm = 1;
     spec->shared_bytes = shared_bytes(spec);
-    return backward_check(problem, spec, error);
+    return backward_complete(problem, gpu, spec, error);
 }
 
-// See place_box().
-static void make_ragged(struct tma_view *view) {
-    view->sizes[3] = view->sizes[2] + 1;
-    view->sizes[2] = RAGGED_ROWS;
-    view->stride_bytes[2] = view->stride_bytes[1];
-    view->address = (void *)((uintptr_t)view->address - RAGGED_ROWS * view->stride_bytes[1]);
-}
-
-static bool make_map(const struct run *run, struct tensor tensor, bool of_keys, bool of_values,
-                     struct tensor_map *map, struct error *error) {
+static bool make_maps(const struct run *run, const struct backward_run *backward, struct backward_maps *maps,
+                      struct error *error) {
     const struct kernel_spec *spec = &run->plan->spec;
-    const struct attention_params *p = &run->params;
-    int dim = of_values ? p->head_dim_v : p->head_dim;
-    struct tma_shape shape = of_keys ? tma_key_shape(p, dim) : tma_query_shape(p, dim);
-    if (!p->batch || !shape.rows)
-        return true; // no step will load from it
-    struct tma_view view = tma_view_of(&tensor, 2, shape, of_values ? spec->head_dim_v : spec->head_dim, 1,
-                                       of_keys ? spec->tile_k : spec->tile_q, run->plan->gpu.ordinal);
-    if (of_keys ? p->cu_seqlens_k : p->cu_seqlens_q)
-        make_ragged(&view);
-    return tma_cache_get(&view, map, error);
+    const struct attention_params *p = &run->params, *split = &backward->p;
+    const struct backward_params *g = &backward->g;
+    int dim = p->head_dim, dim_v = p->head_dim_v, keys = spec->tile_k / spec->cluster;
+    const struct {
+        struct tensor_map *map;
+        const struct tensor *tensor;
+        struct tma_shape shape;
+        int tile_dim, box_rows;
+    } rows[] = {
+        {&maps->q, &p->q, tma_query_shape(p, dim), spec->head_dim, spec->tile_q},
+        {&maps->dout, &g->dout, tma_query_shape(p, dim_v), spec->head_dim_v, spec->tile_q},
+        {&maps->k, &p->k, tma_key_shape(p, dim), spec->head_dim, keys},
+        {&maps->v, &p->v, tma_key_shape(p, dim_v), spec->head_dim_v, keys},
+        {&maps->dk, &g->dk, tma_key_shape(split, dim), spec->head_dim, WARPGROUP_ROWS},
+        {&maps->dv, &g->dv, tma_key_shape(split, dim_v), spec->head_dim_v, WARPGROUP_ROWS},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (!p->batch || !rows[i].shape.rows)
+            continue; // no tile will touch it
+        struct tma_view view = tma_view_of(rows[i].tensor, 2, rows[i].shape, rows[i].tile_dim, 1,
+                                           rows[i].box_rows, run->plan->gpu.ordinal);
+        if (!tma_cache_get(&view, rows[i].map, error))
+            return false;
+    }
+    return true;
 }
 
 static kerf_status launch(const struct run *run, struct error *error) {
-    const struct attention_params *p = &run->params;
+    struct backward_run backward = backward_run_of(run);
     struct backward_maps maps = {0};
-    bool made = make_map(run, p->q, false, false, &maps.q, error) &&
-                make_map(run, tensor_of(run->args->dout), false, true, &maps.dout, error) &&
-                make_map(run, p->k, true, false, &maps.k, error) &&
-                make_map(run, p->v, true, true, &maps.v, error);
-    return made ? backward_launch(run, &maps, error) : KERF_CUDA_ERROR;
+    return make_maps(run, &backward, &maps, error) ? backward_launch(run, &backward, &maps, error)
+                                                   : KERF_CUDA_ERROR;
 }
 
 const struct kernel_family hopper_backward_family = {

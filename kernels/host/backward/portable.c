@@ -51,18 +51,19 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "tile_k must be 8 or 16 times warps");
     if (spec->tile_q != 32 && spec->tile_q != 64 && spec->tile_q != 128)
         return error_set(error, "tile_q must be 32, 64 or 128");
-    if (spec->stages != 1)
-        return error_set(error, "stages must be 1");
+    if (spec->stages != 1 || spec->cluster != 1 || spec->tma_store)
+        return error_set(error, "stages and cluster must be 1, and tma_store 0");
     spec->threads = 32 * spec->warps;
     spec->shared_bytes = shared_bytes(spec);
     if (!spec->blocks_per_sm)
         spec->blocks_per_sm = int_clamp(gpu->sm_shared_bytes / (spec->shared_bytes + RESERVED_SHARED_BYTES),
                                         1, 8 / spec->warps);
-    return backward_check(problem, spec, error);
+    return backward_complete(problem, gpu, spec, error);
 }
 
 static kerf_status launch(const struct run *run, struct error *error) {
-    return backward_launch(run, NULL, error);
+    struct backward_run backward = backward_run_of(run);
+    return backward_launch(run, &backward, NULL, error);
 }
 
 const struct kernel_family portable_backward_family = {

@@ -127,17 +127,6 @@ START_TEST(bad_lengths_stay_inside_the_tensor_and_the_workspace) {
 }
 END_TEST
 
-START_TEST(a_ragged_box_ends_with_its_sequence) {
-    struct extent sequence = {0, 7, 600};
-    for (int row = 0; row < sequence.length; row += 8) {
-        struct box_place place = place_box(true, sequence, row);
-        ck_assert_int_eq(place.row + place.slot - RAGGED_ROWS, sequence.start + row);
-        ck_assert_int_eq(RAGGED_ROWS - place.row, int_min(sequence.length - row, RAGGED_ROWS));
-        ck_assert_int_le(place.slot, sequence.start + sequence.length);
-    }
-}
-END_TEST
-
 START_TEST(a_lane_finds_its_terms_side_by_side) {
     for (int first = 0; first < 64; first += 16)
         for (int lane = 0; lane < 4; lane++)
@@ -152,6 +141,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_longest_sequences_do_not_overflow);
     tcase_add_test(tests, each_packed_row_lies_in_one_block);
     tcase_add_test(tests, bad_lengths_stay_inside_the_tensor_and_the_workspace);
-    tcase_add_test(tests, a_ragged_box_ends_with_its_sequence);
     tcase_add_test(tests, a_lane_finds_its_terms_side_by_side);
 }

@@ -1,87 +1,146 @@
 // The producer warpgroup. One warp takes tiles and loads their queries, and another loads their keys.
+//
+// A box that runs past the end of a packed sequence is trimmed: it lands at a barrier of the producer's own,
+// which zeroes the other rows before it tells the consumers.
 #pragma once
 
 #include "kernels/device/backward/hopper/storage.cuh"
+#include "kernels/device/tile/trim.cuh"
 
-DEVICE BoxCorner box_corner(bool packed, extent sequence, int row, int head) {
-    box_place place = place_box(packed, sequence, row);
-    return {0, head, place.row, place.slot};
+DEVICE BoxCorner box_corner(extent sequence, int row, int head) {
+    return {0, head, sequence.start + row, sequence.slot};
 }
 
-template <class Tile>
+template <class Tile, int BLOCKS = 1>
 DEVICE void load_box(char *tile, const tensor_map &map, BoxCorner corner, Barrier &done) {
     UNROLL
     for (int slab = 0; slab < Tile::SLABS; slab++) {
         corner.element = slab * Tile::SLAB_BYTES / 2;
-        tma_load(shared_address(tile) + slab * Tile::SLAB_STRIDE, map, corner, done);
+        tma_load<BLOCKS>(shared_address(tile) + slab * Tile::SLAB_STRIDE, map, corner, done);
     }
 }
 
-DEVICE void load_step(const Run &run, const backward_maps &maps, Storage &shared, const Work &work, Step step,
-                      u32 stage) {
-    Barrier &full = shared.control.queries.full[stage];
-    BoxCorner corner =
-        box_corner(run.p.cu_seqlens_q, work.queries, step.block * TILE_Q, step.head(run.p, work));
-    full.arrive_expecting(QTile::BYTES + DoutTile::BYTES + TERM_BYTES);
-    load_box<QTile>(shared.q[stage], maps.q, corner, full);
-    load_box<DoutTile>(shared.dout[stage], maps.dout, corner, full);
-    bulk_load(shared_address(shared.terms[stage]),
-              run.g.row_terms + (u64)step.record(run.p, work) * 2 * TILE_Q, TERM_BYTES, full);
+struct QueryLoader {
+    Run run;
+    const backward_maps &maps;
+    Storage &shared;
+    u32 item = 0, trim_parities = 0; // a bit for each stage
+
+    DEVICE void load(const Work &work, Step step) {
+        Control &control = shared.control;
+        u32 stage = control.queries.stage(item);
+        int rows = work.queries.length - step.block * TILE_Q;
+        bool trims = run.p.cu_seqlens_q && rows < TILE_Q;
+        control.queries.wait_for_room(item++);
+        if (elect_one())
+            start(work, step, stage, trims ? control.queries_to_trim[stage] : control.queries.full[stage]);
+        if (!trims)
+            return;
+        control.queries_to_trim[stage].wait(trim_parities >> stage & 1);
+        trim_parities ^= 1 << stage;
+        zero_rows_from<QTile>(shared.q[stage], rows);
+        zero_rows_from<DoutTile>(shared.dout[stage], rows);
+        if (elect_one())
+            control.queries.full[stage].arrive();
+    }
+
+    DEVICE void start(const Work &work, Step step, u32 stage, Barrier &done) const {
+        BoxCorner corner = box_corner(work.queries, step.block * TILE_Q, step.head(run.p, work));
+        shared.control.notes[stage] = {step, step.needs_mask(work), !step.next(run.p).is_in(work)};
+        done.arrive_expecting(QTile::BYTES + DoutTile::BYTES + TERM_BYTES);
+        // In a cluster, each block loads one of the two for both.
+        if (block_rank() == 0)
+            load_box<QTile, CLUSTER>(shared.q[stage], maps.q, corner, done);
+        if (block_rank() == CLUSTER - 1)
+            load_box<DoutTile, CLUSTER>(shared.dout[stage], maps.dout, corner, done);
+        bulk_load(shared_address(shared.terms[stage]),
+                  run.g.row_terms + (u64)step.record(run.p, work) * 2 * TILE_Q, TERM_BYTES, done);
+    }
+};
+
+// The first block of a cluster takes the tiles for both.
+DEVICE void publish_work(const Run &run, Control &control, u32 tile) {
+    Work &work = control.work[control.works.stage(tile)];
+    Barrier &full = control.works.full[control.works.stage(tile)];
+    control.works.wait_for_room(tile);
+    if (elect_one()) {
+        if (block_rank() == 0) {
+            take_work(run, work);
+            full.arrive();
+            if (CLUSTER > 1) {
+                fence_async_proxy();
+                copy_to_block(1, shared_address(&work), sizeof work, full);
+            }
+        } else {
+            full.arrive_expecting(sizeof work);
+        }
+    }
+    __syncwarp();
 }
 
 DEVICE void produce_work_and_queries(const Run &run, const backward_maps &maps, Storage &shared) {
     Control &control = shared.control;
-    u32 item = 0;
-    NO_UNROLL
-    for (u32 tile = 0;; tile++) {
-        Work &work = control.work[control.works.stage(tile)];
-        control.works.wait_for_room(tile);
-        if (elect_one()) {
-            take_work(run, work);
-            control.works.full[control.works.stage(tile)].arrive();
-        }
-        __syncwarp();
-        if (!work.valid)
-            return;
+    QueryLoader loader = {run, maps, shared};
+    u32 tile = 0;
+    publish_work(run, control, tile);
+    control.for_each_work([&](const Work &work) {
         NO_UNROLL
-        for (Step step = Step::first(work); step.is_in(work); step = step.next(run.p), item++) {
-            control.queries.wait_for_room(item);
-            if (elect_one())
-                load_step(run, maps, shared, work, step, control.queries.stage(item));
-        }
-    }
+        for (Step step = Step::first(work); step.is_in(work); step = step.next(run.p))
+            loader.load(work, step);
+        publish_work(run, control, ++tile);
+    });
 }
 
 // A buffer that is still in use leaves little time for the load, so its rows are drawn into L2 meanwhile.
 template <class Tile> DEVICE void prefetch_box(const tensor_map &map, BoxCorner corner) {
     corner.element = lane_index() * Tile::SLAB_BYTES / 2;
-    if (KV_STAGES == 1 && lane_index() < Tile::SLABS)
+    if (lane_index() < Tile::SLABS)
         tma_prefetch(map, corner);
     __syncwarp();
 }
 
-template <class Tile>
-DEVICE void load_when_free(Pipe<KV_STAGES> &pipe, u32 item, char (&tiles)[KV_STAGES][Tile::BYTES],
-                           const tensor_map &map, BoxCorner corner) {
-    u32 stage = pipe.stage(item);
-    pipe.wait_for_room(item);
-    if (elect_one()) {
-        pipe.full[stage].arrive_expecting(Tile::BYTES);
-        load_box<Tile>(tiles[stage], map, corner, pipe.full[stage]);
-    }
-}
+struct KeyLoader {
+    const attention_params &p;
+    const backward_maps &maps;
+    Storage &shared;
+    u32 item = 0, trimmed = 0;
 
-DEVICE void produce_keys(const attention_params &p, const backward_maps &maps, Storage &shared) {
-    u32 item = 0;
-    shared.control.for_each_work([&](const Work &work) {
-        if (!work.is_seen())
-            return;
-        BoxCorner corner = box_corner(p.cu_seqlens_k, work.keys, work.key_block * TILE_K, work.kv_head);
+    DEVICE void load(const Work &work) {
+        int first = work.key_block * TILE_K + block_rank() * BLOCK_KEYS;
+        int rows = p.cu_seqlens_k ? max(work.keys.length - first, 0) : BLOCK_KEYS;
+        BoxCorner corner = box_corner(work.keys, first, work.input_head);
         prefetch_box<KTile>(maps.k, corner);
         prefetch_box<VTile>(maps.v, corner);
-        // V is free first: the last dq still needs K.
-        load_when_free<VTile>(shared.control.values, item, shared.v, maps.v, corner);
-        load_when_free<KTile>(shared.control.keys, item, shared.k, maps.k, corner);
+        // K comes first, unless the last dq has yet to read it.
+        if (WIDE)
+            load_when_free<KTile>(shared.control.keys, shared.k, maps.k, corner, rows);
+        load_when_free<VTile>(shared.control.values, shared.v, maps.v, corner, rows);
+        if (!WIDE)
+            load_when_free<KTile>(shared.control.keys, shared.k, maps.k, corner, rows);
         item++;
+    }
+
+    template <class Tile>
+    DEVICE void load_when_free(Pipe<1> &pipe, char *tile, const tensor_map &map, BoxCorner corner, int rows) {
+        Barrier &done = rows < BLOCK_KEYS ? shared.control.keys_to_trim : pipe.full[0];
+        pipe.wait_for_room(item);
+        if (elect_one()) {
+            done.arrive_expecting(Tile::BYTES);
+            load_box<Tile>(tile, map, corner, done);
+        }
+        if (rows >= BLOCK_KEYS)
+            return;
+        done.wait(trimmed++ % 2);
+        zero_rows_from<Tile>(tile, rows);
+        if (elect_one())
+            pipe.full[0].arrive();
+    }
+};
+
+DEVICE void produce_keys(const attention_params &p, const backward_maps &maps, Storage &shared) {
+    KeyLoader loader = {p, maps, shared};
+    shared.control.for_each_work([&](const Work &work) {
+        if (work.is_seen())
+            loader.load(work);
     });
 }

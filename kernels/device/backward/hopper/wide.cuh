@@ -1,128 +1,191 @@
-// The consumers for head sizes over 128. Both warpgroups work on the same 64 keys: the first computes S and
-// holds dv, and hands the factors of dS to the second, which computes dP and holds dk.
+// The consumers for head sizes over 128, where a warpgroup has room for only one of dk and dv. Both work on
+// the same 64 keys: the first computes S and holds dv, and hands the factors of dS to the second, which
+// computes dP and holds dk.
 //
-// Each puts 64 dimensions of dq before either of its products, and sends them off while that product runs.
+// A dq for every 64 keys would be more than the L2 cache can add up. So two blocks form a cluster and
+// exchange their dS, and each of the four warpgroups computes 64 dimensions of dq for all 128 keys.
 #pragma once
 
+#include "kernels/device/backward/dq_sums.cuh"
 #include "kernels/device/backward/hopper/consumer.cuh"
 
 #if WIDE
-static_assert(HEAD_DIM % WARPGROUP_ROWS == 0, "dq comes in whole products");
-
 template <bool HOLDS_DK> struct WideConsumer : Consumer {
     using Consumer::Consumer;
     float sum[(HOLDS_DK ? HEAD_DIM : HEAD_DIM_V) / 2];
+    u32 keys[TILE_K / 4]; // k^T for this warp's dimensions of dq
+    Step previous;
 
     DEVICE void run_tiles() {
         control.for_each_work([&](const Work &next) {
             clear(sum);
-            if (open(next))
+            work = &next;
+            bool seen = warp_uniform(next.is_seen());
+            if (seen)
                 run_steps();
             if constexpr (HOLDS_DK)
                 store_dk(run, next, tile_row(), sum);
             else
                 store_dv(run, next, tile_row(), sum);
-            finish_adding();
+            if (seen)
+                run_last_dq();
         });
-        wait_for_staging();
     }
 
   private:
-    static constexpr int EARLY_DIM = HOLDS_DK ? 64 : 0, LATE_DIM = EARLY_DIM + 128;
+    static constexpr int WARP_DS_BYTES = 16 * 2 * TILE_Q;
+    static_assert(DsTile::SLABS == 1, "a warp's rows of dS lie together");
 
-    DEVICE void run_steps() {
-        control.keys.wait_for_item(tile);
-        if (HOLDS_DK)
-            control.values.wait_for_item(tile);
-        run_step<true>();
-        NO_UNROLL
-        while (next_step())
-            run_step<false>();
-        if (HOLDS_DK)
-            control.values.release(tile);
-        run_last_dq();
+    DEVICE int dq_dim() const {
+        return 16 * (block_rank() * CONSUMER_WARPS + warp);
+    }
+    DEVICE Pipe<1> &own_input() const {
+        return HOLDS_DK ? control.values : control.keys;
     }
 
-    // Runs one product, behind the dq of these dimensions if there are any.
-    template <bool FIRST, int DIM, class Start> DEVICE void run_product(Start start) {
-        constexpr bool WITH_DQ = !FIRST && DIM < HEAD_DIM;
-        float dq[DQ_QUERIES / 2];
-        wgmma_fence();
-        if (WITH_DQ)
-            start_dq(dq, DIM, 0);
-        start();
-        if (!FIRST && DIM == EARLY_DIM)
-            begin_adding();
-        if (WITH_DQ) {
-            wgmma_wait<1>();
-            pin(dq);
-            add_dq(dq, DIM, 0);
+    // Straight from global memory: half of the keys are in the other block.
+    DEVICE void load_keys() {
+        int first = work->key_block * TILE_K + lane_row(0), count = work->keys.length - first;
+        const char *row =
+            tensor_row(&run.p.k, 2, work->keys.slot, work->keys.start + first, work->input_head);
+        const auto *pair = (const u32 *)row + (dq_dim() + lane_column()) / 2;
+        UNROLL
+        for (int key = 0; key < TILE_K; key += 8, pair += 4 * run.p.k.row_stride) {
+            UNROLL
+            for (int half = 0; half < 2; half++)
+                keys[key / 4 + half] =
+                    key < count && dq_dim() + 8 * half < run.p.head_dim ? pair[4 * half] : 0;
         }
-        wgmma_wait<0>();
+    }
+
+    DEVICE void run_steps() {
+        load_keys();
+        own_input().wait_for_item(tile);
+        run_step<true>();
+        UNROLL
+        for (u32 &pair : keys)
+            pair = transpose_matrix(pair);
+        pin(keys);
+        NO_UNROLL
+        while (!warp_uniform(last))
+            run_step<false>();
+        tile++;
+    }
+
+    // The factors wait where the dS that they become will lie.
+    DEVICE u32 factors_address(int i) const {
+        return own_ds_rows() + 128 * i + 16 * lane_index();
     }
 
     DEVICE void weigh(float (&scores)[TILE_Q / 2], u32 (&weights)[TILE_Q / 4]) const {
-        fragment().weigh(scores, weights, needs_mask(blocks.unmasked, step));
-        UNROLL
-        for (int i = 0; i < TILE_Q / 2; i += 4)
-            shared.factors[i / 4][threadIdx.x % WARPGROUP_THREADS] = {scores[i], scores[i + 1], scores[i + 2],
-                                                                      scores[i + 3]};
-        arrive(control.factors_ready);
+        u32 factors[TILE_Q / 4];
+        fragment().weigh(scores, weights, masked);
         fragment().finish_weights(scores, weights);
+        pack_fragment<DTYPE>(factors, scores);
+        control.ds.wait_for_room(item);
+        UNROLL
+        for (int i = 0; i < TILE_Q / 4; i += 4)
+            store_shared(factors_address(i), {factors[i], factors[i + 1], factors[i + 2], factors[i + 3]});
+        arrive(control.factors_ready[item % 2]);
     }
 
-    // Once every warp has reached this step, none reads the dS whose buffer the new one takes.
     DEVICE void differentiate(float (&dp)[TILE_Q / 2], u32 (&ds)[TILE_Q / 4]) const {
         float factors[TILE_Q / 2];
-        control.factors_ready.wait(item % 2);
+        control.factors_ready[item % 2].wait(control.ds.parity(item));
         UNROLL
-        for (int i = 0; i < TILE_Q / 2; i += 4) {
-            float4 four = shared.factors[i / 4][threadIdx.x % WARPGROUP_THREADS];
-            factors[i] = four.x, factors[i + 1] = four.y, factors[i + 2] = four.z, factors[i + 3] = four.w;
+        for (int i = 0; i < TILE_Q / 4; i += 4) {
+            uint4 bytes = load_shared(factors_address(i));
+            u32 pairs[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
+            UNROLL
+            for (int k = 0; k < 4; k++) {
+                float2 pair = unpack_pair<DTYPE>(pairs[k]);
+                factors[2 * (i + k)] = pair.x, factors[2 * (i + k) + 1] = pair.y;
+            }
         }
         fragment().differentiate(factors, dp, ds);
+        __syncwarp();
         share_ds(ds);
-        arrive(control.ds_ready);
+    }
+
+    // Each warp expects as many bytes from the other block as it sends there.
+    DEVICE void exchange_ds() const {
+        Barrier &full = control.ds.full[item % 2];
+        fence_async_proxy();
+        __syncwarp();
+        if (elect_one()) {
+            full.arrive_expecting(WARP_DS_BYTES);
+            copy_to_block(block_rank() ^ 1, own_ds_rows(), WARP_DS_BYTES, full);
+        }
+        __syncwarp();
+    }
+
+    // dq^T = k^T dS^T of the previous step.
+    DEVICE void start_dq(float (&dq)[TILE_Q / 2]) const {
+        MatrixDescriptor<DsTile> b(shared_address(shared.ds[(item - 1) % 2]));
+        UNROLL
+        for (int depth = 0; depth < TILE_K / 16; depth++)
+            wgmma_registers<DTYPE, true>(dq, &keys[4 * depth], b.transposed(depth), depth > 0);
+        wgmma_commit();
+    }
+
+    template <int PENDING> DEVICE void finish_dq(float (&dq)[TILE_Q / 2]) {
+        u32 record = previous.record(run.p, *work);
+        if (DETERMINISTIC)
+            await_turns(run.g, record, CLUSTER * CONSUMER_WARPS * turn_at(run.p, *work, previous));
+        wgmma_wait<PENDING>();
+        pin(dq);
+        control.ds.release<CLUSTER>(item - 1);
+        if (HEAD_DIM == 256 || dq_dim() < HEAD_DIM)
+            add_to_sums(dq_fragment(run.g, record, dq_dim(), 0), dq);
+    }
+
+    DEVICE void end_dq_turn() const {
+        if (DETERMINISTIC)
+            end_turn(run.g, previous.record(run.p, *work));
     }
 
     template <bool FIRST> DEVICE void run_step() {
-        float product[TILE_Q / 2];
+        float product[TILE_Q / 2], dq[TILE_Q / 2];
         u32 packed[TILE_Q / 4];
-        // That dS also shows that the factors have been read.
+        open_step();
+        wgmma_fence();
+        HOLDS_DK ? start_dp(product) : start_scores(product);
+        wgmma_wait<0>();
+        pin(product);
+        if (last)
+            own_input().release(tile);
+        HOLDS_DK ? differentiate(product, packed) : weigh(product, packed);
+        pin(sum), pin(packed);
+
         if (!FIRST)
             wait_for_previous_ds();
-        if (HOLDS_DK)
-            arrive(control.factors_ready);
-        control.queries.wait_for_item(item);
-        run_product<FIRST, EARLY_DIM>([&] { HOLDS_DK ? start_dp(product) : start_scores(product); });
-        pin(product);
-        HOLDS_DK ? differentiate(product, packed) : weigh(product, packed);
-        pin(packed);
-        run_product<FIRST, LATE_DIM>([&] {
-            if constexpr (HOLDS_DK)
-                start_sum<QTile>(sum, packed, shared.q[stage()]);
-            else
-                start_sum<DoutTile>(sum, packed, shared.dout[stage()]);
-        });
+        wgmma_fence();
+        if (!FIRST)
+            start_dq(dq);
+        if constexpr (HOLDS_DK) {
+            start_sum<QTile>(sum, packed, shared.q[stage()]);
+            exchange_ds();
+        } else {
+            start_sum<DoutTile>(sum, packed, shared.dout[stage()]);
+        }
+        if (!FIRST)
+            finish_dq<1>(dq);
+        Step done = control.notes[stage()].step;
+        wgmma_wait<0>();
         pin(sum), pin(packed);
-        control.queries.release(item);
+        close_step();
+        if (!FIRST)
+            end_dq_turn();
+        previous = done;
     }
 
     DEVICE void run_last_dq() {
-        float early[DQ_QUERIES / 2], late[DQ_QUERIES / 2];
+        float dq[TILE_Q / 2];
         wait_for_previous_ds();
         wgmma_fence();
-        if (EARLY_DIM < HEAD_DIM)
-            start_dq(early, EARLY_DIM, 0);
-        if (LATE_DIM < HEAD_DIM)
-            start_dq(late, LATE_DIM, 0);
-        wgmma_wait<0>();
-        control.keys.release(tile++);
-        begin_adding();
-        if (EARLY_DIM < HEAD_DIM)
-            pin(early), add_dq(early, EARLY_DIM, 0);
-        if (LATE_DIM < HEAD_DIM)
-            pin(late), add_dq(late, LATE_DIM, 0);
+        start_dq(dq);
+        finish_dq<0>(dq);
+        end_dq_turn();
     }
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/device/forward/hopper/storage.cuh"
+#include "kernels/device/tile/trim.cuh"
 
 template <class Tile, int BLOCKS = 1>
 DEVICE void load_slabs(u32 tile, const tensor_map &map, BoxCorner corner, Barrier &done) {
@@ -84,20 +85,6 @@ DEVICE void produce_work_and_keys(const Block &b) {
     }
 }
 
-// TMA fills in zeros past the tensor's end, but not past a sequence's. Those rows may hold NaN, which a
-// weight of 0 would not cancel.
-DEVICE void zero_rows_from(const char *tile, int first_row) {
-    NO_UNROLL
-    for (int byte = first_row * VTile::SLAB_BYTES + 16 * lane_index(); byte < VTile::SLAB_STRIDE;
-         byte += 16 * 32) {
-        UNROLL
-        for (int slab = 0; slab < VTile::SLABS; slab++)
-            store_shared(shared_address(tile) + slab * VTile::SLAB_STRIDE + byte, {0, 0, 0, 0});
-    }
-    fence_async_proxy();
-    __syncwarp();
-}
-
 // The blocks of a cluster each load a share of the head dimension.
 DEVICE void load_transposed_values(const Block &b, const Work &work, int block, const char *tile,
                                    Barrier &done) {
@@ -133,7 +120,7 @@ DEVICE void produce_values(const Block &b) {
             } else {
                 box.load<VTile>(b.shared.v[stage], b.maps.v, control.last_values);
                 control.last_values.wait(trimmed++ % 2);
-                zero_rows_from(b.shared.v[stage], keys);
+                zero_rows_from<VTile>(b.shared.v[stage], keys);
                 if (elect_one())
                     full.arrive();
             }
