@@ -97,11 +97,11 @@ void phases_run(struct reduction *reduction, bool resumed) {
     for (bool confirmed = false; !confirmed;) {
         if (!search_run(search, (struct goal){0}) || !search_explore(search))
             return;
+        tidy_up(reduction);
         // Includes may be there only to make up for the implicit headers that a shortcut left out.
         if (search->current.level > 1 && hash_of_includes(search->current.candidate) &&
             !search_run(search, (struct goal){.only_pass = "includes", .full_headers = true}))
             return;
-        tidy_up(reduction);
         if (!search_confirm(search, &confirmed))
             return;
     }

@@ -37,9 +37,9 @@ static void run_test(struct job *job) {
         job->real = true;
     }
     double start = clock_seconds();
-    for (int level = MAX_LEVELS - 1; job->verdict == VERDICT_KEPT && level > job->level; level--)
-        if (job->probes[level] && test_at(job, level, &job->probe_outputs[level]) == VERDICT_KEPT)
-            job->level = level;
+    while (job->verdict == VERDICT_KEPT && job->level < job->lightest &&
+           test_at(job, job->level + 1, &job->probe_output) == VERDICT_KEPT)
+        job->level++;
     job->probe_seconds = clock_seconds() - start;
 }
 

@@ -19,8 +19,8 @@ struct job {
 
     // JOB_TEST
     int level;
-    bool probes[MAX_LEVELS]; // the cheaper levels to try after a success
-    bool cautious;           // a shortcut's success counts only if the real command agrees
+    int lightest;  // after a success, go on to cheaper levels, up to this one, while they show the failure
+    bool cautious; // a shortcut's success counts only if the real command agrees
     struct proposal *proposal;
     edit_set batch;
     size_t generation;
@@ -30,7 +30,7 @@ struct job {
 
     enum verdict verdict;
     bool real; // the real command gave the verdict
-    struct strbuf output, probe_outputs[MAX_LEVELS];
+    struct strbuf output, probe_output;
     struct facts *facts;
     struct error error;
     int runs;

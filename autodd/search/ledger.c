@@ -66,8 +66,7 @@ void ledger_free_job(struct job *job) {
     proposal_release(job->proposal);
     vec_release(&job->batch);
     strbuf_release(&job->output);
-    for (int i = 0; i < MAX_LEVELS; i++)
-        strbuf_release(&job->probe_outputs[i]);
+    strbuf_release(&job->probe_output);
     if (job->facts)
         facts_free(job->facts);
     free(job);
@@ -218,9 +217,8 @@ static void absorb_test(struct search *search, struct job *job) {
     if (job->verdict == VERDICT_CUT_SHORT)
         return;
     bool kept = job->verdict == VERDICT_KEPT;
-    for (int level = job->level + 1; kept && level < MAX_LEVELS; level++)
-        if (job->probes[level])
-            blocker_learn(&search->blockers[level], job->candidate, &job->probe_outputs[level]);
+    if (kept && job->level < job->lightest)
+        blocker_learn(&search->blockers[job->level + 1], job->candidate, &job->probe_output);
     if (job->runs) {
         struct pass_record *record = &search->beliefs.passes[job->batch.items[0]->pass - pass_table];
         record->tests++;

@@ -105,12 +105,10 @@ static bool is_progress(const struct job *job, const struct cached_verdict *cach
 static void choose_probes(const struct search *search, struct job *job) {
     if (search->goal.full_headers || search->goal.own_flags)
         return;
-    // A level that is blocked has all that the cheaper ones have.
-    for (int level = job->level + 1; level <= search->lightest; level++) {
-        if (blocker_holds(&search->blockers[level], job->candidate))
-            break;
-        job->probes[level] = true;
-    }
+    job->lightest = job->level;
+    while (job->lightest < search->lightest &&
+           !blocker_holds(&search->blockers[job->lightest + 1], job->candidate))
+        job->lightest++;
 }
 
 // Starts a test of the batch, which it takes over, unless the verdict is known.
@@ -224,28 +222,46 @@ bool search_confirm(struct search *search, bool *confirmed) {
     return search->state == SEARCH_GOING;
 }
 
-// Tests at the levels from `lightest` down to `heaviest`, and returns the first job that succeeds, or NULL.
-static struct job *find_level(struct search *search, struct candidate *candidate, int lightest,
-                              int heaviest) {
-    for (int level = lightest; level >= heaviest && search->state == SEARCH_GOING; level--) {
-        struct job *job = ledger_new_job(search, JOB_TEST, candidate_retain(candidate));
-        job->level = level;
-        ledger_finish_job(search, job);
-        if (search->trace)
-            ledger_note(search, "%7.2f %s %zu tokens, level %d, %.2f s", clock_seconds() - search->started,
-                        job->verdict == VERDICT_KEPT ? "KEPT" : "lost", candidate->tokens, level,
-                        job->seconds);
-        if (job->verdict == VERDICT_KEPT)
-            return job;
-        if (job->verdict == VERDICT_LOST && lightest > heaviest)
-            blocker_learn(&search->blockers[level], candidate, &job->output);
-        ledger_free_job(job);
-    }
+// NULL unless the candidate fails at that level.
+static struct job *try_level(struct search *search, struct candidate *candidate, int level, bool probing) {
+    if (search->state != SEARCH_GOING)
+        return NULL;
+    struct job *job = ledger_new_job(search, JOB_TEST, candidate_retain(candidate));
+    job->level = level;
+    ledger_finish_job(search, job);
+    if (search->trace)
+        ledger_note(search, "%7.2f %s %zu tokens, level %d, %.2f s", clock_seconds() - search->started,
+                    job->verdict == VERDICT_KEPT ? "KEPT" : "lost", candidate->tokens, level, job->seconds);
+    if (job->verdict == VERDICT_KEPT)
+        return job;
+    if (probing)
+        blocker_learn(&search->blockers[level], candidate, &job->output);
+    ledger_free_job(job);
     return NULL;
 }
 
+// The successful test at the cheapest level from `heaviest` on, or NULL. Few programs start out at the very
+// cheapest, so this begins with the one before it.
+static struct job *find_level(struct search *search, struct candidate *candidate, int heaviest) {
+    int first = search->lightest > 1 ? search->lightest - 1 : search->lightest;
+    struct job *job = NULL;
+    for (int level = first; level >= heaviest && !job; level--)
+        job = try_level(search, candidate, level, true);
+    struct job *cheaper = job && job->level == first && first < search->lightest
+                              ? try_level(search, candidate, search->lightest, true)
+                              : NULL;
+    if (cheaper)
+        ledger_free_job(job);
+    return cheaper ? cheaper : job;
+}
+
 void search_choose_level(struct search *search) {
-    struct job *job = find_level(search, search->current.candidate, search->lightest, 1);
+    // The other workers have nothing better to do meanwhile.
+    if (search->lightest && search->oracle->worker_count > 1) {
+        search->proposal = search->proposal ? search->proposal : proposal_create(search->current.candidate);
+        start_facts_if_wanted(search, true);
+    }
+    struct job *job = find_level(search, search->current.candidate, 1);
     search->current.level = search->confirmed.level = job ? job->level : 0;
     if (!job) // not even the most faithful shortcut shows this failure
         search->lightest = 0;
@@ -255,9 +271,9 @@ void search_choose_level(struct search *search) {
 bool search_adopt(struct search *search, struct candidate *candidate, bool unrelated) {
     int level = search->current.level;
     bool same = candidate->hash == search->current.candidate->hash;
-    struct job *job =
-        same ? NULL
-             : find_level(search, candidate, unrelated ? search->lightest : level, unrelated ? 0 : level);
+    struct job *job = same        ? NULL
+                      : unrelated ? find_level(search, candidate, 0)
+                                  : try_level(search, candidate, level, false);
     if (job) {
         ledger_set_current(search, candidate, job->level);
         if (unrelated)
