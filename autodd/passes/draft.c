@@ -83,12 +83,11 @@ void draft_delete_item(struct pass_context *c, uint32_t first, uint32_t end) {
 void draft_delete_node(struct pass_context *c, uint32_t n) {
     const struct node *node = &c->nodes[n];
     bool is_last_after_colon = c->at[node->first - 1].word == ':' && c->at[node->end].word != ',';
-    if (node->flags & NODE_IN_LIST && is_last_after_colon)
+    bool is_else = node->flags & NODE_IS_BRANCH && c->at[node->first - 1].word == KW_ELSE;
+    if (is_else || (node->flags & NODE_IN_LIST && is_last_after_colon))
         draft_delete(c, node->first - 1, node->end);
     else if (node->flags & NODE_IN_LIST)
         draft_delete_item(c, node->first, node->end);
-    else if (node->flags & NODE_IS_BRANCH && c->at[node->first - 1].word == KW_ELSE)
-        draft_delete(c, node->first - 1, node->end);
     else if (node->flags & NODE_IS_BRANCH)
         draft_replace(c, node->first, node->end, node->kind == NODE_BLOCK ? "{}" : ";");
     else if (node->flags & NODE_EMBEDDED)

@@ -104,9 +104,11 @@ void scan_declarator(const struct tokens *tokens, uint32_t t, uint32_t limit, st
         if (past != t || class == WORD_SPECIFIER) {
             note_specifier(tokens, t, past, found);
             t = past != t ? past : t + 1;
-        } else if (found->name) {
+            continue;
+        }
+        if (found->name)
             break;
-        } else if (class == WORD_TYPE) {
+        if (class == WORD_TYPE) {
             if (word_class(at[t - 1].word) != WORD_TYPE)
                 found->type = 0;
             add_to_type(found, t, t + 1);

@@ -154,7 +154,7 @@ static void add_function_name(struct walk *walk, struct strbuf *call, struct cla
     struct strbuf arguments = {0};
     add_arguments(walk, &arguments, function);
     int known = (int)strcspn(strbuf_text(&arguments), "?");
-    known -= known && arguments.data[known] ? 2 : 0;
+    known -= known && (size_t)known < arguments.len ? 2 : 0;
     if (known)
         strbuf_addf(call, " <%.*s>", known, arguments.data);
     strbuf_release(&arguments);

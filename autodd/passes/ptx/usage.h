@@ -19,6 +19,6 @@ bool ptx_is_used(const struct ptx_usage *usage, const struct ptx_statement *stat
 bool ptx_is_frozen(const struct pass_context *c, const struct ptx_statement *statement);
 
 #define FOR_STATEMENTS(statement, c)                                                                         \
-    for (const struct ptx_statement *statement = (c)->unit->statements.items;                                \
+    for (const struct ptx_statement *(statement) = (c)->unit->statements.items;                              \
          (statement) && (statement) < (c)->unit->statements.items + (c)->unit->statements.len;               \
          (statement)++)

@@ -67,8 +67,11 @@ static bool repair_quoted(struct cut_memory *memory, const struct cut *cut, cons
 static bool repair_from_quotations(struct cut_memory *memory, const struct cut *cut, char *at) {
     bool learnt = false;
     // gcc's curly quotes become straight ones.
-    for (char *curly = at; curly && (curly = strstr(curly, "\xe2\x80")) && curly[2]; curly += 3)
-        memcpy(curly, curly[2] == '\x98' ? "  '" : "'  ", 3);
+    for (char *curly = at; (curly = strstr(curly, "\xe2\x80")) && curly[2]; curly += 3) {
+        size_t quote = curly[2] == '\x98' ? 2 : 0;
+        memset(curly, ' ', 3);
+        curly[quote] = '\'';
+    }
     while (at && (at = strpbrk(at, "\"'"))) {
         char *close = strchr(at + 1, *at);
         if (close)

@@ -83,7 +83,7 @@ static void propose_caller(struct pass_context *c, uint32_t n, const char *calle
         c->nodes[fact_on(c, FACT_CALLER, c->nodes[n].name) ? 0 : node_outermost(c->unit, n)].end - 1;
     draft_insert_after(c, last,
                        text_format(c, "\n%svoid %s%s\n", is_device ? "__global__ " : "", name, caller));
-    emit_with_cut(c, n, caller, hash_text(caller), 0.1f);
+    emit_with_cut(c, n, caller, hash_text(caller), is_device ? 0.1f : 0.03f);
 }
 
 // Only a function that is two calls or more from a root has callers worth losing.

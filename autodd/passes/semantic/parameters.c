@@ -1,5 +1,6 @@
 // Removes a function's parameter together with its arguments.
 #include "autodd/passes/passes.h"
+#include "autodd/passes/semantic/roles.h"
 #include "autodd/passes/semantic/uses.h"
 
 enum { MAX_PARAMETERS = 64 };
@@ -62,8 +63,12 @@ static void draft_removal(struct pass_context *c, struct signature *signature, s
         draft_delete_node(c, signature->parameters.items[index]);
     }
     for (size_t i = 0; i < signature->calls.len; i++) {
-        split_list(c->unit, signature->calls.items[i], &signature->arguments);
-        if (index < signature->arguments.len)
+        uint32_t open = signature->calls.items[i];
+        split_list(c->unit, open, &signature->arguments);
+        // "T x();" would declare a function.
+        if (signature->arguments.len == 1 && !index && c->nodes[c->unit->owner[open]].name == open - 1)
+            draft_delete(c, open, token_skip(c->tokens, open));
+        else if (index < signature->arguments.len)
             draft_delete_item(c, signature->arguments.items[index].first,
                               signature->arguments.items[index].end);
     }
@@ -86,9 +91,9 @@ static void propose_parameter(struct pass_context *c, uint32_t n, struct signatu
     if (!declares_something_used(c, p)) {
         draft_removal(c, signature, index);
         draft_emit(c, parameter->first, 0,
-                   prior_of_deletion(c, c->nodes[n].flags & NODE_IS_OPERATOR ? 0.3f
-                                        : c->nodes[n].header                 ? 0.65f
-                                                                             : 0.9f));
+                   prior_of_deletion(c, is_overloaded(c, n)  ? 0.35f
+                                        : c->nodes[n].header ? 0.65f
+                                                             : 0.9f));
         return;
     }
     if (!c->nodes[n].body || parameter->flags & NODE_IS_PACK || !find_outside_uses(c, p, &signature->uses))

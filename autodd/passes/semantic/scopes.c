@@ -45,11 +45,23 @@ static bool serves_as_namespace(const struct pass_context *c, uint32_t n, const 
     return uses->len && !c->nodes[n].header && !c->nodes[n].value && !(c->nodes[n].flags & NODE_EMBEDDED);
 }
 
+// Joins a namespace to the one just before it.
+static void propose_joining(struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n], *before = &c->nodes[c->unit->owner[node->first - 1]];
+    if (before->kind != NODE_NAMESPACE || before->end != node->first || !node->name ||
+        c->names->symbol_of[before->name] != c->names->symbol_of[node->name])
+        return;
+    draft_delete(c, node->first - 1, node->body + 1);
+    draft_emit(c, node->first, 1, 0.99f);
+}
+
 void propose_flatten(struct pass_context *c) {
     index_vec uses = {0};
     FOR_NODES(n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t symbol = names_declared_by(c->unit, n);
+        if (node->kind == NODE_NAMESPACE)
+            propose_joining(c, n);
         if ((node->kind != NODE_NAMESPACE && node->kind != NODE_CLASS) ||
             (symbol && c->names->symbols.items[symbol].declaration != n) ||
             !names_uses(

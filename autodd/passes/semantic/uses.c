@@ -68,7 +68,7 @@ static bool add_dependents(const struct pass_context *c, uint32_t n, index_vec *
     return fits;
 }
 
-size_t draft_delete_with_uses(struct pass_context *c, uint32_t n) {
+float draft_delete_with_uses(struct pass_context *c, uint32_t n) {
     index_vec doomed = {0};
     vec_push(&doomed, n);
     if (leads_few_declarations(c, n))
@@ -78,10 +78,15 @@ size_t draft_delete_with_uses(struct pass_context *c, uint32_t n) {
     for (size_t i = 0; i < doomed.len && fits; i++)
         fits = add_dependents(c, doomed.items[i], &doomed);
     size_t count = fits ? doomed.len : 0;
-    for (size_t i = 0; i < count; i++)
+    float compiles = count ? 0.5f + 0.45f / (float)count : 0;
+    for (size_t i = 0; i < count; i++) {
         draft_delete_node(c, doomed.items[i]);
+        // Nothing shows who needs a constructor or an operator.
+        if (c->nodes[doomed.items[i]].flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR))
+            compiles *= 0.3f;
+    }
     vec_release(&doomed);
-    return count;
+    return compiles;
 }
 
 static bool ends_head_or_block(const struct pass_context *c, uint32_t t) {
@@ -166,9 +171,9 @@ void propose_declarations_with_uses(struct pass_context *c) {
         if (c->nodes[n].kind == NODE_NAMESPACE || !node_is_item(c->unit, n) ||
             !declares_something_used(c, n) || (c->nodes[n].name && !leads_few_declarations(c, n)))
             continue;
-        size_t count = draft_delete_with_uses(c, n);
-        if (count)
-            draft_emit(c, c->nodes[n].first, 0, prior_of_deletion(c, 0.3f + 0.8f / (float)count));
+        float compiles = draft_delete_with_uses(c, n);
+        if (compiles > 0)
+            draft_emit(c, c->nodes[n].first, 0, prior_of_deletion(c, compiles * 0.9f));
     }
 }
 

@@ -8,9 +8,9 @@ enum { MAX_COUPLED_USES = 96 };
 
 // Also looks at the declarators of a group and the enumerators of an enum.
 bool declares_something_used(const struct pass_context *c, uint32_t n);
-// Drafts the removal of a node, of the statements and declarations that use it, and so on. Returns how many
-// nodes go, or 0, with nothing drafted, if they are too many.
-size_t draft_delete_with_uses(struct pass_context *c, uint32_t n);
+// Drafts the removal of a node, of the statements and declarations that use it, and so on. Returns the
+// chance that the rest compiles, or 0, with nothing drafted, if they are too many.
+float draft_delete_with_uses(struct pass_context *c, uint32_t n);
 // Sets `uses` to those of what node `n` declares that lie outside it. False if they are too many.
 bool find_outside_uses(const struct pass_context *c, uint32_t n, index_vec *uses);
 // A use with its qualifiers and template arguments, or with its object if that is a plain name.

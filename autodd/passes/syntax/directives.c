@@ -39,12 +39,23 @@ bool is_inert_directive(const struct tokens *tokens, uint32_t t) {
            is_line_marker(tokens, t);
 }
 
+// A header is often named after what it declares, and its folder after their namespace.
+static float include_prior(const struct pass_context *c, const char *path, const char *end) {
+    struct word first = next_identifier(&path, end), stem = first;
+    for (struct word part; (part = next_identifier(&path, end)).len;)
+        stem = part.text[-1] == '/' ? part : stem;
+    if (word_find(&c->tokens->table, stem.text, stem.len))
+        return 0.15f;
+    return stem.text != first.text && !word_find(&c->tokens->table, first.text, first.len) ? 0.9f : 0.75f;
+}
+
 void propose_includes(struct pass_context *c) {
     FOR_TOKENS(t, c) {
-        if (!directive_rest(c->tokens, t, "include"))
+        const char *path = directive_rest(c->tokens, t, "include");
+        if (!path)
             continue;
         draft_delete(c, t, t + 1);
-        draft_emit(c, t, 0, 0.6f);
+        draft_emit(c, t, 0, include_prior(c, path, c->unit->text + token_stop(c->tokens, t)));
     }
 }
 

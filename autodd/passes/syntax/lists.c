@@ -46,6 +46,8 @@ void propose_lists(struct pass_context *c) {
             if (word == '(' && c->nodes[names_declaration_of(c->unit, t - 1)].kind == NODE_FUNCTION &&
                 i + 1 < items.len)
                 continue;
+            if (word == '(' && items.len == 1 && c->nodes[c->unit->owner[t]].name == t - 1)
+                continue;
             if (word != KW_LAUNCH || i > 1)
                 draft_delete_item(c, items.items[i].first, items.items[i].end);
             draft_emit(c, items.items[i].first, 0,

@@ -34,7 +34,9 @@ void propose_qualifiers(struct pass_context *c) {
         else if (word == KW_PUBLIC || word == KW_PRIVATE || word == KW_PROTECTED)
             propose_deletion(c, t, t + 1 + (c->at[t + 1].word == ':'), word == KW_PUBLIC ? 0.4f : 0.85f);
         else if (word == KW_THIS && c->at[t + 1].word == KW_ARROW)
-            propose_deletion(c, t, t + 2, 0.7f);
+            propose_deletion(c, t, t + 2,
+                             c->nodes[node_around(c->unit, c->unit->owner[t], NODE_CLASS)].value ? 0.2f
+                                                                                                 : 0.8f);
         else if (token_opens(c->tokens, t, KW_LAUNCH))
             propose_deletion(c, t, token_skip(c->tokens, t), 0.05f);
     }

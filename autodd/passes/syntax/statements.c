@@ -27,9 +27,9 @@ void propose_statements(struct pass_context *c) {
         if (!is_statement(c, n) || fills_a_body(c, node))
             continue;
         if (declares_something_used(c, n)) {
-            size_t count = draft_delete_with_uses(c, n);
-            if (count)
-                draft_emit(c, node->first, 1, prior_of_deletion(c, count > 1 ? 0.8f : 0.9f));
+            float compiles = draft_delete_with_uses(c, n);
+            if (compiles > 0)
+                draft_emit(c, node->first, 1, prior_of_deletion(c, 0.5f + compiles / 2));
         } else {
             draft_delete_node(c, n);
             draft_emit(c, node->first, node->flags & NODE_IN_LIST ? 2 : 0,
@@ -78,6 +78,22 @@ static void propose_lambda_body(struct pass_context *c, uint32_t n) {
     draft_emit(c, c->nodes[n].body, 0, 0.25f);
 }
 
+static bool must_be_block(const struct pass_context *c, const struct node *node) {
+    const struct node *parent = &c->nodes[node->parent];
+    return node->flags & NODE_EMBEDDED ||
+           (node->flags & NODE_IS_BRANCH &&
+            (parent->kind != NODE_CONTROL || c->at[parent->first].word == KW_TRY));
+}
+
+static void propose_without_handlers(struct pass_context *c, const struct node *function) {
+    uint32_t keyword = (function->value ? function->value : function->body) - 1;
+    if (c->at[keyword].word != KW_TRY)
+        return;
+    draft_delete(c, keyword, keyword + 1);
+    draft_delete(c, token_skip(c->tokens, function->body), function->end);
+    draft_emit(c, keyword, 0, prior_of_deletion(c, 0.98f));
+}
+
 void propose_unwrap(struct pass_context *c) {
     FOR_NODES(n, c) {
         const struct node *node = &c->nodes[n];
@@ -85,7 +101,9 @@ void propose_unwrap(struct pass_context *c) {
             propose_branch(c, node->parent, n);
         if (node->kind == NODE_LAMBDA)
             propose_lambda_body(c, n);
-        if (node->kind == NODE_BLOCK && !(node->flags & NODE_EMBEDDED))
+        if (node->kind == NODE_FUNCTION && node->body)
+            propose_without_handlers(c, node);
+        if (node->kind == NODE_BLOCK && !must_be_block(c, node))
             draft_keep_only(c, extent(node), unbraced(c, n, node->flags & NODE_IS_BRANCH));
         else if (node->kind == NODE_VARIABLE && c->at[node->value].word == '=' &&
                  !(node->flags & NODE_IN_LIST) && is_statement(c, n) && !declares_something_used(c, n))
