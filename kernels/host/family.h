@@ -23,7 +23,6 @@ struct kernel_family {
     const char *source;                                             // below kernels/device
     const char *helpers[MAX_HELPER_KERNELS];                        // kernels in that file beside KERNEL_NAME
     bool (*has_helper)(const struct kernel_spec *spec, int helper); // NULL: always
-    bool large_clusters; // the main kernel may be launched in clusters of over 8 blocks
 
     // The gate: whether this family can take the problem, and if not, why.
     bool (*accepts)(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not);

@@ -6,7 +6,7 @@
 #include "kernels/host/jit.h"
 
 // Values of CUfunction_attribute and CUlaunchAttributeID.
-enum { MAX_DYNAMIC_SHARED_BYTES = 8, ALLOW_LARGE_CLUSTERS = 14 };
+enum { MAX_DYNAMIC_SHARED_BYTES = 8 };
 enum { LAUNCH_CLUSTER_DIMENSION = 4, LAUNCH_PROGRAMMATIC_SERIALIZATION = 6 };
 
 struct entry {
@@ -65,10 +65,6 @@ static bool ready_on(const struct entry *entry, const struct gpu *gpu, struct er
     for (int i = 0; i < MAX_HELPER_KERNELS; i++)
         if (!make_resident(entry->module.helpers[i], error))
             return false;
-    if (gpu->arch == 90 && family_of(entry->spec.kernel)->large_clusters &&
-        !driver_check(driver.cuKernelSetAttribute(ALLOW_LARGE_CLUSTERS, 1, entry->module.main, gpu->ordinal),
-                      "allowing large clusters", error))
-        return false;
     int result = driver.cuKernelSetAttribute(MAX_DYNAMIC_SHARED_BYTES, entry->spec.shared_bytes,
                                              entry->module.main, gpu->ordinal);
     return driver_check(result, "reserving shared memory", error) && make_resident(entry->module.main, error);

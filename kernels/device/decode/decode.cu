@@ -1,37 +1,37 @@
 // The decode kernel, for sm_80 and later: a few rows of queries against many keys, at the speed of memory.
 // decode_order.h says how blocks share the work, and team.cuh how warps do.
 #include "kernels/device/decode/attend.cuh"
-#include "kernels/device/decode/key_stream.cuh"
+#include "kernels/device/decode/head_start.cuh"
 #include "kernels/device/decode/line.cuh"
 #include "kernels/device/decode/results.cuh"
 
-// The first rounds of the loop only fill the ring. Small runs wait for their own instructions to arrive from
-// memory, so the copies appear in the code just once.
+// The first rounds of the loop only fill the ring.
 DEVICE void attend_share(const Work &work, const Role &role, share part) {
     KeyStream stream(work, role, part);
-    WarpAttention attention(work, role);
     int first_keys[STAGES] = {}; // of the tiles in the ring, oldest first
-    int tiles = stream.tiles_left(), stage = 0;
+    first_keys[STAGES - 1] = stream.load(role.stage_address(0));
+    commit_copies();
+    WarpAttention attention(work, role);
     NO_UNROLL
-    for (int tile = 1 - STAGES; tile < tiles; tile++) {
+    for (int tile = 2 - STAGES, stage = 1;; tile++) {
         UNROLL
-        for (int i = 0; i < STAGES; i++)
-            first_keys[i] = i + 1 < STAGES ? first_keys[i + 1] : stream.first_key;
-        if (tile + STAGES - 1 < tiles)
-            stream.load(role.stage_address(stage));
+        for (int i = 0; i + 1 < STAGES; i++)
+            first_keys[i] = first_keys[i + 1];
+        first_keys[STAGES - 1] = stream.load(role.stage_address(stage));
         commit_copies();
         stage = stage + 1 == STAGES ? 0 : stage + 1;
         if (tile < 0)
             continue;
+        if (first_keys[0] == KeyStream::NO_KEY)
+            break;
         wait_for_copies<STAGES - 1>();
         role.sync_team();
         attention.attend(role.stage_address(stage), first_keys[0], tile_end(work, first_keys[0]));
         role.sync_team();
     }
-    __syncthreads();
     attention.store(team_results(role.team), team_lse(role.team));
     __syncthreads();
-    merge_teams(work, part);
+    merge_teams(work, role, part);
 }
 
 DEVICE void trace(const Work &work, share part) {
@@ -53,9 +53,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
     // This block's stretch of the line, counted from the start of sequence `batch`.
     int batch = divide(part, order.pieces), begin = part - batch * order.pieces.value, end = begin + 1;
-    if (order.balanced) {
-        Line line(p, order, work.heads);
+    if (order.may_be_even)
+        take_head_start(work, role, batch, begin);
+    Line line(p, order);
+    if (order.may_be_balanced)
         line.measure();
+    if (!line.even) {
         begin = part_start(line.total, order.parts, part);
         Line::Stretch first = line.sequence_at(begin);
         batch = first.batch;
@@ -64,8 +67,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     }
     for (; batch < p.batch; batch++) {
         work.sequence = cell_at(MASK, &p, &order, work.heads, batch);
-        int weight = order.balanced ? weight_of(p, order, work.sequence) : order.pieces.value;
-        share mine = {begin, min(end, weight), weight};
+        int weight = line.even ? order.pieces.value : weight_of(p, order, work.sequence.keys.length);
+        share mine = {begin, min(end, weight), weight, line.even};
         trace(work, mine);
         if (work.sequence.rows)
             attend_share(work, role, mine);
@@ -77,35 +80,59 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     }
 }
 
-// Follows a balanced run. The blocks at x finish the sequence that block x of that run opened and left
-// unfinished, if there is one. They find it while that run is still going.
+struct Unfinished {
+    int batch, pieces;
+};
+
+// The sequence that a part opened and left to others, or one with a single piece if there is none.
+DEVICE Unfinished opened_by(const attention_params &p, const decode_order &order, int part) {
+    Line line(p, order);
+    line.measure();
+    if (line.even) {
+        int batch = divide(part, order.pieces);
+        return {batch, part > batch * order.pieces.value ? 1 : order.pieces.value};
+    }
+    Line::Stretch last = line.sequence_at(part_start(line.total, order.parts, part + 1) - 1);
+    bool opens = last.begin >= part_start(line.total, order.parts, part);
+    return {last.batch, opens ? part_holding(line.total, order.parts, last.end - 1) - part + 1 : 1};
+}
+
+// Follows a run that may be balanced. The blocks at x finish what block x of that run opened, and find out
+// what that is while the run is still going.
 extern "C" __global__ void __launch_bounds__(MERGE_THREADS)
     kerf_merge_splits(const __grid_constant__ attention_params p,
                       const __grid_constant__ decode_order order) {
-    constexpr int WARP_ITEMS = 32 / MERGE_SPREAD;
     // This grid must not end before that one, even when it has nothing to merge.
     if (blockIdx.x == gridDim.x - 1) {
         wait_for_previous_kernel();
         return;
     }
-    int index = divide(blockIdx.x, order.parts), part = blockIdx.x - index * order.parts.value;
-    Line line(p, order, column_at(&p, &order, index));
-    line.measure();
-    int cut = part_start(line.total, order.parts, part + 1);
-    Line::Stretch last = line.sequence_at(cut - 1);
-    if (last.end == cut || last.begin < part_start(line.total, order.parts, part))
+    int index = divide(blockIdx.x, order.parts);
+    Unfinished sequence = opened_by(p, order, blockIdx.x - index * order.parts.value);
+    if (sequence.pieces == 1)
         return;
-    Work work = {p, order, line.heads, cell_at(MASK, &p, &order, line.heads, last.batch)};
-    Item item((blockIdx.y * MERGE_THREADS + threadIdx.x) / 32 * WARP_ITEMS + lane_index() % WARP_ITEMS);
-    if (item.row >= work.sequence.rows)
+    Work work = {p, order, column_at(&p, &order, index)};
+    work.sequence = cell_at(MASK, &p, &order, work.heads, sequence.batch);
+    int lanes = order.merge_lanes, warp_items = lanes == 1 ? 32 : 32 / MERGE_LANES;
+    int first_item = (blockIdx.y * MERGE_THREADS + threadIdx.x) / 32 * warp_items;
+    if (first_item >= work.sequence.rows * ROW_ITEMS)
         return;
-    int pieces = part_holding(line.total, order.parts, last.end - 1) - part + 1;
+    Item item(first_item + (lane_index() & (warp_items - 1)));
+    Destination destination(work, item, lane_index() < warp_items);
+    item.row = min(item.row, work.sequence.rows - 1);
 
-    wait_for_previous_kernel();
-    Piece merged = merge_all<8, MERGE_SPREAD>(pieces, [&](int i) {
-        int slot = partial_slot(blockIdx.x + i, i == 0);
-        return Piece{__ldcg(partial_values(order, slot, item)), __ldcg(partial_lse(order, slot, item))};
-    });
-    if (lane_index() < WARP_ITEMS)
-        store_output(work, item, merged);
+    // The first pass is a rehearsal on unfinished data: it brings in the instructions while there is time.
+    NO_UNROLL
+    for (int pass = TARGET_ARCH < 90; pass < 2; pass++) {
+        if (pass)
+            wait_for_previous_kernel();
+        WeightedSum sum = sum_all<
+            MERGE_AT_ONCE>(lane_index() * lanes / 32, lanes, sequence.pieces, [&](int i) {
+            int slot = partial_slot(blockIdx.x + i, i == 0);
+            return Piece{__ldcg(partial_values(order, slot, item)), __ldcg(partial_lse(order, slot, item))};
+        });
+        if (lanes > 1)
+            sum.add_other_lanes<32 / MERGE_LANES>();
+        destination.store(sum, pass);
+    }
 }

@@ -8,9 +8,18 @@ DEVICE u32 *block_set() {
     return (u32 *)(shared_memory + BLOCK_SET_OFFSET);
 }
 
+// The row of the indices or of the mask.
+DEVICE long long selection_line(const Work &work, long long batch) {
+    const attention_params &p = work.p;
+    if (SPARSE != SPARSE_QUERY_MASK)
+        return batch * p.kv_heads + work.heads.kv_head;
+    return (batch * p.heads + work.heads.first_head) * p.selection.query_blocks +
+           divide(work.heads.first_row, p.selection.block_q);
+}
+
 DEVICE void add_listed_blocks(const Work &work, range blocks, int words) {
     const block_selection &selection = work.p.selection;
-    long long line = (long long)work.sequence.batch * work.p.kv_heads + work.heads.kv_head;
+    long long line = selection_line(work, work.sequence.batch);
     NO_UNROLL
     for (int i = threadIdx.x; i < words; i += THREADS)
         block_set()[i] = 0;
@@ -25,11 +34,7 @@ DEVICE void add_listed_blocks(const Work &work, range blocks, int words) {
 
 DEVICE void add_masked_blocks(const Work &work, range blocks, int words) {
     const block_selection &selection = work.p.selection;
-    long long line = (long long)work.sequence.batch * work.p.kv_heads + work.heads.kv_head;
-    if (SPARSE == SPARSE_QUERY_MASK)
-        line =
-            ((long long)work.sequence.batch * work.p.heads + work.heads.first_head) * selection.query_blocks +
-            divide(work.heads.first_row, selection.block_q);
+    long long line = selection_line(work, work.sequence.batch);
     const unsigned char *mask = selection.mask + line * selection.key_blocks;
     constexpr int AT_ONCE = 4;
     NO_UNROLL
@@ -71,82 +76,90 @@ DEVICE int tile_end(const Work &work, int first_key) {
     return SPARSE ? min(end, (divide(first_key, size) + 1) * size.value) : end;
 }
 
-// The teams of a block take turns at its tiles. A stream looks one tile ahead, to hide the page table's
-// latency.
+// A stream looks one tile ahead, to hide the page table's latency.
 struct KeyStream {
+    static constexpr int NO_KEY = -1;
+
+    struct Tile {
+        int first_key = NO_KEY;
+        int page = -1; // of this lane's key, as the table has it
+    };
+
     const Work &work;
-    int tile, end_tile;
+    tile_walk walk;
     block_cursor cursor = block_cursor_start();
-    int first_key; // of `tile`
-    int page = -1; // of this lane's key in it, as the table has it
+    Tile next;
 
     DEVICE KeyStream(const Work &work, const Role &role, share part) : work(work) {
         range keys = work.sequence.visible;
         int tiles = SPARSE ? select_blocks(work) * work.order.block_tiles.value
                            : ceil_div(keys.end - keys.begin, TILE_K);
-        range mine = share_of_tiles(part, tiles);
-        tile = mine.begin + role.team;
-        end_tile = mine.end;
+        walk = team_tiles(part, tiles, role.team, TEAMS);
         look_ahead();
     }
 
-    DEVICE int tiles_left() const {
-        return ceil_div(max(end_tile - tile, 0), TEAMS);
-    }
-
-    // Starts copying the next tile. Rows past its end become zeros.
-    DEVICE void load(u32 stage) {
-        load_rows<KTile>(stage, work.p.k, work.p.head_dim);
+    // Starts copying the next tile, and returns its first key or NO_KEY. Rows past its end become zeros.
+    DEVICE int load(u32 stage) {
+        Tile tile = next;
+        if (tile.first_key == NO_KEY)
+            return NO_KEY;
+        // Loads return in order, so behind the copies the page number would wait for them.
+        walk.first += walk.step;
+        look_ahead();
+        load_rows<KTile>(stage, tile, work.p.k, work.p.head_dim);
         if (!LATENT)
-            load_rows<VTile>(stage + V_OFFSET, work.p.v, work.p.head_dim_v);
-        tile += TEAMS;
-        look_ahead();
+            load_rows<VTile>(stage + V_OFFSET, tile, work.p.v, work.p.head_dim_v);
+        return tile.first_key;
     }
 
   private:
-    static constexpr Copy HOW = UNALIGNED_TENSORS ? Copy::UNALIGNED
-                                : EVICT_FIRST     ? Copy::STREAMING
-                                                  : Copy::ASYNC;
+    static constexpr int LOADERS = 32 * TEAM_WARPS;
+    static constexpr Copy HOW = UNALIGNED_TENSORS ? Copy::UNALIGNED : Copy::HINTED;
 
-    DEVICE int lane_key() const {
-        return first_key + lane_index() % TILE_K;
+    static DEVICE int lane_key(Tile tile) {
+        return tile.first_key + lane_index() % TILE_K;
     }
 
     DEVICE void look_ahead() {
-        if (tile >= end_tile)
-            return;
         const attention_params &p = work.p;
+        next.first_key = NO_KEY;
+        if (walk.first >= walk.end)
+            return;
         if (SPARSE) {
-            int rank = divide(tile, work.order.block_tiles);
-            first_key = block_with_rank(block_set(), &cursor, rank) * p.selection.block_k.value +
-                        (tile - rank * work.order.block_tiles.value) * TILE_K;
+            int rank = divide(walk.first, work.order.block_tiles);
+            next.first_key = block_with_rank(block_set(), &cursor, rank) * p.selection.block_k.value +
+                             (walk.first - rank * work.order.block_tiles.value) * TILE_K;
         } else {
-            first_key = work.sequence.visible.begin + tile * TILE_K;
+            next.first_key = work.sequence.visible.begin + walk.first * TILE_K;
         }
         // Unlike paged_row(), this leaves the entry unexamined, so nothing waits for it yet.
         if (PAGED)
-            page = p.block_table[work.sequence.batch * p.block_table_stride +
-                                 divide(min(lane_key(), work.sequence.visible.end - 1), p.page_size)];
+            next.page =
+                p.block_table[work.sequence.batch * p.block_table_stride +
+                              divide(min(lane_key(next), work.sequence.visible.end - 1), p.page_size)];
     }
 
-    template <class Tile> DEVICE void load_rows(u32 to, const tensor &cache, int dim) const {
+    template <class Layout> DEVICE void load_rows(u32 to, Tile tile, const tensor &cache, int dim) const {
         const attention_params &p = work.p;
-        int keys = tile_end(work, first_key) - first_key, head = work.heads.kv_head;
-        u32 thread = threadIdx.x % (32 * TEAM_WARPS);
+        int keys = tile_end(work, tile.first_key) - tile.first_key, head = work.heads.kv_head;
+        u32 thread = threadIdx.x % LOADERS;
+        u64 policy = eviction_policy(work.order.evict_first);
         if constexpr (PAGED) {
-            int row = lane_key() - divide(lane_key(), p.page_size) * p.page_size.value;
-            u32 valid = __ballot_sync(ALL_LANES, lane_index() < keys && u32(page) < u32(p.cache_slots));
-            u64 address = (u64)tensor_row(&cache, KV_BYTES, page, row, head);
-            load_tile<Tile, 32 * TEAM_WARPS, HOW>(to, thread, KV_BYTES * dim, [&](int index) {
+            int row = lane_key(tile) - divide(lane_key(tile), p.page_size) * p.page_size.value;
+            u32 valid = __ballot_sync(ALL_LANES, lane_index() < keys && u32(tile.page) < u32(p.cache_slots));
+            u64 address = (u64)tensor_row(&cache, KV_BYTES, tile.page, row, head);
+            auto source = [&](int index) {
                 return SourceRow{(const char *)__shfl_sync(ALL_LANES, address, index),
                                  bool(valid >> index & 1)};
-            });
+            };
+            load_tile<Layout, LOADERS, HOW>(to, thread, KV_BYTES * dim, source, policy);
         } else {
             const extent &where = work.sequence.keys;
-            const char *first = tensor_row(&cache, KV_BYTES, where.slot, where.start + first_key, head);
-            load_tile<Tile, 32 * TEAM_WARPS, HOW>(to, thread, KV_BYTES * dim, [&](int index) {
+            const char *first = tensor_row(&cache, KV_BYTES, where.slot, where.start + tile.first_key, head);
+            auto source = [&](int index) {
                 return SourceRow{first + KV_BYTES * index * cache.row_stride, index < keys};
-            });
+            };
+            load_tile<Layout, LOADERS, HOW>(to, thread, KV_BYTES * dim, source, policy);
         }
     }
 };

@@ -4,27 +4,32 @@
 
 #include "kernels/device/decode/team.cuh"
 
-DEVICE int weight_of(const attention_params &p, const decode_order &order, const cell &sequence) {
-    return sequence_weight(&order,
-                           tile_bound(&p, &order, sequence.visible.end - sequence.visible.begin, TILE_K));
+DEVICE int weight_of(const attention_params &p, const decode_order &order, int keys) {
+    return sequence_weight(&order, tile_bound(&p, &order, keys, TILE_K));
 }
 
 struct Line {
     const attention_params &p;
     const decode_order &order;
-    column heads;
     int total = 0;
+    bool even = true; // whether to cut every sequence alike instead
+    int first_weight; // of this lane's sequence among the first 32
 
-    DEVICE Line(const attention_params &p, const decode_order &order, column heads)
-        : p(p), order(order), heads(heads) {}
+    DEVICE Line(const attention_params &p, const decode_order &order) : p(p), order(order) {}
 
+    // Goes backwards, so that the first sequences' weights stay at hand.
     DEVICE void measure() {
+        int heaviest = 0;
         // The loop would otherwise wait for memory once for every 32 sequences.
-        if (p.cache_seqlens && 8 * threadIdx.x < p.batch)
+        if (p.batch > 32 && p.cache_seqlens && 8 * threadIdx.x < p.batch)
             prefetch_global(p.cache_seqlens + 8 * threadIdx.x);
         NO_UNROLL
-        for (int first = 0; first < p.batch; first += 32)
-            total += __reduce_add_sync(ALL_LANES, lane_weight(first));
+        for (int first = (p.batch - 1) & ~31; first >= 0; first -= 32) {
+            first_weight = lane_weight(first);
+            total += __reduce_add_sync(ALL_LANES, first_weight);
+            heaviest = max(heaviest, __reduce_max_sync(ALL_LANES, first_weight));
+        }
+        even = order.may_be_even && nearly_equal(heaviest, total, p.batch);
     }
 
     struct Stretch {
@@ -34,8 +39,8 @@ struct Line {
     // The sequence that holds a point of the line.
     DEVICE Stretch sequence_at(int point) const {
         NO_UNROLL
-        for (int first = 0, before = 0;; first += 32) {
-            int weight = lane_weight(first), end = weight;
+        for (int first = 0, before = 0, weight = first_weight;; first += 32, weight = lane_weight(first)) {
+            int end = weight;
             UNROLL
             for (int distance = 1; distance < 32; distance *= 2) {
                 int lower = __shfl_up_sync(ALL_LANES, end, distance);
@@ -53,6 +58,6 @@ struct Line {
   private:
     DEVICE int lane_weight(int first) const {
         int batch = first + lane_index();
-        return batch < p.batch ? weight_of(p, order, cell_at(MASK, &p, &order, heads, batch)) : 0;
+        return batch < p.batch ? weight_of(p, order, key_extent(&p, batch).length) : 0;
     }
 };

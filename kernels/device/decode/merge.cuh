@@ -13,48 +13,81 @@ DEVICE Piece empty_piece() {
     return {{0, 0, 0, 0}, NEGATIVE_INFINITY};
 }
 
-template <int N> DEVICE Piece merge(const Piece (&pieces)[N]) {
-    float top = pieces[0].lse;
-    UNROLL
-    for (int i = 1; i < N; i++)
-        top = fmaxf(top, pieces[i].lse);
-    float4 sum = {0, 0, 0, 0};
-    float total = 0;
-    UNROLL
-    for (int i = 0; i < N; i++) {
-        if (pieces[i].lse == NEGATIVE_INFINITY)
-            continue;
-        float weight = fast_exp2((pieces[i].lse - top) * LOG2_E);
-        const float4 &v = pieces[i].values;
-        sum = {fmaf(weight, v.x, sum.x), fmaf(weight, v.y, sum.y), fmaf(weight, v.z, sum.z),
-               fmaf(weight, v.w, sum.w)};
-        total += weight;
+// Values and a sum of weights, both relative to the logit `top`.
+struct WeightedSum {
+    float4 values = {0, 0, 0, 0};
+    float total = 0, top = NEGATIVE_INFINITY;
+
+    template <int N> DEVICE void add(const Piece (&pieces)[N]) {
+        float highest = top;
+        UNROLL
+        for (int i = 0; i < N; i++)
+            highest = fmaxf(highest, pieces[i].lse);
+        raise_top(highest);
+        UNROLL
+        for (int i = 0; i < N; i++) {
+            if (pieces[i].lse == NEGATIVE_INFINITY)
+                continue;
+            float weight = fast_exp2((pieces[i].lse - top) * LOG2_E);
+            const float4 &v = pieces[i].values;
+            values = {fmaf(weight, v.x, values.x), fmaf(weight, v.y, values.y), fmaf(weight, v.z, values.z),
+                      fmaf(weight, v.w, values.w)};
+            total += weight;
+        }
     }
-    float factor = total == 0 ? 0 : fast_reciprocal(total);
-    return {{sum.x * factor, sum.y * factor, sum.z * factor, sum.w * factor},
-            fmaf(fast_log2(total), LN_2, top)};
+
+    // Over the lanes that are a multiple of WARP_ITEMS apart. The whole warp calls it.
+    template <int WARP_ITEMS> DEVICE void add_other_lanes() {
+        float highest = top;
+        UNROLL
+        for (int distance = WARP_ITEMS; distance < 32; distance *= 2)
+            highest = fmaxf(highest, __shfl_xor_sync(ALL_LANES, highest, distance));
+        raise_top(highest);
+        UNROLL
+        for (int distance = WARP_ITEMS; distance < 32; distance *= 2) {
+            auto both = [=](float value) { return value + __shfl_xor_sync(ALL_LANES, value, distance); };
+            values = {both(values.x), both(values.y), both(values.z), both(values.w)};
+            total = both(total);
+        }
+    }
+
+    DEVICE Piece result() const {
+        return {scaled(total == 0 ? 0 : fast_reciprocal(total)), fmaf(fast_log2(total), LN_2, top)};
+    }
+
+  private:
+    DEVICE float4 scaled(float factor) const {
+        return {values.x * factor, values.y * factor, values.z * factor, values.w * factor};
+    }
+
+    DEVICE void raise_top(float highest) {
+        if (top != NEGATIVE_INFINITY) {
+            float factor = fast_exp2((top - highest) * LOG2_E);
+            values = scaled(factor);
+            total *= factor;
+        }
+        top = highest;
+    }
+};
+
+// Of piece_at(first), piece_at(first + step) and so on, AT_ONCE of them, as far as they are below `count`.
+template <int AT_ONCE, class Source>
+DEVICE void add_some(WeightedSum &sum, int first, int step, int count, Source piece_at) {
+    Piece pieces[AT_ONCE];
+    UNROLL
+    for (int i = 0; i < AT_ONCE; i++)
+        pieces[i] = first + i * step < count ? piece_at(first + i * step) : empty_piece();
+    sum.add(pieces);
 }
 
-// Merges piece_at(0) to piece_at(count - 1), reading AT_ONCE before it needs the first. With SPREAD > 1, the
-// whole warp calls it, and lanes 32 / SPREAD apart share the work and all get the result.
-template <int AT_ONCE, int SPREAD = 1, class Source> DEVICE Piece merge_all(int count, Source piece_at) {
-    Piece merged = empty_piece();
+// The same for all of them, with AT_ONCE reads under way together.
+template <int AT_ONCE, class Source>
+DEVICE WeightedSum sum_all(int first, int step, int count, Source piece_at) {
+    WeightedSum sum;
     NO_UNROLL
-    for (int first = lane_index() / (32 / SPREAD); first < count; first += AT_ONCE * SPREAD) {
-        Piece pieces[AT_ONCE + 1];
-        UNROLL
-        for (int i = 0; i < AT_ONCE; i++)
-            pieces[i] = first + i * SPREAD < count ? piece_at(first + i * SPREAD) : empty_piece();
-        pieces[AT_ONCE] = merged;
-        merged = merge(pieces);
-    }
-    NO_UNROLL
-    for (int distance = 32 / SPREAD; distance < 32; distance *= 2) {
-        auto other = [=](float value) { return __shfl_xor_sync(ALL_LANES, value, distance); };
-        const float4 &v = merged.values;
-        merged = merge({merged, Piece{{other(v.x), other(v.y), other(v.z), other(v.w)}, other(merged.lse)}});
-    }
-    return merged;
+    for (; first < count; first += AT_ONCE * step)
+        add_some<AT_ONCE>(sum, first, step, count, piece_at);
+    return sum;
 }
 
 template <int TYPE, bool ALIGNED> DEVICE void store_values(char *to, float4 values) {

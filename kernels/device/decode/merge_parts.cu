@@ -11,11 +11,12 @@ extern "C" __global__ void __launch_bounds__(MERGE_PARTS_THREADS)
     int lse_index = (batch * p.heads + head) * p.seq_q + token;
     float lse = 0;
     for (int column = 4 * lane_index(); column < p.head_dim_v; column += 4 * 32) {
-        Piece merged = merge_all<4>(p.parts, [&](int part) {
+        WeightedSum sum = sum_all<4>(0, 1, p.parts, [&](int part) {
             uint2 words = *(const uint2 *)(tensor_row(&p.part_out[part], 2, batch, token, head) + 2 * column);
             float2 low = unpack_pair<DTYPE>(words.x), high = unpack_pair<DTYPE>(words.y);
             return Piece{{low.x, low.y, high.x, high.y}, p.part_lse[part][lse_index]};
         });
+        Piece merged = sum.result();
         store_values<DTYPE, true>(tensor_row(&p.out, 2, batch, token, head) + 2 * column, merged.values);
         lse = merged.lse;
     }

@@ -15,7 +15,7 @@ struct Item {
 };
 
 DEVICE float *team_results(int team) {
-    return (float *)shared_memory + team * TILE_Q * RESULT_PITCH(HEAD_DIM_V);
+    return (float *)(shared_memory + team * TEAM_BYTES);
 }
 
 // The row after the last team's belongs to the whole block.
@@ -36,61 +36,83 @@ DEVICE float *partial_lse(const decode_order &order, int slot, Item item) {
     return order.partial_lse + slot * order.tile_rows + item.row;
 }
 
-// The sink joins here, once for each row, as a piece whose values are 0.
-DEVICE void store_output(const Work &work, Item item, Piece piece) {
-    const attention_params &p = work.p;
-    query_row row = column_row(&work.order, work.heads, item.row);
-    int slot = work.sequence.queries.slot, token = work.sequence.queries.start + row.token;
-    if (p.sinks)
-        piece = merge({piece, Piece{{0, 0, 0, 0}, p.sinks[row.head]}});
-    if (item.column < p.head_dim_v)
-        store_values<OUT_DTYPE, !UNALIGNED_TENSORS>(
-            tensor_row(&p.out, 2, slot, token, row.head) + 2 * item.column, piece.values);
-    if (p.lse && item.column == 0)
-        p.lse[slot * p.lse_batch_stride + row.head * p.lse_head_stride + token] = piece.lse;
-}
+// Where an item of the output goes. It is worked out while the values are still on their way.
+struct Destination {
+    char *values; // null if there is nothing to write
+    float *lse;
+    float sink;
+
+    DEVICE Destination(const Work &work, Item item, bool wanted) {
+        const attention_params &p = work.p;
+        query_row row = column_row(&work.order, work.heads, min(item.row, work.sequence.rows - 1));
+        int slot = work.sequence.queries.slot, token = work.sequence.queries.start + row.token;
+        wanted &= item.row < work.sequence.rows;
+        values = tensor_row(&p.out, 2, slot, token, row.head) + 2 * item.column;
+        values = wanted && item.column < p.head_dim_v ? values : nullptr;
+        lse = p.lse + slot * p.lse_batch_stride + row.head * p.lse_head_stride + token;
+        lse = wanted && p.lse && item.column == 0 ? lse : nullptr;
+        sink = p.sinks ? p.sinks[row.head] : NEGATIVE_INFINITY;
+    }
+
+    // The sink joins here, once for each row, as a piece whose values are 0.
+    DEVICE void store(WeightedSum sum, bool in_earnest = true) const {
+        if (sink != NEGATIVE_INFINITY)
+            sum.add({Piece{{0, 0, 0, 0}, sink}});
+        Piece piece = sum.result();
+        if (in_earnest && values)
+            store_values<OUT_DTYPE, !UNALIGNED_TENSORS>(values, piece.values);
+        if (in_earnest && lse)
+            *lse = piece.lse;
+    }
+};
 
 // Each block of the cluster merges some of the items, reading the others' shared memory.
-DEVICE void merge_in_cluster(const Work &work, share part) {
+DEVICE void merge_in_cluster(const Work &work, const Role &role, share part) {
 #if __CUDA_ARCH__ >= 900
-    constexpr int WARP_ITEMS = 32 / MERGE_SPREAD;
-    cluster_sync();
+    constexpr int WARP_ITEMS = 32 / MERGE_LANES;
+    int first = (role.warp * part.weight + part.begin) * WARP_ITEMS, own = lane_index() % WARP_ITEMS;
+    bool writes = lane_index() < WARP_ITEMS;
+    cluster_arrive_shared();
+    Destination destination(work, Item(first + own), writes);
+    cluster_wait_shared();
     NO_UNROLL
-    for (int first = (warp_index() * part.weight + part.begin) * WARP_ITEMS;
-         first < work.sequence.rows * ROW_ITEMS; first += WARPS * part.weight * WARP_ITEMS) {
-        Item item(first + lane_index() % WARP_ITEMS);
-        Piece merged = merge_all<4, MERGE_SPREAD>(part.weight, [&](int rank) {
+    while (first < work.sequence.rows * ROW_ITEMS) {
+        Item item(first + own);
+        WeightedSum sum;
+        add_some<MAX_CLUSTER /
+                 MERGE_LANES>(sum, lane_index() / WARP_ITEMS, MERGE_LANES, part.weight, [&](int rank) {
             return Piece{*in_block(team_values(0, item), rank), *in_block(team_lse(TEAMS) + item.row, rank)};
         });
-        if (lane_index() < WARP_ITEMS)
-            store_output(work, item, merged);
+        sum.add_other_lanes<WARP_ITEMS>();
+        destination.store(sum);
+        first += WARPS * part.weight * WARP_ITEMS;
+        if (first < work.sequence.rows * ROW_ITEMS)
+            destination = Destination(work, Item(first + own), writes);
     }
     cluster_sync_relaxed(); // no block may leave while it is being read
 #endif
 }
 
 // The whole block calls it, once the teams' results are in shared memory.
-DEVICE void merge_teams(const Work &work, share part) {
-    bool whole = part.end - part.begin == part.weight;
+DEVICE void merge_teams(const Work &work, const Role &role, share part) {
+    bool whole = part.end - part.begin == part.weight, in_cluster = !whole && !work.order.may_be_balanced;
     NO_UNROLL
     for (int index = threadIdx.x; index < work.sequence.rows * ROW_ITEMS; index += THREADS) {
         Item item(index);
-        Piece pieces[TEAMS];
-        UNROLL
-        for (int team = 0; team < TEAMS; team++)
-            pieces[team] = {*team_values(team, item), team_lse(team)[item.row]};
-        Piece merged = TEAMS == 1 ? pieces[0] : merge(pieces);
+        WeightedSum sum;
+        add_some<TEAMS>(sum, 0, 1, TEAMS, [&](int team) {
+            return Piece{*team_values(team, item), team_lse(team)[item.row]};
+        });
         if (whole) {
-            store_output(work, item, merged);
+            Destination(work, item, true).store(sum);
             continue;
         }
+        Piece merged = sum.result();
         int slot = partial_slot(blockIdx.x, part.begin == 0);
-        *(work.order.balanced ? partial_values(work.order, slot, item) : team_values(0, item)) =
-            merged.values;
+        *(in_cluster ? team_values(0, item) : partial_values(work.order, slot, item)) = merged.values;
         if (item.column == 0)
-            *(work.order.balanced ? partial_lse(work.order, slot, item) : team_lse(TEAMS) + item.row) =
-                merged.lse;
+            *(in_cluster ? team_lse(TEAMS) + item.row : partial_lse(work.order, slot, item)) = merged.lse;
     }
-    if (!whole && !work.order.balanced)
-        merge_in_cluster(work, part);
+    if (in_cluster)
+        merge_in_cluster(work, role, part);
 }

@@ -25,13 +25,11 @@ static_assert(V_OFFSET % (8 * VTile::SLAB_BYTES) == 0 && STAGE_BYTES % (8 * KTil
                   STAGE_BYTES % (8 * VTile::SLAB_BYTES) == 0,
               "every tile starts where its swizzle does");
 
-// Shared memory starts with the rings, which the teams' results replace at the end of a sequence.
+constexpr int TEAM_BYTES = TEAM_BYTES_OF(STAGES * STAGE_BYTES, RESULT_BYTES(TILE_Q, HEAD_DIM_V));
 constexpr int LSE_OFFSET = SHARED_BYTES - RESULT_LSE_BYTES(WARPS);
 constexpr int EXCHANGE_OFFSET = LSE_OFFSET - SCORE_EXCHANGE_BYTES(WARPS, SLICES, TILE_K);
 constexpr int BLOCK_SET_OFFSET = EXCHANGE_OFFSET - BLOCK_SET_BYTES(SPARSE);
-static_assert(TEAMS * STAGES * STAGE_BYTES <= BLOCK_SET_OFFSET &&
-                  TEAMS * TILE_Q * RESULT_PITCH(HEAD_DIM_V) * 4 <= BLOCK_SET_OFFSET,
-              "the host has sized shared memory for the rings and the results");
+static_assert(TEAMS * TEAM_BYTES == BLOCK_SET_OFFSET, "the host has sized shared memory alike");
 
 extern __shared__ __align__(1024) char shared_memory[];
 
@@ -43,7 +41,7 @@ struct Role {
           slice(u32(warp) % SLICES) {}
 
     DEVICE u32 stage_address(int stage) const {
-        return shared_address(shared_memory) + (team * STAGES + stage) * STAGE_BYTES;
+        return shared_address(shared_memory) + team * TEAM_BYTES + stage * STAGE_BYTES;
     }
 
     DEVICE void sync_team() const {

@@ -10,12 +10,17 @@ DEVICE void copy_async(u32 to, const void *from, bool valid) {
                  : "memory");
 }
 
-// The same for data that is read only once: L2 drops it first, and keeps what it held before.
-DEVICE void copy_async_streaming(u32 to, const void *from, bool valid) {
-    u64 policy;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),
-                 "l"(from), "r"(valid ? 16 : 0), "l"(policy)
+// With `first`, L2 drops what is read under this policy before anything that it held already.
+DEVICE u64 eviction_policy(bool first) {
+    u64 early, usual;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(early));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(usual));
+    return first ? early : usual;
+}
+
+DEVICE void copy_async(u32 to, const void *from, bool valid, u64 policy) {
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(to), "l"(from),
+                 "r"(valid ? 16 : 0), "l"(policy)
                  : "memory");
 }
 

@@ -117,6 +117,27 @@ DEVICE void cluster_sync_relaxed() {
     asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
+// The two halves of a cluster_sync() that orders accesses to shared memory alone, which spares the wait for
+// global memory. Compilers before 12.8 cannot say so.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+DEVICE void cluster_arrive_shared() {
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" ::
+                     : "memory");
+}
+
+DEVICE void cluster_wait_shared() {
+    asm volatile("barrier.cluster.wait; fence.acquire.sync_restrict::shared::cluster.cluster;" ::: "memory");
+}
+#else
+DEVICE void cluster_arrive_shared() {
+    asm volatile("barrier.cluster.arrive;" ::: "memory");
+}
+
+DEVICE void cluster_wait_shared() {
+    asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+#endif
+
 // The twin, in another block of the cluster, of a place in shared memory.
 template <class T> DEVICE T *in_block(T *pointer, int rank) {
     asm("mapa.u64 %0, %0, %1;" : "+l"(pointer) : "r"(rank));

@@ -7,6 +7,13 @@
 #define BLOCK_SET_WORDS 1024
 #define BLOCK_SET_CAPACITY (32 * BLOCK_SET_WORDS)
 
+// These loops are short, and unrolling them only makes the kernel longer.
+#ifdef __CUDACC__
+#define KEEP_ROLLED _Pragma("unroll 1")
+#else
+#define KEEP_ROLLED
+#endif
+
 HOST_DEVICE int count_bits(unsigned word) {
 #ifdef __CUDACC__
     return __popc(word);
@@ -28,10 +35,12 @@ HOST_DEVICE struct block_cursor block_cursor_start(void) {
 
 // The member with this rank, which must exist and be no lower than the last one asked for.
 HOST_DEVICE int block_with_rank(const unsigned *words, struct block_cursor *cursor, int rank) {
+    KEEP_ROLLED
     while (cursor->rank + count_bits(cursor->bits) <= rank) {
         cursor->rank += count_bits(cursor->bits);
         cursor->bits = words[++cursor->word];
     }
+    KEEP_ROLLED
     for (; cursor->rank < rank; cursor->rank++)
         cursor->bits &= cursor->bits - 1;
     return 32 * cursor->word + count_bits(~cursor->bits & (cursor->bits - 1));

@@ -13,6 +13,11 @@
 // Floats between rows of a result in shared memory; the padding spreads a fragment's rows over the banks.
 #define RESULT_PITCH(head_dim_v) ((head_dim_v) + 8)
 
+// A team's ring of tiles, which its result replaces at the end of a sequence. The next team's starts a
+// swizzle anew.
+#define RESULT_BYTES(tile_q, head_dim_v) (4 * RESULT_PITCH(head_dim_v) * (tile_q))
+#define TEAM_BYTES_OF(ring, result) ((((ring) > (result) ? (ring) : (result)) + 1023) / 1024 * 1024)
+
 // An LSE for each row of each warp, and one for each row of the block.
 #define RESULT_LSE_BYTES(warps) (2 * 16 * 4 * (warps))
 #define SCORE_EXCHANGE_BYTES(warps, slices, tile_k) ((slices) > 1 ? 16 * 4 * (tile_k) * (warps) : 0)

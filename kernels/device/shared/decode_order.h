@@ -3,27 +3,36 @@
 // A column is one tile of query rows of one KV head, taken across the whole batch. Each column is cut into
 // the same number of parts, one for each block, in one of two ways:
 //
-//   even      Every sequence is cut into `pieces`. A sequence's blocks form a cluster and merge in it.
+//   even      Every sequence is cut into `pieces`, which take turns at its tiles. Where the blocks of a
+//   sequence
+//             form a cluster, they merge in it.
 //   balanced  The sequences are laid end to end, each as long as its weight, and that line is cut into equal
 //             parts. A second kernel merges the sequences that a cut went through.
 //
-// Columns are cut alike, so neighbouring heads of the cache are read at about the same time.
+// When the host cannot tell which will do, the blocks decide from the lengths. All columns are cut alike, so
+// neighbouring heads of the cache are read at about the same time.
 #pragma once
 
 #include "kernels/device/shared/sequence.h"
 
 // What starting and ending a sequence costs a block, in tiles of keys.
 #define SEQUENCE_OVERHEAD 8
+#define MAX_CLUSTER 8
 #define MERGE_THREADS 128
-#define MERGE_SPREAD 4 // lanes that share the pieces of four output values
+#define MERGE_LANES 4   // that share the pieces of four output values, where there are many
+#define MERGE_AT_ONCE 8 // pieces that a lane of the merging kernel reads together
 
 struct decode_order {
     struct divisor pack;      // query heads that share a tile of rows
     struct divisor row_tiles; // for each pack of heads
     int tile_rows;
     struct divisor parts;  // of a column
-    struct divisor pieces; // of a sequence, if not balanced
-    bool balanced;
+    struct divisor pieces; // of a sequence that is cut evenly
+    bool may_be_even;      // parts is batch * pieces
+    bool may_be_balanced; // if so the merging kernel follows; if not, the pieces of a sequence form a cluster
+    bool evict_first;     // L2 drops the keys before what it held already
+    int merge_lanes;      // in the merging kernel: 1 or MERGE_LANES
+    int reach;            // the most keys that a sequence's queries see
     int weight_shift, least_weight;   // keep the line within an int, and no part of it empty
     struct divisor block_tiles;       // tiles of keys in a block of a sparse selection
     float *partial_out, *partial_lse; // [slots, tile_rows, head_dim_v] and [slots, tile_rows]
@@ -73,16 +82,21 @@ HOST_DEVICE struct cell cell_at(int mask_kind, const struct attention_params *p,
     return cell;
 }
 
-// The most tiles that a sequence with so many visible keys can cost. A mask's density is not known here.
+// The most tiles that a sequence with so many keys can cost. A mask's density is not known here.
 HOST_DEVICE int tile_bound(const struct attention_params *p, const struct decode_order *order, int keys,
                            int tile_keys) {
-    int tiles = ceil_div(keys, tile_keys);
+    int tiles = ceil_div(int_min(keys, order->reach), tile_keys);
     long long listed = (long long)p->selection.max_selected * order->block_tiles.value;
     return p->selection.indices && listed < tiles ? (int)listed : tiles;
 }
 
 HOST_DEVICE int sequence_weight(const struct decode_order *order, int tiles) {
     return int_max((tiles >> order->weight_shift) + SEQUENCE_OVERHEAD, order->least_weight);
+}
+
+// Blocks that finish early leave their bandwidth to the others, so a little imbalance costs nothing.
+HOST_DEVICE bool nearly_equal(int heaviest, int total, int batch) {
+    return 4LL * heaviest * batch <= 5LL * total;
 }
 
 // Where a part starts on a line of length `total`: total * part / parts, without 64-bit division.
@@ -96,20 +110,40 @@ HOST_DEVICE int part_holding(int total, struct divisor parts, int point) {
     return (int)(((point + 1LL) * parts.value - 1) / total);
 }
 
-// The stretch [begin, end) out of a sequence's `weight`.
+// The stretch [begin, end) out of a sequence's `weight`; or, if even, piece `begin` out of `weight`.
 struct share {
     int begin, end, weight;
+    bool even;
 };
+
+HOST_DEVICE float quotient(float dividend, float divisor) {
+#ifdef __CUDACC__
+    return __fdividef(dividend, divisor);
+#else
+    return dividend / divisor;
+#endif
+}
 
 // Rounding does no harm: two neighbours compute their common bound alike.
 HOST_DEVICE int share_bound(int point, int weight, int tiles) {
-    return point >= weight ? tiles : int_min((int)((float)point * (float)tiles / (float)weight), tiles);
+    return point >= weight ? tiles
+                           : int_min((int)quotient((float)point * (float)tiles, (float)weight), tiles);
 }
 
-HOST_DEVICE struct range share_of_tiles(struct share share, int tiles) {
-    struct range range = {share_bound(share.begin, share.weight, tiles),
-                          share_bound(share.end, share.weight, tiles)};
-    return range;
+// first, first + step and so on, below end.
+struct tile_walk {
+    int first, step, end;
+};
+
+// The teams of a block take turns at its tiles.
+HOST_DEVICE struct tile_walk team_tiles(struct share share, int tiles, int team, int teams) {
+    struct tile_walk walk = {share.begin * teams + team, share.weight * teams, tiles};
+    if (!share.even) {
+        walk.first = share_bound(share.begin, share.weight, tiles) + team;
+        walk.step = teams;
+        walk.end = share_bound(share.end, share.weight, tiles);
+    }
+    return walk;
 }
 
 // A block leaves at most two sequences unfinished: the one it continues, and the one it opens.

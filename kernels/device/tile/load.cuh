@@ -4,10 +4,10 @@
 #include "kernels/device/tile/layout.cuh"
 
 enum class Copy {
-    ASYNC,     // cp.async; the caller commits and waits
-    STREAMING, // the same, for data that is read only once
-    VECTOR,    // 16 bytes at a time, through registers
-    UNALIGNED  // two bytes at a time
+    ASYNC,    // cp.async; the caller commits and waits
+    HINTED,   // the same, under an eviction_policy()
+    VECTOR,   // 16 bytes at a time, through registers
+    UNALIGNED // two bytes at a time
 };
 
 // 16 bytes, or zeros without reading.
@@ -23,11 +23,11 @@ template <Copy HOW> DEVICE uint4 read_chunk(const char *from, bool valid) {
     return bytes;
 }
 
-template <Copy HOW> DEVICE void copy_chunk(u32 to, const char *from, bool valid) {
+template <Copy HOW> DEVICE void copy_chunk(u32 to, const char *from, bool valid, u64 policy = 0) {
     if constexpr (HOW == Copy::ASYNC)
         copy_async(to, from, valid);
-    else if constexpr (HOW == Copy::STREAMING)
-        copy_async_streaming(to, from, valid);
+    else if constexpr (HOW == Copy::HINTED)
+        copy_async(to, from, valid, policy);
     else
         store_shared(to, read_chunk<HOW>(from, valid));
 }
@@ -40,7 +40,7 @@ struct SourceRow {
 // LOADERS threads, numbered by `thread`, copy the rows that source(row) gives. Rows that are not valid, and
 // what lies past `row_bytes`, become zeros.
 template <class Tile, int LOADERS, Copy HOW, class Source>
-DEVICE void load_tile(u32 tile, u32 thread, int row_bytes, Source source) {
+DEVICE void load_tile(u32 tile, u32 thread, int row_bytes, Source source, u64 policy = 0) {
     constexpr int ROWS_AT_ONCE = LOADERS / Tile::SLAB_CHUNKS;
     int chunk = thread % Tile::SLAB_CHUNKS, first_row = thread / Tile::SLAB_CHUNKS;
     UNROLL
@@ -53,7 +53,8 @@ DEVICE void load_tile(u32 tile, u32 thread, int row_bytes, Source source) {
         UNROLL
         for (int slab = 0; slab < Tile::SLABS; slab++) {
             int byte = chunk * 16 + slab * Tile::SLAB_BYTES;
-            copy_chunk<HOW>(to + slab * Tile::SLAB_STRIDE, row.bytes + byte, row.valid && byte < row_bytes);
+            copy_chunk<HOW>(to + slab * Tile::SLAB_STRIDE, row.bytes + byte, row.valid && byte < row_bytes,
+                            policy);
         }
     }
 }

@@ -11,6 +11,7 @@ enum {
     MAX_ROWS = 1 << 26, // of queries, over the batch and the heads: keeps the grid within an int
     MAX_WARPS = 8,
     MAX_STAGES = 8,
+    RING_BYTES = 64 << 10, // on their way to a block; more only queue up, and delay everything else
     MAX_BALANCED_BLOCKS = 1 << 14,
     RESERVED_SHARED_BYTES = 1024, // what the driver takes from each block
     HELPER_MERGE_SPLITS = 0,
@@ -55,22 +56,23 @@ int decode_teams(const struct kernel_spec *spec) {
     return spec->warps / team_warps(spec);
 }
 
-static int key_bytes(const struct kernel_spec *spec) {
+int decode_key_bytes(const struct kernel_spec *spec) {
     return (spec->head_dim + (IS_LATENT(spec->head_dim) ? 0 : spec->head_dim_v)) *
            dtype_bytes(spec->kv_dtype);
 }
 
 static int shared_bytes(const struct kernel_spec *spec) {
-    int ring = spec->stages * spec->tile_k * key_bytes(spec);
-    int results = spec->tile_q * RESULT_PITCH(spec->head_dim_v) * (int)sizeof(float);
-    return decode_teams(spec) * int_max(ring, results) + BLOCK_SET_BYTES(spec->sparse) +
+    int ring = spec->stages * spec->tile_k * decode_key_bytes(spec);
+    int results = RESULT_BYTES(spec->tile_q, spec->head_dim_v);
+    return decode_teams(spec) * TEAM_BYTES_OF(ring, results) + BLOCK_SET_BYTES(spec->sparse) +
            SCORE_EXCHANGE_BYTES(spec->warps, slices(spec), spec->tile_k) + RESULT_LSE_BYTES(spec->warps);
 }
 
-// Takes as many stages as fit, and says whether that is at least two.
+// Takes as many stages as are useful and fit, and says whether that is at least two.
 static bool fit_stages(const struct gpu *gpu, int blocks_per_sm, struct kernel_spec *spec) {
     spec->blocks_per_sm = blocks_per_sm;
-    for (spec->stages = MAX_STAGES; spec->stages >= 2; spec->stages--)
+    int enough = ceil_div(RING_BYTES, decode_teams(spec) * spec->tile_k * decode_key_bytes(spec));
+    for (spec->stages = int_clamp(enough, 2, MAX_STAGES); spec->stages >= 2; spec->stages--)
         if (shared_bytes(spec) <= gpu->sm_shared_bytes / blocks_per_sm - RESERVED_SHARED_BYTES)
             return true;
     return false;
@@ -84,13 +86,17 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
         spec->tile_q *= 2;
     spec->warps = int_max(team_warps(spec), 4);
     // Each warp copies about 8 KB at a time.
-    bool narrow = key_bytes(spec) <= 256 * team_warps(spec) && !IS_LATENT(spec->head_dim);
+    bool narrow = decode_key_bytes(spec) <= 256 * team_warps(spec);
     spec->tile_k = narrow && problem->sparse_block_k % 32 == 0 ? 32 : 16;
     // A mask costs nothing here, so causal and plain problems share a kernel.
     spec->mask = int_max(spec->mask, MASK_CAUSAL);
-    spec->evict_first = 1;
+    // Where the sequences have to be cut anyway, fewer and larger blocks leave less to merge.
+    bool few_sequences = (long long)problem->max_batch * problem->kv_heads <= gpu->sm_count / 2;
+    if (gpu->arch == 90 && few_sequences && team_warps(spec) == 1 && rows <= spec->tile_q)
+        spec->warps = MAX_WARPS;
     if (spec->warps == MAX_WARPS || !fit_stages(gpu, 2, spec))
-        fit_stages(gpu, 1, spec);
+        while (!fit_stages(gpu, 1, spec) && spec->tile_k > 16)
+            spec->tile_k /= 2;
 }
 
 static bool is_power_of_two(int value) {
@@ -132,7 +138,7 @@ static size_t workspace_bytes(const struct kerf_attn_plan *plan) {
 
 static bool launch_merge(const struct run *run, const struct decode_order *order, unsigned blocks,
                          struct error *error) {
-    int threads = order->tile_rows * run->plan->spec.head_dim_v / 4 * MERGE_SPREAD;
+    int threads = order->tile_rows * run->plan->spec.head_dim_v / 4 * order->merge_lanes;
     struct launch merge = {
         .kernel = run->plan->module->helpers[HELPER_MERGE_SPLITS],
         .grid = {blocks, (unsigned)ceil_div(threads, MERGE_THREADS)},
@@ -153,26 +159,28 @@ static kerf_status launch(const struct run *run, struct error *error) {
     order.partial_lse = order.partial_out + partial_rows(plan) * (size_t)plan->spec.head_dim_v;
     int columns = decode_columns(p, &order);
     log_host("decode: %d columns of %d rows, each in %d %s parts", columns, order.tile_rows,
-             order.parts.value, order.balanced ? "balanced" : "even");
+             order.parts.value,
+             !order.may_be_balanced ? "even"
+             : order.may_be_even    ? "even or balanced"
+                                    : "balanced");
 
     struct launch main = {
         .kernel = plan->module->main,
         .grid = {(unsigned)(columns * order.parts.value)},
         .threads = plan->spec.threads,
         .shared_bytes = plan->spec.shared_bytes,
-        .cluster = order.pieces.value,
+        .cluster = order.may_be_balanced ? 1 : order.pieces.value,
         .overlap_previous = plan->gpu.arch >= 90 && p->seq_new,
         .stream = run->stream,
     };
     bool launched = module_launch(&main, (const void *[]){p, &order}, error) &&
-                    (!order.balanced || launch_merge(run, &order, main.grid[0], error));
+                    (!order.may_be_balanced || launch_merge(run, &order, main.grid[0], error));
     return launched ? KERF_OK : KERF_CUDA_ERROR;
 }
 
 const struct kernel_family decode_family = {
     .source = "decode/decode.cu",
     .helpers = {"kerf_merge_splits"},
-    .large_clusters = true,
     .accepts = accepts,
     .choose = choose,
     .complete = complete,

@@ -10,6 +10,8 @@ extern const struct kernel_family append_family, merge_family;
 
 // The warps of a block that stream keys on their own; see device/decode/team.cuh.
 int decode_teams(const struct kernel_spec *spec);
+// Of one key and its value in shared memory.
+int decode_key_bytes(const struct kernel_spec *spec);
 
 // How a run is divided among blocks, without the pointers into the workspace.
 struct decode_order decode_order_of(const struct kerf_attn_plan *plan, const struct attention_params *p);

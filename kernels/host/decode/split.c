@@ -2,10 +2,16 @@
 #include "kernels/host/decode/decode.h"
 
 enum {
-    MAX_CLUSTER = 16,
     LINE_LIMIT = 1 << 29,
-    // A block streams this much in about the time that the merging kernel takes.
+    // A block streams a short share in less time than a second kernel costs. Up to a modest one, cutting
+    // ragged sequences evenly loses little more than that.
     SHORT_SHARE_BYTES = 128 << 10,
+    MODEST_SHARE_BYTES = 512 << 10,
+    LONG_SEQUENCE_BYTES = 2 << 20,
+    // Evicting the keys first spares what L2 holds, but slows the reads by a few percent. It pays up to this
+    // many L2s.
+    EVICT_FIRST_LIMIT = 4,
+    TEAMS_FOR_TWO_SMS = 8,
 };
 
 int decode_columns(const struct attention_params *p, const struct decode_order *order) {
@@ -27,10 +33,15 @@ static void tile_queries(const struct kerf_attn_plan *plan, const struct attenti
     order->row_tiles = divisor_make(ceil_div(rows, order->tile_rows));
 }
 
-static int longest_sequence_tiles(const struct kerf_attn_plan *plan, const struct attention_params *p,
-                                  const struct decode_order *order) {
-    int reach = int_min(p->mask.left, p->mask.chunked ? p->mask.chunk.value : WINDOW_OPEN);
-    return tile_bound(p, order, int_min(p->max_seq_k, reach + p->max_seq_q), plan->spec.tile_k);
+// Four teams on each SM keep memory busy, when they have little to compute and seldom start afresh.
+static int wanted_parts(const struct kerf_attn_plan *plan, int columns, int batch, double sequence_bytes) {
+    const struct kernel_spec *spec = &plan->spec;
+    int sms = plan->gpu.sm_count, most = decode_max_blocks(plan) / columns;
+    bool restarts = (long long)columns * batch > sms && sequence_bytes < LONG_SEQUENCE_BYTES;
+    if (spec->tile_q > 16 || restarts || spec->max_workers)
+        return most;
+    bool half = decode_teams(spec) >= TEAMS_FOR_TWO_SMS && spec->kv_dtype != TYPE_E4M3;
+    return int_min(most, half ? (sms + columns) / (2 * columns) : sms / columns);
 }
 
 // When the lengths are equal, cuts that fall between sequences or divide them evenly save a restart in each
@@ -42,43 +53,59 @@ static int align_parts(int parts, int batch) {
     return parts;
 }
 
-// How many pieces to cut every sequence into, or 0 if the run should be balanced.
-static int even_pieces(const struct kerf_attn_plan *plan, const struct attention_params *p, int parts,
-                       int tiles) {
+// How many pieces to cut every sequence into whatever the lengths are, or 0 if they should have a say.
+static int certain_pieces(const struct kerf_attn_plan *plan, const struct attention_params *p, int parts,
+                          double sequence_bytes) {
     const struct kernel_spec *spec = &plan->spec;
-    int limit = plan->gpu.arch == 90 ? MAX_CLUSTER : plan->gpu.arch > 90 ? MAX_CLUSTER / 2 : 1, pieces = 1;
+    int limit = plan->gpu.arch >= 90 ? MAX_CLUSTER : 1, pieces = 1;
     if (spec->splits && spec->splits <= limit)
         return spec->splits;
     if (parts == 1 || spec->splits || spec->max_workers)
         return parts == 1;
     while (2 * pieces <= int_min(limit, parts / p->batch))
         pieces *= 2;
-    long long tile_bytes =
-        (long long)spec->tile_k * (p->head_dim + p->head_dim_v) * dtype_bytes(spec->kv_dtype);
-    return ceil_div(tiles, pieces) * tile_bytes <= 2 * SHORT_SHARE_BYTES ? pieces : 0;
+    // The work of a list of blocks depends less on the length.
+    double share = sequence_bytes / pieces, modest = MODEST_SHARE_BYTES * (p->selection.indices ? 2 : 1);
+    bool equal_lengths = p->batch == 1 || !(p->cache_seqlens || p->cu_seqlens_k);
+    bool fills_gpu = p->batch <= parts && 4 * pieces * p->batch > 3 * parts;
+    return share <= SHORT_SHARE_BYTES || (fills_gpu && (equal_lengths || share <= modest)) ? pieces : 0;
+}
+
+static void cut_columns(const struct kerf_attn_plan *plan, const struct attention_params *p, int tiles,
+                        double sequence_bytes, struct decode_order *order) {
+    // As many parts as the GPU runs at once, but with a tile for every team.
+    int columns = decode_columns(p, order), batch = p->batch;
+    int most_pieces = plan->spec.splits ? plan->spec.splits : int_max(tiles / decode_teams(&plan->spec), 1);
+    int parts = int_max(wanted_parts(plan, columns, batch, sequence_bytes), 1);
+    parts = most_pieces <= parts / batch ? most_pieces * batch : parts;
+
+    int certain = certain_pieces(plan, p, parts, sequence_bytes);
+    parts = certain ? certain * batch : align_parts(parts, batch);
+    int pieces = parts % batch ? 1 : parts / batch;
+    order->parts = divisor_make(parts);
+    order->pieces = divisor_make(pieces);
+    order->may_be_even = parts % batch == 0;
+    order->may_be_balanced = !certain;
+    order->merge_lanes = parts / batch > MERGE_AT_ONCE ? MERGE_LANES : 1;
 }
 
 struct decode_order decode_order_of(const struct kerf_attn_plan *plan, const struct attention_params *p) {
+    int tile_k = plan->spec.tile_k;
     struct decode_order order = {
-        .block_tiles = divisor_make(ceil_div(p->selection.block_k.value, plan->spec.tile_k)),
+        .reach = int_min(p->mask.left, p->mask.chunked ? p->mask.chunk.value : WINDOW_OPEN) + p->max_seq_q,
+        .block_tiles = divisor_make(ceil_div(p->selection.block_k.value, tile_k)),
     };
     tile_queries(plan, p, &order);
-    int tiles = longest_sequence_tiles(plan, p, &order);
+    int tiles = tile_bound(p, &order, p->max_seq_k, tile_k);
+    double sequence_bytes = (double)tiles * tile_k * decode_key_bytes(&plan->spec);
+    cut_columns(plan, p, tiles, sequence_bytes, &order);
 
-    // As many parts as the GPU runs at once, but with a tile for every team.
-    long long useful =
-        (long long)p->batch *
-        (plan->spec.splits ? plan->spec.splits : int_max(tiles / decode_teams(&plan->spec), 1));
-    int parts = int_max(decode_max_blocks(plan) / decode_columns(p, &order), 1);
-    parts = useful < parts ? (int)useful : parts;
-
-    int pieces = even_pieces(plan, p, parts, tiles);
-    order.balanced = !pieces;
-    order.pieces = divisor_make(int_max(pieces, 1));
-    order.parts = divisor_make(pieces ? pieces * p->batch : align_parts(parts, p->batch));
     order.least_weight = ceil_div(order.parts.value, p->batch);
-    while ((long long)p->batch * (ceil_div(p->max_seq_k, plan->spec.tile_k) >> order.weight_shift) >
-           LINE_LIMIT)
+    while ((long long)p->batch * (tiles >> order.weight_shift) > LINE_LIMIT)
         order.weight_shift++;
+    // A mask is taken to keep a fifth. Keys that several columns read must stay in L2 for the others.
+    double bytes = sequence_bytes * p->batch * p->kv_heads / (p->selection.mask ? 5 : 1);
+    order.evict_first =
+        decode_columns(p, &order) == p->kv_heads && bytes <= (double)EVICT_FIRST_LIMIT * plan->gpu.l2_bytes;
     return order;
 }

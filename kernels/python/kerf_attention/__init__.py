@@ -10,6 +10,7 @@ from .flash import (
     flash_attn_varlen_kvpacked_func,
     flash_attn_varlen_qkvpacked_func,
 )
+from .merge import merge_attention
 from .testing import assert_close
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "flash_attn_varlen_kvpacked_func",
     "flash_attn_varlen_qkvpacked_func",
     "flash_attn_with_kvcache",
+    "merge_attention",
     "set_fa_log_level",
     "set_tuning",
 ]

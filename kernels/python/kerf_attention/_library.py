@@ -72,6 +72,18 @@ class Args(ctypes.Structure):
     )
 
 
+class MergeArgs(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("dtype", c_int),
+        *fields(c_int32, "device batch seq_q heads head_dim_v parts"),
+        ("part_out", ctypes.POINTER(Strided)),
+        ("part_lse", ctypes.POINTER(c_void_p)),
+        ("out", Strided),
+        ("lse", c_void_p),
+    )
+
+
 def load(name: str) -> ctypes.CDLL:
     """Opens one of Kerf's shared libraries, from $KERF_LIBRARY_DIR, this package, its checkout or the system."""
     file_name = f"lib{name}.so"

@@ -45,28 +45,34 @@ static struct setup set_up(const char *arch, kerf_attn_problem problem, const in
 
 static int tiles_of(const struct setup *s, int batch) {
     struct cell cell = cell_at(MASK_LOCAL, &s->params, &s->order, column_at(&s->params, &s->order, 0), batch);
-    return tile_bound(&s->params, &s->order, cell.visible.end - cell.visible.begin, s->plan.spec.tile_k);
+    return ceil_div(cell.visible.end - cell.visible.begin, s->plan.spec.tile_k);
 }
 
-// Checks that the parts of a column take every tile once, and returns the most that one of them takes.
+static int weight_of(const struct setup *s, int batch) {
+    int keys = key_extent(&s->params, batch).length;
+    return sequence_weight(&s->order, tile_bound(&s->params, &s->order, keys, s->plan.spec.tile_k));
+}
+
+// Checks that the parts of a balanced column take every tile once, and returns the most that one of them
+// takes.
 static int busiest_part(const struct setup *s) {
     struct divisor parts = s->order.parts;
     int total = 0, most = 0, *loads = xcalloc(parts.value, sizeof *loads);
     for (int batch = 0; batch < s->params.batch; batch++)
-        total += sequence_weight(&s->order, tiles_of(s, batch));
+        total += weight_of(s, batch);
     ck_assert_int_eq(part_start(total, parts, parts.value), total);
     for (int batch = 0, start = 0; batch < s->params.batch; batch++) {
-        int tiles = tiles_of(s, batch), weight = sequence_weight(&s->order, tiles), next_tile = 0;
+        int tiles = tiles_of(s, batch), weight = weight_of(s, batch), next_tile = 0;
         int last = part_holding(total, parts, start + weight - 1);
         for (int part = part_holding(total, parts, start); part <= last; part++) {
             struct share share = {int_max(part_start(total, parts, part) - start, 0),
-                                  int_min(part_start(total, parts, part + 1) - start, weight), weight};
-            struct range range = share_of_tiles(share, tiles);
-            if (share.end <= share.begin || range.begin != next_tile || range.end < range.begin)
-                ck_abort_msg("part %d takes tiles %d to %d of sequence %d", part, range.begin, range.end,
+                                  int_min(part_start(total, parts, part + 1) - start, weight), weight, false};
+            struct tile_walk walk = team_tiles(share, tiles, 0, 1);
+            if (share.end <= share.begin || walk.first != next_tile || walk.end < walk.first)
+                ck_abort_msg("part %d takes tiles %d to %d of sequence %d", part, walk.first, walk.end,
                              batch);
-            next_tile = range.end;
-            loads[part] += range.end - range.begin;
+            next_tile = walk.end;
+            loads[part] += walk.end - walk.first;
             most = int_max(most, loads[part]);
         }
         ck_assert_int_eq(next_tile, tiles);
@@ -76,14 +82,28 @@ static int busiest_part(const struct setup *s) {
     return most;
 }
 
+START_TEST(teams_take_every_tile_once) {
+    enum { PIECES = 3, TEAMS = 4, TILES = 101 };
+    int taken[TILES] = {0};
+    for (int i = 0; i < PIECES * TEAMS; i++) {
+        struct share share = {i / TEAMS, i / TEAMS + 1, PIECES, _i};
+        struct tile_walk walk = team_tiles(share, TILES, i % TEAMS, TEAMS);
+        for (int tile = walk.first; tile < walk.end; tile += walk.step)
+            taken[tile]++;
+    }
+    for (int tile = 0; tile < TILES; tile++)
+        ck_assert_int_eq(taken[tile], 1);
+}
+END_TEST
+
 START_TEST(ragged_batches_are_covered_and_balanced) {
-    static const int batches[] = {1, 2, 3, 7, 31, 32, 33, 100, 300};
+    static const int batches[] = {2, 3, 4, 7, 31, 32, 33, 100, 300};
     int batch = batches[_i], sum = 0;
     int32_t lengths[300];
     for (int i = 0; i < batch; i++)
         lengths[i] = i % 5 == 4 ? 0 : i == batch / 2 ? 131072 : (i * 7919 + 13) % 3000;
     struct setup s = set_up("sm_90a", grid_problem(batch, 1, 131072), lengths);
-    ck_assert(s.order.balanced);
+    ck_assert(s.order.may_be_balanced);
     ck_assert_int_le(s.order.parts.value * decode_columns(&s.params, &s.order), decode_max_blocks(&s.plan));
     for (int i = 0; i < batch; i++)
         sum += tiles_of(&s, i) + SEQUENCE_OVERHEAD;
@@ -92,7 +112,9 @@ START_TEST(ragged_batches_are_covered_and_balanced) {
 END_TEST
 
 START_TEST(no_part_is_empty_when_the_cache_is) {
-    struct setup s = set_up("sm_80", grid_problem(2, 1, 131072), (int32_t[]){0, 1});
+    kerf_attn_problem problem = grid_problem(2, 1, 131072);
+    problem.kv_heads = 2;
+    struct setup s = set_up("sm_80", problem, (int32_t[]){0, 1});
     ck_assert_int_gt(s.order.parts.value, 2 * SEQUENCE_OVERHEAD + 1);
     ck_assert_int_eq(busiest_part(&s), 1);
 }
@@ -108,16 +130,17 @@ END_TEST
 
 START_TEST(equal_lengths_are_cut_evenly) {
     struct setup s = set_up("sm_90a", grid_problem(8, 1, 65536), NULL);
-    ck_assert_int_eq(s.order.parts.value % 8, 0);
+    ck_assert(s.order.may_be_even);
+    ck_assert(nearly_equal(110, 800, 8) && !nearly_equal(200, 800, 8));
     ck_assert_int_eq(busiest_part(&s) * s.order.parts.value, 8 * tiles_of(&s, 0));
 }
 END_TEST
 
 START_TEST(short_runs_merge_in_a_cluster_where_there_are_clusters) {
     struct setup hopper = set_up("sm_90a", grid_problem(1, 1, 4096), NULL);
-    ck_assert(!hopper.order.balanced);
+    ck_assert(!hopper.order.may_be_balanced);
     ck_assert_int_gt(hopper.order.pieces.value, 1);
-    ck_assert_int_eq(set_up("sm_80", grid_problem(1, 1, 4096), NULL).order.pieces.value, 1);
+    ck_assert(set_up("sm_80", grid_problem(1, 1, 4096), NULL).order.may_be_balanced);
 }
 END_TEST
 
@@ -126,7 +149,7 @@ START_TEST(splits_can_be_forced) {
     problem.tuning = "splits=3";
     ck_assert_int_eq(set_up("sm_90a", problem, NULL).order.pieces.value, 3);
     struct setup ampere = set_up("sm_80", problem, NULL);
-    ck_assert(ampere.order.balanced);
+    ck_assert(ampere.order.may_be_balanced);
     ck_assert_int_eq(ampere.order.parts.value, 6);
 }
 END_TEST
@@ -185,6 +208,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, ragged_batches_are_covered_and_balanced, 0, 9);
+    tcase_add_loop_test(tests, teams_take_every_tile_once, 0, 2);
     tcase_add_test(tests, no_part_is_empty_when_the_cache_is);
     tcase_add_test(tests, the_longest_line_fits_an_int);
     tcase_add_test(tests, equal_lengths_are_cut_evenly);

@@ -1,0 +1,50 @@
+"""Merging attention results over disjoint sets of keys."""
+
+import ctypes
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from . import _device
+from ._describe import DTYPES
+from ._library import MergeArgs, Strided, check, library
+
+
+def check_parts(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> None:
+    if len(outs) != len(lses) or len(outs) == 0:
+        raise ValueError(f"outs and lses must be equally long and not empty, not {len(outs)} and {len(lses)} long")
+    first = outs[0]
+    if first.device.type != _device.TYPE or first.dim() not in (3, 4):
+        raise ValueError("outs[0] must be (batch, seqlen, heads, dim) or (total, heads, dim) on a CUDA device")
+    lse_shape = (*first.shape[:-3], first.shape[-2], first.shape[-3])
+    for name, tensors, dtype, shape in (
+        ("outs", outs, first.dtype, tuple(first.shape)),
+        ("lses", lses, torch.float32, lse_shape),
+    ):
+        for index, tensor in enumerate(tensors):
+            if (tensor.dtype, tensor.shape, tensor.device) != (dtype, shape, first.device):
+                raise ValueError(f"{name}[{index}] must be {dtype} of shape {shape} on {first.device}")
+
+
+def strided(tensor: Tensor) -> Strided:
+    return Strided(tensor.data_ptr(), tensor.stride(0) if tensor.dim() == 4 else 0, *tensor.stride()[-3:-1])
+
+
+def merge_attention(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Returns out and lse over all the keys of up to 16 results. It has no gradient.
+
+    Where a part's lse is -inf, its out is ignored. A tensor with the parts stacked along dimension 0 will do too.
+    """
+    check_parts(outs, lses)
+    parts = [part if part.stride(-1) == 1 else part.contiguous() for part in outs]
+    part_lses = [part.contiguous() for part in lses]
+    out, lse = parts[0].new_empty(parts[0].shape), torch.empty_like(part_lses[0])
+    args = MergeArgs(ctypes.sizeof(MergeArgs), DTYPES.get(out.dtype, 0), out.get_device())
+    args.batch, args.seq_q, args.heads, args.head_dim_v = (1, *out.shape)[-4:]
+    args.parts = len(parts)
+    args.part_out = (Strided * len(parts))(*map(strided, parts))
+    args.part_lse = (ctypes.c_void_p * len(parts))(*(part.data_ptr() for part in part_lses))
+    args.out, args.lse = strided(out), lse.data_ptr()
+    check(library().kerf_attn_merge(ctypes.byref(args), ctypes.c_void_p(_device.current_stream(args.device))))
+    return out, lse
