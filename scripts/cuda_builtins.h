@@ -44,6 +44,7 @@ template <class T> T __shfl_sync(unsigned lanes, T value, int lane);
 template <class T> T __shfl_up_sync(unsigned lanes, T value, int distance);
 template <class T> T __shfl_xor_sync(unsigned lanes, T value, int distance);
 template <class T> T __reduce_add_sync(unsigned lanes, T value);
+template <class T> T __reduce_max_sync(unsigned lanes, T value);
 unsigned __ballot_sync(unsigned lanes, int vote);
 int __any_sync(unsigned lanes, int vote);
 void __syncwarp();

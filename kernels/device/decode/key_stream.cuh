@@ -103,6 +103,8 @@ struct KeyStream {
         Tile tile = next;
         if (tile.first_key == NO_KEY)
             return NO_KEY;
+        // ptxas 13.0 emits an illegal instruction if it finds a uniform term in the address of a hinted copy.
+        stage ^= threadIdx.x & work.order.zero;
         // Loads return in order, so behind the copies the page number would wait for them.
         walk.first += walk.step;
         look_ahead();
@@ -117,7 +119,7 @@ struct KeyStream {
     static constexpr Copy HOW = UNALIGNED_TENSORS ? Copy::UNALIGNED : Copy::HINTED;
 
     static DEVICE int lane_key(Tile tile) {
-        return tile.first_key + lane_index() % TILE_K;
+        return tile.first_key + (TILES_SPAN_PAGES ? lane_index() % TILE_K : 0);
     }
 
     DEVICE void look_ahead() {
@@ -144,18 +146,20 @@ struct KeyStream {
         int keys = tile_end(work, tile.first_key) - tile.first_key, head = work.heads.kv_head;
         u32 thread = threadIdx.x % LOADERS;
         u64 policy = eviction_policy(work.order.evict_first);
-        if constexpr (PAGED) {
-            int row = lane_key(tile) - divide(lane_key(tile), p.page_size) * p.page_size.value;
-            u32 valid = __ballot_sync(ALL_LANES, lane_index() < keys && u32(tile.page) < u32(p.cache_slots));
-            u64 address = (u64)tensor_row(&cache, KV_BYTES, tile.page, row, head);
+        int row = PAGED ? lane_key(tile) - divide(lane_key(tile), p.page_size) * p.page_size.value
+                        : work.sequence.keys.start + tile.first_key;
+        const char *first =
+            tensor_row(&cache, KV_BYTES, PAGED ? tile.page : work.sequence.keys.slot, row, head);
+        if (PAGED && u32(tile.page) >= u32(p.cache_slots))
+            keys = 0;
+        if constexpr (TILES_SPAN_PAGES) {
+            u32 valid = __ballot_sync(ALL_LANES, lane_index() < keys);
             auto source = [&](int index) {
-                return SourceRow{(const char *)__shfl_sync(ALL_LANES, address, index),
+                return SourceRow{(const char *)__shfl_sync(ALL_LANES, (u64)first, index),
                                  bool(valid >> index & 1)};
             };
             load_tile<Layout, LOADERS, HOW>(to, thread, KV_BYTES * dim, source, policy);
         } else {
-            const extent &where = work.sequence.keys;
-            const char *first = tensor_row(&cache, KV_BYTES, where.slot, where.start + tile.first_key, head);
             auto source = [&](int index) {
                 return SourceRow{first + KV_BYTES * index * cache.row_stride, index < keys};
             };

@@ -31,6 +31,7 @@ struct decode_order {
     bool may_be_even;      // parts is batch * pieces
     bool may_be_balanced; // if so the merging kernel follows; if not, the pieces of a sequence form a cluster
     bool evict_first;     // L2 drops the keys before what it held already
+    int zero;             // that the compiler cannot see
     int merge_lanes;      // in the merging kernel: 1 or MERGE_LANES
     int reach;            // the most keys that a sequence's queries see
     int weight_shift, least_weight;   // keep the line within an int, and no part of it empty

@@ -105,7 +105,7 @@ static bool is_power_of_two(int value) {
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,
                      struct error *error) {
-    (void)problem, (void)gpu;
+    (void)gpu;
     if (spec->flags & ~FLAG_SOFTCAP)
         return error_set(error, "flags %d do not apply", spec->flags & ~FLAG_SOFTCAP);
     if (spec->tile_k != 16 && spec->tile_k != 32)
@@ -121,6 +121,9 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "cluster and scheduler do not apply; splits and max_workers divide the work");
     if (spec->max_workers > MAX_BALANCED_BLOCKS)
         return error_set(error, "max_workers must be at most %d", MAX_BALANCED_BLOCKS);
+    // A tile starts at the first visible key, or at the start of a sparse block.
+    bool tiles_align = spec->sparse ? problem->sparse_block_k % spec->tile_k == 0 : spec->mask != MASK_LOCAL;
+    spec->tiles_span_pages = spec->paged && (problem->page_size % spec->tile_k || !tiles_align);
     spec->threads = 32 * spec->warps;
     spec->shared_bytes = shared_bytes(spec);
     return true;

@@ -10,7 +10,7 @@ enum {
     LONG_SEQUENCE_BYTES = 2 << 20,
     // Evicting the keys first spares what L2 holds, but slows the reads by a few percent. It pays up to this
     // many L2s.
-    EVICT_FIRST_LIMIT = 4,
+    EVICT_FIRST_LIMIT = 2,
     TEAMS_FOR_TWO_SMS = 8,
 };
 

@@ -104,7 +104,8 @@ START_TEST(ragged_batches_are_covered_and_balanced) {
         lengths[i] = i % 5 == 4 ? 0 : i == batch / 2 ? 131072 : (i * 7919 + 13) % 3000;
     struct setup s = set_up("sm_90a", grid_problem(batch, 1, 131072), lengths);
     ck_assert(s.order.may_be_balanced);
-    ck_assert_int_le(s.order.parts.value * decode_columns(&s.params, &s.order), decode_max_blocks(&s.plan));
+    ck_assert_int_le((intmax_t)s.order.parts.value * decode_columns(&s.params, &s.order),
+                     decode_max_blocks(&s.plan));
     for (int i = 0; i < batch; i++)
         sum += tiles_of(&s, i) + SEQUENCE_OVERHEAD;
     ck_assert_int_le(busiest_part(&s), sum / s.order.parts.value + 2);
@@ -115,7 +116,7 @@ START_TEST(no_part_is_empty_when_the_cache_is) {
     kerf_attn_problem problem = grid_problem(2, 1, 131072);
     problem.kv_heads = 2;
     struct setup s = set_up("sm_80", problem, (int32_t[]){0, 1});
-    ck_assert_int_gt(s.order.parts.value, 2 * SEQUENCE_OVERHEAD + 1);
+    ck_assert_int_gt(s.order.parts.value, 2L * SEQUENCE_OVERHEAD + 1);
     ck_assert_int_eq(busiest_part(&s), 1);
 }
 END_TEST
@@ -132,7 +133,7 @@ START_TEST(equal_lengths_are_cut_evenly) {
     struct setup s = set_up("sm_90a", grid_problem(8, 1, 65536), NULL);
     ck_assert(s.order.may_be_even);
     ck_assert(nearly_equal(110, 800, 8) && !nearly_equal(200, 800, 8));
-    ck_assert_int_eq(busiest_part(&s) * s.order.parts.value, 8 * tiles_of(&s, 0));
+    ck_assert_int_eq((intmax_t)busiest_part(&s) * s.order.parts.value, 8L * tiles_of(&s, 0));
 }
 END_TEST
 
@@ -158,7 +159,7 @@ START_TEST(a_window_costs_only_its_own_keys) {
     kerf_attn_problem problem = grid_problem(1, 1, 131072);
     problem.window_left = 127;
     struct setup s = set_up("sm_90a", problem, (int32_t[]){100001});
-    ck_assert_int_eq(tiles_of(&s, 0) * s.plan.spec.tile_k, 128);
+    ck_assert_int_eq((intmax_t)tiles_of(&s, 0) * s.plan.spec.tile_k, 128);
 }
 END_TEST
 
