@@ -132,6 +132,8 @@ enum calibration calibrate_program(struct oracle *oracle, const struct test *tes
     const struct failure_spec *spec = &oracle->spec;
     struct run_setup *setup = &oracle->run;
     setup->gpus = gpus_find();
+    if (!spec->no_shortcuts)
+        gpus_keep_warm(setup->gpus);
     setup->limits = calibration_first_limits(oracle, true);
     oracle->limits = calibration_first_limits(oracle, false);
     if (setup->gpus->names.len || spec->sanitizer)

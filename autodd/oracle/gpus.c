@@ -1,8 +1,10 @@
 #include "autodd/oracle/gpus.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <stdint.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/base/alloc.h"
 
@@ -36,9 +38,35 @@ struct gpus *gpus_find(void) {
     return gpus;
 }
 
+static int hold_contexts(void *unused) {
+    (void)unused;
+    enum { COMPUTE_MODE = 20, SHARED = 0 }; // in any other mode, a context would lock the tests out
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!driver)
+        return 1;
+    int (*init)(unsigned) = dlsym(driver, "cuInit");
+    int (*get_device)(int *, int) = dlsym(driver, "cuDeviceGet");
+    int (*get_attribute)(int *, int, int) = dlsym(driver, "cuDeviceGetAttribute");
+    int (*retain_context)(void **, int) = dlsym(driver, "cuDevicePrimaryCtxRetain");
+    if (!init || !get_device || !get_attribute || !retain_context || init(0) != 0)
+        return 1;
+    void *context;
+    for (int index = 0, device, mode; get_device(&device, index) == 0; index++)
+        if (get_attribute(&mode, COMPUTE_MODE, device) == 0 && mode == SHARED)
+            retain_context(&context, device);
+    for (;;)
+        pause();
+}
+
+void gpus_keep_warm(struct gpus *gpus) {
+    if (gpus->names.len)
+        gpus->keeper = process_start(&(struct process_spec){.function = hold_contexts}, NULL);
+}
+
 void gpus_free(struct gpus *gpus) {
     if (!gpus)
         return;
+    process_free(gpus->keeper);
     pthread_cond_destroy(&gpus->freed);
     pthread_mutex_destroy(&gpus->lock);
     strlist_release(&gpus->names);
@@ -81,7 +109,9 @@ bool gpus_run(struct gpus *gpus, uint64_t rank, struct worker *worker, struct la
               struct observation *observation) {
     if (!gpus->names.len)
         return worker_run(worker, &launch, observation);
+    worker->queued = true;
     size_t gpu = acquire(gpus, rank, worker);
+    worker->queued = false;
     if (gpu == NO_GPU) {
         observation->end = PROCESS_INTERRUPTED;
         return false;

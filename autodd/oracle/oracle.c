@@ -17,6 +17,9 @@
 #define SHORT_BOUND_FRACTION 0.1
 #define SHORT_BOUND_LEAST 1.0
 
+// A test that runs a program spends most of its time building it.
+enum { LANES_PER_GPU = 4 };
+
 static enum sandbox_style style_for(const struct failure_spec *spec, const struct command *command) {
     if (command->kind == COMMAND_SCRIPT)
         return SANDBOX_EMPTY;
@@ -69,8 +72,8 @@ void oracle_release(struct oracle *oracle) {
 }
 
 int oracle_lanes(const struct oracle *oracle) {
-    size_t gpus = oracle->run.gpus ? oracle->run.gpus->names.len : 0;
-    return gpus && gpus < (size_t)oracle->worker_count ? (int)gpus : oracle->worker_count;
+    int lanes = oracle->run.gpus ? LANES_PER_GPU * (int)oracle->run.gpus->names.len : 0;
+    return lanes && lanes < oracle->worker_count ? lanes : oracle->worker_count;
 }
 
 bool oracle_stage(const struct oracle *oracle, struct worker *worker, const struct test *test) {

@@ -85,7 +85,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
                  const char *input, const char *name, int workers, struct error *error);
 void oracle_release(struct oracle *oracle);
 
-// How many tests can be in their slowest part at once: the GPUs when programs run there, else the workers.
+// How many tests make headway at once: fewer than the workers, if they have to share GPUs.
 int oracle_lanes(const struct oracle *oracle);
 
 // Replaces `output`, unless it is NULL, with what the test printed.

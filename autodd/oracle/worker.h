@@ -15,6 +15,7 @@ struct limits {
 struct worker {
     struct sandbox sandbox;
     atomic_bool cancelled; // set from another thread to cut the test short
+    atomic_bool queued;    // for a GPU
     struct process *nvrtc; // kept between tests
     unsigned nvrtc_uses;
     struct head_cache heads;

@@ -13,8 +13,6 @@
 // After a cut to this fraction, tests of larger candidates are not worth finishing.
 #define DEEP_CUT 0.7
 
-enum { QUEUED_PER_LANE = 6 };
-
 void version_set(struct version *version, struct candidate *candidate, int level) {
     candidate_retain(candidate);
     candidate_release(version->candidate);
@@ -147,7 +145,7 @@ static size_t tests_ahead_of(const struct search *search, const struct job *job)
     size_t ahead = 0;
     for (int i = 0; i < search->oracle->worker_count; i++) {
         const struct job *other = search->pool.running[i];
-        ahead += other && other->kind == JOB_TEST && other->rank < job->rank;
+        ahead += other && other->worker->queued && other->rank < job->rank;
     }
     return ahead;
 }
@@ -160,7 +158,7 @@ static void cancel_outdone_tests(struct search *search, size_t tokens_before) {
         struct job *job = search->pool.running[i];
         if (job && job->kind == JOB_TEST &&
             ((deep_cut && job->candidate->tokens > tokens) ||
-             tests_ahead_of(search, job) >= QUEUED_PER_LANE * lanes))
+             (job->worker->queued && tests_ahead_of(search, job) >= lanes)))
             job->worker->cancelled = true;
     }
 }
