@@ -111,6 +111,9 @@ static void propose_absorbing(struct pass_context *c, uint32_t base, index_vec *
     for (uint32_t t = old->body; t < old->end; t++)
         if (c->at[t].word == c->at[old->name].word)
             draft_replace(c, t, use_extent(c, t).end, name);
+    FOR_CHILDREN(member, c->nodes, n)
+    if (c->nodes[member].flags & NODE_IS_STRUCTOR)
+        draft_delete_node(c, member);
     const char *bases = old->value ? draft_take(c, old->value + 1, old->body) : NULL;
     const char *members = draft_take(c, old->body + 1, c->at[old->body].partner);
     draft_discard(c);
@@ -124,11 +127,21 @@ static void propose_absorbing(struct pass_context *c, uint32_t base, index_vec *
     draft_emit(c, c->nodes[base].first, 0, 0.4f);
 }
 
-// Lets the base stand in for the derived class.
-static void propose_yielding(struct pass_context *c, uint32_t base, index_vec *uses) {
-    const struct node *node = &c->nodes[base];
+static void draft_without_field(struct pass_context *c, uint32_t field, index_vec *uses) {
+    if (!find_outside_uses(c, field, uses))
+        return;
+    for (size_t i = 0; i < uses->len; i++)
+        if (c->at[uses->items[i] - 1].word == '.')
+            draft_delete(c, uses->items[i] - 1, uses->items[i] + 1);
+        else if (c->at[uses->items[i] - 1].word == KW_ARROW)
+            draft_replace(c, uses->items[i] - 1, uses->items[i] + 1, "[0]");
+}
+
+// Lets a base, or the type of the only field, stand in for the class.
+static void propose_yielding(struct pass_context *c, uint32_t part, index_vec *uses) {
+    const struct node *node = &c->nodes[part];
     const char *texts[MAX_COUPLED_USES];
-    struct span range = {node->type, node->end};
+    struct span range = {node->type, node->kind == NODE_BASE ? node->end : node->name};
     if (!node->type ||
         !leads_few_declarations(
             c, c->names->symbols.items[names_declared_by(c->unit, node->parent)].declaration) ||
@@ -147,17 +160,26 @@ static void propose_yielding(struct pass_context *c, uint32_t base, index_vec *u
         draft_replace(c, extent.first + (c->at[extent.first].word == KW_TYPENAME), extent.end, texts[i]);
     }
     draft_delete_declarations(c, names_declared_by(c->unit, node->parent));
-    draft_emit(c, node->first, 1, c->at[c->nodes[node->parent].body + 1].word == '}' ? 0.6f : 0.2f);
+    if (node->kind == NODE_VARIABLE)
+        draft_without_field(c, part, uses);
+    draft_emit(c, node->first, 1,
+               node->kind == NODE_VARIABLE || c->at[c->nodes[node->parent].body + 1].word == '}' ? 0.5f
+                                                                                                 : 0.2f);
 }
 
 void propose_bases(struct pass_context *c) {
     index_vec uses = {0};
     FOR_NODES(n, c) {
         const struct node *derived = &c->nodes[c->nodes[n].parent];
-        if (c->nodes[n].kind != NODE_BASE || derived->kind != NODE_CLASS || !derived->body || !derived->name)
+        const struct node *node = &c->nodes[n];
+        if (derived->kind != NODE_CLASS || !derived->body || !derived->name)
             continue;
-        propose_absorbing(c, n, &uses);
-        propose_yielding(c, n, &uses);
+        bool is_only_field = node->kind == NODE_VARIABLE && node->first == derived->body + 1 &&
+                             node->after == derived->after && node->name + 2 == node->end;
+        if (node->kind == NODE_BASE)
+            propose_absorbing(c, n, &uses);
+        if (node->kind == NODE_BASE || is_only_field)
+            propose_yielding(c, n, &uses);
     }
     vec_release(&uses);
 }

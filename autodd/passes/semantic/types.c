@@ -3,6 +3,7 @@
 
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/uses.h"
+#include "common/base/str.h"
 
 // A function that returns nothing keeps the expressions that it used to return.
 static void propose_void(struct pass_context *c, uint32_t n) {
@@ -25,12 +26,39 @@ static void propose_void(struct pass_context *c, uint32_t n) {
     draft_emit(c, node->name, 1, 0.35f);
 }
 
+// A type that is worked out from a template's parameters often comes to one of them, or to a pointer to it.
+static void propose_parameter_as_type(struct pass_context *c, uint32_t n, struct span type) {
+    enum { MAX_GUESSES = 2 };
+    const struct fact *fact = fact_on(c, FACT_TYPE, c->nodes[n].name);
+    bool is_pointer = fact && str_ends_with(fact->text, "*") && c->at[type.end].word != '*';
+    uint32_t template = n;
+    while (template && !c->nodes[template].header)
+        template = c->nodes[template].parent;
+    if (type.end < type.first + 3 || type.first < c->nodes[n].first || !template || is_closed(c, type))
+        return;
+    for (uint32_t p = template + 1; p <= template + MAX_GUESSES && p < c->nodes[template].after; p++) {
+        for (int stars = is_pointer;
+             c->nodes[p].flags & NODE_IS_TYPE && c->nodes[p].name && stars <= (is_pointer || !fact);
+             stars++) {
+            draft_replace(c, type.first, type.end,
+                          text_format(c, "%s%s", text_of(c, c->nodes[p].name, c->nodes[p].name + 1),
+                                      stars ? " *" : ""));
+            draft_emit(c, type.first, 2 + 2 * (p - template) + (uint32_t)stars,
+                       prior_of_deletion(c, p == template + 1 ? 0.35f : 0.15f));
+        }
+    }
+}
+
 void propose_types(struct pass_context *c) {
     FOR_NODES(n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t end = node->end - (c->at[node->end - 1].word == ';');
         if (node->kind == NODE_FUNCTION && node->type)
             propose_void(c, n);
+        if (node->kind == NODE_ALIAS || node->kind == NODE_VARIABLE)
+            propose_parameter_as_type(c, n,
+                                      node->type ? (struct span){node->type, node->type_end}
+                                                 : (struct span){node->value + 1, node->value ? end : 0});
         if (node->kind == NODE_ALIAS && node->value && c->at[node->head].word == KW_USING)
             draft_replace(c, node->value + 1, end, "int");
         else if (node->type && node->type >= node->first && node->kind != NODE_CLASS &&

@@ -204,6 +204,21 @@ void draft_stand_in(struct pass_context *c, uint32_t use, bool is_value, const c
         draft_replace(c, extent.first, extent.end, text);
 }
 
+// A call becomes a new object of the class that the function returns.
+static void propose_new_object(struct pass_context *c, uint32_t n, const index_vec *uses) {
+    const struct node *node = &c->nodes[n];
+    if (c->at[node->type].kind != TOKEN_NAME || node->type_end - node->type > 16 ||
+        !is_closed(c, (struct span){node->type, node->type_end}))
+        return;
+    const char *object = text_format(c, "%s()", text_of(c, node->type, node->type_end));
+    for (size_t i = 0; i < uses->len; i++)
+        if (call_parentheses(c, uses->items[i]))
+            draft_replace(c, use_extent(c, uses->items[i]).first,
+                          token_skip(c->tokens, call_parentheses(c, uses->items[i])), object);
+    draft_delete_declarations(c, names_declared_by(c->unit, n));
+    draft_emit(c, node->name, 1, prior_of_deletion(c, 0.6f));
+}
+
 void propose_stand_ins(struct pass_context *c) {
     index_vec uses = {0};
     FOR_NODES(n, c) {
@@ -219,6 +234,8 @@ void propose_stand_ins(struct pass_context *c) {
             has_members_used |= c->at[use_extent(c, uses.items[i]).end].word == KW_SCOPE;
         if (has_members_used)
             continue;
+        if (node->kind == NODE_FUNCTION)
+            propose_new_object(c, n, &uses);
         const char *text = is_type ? "int" : node_has_word(c->unit, n, KW_CONSTEXPR) ? "1" : "0";
         for (size_t i = 0; i < uses.len; i++)
             draft_stand_in(c, uses.items[i], is_value, text);

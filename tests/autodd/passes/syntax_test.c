@@ -31,6 +31,7 @@ static const struct rewrite rewrites[] = {
     {"unwrap", "void f() { if (a) { b(); c(); } else d(); }", "void f() { b(); c(); }"},
     {"unwrap", "void f() { for (int i = 0; i < 4; i++) g(i); }", "void f() { int i = 0; g(i); }"},
     {"unwrap", "void f() { int a = g(); }", "void f() { g(); }"},
+    {"unwrap", "int main() try { a(); } catch (...) { b(); }", "int main() { a(); }"},
     {"expressions", "int a = b * (c + d) - e;", "int a = b * (c + d);"},
     {"expressions", "int a = f(g(x), y) >> 2;", "int a = g(x) >> 2;"},
     {"expressions", "void f() { p[i + 1] = (float)-x; }", "void f() { p[0] = (float)-x; }"},
