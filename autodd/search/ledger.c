@@ -190,9 +190,8 @@ static void absorb_success(struct search *search, struct job *job) {
 
 static void absorb_failure(struct search *search, struct job *job) {
     blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->output);
-    if (job->batch.len == 1 && job->runs &&
-        proposer_note_rejection(search->proposer, job->batch.items[0], strbuf_text(&job->output),
-                                job->output.len))
+    if (job->batch.len == 1 && proposer_note_rejection(search->proposer, job->batch.items[0],
+                                                       strbuf_text(&job->output), job->output.len))
         ledger_drop_proposal(search);
 }
 

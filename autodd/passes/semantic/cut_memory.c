@@ -40,7 +40,7 @@ void cut_memory_add(struct cut_memory *memory, struct cut *cut) {
 
 static bool take_back(struct cut_memory *memory, const struct cut *cut, uint64_t name) {
     uint32_t need = number_map_get(&cut->names, name);
-memory->was_blamed |= need != NEED_NONE;
+    memory->was_blamed |= need != NEED_NONE;
     if (need <= number_map_get(&memory->needed, name))
         return false;
     number_map_put(&memory->needed, name, need);
@@ -122,7 +122,8 @@ bool cut_memory_learn(struct cut_memory *memory, uint64_t key, const char *outpu
         return false;
     const struct cut *cut = &memory->recent.items[index];
     char *text = xmemdup(len ? output : "", len < MAX_OUTPUT ? len : MAX_OUTPUT);
-    memory->was_blamed = memory->repairs >= MAX_REPAIRS; if (!memory->was_blamed && repair(memory, cut, text))
+    memory->was_blamed = memory->repairs >= MAX_REPAIRS;
+    if (!memory->was_blamed && repair(memory, cut, text))
         memory->repairs++;
     else if (cut->boldness == CUT_UNLIKELY || (memory->was_blamed && cut->was_bold))
         memory->caution = CUT_UNLIKELY - cut->boldness + 1, memory->repairs = 0;

@@ -33,8 +33,8 @@ struct cut_memory {
     struct number_map needed;   // by the hash of a name: an enum need
     struct number_map group_of; // by origin
     uint32_t groups;
-    bool was_blamed; // the last rejection's errors named something that the cut removed
-int caution;        // levels of boldness given up
+    bool was_blamed;    // the last rejection's errors named something that the cut removed
+    int caution;        // levels of boldness given up
     int repairs;        // since the candidate last changed
     uint64_t candidate; // its hash
     size_t tokens;      // its size when `needed` was last emptied
