@@ -126,11 +126,11 @@ extern "C" __global__ void __launch_bounds__(MERGE_THREADS)
     for (int pass = TARGET_ARCH < 90; pass < 2; pass++) {
         if (pass)
             wait_for_previous_kernel();
-        WeightedSum sum = sum_all<
-            MERGE_AT_ONCE>(lane_index() * lanes / 32, lanes, sequence.pieces, [&](int i) {
+        auto piece_at = [&](int i) {
             int slot = partial_slot(blockIdx.x + i, i == 0);
             return Piece{__ldcg(partial_values(order, slot, item)), __ldcg(partial_lse(order, slot, item))};
-        });
+        };
+        WeightedSum sum = sum_all<MERGE_AT_ONCE>(lane_index() * lanes / 32, lanes, sequence.pieces, piece_at);
         if (lanes > 1)
             sum.add_other_lanes<32 / MERGE_LANES>();
         destination.store(sum, pass);

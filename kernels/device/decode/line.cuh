@@ -12,8 +12,8 @@ struct Line {
     const attention_params &p;
     const decode_order &order;
     int total = 0;
-    bool even = true; // whether to cut every sequence alike instead
-    int first_weight; // of this lane's sequence among the first 32
+    bool even = true;     // whether to cut every sequence alike instead
+    int first_weight = 0; // of this lane's sequence among the first 32
 
     DEVICE Line(const attention_params &p, const decode_order &order) : p(p), order(order) {}
 
