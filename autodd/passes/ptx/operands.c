@@ -69,7 +69,7 @@ static void propose_modifiers(struct pass_context *c, uint32_t opcode) {
     const char *dot = memchr(text + c->at[opcode].start, '.', token_text(c->tokens, opcode).len);
     for (const char *next; dot; dot = next) {
         next = memchr(dot + 1, '.', (size_t)(end - dot - 1));
-        if (!next && strchr("bsuf", dot[1]) && dot[2] >= '1' && dot[2] <= '8')
+        if (!next && end - dot > 2 && strchr("bsuf", dot[1]) && dot[2] >= '1' && dot[2] <= '8')
             break;
         const char *stop = next ? next : end;
         draft_replace_bytes(c, (uint32_t)(dot - text), (uint32_t)(stop - text), "");

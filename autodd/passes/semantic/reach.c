@@ -190,7 +190,7 @@ static void want_implied(struct reach *reach, uint32_t t) {
     else if (token->word == KW_FOR &&
              token_find(reach->c->tokens, t + 2, token[1].partner, ';') == token[1].partner)
         reach_keep_names_in(reach, "begin end");
-    else if (token->word == '[' && (token[-1].word == KW_AUTO || token[-2].word == KW_AUTO))
+    else if (token->word == '[' && t > 1 && (token[-1].word == KW_AUTO || token[-2].word == KW_AUTO))
         reach_keep_names_in(reach, "get tuple_size tuple_element");
     else if (token->word == KW_TYPEID)
         reach_keep_names_in(reach, "type_info");
