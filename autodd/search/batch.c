@@ -25,20 +25,43 @@ static int worthiest_first(const void *left, const void *right) {
     return (x < y) - (x > y);
 }
 
-// Marks the edit's bytes as taken, unless some already are.
-static bool claim(char *taken, const struct edit *edit) {
-    for (int marking = 0; marking < 2; marking++) {
-        for (uint32_t i = 0; i < edit->count; i++) {
-            const struct replacement *change = &edit->replacements[i];
-            if (change->kind > REPLACE_LIST_ITEM)
-                continue;
-            if (marking)
-                memset(taken + change->start, 1, change->end - change->start);
-            else if (memchr(taken + change->start, 1, change->end - change->start))
-                return false;
-        }
+static bool is_free(const char *taken, const struct edit *edit) {
+    for (uint32_t i = 0; i < edit->count; i++) {
+        const struct replacement *change = &edit->replacements[i];
+        if (change->kind <= REPLACE_LIST_ITEM &&
+            memchr(taken + change->start, 1, change->end - change->start))
+            return false;
     }
     return true;
+}
+
+// Marks the edit's bytes as taken, unless some already are.
+static bool claim(char *taken, const struct edit *edit) {
+    if (!is_free(taken, edit))
+        return false;
+    for (uint32_t i = 0; i < edit->count; i++) {
+        const struct replacement *change = &edit->replacements[i];
+        if (change->kind <= REPLACE_LIST_ITEM)
+            memset(taken + change->start, 1, change->end - change->start);
+    }
+    return true;
+}
+
+void batch_merge(option_vec *proven, option_vec *options, size_t text_len, edit_set *merge) {
+    merge->len = 0;
+    if (!proven->len)
+        return;
+    char *taken = xcalloc(text_len + 1, 1);
+    vec_sort(proven, worthiest_first);
+    for (size_t i = 0; i < proven->len; i++)
+        if (claim(taken, proven->items[i].edit))
+            vec_push(merge, proven->items[i].edit);
+    size_t kept = 0;
+    for (size_t i = 0; i < options->len; i++)
+        if (is_free(taken, options->items[i].edit))
+            options->items[kept++] = options->items[i];
+    options->len = kept;
+    free(taken);
 }
 
 // Moves the options that may join a batch to the front, and returns how many there are.

@@ -4,7 +4,8 @@
 
 #include "common/base/alloc.h"
 
-#define PROVEN_CHANCE 0.95
+// That a batch which succeeded will do so again beside other edits.
+#define PROVEN_CHANCE 0.92
 #define MAX_CHANCE 0.999999
 #define LEAST_CHANCE 1e-4
 // A pass's priors count for as much as this many outcomes of each kind, and each test fades the older ones.
@@ -14,11 +15,13 @@
 #define REVIVAL 0.6
 
 struct belief {
-    uint64_t failed_on; // the hash of the candidate where it last failed alone
+    uint64_t failed_on; // the hash of the candidate where it last failed alone, plus the epoch
+    uint64_t made;      // the hash of the candidate that its success made
     uint32_t tokens_then;
     uint16_t failures;
-    bool proven, under_test;
-    float doubt; // from failed batches: the odds are divided by 1 + doubt
+    bool under_test;
+    float proven_odds; // 0 unless it succeeded
+    float doubt;       // from failed batches: the odds are divided by 1 + doubt
 };
 
 void beliefs_init(struct beliefs *beliefs) {
@@ -55,8 +58,8 @@ static double chance_from(const struct beliefs *beliefs, const struct edit *edit
     double odds = odds_of(prior_of(edit)) * (record->kept + PRIOR_WEIGHT) /
                   (record->expected_kept + PRIOR_WEIGHT) * (record->expected_lost + PRIOR_WEIGHT) /
                   (record->lost + PRIOR_WEIGHT);
-    if (belief && belief->proven) {
-        odds = odds_of(PROVEN_CHANCE);
+    if (belief && belief->proven_odds) {
+        odds = belief->proven_odds;
     } else if (belief && belief->failures) {
         double shrunk = fmax(0, 1 - (double)candidate->tokens / (belief->tokens_then + 1.0));
         odds = fmin(odds, 1) * REVIVAL * shrunk * shrunk / (belief->failures * belief->failures);
@@ -68,9 +71,20 @@ static double chance_from(const struct beliefs *beliefs, const struct edit *edit
 double beliefs_chance(const struct beliefs *beliefs, const struct edit *edit,
                       const struct candidate *candidate) {
     const struct belief *belief = table_find(&beliefs->edits, edit->key);
-    if (belief && (belief->under_test || belief->failed_on == candidate->hash))
+    if (belief && (belief->under_test || belief->failed_on == candidate->hash + beliefs->epoch))
         return 0;
     return chance_from(beliefs, edit, belief, candidate);
+}
+
+bool beliefs_is_proven(const struct beliefs *beliefs, const struct edit *edit) {
+    const struct belief *belief = table_find(&beliefs->edits, edit->key);
+    return belief && belief->proven_odds && !belief->doubt;
+}
+
+void beliefs_note_offer(struct beliefs *beliefs, const struct edit *edit, const struct candidate *candidate) {
+    struct belief *belief = table_find(&beliefs->edits, edit->key);
+    if (belief && belief->made == candidate->hash)
+        *belief = (struct belief){0};
 }
 
 bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit) {
@@ -90,7 +104,7 @@ void beliefs_set_under_test(struct beliefs *beliefs, const edit_set *batch, bool
 // Only an edit's first test says something about its pass. `kept` may be a probability.
 static void learn_pass(struct beliefs *beliefs, const struct edit *edit, double kept, size_t batch_size) {
     const struct belief *belief = belief_of(beliefs, edit);
-    if (belief->proven || belief->failures)
+    if (belief->proven_odds || belief->failures)
         return;
     struct pass_record *record = record_of(beliefs, edit);
     double fade = pow(FADE, 1.0 / (double)batch_size);
@@ -100,17 +114,20 @@ static void learn_pass(struct beliefs *beliefs, const struct edit *edit, double 
     record->expected_lost = record->expected_lost * fade + 1 - prior_of(edit);
 }
 
-void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch) {
+void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch, const struct candidate *result) {
+    float odds = (float)odds_of(pow(PROVEN_CHANCE, 1 / ((double)batch->len + 0.01)));
     for (size_t i = 0; i < batch->len; i++) {
         learn_pass(beliefs, batch->items[i], 1, batch->len);
-        *belief_of(beliefs, batch->items[i]) = (struct belief){.proven = true};
+        struct belief *belief = belief_of(beliefs, batch->items[i]);
+        *belief =
+            (struct belief){.made = result->hash, .under_test = belief->under_test, .proven_odds = odds};
     }
 }
 
 void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const struct candidate *base) {
     struct belief *belief = belief_of(beliefs, edit);
     *belief = (struct belief){
-        .failed_on = base->hash,
+        .failed_on = base->hash + beliefs->epoch,
         .tokens_then = (uint32_t)base->tokens,
         .failures = belief->failures + (belief->failures < 1000),
     };

@@ -18,6 +18,7 @@ struct pass_record {
 
 struct beliefs {
     struct table edits;
+    uint64_t epoch;             // rises when failures so far cease to count for the last sweep
     struct pass_record *passes; // parallel to pass_table
 };
 
@@ -29,12 +30,16 @@ void beliefs_release(struct beliefs *beliefs);
 // 0 for an edit that is under test, or has failed on this very candidate.
 double beliefs_chance(const struct beliefs *beliefs, const struct edit *edit,
                       const struct candidate *candidate);
+// Whether the edit has succeeded, on this candidate or another, and nothing has cast doubt on it since.
+bool beliefs_is_proven(const struct beliefs *beliefs, const struct edit *edit);
 // Whether the edit has ever failed alone.
 bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit);
 
 void beliefs_set_under_test(struct beliefs *beliefs, const edit_set *batch, bool under_test);
 // Edits that succeeded stay likely, in case their result has to be merged with another.
-void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch);
+void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch, const struct candidate *result);
+// An edit that is offered again for its own result is a new one, whatever its key.
+void beliefs_note_offer(struct beliefs *beliefs, const struct edit *edit, const struct candidate *candidate);
 void beliefs_note_failure(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base);
 // For the edits of a larger batch that one of its errors points to.
 void beliefs_note_suspects(struct beliefs *beliefs, const edit_set *suspects, const struct candidate *base);

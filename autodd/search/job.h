@@ -22,7 +22,8 @@ struct job {
     int lightest;  // after a success, go on to cheaper levels, up to this one, while they show the failure
     bool cautious; // a shortcut's success counts only if the real command agrees
     struct proposal *proposal;
-    edit_set batch;
+    edit_set batch, assumed; // see struct choice
+    bool long_shot;          // not worth finishing once its base is outdated
     size_t generation;
     uint64_t rank; // see struct test
 

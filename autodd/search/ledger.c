@@ -63,6 +63,7 @@ void ledger_free_job(struct job *job) {
     candidate_release(job->candidate);
     proposal_release(job->proposal);
     vec_release(&job->batch);
+    vec_release(&job->assumed);
     strbuf_release(&job->output);
     strbuf_release(&job->probe_output);
     if (job->facts)
@@ -157,29 +158,57 @@ static void cancel_outdone_tests(struct search *search, size_t tokens_before) {
     for (int i = 0; i < search->oracle->worker_count; i++) {
         struct job *job = search->pool.running[i];
         if (job && job->kind == JOB_TEST &&
-            ((deep_cut && job->candidate->tokens > tokens) ||
+            (job->long_shot || (deep_cut && job->candidate->tokens > tokens) ||
              (job->worker->queued && tests_ahead_of(search, job) >= lanes)))
             job->worker->cancelled = true;
     }
 }
 
-static bool lays_code_bare(const edit_set *batch) {
-    for (size_t i = 0; i < batch->len; i++)
-        if (batch->items[i]->pass->stage == STAGE_OPEN)
+static int latest_stage(const edit_set *edits, int at_least) {
+    for (size_t i = 0; i < edits->len; i++)
+        at_least =
+            (int)edits->items[i]->pass->stage > at_least ? (int)edits->items[i]->pass->stage : at_least;
+    return at_least;
+}
+
+bool ledger_lays_code_bare(const struct job *job) {
+    for (size_t i = 0; i < job->batch.len + job->assumed.len; i++)
+        if ((i < job->batch.len ? job->batch.items[i] : job->assumed.items[i - job->batch.len])
+                ->pass->stage == STAGE_OPEN)
             return true;
     return false;
 }
 
+static bool assumption_holds(const struct search *search, const struct job *job) {
+    for (size_t i = 0; i < job->assumed.len; i++)
+        if (!beliefs_is_proven(&search->beliefs, job->assumed.items[i]))
+            return false;
+    return true;
+}
+
+// After a merge has failed, the tests that assumed it say nothing.
+static void withdraw_assumptions(struct search *search) {
+    search->beliefs.epoch++;
+    for (int i = 0; i < search->oracle->worker_count; i++)
+        if (search->pool.running[i] && !assumption_holds(search, search->pool.running[i]))
+            search->pool.running[i]->worker->cancelled = true;
+}
+
 static void absorb_success(struct search *search, struct job *job) {
-    beliefs_note_success(&search->beliefs, &job->batch);
+    beliefs_note_success(&search->beliefs, &job->batch, job->candidate);
+    beliefs_note_success(&search->beliefs, &job->assumed, job->candidate);
     struct candidate *current = search->current.candidate;
+    if (job->proposal->base != current) // either this or the current candidate will lose edits
+        search->merge_stage = latest_stage(
+            &job->batch, search->merge_stage > search->last_stage ? search->merge_stage : search->last_stage);
     if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost))
         return;
     size_t before = current->tokens;
+    search->last_stage = latest_stage(&job->batch, 0);
     search->beliefs.passes[job->batch.items[0]->pass - pass_table].tokens_removed +=
         (double)before - (double)job->candidate->tokens;
     ledger_set_current(search, job->candidate, job->level);
-    if (lays_code_bare(&job->batch) && job->output.len)
+    if (ledger_lays_code_bare(job) && job->output.len)
         proposer_note_failure(search->proposer, job->candidate, job->output.data, job->output.len);
     if (job->real && !search->goal.excursion)
         ledger_note_real_success(search, job);
@@ -189,7 +218,12 @@ static void absorb_success(struct search *search, struct job *job) {
 }
 
 static void absorb_failure(struct search *search, struct job *job) {
+    if (!assumption_holds(search, job))
+        return;
+    bool was_merge = beliefs_is_proven(&search->beliefs, job->batch.items[0]);
     blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->output);
+    if (was_merge)
+        withdraw_assumptions(search);
     if (job->batch.len == 1 && proposer_note_rejection(search->proposer, job->batch.items[0],
                                                        strbuf_text(&job->output), job->output.len))
         ledger_drop_proposal(search);

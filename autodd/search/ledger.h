@@ -29,5 +29,6 @@ void ledger_drain(struct search *search);
 // Makes the current candidate the confirmed one, and saves it.
 void ledger_note_real_success(struct search *search, struct job *job);
 
+bool ledger_lays_code_bare(const struct job *job);
 bool ledger_is_running(const struct search *search, enum job_kind kind);
 void ledger_note(struct search *search, const char *format, ...) PRINTF_LIKE(2, 3);

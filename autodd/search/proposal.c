@@ -51,8 +51,8 @@ static double opening_yield(enum pass_stage stage, size_t tokens) {
     }
 }
 
-static void add_options(option_vec *options, const struct proposal *proposal, enum pass_stage stage,
-                        const struct beliefs *beliefs, const struct goal *goal) {
+static void add_options(option_vec *options, option_vec *proven, const struct proposal *proposal,
+                        enum pass_stage stage, const struct beliefs *beliefs, const struct goal *goal) {
     const struct edit_list *list = &proposal->stages[stage];
     const struct pass *includes = pass_named("includes", LANGUAGE_CUDA);
     for (size_t i = 0; i < list->edits.len; i++) {
@@ -67,8 +67,10 @@ static void add_options(option_vec *options, const struct proposal *proposal, en
         // An include is few tokens, but makes every test slower.
         if (edit->pass == includes)
             option.gain += INCLUDE_SHARE * (double)proposal->base->tokens;
-        if (option.chance > 0 &&
-            !(goal->excursion && stage != STAGE_COARSE && beliefs_has_failed(beliefs, edit)))
+        if (beliefs_is_proven(beliefs, edit))
+            vec_push(proven, (struct option){edit, 0.5, option.gain});
+        else if (option.chance > 0 &&
+                 !(goal->excursion && stage != STAGE_COARSE && beliefs_has_failed(beliefs, edit)))
             vec_push(options, option);
     }
 }
@@ -93,7 +95,8 @@ static void drop_twins(struct table *seen, struct edit_list *list) {
     list->edits.len = kept;
 }
 
-static void open_stage(struct proposal *proposal, struct proposer *proposer, const struct goal *goal) {
+static void open_stage(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
+                       const struct goal *goal) {
     enum pass_stage stage = (enum pass_stage)proposal->opened++;
     const struct pass *only = goal->only_pass ? pass_named(goal->only_pass, proposal->base->language) : NULL;
     if (!goal->only_pass)
@@ -101,24 +104,42 @@ static void open_stage(struct proposal *proposal, struct proposer *proposer, con
     else if (only && only->stage == stage)
         proposer_propose_pass(proposer, proposal->base, only, &proposal->stages[stage]);
     drop_twins(&proposal->seen, &proposal->stages[stage]);
+    for (size_t i = 0; i < proposal->stages[stage].edits.len; i++)
+        beliefs_note_offer(beliefs, &proposal->stages[stage].edits.items[i], proposal->base);
 }
 
-double proposal_choose(struct proposal *proposal, struct proposer *proposer, const struct beliefs *beliefs,
-                       const struct goal *goal, double success_cost, edit_set *batch) {
-    option_vec options = {0};
-    while (proposal->opened <= STAGE_COARSE)
-        open_stage(proposal, proposer, goal);
+static bool awaits_test(const edit_set *merge, const struct beliefs *beliefs, const struct candidate *base) {
+    for (size_t i = 0; i < merge->len; i++)
+        if (beliefs_chance(beliefs, merge->items[i], base) > 0)
+            return true;
+    return false;
+}
+
+struct choice proposal_choose(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
+                              const struct goal *goal, int least_stage, double success_cost) {
+    struct choice choice = {0};
+    option_vec options = {0}, proven = {0};
+    size_t text_len = proposal->base->files.items[0]->len;
+    while (proposal->opened <= STAGE_COARSE || proposal->opened <= least_stage)
+        open_stage(proposal, proposer, beliefs, goal);
     for (int stage = 0; stage < proposal->opened; stage++)
-        add_options(&options, proposal, (enum pass_stage)stage, beliefs, goal);
-    double yield;
+        add_options(&options, &proven, proposal, (enum pass_stage)stage, beliefs, goal);
     for (;;) {
-        yield = batch_choose(&options, proposal->base->files.items[0]->len, success_cost, batch);
-        enum pass_stage next = (enum pass_stage)proposal->opened;
-        if (next == STAGE_GROW || (batch->len && yield >= opening_yield(next, proposal->base->tokens)))
+        batch_merge(&proven, &options, text_len, &choice.assumed);
+        if (awaits_test(&choice.assumed, beliefs, proposal->base)) {
+            vec_release(&choice.batch);
+            choice = (struct choice){.batch = choice.assumed, .yield = INFINITY};
             break;
-        open_stage(proposal, proposer, goal);
-        add_options(&options, proposal, next, beliefs, goal);
+        }
+        choice.yield = batch_choose(&options, text_len, success_cost, &choice.batch);
+        enum pass_stage next = (enum pass_stage)proposal->opened;
+        if (next == STAGE_GROW ||
+            (choice.batch.len && choice.yield >= opening_yield(next, proposal->base->tokens)))
+            break;
+        open_stage(proposal, proposer, beliefs, goal);
+        add_options(&options, &proven, proposal, next, beliefs, goal);
     }
+    vec_release(&proven);
     vec_release(&options);
-    return yield;
+    return choice;
 }

@@ -26,9 +26,16 @@ struct proposal {
 struct proposal *proposal_create(struct candidate *base);
 void proposal_release(struct proposal *proposal); // accepts NULL
 
-// Fills `batch` with the best edits to test next, and returns their yield as batch_choose() does.
-double proposal_choose(struct proposal *proposal, struct proposer *proposer, const struct beliefs *beliefs,
-                       const struct goal *goal, double success_cost, edit_set *batch);
+// What to test next.
+struct choice {
+    edit_set batch;   // the edits in question; empty when there are none
+    edit_set assumed; // proven edits that go along, while another test is merging them
+    double yield;     // as batch_choose() gives it
+};
+
+// Proposes at least up to `least_stage`.
+struct choice proposal_choose(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
+                              const struct goal *goal, int least_stage, double success_cost);
 
 // NULL when there is no such pass.
 const struct pass *pass_named(const char *name, enum language language);

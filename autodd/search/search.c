@@ -12,6 +12,8 @@
 // Reducing a grown candidate ends with the tests that are expected to remove less of it than this.
 #define EXCURSION_SHARE 0.005
 
+#define LONG_SHOT_CHANCE 0.02
+
 // A file this large needs libclang for its first cuts.
 enum { LARGE_TOKENS = 20000, WAIT_FOR_FACTS_TOKENS = 300000 };
 
@@ -79,27 +81,27 @@ static bool start_facts_if_wanted(struct search *search, bool stuck) {
     return true;
 }
 
-// Leaves in the batch only the edits that went in.
-static struct candidate *apply_batch(const struct candidate *base, edit_set *batch) {
-    bool *applied = xcalloc(batch->len, sizeof *applied);
-    struct candidate *result = candidate_apply(base, batch->items, batch->len, applied);
+// Leaves in the batch only the edits that went in, or else its first.
+static struct candidate *apply_choice(const struct candidate *base, struct choice *choice) {
+    edit_set all = {0}, *batch = &choice->batch;
+    for (size_t i = 0; i < batch->len + choice->assumed.len; i++)
+        vec_push(&all, i < batch->len ? batch->items[i] : choice->assumed.items[i - batch->len]);
+    bool *applied = xcalloc(all.len, sizeof *applied);
+    struct candidate *result = candidate_apply(base, all.items, all.len, applied);
     size_t kept = 0;
     for (size_t i = 0; i < batch->len; i++)
         if (applied[i])
             batch->items[kept++] = batch->items[i];
     batch->len = kept ? kept : 1;
     free(applied);
+    vec_release(&all);
     return result;
 }
 
 // The cost must fall, which is why the search ends. Edits that lay code bare run out by themselves.
 static bool is_progress(const struct job *job, const struct cached_verdict *cached) {
-    if (cost_less(job->candidate->cost, job->proposal->base->cost))
-        return true;
-    for (size_t i = 0; i < job->batch.len; i++)
-        if (job->batch.items[i]->pass->stage == STAGE_OPEN)
-            return !(cached && cached->visited);
-    return false;
+    return cost_less(job->candidate->cost, job->proposal->base->cost) ||
+           (ledger_lays_code_bare(job) && !(cached && cached->visited));
 }
 
 static void choose_probes(const struct search *search, struct job *job) {
@@ -111,11 +113,14 @@ static void choose_probes(const struct search *search, struct job *job) {
         job->lightest++;
 }
 
-// Starts a test of the batch, which it takes over, unless the verdict is known.
-static void test_batch(struct search *search, edit_set batch) {
+// Starts a test of the choice, which it takes over, unless the verdict is known.
+static void test_choice(struct search *search, struct choice choice) {
     struct proposal *proposal = search->proposal;
-    struct job *job = ledger_new_job(search, JOB_TEST, apply_batch(proposal->base, &batch));
-    job->batch = batch;
+    struct job *job = ledger_new_job(search, JOB_TEST, apply_choice(proposal->base, &choice));
+    edit_set batch = job->batch = choice.batch;
+    job->assumed = choice.assumed;
+    job->long_shot = isfinite(choice.yield) &&
+                     beliefs_chance(&search->beliefs, batch.items[0], proposal->base) < LONG_SHOT_CHANCE;
     job->proposal = proposal;
     proposal->references++;
     search->activity = batch.items[0]->pass->name;
@@ -140,9 +145,11 @@ static void test_batch(struct search *search, edit_set batch) {
 }
 
 static double success_cost(const struct search *search) {
-    if (!search->kept_seconds || !search->lost_seconds)
-        return search->oracle->signature.kind == SIGNATURE_HANG ? 10 : 1;
-    return fmax(1, search->kept_seconds / search->lost_seconds);
+    double cost = search->oracle->signature.kind == SIGNATURE_HANG ? 10 : 1;
+    if (search->kept_seconds && search->lost_seconds)
+        cost = fmax(1, search->kept_seconds / search->lost_seconds);
+    // With many workers, small batches side by side finish sooner than large ones that have to be split.
+    return cost * fmax(0.3, fmin(1, 3.0 / oracle_lanes(search->oracle)));
 }
 
 // Finds work for an idle worker. False when there is none just now.
@@ -153,21 +160,22 @@ static bool start_something(struct search *search) {
     }
     if (!search->proposal)
         search->proposal = proposal_create(search->current.candidate);
-    edit_set batch = {0};
-    double cost = success_cost(search);
-    double yield =
-        proposal_choose(search->proposal, search->proposer, &search->beliefs, &search->goal, cost, &batch);
-    bool worthwhile =
-        batch.len && yield * cost >= search->goal.least_share * (double)search->current.candidate->tokens;
-    bool parsing = start_facts_if_wanted(search, !search->goal.least_share && yield < 0.01);
+    double cost = success_cost(search), tokens = (double)search->current.candidate->tokens;
+    struct choice choice = proposal_choose(search->proposal, search->proposer, &search->beliefs,
+                                           &search->goal, search->merge_stage, cost);
+    if (!choice.assumed.len && isfinite(choice.yield))
+        search->merge_stage = 0;
+    bool worthwhile = choice.batch.len && choice.yield * cost >= search->goal.least_share * tokens;
+    bool parsing = isfinite(choice.yield) &&
+                   start_facts_if_wanted(search, !search->goal.least_share && choice.yield < 0.01);
     // Blind cuts of so much code are slow tests that the facts will make needless.
-    bool waiting =
-        search->current.candidate->tokens > WAIT_FOR_FACTS_TOKENS && ledger_is_running(search, JOB_FACTS);
+    bool waiting = tokens > WAIT_FOR_FACTS_TOKENS && ledger_is_running(search, JOB_FACTS);
     if (parsing || waiting || !worthwhile) {
-        vec_release(&batch);
+        vec_release(&choice.batch);
+        vec_release(&choice.assumed);
         return parsing;
     }
-    test_batch(search, batch);
+    test_choice(search, choice);
     return true;
 }
 

@@ -43,7 +43,7 @@ static int play(int stride) {
         for (size_t i = 0; i < batch.len && kept; i++)
             done[batch.items[i] - edits] = true;
         if (kept)
-            beliefs_note_success(&beliefs, &batch);
+            beliefs_note_success(&beliefs, &batch, &candidate);
         else
             beliefs_note_failure(&beliefs, &batch, &candidate);
     }
