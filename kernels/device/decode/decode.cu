@@ -99,7 +99,7 @@ DEVICE Unfinished opened_by(const attention_params &p, const decode_order &order
 
 // Follows a run that may be balanced. The blocks at x finish what block x of that run opened, and find out
 // what that is while the run is still going.
-extern "C" __global__ void __launch_bounds__(MERGE_THREADS)
+extern "C" __global__ void __launch_bounds__(MERGE_THREADS, MERGE_BLOCKS_PER_SM)
     kerf_merge_splits(const __grid_constant__ attention_params p,
                       const __grid_constant__ decode_order order) {
     // This grid must not end before that one, even when it has nothing to merge.

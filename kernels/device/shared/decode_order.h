@@ -19,6 +19,7 @@
 #define SEQUENCE_OVERHEAD 8
 #define MAX_CLUSTER 8
 #define MERGE_THREADS 128
+#define MERGE_BLOCKS_PER_SM 5
 #define MERGE_LANES 4   // that share the pieces of four output values, where there are many
 #define MERGE_AT_ONCE 8 // pieces that a lane of the merging kernel reads together
 
