@@ -40,7 +40,8 @@ static bool try_expanding(struct reduction *reduction, struct error *why) {
 static void expand_library_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
     struct error why;
-    if (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_EXPANDING}))
+    if (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_EXPANDING}) ||
+        !search_run(search, (struct goal){.only_pass = "includes"}))
         return;
     // What stood in the way may be gone once the file is as small as it gets.
     if (!try_expanding(reduction, &why) && search_run(search, (struct goal){0}) &&

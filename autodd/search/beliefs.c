@@ -11,6 +11,9 @@
 // A pass's priors count for as much as this many outcomes of each kind, and each test fades the older ones.
 #define PRIOR_WEIGHT 1.0
 #define FADE 0.96
+// Past this size, a run of successes grows the batches ever faster: there is far to go, and each step is
+// slow.
+#define BOLD_TOKENS 20000.0
 // What is left of an edit's chance after it failed, once everything else is gone.
 #define REVIVAL 0.6
 
@@ -55,9 +58,10 @@ static struct pass_record *record_of(const struct beliefs *beliefs, const struct
 static double chance_from(const struct beliefs *beliefs, const struct edit *edit, const struct belief *belief,
                           const struct candidate *candidate) {
     const struct pass_record *record = record_of(beliefs, edit);
+    double loss_weight = PRIOR_WEIGHT / (1 + sqrt((double)candidate->tokens / BOLD_TOKENS));
     double odds = odds_of(prior_of(edit)) * (record->kept + PRIOR_WEIGHT) /
-                  (record->expected_kept + PRIOR_WEIGHT) * (record->expected_lost + PRIOR_WEIGHT) /
-                  (record->lost + PRIOR_WEIGHT);
+                  (record->expected_kept + PRIOR_WEIGHT) * (record->expected_lost + loss_weight) /
+                  (record->lost + loss_weight);
     if (belief && belief->proven_odds) {
         odds = belief->proven_odds;
     } else if (belief && belief->failures) {

@@ -111,6 +111,15 @@ void pool_start(struct pool *pool, struct job *job) {
     }
 }
 
+bool pool_has_finished(struct pool *pool) {
+    bool finished = false;
+    pthread_mutex_lock(&pool->lock);
+    for (int i = 0; i < pool->oracle->worker_count; i++)
+        finished |= pool->running[i] && pool->running[i]->done;
+    pthread_mutex_unlock(&pool->lock);
+    return finished;
+}
+
 // Successes first: they may make the others pointless.
 static struct job *take_finished(struct pool *pool) {
     int chosen = -1;

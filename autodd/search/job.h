@@ -60,6 +60,7 @@ static inline bool pool_has_room(const struct pool *pool) {
 }
 
 void pool_start(struct pool *pool, struct job *job);
+bool pool_has_finished(struct pool *pool);
 // Hands back a finished job, or NULL after a moment without one.
 struct job *pool_wait(struct pool *pool);
 

@@ -30,7 +30,7 @@ void proposal_release(struct proposal *proposal); // accepts NULL
 struct choice {
     edit_set batch;   // the edits in question; empty when there are none
     edit_set assumed; // proven edits that go along, while another test is merging them
-    double yield;     // as batch_choose() gives it
+    double yield;     // as batch_choose() gives it; infinite for a merge
 };
 
 // Proposes at least up to `least_stage`.

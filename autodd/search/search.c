@@ -82,7 +82,8 @@ static bool start_facts_if_wanted(struct search *search, bool stuck) {
 }
 
 // Leaves in the batch only the edits that went in, or else its first.
-static struct candidate *apply_choice(const struct candidate *base, struct choice *choice) {
+static struct candidate *apply_choice(struct beliefs *beliefs, const struct candidate *base,
+                                      struct choice *choice) {
     edit_set all = {0}, *batch = &choice->batch;
     for (size_t i = 0; i < batch->len + choice->assumed.len; i++)
         vec_push(&all, i < batch->len ? batch->items[i] : choice->assumed.items[i - batch->len]);
@@ -92,6 +93,8 @@ static struct candidate *apply_choice(const struct candidate *base, struct choic
     for (size_t i = 0; i < batch->len; i++)
         if (applied[i])
             batch->items[kept++] = batch->items[i];
+        else if (!isfinite(choice->yield)) // or the merge would never count as under way
+            beliefs_rule_out(beliefs, batch->items[i], base);
     batch->len = kept ? kept : 1;
     free(applied);
     vec_release(&all);
@@ -116,7 +119,8 @@ static void choose_probes(const struct search *search, struct job *job) {
 // Starts a test of the choice, which it takes over, unless the verdict is known.
 static void test_choice(struct search *search, struct choice choice) {
     struct proposal *proposal = search->proposal;
-    struct job *job = ledger_new_job(search, JOB_TEST, apply_choice(proposal->base, &choice));
+    struct job *job =
+        ledger_new_job(search, JOB_TEST, apply_choice(&search->beliefs, proposal->base, &choice));
     edit_set batch = job->batch = choice.batch;
     job->assumed = choice.assumed;
     job->long_shot = isfinite(choice.yield) &&
@@ -197,8 +201,9 @@ static void set_goal(struct search *search, struct goal goal) {
 bool search_run(struct search *search, struct goal goal) {
     set_goal(search, goal);
     while (search->state == SEARCH_GOING) {
-        while (pool_has_room(&search->pool) && search->state == SEARCH_GOING && !process_interrupted() &&
-               start_something(search)) {
+        // Take in every result before proposing again, which each success would make us redo.
+        while (pool_has_room(&search->pool) && (search->proposal || !pool_has_finished(&search->pool)) &&
+               search->state == SEARCH_GOING && !process_interrupted() && start_something(search)) {
         }
         if (!search->pool.busy && !process_interrupted())
             break;

@@ -105,6 +105,19 @@ test_ordinary_oddities() {
     expect_match needle <(grep -av '^.*//' a.min.cu)
 }
 
+test_many_jobs_merge_their_successes_and_leave_nothing_to_remove() {
+    { padding 30 && echo 'int f() { return pad7(1) + pad21(2); }'; } >a.cu
+    write_script check.sh <<'SCRIPT'
+text=$(<"$(echo ./*.cu)")
+[[ $text == *'x * 7'* && $text == *'x * 21'* && $text == *'return pad7'* ]]
+SCRIPT
+    expect_status 0 reduce a.cu -j12 --test check.sh
+    expect_at_most 40
+    mv a.min.cu b.cu
+    expect_status 0 reduce b.cu -j1 --test check.sh
+    expect_equal "$(result tokens_after)" "$(result tokens_before)"
+}
+
 test_frozen_code_stays() {
     { padding 3 && printf '// autodd: freeze-start\nint  checker = 1 + 2;\n// autodd: end-freeze\nint needle;\n'; } >a.cu
     expect_status 0 reduce a.cu --err-msg needle -- grep -o needle {}

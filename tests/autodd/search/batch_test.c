@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "autodd/search/batch.h"
+#include "autodd/search/blame.h"
 #include "tests/support/check_main.h"
 
 enum { EDITS = 512 };
@@ -101,7 +102,27 @@ START_TEST(a_failed_edit_returns_for_another_candidate) {
 }
 END_TEST
 
+START_TEST(an_undefined_name_points_to_the_edit_that_removed_it) {
+    make_edits(0.9F);
+    struct candidate *base = candidate_create(LANGUAGE_CUDA);
+    candidate_add_file(base, "a.cu", "a b c", 5);
+    const struct edit *cut[] = {&edits[0], &edits[2], &edits[4]};
+    struct beliefs beliefs;
+    struct strbuf output = {0};
+    beliefs_init(&beliefs);
+    strbuf_add_str(&output, _i ? "a.cu:1:1: error: use of undeclared identifier 'b'\n"
+                               : "a.cu(1): error: identifier \"b\" is undefined\n");
+    blame_batch(&beliefs, &(edit_set){cut, 3, 3}, base, &output);
+    ck_assert(beliefs_chance(&beliefs, cut[0], base) > 0.7 && beliefs_chance(&beliefs, cut[2], base) > 0.7);
+    ck_assert(beliefs_chance(&beliefs, cut[1], base) > 0 && beliefs_chance(&beliefs, cut[1], base) < 0.05);
+    strbuf_release(&output);
+    beliefs_release(&beliefs);
+    candidate_release(base);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, an_undefined_name_points_to_the_edit_that_removed_it, 0, 2);
     tcase_add_test(tests, learns_to_batch_despite_a_poor_prior);
     tcase_add_test(tests, learns_not_to_batch_despite_a_rosy_prior);
     tcase_add_test(tests, a_batch_has_no_overlaps_and_grows_when_success_is_dear);
