@@ -39,13 +39,21 @@ static int shared_bytes(const struct kernel_spec *spec) {
     return keys + queries + 2 * 2 * scores + staging + BARRIER_BYTES;
 }
 
+// The most queries that the registers hold. A softcap leaves fewer free beside dropout or ALiBi.
+static int usual_tile_q(const struct kernel_spec *spec) {
+    bool capped = spec->flags & FLAG_SOFTCAP;
+    if (spec->head_dim == 64 && spec->head_dim_v == 64)
+        return capped && (spec->dropout || spec->alibi) ? 96 : 128;
+    bool full = spec->head_dim == NARROW_HEAD_DIM && spec->head_dim_v == NARROW_HEAD_DIM;
+    return full && capped && spec->dropout ? 48 : 64;
+}
+
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     backward_choose(problem, gpu, spec);
     bool wide = is_wide(spec);
-    bool plain = !spec->alibi && !spec->dropout && !(spec->flags & FLAG_SOFTCAP);
     spec->cluster = wide ? 2 : 1;
     spec->tile_k = TILE_KEYS;
-    spec->tile_q = plain && spec->head_dim == 64 && spec->head_dim_v == 64 ? 128 : 64;
+    spec->tile_q = usual_tile_q(spec);
     spec->stages = 2;
     spec->ping_pong = spec->tma_store = !wide;
 }

@@ -79,10 +79,10 @@ template <bool HOLDS_DK> struct WideConsumer : Consumer {
 
     DEVICE void weigh(float (&scores)[TILE_Q / 2], u32 (&weights)[TILE_Q / 4]) const {
         u32 factors[TILE_Q / 4];
+        control.ds.wait_for_room(item);
         fragment().weigh(scores, weights, masked);
         fragment().finish_weights(scores, weights);
         pack_fragment<DTYPE>(factors, scores);
-        control.ds.wait_for_room(item);
         UNROLL
         for (int i = 0; i < TILE_Q / 4; i += 4)
             store_shared(factors_address(i), {factors[i], factors[i + 1], factors[i + 2], factors[i + 3]});
