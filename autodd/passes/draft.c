@@ -260,7 +260,7 @@ float prior_of_deletion(struct pass_context *c, float compiles) {
         is_hot |= range_is_hot(c, old.first, old.end);
     }
     double left = fmax(1 - (weight + c->released) / (double)(c->unit->candidate->tokens + 1), 0.05);
-    double keeps = is_hot ? left * left / 4 : pow(left, c->hot_before ? 1 : PLACES_THAT_MATTER);
+    double keeps = is_hot ? left * left / 4 : pow(left, PLACES_THAT_MATTER - !!c->hot_before);
     // No prior is taken for less than a hundredth, so a hopeless edit must not promise much.
     c->released *= fmin(keeps * compiles * 100, 1);
     return compiles * (float)keeps;

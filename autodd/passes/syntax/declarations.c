@@ -59,7 +59,10 @@ void propose_bodies(struct pass_context *c) {
         bool is_fragile = c->at[node->type].word == KW_AUTO || c->at[node->type].word == KW_DECLTYPE ||
                           (node->type && node_has_word(c->unit, n, KW_CONSTEXPR));
         draft_delete(c, node->body + 1, c->at[node->body].partner);
-        draft_emit(c, node->body, 0, prior_of_deletion(c, is_fragile ? 0.35f : 0.98f));
+        draft_emit(c, node->body, 0,
+                   prior_of_deletion(c, range_is_hot(c, node->name, node->name + 1) ? 0.15f
+                                        : is_fragile                                ? 0.35f
+                                                                                    : 0.98f));
     }
 }
 
@@ -89,6 +92,8 @@ void propose_prototypes(struct pass_context *c) {
         else if (node->kind == NODE_CLASS)
             draft_delete(c, first, token_skip(c->tokens, node->body));
         draft_emit(c, node->body, 0,
-                   node->kind == NODE_FUNCTION && c->at[node->body + 1].word == '}' ? 0.5f : 0.1f);
+                   node->kind == NODE_FUNCTION && c->at[node->body + 1].word == '}'
+                       ? 0.5f
+                       : prior_of_deletion(c, 0.2f));
     }
 }

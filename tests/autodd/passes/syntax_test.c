@@ -129,7 +129,7 @@ START_TEST(a_cited_line_makes_its_path_unlikely_to_go) {
         expect_offer(proposer, candidate, "statements", "void f() { bad(); } void g() { other(); }").prior <
         0.3);
     ck_assert(expect_offer(proposer, candidate, "statements", "void f() { bad(); } void g() { f(); }").prior >
-              0.8);
+              0.6);
     proposer_free(proposer);
     candidate_release(candidate);
 }
