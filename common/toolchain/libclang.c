@@ -30,6 +30,7 @@ static bool bind_all(struct libclang *clang, void *library) {
 static void find_include_dir(struct libclang *clang) {
     char *dir = path_dirname(clang->path);
     char *patterns[] = {xformat("%s/clang/%d*/include/stddef.h", dir, clang->major),
+                        xformat("%s/../llvm-%d/lib/clang/*/include/stddef.h", dir, clang->major),
                         xformat("/usr/lib/llvm-%d/lib/clang/*/include/stddef.h", clang->major),
                         xformat("/usr/lib/clang/%d*/include/stddef.h", clang->major)};
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {

@@ -169,15 +169,6 @@ void split_list(const struct unit *unit, uint32_t open, span_vec *items) {
     }
 }
 
-bool spans_match(const struct unit *unit, struct span a, struct span b) {
-    if (a.end - a.first != b.end - b.first)
-        return false;
-    for (uint32_t i = 0; i < a.end - a.first; i++)
-        if (unit->at[a.first + i].word != unit->at[b.first + i].word)
-            return false;
-    return true;
-}
-
 struct word next_identifier(const char **at, const char *end) {
     while (*at < end && !isalnum((unsigned char)**at) && **at != '_')
         ++*at;

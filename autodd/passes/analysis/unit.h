@@ -56,6 +56,5 @@ uint32_t node_around(const struct unit *unit, uint32_t n, enum node_kind kind);
 uint32_t node_outermost(const struct unit *unit, uint32_t n);
 // The items of the comma list inside a bracket.
 void split_list(const struct unit *unit, uint32_t open, span_vec *items);
-bool spans_match(const struct unit *unit, struct span a, struct span b);
 // The next identifier in [*at, end), moving *at past it; its length is 0 at the end.
 struct word next_identifier(const char **at, const char *end);
