@@ -85,6 +85,11 @@ bool beliefs_is_proven(const struct beliefs *beliefs, const struct edit *edit) {
     return belief && belief->proven_odds && !belief->doubt;
 }
 
+bool beliefs_went_into(const struct beliefs *beliefs, const struct edit *edit, uint64_t hash) {
+    const struct belief *belief = table_find(&beliefs->edits, edit->key);
+    return belief && belief->made == hash;
+}
+
 void beliefs_note_offer(struct beliefs *beliefs, const struct edit *edit, const struct candidate *candidate) {
     struct belief *belief = table_find(&beliefs->edits, edit->key);
     if (belief && belief->made == candidate->hash)

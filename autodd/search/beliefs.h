@@ -32,6 +32,8 @@ double beliefs_chance(const struct beliefs *beliefs, const struct edit *edit,
                       const struct candidate *candidate);
 // Whether the edit has succeeded, on this candidate or another, and nothing has cast doubt on it since.
 bool beliefs_is_proven(const struct beliefs *beliefs, const struct edit *edit);
+// Whether its latest success made the candidate with this hash.
+bool beliefs_went_into(const struct beliefs *beliefs, const struct edit *edit, uint64_t hash);
 // Whether the edit has ever failed alone.
 bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit);
 

@@ -13,6 +13,8 @@
 // After a cut to this fraction, tests of larger candidates are not worth finishing.
 #define DEEP_CUT 0.7
 
+enum { REUSE_TOKENS = 20000 };
+
 void version_set(struct version *version, struct candidate *candidate, int level) {
     candidate_retain(candidate);
     candidate_release(version->candidate);
@@ -194,6 +196,15 @@ static void withdraw_assumptions(struct search *search) {
             search->pool.running[i]->worker->cancelled = true;
 }
 
+// In a large file, proposing can take longer than a test. The old edits then serve on, with those that were
+// accepted assumed by every test.
+static bool proposal_serves_on(const struct search *search, const struct job *job) {
+    const struct proposal *proposal = job->proposal;
+    return proposal == search->proposal && proposal->seconds > job->seconds &&
+           job->candidate->tokens > REUSE_TOKENS && 2 * job->candidate->tokens > proposal->base->tokens &&
+           !ledger_lays_code_bare(job);
+}
+
 static void absorb_success(struct search *search, struct job *job) {
     beliefs_note_success(&search->beliefs, &job->batch, job->candidate);
     beliefs_note_success(&search->beliefs, &job->assumed, job->candidate);
@@ -201,13 +212,23 @@ static void absorb_success(struct search *search, struct job *job) {
     if (job->proposal->base != current) // either this or the current candidate will lose edits
         search->merge_stage = latest_stage(
             &job->batch, search->merge_stage > search->last_stage ? search->merge_stage : search->last_stage);
-    if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost))
+    if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost)) {
+        // The merge is made already, so its edits would be merged for ever.
+        if (!job->runs && job->proposal == search->proposal)
+            ledger_drop_proposal(search);
         return;
+    }
     size_t before = current->tokens;
     search->last_stage = latest_stage(&job->batch, 0);
     search->beliefs.passes[job->batch.items[0]->pass - pass_table].tokens_removed +=
         (double)before - (double)job->candidate->tokens;
+    bool serves_on = proposal_serves_on(search, job);
     ledger_set_current(search, job->candidate, job->level);
+    if (serves_on) {
+        search->proposal = job->proposal;
+        search->proposal->references++;
+        search->proposal->current = job->candidate->hash;
+    }
     if (ledger_lays_code_bare(job) && job->output.len)
         proposer_note_failure(search->proposer, job->candidate, job->output.data, job->output.len);
     if (job->real && !search->goal.excursion)

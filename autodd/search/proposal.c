@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/str.h"
 
 // What an edit that saves no tokens is worth.
@@ -97,6 +98,7 @@ static void drop_twins(struct table *seen, struct edit_list *list) {
 
 static void open_stage(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
                        const struct goal *goal) {
+    double start = clock_seconds();
     enum pass_stage stage = (enum pass_stage)proposal->opened++;
     const struct pass *only = goal->only_pass ? pass_named(goal->only_pass, proposal->base->language) : NULL;
     if (!goal->only_pass)
@@ -106,11 +108,14 @@ static void open_stage(struct proposal *proposal, struct proposer *proposer, str
     drop_twins(&proposal->seen, &proposal->stages[stage]);
     for (size_t i = 0; i < proposal->stages[stage].edits.len; i++)
         beliefs_note_offer(beliefs, &proposal->stages[stage].edits.items[i], proposal->base);
+    proposal->seconds += clock_seconds() - start;
 }
 
-static bool awaits_test(const edit_set *merge, const struct beliefs *beliefs, const struct candidate *base) {
+static bool awaits_test(const edit_set *merge, const struct beliefs *beliefs,
+                        const struct proposal *proposal) {
     for (size_t i = 0; i < merge->len; i++)
-        if (beliefs_chance(beliefs, merge->items[i], base) > 0)
+        if (beliefs_chance(beliefs, merge->items[i], proposal->base) > 0 &&
+            !beliefs_went_into(beliefs, merge->items[i], proposal->current))
             return true;
     return false;
 }
@@ -126,14 +131,14 @@ struct choice proposal_choose(struct proposal *proposal, struct proposer *propos
         add_options(&options, &proven, proposal, (enum pass_stage)stage, beliefs, goal);
     for (;;) {
         batch_merge(&proven, &options, text_len, &choice.assumed);
-        if (awaits_test(&choice.assumed, beliefs, proposal->base)) {
+        if (awaits_test(&choice.assumed, beliefs, proposal)) {
             vec_release(&choice.batch);
             choice = (struct choice){.batch = choice.assumed, .yield = INFINITY};
             break;
         }
         choice.yield = batch_choose(&options, text_len, success_cost, &choice.batch);
         enum pass_stage next = (enum pass_stage)proposal->opened;
-        if (next == STAGE_GROW ||
+        if (next == STAGE_GROW || proposal->current ||
             (choice.batch.len && choice.yield >= opening_yield(next, proposal->base->tokens)))
             break;
         open_stage(proposal, proposer, beliefs, goal);

@@ -20,6 +20,8 @@ struct proposal {
     struct edit_list stages[STAGE_COUNT];
     int opened;        // how many stages were proposed
     struct table seen; // hashes of the changes that the edits make
+    double seconds;    // spent on proposing
+    uint64_t current;  // the hash of the current candidate, if that is `base` with some of these edits
     bool facts_considered;
 };
 

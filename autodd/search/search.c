@@ -13,6 +13,8 @@
 #define EXCURSION_SHARE 0.005
 
 #define LONG_SHOT_CHANCE 0.02
+// Edits for an earlier candidate serve until a test is expected to remove less than this.
+#define REUSE_SHARE 0.002
 
 // A file this large needs libclang for its first cuts.
 enum { LARGE_TOKENS = 20000, WAIT_FOR_FACTS_TOKENS = 300000 };
@@ -167,6 +169,12 @@ static bool start_something(struct search *search) {
     double cost = success_cost(search), tokens = (double)search->current.candidate->tokens;
     struct choice choice = proposal_choose(search->proposal, search->proposer, &search->beliefs,
                                            &search->goal, search->merge_stage, cost);
+    if (search->proposal->current && choice.yield < REUSE_SHARE * tokens) {
+        vec_release(&choice.batch);
+        vec_release(&choice.assumed);
+        ledger_drop_proposal(search);
+        return true;
+    }
     if (!choice.assumed.len && isfinite(choice.yield))
         search->merge_stage = 0;
     bool worthwhile = choice.batch.len && choice.yield * cost >= search->goal.least_share * tokens;

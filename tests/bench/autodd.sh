@@ -132,14 +132,16 @@ bench_scaling() {
 }
 
 bench_kills() {
-    local run delay pid left
+    local run delay pid left whole
     cp -r "$cases/ptxas_param_alignment" "$work/killed"
     cd "$work/killed"
     mkdir "$work/tmp"
+    reduce_case -q
+    whole=$(json_field seconds result.json)
     RANDOM=1
     for run in $(seq 20); do
         rm -f buggy.min.cu*
-        delay=$(calculate %.2f "0.1 + $RANDOM / 32768 * 4")
+        delay=$(calculate %.2f "0.1 + $RANDOM / 32768 * 0.9 * $whole")
         # shellcheck disable=SC2046
         TMPDIR=$work/tmp autodd buggy.cu -q -j "$jobs" -- $(case_command '{}') &
         pid=$!
