@@ -60,12 +60,13 @@ static enum calibration find_run_failure(struct oracle *oracle, const struct tes
 
 // A sanitizer that cannot run even the input is no guard; one that objects to the input is news for the user.
 static enum calibration choose_guard(struct oracle *oracle, const struct test *test, enum guard guard,
-                                     const struct strbuf *expected, struct observation *run, bool *usable,
+                                     const struct strbuf *expected, struct observation *run,
                                      struct findings *findings) {
     const char *name = guard == GUARD_HOST ? "the host compiler's sanitizers" : "compute-sanitizer";
-    *usable = program_passes_guard(oracle, &oracle->workers[0], test, guard, expected, run);
-    if (*usable)
+    if (program_passes_guard(oracle, &oracle->workers[0], test, guard, expected, run)) {
+        oracle->run.guards |= 1U << guard;
         return CALIBRATED;
+    }
     for (struct line rest = {run->output.data, run->output.len}, line; line_next(&rest, &line);) {
         if (message_rank(line) == MESSAGE_CRASH) {
             error_set(&findings->error,
@@ -86,11 +87,13 @@ static enum calibration choose_guards(struct oracle *oracle, const struct test *
     struct run_setup *setup = &oracle->run;
     if (!program_passes_guard(oracle, &oracle->workers[0], test, GUARD_REPEAT, expected, run))
         return no_failure(findings, "the reference build prints something else each time it runs");
-    enum calibration outcome =
-        choose_guard(oracle, test, GUARD_HOST, expected, run, &setup->host_guard, findings);
-    if (outcome == CALIBRATED && setup->sanitizer_path)
-        outcome = choose_guard(oracle, test, GUARD_DEVICE, expected, run, &setup->device_guard, findings);
-    else if (setup->gpus->names.len && !setup->sanitizer_path)
+    setup->guards = 1U << GUARD_REPEAT;
+    setup->objections = xcalloc(1, sizeof *setup->objections);
+    enum calibration outcome = CALIBRATED;
+    for (enum guard guard = GUARD_HOST; outcome == CALIBRATED && guard < GUARD_COUNT; guard++)
+        if (guard == GUARD_HOST || setup->sanitizer_path)
+            outcome = choose_guard(oracle, test, guard, expected, run, findings);
+    if (setup->gpus->names.len && !setup->sanitizer_path)
         strlist_add(&findings->notes, "compute-sanitizer is missing, so device code goes unguarded");
     return outcome;
 }

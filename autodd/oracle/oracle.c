@@ -67,8 +67,15 @@ void oracle_release(struct oracle *oracle) {
     replay_release(&oracle->replay);
     gpus_free(oracle->run.gpus);
     free(oracle->run.sanitizer_path);
+    free(oracle->run.objections);
     strlist_release(&oracle->run.reference_flags);
     strlist_release(&oracle->run.warnings);
+}
+
+bool oracle_mend_shortcut(struct oracle *oracle) {
+    unsigned before = oracle->run.shortcut_guards;
+    oracle->run.shortcut_guards |= oracle->run.objections ? *oracle->run.objections : 0;
+    return oracle->run.shortcut_guards != before;
 }
 
 int oracle_lanes(const struct oracle *oracle) {

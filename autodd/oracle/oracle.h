@@ -27,11 +27,15 @@ struct level {
     enum prelude prelude;
     bool short_bound; // a fraction of --hang
     bool quick_clang;
-    bool unguarded; // no checks for undefined behaviour
+    bool unguarded; // no checks for undefined behaviour but run_setup.shortcut_guards
     bool one_queue; // programs get one hardware queue, which starts CUDA sooner
 };
 
 enum { MAX_LEVELS = PRELUDE_COUNT + 1 };
+
+// The checks against undefined behaviour. Each reruns the reference build, which must end well and print the
+// same.
+enum guard { GUARD_REPEAT, GUARD_HOST, GUARD_MEMCHECK, GUARD_INITCHECK, GUARD_RACECHECK, GUARD_COUNT };
 
 // How the failure shows when a program runs.
 struct run_setup {
@@ -41,8 +45,12 @@ struct run_setup {
     const char *sanitizer_tool; // if the failure needs one
     struct strlist reference_flags;
     enum printout_match mismatch;
-    bool host_guard, device_guard; // which sanitizers vouch for the reference build
-    struct strlist warnings;       // of undefined behaviour, that the input's build has already
+    // Sets of guards, a bit for each: those that work here, those that the shortcut applies too, and those
+    // that
+    // have objected to some candidate.
+    unsigned guards, shortcut_guards;
+    atomic_uint *objections;
+    struct strlist warnings; // of undefined behaviour, that the input's build has already
 };
 
 struct oracle {
@@ -84,6 +92,9 @@ enum verdict {
 bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct command command,
                  const char *input, const char *name, int workers, struct error *error);
 void oracle_release(struct oracle *oracle);
+
+// After a shortcut has misled, mends it if the cause is known. No test may be running.
+bool oracle_mend_shortcut(struct oracle *oracle);
 
 // How many tests make headway at once: fewer than the workers, if they have to share GPUs.
 int oracle_lanes(const struct oracle *oracle);

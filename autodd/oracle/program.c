@@ -123,22 +123,33 @@ static bool run_prints(const struct oracle *oracle, struct worker *worker, const
 
 bool program_passes_guard(const struct oracle *oracle, struct worker *worker, const struct test *test,
                           enum guard guard, const struct strbuf *expected, struct observation *observation) {
-    static const char *const tools[] = {"memcheck", "initcheck", "racecheck"};
-    if (guard == GUARD_REPEAT)
-        return run_prints(oracle, worker, test, BUILD_REFERENCE, NULL, expected, observation);
-    if (guard == GUARD_HOST)
-        return program_build(oracle, worker, test, BUILD_SANITIZED, observation) &&
-               run_prints(oracle, worker, test, BUILD_SANITIZED, NULL, expected, observation);
-    for (size_t i = 0; i < COUNT_OF(tools); i++)
-        if (!run_prints(oracle, worker, test, BUILD_REFERENCE, tools[i], expected, observation))
-            return false;
-    return true;
+    static const char *const tools[GUARD_COUNT] = {
+        [GUARD_MEMCHECK] = "memcheck", [GUARD_INITCHECK] = "initcheck", [GUARD_RACECHECK] = "racecheck"};
+    if (guard != GUARD_HOST)
+        return run_prints(oracle, worker, test, BUILD_REFERENCE, tools[guard], expected, observation);
+    return program_build(oracle, worker, test, BUILD_SANITIZED, observation) &&
+           run_prints(oracle, worker, test, BUILD_SANITIZED, NULL, expected, observation);
+}
+
+static bool passes_guards(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                          const struct strbuf *expected) {
+    const struct run_setup *setup = &oracle->run;
+    unsigned guards = oracle->levels[test->level].unguarded ? setup->shortcut_guards : setup->guards;
+    bool passes = true;
+    for (enum guard guard = 0; passes && guard < GUARD_COUNT; guard++) {
+        struct observation run = {0};
+        passes = !(guards >> guard & 1) || program_passes_guard(oracle, worker, test, guard, expected, &run);
+        if (!passes && !worker_stopped(worker))
+            *setup->objections |= 1U << guard;
+        observation_release(&run);
+    }
+    return passes;
 }
 
 static bool outputs_differ(const struct oracle *oracle, struct worker *worker, const struct test *test,
                            struct observation *actual) {
     const struct run_setup *setup = &oracle->run;
-    struct observation reference = {0}, guard = {0};
+    struct observation reference = {0};
     // A program that prints nothing has lost its result, which saves the second run.
     bool differ = program_run(oracle, worker, test, BUILD_PLAIN, NULL, actual) &&
                   (actual->printed.len || setup->mismatch == PRINTOUTS_DIFFER_IN_WORDS) &&
@@ -146,14 +157,8 @@ static bool outputs_differ(const struct oracle *oracle, struct worker *worker, c
                   printouts_compare(&actual->printed, &reference.printed, oracle->spec.tolerance, NULL) ==
                       setup->mismatch;
     const struct strbuf *expected = &reference.printed;
-    if (differ && !oracle->levels[test->level].unguarded)
-        differ = program_passes_guard(oracle, worker, test, GUARD_REPEAT, expected, &guard) &&
-                 (!setup->host_guard ||
-                  program_passes_guard(oracle, worker, test, GUARD_HOST, expected, &guard)) &&
-                 (!setup->device_guard ||
-                  program_passes_guard(oracle, worker, test, GUARD_DEVICE, expected, &guard));
+    differ = differ && passes_guards(oracle, worker, test, expected);
     strbuf_addf(&actual->output, "--- with %s:\n%s", oracle->spec.differs_from, strbuf_text(expected));
-    observation_release(&guard);
     observation_release(&reference);
     return differ;
 }

@@ -25,7 +25,6 @@ bool program_build_all(const struct oracle *oracle, struct worker *worker, const
 bool program_fails(const struct oracle *oracle, struct worker *worker, const struct test *test,
                    struct observation *observation);
 
-// Each guard reruns the reference, which must end well and print `expected` again.
-enum guard { GUARD_REPEAT, GUARD_HOST, GUARD_DEVICE };
+// `expected` is what the reference printed.
 bool program_passes_guard(const struct oracle *oracle, struct worker *worker, const struct test *test,
                           enum guard guard, const struct strbuf *expected, struct observation *observation);

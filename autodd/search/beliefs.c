@@ -6,6 +6,7 @@
 
 // That a batch which succeeded will do so again beside other edits.
 #define PROVEN_CHANCE 0.92
+#define DOUBTED_CHANCE 0.85
 #define MAX_CHANCE 0.999999
 #define LEAST_CHANCE 1e-4
 // A pass's priors count for as much as this many outcomes of each kind, and each test fades the older ones.
@@ -21,7 +22,7 @@ struct belief {
     uint64_t failed_on; // the hash of the candidate where it last failed alone, plus the epoch
     uint64_t made;      // the hash of the candidate that its success made
     uint32_t tokens_then;
-    uint16_t failures;
+    uint16_t failures, proof_epoch;
     bool under_test;
     float proven_odds; // 0 unless it succeeded
     float doubt;       // from failed batches: the odds are divided by 1 + doubt
@@ -41,6 +42,10 @@ void beliefs_release(struct beliefs *beliefs) {
 
 void beliefs_forget_edits(struct beliefs *beliefs) {
     table_clear(&beliefs->edits);
+}
+
+void beliefs_doubt_proofs(struct beliefs *beliefs) {
+    beliefs->proof_epoch++;
 }
 
 static double odds_of(double chance) {
@@ -63,7 +68,7 @@ static double chance_from(const struct beliefs *beliefs, const struct edit *edit
                   (record->expected_kept + PRIOR_WEIGHT) * (record->expected_lost + loss_weight) /
                   (record->lost + loss_weight);
     if (belief && belief->proven_odds) {
-        odds = belief->proven_odds;
+        odds = belief->proof_epoch == beliefs->proof_epoch ? belief->proven_odds : odds_of(DOUBTED_CHANCE);
     } else if (belief && belief->failures) {
         double shrunk = fmax(0, 1 - (double)candidate->tokens / (belief->tokens_then + 1.0));
         odds = fmin(odds, 1) * REVIVAL * shrunk * shrunk / (belief->failures * belief->failures);
@@ -82,7 +87,7 @@ double beliefs_chance(const struct beliefs *beliefs, const struct edit *edit,
 
 bool beliefs_is_proven(const struct beliefs *beliefs, const struct edit *edit) {
     const struct belief *belief = table_find(&beliefs->edits, edit->key);
-    return belief && belief->proven_odds && !belief->doubt;
+    return belief && belief->proven_odds && !belief->doubt && belief->proof_epoch == beliefs->proof_epoch;
 }
 
 bool beliefs_went_into(const struct beliefs *beliefs, const struct edit *edit, uint64_t hash) {
@@ -128,8 +133,10 @@ void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch, const 
     for (size_t i = 0; i < batch->len; i++) {
         learn_pass(beliefs, batch->items[i], 1, batch->len);
         struct belief *belief = belief_of(beliefs, batch->items[i]);
-        *belief =
-            (struct belief){.made = result->hash, .under_test = belief->under_test, .proven_odds = odds};
+        *belief = (struct belief){.made = result->hash,
+                                  .under_test = belief->under_test,
+                                  .proven_odds = odds,
+                                  .proof_epoch = beliefs->proof_epoch};
     }
 }
 

@@ -18,6 +18,7 @@ struct pass_record {
 
 struct beliefs {
     struct table edits;
+    uint16_t proof_epoch;
     uint64_t epoch;             // rises when failures so far cease to count for the last sweep
     struct pass_record *passes; // parallel to pass_table
 };
@@ -47,5 +48,7 @@ void beliefs_note_failure(struct beliefs *beliefs, const edit_set *batch, const 
 void beliefs_note_suspects(struct beliefs *beliefs, const edit_set *suspects, const struct candidate *base);
 // Rules an edit out for `base` without learning from it, when it needs no test.
 void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const struct candidate *base);
+// Stops taking successes so far for granted, though they stay likely.
+void beliefs_doubt_proofs(struct beliefs *beliefs);
 // Forgets all about single edits, for a candidate that is judged in a new way.
 void beliefs_forget_edits(struct beliefs *beliefs);

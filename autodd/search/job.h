@@ -19,7 +19,9 @@ struct job {
 
     // JOB_TEST
     int level;
-    int lightest;  // after a success, go on to cheaper levels, up to this one, while they show the failure
+    int lightest; // after a success, go on to cheaper levels, up to this one, while they show the failure
+    bool probing; // there are such levels
+    int first_level;
     bool cautious; // a shortcut's success counts only if the real command agrees
     struct proposal *proposal;
     edit_set batch, assumed; // see struct choice

@@ -269,6 +269,8 @@ static void absorb_test(struct search *search, struct job *job) {
     if (job->verdict == VERDICT_CUT_SHORT)
         return;
     bool kept = job->verdict == VERDICT_KEPT;
+    if (kept && job->probing)
+        search->probe_got_through = job->level > job->first_level;
     if (kept && job->level < job->lightest)
         blocker_learn(&search->blockers[job->level + 1], job->candidate, &job->probe_output);
     if (job->runs) {

@@ -74,13 +74,19 @@ void rollback(struct search *search, const struct candidate *rejected) {
     if (turns_out_flaky(search)) {
         ledger_note(search, "note: the failure is flaky (%.0f%% of runs), so tests are repeated from now on",
                     100 * search->oracle->rate);
+        search->cautious = true;
     } else if (!search->cautious) {
+        salvage(search, rejected);
+        search->cautious = !oracle_mend_shortcut(search->oracle);
         ledger_note(
             search,
-            "note: a shortcut disagreed with the real command, which decides every success from now on");
-        salvage(search, rejected);
+            search->cautious
+                ? "note: a shortcut disagreed with the real command, which decides every success from now on"
+                : "note: a step brought in undefined behaviour and was taken back; the check that found it "
+                  "now runs for every success");
     }
-    search->cautious = true;
+    // The culprit is among the edits that seemed proven.
+    beliefs_doubt_proofs(&search->beliefs);
     rollback_forget_steps(search);
     table_clear(&search->verdicts);
     ledger_set_current(search, search->confirmed.candidate, search->confirmed.level);

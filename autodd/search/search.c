@@ -112,10 +112,16 @@ static bool is_progress(const struct job *job, const struct cached_verdict *cach
 static void choose_probes(const struct search *search, struct job *job) {
     if (search->goal.full_headers || search->goal.own_flags)
         return;
+    // A probe delays its success, so one at a time is enough until one gets through.
+    for (int i = 0; i < search->oracle->worker_count && !search->probe_got_through; i++)
+        if (search->pool.running[i] && search->pool.running[i]->probing)
+            return;
     job->lightest = job->level;
     while (job->lightest < search->lightest &&
            !blocker_holds(&search->blockers[job->lightest + 1], job->candidate))
         job->lightest++;
+    job->probing = job->lightest > job->level;
+    job->first_level = job->level;
 }
 
 // Starts a test of the choice, which it takes over, unless the verdict is known.

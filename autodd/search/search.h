@@ -53,9 +53,10 @@ struct search {
     int last_stage;            // of the edits that made the current candidate
     int merge_stage;           // the latest stage with a proven edit that may need merging
     uint32_t tests_started;
-    size_t generation; // rises when the results of running tests cease to count
-    bool cautious;     // a shortcut has misled us
-    int lightest;      // the last level worth trying
+    size_t generation;      // rises when the results of running tests cease to count
+    bool cautious;          // a shortcut has misled us
+    int lightest;           // the last level worth trying
+    bool probe_got_through; // the latest one
     struct blocker blockers[MAX_LEVELS];
     double kept_seconds, lost_seconds; // recent means
     double next_confirm, next_facts;
