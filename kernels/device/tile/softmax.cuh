@@ -11,7 +11,7 @@
 // rounding of a weight. The smallest result is 2^-125 and not 0, so masked scores must not come here.
 DEVICE float polynomial_exp2(float x) {
     constexpr float ROUNDER = 0x1.8p23f; // adding it leaves the nearest integer in the low bits
-    x = fmaxf(x, -125.0f);
+    x = fminf(fmaxf(x, -125.0f), 125.0f);
     float rounded = __fadd_rn(x, ROUNDER);
     float f = x - __fadd_rn(rounded, -ROUNDER);
     float power = fmaf(fmaf(fmaf(0.05517167f, f, 0.24261112f), f, 0.69326099f), f, 0.99992807f);
@@ -63,13 +63,30 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     template <int PERIOD = 0, int N> DEVICE void exponentiate(float (&scores)[N]) {
         UNROLL
         for (int i = 0; i < N; i++) {
-            float x = fmaf(scores[i], scale, shift[row_half(i)]);
-            if constexpr (PERIOD > 0)
-                scores[i] = i % PERIOD == 0 ? polynomial_exp2(x) : fast_exp2(x);
-            else
-                scores[i] = fast_exp2(x);
+            scores[i] = weight<PERIOD>(scores[i], i);
             sum[row_half(i)] += scores[i];
         }
+    }
+
+    // Weighs the scores without looking for their maximum, for kernels with the registers to keep them.
+    // Pass the sums on to accept().
+    template <int PERIOD, int N>
+    DEVICE void weigh(float (&weights)[N], float (&sums)[2], const float (&scores)[N]) const {
+        UNROLL
+        for (int i = 0; i < N; i++) {
+            weights[i] = weight<PERIOD>(scores[i], i);
+            sums[row_half(i)] = i < 4 && i % 2 == 0 ? weights[i] : sums[row_half(i)] + weights[i];
+        }
+    }
+
+    // No weight is larger than its sum. Returns false, alike across the warp, if one may be out of range;
+    // the caller then moves the reference and exponentiates the scores after all.
+    DEVICE bool accept(const float (&sums)[2]) {
+        if (__any_sync(ALL_LANES, fmaxf(sums[0], sums[1]) > 1.75f * (1 << (BOOST + SLACK))))
+            return false;
+        sum[0] += sums[0];
+        sum[1] += sums[1];
+        return true;
     }
 
     DEVICE RowTotals finish() const {
@@ -103,6 +120,11 @@ template <int SLACK, int BOOST = 0> struct Softmax {
   private:
     // The fraction uses up the range of e4m3, which ends at 2^8.8.
     static constexpr float CEILING = BOOST + SLACK + 0.75f;
+
+    template <int PERIOD> DEVICE float weight(float score, int index) const {
+        float x = fmaf(score, scale, shift[row_half(index)]);
+        return PERIOD && index % (PERIOD ? PERIOD : 1) == 0 ? polynomial_exp2(x) : fast_exp2(x);
+    }
 
     // Positive floats compare as their bits do, and sm_90 has a three-way integer maximum. Negative scores
     // count as 0, which at worst moves the reference for nothing.

@@ -53,9 +53,7 @@ struct Consumer {
                 break;
             open_tile<false>();
         }
-        take_turn();
         start_values();
-        pass_turn();
         RowTotals totals = finish_previous_rows();
         finish_values();
         write_previous_tile(totals);
@@ -130,17 +128,46 @@ struct Consumer {
         control.values.release<CLUSTER>(value_place);
     }
 
-    DEVICE void pack_weights() {
+    DEVICE void pack_weights(const float (&exact)[TILE_K / 2]) {
         if constexpr (FP8) {
             UNROLL
             for (int i = 0; i < 4 * PV_STEPS; i++) {
-                const float *pair = &scores[i / 2 * 8 + i % 2 * 2];
+                const float *pair = &exact[i / 2 * 8 + i % 2 * 2];
                 weights[i] = pack_e4m3(pair[0], pair[1], pair[4], pair[5]);
             }
         } else {
-            pack_fragment<FP8 ? TYPE_BF16 : DTYPE>(weights, reinterpret_cast<float(&)[8 * PV_STEPS]>(scores));
+            pack_fragment<FP8 ? TYPE_BF16 : DTYPE>(weights,
+                                                   reinterpret_cast<const float(&)[8 * PV_STEPS]>(exact));
         }
         pin(weights);
+    }
+
+    // 16-bit weights have room enough that the first try nearly always stands.
+    template <int PERIOD> DEVICE void weigh_then_check() {
+        float exact[TILE_K / 2], sums[2];
+        finish_values();
+        softmax.weigh<PERIOD>(exact, sums, scores);
+        dropout.apply(b.p.dropout, exact, block * TILE_K);
+        pack_weights(exact);
+        if (softmax.accept(sums))
+            return;
+        softmax.move_reference(scores);
+        out.rescale(softmax.correction);
+        softmax.exponentiate(scores);
+        dropout.apply(b.p.dropout, scores, block * TILE_K);
+        pack_weights(scores);
+    }
+
+    // For FP8 weights, which have little room, and where registers are too few to keep the scores.
+    template <int PERIOD> DEVICE void weigh_after_checking() {
+        bool moved = softmax.follow(scores);
+        softmax.exponentiate<PERIOD>(scores);
+        dropout.apply(b.p.dropout, scores, block * TILE_K);
+        pin(scores);
+        finish_values();
+        pack_weights(scores);
+        if (moved)
+            out.rescale(softmax.correction);
     }
 
     template <bool MASKED> DEVICE void attend_down_to(int last_block) {
@@ -153,14 +180,11 @@ struct Consumer {
             finish_keys<1>(!KEEP_Q && block == blocks.all.begin);
             if (MASKED)
                 rule.mask(b.p, scores, block * TILE_K);
-            bool moved = softmax.follow(scores);
-            softmax.exponentiate<MASKED ? 0 : POLYNOMIAL_EVERY>(scores);
-            dropout.apply(b.p.dropout, scores, block * TILE_K);
-            pin(scores);
-            finish_values();
-            pack_weights();
-            if (moved)
-                out.rescale(softmax.correction);
+            constexpr int PERIOD = MASKED ? 0 : POLYNOMIAL_EVERY;
+            if constexpr (FP8 || DROPOUT || SOFTCAP || HEAD_DIM_V > 128)
+                weigh_after_checking<PERIOD>();
+            else
+                weigh_then_check<PERIOD>();
             pin(out.sum);
             advance();
         }
@@ -234,7 +258,7 @@ struct Consumer {
         pin(scores);
         if (!FIRST)
             finish_values();
-        pack_weights();
+        pack_weights(scores);
         if (!FIRST)
             write_previous_tile(totals);
         pin(out.sum);
