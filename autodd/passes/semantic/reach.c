@@ -85,7 +85,7 @@ static bool cannot_be_chosen(const struct reach *reach, uint32_t n) {
          (is_function ? reach->boldness == CUT_UNLIKELY && !node_has_word(c->unit, n, KW_VIRTUAL)
                       : node->flags & NODE_SPECIALIZES)))
         return true;
-    if (is_outside && node->header && node->kind == NODE_VARIABLE)
+    if (is_outside && node->header && !node->body && !(node->flags & NODE_SPECIALIZES))
         return true;
     if (node->flags & NODE_SPECIALIZES && token_opens(c->tokens, node->name + 1, '<') &&
         names_dead_class(reach, node->name + 2, c->at[node->name + 1].partner, false))
@@ -158,8 +158,10 @@ static void want_word(struct reach *reach, uint32_t word) {
         return;
     reach->word_wanted[word] = true;
     for (uint32_t symbol = names->first_of_word[word]; symbol;
-         symbol = names->symbols.items[symbol].next_of_word)
+         symbol = names->symbols.items[symbol].next_of_word) {
         want_symbol(reach, symbol);
+        reach->symbol_named[symbol] = true;
+    }
 }
 
 static void want_names_in(struct reach *reach, const char *at, const char *end) {
@@ -265,28 +267,29 @@ static void visit(struct reach *reach, uint32_t n) {
         want_symbol(reach, names_declared_by(c->unit, n));
 }
 
-static bool has_live_declaration(const struct reach *reach, uint32_t symbol) {
-    FOR_DECLARATIONS(n, reach->c->names, symbol)
-    if (reach->state[n] & LIVE)
-        return true;
-    return false;
+// The specialisations of a class share their members' symbols, but each has overloads of its own.
+static uint64_t overload_set(const struct pass_context *c, uint32_t n) {
+    uint32_t parent = c->nodes[n].parent;
+    return (uint64_t)names_declared_by(c->unit, n) << 32 | (c->nodes[parent].kind == NODE_CLASS ? parent : 0);
 }
 
 // A name in live code has to mean something even if no overload of it is ever chosen.
 static void keep_last_overloads(struct reach *reach) {
     const struct pass_context *c = reach->c;
-    bool *is_settled = xcalloc(c->names->symbols.len, 1);
+    struct number_map settled = {0};
+    for (uint32_t n = 0; reach->waiting.len && (n = next_item(c, n));)
+        if (reach->state[n] & LIVE)
+            number_map_put(&settled, overload_set(c, n), 1);
     for (size_t i = 0; i < reach->waiting.len; i++) {
         uint32_t n = reach->waiting.items[i], index = names_declared_by(c->unit, n);
-        const struct symbol *symbol = &c->names->symbols.items[index];
-        if (!index || is_settled[index] || c->nodes[n].flags & (NODE_SPECIALIZES | NODE_IS_OPERATOR) ||
-            is_qualified(c, &c->nodes[n]))
+        if (!index || c->nodes[n].flags & (NODE_SPECIALIZES | NODE_IS_OPERATOR) ||
+            is_qualified(c, &c->nodes[n]) || number_map_get(&settled, overload_set(c, n)))
             continue;
-        is_settled[index] = true;
-        if ((reach->symbol_named[index] || !symbol->is_member) && !has_live_declaration(reach, index))
+        number_map_put(&settled, overload_set(c, n), 1);
+        if (reach->symbol_named[index] || !c->names->symbols.items[index].is_member)
             reach_keep(reach, n);
     }
-    free(is_settled);
+    number_map_release(&settled);
 }
 
 static void finish(struct reach *reach) {

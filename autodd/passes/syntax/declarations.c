@@ -56,13 +56,12 @@ void propose_bodies(struct pass_context *c) {
         if ((node->kind != NODE_FUNCTION && node->kind != NODE_LAMBDA) || !node->body)
             continue;
         // An empty body deduces void, and is no constant.
-        bool is_fragile = c->at[node->type].word == KW_AUTO || c->at[node->type].word == KW_DECLTYPE ||
-                          (node->type && node_has_word(c->unit, n, KW_CONSTEXPR));
+        bool is_deduced = c->at[node->type].word == KW_AUTO || c->at[node->type].word == KW_DECLTYPE;
+        bool is_constant = node->type && node_has_word(c->unit, n, KW_CONSTEXPR);
+        float compiles = is_deduced ? 0.15f : is_constant ? 0.5f : 0.98f;
         draft_delete(c, node->body + 1, c->at[node->body].partner);
         draft_emit(c, node->body, 0,
-                   prior_of_deletion(c, range_is_hot(c, node->name, node->name + 1) ? 0.15f
-                                        : is_fragile                                ? 0.35f
-                                                                                    : 0.98f));
+                   prior_of_deletion(c, range_is_hot(c, node->name, node->name + 1) ? 0.15f : compiles));
     }
 }
 
