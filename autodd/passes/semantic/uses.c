@@ -89,6 +89,11 @@ float draft_delete_with_uses(struct pass_context *c, uint32_t n) {
     return compiles;
 }
 
+void draft_emit_with_uses(struct pass_context *c, uint32_t anchor, float compiles) {
+    uint64_t variant = mix_numbers(c->draft.len, 1);
+    draft_emit(c, anchor, variant, prior_of_deletion(c, compiles));
+}
+
 static bool ends_head_or_block(const struct pass_context *c, uint32_t t) {
     const struct node *owner = &c->nodes[c->unit->owner[t]];
     return c->at[t].partner && (c->at[t].partner == owner->parameters || c->at[t].partner == owner->body);
@@ -173,7 +178,7 @@ void propose_declarations_with_uses(struct pass_context *c) {
             continue;
         float compiles = draft_delete_with_uses(c, n);
         if (compiles > 0)
-            draft_emit(c, c->nodes[n].first, 0, prior_of_deletion(c, compiles * 0.9f));
+            draft_emit_with_uses(c, c->nodes[n].first, compiles * 0.9f);
     }
 }
 

@@ -11,6 +11,8 @@ bool declares_something_used(const struct pass_context *c, uint32_t n);
 // Drafts the removal of a node, of the statements and declarations that use it, and so on. Returns the
 // chance that the rest compiles, or 0, with nothing drafted, if they are too many.
 float draft_delete_with_uses(struct pass_context *c, uint32_t n);
+// Ends such a draft. With fewer uses it is a new edit, since the one that mattered may be gone.
+void draft_emit_with_uses(struct pass_context *c, uint32_t anchor, float compiles);
 // Sets `uses` to those of what node `n` declares that lie outside it. False if they are too many.
 bool find_outside_uses(const struct pass_context *c, uint32_t n, index_vec *uses);
 // A use with its qualifiers and template arguments, or with its object if that is a plain name.

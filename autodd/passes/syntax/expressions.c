@@ -135,12 +135,20 @@ static bool is_prefix_operator(const struct token *token) {
            token->word == KW_THROW || token->word == KW_DELETE || token->word == KW_NEW;
 }
 
+// A bound of 0 would take its loop away, and a divisor of 0 is an error.
+static const char *constant_for(const struct pass_context *c, uint32_t first) {
+    uint32_t before = c->at[first - 1].word;
+    if (c->at[first].word == '{')
+        return "{}";
+    return before == '<' || before == KW_AT_MOST || before == '/' || before == '%' ? "2" : "0";
+}
+
 static void visit(struct pass_context *c, struct span range, enum role role, int depth) {
     if (range.end <= range.first + 1 || depth > MAX_DEPTH)
         return;
     if (role == ROLE_VALUE) {
         // The key leaves the end out: a smaller expression in the same place is as likely to matter.
-        draft_replace(c, range.first, range.end, c->at[range.first].word == '{' ? "{}" : "0");
+        draft_replace(c, range.first, range.end, constant_for(c, range.first));
         draft_emit(c, range.first - 1, 1, prior_of_deletion(c, 0.5f));
     }
     int lowest = NO_OPERATOR;

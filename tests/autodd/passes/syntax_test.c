@@ -36,6 +36,7 @@ static const struct rewrite rewrites[] = {
     {"expressions", "int a = f(g(x), y) >> 2;", "int a = g(x) >> 2;"},
     {"expressions", "void f() { p[i + 1] = (float)-x; }", "void f() { p[0] = (float)-x; }"},
     {"expressions", "int a = b ? c + 1 : d;", "int a = c + 1;"},
+    {"expressions", "void f() { for (; i < size(a);) {} }", "void f() { for (; i < 2;) {} }"},
     {"arithmetic", "int a[(8) * (8) * sizeof(float) + 1];", "int a[257];"},
     {"arithmetic", "int a = x / 2 * 3, b = 1 / 0;", NULL},
     {"literals", "float a = 2.5f;", "float a = 1;"},
