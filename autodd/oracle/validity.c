@@ -50,6 +50,14 @@ static void add_language_flags(struct strlist *words, const struct command *comm
     }
 }
 
+// clang wants bin and include side by side, which conda's toolkit has only in its folder for the target.
+static void add_cuda_path(struct strlist *words, const char *root, const char *include) {
+    char *target = path_dirname(include), *bin = path_join(target, "bin");
+    strlist_add_owned(words, xformat("--cuda-path=%s", dir_exists(bin) ? target : root));
+    free(bin);
+    free(target);
+}
+
 bool validity_commands(const struct command *command, const char *dir, struct command *full,
                        struct command *quick, struct error *error) {
     char *clang = find_clang(error), *root = clang ? cuda_find_root(error) : NULL;
@@ -65,7 +73,7 @@ bool validity_commands(const struct command *command, const char *dir, struct co
                             NULL);
         // A clang that does not know this CUDA would expect the kernel launches of CUDA 9.
         strlist_split_shell(&full->words, "-Xclang -target-sdk-version=12.0", NULL);
-        strlist_add_owned(&full->words, xformat("--cuda-path=%s", root));
+        add_cuda_path(&full->words, root, include);
         add_language_flags(&full->words, command);
         strlist_add_all(&quick->words, &full->words);
         strlist_add_owned(&full->words, xformat("-idirafter%s", dir));

@@ -30,6 +30,7 @@ test_a_ptxas_failure_goes_on_in_ptx() {
     mkdir 'odd "$dir'
     cd 'odd "$dir'
     write_shared_overflow
+    ! nvcc -arch=sm_80 -cubin a.cu 2>/dev/null || skip "this nvcc drops shared memory that is never read"
     expect_status 0 reduce a.cu --to-ptx --keep-flags -- -arch=sm_80 -cubin
     expect_stderr '^Failure: ptxas .*too much shared data'
     expect_no_match twice a.min.cu

@@ -4,8 +4,10 @@
 
 unrolled='(?s)(fmul.*){4}'
 
+need_pass_reports() { nvcc --version | grep -q 'release 13\.0' || skip "only CUDA 13.0 is known to report what each pass did"; }
+
 test_find_names_the_unroller_in_few_compiles() {
-    need_cuda_13 "may not report what each pass did"
+    need_pass_reports
     quick_dump "$cases/row_sum.cu" -o dump
     expect_status 0 irdump passes dump --kernel float --find "$unrolled" --json -
     expect_json '.pass.name == "Unroll loops" and .appears and .pass_count > 100'
@@ -39,7 +41,7 @@ test_find_names_the_unroller_in_few_compiles() {
 }
 
 test_nvcc_in_a_test_command_obeys_the_limit() {
-    need_cuda_13 "may not report what each pass did"
+    need_pass_reports
     cp "$cases/row_sum.cu" .
     expect_status 0 irdump passes row_sum.cu --kernel float --json - -- -arch=sm_90 -cubin
     local pass
@@ -52,6 +54,7 @@ test_nvcc_in_a_test_command_obeys_the_limit() {
 
 test_the_newer_pipeline_says_what_it_lacks() {
     nvcc --list-gpu-code | grep -q sm_100 || skip "the toolkit has no sm_100"
+    need_pass_reports
     irdump "$cases/row_sum.cu" --nvrtc --arch sm_100 -o dump >/dev/null
     expect_status 0 irdump passes dump
     expect_stdout "only the back end's passes can be switched off"

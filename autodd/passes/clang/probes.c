@@ -90,8 +90,8 @@ static void respell_integer_pack(char *text, const struct tokens *tokens, uint32
     uint32_t close = tokens->at[pack - 3].partner;
     if (len <= token_stop(tokens, close) - tokens->at[pack - 4].start) {
         blank(text, tokens, pack - 4, close + 1);
-        memcpy(text + tokens->at[pack - 4].start, respelt,
-               len); // NOLINT(bugprone-not-null-terminated-result)
+        // NOLINTNEXTLINE(bugprone-not-null-terminated-result)
+        memcpy(text + tokens->at[pack - 4].start, respelt, len);
     }
     free(respelt);
 }
