@@ -17,8 +17,8 @@ struct ScoreRule {
     // `scale` turns q k^T into a logit before the softcap.
     DEVICE ScoreRule(const attention_params &p, float scale, int keys)
         : unit(SOFTCAP ? p.softcap : scale), seq_k(keys) {
-        tanh_scale =
-            SOFTCAP ? __fdividef(scale, p.softcap) : 0; // nvcc shows initializers to the host compiler
+        // Not an initializer, which nvcc would show to the host compiler.
+        tanh_scale = SOFTCAP ? __fdividef(scale, p.softcap) : 0;
     }
 
     DEVICE void set_row(const attention_params &p, int half, int batch, int head, int query_position) {
