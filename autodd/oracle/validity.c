@@ -73,6 +73,8 @@ bool validity_commands(const struct command *command, const char *dir, struct co
                             NULL);
         // A clang that does not know this CUDA would expect the kernel launches of CUDA 9.
         strlist_split_shell(&full->words, "-Xclang -target-sdk-version=12.0", NULL);
+        // CUDA 13.2 defines this in a header that clang 19 leaves out.
+        strlist_add(&full->words, "-D_NV_RSQRT_SPECIFIER=");
         add_cuda_path(&full->words, root, include);
         add_language_flags(&full->words, command);
         strlist_add_all(&quick->words, &full->words);
