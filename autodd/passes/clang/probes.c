@@ -31,6 +31,11 @@ static void blank(char *text, const struct tokens *tokens, uint32_t first, uint3
     memset(text + tokens->at[first].start, ' ', token_stop(tokens, end - 1) - tokens->at[first].start);
 }
 
+static void overwrite(char *text, const char *replacement) {
+    while (*replacement)
+        *text++ = *replacement++;
+}
+
 // Unlike nvcc, clang rejects a constexpr function whose body has been emptied.
 static void excuse_empty_body(char *text, const struct tokens *tokens, const struct node *node) {
     if (node->kind != NODE_FUNCTION || !node->type || !node->body || tokens->at[node->body + 1].word != '}' ||
@@ -74,7 +79,7 @@ static void disarm_asm(char *text, const struct tokens *tokens, uint32_t keyword
         text[tokens->at[t - 1].start] = ',';
     }
     blank(text, tokens, first, close + 1);
-    memcpy(text + tokens->at[keyword].start, ASM_MARKER, sizeof ASM_MARKER - 1);
+    overwrite(text + tokens->at[keyword].start, ASM_MARKER);
 }
 
 // gcc's "sequence<T, __integer_pack(N)...>" is clang's "__make_integer_seq<sequence,T,N>", which is no
@@ -90,8 +95,7 @@ static void respell_integer_pack(char *text, const struct tokens *tokens, uint32
     uint32_t close = tokens->at[pack - 3].partner;
     if (len <= token_stop(tokens, close) - tokens->at[pack - 4].start) {
         blank(text, tokens, pack - 4, close + 1);
-        // NOLINTNEXTLINE(bugprone-not-null-terminated-result)
-        memcpy(text + tokens->at[pack - 4].start, respelt, len);
+        overwrite(text + tokens->at[pack - 4].start, respelt);
     }
     free(respelt);
 }

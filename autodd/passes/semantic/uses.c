@@ -68,6 +68,17 @@ static bool add_dependents(const struct pass_context *c, uint32_t n, index_vec *
     return fits;
 }
 
+bool holds_deduced_result(const struct pass_context *c, uint32_t n) {
+    enum { MAX_NODES_SEARCHED = 256 };
+    uint32_t type = c->at[c->nodes[node_around(c->unit, c->nodes[n].parent, NODE_FUNCTION)].type].word;
+    for (uint32_t inner = n; (type == KW_AUTO || type == KW_DECLTYPE) && inner < c->nodes[n].after &&
+                             inner < n + MAX_NODES_SEARCHED;
+         inner++)
+        if (c->nodes[inner].kind == NODE_RETURN)
+            return true;
+    return false;
+}
+
 float draft_delete_with_uses(struct pass_context *c, uint32_t n) {
     index_vec doomed = {0};
     vec_push(&doomed, n);
@@ -84,6 +95,8 @@ float draft_delete_with_uses(struct pass_context *c, uint32_t n) {
         // Nothing shows who needs a constructor or an operator.
         if (c->nodes[doomed.items[i]].flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR))
             compiles *= 0.3f;
+        else if (holds_deduced_result(c, doomed.items[i]))
+            compiles *= 0.15f;
     }
     vec_release(&doomed);
     return compiles;

@@ -8,6 +8,8 @@ enum { MAX_COUPLED_USES = 96 };
 
 // Also looks at the declarators of a group and the enumerators of an enum.
 bool declares_something_used(const struct pass_context *c, uint32_t n);
+// Whether a statement holds a return from which its function's type is deduced.
+bool holds_deduced_result(const struct pass_context *c, uint32_t n);
 // Drafts the removal of a node, of the statements and declarations that use it, and so on. Returns the
 // chance that the rest compiles, or 0, with nothing drafted, if they are too many.
 float draft_delete_with_uses(struct pass_context *c, uint32_t n);

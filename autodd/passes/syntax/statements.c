@@ -29,12 +29,14 @@ void propose_statements(struct pass_context *c) {
         if (declares_something_used(c, n)) {
             float compiles = draft_delete_with_uses(c, n);
             if (compiles > 0)
-                draft_emit_with_uses(c, node->first, 0.5f + compiles / 2);
+                draft_emit_with_uses(c, node->first, compiles < 0.5f ? compiles : 0.5f + compiles / 2);
         } else {
             draft_delete_node(c, n);
             draft_emit(c, node->first, node->flags & NODE_IN_LIST ? 2 : 0,
-                       prior_of_deletion(
-                           c, node->flags & NODE_IS_BRANCH || node->kind == NODE_RETURN ? 0.5f : 0.95f));
+                       prior_of_deletion(c, holds_deduced_result(c, n) ? 0.12f
+                                            : node->flags & NODE_IS_BRANCH || node->kind == NODE_RETURN
+                                                ? 0.5f
+                                                : 0.95f));
         }
     }
 }
