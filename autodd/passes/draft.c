@@ -8,6 +8,8 @@
 #include "autodd/passes/syntax/directives.h"
 #include "common/base/str.h"
 
+enum { LARGE_RELEASE = 1000 };
+
 struct pass_context pass_context_for(const struct unit *unit, const struct pass *pass,
                                      struct edit_list *out) {
     return (struct pass_context){.unit = unit,
@@ -225,6 +227,8 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
         return NULL;
 
     gain = shrinks ? (int64_t)fmin((double)gain + released, (double)c->unit->candidate->cost.tokens) : gain;
+    // In a batch, an edit that may free a large part of a library would take the blame for its neighbours.
+    bool alone = released > fmax(LARGE_RELEASE, (double)c->unit->candidate->tokens / 20);
     struct replacement *kept = arena_alloc(&c->out->arena, count * sizeof *kept);
     for (size_t i = 0; i < count; i++) {
         kept[i] = c->draft.items[i];
@@ -233,7 +237,7 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     uint64_t key = mix_numbers(
         mix_numbers(hash_text(c->pass->name), anchor ? unit_origin(c->unit, anchor) : 0), variant);
     vec_push(&c->out->edits,
-             (struct edit){key | 1, c->pass, kept, (uint32_t)count, (int32_t)gain, prior, false});
+             (struct edit){key | 1, c->pass, kept, (uint32_t)count, (int32_t)gain, prior, alone});
     return &vec_last(&c->out->edits);
 }
 
