@@ -70,11 +70,16 @@ static void read_names(struct clues *clues, const struct unit *unit, const char 
 
 void clues_read(struct clues *clues, const struct unit *unit, const char *output, size_t len) {
     char *text = xmemdup(len ? output : "", len < MAX_OUTPUT ? len : MAX_OUTPUT), *rest = text;
-    bool in_warning = false, has_error = strcasestr(text, "error");
+    // A warning is taken for the failure only if the output holds nothing else that could be.
+    const char *warning = strstr(text, "warning");
+    bool skips_warnings = !warning || strstr(warning + 1, "warning #") || strstr(warning + 1, "warning:") ||
+                          strcasestr(text, "error") || strstr(text, "ptxas info");
+    bool in_warning = false;
     int lines = 0;
     for (const char *line; (line = strsep(&rest, "\n")) && lines < MAX_CITED_LINES;) {
-        if (strcasestr(line, "error") || strcasestr(line, "warning") || strcasestr(line, "remark"))
-            in_warning = has_error && !strcasestr(line, "error");
+        if (strcasestr(line, "error") || strcasestr(line, "warning") || strcasestr(line, "remark") ||
+            strstr(line, "ptxas info"))
+            in_warning = skips_warnings && !strcasestr(line, "error") && !strstr(line, "ptxas info");
         if (in_warning || !*line)
             continue;
         lines++;

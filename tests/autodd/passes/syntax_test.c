@@ -124,7 +124,7 @@ START_TEST(a_cited_line_makes_its_path_unlikely_to_go) {
     struct candidate *candidate =
         candidate_of(LANGUAGE_CUDA, "void f() { bad(); }\nvoid g() { f(); other(); }");
     struct proposer *proposer = proposer_create();
-    const char *output = "main.cu(1): error: boom";
+    const char *output = "main.cu(2): warning #1: unrelated\nmain.cu(1): error: boom";
     proposer_note_failure(proposer, candidate, output, strlen(output));
     ck_assert(
         expect_offer(proposer, candidate, "statements", "void f() { bad(); } void g() { other(); }").prior <
