@@ -50,14 +50,29 @@ static uint32_t removable_around(const struct pass_context *c, uint32_t t) {
     return n;
 }
 
-static bool add_dependents(const struct pass_context *c, uint32_t n, index_vec *doomed) {
+// A loop need not go with what only its bound uses.
+static bool draft_plain_bound(struct pass_context *c, uint32_t use) {
+    const struct node *loop = &c->nodes[c->unit->owner[use]];
+    if (loop->kind != NODE_CONTROL || c->at[loop->first].word != KW_FOR || !loop->parameters)
+        return false;
+    uint32_t close = c->at[loop->parameters].partner;
+    uint32_t start = token_find(c->tokens, loop->parameters + 1, close, ';');
+    uint32_t end = token_find(c->tokens, start + 1, close, ';'),
+             less = token_find(c->tokens, start, end, '<');
+    if (use <= less || use >= end || c->at[less].partner)
+        return false;
+    draft_replace(c, less + 1, end, "2");
+    return true;
+}
+
+static bool add_dependents(struct pass_context *c, uint32_t n, index_vec *doomed) {
     index_vec uses = {0};
     bool fits = names_uses(c->names, names_declared_by(c->unit, n), MAX_COUPLED_USES, &uses);
     for (size_t i = 0; i < uses.len && fits; i++) {
         bool is_covered = false;
         for (size_t k = 0; k < doomed->len && !is_covered; k++)
             is_covered = node_holds(&c->nodes[doomed->items[k]], uses.items[i]);
-        if (!is_covered)
+        if (!is_covered && !draft_plain_bound(c, uses.items[i]))
             vec_push(doomed, removable_around(c, uses.items[i]));
         fits = vec_last(doomed) && doomed->len <= MAX_DEPENDENTS;
     }
@@ -89,6 +104,8 @@ float draft_delete_with_uses(struct pass_context *c, uint32_t n) {
     for (size_t i = 0; i < doomed.len && fits; i++)
         fits = add_dependents(c, doomed.items[i], &doomed);
     size_t count = fits ? doomed.len : 0;
+    if (!fits)
+        draft_discard(c);
     float compiles = count ? 0.5f + 0.45f / (float)count : 0;
     for (size_t i = 0; i < count; i++) {
         draft_delete_node(c, doomed.items[i]);

@@ -28,6 +28,7 @@ static const struct rewrite rewrites[] = {
     {"prototypes", "int f() { return 1; }", "int f();"},
     {"statements", "void f() { int a = 1; int b = a; g(b); h(); }", "void f() { h(); }"},
     {"statements", "void f() { if (a) b(); else c(); }", "void f() { if (a) b(); }"},
+    {"statements", "void f() { A a; for (; i < size(a);) g(); }", "void f() { for (; i < 2;) g(); }"},
     {"unwrap", "void f() { if (a) { b(); c(); } else d(); }", "void f() { b(); c(); }"},
     {"unwrap", "void f() { for (int i = 0; i < 4; i++) g(i); }", "void f() { int i = 0; g(i); }"},
     {"unwrap", "void f() { int a = g(); }", "void f() { g(); }"},
