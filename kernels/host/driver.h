@@ -38,7 +38,6 @@ struct cu_launch_config {
     F(cuDeviceGetName, "", (char *, int, int))                                                               \
     F(cuDeviceGetAttribute, "", (int *, int, int))                                                           \
     F(cuDevicePrimaryCtxRetain, "", (cu_context *, int))                                                     \
-    F(cuCtxGetCurrent, "", (cu_context *))                                                                   \
     F(cuCtxSetCurrent, "", (cu_context))                                                                     \
     F(cuCtxPushCurrent, "_v2", (cu_context))                                                                 \
     F(cuCtxPopCurrent, "_v2", (cu_context *))                                                                \
@@ -61,9 +60,7 @@ struct cu_launch_config {
     F(cuMemsetD8Async, "", (void *, unsigned char, size_t, cu_stream))                                       \
     F(cuMemsetD32Async, "", (void *, unsigned, size_t, cu_stream))                                           \
     F(cuStreamCreate, "", (cu_stream *, unsigned))                                                           \
-    F(cuStreamDestroy, "_v2", (cu_stream))                                                                   \
     F(cuStreamIsCapturing, "", (cu_stream, int *))                                                           \
-    F(cuStreamQuery, "", (cu_stream))                                                                        \
     F(cuStreamSynchronize, "", (cu_stream))                                                                  \
     F(cuStreamBeginCapture, "_v2", (cu_stream, int))                                                         \
     F(cuStreamEndCapture, "", (cu_stream, cu_graph *))                                                       \
@@ -74,7 +71,6 @@ struct cu_launch_config {
     F(cuEventCreate, "", (cu_event *, unsigned))                                                             \
     F(cuEventDestroy, "_v2", (cu_event))                                                                     \
     F(cuEventRecord, "", (cu_event, cu_stream))                                                              \
-    F(cuEventSynchronize, "", (cu_event))                                                                    \
     F(cuEventElapsedTime, "", (float *, cu_event, cu_event))
 
 struct driver {
