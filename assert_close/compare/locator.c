@@ -5,6 +5,7 @@
 
 #include "assert_close/vectorized.h"
 #include "common/base/alloc.h"
+#include "common/base/integer.h"
 
 // Neighbouring elements along the fastest axis.
 struct run {
@@ -56,15 +57,6 @@ struct locator *locator_create(const struct walk *walk) {
 
 static int64_t smaller(int64_t a, int64_t b) {
     return a < b ? a : b;
-}
-
-static int64_t common_divisor(int64_t a, int64_t b) {
-    while (a) {
-        int64_t rest = b % a;
-        b = a;
-        a = rest;
-    }
-    return b;
 }
 
 static void note_index(struct axis_profile *profile, int64_t index) {

@@ -7,10 +7,6 @@
 #include "common/base/path.h"
 #include "common/base/str.h"
 
-static bool starts_with(const struct mapped_file *map, const char *prefix) {
-    return map->size >= strlen(prefix) && memcmp(map->data, prefix, strlen(prefix)) == 0;
-}
-
 static bool has_extension(const struct tensor_file *file, const char *extension) {
     return strcasecmp(path_extension(file->path), extension) == 0;
 }
@@ -34,9 +30,9 @@ static bool parse(struct tensor_file *file, struct raw_layout raw, struct error 
     const struct mapped_file *map = &file->map;
     if (!map->size && !(raw.shape && !shape_elements(raw.shape)))
         return error_set(error, "the file is empty");
-    if (starts_with(map, "version https://git-lfs"))
+    if (bytes_start_with(map->data, map->size, "version https://git-lfs"))
         return error_set(error, "it is a Git LFS pointer, not the data: run 'git lfs pull'");
-    if (starts_with(map, "PK\3\4"))
+    if (bytes_start_with(map->data, map->size, "PK\3\4"))
         return error_set(error, "it is a zip archive, as .npz and .pt files are: save the tensors as .npy or "
                                 ".safetensors");
     bool is_npy = npy_has_magic(map->data, map->size);

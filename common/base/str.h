@@ -14,12 +14,20 @@ static inline bool str_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+// For bytes that need not end with a NUL.
+static inline bool bytes_start_with(const char *bytes, size_t len, const char *prefix) {
+    return len >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
+}
+
 // A letter, a digit or an underscore.
 static inline bool char_is_word(char c) {
     return isalnum((unsigned char)c) || c == '_';
 }
 
 bool str_ends_with(const char *text, const char *suffix);
+
+// The number that ends where `marker` first appears, as 40 in "Used 40 registers" for " registers", or 0.
+int str_number_before(const char *text, const char *marker);
 
 // These accept only a whole string that holds one decimal number.
 bool str_to_int(const char *text, int64_t min, int64_t max, int64_t *value);

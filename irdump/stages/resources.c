@@ -1,5 +1,6 @@
 #include "irdump/stages/resources.h"
 
+#include "common/base/str.h"
 #include "irdump/listing/listing.h"
 #include "irdump/text/scan.h"
 
@@ -19,14 +20,6 @@ static int launch_bound(const struct listing *ptx, const struct function *functi
     return -1;
 }
 
-// The number just before `marker`, or 0.
-static int number_before(const char *text, const char *marker) {
-    const char *at = strstr(text, marker);
-    while (at && at > text && is_digit(at[-1]))
-        at--;
-    return at && is_digit(*at) ? scan_number(at) : 0;
-}
-
 static void read_log(struct target *target, char *cursor) {
     struct kernel *compiled = NULL, *described = NULL;
     for (char *text, *name; (text = scan_line(&cursor));) {
@@ -36,12 +29,12 @@ static void read_log(struct target *target, char *cursor) {
         } else if ((name = skip_past(text, "Function properties for "))) {
             described = (struct kernel *)target_find_kernel(target, name);
         } else if (described && strstr(text, " bytes stack frame")) {
-            described->stack_bytes = number_before(text, " bytes stack frame");
-            described->spill_store_bytes = number_before(text, " bytes spill stores");
-            described->spill_load_bytes = number_before(text, " bytes spill loads");
+            described->stack_bytes = str_number_before(text, " bytes stack frame");
+            described->spill_store_bytes = str_number_before(text, " bytes spill stores");
+            described->spill_load_bytes = str_number_before(text, " bytes spill loads");
         } else if (compiled && strstr(text, ": Used ")) {
-            compiled->registers = number_before(text, " registers");
-            compiled->shared_bytes = number_before(text, " bytes smem");
+            compiled->registers = str_number_before(text, " registers");
+            compiled->shared_bytes = str_number_before(text, " bytes smem");
         }
     }
 }

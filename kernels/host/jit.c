@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/clock.h"
+#include "common/base/str.h"
 #include "common/toolchain/nvrtc.h"
 #include "kernels/host/log.h"
 #include "kernels/host/source.h"
@@ -77,27 +78,19 @@ kerf_status jit_compile(const struct kernel_spec *spec, struct cubin *cubin, enu
     return status;
 }
 
-// The number that ends one space before `at`.
-static int number_before(const char *text, const char *at) {
-    for (at--; at > text && at[-1] != ' ';)
-        at--;
-    return (int)strtol(at, NULL, 10);
-}
-
 struct kernel_resources jit_resources(const struct kernel_spec *spec, const struct cubin *cubin) {
     const char *log = strbuf_text(&cubin->log);
     struct kernel_resources resources = {.wgmma_serialized =
                                              strstr(log, "instructions are serialized") != NULL};
-    for (const char *at = log; (at = strstr(at, "bytes spill")); at++)
-        resources.spill_bytes += number_before(log, at);
+    for (const char *rest = log, *at; (at = strstr(rest, " bytes spill")); rest = at + 1)
+        resources.spill_bytes += str_number_before(rest, " bytes spill");
 
     struct strbuf heading = {0};
     strbuf_add_str(&heading, "Function properties for ");
     spec_add_name(spec, &heading);
     const char *section = strstr(log, heading.data);
-    const char *registers = section ? strstr(section, "registers") : NULL;
-    if (registers)
-        resources.registers = number_before(log, registers);
+    if (section)
+        resources.registers = str_number_before(section, " registers");
     strbuf_release(&heading);
     return resources;
 }

@@ -41,15 +41,11 @@ static bool follow_marker(struct include_stack *stack, const char *line, const c
     return true;
 }
 
-static bool starts_with(const char *at, const char *end, const char *prefix) {
-    return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_idle(const char *line, const char *end) {
     while (line < end && isspace((unsigned char)*line))
         line++;
     for (size_t i = 0; line < end && *line == '#' && i < COUNT_OF(idle_pragmas); i++)
-        if (starts_with(line, end, idle_pragmas[i]))
+        if (bytes_start_with(line, (size_t)(end - line), idle_pragmas[i]))
             return true;
     return line == end;
 }
@@ -57,7 +53,7 @@ static bool is_idle(const char *line, const char *end) {
 static void add_line(struct strbuf *out, const char *at, const char *end) {
     for (const char *found; (found = memmem(at, (size_t)(end - at), "__attribute__((", 15));) {
         size_t i = 0;
-        while (i < COUNT_OF(spellings) && !starts_with(found, end, spellings[i][0]))
+        while (i < COUNT_OF(spellings) && !bytes_start_with(found, (size_t)(end - found), spellings[i][0]))
             i++;
         bool is_known = i < COUNT_OF(spellings);
         strbuf_add(out, at, (size_t)(found - at) + !is_known);

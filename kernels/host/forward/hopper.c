@@ -1,4 +1,5 @@
 // The host side of device/forward/hopper.cu.
+#include "common/base/integer.h"
 #include "kernels/device/shared/hopper_params.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/forward/hopper_tuning.h"
@@ -58,10 +59,6 @@ static int shared_bytes(const struct kernel_spec *spec) {
                  spec->stages * spec->tile_k * (spec->head_dim + spec->head_dim_v);
     int staging = spec->tma_store ? 2 * spec->tile_q * spec->head_dim_v : 0;
     return inputs * dtype_bytes(spec->dtype) + staging + CONTROL_BYTES;
-}
-
-static int common_divisor(int a, int b) {
-    return b ? common_divisor(b, a % b) : a;
 }
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,
