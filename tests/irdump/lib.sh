@@ -13,7 +13,13 @@ quick_dump() {
     irdump "$file" --nvrtc --arch sm_90a "$@" >/dev/null 2>"$CAPTURE/stderr" || fail "no dump of $file"
 }
 
-need_nvdisasm() { irdump --version --verbose | grep -q '^ *nvdisasm .*/nvdisasm$' || skip "nvdisasm is not installed"; }
+# Also puts it on PATH: irdump finds one that ./dev fetched by itself.
+need_nvdisasm() {
+    local path
+    path=$(irdump --version --verbose | grep -oP '^ *nvdisasm +[0-9.]+ +\K/.*') || skip "nvdisasm is not installed"
+    PATH=$PATH:$(dirname "$path")
+}
+
 need_cuda_13() { nvcc --version | grep -qE 'release (1[3-9]|[2-9][0-9])' || skip "before CUDA 13, cicc $1"; }
 
 expect_json() { jq -e "$1" "$CAPTURE/stdout" >/dev/null || fail "not true: $1"; }
