@@ -7,7 +7,7 @@
 #include "assert_close/report/report.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
-#include "common/base/str.h"
+#include "common/base/output.h"
 #include "common/base/term.h"
 #include "common/toolchain/version.h"
 
@@ -101,8 +101,8 @@ static bool write_json(const struct outcome *outcome, kerf_verdict verdict, cons
 }
 
 static int run(const struct options *options) {
-    bool json_on_stdout = options->json_path && str_equal(options->json_path, "-");
-    struct outcome outcome = {options, .prints = !options->quiet && !json_on_stdout, .tensors = json_array()};
+    bool stdout_taken = output_is_stdout(options->json_path) || output_is_stdout(options->image_path);
+    struct outcome outcome = {options, .prints = !options->quiet && !stdout_taken, .tensors = json_array()};
     struct error failure, error;
     bool compared = compare_files(&options->request, on_comparison, &outcome, &failure);
     if (!compared)

@@ -4,7 +4,7 @@
 #include "autodd/result.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
-#include "common/base/file.h"
+#include "common/base/output.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/toolchain/version.h"
@@ -19,14 +19,13 @@ struct accounts {
 static bool account_path(char **path, const char *given, const char *input, struct error *error) {
     if (!given)
         return true;
-    *path = str_equal(given, "-") ? strdup(given) : path_absolute(given);
-    return str_equal(given, "-") || task_check_writable(input, given, error);
+    *path = output_is_stdout(given) ? strdup(given) : path_absolute(given);
+    return output_check(given, input, error);
 }
 
 static void account_for(struct accounts *accounts, const struct reduction *reduction) {
     const struct options *options = reduction->options;
-    bool stdout_taken = (options->json && str_equal(options->json, "-")) ||
-                        (options->report && str_equal(options->report, "-"));
+    bool stdout_taken = output_is_stdout(options->json) || output_is_stdout(options->report);
     if (!options->quiet)
         result_print_summary(reduction, stdout_taken ? stderr : stdout);
     fflush(stdout);
@@ -40,10 +39,8 @@ static void account_for(struct accounts *accounts, const struct reduction *reduc
 static bool write_accounts(const struct accounts *accounts, struct error *error) {
     if (accounts->json_path && !cli_write_json(accounts->json_path, accounts->json, error))
         return false;
-    if (accounts->report_path && str_equal(accounts->report_path, "-"))
-        return fputs(accounts->report.data, stdout) >= 0;
     return !accounts->report_path ||
-           file_write_atomic(accounts->report_path, accounts->report.data, accounts->report.len, error);
+           output_write(accounts->report_path, accounts->report.data, accounts->report.len, error);
 }
 
 // Fills in `next` if the reduction is to go on in PTX.

@@ -7,6 +7,7 @@
 #include "autodd/result.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/output.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/toolchain/compile_commands.h"
@@ -14,20 +15,6 @@
 
 static char *with_extension(const char *path, const char *infix, const char *extension) {
     return xformat("%.*s%s%s", (int)(path_extension(path) - path), path, infix, extension);
-}
-
-bool task_check_writable(const char *input, const char *path, struct error *error) {
-    struct stat target;
-    bool exists = stat(path, &target) == 0;
-    if (file_is_same(input, path))
-        return error_set(error, "%s is the input, which is never changed: choose another path", path);
-    if (exists && S_ISDIR(target.st_mode))
-        return error_set(error, "cannot write %s: it is a folder", path);
-    char *dir = path_dirname(path);
-    bool ok = (exists && !S_ISREG(target.st_mode)) || access(dir, W_OK) == 0 ||
-              error_set_errno(error, "cannot write %s", path);
-    free(dir);
-    return ok;
 }
 
 static bool read_source(const char *path, struct strbuf *text, struct error *error) {
@@ -130,10 +117,10 @@ bool task_load(struct task *task, const struct options *options, struct error *e
             options->output ? xstrdup(options->output) : with_extension(options->input, ".min", extension);
         task->output = path_join(here, task->shown_output);
         set_candidate(task, &text, is_ptx, preprocessed);
-        ok = task_check_writable(task->input, task->output, error);
+        ok = output_check(task->output, task->input, error);
     }
     struct stat status;
-    if (ok && (str_equal(task->shown_output, "-") ||
+    if (ok && (output_is_stdout(task->shown_output) ||
                (stat(task->output, &status) == 0 && !S_ISREG(status.st_mode))))
         ok = error_set(error,
                        "the output must be a regular file, since it is rewritten as the reduction goes");

@@ -20,6 +20,3 @@ bool task_load(struct task *task, const struct options *options, struct error *e
 void task_for_ptx(struct task *task, const struct task *source, const struct strbuf *ptx,
                   const struct nvcc_step *ptxas);
 void task_release(struct task *task);
-
-// Refuses a path to write to that is the input, or whose folder is missing.
-bool task_check_writable(const char *input, const char *path, struct error *error);

@@ -1,5 +1,6 @@
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/output.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/toolchain/version.h"
@@ -35,6 +36,13 @@ static bool choose_target(struct view *view, int side, struct error *error) {
     return view->target;
 }
 
+static bool check_outputs(const struct view *view, struct error *error) {
+    const struct options *options = view->options;
+    const char *path = options->command == COMMAND_HTML ? options->page_path : options->json_path;
+    return output_check(path, view->dump->request.source, error) &&
+           output_check(path, options->request.database, error);
+}
+
 static bool open_view(struct view *view, int side, struct error *error) {
     const struct options *options = view->options;
     bool is_summary = options->command == COMMAND_DUMP;
@@ -43,7 +51,7 @@ static bool open_view(struct view *view, int side, struct error *error) {
     free(dir);
     if (ok && !is_summary && dump_failed_step(view->dump))
         report_failed_compile(view->dump);
-    return ok && choose_target(view, side, error);
+    return ok && check_outputs(view, error) && choose_target(view, side, error);
 }
 
 static int run(const struct options *options) {
@@ -57,7 +65,7 @@ static int run(const struct options *options) {
         .mangled = options->mangled,
         .pages = !options->no_pager &&
                  (is_diff || options->command == COMMAND_SHOW || options->command == COMMAND_PASSES),
-        .silent = options->json_path && str_equal(options->json_path, "-"),
+        .silent = output_is_stdout(options->json_path) || output_is_stdout(options->page_path),
     };
     printer_init(&printer);
     struct dump dumps[2] = {0};

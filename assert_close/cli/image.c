@@ -5,7 +5,7 @@
 
 #include "assert_close/report/heat_map.h"
 #include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/base/output.h"
 
 // Each side is scaled by a whole number to at most this many pixels.
 enum { SIDE = 768, LARGEST_CELL = 48 };
@@ -44,7 +44,7 @@ bool image_write(const char *path, const struct grid *grid, struct error *error)
     png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(image); // NOLINT(bugprone-*): libpng's own macro
     void *encoded = xmalloc(size);
     bool written = png_image_write_to_memory(&image, encoded, &size, 0, pixels, 0, NULL)
-                       ? file_write_atomic(path, encoded, size, error)
+                       ? output_write(path, encoded, size, error)
                        : error_set(error, "cannot write %s: %s", path, image.message);
     free(encoded);
     free(pixels);

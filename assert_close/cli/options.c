@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "common/base/cli.h"
-#include "common/base/file.h"
+#include "common/base/output.h"
 
 static const char help[] =
     "Usage: assert_close ACTUAL EXPECTED [OPTION...]\n"
@@ -149,9 +149,9 @@ static bool take_operands(struct options *options, int count, char **operands, s
     else if (!request->paths[ROLE_BASELINE])
         return error_set(error, "--baseline-factor needs --baseline");
     for (int role = 0; role < ROLE_COUNT; role++)
-        if (file_is_same(request->paths[role], options->json_path) ||
-            file_is_same(request->paths[role], options->image_path))
-            return error_set(error, "the report would overwrite the input %s", request->paths[role]);
+        if (!output_check(options->json_path, request->paths[role], error) ||
+            !output_check(options->image_path, request->paths[role], error))
+            return false;
     return true;
 }
 

@@ -5,8 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "common/base/file.h"
+#include "common/base/output.h"
 #include "common/base/str.h"
+#include "common/base/strbuf.h"
 #include "common/base/term.h"
 
 static const char *program = "kerf";
@@ -89,12 +90,8 @@ bool cli_write_json(const char *path, const json_t *value, struct error *error) 
     struct strbuf text = {0};
     bool written = json_dump_callback(value, append_json, &text, JSON_INDENT(2) | JSON_ENCODE_ANY) == 0;
     strbuf_add_char(&text, '\n');
-    if (!written)
-        error_set(error, "cannot write %s: the value is not JSON", path);
-    else if (!str_equal(path, "-"))
-        written = file_write_atomic(path, text.data, text.len, error);
-    else if (fputs(text.data, stdout) < 0 || fflush(stdout) != 0)
-        written = error_set_errno(error, "cannot write to standard output");
+    written = written ? output_write(path, text.data, text.len, error)
+                      : error_set(error, "cannot write %s: the value is not JSON", path);
     strbuf_release(&text);
     return written;
 }

@@ -32,7 +32,7 @@ bool cli_parse_int(const char *option, const char *text, int64_t min, int64_t ma
                    struct error *error);
 bool cli_parse_double(const char *option, const char *text, double min, double *value, struct error *error);
 
-// Writes indented JSON and a newline, atomically. The path "-" is stdout. The caller keeps `value`.
+// Writes indented JSON and a newline with output_write(). The caller keeps `value`.
 bool cli_write_json(const char *path, const json_t *value, struct error *error);
 // Never NULL, unlike json_string(): bytes that are not UTF-8 become U+FFFD, and NULL becomes null.
 json_t *cli_json_string(const char *text);

@@ -12,7 +12,7 @@ bool file_is_same(const char *a, const char *b);
 bool file_read(const char *path, struct strbuf *out, struct error *error);
 bool file_write(const char *path, const void *bytes, size_t len, struct error *error);
 // Readers see the old contents or the new, whenever this fails or the process dies.
-// A device or a pipe, such as /dev/stdout, is written in place.
+// A device or a pipe is written in place.
 bool file_write_atomic(const char *path, const void *bytes, size_t len, struct error *error);
 // Retries after signals and short writes; on failure errno says why.
 bool fd_write_all(int fd, const void *bytes, size_t len);

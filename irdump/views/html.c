@@ -1,7 +1,7 @@
 // irdump html: the dump as JSON inside a page that draws it. See page/data.js for the layout of the data.
 #include "common/base/alloc.h"
 #include "common/base/embedded.h"
-#include "common/base/file.h"
+#include "common/base/output.h"
 #include "common/base/path.h"
 #include "irdump/stages/passes.h"
 #include "irdump/stages/trace.h"
@@ -308,19 +308,11 @@ static void assemble(const struct page *page, struct strbuf *html) {
 
 static bool write_page(const struct view *view, const struct strbuf *html, struct error *error) {
     const char *given = view->options->page_path;
-    if (given && str_equal(given, "-"))
-        return fwrite(html->data, 1, html->len, stdout) == html->len ||
-               error_set_errno(error, "cannot write");
     char *path = given ? xstrdup(given) : xformat("%s.html", path_basename(view->dump->request.source));
-    char *page_file = realpath(path, NULL), *source_file = realpath(view->dump->request.source, NULL);
-    bool ok = page_file && source_file && str_equal(page_file, source_file)
-                  ? error_set(error, "will not write the page over its source, %s", path)
-                  : file_write_atomic(path, html->data, html->len, error);
+    bool ok = output_write(path, html->data, html->len, error);
     char size[16];
     if (ok)
         print(view->printer, STYLE_PLAIN, "%s (%s)\n", path, format_size(size, (int64_t)html->len));
-    free(page_file);
-    free(source_file);
     free(path);
     return ok;
 }

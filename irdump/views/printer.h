@@ -25,7 +25,7 @@ enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 struct printer {
     enum color_choice color_choice;
     bool pages, mangled;
-    bool silent; // stdout is taken by JSON
+    bool silent; // stdout is taken by JSON or the page
 
     FILE *stream; // opened by the first flush, so that progress and errors come before the pager
     bool color, is_terminal, has_pager;

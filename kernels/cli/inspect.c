@@ -1,7 +1,7 @@
 // kerf-attn traits, emit and precompile: the kernels themselves, with or without a GPU.
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
-#include "common/base/file.h"
+#include "common/base/output.h"
 #include "kernels/cli/commands.h"
 #include "kernels/cli/options.h"
 #include "kernels/cli/suite/report.h"
@@ -162,10 +162,7 @@ static int emit(struct options *options, struct variants *unused) {
     bool ok = target_open(options->arch, &gpu, &error) &&
               select_kernel(&suite->cases.items[0].words, tuning, &gpu, &spec, &error) == KERF_OK &&
               source_emit(&spec, &source, &error);
-    if (ok && options->output)
-        ok = file_write_atomic(options->output, source.data, source.len, &error);
-    else if (ok)
-        fputs(source.data, stdout);
+    ok = ok && output_write(options->output ? options->output : "-", source.data, source.len, &error);
     strbuf_release(&source);
     return ok ? EXIT_SUCCESS : cli_error("%s", error.message);
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
+#include "common/base/output.h"
 #include "common/base/str.h"
 
 enum option_id {
@@ -244,6 +245,16 @@ static bool select_cases(enum command command, struct selection *selection, stru
     return cases->len || error_set(error, "no case is selected");
 }
 
+// A table or a log may be a file.
+static bool check_outputs(const struct options *options, struct error *error) {
+    const char *const paths[] = {options->json, options->junit, options->output};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        for (int operand = 0; operand <= options->operand_count; operand++) // the last is NULL
+            if (!output_check(paths[i], options->operands[operand], error))
+                return false;
+    return true;
+}
+
 int options_parse(const struct usage *usage, int argc, char **argv, struct options *options) {
     *options = (struct options){.suite = {.timeout = DEFAULT_TIMEOUT, .max_faults = DEFAULT_MAX_FAULTS}};
     if (usage->command == FOR_CHECK)
@@ -251,6 +262,8 @@ int options_parse(const struct usage *usage, int argc, char **argv, struct optio
     struct selection selection = {0};
     struct error error;
     int status = read_options(usage, argc, argv, options, &selection);
+    if (status == OPTIONS_READY && !check_outputs(options, &error))
+        status = cli_error("%s", error.message);
     if (status == OPTIONS_READY && (usage->command & WITH_CASES) &&
         !select_cases(usage->command, &selection, options, &error))
         status = cli_error("%s", error.message);
@@ -259,7 +272,7 @@ int options_parse(const struct usage *usage, int argc, char **argv, struct optio
             puts(options->suite.cases.items[i].text);
         status = EXIT_SUCCESS;
     }
-    options->suite.quiet = options->json && str_equal(options->json, "-");
+    options->suite.quiet = output_is_stdout(options->json) || output_is_stdout(options->junit);
     strlist_release(&selection.lines);
     strlist_release(&selection.filters);
     strlist_release(&selection.excludes);

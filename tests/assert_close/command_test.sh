@@ -138,7 +138,7 @@ test_refuses_bad_usage() {
     expect_refusal "'-1'" a.npy a.npy --rtol -1
     expect_refusal 'needs a value' a.npy a.npy --atol
     expect_refusal "unknown type 'real'" a.npy a.npy --dtype real
-    expect_refusal 'would overwrite the input' a.npy a.npy --json ./a.npy
+    expect_refusal 'is the input' a.npy a.npy --json ./a.npy
     cmp a.npy "$reference"
 }
 

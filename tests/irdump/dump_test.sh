@@ -132,8 +132,10 @@ test_only_a_dump_is_written_over() {
     expect_stderr 'not an irdump manifest'
     expect_match precious mine/build/file
     expect_status 2 irdump row_sum.cu --nvrtc -o row_sum.cu
-    cmp row_sum.cu "$cases/row_sum.cu"
     quick_dump row_sum.cu -o dump
+    expect_status 2 irdump stats dump --json ./row_sum.cu
+    expect_stderr 'is the input'
+    cmp row_sum.cu "$cases/row_sum.cu"
     expect_status 2 irdump dump/build/sm_90a.ptx -o dump
     expect_stderr 'holds the input'
 }

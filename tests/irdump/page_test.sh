@@ -16,7 +16,7 @@ test_the_page_works_and_source_stays_text() {
     expect_no_match 'https?://' row_sum.cu.html
     expect_equal "$(run_in_page row_sum.cu.html "$scripts/page_checks.js")" passed
     expect_status 2 irdump html row_sum.cu --snapshots 0 -o row_sum.cu
-    expect_stderr 'over its source'
+    expect_stderr 'is the input'
 }
 
 test_a_long_stage_draws_only_what_is_in_sight() {

@@ -5,7 +5,7 @@
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/embedded.h"
-#include "common/base/file.h"
+#include "common/base/output.h"
 #include "kernels/cli/commands.h"
 #include "kernels/cli/options.h"
 #include "kernels/cli/repro/record.h"
@@ -108,7 +108,7 @@ static bool write_repro(const struct attn_case *c, const char *arch, const char 
                     embedded_find(kerf_repro_files, "harness.cuh"), recording.source.data);
         add_main(&work, &recording, &text);
         strbuf_add_str(&text, "// autodd: end-freeze\n");
-        ok = file_write_atomic(path, text.data, text.len, error);
+        ok = output_write(path, text.data, text.len, error);
     }
     strbuf_release(&text);
     recording_release(&recording);
@@ -150,7 +150,7 @@ static int make_repro(const struct options *options) {
         return cli_error("%s", error.message);
     struct strbuf words = {0};
     case_format(&c, &words);
-    printf("%s: %s\n", path, words.data);
+    fprintf(output_is_stdout(path) ? stderr : stdout, "%s: %s\n", path, words.data);
     if (c.graph || c.streams > 1 || c.repeat > 1)
         cli_warning("the program launches once, without the case's graph, streams or repeats");
     strbuf_release(&words);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "common/base/cli.h"
-#include "common/base/file.h"
+#include "common/base/output.h"
 #include "kernels/cli/suite/report.h"
 
 enum { JSON_FORMAT_VERSION = 1 };
@@ -84,7 +84,7 @@ bool report_write_junit(const struct suite *suite, const char *path, struct erro
     for (size_t i = 0; i < suite->job_count; i++)
         add_test_case(suite, &suite->jobs[i], &xml);
     strbuf_add_str(&xml, "</testsuite>\n");
-    bool ok = file_write_atomic(path, xml.data, xml.len, error);
+    bool ok = output_write(path, xml.data, xml.len, error);
     strbuf_release(&xml);
     return ok;
 }

@@ -68,6 +68,10 @@ test_junit_and_json_hold_every_outcome() {
         --case "name=<a&b> $small" --case 'seq=3' --case 'dim=320'
     expect_equal "$(jq -c '[.results[].outcome]' "$CAPTURE/stdout")" '["failed","passed","skipped"]'
     expect_match 'tests="3" failures="1" errors="0" skipped="1"' out.xml
+    expect_status 0 kerf-attn check --case seq=3 --junit -
+    expect_equal "$(head -c 5 "$CAPTURE/stdout")" '<?xml'
+    expect_status 2 kerf-attn check --case seq=3 --junit nowhere/out.xml
+    expect_no_match . "$CAPTURE/stdout"
     expect_match 'name=&(lt|#60);a&(amp|#38);b&(gt|#62);' out.xml
 }
 

@@ -43,4 +43,14 @@ test_what_is_no_trace_is_an_error() {
     expect_status 2 kerf-attn trace missing.log
 }
 
+test_a_result_replaces_neither_the_log_nor_a_file_behind_stdout() {
+    cp "$log" run.log
+    expect_status 2 kerf-attn trace run.log --json ./run.log
+    expect_stderr 'is the input'
+    cmp run.log "$log"
+    kerf-attn trace run.log --json /dev/stdout >>run.log
+    expect_match '^\[CLC\]' run.log
+    expect_match '"fault_count": 0' run.log
+}
+
 run_tests
