@@ -1,7 +1,6 @@
 #include "common/syntax/words.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #include "common/base/alloc.h"
 
@@ -17,52 +16,33 @@ static bool is_own_code(const char *text, size_t len) {
     return len == 1 && *text >= ' ' && *text <= '~';
 }
 
-static uint32_t *find_slot(const struct word_table *table, const char *text, size_t len) {
-    for (size_t i = XXH3_64bits(text, len);; i++) {
-        uint32_t *slot = &table->slots[i & (table->slot_count - 1)];
-        const struct word *word = &table->words.items[*slot];
-        if (!*slot || (word->len == len && memcmp(word->text, text, len) == 0))
-            return slot;
-    }
-}
-
-static void resize(struct word_table *table, size_t slot_count) {
-    free(table->slots);
-    table->slots = xcalloc(slot_count, sizeof *table->slots);
-    table->slot_count = slot_count;
-    for (uint32_t i = 128; i < table->words.len; i++)
-        *find_slot(table, table->words.items[i].text, table->words.items[i].len) = i;
-}
-
 void word_table_init(struct word_table *table) {
-    *table = (struct word_table){0};
+    *table = (struct word_table){.numbers.borrows_keys = true};
     for (int code = 0; code < 128; code++) {
         bool prints = code >= ' ' && code <= '~';
         vec_push(&table->words, (struct word){prints ? printable + (code - ' ') : "", prints});
     }
     for (size_t i = 0; i < COUNT_OF(keyword_spellings); i++)
-        vec_push(&table->words, (struct word){keyword_spellings[i], (uint32_t)strlen(keyword_spellings[i])});
-    resize(table, 1024);
+        word_intern(table, keyword_spellings[i], strlen(keyword_spellings[i]));
 }
 
 void word_table_release(struct word_table *table) {
     vec_release(&table->words);
-    free(table->slots);
+    strmap_release(&table->numbers);
 }
 
 uint32_t word_find(const struct word_table *table, const char *text, size_t len) {
-    return is_own_code(text, len) ? (uint32_t)*text : *find_slot(table, text, len);
+    if (is_own_code(text, len))
+        return (uint32_t)*text;
+    int number = strmap_get(&table->numbers, text, len);
+    return number < 0 ? 0 : 128 + (uint32_t)number;
 }
 
 uint32_t word_intern(struct word_table *table, const char *text, size_t len) {
     if (is_own_code(text, len))
         return (uint32_t)*text;
-    uint32_t *slot = find_slot(table, text, len);
-    if (*slot)
-        return *slot;
-    uint32_t word = *slot = (uint32_t)table->words.len;
-    vec_push(&table->words, (struct word){text, (uint32_t)len});
-    if (table->words.len * 2 > table->slot_count)
-        resize(table, table->slot_count * 4);
+    uint32_t word = 128 + (uint32_t)strmap_number(&table->numbers, text, len);
+    if (word == table->words.len)
+        vec_push(&table->words, (struct word){text, (uint32_t)len});
     return word;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/base/strmap.h"
 #include "common/base/vec.h"
 
 enum word_class {
@@ -81,8 +82,7 @@ struct word {
 // Refers to the text that the words came from.
 struct word_table {
     VEC(struct word) words;
-    uint32_t *slots;
-    size_t slot_count;
+    struct strmap numbers; // of the words from 128 on, less 128
 };
 
 void word_table_init(struct word_table *table);

@@ -99,14 +99,13 @@ void mix_count(struct mix *mix, const struct listing *listing, const struct func
         mix->classes[classify_instruction(listing->stage, line)]++;
         size_t len;
         const char *opcode = line_opcode(line, &len);
-        int *slot = strmap_at(&index, opcode, word_length(opcode));
-        if (*slot < 0 || (size_t)*slot >= mix->opcodes.len) {
+        size_t slot = strmap_number(&index, opcode, word_length(opcode));
+        if (slot >= mix->opcodes.len) {
             struct opcode_count entry = {0};
             snprintf(entry.name, sizeof entry.name, "%.*s", (int)word_length(opcode), opcode);
-            *slot = (int)mix->opcodes.len;
             vec_push(&mix->opcodes, entry);
         }
-        mix->opcodes.items[*slot].count++;
+        mix->opcodes.items[slot].count++;
     }
     vec_sort(&mix->opcodes, compare_counts);
     strmap_release(&index);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/base/strbuf.h"
+#include "common/base/strmap.h"
 #include "common/base/vec.h"
-#include "irdump/text/strmap.h"
 
 struct source_file {
     const char *path; // absolute, without . and ..

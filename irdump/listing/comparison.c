@@ -80,10 +80,8 @@ static size_t noise(const struct side *side, const char *at) {
 
 static void add_mention(struct side *side, const char *name, size_t len, bool overwrites) {
     size_t sigil = side->listing->stage == STAGE_PTX ? 0 : *name == '%'; // a label is defined without it
-    int *id = strmap_at(&side->names, name + sigil, len - sigil);
-    if (*id < 0)
-        *id = (int)side->names.len - 1;
-    vec_push(&side->mentions, (struct mention){*id, overwrites});
+    int id = strmap_number(&side->names, name + sigil, len - sigil);
+    vec_push(&side->mentions, (struct mention){id, overwrites});
 }
 
 static void mask_line(struct side *side, const struct line *line, struct strbuf *shape) {
@@ -123,10 +121,7 @@ static void add_lines(struct side *side, const bool *flags, size_t first, size_t
         strbuf_set_len(&shape, 0);
         vec_push(&side->mention_starts, side->mentions.len);
         mask_line(side, line, &shape);
-        int *id = strmap_at(shapes, strbuf_text(&shape), shape.len);
-        if (*id < 0)
-            *id = (int)shapes->len - 1;
-        vec_push(&side->shapes, *id);
+        vec_push(&side->shapes, strmap_number(shapes, strbuf_text(&shape), shape.len));
         vec_push(&side->lines, line);
     }
     strbuf_release(&shape);

@@ -86,13 +86,11 @@ void parse_mir(struct listing *listing, const char *after) {
         const char *name = title_end ? skip_prefix(title_end + 1, function_marker) : NULL;
         if (!name)
             continue;
-        int *index = strmap_at(&by_function, name, strcspn(name, ":\n"));
-        if (*index < 0 || (size_t)*index >= states.len) {
-            *index = (int)states.len;
+        size_t index = strmap_number(&by_function, name, strcspn(name, ":\n"));
+        if (index >= states.len)
             vec_push(&states, (struct state){0});
-        }
-        if (!states.items[*index].wanted)
-            states.items[*index] = (struct state){at, after && title_holds(at, after)};
+        if (!states.items[index].wanted)
+            states.items[index] = (struct state){at, after && title_holds(at, after)};
     }
     for (size_t i = 0; i < states.len; i++)
         if (!after || states.items[i].wanted)

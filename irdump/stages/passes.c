@@ -18,12 +18,10 @@ struct survey {
 };
 
 static struct measure *measure_of(struct survey *survey, const char *function) {
-    int *index = strmap_at(&survey->function_index, function, strlen(function));
-    if (*index < 0 || (size_t)*index >= survey->measures.len) {
-        *index = (int)survey->measures.len;
+    size_t index = strmap_number(&survey->function_index, function, strlen(function));
+    if (index >= survey->measures.len)
         vec_push(&survey->measures, (struct measure){-1, -1, -1});
-    }
-    return &survey->measures.items[*index];
+    return &survey->measures.items[index];
 }
 
 // `unit` is "function (NAME)", "SCC (NAME, ...)", "loop" or "module (...)", or from a recent LLVM "NAME",

@@ -91,14 +91,13 @@ void print_name(struct printer *printer, enum style style, const char *mangled, 
 
 // Demangling is the slow part of printing C++, and names repeat.
 static const char *brief_name(struct printer *printer, const char *name, size_t len) {
-    int *index = strmap_at(&printer->brief_names, name, len);
-    if (*index < 0) {
+    size_t index = strmap_number(&printer->brief_names, name, len);
+    if (index >= printer->brief_texts.len) {
         struct strbuf text = {0};
         demangle(name, len, NAME_BRIEF, &text);
-        *index = (int)printer->brief_texts.len;
         strlist_add_owned(&printer->brief_texts, strbuf_detach(&text));
     }
-    return printer->brief_texts.items[*index];
+    return printer->brief_texts.items[index];
 }
 
 const char *readable_code(struct printer *printer, const char *text) {

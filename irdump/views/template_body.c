@@ -15,12 +15,8 @@ static void split_words(const char *name, struct strmap *known, word_list *words
         size_t len = word_length(at);
         const char *word = at + (len > 1 && *at == '_' && is_digit(at[1]));
         size_t word_len = is_digit(*word) ? strspn(word, "0123456789") : len;
-        if (len && !(len == strlen("const") && str_starts_with(at, "const"))) {
-            int *id = strmap_at(known, word, word_len);
-            if (*id < 0)
-                *id = (int)known->len;
-            vec_push(words, *id);
-        }
+        if (len && !(len == strlen("const") && str_starts_with(at, "const")))
+            vec_push(words, strmap_number(known, word, word_len));
         at += len ? len : 1;
     }
 }

@@ -26,13 +26,11 @@ static void print_costliest(struct printer *printer, const struct instances *ins
             continue;
         strbuf_set_len(&name, 0);
         add_template_name(&name, row->event->name);
-        int *slot = strmap_at(&index, strbuf_text(&name), name.len);
-        if (*slot < 0 || (size_t)*slot >= costs.len) {
-            *slot = (int)costs.len;
+        size_t slot = strmap_number(&index, strbuf_text(&name), name.len);
+        if (slot >= costs.len)
             vec_push(&costs, (struct cost){arena_copy(&names, strbuf_text(&name), name.len), 0, 0});
-        }
-        costs.items[*slot].count++;
-        costs.items[*slot].time += row->own_time;
+        costs.items[slot].count++;
+        costs.items[slot].time += row->own_time;
     }
     vec_sort(&costs, costliest_first);
     print(printer, STYLE_HEADING, "%9s  %9s  %s\n", "own ms", "instances", "costliest templates");

@@ -1,12 +1,14 @@
-// vec, arena, embedded files, rng and parallel_for.
+// vec, arena, strmap, embedded files, rng and parallel_for.
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/arena.h"
 #include "common/base/embedded.h"
 #include "common/base/parallel.h"
 #include "common/base/rng.h"
+#include "common/base/strmap.h"
 #include "common/base/vec.h"
 #include "tests/support/check_main.h"
 
@@ -42,6 +44,18 @@ START_TEST(arena_blocks_are_zeroed_aligned_and_apart) {
 }
 END_TEST
 
+START_TEST(a_strmap_numbers_copies_of_its_keys_in_order) {
+    struct strmap map = {0};
+    char key[16];
+    ck_assert_int_eq(strmap_get(&map, "", 0), -1);
+    for (int i = 0; i < 2 * COUNT; i++)
+        ck_assert_int_eq(strmap_number(&map, key, sprintf(key, "%d", i % COUNT)), i % COUNT);
+    ck_assert_int_eq(strmap_get(&map, "123", 2), 12);
+    ck_assert_int_eq(strmap_get(&map, "12", 3), -1);
+    strmap_release(&map);
+}
+END_TEST
+
 START_TEST(embedded_files_are_found_by_name) {
     static const struct embedded_file table[] = {{"a.h", "one"}, {"b.h", "two"}, {0}};
     ck_assert_str_eq(embedded_find(table, "b.h"), "two");
@@ -73,6 +87,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_test(tests, a_vec_may_push_its_own_item_while_it_grows);
     tcase_add_test(tests, arena_blocks_are_zeroed_aligned_and_apart);
+    tcase_add_test(tests, a_strmap_numbers_copies_of_its_keys_in_order);
     tcase_add_test(tests, embedded_files_are_found_by_name);
     tcase_add_test(tests, random_numbers_are_splitmix64);
     tcase_add_test(tests, parallel_for_visits_each_index_once);

@@ -1,4 +1,4 @@
-#include "irdump/text/strmap.h"
+#include "common/base/strmap.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +8,7 @@
 
 struct strmap_slot {
     const char *key; // NULL in a free slot
-    size_t len;
-    uint32_t hash;
+    uint32_t len, hash;
     int value;
 };
 
@@ -45,10 +44,18 @@ int *strmap_at(struct strmap *map, const void *key, size_t len) {
     uint32_t hash = (uint32_t)XXH3_64bits(key, len);
     struct strmap_slot *slot = find_slot(map, key, len, hash);
     if (!slot->key) {
-        *slot = (struct strmap_slot){arena_copy(&map->keys, key, len), len, hash, -1};
+        const char *kept = map->borrows_keys ? key : arena_copy(&map->keys, key, len);
+        *slot = (struct strmap_slot){kept, (uint32_t)len, hash, -1};
         map->len++;
     }
     return &slot->value;
+}
+
+int strmap_number(struct strmap *map, const void *key, size_t len) {
+    int *number = strmap_at(map, key, len);
+    if (*number < 0)
+        *number = (int)map->len - 1;
+    return *number;
 }
 
 void strmap_release(struct strmap *map) {
