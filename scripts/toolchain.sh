@@ -16,28 +16,38 @@ need_build_tools() {
 
 need_test_tools() {
     need_packages jq:jq ps:procps
-    want_browser
+    want_test_programs
 }
 
-# Without one, the tests of irdump's page are skipped. Chromium does not run unpacked, and Ubuntu has only a snap.
-want_browser() {
-    if has chromium || ! may_install || ! grep -qsx ID=debian /etc/os-release; then return; fi
+# Chromium and clang serve a few tests, which are skipped without them. Neither is worth unpacking without root.
+want_test_programs() {
+    local version wanted=()
+    # Ubuntu's Chromium is a snap.
+    if ! has chromium && grep -qsx ID=debian /etc/os-release; then wanted+=(chromium); fi
+    if version=$(libclang_version) && ! has "clang++-$version"; then wanted+=("clang-$version"); fi
+    if [ ${#wanted[@]} = 0 ] || ! may_install; then return; fi
     choose_apt
-    if [ ${#apt_options[@]} = 0 ]; then install_packages chromium; fi
+    if [ ${#apt_options[@]} = 0 ]; then install_packages "${wanted[@]}"; fi
 }
 
-# Without it, only autodd's semantic passes are lost.
-want_libclang() {
+libclang_version() {
     local version prefix
     for version in "${libclang_versions[@]}"; do
         for prefix in "" "$local_root"; do
             if compgen -G "$prefix/usr/lib/llvm-$version/lib/clang/*/include/stddef.h" >/dev/null &&
                 compgen -G "$prefix/usr/lib/*/libclang-$version.so*" >/dev/null; then
+                echo "$version"
                 return
             fi
         done
     done
-    if [ -e "$deps/no-libclang" ] || ! may_install; then return; fi
+    return 1
+}
+
+# Without it, only autodd's semantic passes are lost.
+want_libclang() {
+    local version
+    if libclang_version >/dev/null || [ -e "$deps/no-libclang" ] || ! may_install; then return; fi
     for version in "${libclang_versions[@]}"; do
         if is_available "libclang1-$version"; then
             install_packages "libclang1-$version" "libclang-common-$version-dev"
