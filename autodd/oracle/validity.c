@@ -7,6 +7,7 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/toolchain/cuda.h"
+#include "common/toolchain/libclang.h"
 
 enum { NEWEST_CLANG = 30, OLDEST_CLANG = 16 };
 
@@ -35,19 +36,11 @@ static char *find_clang(struct error *error) {
 }
 
 static void add_language_flags(struct strlist *words, const struct command *command) {
-    static const char *const options[][2] = {
-        {"-std", "-std="},        {"--std", "-std="}, {"-I", "-I"}, {"--include-path", "-I"},
-        {"-isystem", "-isystem"}, {"-D", "-D"},       {"-U", "-U"}, {"-include", "-include"},
-        {"--define-macro", "-D"},
-    };
+    struct strlist given = {0};
+    command_flatten(command, &given);
     strlist_add(words, "-std=c++17"); // nvcc's default
-    for (size_t i = 0; i < COUNT_OF(options); i++) {
-        struct strlist values = {0};
-        command_option_values(command, options[i][0], &values);
-        for (size_t j = 0; j < values.len; j++)
-            strlist_add_owned(words, xformat("%s%s", options[i][1], values.items[j]));
-        strlist_release(&values);
-    }
+    libclang_add_source_flags(words, &given);
+    strlist_release(&given);
 }
 
 // clang wants bin and include side by side, which conda's toolkit has only in its folder for the target.

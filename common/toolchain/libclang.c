@@ -97,6 +97,11 @@ static const char *const translations[][2] = {{"--include-path", "-I"},
                                               {"-D", "-D"},
                                               {"-U", "-U"}};
 
+// Neither C's, nor the rest of -stdlib=libc++.
+static bool is_cxx_standard(const char *name) {
+    return str_starts_with(name, "c++") || str_starts_with(name, "gnu++");
+}
+
 void libclang_add_source_flags(struct strlist *flags, const struct strlist *command) {
     for (size_t i = 0; i < command->len; i++) {
         size_t k = 0;
@@ -106,7 +111,7 @@ void libclang_add_source_flags(struct strlist *flags, const struct strlist *comm
             continue;
         const char *value = command->items[i] + strlen(translations[k][0]);
         value = *value ? value + (*value == '=') : command->items[++i];
-        if (value && (!str_equal(translations[k][1], "-std=") || strstr(value, "++")))
+        if (value && (!str_equal(translations[k][1], "-std=") || is_cxx_standard(value)))
             strlist_add_owned(flags, xformat("%s%s", translations[k][1], value));
     }
 }

@@ -35,7 +35,6 @@ enum clang_cursor_kind {
     CURSOR_STRUCT = 2,
     CURSOR_CLASS = 4,
     CURSOR_FIELD = 6,
-    CURSOR_ENUMERATOR = 7,
     CURSOR_FUNCTION = 8,
     CURSOR_VARIABLE = 9,
     CURSOR_PARAMETER = 10,
@@ -43,6 +42,7 @@ enum clang_cursor_kind {
     CURSOR_METHOD = 21,
     CURSOR_NAMESPACE = 22,
     CURSOR_CONSTRUCTOR = 24,
+    CURSOR_DESTRUCTOR = 25,
     CURSOR_CONVERSION = 26,
     CURSOR_FUNCTION_TEMPLATE = 30,
     CURSOR_CLASS_TEMPLATE = 31,
@@ -57,7 +57,6 @@ enum clang_cursor_kind {
 
 enum {
     TYPE_VOID = 2,
-    TYPE_BOOL = 3,
     TYPE_LVALUE_REFERENCE = 103,
     TYPE_RVALUE_REFERENCE = 104,
     TYPE_RECORD = 105,
@@ -66,6 +65,12 @@ enum {
 enum { ARGUMENT_TYPE = 1, ARGUMENT_INTEGER = 4 };
 enum { VISIT_SIBLING = 1, VISIT_CHILDREN = 2 };
 enum { PARSE_KEEP_GOING = 0x200, SEVERITY_WARNING = 2, EVALUATED_INTEGER = 1 };
+
+static inline bool cursor_is_function(struct clang_cursor cursor) {
+    return cursor.kind == CURSOR_FUNCTION || cursor.kind == CURSOR_METHOD ||
+           cursor.kind == CURSOR_CONSTRUCTOR || cursor.kind == CURSOR_DESTRUCTOR ||
+           cursor.kind == CURSOR_CONVERSION;
+}
 
 typedef int clang_visitor(struct clang_cursor cursor, struct clang_cursor parent, void *context);
 

@@ -28,7 +28,7 @@ struct nvrtc_request {
 };
 
 // The values of nvrtcResult that callers tell apart.
-enum { NVRTC_CODE_SUCCESS = 0, NVRTC_CODE_INVALID_OPTION = 5, NVRTC_CODE_COMPILATION = 6 };
+enum { NVRTC_CODE_SUCCESS = 0, NVRTC_CODE_COMPILATION = 6 };
 enum { NVRTC_CODE_UNAVAILABLE = -1 }; // ours: the library did not load
 
 struct nvrtc_result {

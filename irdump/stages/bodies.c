@@ -41,18 +41,12 @@ static bool is_class(struct clang_cursor cursor) {
     return cursor.kind == CURSOR_STRUCT || cursor.kind == CURSOR_CLASS;
 }
 
-static bool is_function(struct clang_cursor cursor) {
-    return cursor.kind == CURSOR_FUNCTION ||
-           (cursor.kind >= CURSOR_METHOD && cursor.kind <= CURSOR_CONVERSION &&
-            cursor.kind != CURSOR_NAMESPACE);
-}
-
 // A walk over the tree meets no instantiations, so each is followed from a use of it.
 static void follow(struct walk *walk, struct clang_cursor used) {
     const struct libclang *clang = &walk->clang;
     struct clang_cursor cursor =
-        is_class(used) || is_function(used) ? clang->getCursorDefinition(used) : used;
-    if ((!is_class(cursor) && !is_function(cursor)) ||
+        is_class(used) || cursor_is_function(used) ? clang->getCursorDefinition(used) : used;
+    if ((!is_class(cursor) && !cursor_is_function(cursor)) ||
         clang->Cursor_isNull(clang->getSpecializedCursorTemplate(cursor)))
         return;
     int *seen = strmap_at(&walk->seen, &cursor.data[0], sizeof cursor.data[0]);

@@ -233,11 +233,6 @@ static void report_function(struct walk *walk, struct clang_cursor function) {
         report_caller(walk, function);
 }
 
-static bool is_function(struct clang_cursor cursor) {
-    return cursor.kind == CURSOR_FUNCTION || cursor.kind == CURSOR_METHOD ||
-           (cursor.kind >= CURSOR_CONSTRUCTOR && cursor.kind <= CURSOR_CONVERSION);
-}
-
 static void follow_reference(struct walk *walk, struct clang_cursor use) {
     struct clang_cursor target = walk->clang.getCursorReferenced(use);
     long offset = use.kind == CURSOR_CALL ? -1 : offset_of(walk, use);
@@ -247,12 +242,13 @@ static void follow_reference(struct walk *walk, struct clang_cursor use) {
         report_value(walk, target, offset);
     if (offset >= 0 && (target.kind == CURSOR_TYPEDEF || target.kind == CURSOR_TYPE_ALIAS))
         report_type(walk, walk->clang.getCursorType(target), offset, offset_of(walk, target));
-    bool is_instantiated =
-        is_function(target) && !walk->clang.Cursor_isNull(walk->clang.getSpecializedCursorTemplate(target));
-    if (!is_instantiated && !(is_function(target) && walk->in_instantiation && offset_of(walk, target) >= 0))
+    bool is_instantiated = cursor_is_function(target) &&
+                           !walk->clang.Cursor_isNull(walk->clang.getSpecializedCursorTemplate(target));
+    if (!is_instantiated &&
+        !(cursor_is_function(target) && walk->in_instantiation && offset_of(walk, target) >= 0))
         return;
     struct clang_cursor definition = walk->clang.getCursorDefinition(target);
-    target = is_function(definition) ? definition : target;
+    target = cursor_is_function(definition) ? definition : target;
     if (offset >= 0 && offset_of(walk, target) >= 0) {
         add_arguments(walk, &walk->text, target);
         report(walk, FACT_ARGUMENTS, offset, offset_of(walk, target));
@@ -295,7 +291,7 @@ static int visit(struct clang_cursor cursor, struct clang_cursor parent, void *c
         follow_reference(walk, cursor);
         break;
     default:
-        if (!is_function(cursor))
+        if (!cursor_is_function(cursor))
             break;
         // A member of a class template that is defined outside it.
         int scope = walk->clang.getCursorSemanticParent(cursor).kind;
