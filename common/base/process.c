@@ -16,6 +16,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/guardian.h"
 #include "common/base/session.h"
 #include "common/base/spawn.h"
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/guardian.h"
 #include "common/base/path.h"
 #include "common/base/session.h"
 #include "common/base/str.h"

@@ -23,8 +23,3 @@ bool replay_is_possible(const struct dump *dump, const struct target *target, st
 bool replay_run(const struct dump *dump, const struct target *target, const struct replay *replay,
                 struct replay_result *result, struct error *error);
 void replay_result_release(struct replay_result *result);
-
-// Adds the LLVM IR among all that a compiler printed: the last whole module, or else the single functions.
-void extract_llvm_ir(char *log, struct strbuf *out);
-// Adds the states of machine IR in a log, in the form that parse_mir() reads, without those that repeat.
-void extract_machine_ir(char *log, struct strbuf *out);

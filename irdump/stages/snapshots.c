@@ -5,6 +5,7 @@
 #include "common/base/parallel.h"
 #include "common/base/process.h"
 #include "irdump/stages/passes.h"
+#include "irdump/stages/printed_ir.h"
 #include "irdump/stages/replay.h"
 #include "irdump/stages/stages.h"
 #include "irdump/text/scan.h"

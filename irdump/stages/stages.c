@@ -13,6 +13,7 @@
 #include "irdump/stages/drivers.h"
 #include "irdump/stages/inputs.h"
 #include "irdump/stages/passes.h"
+#include "irdump/stages/printed_ir.h"
 #include "irdump/stages/replay.h"
 #include "irdump/stages/trace.h"
 #include "irdump/text/scan.h"

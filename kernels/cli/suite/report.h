@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "kernels/cli/suite/cost.h"
 #include "kernels/cli/suite/shape.h"
 #include "kernels/cli/suite/suite.h"
 

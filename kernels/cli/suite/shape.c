@@ -6,7 +6,7 @@
 #include "common/base/rng.h"
 #include "common/base/str.h"
 #include "common/base/vec.h"
-#include "kernels/reference/element.h"
+#include "kernels/reference/reference.h"
 
 enum { DEFAULT_BATCH = 2, DEFAULT_LENGTH = 128, MAX_BATCH = 1 << 20, MAX_LENGTH = 1 << 28, MLA_DIM_V = 512 };
 
@@ -209,46 +209,6 @@ char *case_tuning(const struct attn_case *c, const char *extra) {
 
 int32_t kept_blocks(const struct attn_case *c, int32_t blocks) {
     return (int32_t)ceil(c->keep * blocks - 1e-9);
-}
-
-// The first and last key of a query's range, as doubles for the sums that follow.
-static void visible_range(const struct attn_case *c, int64_t position, int32_t keys, double range[2]) {
-    range[0] = c->left < 0 ? 0 : fmax(0, (double)(position - c->left));
-    range[1] = c->right < 0 ? keys - 1 : fmin(keys - 1, (double)(position + c->right));
-    if (c->causal)
-        range[1] = fmin(range[1], (double)position);
-    if (c->chunk) {
-        double start = floor((double)position / c->chunk) * c->chunk;
-        range[0] = fmax(range[0], start);
-        range[1] = fmin(range[1], start + c->chunk - 1);
-    }
-}
-
-struct cost shape_cost(const struct shape *shape, const struct attn_case *c) {
-    const kerf_attn_problem *problem = &shape->problem;
-    double pairs = 0, keys_read = 0;
-    for (int32_t b = 0; b < shape->batch; b++) {
-        int32_t queries = shape->lens_q[b], keys = shape->lens_k[b];
-        int32_t blocks = (keys + c->block_k - 1) / c->block_k;
-        double share = c->sparse && blocks ? (double)kept_blocks(c, blocks) / blocks : 1;
-        double range[2] = {0, -1}, first_key = keys;
-        for (int32_t row = 0; row < queries; row++) {
-            visible_range(c, (int64_t)row + keys - queries, keys, range);
-            pairs += share * fmax(0, range[1] - range[0] + 1);
-            first_key = fmin(first_key, range[0]);
-        }
-        keys_read += (c->block_q ? 1 : share) * fmax(0, range[1] - first_key + 1);
-    }
-    double dim = problem->head_dim, dim_v = problem->head_dim_v;
-    double key_width = problem->head_dim == REF_MAX_DIM ? dim : dim + dim_v;
-    double query_bytes =
-        dim * (double)element_size(problem->dtype) + dim_v * (double)element_size(problem->out_dtype);
-    struct cost cost = {
-        .flops = 2 * pairs * problem->heads * (dim + dim_v),
-        .bytes = keys_read * problem->kv_heads * key_width * (double)element_size(problem->kv_dtype) +
-                 query_bytes * shape->total_q * problem->heads,
-    };
-    return c->backward ? (struct cost){2.5 * cost.flops, 2 * cost.bytes} : cost;
 }
 
 kerf_attn_problem forward_problem_of(kerf_attn_problem problem) {

@@ -16,12 +16,6 @@ void shape_release(struct shape *shape);
 // The case's own tuning and then `extra`, which may be NULL. The caller frees the result.
 char *case_tuning(const struct attn_case *c, const char *extra);
 
-// The work that a run cannot avoid.
-struct cost {
-    double flops, bytes;
-};
-
-struct cost shape_cost(const struct shape *shape, const struct attn_case *c);
 // How many of `blocks` the case's selection keeps.
 int32_t kept_blocks(const struct attn_case *c, int32_t blocks);
 // The run whose out and lse a backward problem reads.

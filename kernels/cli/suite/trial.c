@@ -7,6 +7,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "kernels/cli/suite/save.h"
 
 enum { MAX_SAVED_FAILURES = 5 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "kernels/cli/suite/cost.h"
 #include "kernels/cli/suite/extras.h"
 #include "kernels/reference/element.h"
 

@@ -1,0 +1,10 @@
+// The work that a run cannot avoid, from which its rates are worked out.
+#pragma once
+
+#include "kernels/cli/suite/shape.h"
+
+struct cost {
+    double flops, bytes;
+};
+
+struct cost shape_cost(const struct shape *shape, const struct attn_case *c);
