@@ -126,45 +126,54 @@ static bool parse_count(const char *option, int *count, struct error *error) {
 }
 
 static bool apply_selecting(enum option_id id, struct selection *selection, struct error *error) {
-    if (id == OPTION_CASE || id == OPTION_FILTER || id == OPTION_EXCLUDE)
-        strlist_add(id == OPTION_CASE     ? &selection->lines
-                    : id == OPTION_FILTER ? &selection->filters
-                                          : &selection->excludes,
-                    optarg);
-    if (id == OPTION_DTYPE || id == OPTION_HEAD_DIM)
+    if (id == OPTION_CASE)
+        strlist_add(&selection->lines, optarg);
+    else if (id == OPTION_FILTER)
+        strlist_add(&selection->filters, optarg);
+    else if (id == OPTION_EXCLUDE)
+        strlist_add(&selection->excludes, optarg);
+    else if (id == OPTION_DTYPE || id == OPTION_HEAD_DIM)
         strbuf_addf(&selection->words, " %s=%s", id == OPTION_DTYPE ? "dtype" : "dim", optarg);
-    if (id == OPTION_CAUSAL)
+    else if (id == OPTION_CAUSAL)
         strbuf_add_str(&selection->words, " causal");
-    selection->list |= id == OPTION_LIST;
-    return id != OPTION_SAMPLE || parse_count("--sample", &selection->sample, error);
+    else if (id == OPTION_LIST)
+        selection->list = true;
+    else if (id == OPTION_SAMPLE)
+        return parse_count("--sample", &selection->sample, error);
+    return true;
 }
 
 static bool apply_setting(enum option_id id, struct options *options, struct error *error) {
     struct suite *suite = &options->suite;
-    options->arch = id == OPTION_ARCH ? optarg : options->arch;
-    options->json = id == OPTION_JSON ? optarg : options->json;
-    options->junit = id == OPTION_JUNIT ? optarg : options->junit;
-    options->output = id == OPTION_OUTPUT ? optarg : options->output;
-    if (id == OPTION_SAVE || id == OPTION_NO_SAVE)
+    if (id == OPTION_ARCH)
+        options->arch = optarg;
+    else if (id == OPTION_JSON)
+        options->json = optarg;
+    else if (id == OPTION_JUNIT)
+        options->junit = optarg;
+    else if (id == OPTION_OUTPUT)
+        options->output = optarg;
+    else if (id == OPTION_SAVE || id == OPTION_NO_SAVE)
         suite->save_dir = id == OPTION_SAVE ? optarg : NULL;
-    if (id == OPTION_TUNING)
+    else if (id == OPTION_TUNING)
         strlist_add(&suite->tunings, optarg);
-    suite->verbose |= id == OPTION_VERBOSE;
-    suite->in_process |= id == OPTION_IN_PROCESS;
-    options->tune |= id == OPTION_TUNE;
-    options->no_shrink |= id == OPTION_NO_SHRINK;
-    switch (id) {
-    case OPTION_JOBS:
+    else if (id == OPTION_VERBOSE)
+        suite->verbose = true;
+    else if (id == OPTION_IN_PROCESS)
+        suite->in_process = true;
+    else if (id == OPTION_TUNE)
+        options->tune = true;
+    else if (id == OPTION_NO_SHRINK)
+        options->no_shrink = true;
+    else if (id == OPTION_JOBS)
         return parse_count("--jobs", &suite->threads, error);
-    case OPTION_REPEATS:
+    else if (id == OPTION_REPEATS)
         return parse_count("--repeats", &suite->repeats, error);
-    case OPTION_MAX_FAULTS:
+    else if (id == OPTION_MAX_FAULTS)
         return parse_count("--max-faults", &suite->max_faults, error);
-    case OPTION_TIMEOUT:
+    else if (id == OPTION_TIMEOUT)
         return cli_parse_double("--timeout", optarg, 0.1, &suite->timeout, error);
-    default:
-        return true;
-    }
+    return true;
 }
 
 static int read_options(const struct usage *usage, int argc, char **argv, struct options *options,

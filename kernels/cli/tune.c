@@ -56,10 +56,6 @@ struct best {
     bool saw_failure;
 };
 
-static char *with_change(const char *tuning, const char *change) {
-    return xformat("%s%s%s", tuning, tuning[0] ? "," : "", change);
-}
-
 static void report_if_run(const struct suite *suite, const struct job *job) {
     if (job->kernel[0] && (suite->verbose || job->outcome == OUTCOME_FAILED))
         report_timed_job(suite, job);
@@ -95,7 +91,7 @@ static bool tune_case(const struct suite *settings, const char *text, struct bes
         round.report = settings->quiet ? NULL : report_if_run;
         strlist_add(&round.tunings, best->tuning);
         for (size_t change = 0; change < COUNT_OF(changes); change++)
-            strlist_add_owned(&round.tunings, with_change(best->tuning, changes[change]));
+            strlist_add_owned(&round.tunings, join_tunings(best->tuning, changes[change]));
         round.skip_repeated_kernels = true;
         ok = case_list_add_line(&round.cases, text, error) && suite_run(&round, error);
         improved = ok && take_winner(&round, best);

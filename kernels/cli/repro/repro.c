@@ -125,7 +125,7 @@ static bool read_case(const struct options *options, struct attn_case *c, struct
     if (!case_parse(options->operands[0], c, error) || !shape_init(&shape, c, error))
         return false;
     shape_release(&shape);
-    char *tuning = case_tuning(c, tunings->len ? tunings->items[0] : NULL);
+    char *tuning = join_tunings(c->tuning, tunings->len ? tunings->items[0] : NULL);
     for (char *space = tuning; (space = strpbrk(space, " \t\r\n"));)
         *space = ',';
     bool fits = snprintf(c->tuning, sizeof c->tuning, "%s", tuning) < (int)sizeof c->tuning;

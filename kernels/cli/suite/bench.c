@@ -92,11 +92,5 @@ static void bench_job(struct trial *trial, struct job *job) {
 }
 
 void bench_case(struct suite *suite, struct card *card, size_t case_index) {
-    struct trial trial;
-    if (!trial_init(&trial, suite, card, case_index, true))
-        return;
-    for (size_t i = 0; i < suite->tunings.len; i++)
-        if (trial.jobs[i].outcome == OUTCOME_PENDING)
-            bench_job(&trial, &trial.jobs[i]);
-    trial_release(&trial);
+    trial_run(suite, card, case_index, true, bench_job);
 }

@@ -66,7 +66,7 @@ static const struct key keys[] = {
     KEY(no_lse, KEY_FLAG, "pass no lse"),
     KEY(headroom, KEY_FLAG, "plan for larger sizes than are run"),
     KEY(graph, KEY_FLAG, "capture a CUDA graph, run the plan on other tensors, then replay"),
-    KEY(streams, KEY_INT, "run on this many streams at once (1)", .min = 1),
+    KEY(streams, KEY_INT, "run on this many streams at once, up to 8 (1)", .min = 1),
     KEY(repeat, KEY_INT, "run this many times and compare the bits (1)", .min = 1),
     KEY(q_gain, KEY_REAL, "multiplies q (1): larger values give sharper weights"),
     KEY(k_ramp, KEY_REAL, "k grows by this factor along a sequence, so that the running maximum moves (1)"),
@@ -227,13 +227,10 @@ size_t case_key_count(void) {
     return COUNT_OF(keys);
 }
 
-bool case_reset_key(struct attn_case *c, size_t index) {
+void case_reset_key(struct attn_case *c, size_t index) {
     const struct key *key = &keys[index];
-    if (is_default(c, key))
-        return false;
     size_t size = key->kind == KEY_TEXT   ? CASE_TEXT_SIZE
                   : key->kind == KEY_REAL ? sizeof(double)
                                           : sizeof(int);
     memcpy(field_of(c, key), field_of(&defaults, key), size);
-    return true;
 }

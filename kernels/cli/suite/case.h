@@ -42,6 +42,6 @@ bool case_parse(const char *line, struct attn_case *result, struct error *error)
 void case_format(const struct attn_case *c, struct strbuf *out);
 void case_print_keys(FILE *stream);
 
-// For shrinking: puts key number `index` back to its default. False if it was there already.
+// For shrinking: puts key number `index` back to its default.
 size_t case_key_count(void);
-bool case_reset_key(struct attn_case *c, size_t index);
+void case_reset_key(struct attn_case *c, size_t index);

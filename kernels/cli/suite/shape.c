@@ -202,9 +202,9 @@ void shape_release(struct shape *shape) {
     shape->lens_q = shape->lens_k = NULL;
 }
 
-char *case_tuning(const struct attn_case *c, const char *extra) {
-    extra = extra ? extra : "";
-    return xformat("%s%s%s", c->tuning, c->tuning[0] && extra[0] ? "," : "", extra);
+char *join_tunings(const char *first, const char *second) {
+    second = second ? second : "";
+    return xformat("%s%s%s", first, first[0] && second[0] ? "," : "", second);
 }
 
 int32_t kept_blocks(const struct attn_case *c, int32_t blocks) {

@@ -13,9 +13,8 @@ struct shape {
 bool shape_init(struct shape *shape, const struct attn_case *c, struct error *error);
 void shape_release(struct shape *shape);
 
-// The case's own tuning and then `extra`, which may be NULL. The caller frees the result.
-char *case_tuning(const struct attn_case *c, const char *extra);
-
+// `second` may be NULL. The caller frees the result.
+char *join_tunings(const char *first, const char *second);
 // How many of `blocks` the case's selection keeps.
 int32_t kept_blocks(const struct attn_case *c, int32_t blocks);
 // The run whose out and lse a backward problem reads.

@@ -67,7 +67,7 @@ static bool begin_with(struct turn *turn, kerf_attn_problem problem) {
 bool turn_begin(struct turn *turn, struct trial *trial, struct job *job) {
     *turn = (struct turn){.trial = trial, .job = job};
     kerf_attn_problem problem = trial->work.shape.problem;
-    char *tuning = case_tuning(trial->work.words, job_tuning(trial->suite, job));
+    char *tuning = join_tunings(trial->work.words->tuning, job_tuning(trial->suite, job));
     problem.tuning = tuning[0] ? tuning : NULL;
     bool ok = begin_with(turn, problem);
     free(tuning);
@@ -156,7 +156,9 @@ static bool run_forward_kernel(struct trial *trial) {
     return ok;
 }
 
-bool trial_init(struct trial *trial, struct suite *suite, struct card *card, size_t case_index, bool sample) {
+// Makes the data and the reference. False if no job of the case is left to run.
+static bool trial_init(struct trial *trial, struct suite *suite, struct card *card, size_t case_index,
+                       bool sample) {
     *trial =
         (struct trial){.suite = suite, .card = card, .jobs = suite->jobs + case_index * suite->tunings.len};
     struct workload *work = &trial->work;
@@ -178,7 +180,14 @@ bool trial_init(struct trial *trial, struct suite *suite, struct card *card, siz
     return true;
 }
 
-void trial_release(struct trial *trial) {
-    expected_release(&trial->expected);
-    workload_release(&trial->work);
+void trial_run(struct suite *suite, struct card *card, size_t case_index, bool sample,
+               void (*run_job)(struct trial *trial, struct job *job)) {
+    struct trial trial;
+    if (!trial_init(&trial, suite, card, case_index, sample))
+        return;
+    for (size_t i = 0; i < suite->tunings.len; i++)
+        if (trial.jobs[i].outcome == OUTCOME_PENDING)
+            run_job(&trial, &trial.jobs[i]);
+    expected_release(&trial.expected);
+    workload_release(&trial.work);
 }

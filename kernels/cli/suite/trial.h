@@ -12,9 +12,9 @@ struct trial {
     struct expected expected;
 };
 
-// Makes the data and the reference. False if no job of the case is left to run.
-bool trial_init(struct trial *trial, struct suite *suite, struct card *card, size_t case_index, bool sample);
-void trial_release(struct trial *trial);
+// Makes the data and the reference once, and hands each pending job of the case to `run_job`.
+void trial_run(struct suite *suite, struct card *card, size_t case_index, bool sample,
+               void (*run_job)(struct trial *trial, struct job *job));
 
 // A job's turn on the GPU, which no other thread has meanwhile.
 struct turn {

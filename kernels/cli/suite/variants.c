@@ -42,7 +42,7 @@ kerf_status select_kernel(const struct attn_case *c, const char *tuning, const s
     struct shape shape;
     if (!shape_init(&shape, c, error))
         return KERF_INVALID_ARGUMENT;
-    char *joined = case_tuning(c, tuning);
+    char *joined = join_tunings(c->tuning, tuning);
     shape.problem.tuning = joined[0] ? joined : NULL;
     kerf_status status = select_for(&shape.problem, gpu, spec, error);
     free(joined);
