@@ -13,6 +13,7 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
+#include "common/base/str.h"
 
 enum { READ_CHUNK = 64 * 1024, OPEN_FOLDERS = 16 };
 
@@ -45,6 +46,20 @@ bool file_read(const char *path, struct strbuf *out, struct error *error) {
         error_set_errno(error, "cannot read %s", path);
     close(fd);
     return got == 0;
+}
+
+bool file_read_text(const char *path, struct strbuf *out, struct error *error) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    size_t kept = out->len;
+    if (!file_read(path, out, error))
+        return false;
+    char *text = out->data;
+    size_t first = kept + (str_starts_with(text + kept, byte_order_mark) ? strlen(byte_order_mark) : 0);
+    for (size_t i = first; i < out->len; i++)
+        if (text[i] != '\r' || text[i + 1] != '\n')
+            text[kept++] = text[i] == '\r' ? '\n' : text[i];
+    strbuf_set_len(out, kept);
+    return true;
 }
 
 bool fd_write_all(int fd, const void *bytes, size_t len) {

@@ -10,6 +10,9 @@ bool file_is_same(const char *a, const char *b);
 
 // Appends the contents to `out`.
 bool file_read(const char *path, struct strbuf *out, struct error *error);
+// The same for text that an editor may have saved: drops a byte order mark, and ends every line with \n
+// alone.
+bool file_read_text(const char *path, struct strbuf *out, struct error *error);
 bool file_write(const char *path, const void *bytes, size_t len, struct error *error);
 // Readers see the old contents or the new, whenever this fails or the process dies.
 // A device or a pipe is written in place.

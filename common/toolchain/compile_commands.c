@@ -2,7 +2,6 @@
 
 #include <jansson.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -21,7 +20,7 @@ static bool expand_file(const char *name, const char *directory, int depth, stru
     char *path = path_join(directory, name);
     struct strbuf text = {0};
     struct strlist words = {0};
-    bool ok = file_read(path, &text, error) && strlist_split_shell(&words, strbuf_text(&text), error) &&
+    bool ok = file_read_text(path, &text, error) && strlist_split_shell(&words, strbuf_text(&text), error) &&
               expand_words(&words, directory, depth + 1, out, error);
     strlist_release(&words);
     strbuf_release(&text);
@@ -83,7 +82,7 @@ static bool read_arguments(const json_t *entry, struct strlist *arguments, struc
 }
 
 // Fills in the folder and the file when the entry is about the wanted file, by whatever name.
-static bool match_entry(const json_t *entry, const char *database_dir, const struct stat *wanted,
+static bool match_entry(const json_t *entry, const char *database_dir, const char *source,
                         struct compile_command *command) {
     const char *directory = json_string_value(json_object_get(entry, "directory"));
     const char *file = json_string_value(json_object_get(entry, "file"));
@@ -91,8 +90,7 @@ static bool match_entry(const json_t *entry, const char *database_dir, const str
         return false;
     command->directory = path_join(database_dir, directory);
     command->file = path_join(command->directory, file);
-    struct stat found;
-    if (stat(command->file, &found) == 0 && found.st_dev == wanted->st_dev && found.st_ino == wanted->st_ino)
+    if (file_is_same(command->file, source))
         return true;
     compile_command_release(command);
     return false;
@@ -100,15 +98,14 @@ static bool match_entry(const json_t *entry, const char *database_dir, const str
 
 static bool find_in(const json_t *entries, const char *path, const char *source,
                     struct compile_command *command, struct error *error) {
-    struct stat wanted;
-    if (stat(source, &wanted) != 0)
+    if (!file_exists(source))
         return error_set_errno(error, "cannot read %s", source);
     if (!json_is_array(entries))
         return error_set(error, "%s is not a compilation database: it holds no array", path);
     char *absolute = path_absolute(path), *database_dir = path_dirname(absolute);
     const json_t *entry = NULL;
     for (size_t i = 0; !entry && i < json_array_size(entries); i++)
-        if (match_entry(json_array_get(entries, i), database_dir, &wanted, command))
+        if (match_entry(json_array_get(entries, i), database_dir, source, command))
             entry = json_array_get(entries, i);
     free(database_dir);
     free(absolute);
@@ -126,11 +123,10 @@ bool compile_commands_find(const char *database, const char *source, struct comp
     *command = (struct compile_command){0};
     char *path = dir_exists(database) ? path_join(database, "compile_commands.json") : xstrdup(database);
     struct strbuf text = {0};
-    bool ok = file_read(path, &text, error);
+    bool ok = file_read_text(path, &text, error);
     if (ok) {
         json_error_t problem;
-        size_t mark = str_starts_with(strbuf_text(&text), "\xef\xbb\xbf") ? 3 : 0; // from Windows editors
-        json_t *entries = json_loadb(strbuf_text(&text) + mark, text.len - mark, 0, &problem);
+        json_t *entries = json_loadb(text.data, text.len, 0, &problem);
         ok = entries ? find_in(entries, path, source, command, error)
                      : error_set(error, "%s:%d: not valid JSON: %s", path, problem.line, problem.text);
         json_decref(entries);

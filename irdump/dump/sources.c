@@ -78,9 +78,7 @@ const char *sources_line(struct sources *sources, int file, int line) {
     struct source_file *source = sources_file(sources, file);
     if (!source->loaded && source->copy) {
         char *path = path_join(sources->dump_dir, source->copy);
-        char *cursor = file_read(path, &source->text, NULL) ? source->text.data : NULL;
-        if (cursor && str_starts_with(cursor, "\xef\xbb\xbf"))
-            cursor += 3;
+        char *cursor = file_read_text(path, &source->text, NULL) ? source->text.data : NULL;
         for (char *text; (text = scan_line(&cursor));)
             vec_push(&source->lines, text);
         source->loaded = true;

@@ -50,7 +50,7 @@ static void follow_includes(struct dump *dump, int file) {
     const struct strlist *flags = &dump->request.flags;
     char *dir = path_dirname(sources_file(&dump->sources, file)->path);
     struct strbuf text = {0};
-    char *cursor = file_read(sources_file(&dump->sources, file)->path, &text, NULL) ? text.data : NULL;
+    char *cursor = file_read_text(sources_file(&dump->sources, file)->path, &text, NULL) ? text.data : NULL;
     for (char *line; (line = scan_line(&cursor));) {
         char *name =
             *scan_blanks(line) == '#' ? skip_prefix(scan_blanks(strchr(line, '#') + 1), "include") : NULL;

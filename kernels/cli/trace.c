@@ -225,7 +225,7 @@ int command_trace(int argc, char **argv) {
     json_t *root = json_pack("{si so}", "format", FORMAT_VERSION, "launches", trace.launches);
     struct strbuf log = {0};
     struct error error;
-    bool ok = file_read(path, &log, &error) && read_trace(path, &log, &trace, &error);
+    bool ok = file_read_text(path, &log, &error) && read_trace(path, &log, &trace, &error);
     trace.quiet |= !ok;
     end_launch(&trace);
     ok = ok && (!options.json || cli_write_json(options.json, root, &error));

@@ -9,8 +9,6 @@
 
 enum { MAX_CASES = 20000 };
 
-static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
-
 // testcases/attention, as FOLDER/NAME.cases.
 extern const struct embedded_file kerf_case_tables[];
 
@@ -76,8 +74,7 @@ bool case_list_add_line(case_list *list, const char *line, struct error *error) 
 static bool add_text(case_list *list, const char *path, const char *text, struct error *error) {
     const char *file_name = path_basename(path);
     char *table = xmemdup(file_name, path_extension(file_name) - file_name);
-    char *lines = xstrdup(str_starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text),
-         *rest = lines;
+    char *lines = xstrdup(text), *rest = lines;
     struct reader reader = {.list = list, .table = table, .error = error};
     const char *shared_words = "";
     bool ok = true;
@@ -118,7 +115,7 @@ static bool add_file(case_list *list, const char *folder, const char *path, stru
     struct strbuf text = {0};
     bool ok = false;
     if (file_exists(path)) {
-        ok = file_read(path, &text, error) &&
+        ok = file_read_text(path, &text, error) &&
              (strlen(strbuf_text(&text)) == text.len || error_set(error, "%s is not UTF-8 text", path)) &&
              add_text(list, path, strbuf_text(&text), error);
     } else {

@@ -32,6 +32,16 @@ START_TEST(errors_name_the_path) {
 }
 END_TEST
 
+START_TEST(text_loses_its_byte_order_mark_and_carriage_returns) {
+    static const char saved[] = "\xef\xbb\xbfone\r\ntwo\r\rfour\nfive\r";
+    struct strbuf text = {0};
+    strbuf_add_str(&text, "\r");
+    ck_assert(file_write("saved", saved, strlen(saved), &error) && file_read_text("saved", &text, &error));
+    ck_assert_str_eq(text.data, "\rone\ntwo\n\nfour\nfive\n");
+    strbuf_release(&text);
+}
+END_TEST
+
 START_TEST(a_failed_atomic_write_leaves_the_old_contents_and_no_draft) {
     static const char large[8192];
     ck_assert(file_write_atomic("kept", "old", 3, &error));
@@ -80,6 +90,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, enter_scratch, NULL);
     tcase_add_test(tests, errors_name_the_path);
+    tcase_add_test(tests, text_loses_its_byte_order_mark_and_carriage_returns);
     tcase_add_test(tests, a_failed_atomic_write_leaves_the_old_contents_and_no_draft);
     tcase_add_test(tests, an_atomic_write_goes_through_a_link);
     tcase_add_test(tests, removing_a_tree_follows_no_link);

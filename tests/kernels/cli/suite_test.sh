@@ -82,7 +82,7 @@ test_without_a_gpu_everything_is_skipped() {
 }
 
 test_tables_expand_filter_and_name_their_mistakes() {
-    printf '\xef\xbb\xbf# a comment\r\nwith dim=64 {causal|}\r\nseq={1|2 {sinks|}}\nwith\nseq=1 dim=64\n' >mine.cases
+    printf '\xef\xbb\xbf# a comment\r\nwith dim=64 {causal|}\r\nseq={1|2 {sinks|}}\rwith\nseq=1 dim=64\n' >mine.cases
     expect_status 0 kerf-attn check mine.cases --list
     expect_equal "$(wc -l <"$CAPTURE/stdout")" 6
     expect_equal "$(kerf-attn check mine.cases --list --filter 'mine: .*sinks' --exclude causal)" "dim=64 seq=2 sinks"
