@@ -19,9 +19,9 @@ static inline bool bytes_start_with(const char *bytes, size_t len, const char *p
     return len >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
 }
 
-// A letter, a digit or an underscore.
+// An ASCII letter, a digit or an underscore.
 static inline bool char_is_word(char c) {
-    return isalnum((unsigned char)c) || c == '_';
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
 bool str_ends_with(const char *text, const char *suffix);

@@ -6,9 +6,9 @@ void add_template_name(struct strbuf *out, const char *instance_name) {
     int depth = 0;
     for (const char *at = instance_name; *at; at++) {
         const char *symbol = depth == 0 && *at == 'o' ? skip_prefix(at, "operator") : NULL;
-        if (symbol && !is_word_char(*symbol)) {
+        if (symbol && !char_is_word(*symbol)) {
             size_t len = skip_prefix(symbol, "()") ? 2 : strspn(symbol, "+-*/%^&|~!=<>[],");
-            len -= len > 1 && symbol[len - 1] == '<' && is_word_char(symbol[len]); // opens the arguments
+            len -= len > 1 && symbol[len - 1] == '<' && char_is_word(symbol[len]); // opens the arguments
             strbuf_add(out, at, (size_t)(symbol - at) + len);
             return;
         }

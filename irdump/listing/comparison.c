@@ -31,7 +31,7 @@ static size_t digits(const char *text) {
 static size_t numbered(const char *text, const char *const *prefixes, const char *tail_chars) {
     for (; *prefixes; prefixes++) {
         const char *rest = **prefixes == *text ? skip_prefix(text, *prefixes) : NULL;
-        if (rest && digits(rest) && !is_word_char(rest[strspn(rest, tail_chars)]))
+        if (rest && digits(rest) && !char_is_word(rest[strspn(rest, tail_chars)]))
             return (size_t)(rest - text) + strspn(rest, tail_chars);
     }
     return 0;
@@ -39,7 +39,7 @@ static size_t numbered(const char *text, const char *const *prefixes, const char
 
 static size_t llvm_name_length(const char *text) {
     size_t len = 0;
-    while (is_word_char(text[len]) || (text[len] && strchr(".$-", text[len])))
+    while (char_is_word(text[len]) || (text[len] && strchr(".$-", text[len])))
         len++;
     return len;
 }
@@ -75,7 +75,7 @@ static size_t noise(const struct side *side, const char *at) {
     if (stage == STAGE_NVVM && (*at == '#' || *at == '!') && is_digit(at[1]))
         return 1 + digits(at + 1);
     const char *rest = side->function && *at == *side->function ? skip_prefix(at, side->function) : NULL;
-    return rest && (!is_word_char(*rest) || skip_prefix(rest, "_param_")) ? (size_t)(rest - at) : 0;
+    return rest && (!char_is_word(*rest) || skip_prefix(rest, "_param_")) ? (size_t)(rest - at) : 0;
 }
 
 static void add_mention(struct side *side, const char *name, size_t len, bool overwrites) {
@@ -105,7 +105,7 @@ static void mask_line(struct side *side, const struct line *line, struct strbuf 
                 strbuf_add(shape, at, strcspn(at, "0123456789"));
             strbuf_add_char(shape, '#');
         } else if (!len) {
-            len = is_word_char(*at) ? word_length(at) : 1;
+            len = char_is_word(*at) ? word_length(at) : 1;
             strbuf_add(shape, at, len);
         }
         at += len;

@@ -67,7 +67,7 @@ static const char *skip_literal(const char *at) {
 
 static void note_name_before(struct entity *entity, const char *text, const char *end) {
     const char *start = end;
-    while (start > text && is_word_char(start[-1]))
+    while (start > text && char_is_word(start[-1]))
         start--;
     if (start < end && !str_starts_with(start, "__attribute__")) {
         entity->name = start;

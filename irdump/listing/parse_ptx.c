@@ -147,7 +147,7 @@ void parse_ptx(struct listing *listing) {
         const char *start = scan_blanks(text), *location = skip_prefix(start, ".loc");
         if (parser.region == DEBUG_SECTION || (parser.region == TOP_LEVEL && skip_prefix(start, ".section")))
             parser.region = strchr(start, '}') ? TOP_LEVEL : DEBUG_SECTION;
-        else if (location && !is_word_char(*location))
+        else if (location && !char_is_word(*location))
             read_loc(&parser, location);
         else if (*start && !str_starts_with(start, ".file") && !str_starts_with(start, "$L__tmp") &&
                  !str_starts_with(start, "$L__func_"))

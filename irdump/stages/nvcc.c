@@ -5,6 +5,7 @@
 #include "common/toolchain/nvcc_plan.h"
 #include "irdump/stages/drivers.h"
 #include "irdump/stages/jobs.h"
+#include "irdump/stages/request.h"
 #include "irdump/text/scan.h"
 
 // The jobs, and for each the step of the plan that it runs.
@@ -20,7 +21,7 @@ static bool query_plan(struct build *build, bool with_host, const char *folder, 
     char *keep_dir = dump_path(build->dump, folder);
     struct strlist command = {0};
     strlist_add(&command, request->compiler);
-    if (!str_equal(path_extension(request->source), ".cu") && !strlist_contains(&request->flags, "-x"))
+    if (request_lacks_language(request))
         strlist_add(&command, "--x=cu");
     strlist_add_all(&command, &request->flags);
     if (!strlist_contains(&command, "-G") && !strlist_contains(&command, "--device-debug"))

@@ -50,13 +50,10 @@ static bool is_current(const struct dump *dump) {
 
 // Whether the options leave the earlier dump's command as it is.
 static bool only_selects(const struct dump *dump, const char *source, const struct request_options *options) {
-    char *wanted = realpath(source, NULL), *dumped = realpath(dump->request.source, NULL);
-    bool selects = wanted && dumped && str_equal(wanted, dumped) && !options->words.len &&
-                   !options->database && (!options->nvrtc || dump->request.driver == DRIVER_NVRTC);
+    bool selects = file_is_same(source, dump->request.source) && !options->words.len && !options->database &&
+                   (!options->nvrtc || dump->request.driver == DRIVER_NVRTC);
     for (size_t i = 0; selects && i < options->archs.len; i++)
         selects = dump_find_target(dump, options->archs.items[i], NULL);
-    free(wanted);
-    free(dumped);
     return selects;
 }
 

@@ -139,16 +139,16 @@ static void narrow_specific_arch(struct strlist *flags) {
     }
 }
 
-static bool names_arch(const struct strlist *flags) {
+static bool has_option(const char *list, const struct strlist *flags) {
     for (size_t i = 0; i < flags->len; i++)
-        if (names_option(arch_options, flags->items[i]) ||
-            names_option(" -gencode --generate-code ", flags->items[i]))
+        if (names_option(list, flags->items[i]))
             return true;
     return false;
 }
 
 static void add_archs(struct request *request, const struct strlist *archs) {
-    if (names_arch(&request->flags) || request->driver == DRIVER_CUBIN)
+    if (has_option(arch_options, &request->flags) ||
+        has_option(" -gencode --generate-code ", &request->flags) || request->driver == DRIVER_CUBIN)
         return;
     for (size_t i = 0; i < archs->len; i++) {
         const char *option = request->driver == DRIVER_CLANG ? "--cuda-gpu-arch" : "-arch";
@@ -237,6 +237,11 @@ void request_split_archs(const struct request *request, struct strlist *archs, s
     }
 }
 
+bool request_lacks_language(const struct request *request) {
+    return request->driver == DRIVER_NVCC && !str_equal(path_extension(request->source), ".cu") &&
+           !has_option(" -x --x ", &request->flags);
+}
+
 void request_add_autodd_command(const struct request *request, struct strbuf *out) {
     char *here = getcwd(NULL, 0);
     if (!here || !str_equal(here, request->directory)) {
@@ -250,6 +255,8 @@ void request_add_autodd_command(const struct request *request, struct strbuf *ou
     strbuf_add_str(out, request->driver == DRIVER_NVRTC ? " --nvrtc --" : " -- ");
     if (request->driver != DRIVER_NVRTC)
         strbuf_add_shell_word(out, request->compiler);
+    if (request_lacks_language(request))
+        strbuf_add_str(out, " --x=cu");
     if (request->flags.len)
         strbuf_add_char(out, ' ');
     strlist_join_shell(&request->flags, out);

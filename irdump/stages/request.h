@@ -21,5 +21,7 @@ const char *command_source(const struct strlist *command, const char **output);
 
 // For the compilers that irdump runs once for each architecture. `archs` may stay empty.
 void request_split_archs(const struct request *request, struct strlist *archs, struct strlist *other_flags);
+// Whether nvcc must be told that the source is CUDA.
+bool request_lacks_language(const struct request *request);
 // The command line with which autodd would shrink the source.
 void request_add_autodd_command(const struct request *request, struct strbuf *out);

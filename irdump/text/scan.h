@@ -26,13 +26,9 @@ static inline bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-static inline bool is_word_char(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_';
-}
-
 static inline size_t word_length(const char *text) {
     size_t len = 0;
-    while (is_word_char(text[len]))
+    while (char_is_word(text[len]))
         len++;
     return len;
 }

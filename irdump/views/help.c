@@ -111,8 +111,11 @@ static const char *const pages[COMMAND_COUNT] = {
         "\n"
         "Writes one self-contained page with the source and the stages side by side.\n"
         "\n"
-        "Example:\n"
+        "Examples:\n"
         "  irdump html gemm.cu -o gemm.html -- -arch=sm_90a\n"
+        "  irdump html gemm.cu.irdump --kernel 'gemm<half' --snapshots 0\n"
+        "\n"
+        "Exit status: 0 written, 1 no kernel matches, 2 trouble.\n"
         "\n"
         "Options:\n"
         "  -o, --output PATH      the page (FILE.html)\n"
@@ -126,7 +129,7 @@ void print_help(enum command command) {
         puts("  -k, --kernel PCRE      only the kernels whose names match, and what they call");
     if (command != COMMAND_DIFF && command != COMMAND_HTML)
         puts("  -o, --output DIR       the dump folder (FILE.irdump)");
-    puts("  -p, --compile-commands PATH  take the command from compile_commands.json, or its folder\n"
+    puts("  -p, --project PATH     take the command from compile_commands.json, or its folder\n"
          "      --arch LIST        architectures to compile for, or to pick from a dump: sm_90a,sm_100\n"
          "      --nvrtc            compile with NVRTC");
     if (command != COMMAND_HTML)

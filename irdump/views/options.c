@@ -77,6 +77,8 @@ static bool set_line(struct options *options, char *value, struct error *error) 
     char *colon = strrchr(value, ':');
     if (colon) {
         *colon = '\0';
+        while (str_starts_with(value, "./") || str_starts_with(value, "../")) // it is matched as a path's end
+            value = skip_past(value, "/");
         options->filter.file = value;
     }
     struct filter *filter = &options->filter;
@@ -122,7 +124,8 @@ static const struct rule {
 } rules[] = {
     {"help", EVERY, FLAG, FIELD(help), .letter = 'h'},
     {"output", EVERY & ~DIFF, PARSED, .parse = set_output, .letter = 'o'},
-    {"compile-commands", EVERY, TEXT, FIELD(request.database), .letter = 'p'},
+    {"project", EVERY, TEXT, FIELD(request.database), .letter = 'p'},
+    {"compile-commands", EVERY, TEXT, FIELD(request.database)},
     {"arch", EVERY, PARSED, .parse = set_archs},
     {"nvrtc", EVERY, FLAG, FIELD(request.nvrtc)},
     {"json", EVERY & ~HTML, TEXT, FIELD(json_path)},

@@ -110,7 +110,7 @@ const char *readable_code(struct printer *printer, const char *text) {
         strbuf_add(out, at, name ? (size_t)(name - at) : strlen(at));
         if (!name)
             return out->data;
-        if (name > text && is_word_char(name[-1]))
+        if (name > text && char_is_word(name[-1]))
             strbuf_add(out, name, word_length(name));
         else
             strbuf_add_str(out, brief_name(printer, name, word_length(name)));
@@ -141,7 +141,7 @@ static enum style next_token(enum artifact stage, const char *at, size_t *len) {
         return STYLE_SYMBOL;
     }
     if (*at == '%' && !stage_is_cxx(stage)) {
-        for (*len = 1; is_word_char(at[*len]) || at[*len] == '.';)
+        for (*len = 1; char_is_word(at[*len]) || at[*len] == '.';)
             ++*len;
         return STYLE_REGISTER;
     }
@@ -155,7 +155,7 @@ static enum style next_token(enum artifact stage, const char *at, size_t *len) {
         return is_keyword(at, *len) ? STYLE_OPCODE : STYLE_PLAIN;
     const char *bank = at + (*at == 'U');
     bool is_register = stage == STAGE_SASS && (*bank == 'R' || *bank == 'P') &&
-                       (is_digit(bank[1]) || ((bank[1] == 'Z' || bank[1] == 'T') && !is_word_char(bank[2])));
+                       (is_digit(bank[1]) || ((bank[1] == 'Z' || bank[1] == 'T') && !char_is_word(bank[2])));
     return is_register ? STYLE_REGISTER : STYLE_PLAIN;
 }
 

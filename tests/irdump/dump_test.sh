@@ -63,10 +63,10 @@ test_a_database_with_two_architectures_and_a_path_with_a_space() {
     jq -n --arg dir "$PWD/build" '[{directory: $dir, file: "../my src/k.cu", command: "ccache nvcc -Iinclude
         -gencode=arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -MD -MF k.d -fatbin
         \"../my src/k.cu\" -o k.fatbin"}]' >build/compile_commands.json
-    expect_status 0 irdump "my src/k.cu" -p build --json -
+    expect_status 0 irdump "my src/k.cu" --project build --json -
     expect_json '[.targets[].arch] == ["sm_80", "sm_90"]'
     expect_equal "$(ls build)" "$(printf 'compile_commands.json\ninclude')"
-    expect_status 0 irdump show ptx "my src/k.cu" --arch sm_90
+    expect_status 0 irdump show ptx "my src/k.cu" --arch sm_90 --compile-commands build
     expect_stdout '^.target sm_90'
     expect_stdout '0f449A4000'
     expect_status 0 irdump show host k.cu.irdump
@@ -87,6 +87,15 @@ test_a_failed_compile_keeps_the_earlier_stages() {
     expect_status 2 irdump show sass bad.cu
     expect_stderr 'failed earlier, in ptxas'
     expect_status 2 irdump stats bad.cu
+}
+
+test_the_suggested_command_fails_too_whatever_the_extension() {
+    echo '__global__ void k() { asm volatile("frobnicate;"); }' >bad.cpp
+    expect_status 1 irdump bad.cpp -- -cubin
+    local command
+    command=$(sed -n 's/^  autodd bad.cpp -- //p' "$CAPTURE/stderr")
+    expect_status 255 eval "${command/'{}'/bad.cpp}"
+    expect_stderr frobnicate
 }
 
 test_starting_from_ptx_or_a_cubin() {

@@ -9,6 +9,7 @@ test_show_selects_kernels_and_lines() {
     expect_json '[.lines[].text | select(startswith("ld.global"))] | length == 4'
     expect_status 0 irdump show ptx dump --line row_sum.cu:5
     expect_stdout 'row_sum.cu:5  return SQUARE\(x\);  \(inlined at .*row_sum.cu:12\)'
+    expect_status 0 irdump show ptx dump --line ./row_sum.cu:5
     expect_no_stdout "_Z|$(printf '\033')"
     expect_status 0 irdump show mir dump --after 'instruction selection'
     expect_stdout '^# After Instruction Selection'
