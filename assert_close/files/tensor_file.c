@@ -1,15 +1,9 @@
 #include "assert_close/files/tensor_file.h"
 
-#include <strings.h>
-
 #include "assert_close/files/npy.h"
 #include "assert_close/files/safetensors.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
-
-static bool has_extension(const struct tensor_file *file, const char *extension) {
-    return strcasecmp(path_extension(file->path), extension) == 0;
-}
 
 static bool parse_raw(const struct mapped_file *map, struct raw_layout raw, struct tensor *tensor,
                       struct error *error) {
@@ -36,11 +30,12 @@ static bool parse(struct tensor_file *file, struct raw_layout raw, struct error 
         return error_set(error, "it is a zip archive, as .npz and .pt files are: save the tensors as .npy or "
                                 ".safetensors");
     bool is_npy = npy_has_magic(map->data, map->size);
-    if (!is_npy && (safetensors_has_magic(map->data, map->size) || has_extension(file, ".safetensors")))
+    if (!is_npy &&
+        (safetensors_has_magic(map->data, map->size) || path_has_extension(file->path, ".safetensors")))
         return safetensors_parse(map->data, map->size, &file->tensors, error);
 
     struct named_tensor only = {0};
-    file->is_raw = !is_npy && !has_extension(file, ".npy");
+    file->is_raw = !is_npy && !path_has_extension(file->path, ".npy");
     if (file->is_raw ? !parse_raw(map, raw, &only.tensor, error)
                      : !npy_parse(map->data, map->size, raw.type, &only.tensor, error))
         return false;

@@ -30,6 +30,10 @@ const char *path_extension(const char *path) {
     return dot && dot != name ? dot : name + strlen(name);
 }
 
+bool path_has_extension(const char *path, const char *extension) {
+    return strcasecmp(path_extension(path), extension) == 0;
+}
+
 char *path_absolute(const char *path) {
     char *cwd = getcwd(NULL, 0);
     char *absolute = path_join(cwd ? cwd : "", path);

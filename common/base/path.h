@@ -1,6 +1,8 @@
 // Path names, without touching the disk. A `char *` result is the caller's to free.
 #pragma once
 
+#include <stdbool.h>
+
 // `name` itself when it is absolute.
 char *path_join(const char *dir, const char *name);
 // "." when there is no folder part.
@@ -8,5 +10,7 @@ char *path_dirname(const char *path);
 const char *path_basename(const char *path);
 // From the last dot of the file name on, or the empty end of the string.
 const char *path_extension(const char *path);
+// In either case of letters. `extension` has its dot.
+bool path_has_extension(const char *path, const char *extension);
 // Relative to the working folder; links are not followed.
 char *path_absolute(const char *path);

@@ -9,6 +9,13 @@ bool str_ends_with(const char *text, const char *suffix) {
     return text_len >= suffix_len && str_equal(text + text_len - suffix_len, suffix);
 }
 
+int str_index(const char *const *names, int count, const char *name) {
+    for (int i = 0; i < count; i++)
+        if (str_equal(names[i], name))
+            return i;
+    return -1;
+}
+
 int str_number_before(const char *text, const char *marker) {
     const char *at = strstr(text, marker);
     while (at && at > text && isdigit((unsigned char)at[-1]))

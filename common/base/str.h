@@ -19,12 +19,18 @@ static inline bool bytes_start_with(const char *bytes, size_t len, const char *p
     return len >= strlen(prefix) && memcmp(bytes, prefix, strlen(prefix)) == 0;
 }
 
+static inline bool char_is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
 // An ASCII letter, a digit or an underscore.
 static inline bool char_is_word(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || char_is_digit(c) || c == '_';
 }
 
 bool str_ends_with(const char *text, const char *suffix);
+// Where `name` stands among `count` names, or -1.
+int str_index(const char *const *names, int count, const char *name);
 
 // The number that ends where `marker` first appears, as 40 in "Used 40 registers" for " registers", or 0.
 int str_number_before(const char *text, const char *marker);

@@ -1,16 +1,12 @@
 #include "common/syntax/lexer.h"
 
-#include <string.h>
+#include "common/base/str.h"
 
 enum { MAX_RAW_TAG = 16 };
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 // Bytes past ASCII count as letters, which keeps UTF-8 names whole.
 static bool is_word(char c) {
-    return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || is_digit(c) || c == '_' || (c & 0x80);
+    return char_is_word(c) || (c & 0x80);
 }
 
 static bool is_space(char c) {
@@ -154,7 +150,7 @@ static enum lexeme_kind scan(struct lexer *lexer, const char *at, const char **e
         return LEXEME_STRING;
     if ((*at == '"' || *at == '\'') && (*end = skip_quoted(lexer, at)))
         return *at == '"' ? LEXEME_STRING : LEXEME_CHARACTER;
-    if (is_digit(*at) || (*at == '.' && is_digit(peek(lexer, at, 1)))) {
+    if (char_is_digit(*at) || (*at == '.' && char_is_digit(peek(lexer, at, 1)))) {
         *end = skip_number(lexer, at);
         return LEXEME_NUMBER;
     }

@@ -1,9 +1,7 @@
 #include "common/syntax/tokens.h"
 
-#include <ctype.h>
-#include <string.h>
-
 #include "common/base/alloc.h"
+#include "common/base/str.h"
 
 enum { TRAILING_BLANKS = 8 };
 
@@ -229,7 +227,7 @@ const char *directive_rest(const struct tokens *tokens, uint32_t t, const char *
     if ((size_t)(end - at) < len || memcmp(at, name, len) != 0)
         return NULL;
     at += len;
-    if (at < end && (isalnum((unsigned char)*at) || *at == '_'))
+    if (at < end && char_is_word(*at))
         return NULL;
     while (at < end && isblank((unsigned char)*at))
         at++;

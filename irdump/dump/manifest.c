@@ -144,12 +144,10 @@ static const char *optional_file(struct reader *reader, const json_t *object, co
 
 static int choice(struct reader *reader, const json_t *object, const char *key, const char *const *names,
                   int count) {
-    const char *name = text(reader, object, key);
-    for (int i = 0; i < count; i++)
-        if (str_equal(name, names[i]))
-            return i;
-    reject(reader, key);
-    return 0;
+    int index = str_index(names, count, text(reader, object, key));
+    if (index < 0)
+        reject(reader, key);
+    return index < 0 ? 0 : index;
 }
 
 static const json_t *array(struct reader *reader, const json_t *object, const char *key) {

@@ -60,7 +60,7 @@ int sources_find_quoted(struct sources *sources, const char *quoted, const char 
     size_t len = 0;
     const char *at = quoted + 1;
     while (*at && *at != '"' && len + 1 < sizeof path) {
-        if (at[0] == '\\' && is_digit(at[1]) && is_digit(at[2]) && is_digit(at[3])) {
+        if (at[0] == '\\' && char_is_digit(at[1]) && char_is_digit(at[2]) && char_is_digit(at[3])) {
             path[len++] = (char)((at[1] - '0') * 64 + (at[2] - '0') * 8 + (at[3] - '0'));
             at += 4;
         } else {

@@ -61,7 +61,8 @@ static size_t numbered_name(enum artifact stage, const char *at) {
         return *at == '%' && !skip_prefix(at, "%struct.") && at[1] != '"' ? 1 + llvm_name_length(at + 1) : 0;
     if (stage != STAGE_DEVICE)
         return 0;
-    bool holds_position = skip_prefix(at, "__cuda_local_var_") || (skip_prefix(at, "__") && is_digit(at[2]));
+    bool holds_position =
+        skip_prefix(at, "__cuda_local_var_") || (skip_prefix(at, "__") && char_is_digit(at[2]));
     return holds_position ? word_length(at) : numbered(at, device, "0123456789");
 }
 
@@ -72,7 +73,7 @@ static size_t noise(const struct side *side, const char *at) {
         return 1;
     if (stage == STAGE_SASS && skip_prefix(at, ".reuse"))
         return strlen(".reuse");
-    if (stage == STAGE_NVVM && (*at == '#' || *at == '!') && is_digit(at[1]))
+    if (stage == STAGE_NVVM && (*at == '#' || *at == '!') && char_is_digit(at[1]))
         return 1 + digits(at + 1);
     const char *rest = side->function && *at == *side->function ? skip_prefix(at, side->function) : NULL;
     return rest && (!char_is_word(*rest) || skip_prefix(rest, "_param_")) ? (size_t)(rest - at) : 0;

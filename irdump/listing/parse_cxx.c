@@ -13,7 +13,7 @@ static bool read_marker(struct listing *listing, const char *text, struct positi
     if (*text != '#')
         return false;
     const char *number = scan_blanks(text + (str_starts_with(text, "#line") ? strlen("#line") : 1));
-    if (!is_digit(*number))
+    if (!char_is_digit(*number))
         return false;
     position->line = scan_number(number);
     const char *quote = strchr(number, '"');

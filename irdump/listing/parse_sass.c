@@ -11,8 +11,8 @@ struct parser {
 // ptxas takes the last backslash of an escaped name for a folder's end: "\303\255" comes out as "\303/255".
 static void mend_escape(char *quoted) {
     char *slash = memrchr(quoted, '/', strcspn(quoted + 1, "\"") + 1);
-    if (slash && slash - quoted > 4 && slash[-4] == '\\' && slash[1] == '2' && is_digit(slash[2]) &&
-        is_digit(slash[3]))
+    if (slash && slash - quoted > 4 && slash[-4] == '\\' && slash[1] == '2' && char_is_digit(slash[2]) &&
+        char_is_digit(slash[3]))
         *slash = '\\';
 }
 

@@ -86,7 +86,6 @@ static void read_report(struct survey *survey, char *text) {
     }
     if (cause && before->size >= 0 &&
         (before->size != now.size || before->live_registers != now.live_registers)) {
-
         cause->changed = true;
         cause->size = now.size;
         cause->live_registers = now.live_registers;

@@ -129,7 +129,7 @@ static void narrow_specific_arch(struct strlist *flags) {
     for (size_t i = 0; i < flags->len; i++) {
         size_t last = i;
         const char *arch = option_value(arch_options, flags, &last);
-        if (!arch || !str_starts_with(arch, "sm_") || is_digit(arch[strlen(arch) - 1]))
+        if (!arch || !str_starts_with(arch, "sm_") || char_is_digit(arch[strlen(arch) - 1]))
             continue;
         char *flag = gencode_flag(arch);
         if (last > i)
@@ -171,10 +171,9 @@ static char *find_named_compiler(const char *word, const char *directory, struct
 
 // `program` is the command's first word, or NULL when there were only flags.
 static bool choose_compiler(struct request *request, const char *program, bool nvrtc, struct error *error) {
-    const char *extension = path_extension(request->source);
-    if (str_equal(extension, ".cubin")) {
+    if (path_has_extension(request->source, ".cubin")) {
         request->driver = DRIVER_CUBIN;
-    } else if (str_equal(extension, ".ptx")) {
+    } else if (path_has_extension(request->source, ".ptx")) {
         request->driver = DRIVER_PTX;
         program = program && str_equal(path_basename(program), "ptxas") ? program : "ptxas";
     } else if (nvrtc) {

@@ -11,7 +11,7 @@ static int launch_bound(const struct listing *ptx, const struct function *functi
         if (!at && !(at = skip_past(text, ".reqntid")))
             continue;
         int64_t threads = 1;
-        while (threads <= INT32_MAX && is_digit(*(at += strspn(at, ", \t")))) {
+        while (threads <= INT32_MAX && char_is_digit(*(at += strspn(at, ", \t")))) {
             threads *= scan_number(at);
             at += word_length(at);
         }

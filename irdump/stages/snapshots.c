@@ -23,8 +23,7 @@ const char *snapshots_caveat(const struct dump *dump, const struct target *targe
                "the IR in mid-pipeline. From compute_100 on only the back end's passes can be switched off: "
                "inlining and unrolling are already in snapshot 0.";
     return "Snapshot N is the code at instruction selection with only the first N optional passes on, not "
-           "the "
-           "IR in mid-pipeline: the passes that cannot be switched off have all run.";
+           "the IR in mid-pipeline: the passes that cannot be switched off have all run.";
 }
 
 static char *file_of(const struct snapshots *snapshots, int limit, enum artifact artifact) {

@@ -54,7 +54,7 @@ static struct text scan_string(const char *quote, const char *end) {
 }
 
 static const char *scan_integer(const char *at, const char *end, int64_t *value) {
-    for (*value = 0; at < end && is_digit(*at); at++)
+    for (*value = 0; at < end && char_is_digit(*at); at++)
         *value = *value < INT64_MAX / 100 ? *value * 10 + (*at - '0') : *value;
     return at;
 }
@@ -77,7 +77,7 @@ static void scan_events(const char *at, const char *end, raw_events *events) {
                 event.name = string;
             else if (text_is(key, "ph"))
                 event.phase = string;
-        } else if (is_digit(*at) && expects_value && (text_is(key, "ts") || text_is(key, "dur"))) {
+        } else if (char_is_digit(*at) && expects_value && (text_is(key, "ts") || text_is(key, "dur"))) {
             at = scan_integer(at, end, text_is(key, "ts") ? &event.start : &event.duration) - 1;
         } else if (*at == '{' && ++depth == 2) {
             event = (struct raw_event){.order = events->len};

@@ -38,7 +38,7 @@ static bool add_demangled(const char *name, enum name_form form, struct strbuf *
 static size_t length_without_param(const char *name, size_t len) {
     static const char marker[] = "_param_";
     size_t end = len, marker_len = sizeof marker - 1;
-    while (end > 0 && is_digit(name[end - 1]))
+    while (end > 0 && char_is_digit(name[end - 1]))
         end--;
     bool found = end < len && end > marker_len && memcmp(name + end - marker_len, marker, marker_len) == 0;
     return found ? end - marker_len : len;

@@ -22,10 +22,6 @@ static inline char *scan_blanks(const char *text) {
     return (char *)text;
 }
 
-static inline bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static inline size_t word_length(const char *text) {
     size_t len = 0;
     while (char_is_word(text[len]))
@@ -46,10 +42,10 @@ static inline char *skip_past(const char *text, const char *marker) {
 
 // The decimal number at `text`, clamped; -1 when there is none, or no text.
 static inline int scan_number(const char *text) {
-    if (!text || !is_digit(*text))
+    if (!text || !char_is_digit(*text))
         return -1;
     int64_t value = 0;
-    while (is_digit(*text) && value < INT32_MAX)
+    while (char_is_digit(*text) && value < INT32_MAX)
         value = value * 10 + (*text++ - '0');
     return value < INT32_MAX ? (int)value : INT32_MAX;
 }

@@ -20,15 +20,8 @@ enum {
     EVERY = (1 << COMMAND_COUNT) - 1,
 };
 
-static int find_name(const char *const *names, int count, const char *name) {
-    for (int i = 0; i < count; i++)
-        if (str_equal(names[i], name))
-            return i;
-    return UNSET;
-}
-
 static bool set_stage(struct options *options, char *value, struct error *error) {
-    options->stage = find_name(artifact_names, STAGE_COUNT, value);
+    options->stage = str_index(artifact_names, STAGE_COUNT, value);
     return options->stage != UNSET ||
            error_set(error, "'%s' is not a stage: choose ii, host, templates, device, nvvm, mir, ptx or sass",
                      value);
@@ -41,7 +34,7 @@ static bool set_output(struct options *options, char *value, struct error *error
 
 static bool set_archs(struct options *options, char *value, struct error *error) {
     for (char *arch; (arch = strsep(&value, ","));) {
-        const char *number = is_digit(*arch) ? arch : skip_prefix(arch, "sm_");
+        const char *number = char_is_digit(*arch) ? arch : skip_prefix(arch, "sm_");
         if (!number)
             number = skip_prefix(arch, "compute_");
         if (scan_number(number) < 0 || arch[word_length(arch)])
@@ -93,14 +86,14 @@ static bool set_range(struct options *options, char *value, struct error *error)
 
 static bool set_color(struct options *options, char *value, struct error *error) {
     static const char *const choices[] = {"auto", "always", "never"};
-    int choice = find_name(choices, COUNT_OF(choices), value);
+    int choice = str_index(choices, COUNT_OF(choices), value);
     options->color = choice == UNSET ? COLOR_AUTO : (enum color_choice)choice;
     return choice != UNSET || error_set(error, "--color takes auto, always or never, not '%s'", value);
 }
 
 static bool set_fail_on(struct options *options, char *value, struct error *error) {
     for (char *name; (name = strsep(&value, ","));) {
-        int kind = find_name(finding_names, FINDING_COUNT, name);
+        int kind = str_index(finding_names, FINDING_COUNT, name);
         if (kind == UNSET && !str_equal(name, "any"))
             return error_set(error, "--fail-on takes spill, local, double, wgmma, printf or any, not '%s'",
                              name);
@@ -249,7 +242,7 @@ int options_parse(struct options *options, int argc, char **argv) {
         if (rules[i].kind == NUMBER)
             *(int *)((char *)options + rules[i].offset) = UNSET;
     options->first_pass = options->last_pass = UNSET;
-    int command = argc > 1 ? find_name(command_names, COMMAND_COUNT, argv[1]) : UNSET;
+    int command = argc > 1 ? str_index(command_names, COMMAND_COUNT, argv[1]) : UNSET;
     if (command > COMMAND_DUMP) { // that one goes without saying
         options->command = command;
         argc--, argv++;

@@ -166,7 +166,6 @@ static bool can_check(const struct view *view, struct error *error) {
 }
 
 int view_stats(const struct view *view) {
-
     json_t *kernels = json_array();
     unsigned found = 0;
     struct error error;
