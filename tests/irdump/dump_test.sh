@@ -5,13 +5,16 @@
 . "$KERF_SOURCE/tests/irdump/instructions.sh"
 
 test_all_eight_stages_with_the_code_of_a_plain_build() {
-    need_cuda_13 "may not trace the arguments of templates"
     need_nvdisasm
     cp "$cases/row_sum.cu" .
     expect_status 0 irdump row_sum.cu --all -- -arch=sm_90a
     expect_stdout '^cicc +compute_90a +[0-9.]+ s +[0-9.]+ kB'
     expect_stdout '^ +[0-9]+ +256 +0 +0 +0  row_sum<float, 4>$'
-    expect_stdout 'stages: ii host templates device nvvm mir ptx sass$'
+    if cuda_is_at_least 12.6; then
+        expect_stdout 'stages: ii host templates device nvvm mir ptx sass$'
+    else # 12.1 has no time trace
+        expect_stdout 'stages: ii host (templates )?device nvvm mir ptx sass$'
+    fi
 
     mkdir plain
     nvcc -arch=sm_90a -cubin row_sum.cu --keep --keep-dir plain -o plain/out.cubin
@@ -40,13 +43,7 @@ test_all_eight_stages_with_the_code_of_a_plain_build() {
     expect_stdout 'i < 2'
     expect_stdout '==== int square<int>\(int\)'
     expect_no_stdout 'float'
-    expect_status 0 irdump show templates mailed --json -
-    expect_json '[.instantiations[] | select(.name | test("^square<(int|float)>")).depth] == [1, 1]'
-    local number stage
-    number=$(jq '.instantiations[] | select(.name | startswith("row_sum<float")).number' "$CAPTURE/stdout")
-    expect_status 0 irdump show templates mailed --body "$number"
-    expect_stdout 'i < 4'
-    expect_no_stdout 'i < 2'
+    local stage
     for stage in nvvm mir ptx sass; do
         expect_status 0 irdump show $stage mailed --line 13
         expect_stdout 'row_sum.cu:13  sums\[threadIdx.x\] = sum;'
@@ -54,6 +51,19 @@ test_all_eight_stages_with_the_code_of_a_plain_build() {
     done
     expect_status 2 irdump passes mailed --at 3
     expect_stderr 'runs no commands from a copy'
+}
+
+test_a_mailed_dump_has_the_templates_and_their_bodies() {
+    need_template_arguments
+    expect_status 0 irdump show templates "$cases/row_sum.cu" -o dump -- -cubin
+    cp -r dump mailed
+    expect_status 0 irdump show templates mailed --json -
+    expect_json '[.instantiations[] | select(.name | test("^square<(int|float)>")).depth] == [1, 1]'
+    local number
+    number=$(jq '.instantiations[] | select(.name | startswith("row_sum<float")).number' "$CAPTURE/stdout")
+    expect_status 0 irdump show templates mailed --body "$number"
+    expect_stdout 'i < 4'
+    expect_no_stdout 'i < 2'
 }
 
 test_a_database_with_two_architectures_and_a_path_with_a_space() {
@@ -105,7 +115,8 @@ test_starting_from_ptx_or_a_cubin() {
     local resources='[.targets[0].kernels[] | [.name, .registers, .shared_bytes, .stack_bytes, .launch_bound]] | sort'
     expect_equal "$(irdump k.ptx --json - | jq "$resources")" "$(jq "$resources" first/manifest.json)"
     expect_equal "$(irdump k.cubin --json - | jq "$resources")" "$(jq "$resources" first/manifest.json)"
-    expect_status 2 irdump show nvvm k.ptx
+    mv k.ptx K.PTX
+    expect_status 2 irdump show nvvm K.PTX
     expect_stderr 'starts from PTX'
     head -c 900 k.cubin >cut.cubin
     expect_status 2 irdump cut.cubin

@@ -20,7 +20,9 @@ need_nvdisasm() {
     PATH=$PATH:$(dirname "$path")
 }
 
-need_cuda_13() { nvcc --version | grep -qE 'release (1[3-9]|[2-9][0-9])' || skip "before CUDA 13, cicc $1"; }
+cuda_release=$(nvcc --version | grep -oP 'release \K[0-9.]+')
+cuda_is_at_least() { printf '%s\n' "$1" "$cuda_release" | sort -CV; }
+need_template_arguments() { cuda_is_at_least 13.0 || skip "CUDA $cuda_release may not trace the arguments of templates"; }
 
 expect_json() { jq -e "$1" "$CAPTURE/stdout" >/dev/null || fail "not true: $1"; }
 expect_no_stdout() { expect_no_match "$1" "$CAPTURE/stdout"; }

@@ -4,10 +4,7 @@
 
 unrolled='(?s)(fmul.*){4}'
 
-need_pass_reports() { nvcc --version | grep -q 'release 13\.0' || skip "only CUDA 13.0 is known to report what each pass did"; }
-
 test_find_names_the_unroller_in_few_compiles() {
-    need_pass_reports
     quick_dump "$cases/row_sum.cu" -o dump
     expect_status 0 irdump passes dump --kernel float --find "$unrolled" --json -
     expect_json '.pass.name == "Unroll loops" and .appears and .pass_count > 100'
@@ -15,9 +12,9 @@ test_find_names_the_unroller_in_few_compiles() {
     local pass
     pass=$(jq .pass.number "$CAPTURE/stdout")
 
-    expect_status 0 irdump passes dump --kernel float --changed
+    expect_status 0 irdump passes dump --kernel float
     expect_stdout 'not the IR in mid-pipeline'
-    expect_stdout "^ *$pass \* .*Unroll loops +row_sum<float, 4>"
+    expect_stdout "^ *$pass .*Unroll loops +row_sum<float, 4>"
     expect_no_stdout 'row_sum<int'
     expect_status 0 irdump passes dump --kernel float --diff "$pass"
     expect_stdout '^- .* = phi '
@@ -40,12 +37,21 @@ test_find_names_the_unroller_in_few_compiles() {
     expect_stdout '^always wrong$'
 }
 
+test_the_list_marks_passes_or_says_that_it_cannot() {
+    quick_dump "$cases/row_sum.cu" -o dump
+    expect_status 0 irdump passes dump --kernel float --changed
+    if [ "$cuda_release" = 13.0 ]; then
+        expect_stdout '^ *[0-9]+ \* .*Unroll loops +row_sum<float, 4>'
+    else
+        expect_stdout '\* .*Unroll loops|only --exact can mark them'
+    fi
+}
+
 test_nvcc_in_a_test_command_obeys_the_limit() {
-    need_pass_reports
     cp "$cases/row_sum.cu" .
-    expect_status 0 irdump passes row_sum.cu --kernel float --json - -- -arch=sm_90 -cubin
+    expect_status 0 irdump passes row_sum.cu --kernel float --find "$unrolled" --json - -- -arch=sm_90 -cubin
     local pass
-    pass=$(jq '[.passes[] | select(.changed and .name == "Unroll loops").number][0]' "$CAPTURE/stdout")
+    pass=$(jq .pass.number "$CAPTURE/stdout")
     # shellcheck disable=SC2016 # for the test's own shell
     expect_status 0 irdump passes row_sum.cu --range "$((pass - 1))-$pass" \
         --test 'nvcc -arch=sm_90 -ptx row_sum.cu && test "$(grep -c ld.global.f32 row_sum.ptx)" -lt 4'
@@ -54,7 +60,6 @@ test_nvcc_in_a_test_command_obeys_the_limit() {
 
 test_the_newer_pipeline_says_what_it_lacks() {
     nvcc --list-gpu-code | grep -q sm_100 || skip "the toolkit has no sm_100"
-    need_pass_reports
     irdump "$cases/row_sum.cu" --nvrtc --arch sm_100 -o dump >/dev/null
     expect_status 0 irdump passes dump
     expect_stdout "only the back end's passes can be switched off"

@@ -19,25 +19,33 @@ test_show_selects_kernels_and_lines() {
     expect_stderr 'nothing in ptx comes from line 1'
 }
 
-test_bodies_that_the_device_code_lacks_come_from_libclang() {
-    need_cuda_13 "may not trace the arguments of templates"
+write_templates_for_libclang() {
+    irdump --version --verbose | grep -qE '^ *libclang +[0-9]' || skip "libclang is missing"
     cat >k.cu <<'CUDA'
 template <class T, int N> struct Tile { T cells[N * 2]; using Cell = T; };
 template <int N> constexpr __host__ __device__ int twice() { return N + N; }
 template <int N> __global__ void k(int *p) { constexpr int size = twice<N>(); *p = sizeof(Tile<short, size>); }
 void launch() { k<21><<<1, 1>>>(nullptr); }
 CUDA
+}
+
+test_a_function_that_the_device_code_lacks_comes_from_libclang() {
+    write_templates_for_libclang
+    expect_status 0 irdump show templates k.cu --body twice -- -cubin
+    expect_stdout 'return 21 \+ 21;'
+    KERF_LIBCLANG=/none expect_status 1 irdump show templates k.cu --body twice
+    expect_stderr 'KERF_LIBCLANG'
+}
+
+test_a_class_of_the_tree_comes_from_libclang() {
+    need_template_arguments
+    write_templates_for_libclang
     expect_status 0 irdump show templates k.cu --json - -- -cubin
     local number
-    ! irdump show templates k.cu --body twice 2>&1 | grep -q 'libclang .* was not found' || skip "libclang is missing"
     number=$(jq '.instantiations[] | select(.name == "Tile<short, 42>").number' "$CAPTURE/stdout")
     expect_status 0 irdump show templates k.cu --body "$number"
     expect_stdout 'short cells\[84\]'
     expect_no_stdout nearest
-    expect_status 0 irdump show templates k.cu --body twice
-    expect_stdout 'return 21 \+ 21;'
-    KERF_LIBCLANG=/none expect_status 1 irdump show templates k.cu --body twice
-    expect_stderr 'KERF_LIBCLANG'
 }
 
 test_a_file_from_windows_with_an_accent_in_its_name() {
@@ -83,7 +91,6 @@ test_fail_on_does_not_pass_for_lack_of_evidence() {
 }
 
 test_diff_leads_with_resources_and_exits_like_diff() {
-    need_cuda_13 "may not trace the arguments of templates"
     need_nvdisasm
     mkdir old new
     cp "$cases/row_sum.cu" old
@@ -93,8 +100,7 @@ test_diff_leads_with_resources_and_exits_like_diff() {
     expect_stdout 'shared_bytes +256 -> 512 +\+256'
     expect_stdout ' global +5 -> 9 +\+4'
     expect_stdout '^\+ +LDG'
-    expect_status 1 irdump diff row_sum.cu.irdump row_sum.cu.2.irdump --stage templates
-    expect_stdout '^\+row_sum<float, 8>'
+    expect_status 1 irdump diff row_sum.cu.irdump row_sum.cu.2.irdump --stage ptx
     expect_status 2 irdump diff row_sum.cu.irdump missing
 
     # A kernel in front renumbers the labels and metadata of the rest.
@@ -107,6 +113,13 @@ test_diff_leads_with_resources_and_exits_like_diff() {
     done
     expect_status 1 irdump diff before after --json -
     expect_json '[.kernels[] | select(.a == null).b] == ["_Z5firstPi"] and .removed == 0'
+}
+
+test_diff_compares_instantiations() {
+    need_template_arguments
+    sed 's/float, 4/float, 8/' "$cases/row_sum.cu" >wider.cu
+    expect_status 1 irdump diff "$cases/row_sum.cu" wider.cu --nvrtc --stage templates
+    expect_stdout '^\+row_sum<float, 8>'
 }
 
 run_tests
