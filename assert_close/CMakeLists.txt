@@ -18,5 +18,9 @@ add_library(kerf_assert_close SHARED $<TARGET_OBJECTS:kerf_assert_close_objects>
 target_include_directories(kerf_assert_close PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(kerf_assert_close PRIVATE kerf_common)
 
+if(SKBUILD) # the wheel holds only libraries
+  return()
+endif()
+pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
 add_executable(assert_close main.c cli/image.c cli/options.c)
 target_link_libraries(assert_close PRIVATE kerf_assert_close_static PkgConfig::PNG)

@@ -3,7 +3,6 @@ find_package(Threads REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
-pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
 
 include(CheckIncludeFile)
 check_include_file(dlpack/dlpack.h KERF_HAS_DLPACK)
