@@ -5,9 +5,10 @@
 
 #include "common/base/cli.h"
 #include "common/base/output.h"
+#include "common/base/str.h"
 
 static const char help[] =
-    "Usage: assert_close ACTUAL EXPECTED [OPTION...]\n"
+    "Usage: assert_close ACTUAL EXPECTED [options]\n"
     "Compare two tensor files (.npy, .safetensors or raw), and say where they differ.\n"
     "\n"
     "What counts as close:\n"
@@ -148,6 +149,8 @@ static bool take_operands(struct options *options, int count, char **operands, s
         request->options.baseline_factor = ((kerf_close_options)KERF_CLOSE_DEFAULTS).baseline_factor;
     else if (!request->paths[ROLE_BASELINE])
         return error_set(error, "--baseline-factor needs --baseline");
+    if (options->json_path && options->image_path && str_equal(options->json_path, options->image_path))
+        return error_set(error, "--json and --image need a path each");
     for (int role = 0; role < ROLE_COUNT; role++)
         if (!output_check(options->json_path, request->paths[role], error) ||
             !output_check(options->image_path, request->paths[role], error))

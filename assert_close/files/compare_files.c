@@ -26,9 +26,8 @@ static bool open_file(struct session *session, int role, struct error *error) {
 }
 
 // A file without names offers its one tensor under any name.
-static const struct tensor *partner(const struct tensor_file *file, const char *name) {
-    const struct named_tensor *found = has_names(file) ? tensor_file_find(file, name) : file->tensors.items;
-    return found ? &found->tensor : NULL;
+static const struct named_tensor *partner(const struct tensor_file *file, const char *name) {
+    return has_names(file) ? tensor_file_find(file, name) : file->tensors.items;
 }
 
 // A raw file whose shape was not given takes that of a file that knows its own.
@@ -53,10 +52,13 @@ static struct comparison compare_named(const struct session *session, const char
     struct tensor tensors[ROLE_COUNT];
     struct error error;
     for (int role = 0; role < session->file_count; role++) {
-        const struct tensor *found = partner(&session->files[role], name);
+        const struct named_tensor *found = partner(&session->files[role], name);
         if (!found)
             return comparison_refused("%s has no such tensor", session->files[role].path);
-        tensors[role] = *found;
+        if (found->unknown_type)
+            return comparison_refused("%s: unsupported type '%s'", session->files[role].path,
+                                      found->unknown_type);
+        tensors[role] = found->tensor;
     }
     if (!lend_shapes(session, tensors, &error))
         return comparison_refused("%s", error.message);
@@ -83,13 +85,16 @@ static void visit_all_names(const struct session *session) {
 
 static bool visit_pairs(const struct session *session, struct error *error) {
     const struct tensor_file *named = NULL;
-    bool all_named = true;
+    bool all_named = true, any_raw = false;
     for (int role = 0; role < session->file_count; role++) {
         const struct tensor_file *file = &session->files[role];
         all_named = all_named && has_names(file);
+        any_raw = any_raw || file->is_raw;
         if (has_names(file) && (!named || file->tensors.len > named->tensors.len))
             named = file;
     }
+    if (session->request->shape && !any_raw)
+        return error_set(error, "--shape is for raw files, and these have shapes of their own");
     const char *chosen = session->request->tensor_name;
     if (chosen && !named)
         return error_set(error, "--tensor needs a .safetensors file, whose tensors have names");

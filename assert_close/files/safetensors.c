@@ -38,8 +38,9 @@ static bool parse_shape(const json_t *extents, struct shape *shape, struct error
     return true;
 }
 
-static bool parse_entry(json_t *entry, const struct mapped_file *data, struct tensor *tensor,
+static bool parse_entry(json_t *entry, const struct mapped_file *data, struct named_tensor *named,
                         struct extent *extent, struct error *error) {
+    struct tensor *tensor = &named->tensor;
     const char *type;
     json_t *shape;
     json_int_t begin, end;
@@ -47,9 +48,6 @@ static bool parse_entry(json_t *entry, const struct mapped_file *data, struct te
                     &end) ||
         !json_is_array(shape))
         return error_set(error, "its entry lacks a valid dtype, shape or data_offsets");
-    tensor->type = dtype_from_safetensors(type);
-    if (!tensor->type)
-        return error_set(error, "unsupported type '%s'", type);
     if (!parse_shape(shape, &tensor->shape, error))
         return false;
     if (begin < 0 || end < begin)
@@ -59,6 +57,11 @@ static bool parse_entry(json_t *entry, const struct mapped_file *data, struct te
                          data->size);
     extent->begin = (uint64_t)begin;
     extent->end = (uint64_t)end;
+    tensor->type = dtype_from_safetensors(type);
+    if (!tensor->type) {
+        named->unknown_type = xstrdup(type);
+        return true;
+    }
     tensor->data = data->data + begin;
     tensor->swapped = __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__;
     tensor_pack_strides(tensor, false);
@@ -92,13 +95,14 @@ static bool parse_entries(json_t *header, const struct mapped_file *data, named_
     bool valid = true;
     for (void *at = json_object_iter(header); valid && at; at = json_object_iter_next(header, at)) {
         struct extent extent = {.name = json_object_iter_key(at)};
-        struct tensor tensor = {0};
+        struct named_tensor named = {0};
         if (str_equal(extent.name, "__metadata__"))
             continue;
-        valid = parse_entry(json_object_iter_value(at), data, &tensor, &extent, error) ||
+        valid = parse_entry(json_object_iter_value(at), data, &named, &extent, error) ||
                 error_prefix(error, "tensor '%s'", extent.name);
         if (valid) {
-            vec_push(tensors, (struct named_tensor){xstrdup(extent.name), tensor});
+            named.name = xstrdup(extent.name);
+            vec_push(tensors, named);
             vec_push(&extents, extent);
         }
     }

@@ -69,8 +69,10 @@ const struct named_tensor *tensor_file_find(const struct tensor_file *file, cons
 }
 
 void named_tensors_release(named_tensor_vec *tensors) {
-    for (size_t i = 0; i < tensors->len; i++)
+    for (size_t i = 0; i < tensors->len; i++) {
         free(tensors->items[i].name);
+        free(tensors->items[i].unknown_type);
+    }
     vec_release(tensors);
 }
 

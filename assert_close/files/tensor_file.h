@@ -8,6 +8,8 @@
 struct named_tensor {
     char *name; // NULL in a format without names
     struct tensor tensor;
+    char
+        *unknown_type; // if set, `tensor` is not: such a type must not keep the file's others from being read
 };
 
 typedef VEC(struct named_tensor) named_tensor_vec;

@@ -73,6 +73,14 @@ test_a_tensor_without_a_partner_is_an_error() {
     expect_stderr 'int8: one.safetensors has no such tensor'
 }
 
+test_a_tensor_of_an_unsupported_type_leaves_the_others_to_compare() {
+    write_safetensors a '{"s":{"dtype":"F8_E8M0","shape":[2],"data_offsets":[0,2]},
+        "w":{"dtype":"U8","shape":[3],"data_offsets":[2,5]}}' 5
+    expect_refusal "s: a: unsupported type 'F8_E8M0'" a a
+    expect_stdout '^w: close: 3 of 3'
+    expect_status 0 assert_close a a --tensor w
+}
+
 test_bounds_change_the_verdict() {
     set -- "$data/types_one_wrong.safetensors" "$data/types.safetensors" --quiet
     expect_status 0 assert_close "$@" --rtol 0 --atol 2
@@ -139,6 +147,8 @@ test_refuses_bad_usage() {
     expect_refusal 'needs a value' a.npy a.npy --atol
     expect_refusal "unknown type 'real'" a.npy a.npy --dtype real
     expect_refusal 'is the input' a.npy a.npy --json ./a.npy
+    expect_refusal 'is for raw files' b.npy b.npy --shape 4,6
+    expect_refusal 'a path each' a.npy a.npy --json - --image -
     cmp a.npy "$reference"
 }
 

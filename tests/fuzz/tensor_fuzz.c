@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     named_tensor_vec tensors = {0};
     if (safetensors_parse((const char *)data, size, &tensors, &error))
         for (size_t i = 0; i < tensors.len; i++)
-            exercise(&tensors.items[i].tensor);
+            if (!tensors.items[i].unknown_type)
+                exercise(&tensors.items[i].tensor);
     named_tensors_release(&tensors);
     return 0;
 }
