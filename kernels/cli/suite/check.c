@@ -46,7 +46,7 @@ static void run_repeatedly(struct turn *turn, const struct instance *instance, i
 
 static void check_job(struct trial *trial, struct job *job) {
     const struct attn_case *c = trial->work.words;
-    int count = c->graph ? 2 : c->streams < CARD_STREAMS ? c->streams : CARD_STREAMS;
+    int count = c->graph ? 2 : c->streams;
     struct instance instances[CARD_STREAMS];
     struct observed observed[CARD_STREAMS] = {0};
     struct turn turn;

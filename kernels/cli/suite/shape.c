@@ -6,6 +6,7 @@
 #include "common/base/rng.h"
 #include "common/base/str.h"
 #include "common/base/vec.h"
+#include "kernels/cli/suite/card.h"
 #include "kernels/reference/reference.h"
 
 enum { DEFAULT_BATCH = 2, DEFAULT_LENGTH = 128, MAX_BATCH = 1 << 20, MAX_LENGTH = 1 << 28, MLA_DIM_V = 512 };
@@ -167,6 +168,8 @@ static bool check_shape(const struct shape *shape, const struct attn_case *c, st
         return error_set(error, "rotary needs append, and an even number of columns up to dim");
     if (c->keep < 0 || c->keep > 1 || c->dropout < 0 || c->dropout >= 1)
         return error_set(error, "keep is from 0 to 1, and dropout from 0 to below 1");
+    if (c->streams > CARD_STREAMS || c->graph + (c->streams > 1) + (c->repeat > 1) > 1)
+        return error_set(error, "a case takes one of graph, streams (up to %d) and repeat", CARD_STREAMS);
     if (c->no_lens && c->lens_k[0])
         return error_set(error, "no_lens contradicts lens_k");
     if (c->slots && c->slots < slots_needed(shape, c->page))

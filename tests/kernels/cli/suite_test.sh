@@ -97,6 +97,8 @@ seq={1|2;never closed
 heads=3 kv_heads=2;does not divide
 lens=1,x;is a list such as
 batch=3 lens=1,2;lists 2 lengths for a batch of 3
+graph repeat=5;takes one of graph
+streams=9;up to 8
 dtype=int4;one of default, fp16
 seq_k=4 cache lens_k=4 append=1;past its bound
 END
