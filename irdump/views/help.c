@@ -2,7 +2,7 @@
 
 static const char *const pages[COMMAND_COUNT] = {
     [COMMAND_DUMP] =
-        "Usage: irdump FILE [OPTIONS] [-- NVCC_FLAGS... | -- COMMAND...]\n"
+        "Usage: irdump FILE [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
         "       irdump show STAGE FILE|DIR    print one stage, with its source lines\n"
         "       irdump passes FILE|DIR        list, show and bisect the optimiser's passes\n"
         "       irdump diff A B               compare two dumps\n"
@@ -25,7 +25,7 @@ static const char *const pages[COMMAND_COUNT] = {
         "Options:\n"
         "      --all              make the costly stages now, not on first use\n"
         "      --version          print the version; with --verbose, the tools found\n",
-    [COMMAND_SHOW] = "Usage: irdump show STAGE FILE|DIR [OPTIONS] [-- NVCC_FLAGS... | -- COMMAND...]\n"
+    [COMMAND_SHOW] = "Usage: irdump show STAGE FILE|DIR [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
                      "\n"
                      "  ii         your code after preprocessing      nvvm   optimised LLVM IR\n"
                      "  host       what the host compiler is given    mir    machine IR\n"
@@ -49,7 +49,7 @@ static const char *const pages[COMMAND_COUNT] = {
                      "      --no-source        leave the source lines out\n"
                      "      --raw              the stage's file as it is\n",
     [COMMAND_PASSES] =
-        "Usage: irdump passes FILE|DIR [OPTIONS] [-- NVCC_FLAGS... | -- COMMAND...]\n"
+        "Usage: irdump passes FILE|DIR [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
         "\n"
         "Lists the optimiser's passes and marks those that changed the code.\n"
         "\n"
@@ -74,7 +74,7 @@ static const char *const pages[COMMAND_COUNT] = {
         "  -l, --line [FILE:]N[-M]  show only what these source lines became\n"
         "      --no-source        leave the source lines out\n"
         "  -U, --context N        unchanged lines around a change (3)\n",
-    [COMMAND_DIFF] = "Usage: irdump diff A B [OPTIONS] [-- NVCC_FLAGS...]\n"
+    [COMMAND_DIFF] = "Usage: irdump diff A B [options] [-- NVCC_FLAGS...]\n"
                      "\n"
                      "Compares two files or dump folders, ignoring how registers and labels are numbered.\n"
                      "\n"
@@ -91,7 +91,7 @@ static const char *const pages[COMMAND_COUNT] = {
                      "      --system           also code from system and library headers\n"
                      "      --host             ii: the host side\n"
                      "  -U, --context N        unchanged lines around a change (3)\n",
-    [COMMAND_STATS] = "Usage: irdump stats FILE|DIR [OPTIONS] [-- NVCC_FLAGS... | -- COMMAND...]\n"
+    [COMMAND_STATS] = "Usage: irdump stats FILE|DIR [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
                       "\n"
                       "Gives each kernel's resources, occupancy and instruction mix, and findings with their "
                       "source lines.\n"
@@ -107,7 +107,7 @@ static const char *const pages[COMMAND_COUNT] = {
                       "      --block-size N     threads, for occupancy (the launch bound, or 256)\n"
                       "      --dynamic-shared N bytes, for occupancy (0)\n",
     [COMMAND_HTML] =
-        "Usage: irdump html FILE|DIR [OPTIONS] [-- NVCC_FLAGS... | -- COMMAND...]\n"
+        "Usage: irdump html FILE|DIR [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
         "\n"
         "Writes one self-contained page with the source and the stages side by side.\n"
         "\n"

@@ -27,6 +27,8 @@ static void print_help(void) {
         printf("  %-12s%s\n", commands[i].name, commands[i].help);
     puts(
         "\nkerf-attn COMMAND --help lists a command's options; kerf-attn --version [--verbose] the version.\n"
+        "\nExit status: 0 done, 1 a case or a kernel failed, 2 bad usage or a missing tool, 77 all were "
+        "skipped.\n"
         "\nExamples:\n"
         "  kerf-attn check --case 'dim=64 seq=129 causal'\n"
         "  kerf-attn bench dense\n"
