@@ -1,6 +1,6 @@
 # Runs the commands of the README and the manual: the "$ " lines of their console blocks. A page's commands share
 # one shell and one folder, which starts with copies of docs and testcases. Each must exit 0, unless its line ends
-# in a comment such as "# exits 1". What needs a GPU, or takes long, goes in an sh block instead.
+# in a comment such as "# exits 1". What needs a GPU or the reader's own files goes in an sh block instead.
 . "$KERF_SOURCE/tests/support/lib.sh"
 
 extract_commands() {
@@ -23,6 +23,7 @@ check_status() {
 
 run_page() {
     if grep -qE '^\$ .*(autodd|irdump|kerf-attn|nvcc)' "$1"; then need nvcc; fi
+    if grep -qE '^\$ irdump show sass' "$1"; then need_nvdisasm; fi
     cp -r "$KERF_SOURCE/docs" "$KERF_SOURCE/testcases" .
     ln -s "$KERF_BIN/.." build
     extract_commands "$1" >"$CAPTURE/commands"

@@ -13,13 +13,6 @@ quick_dump() {
     irdump "$file" --nvrtc --arch sm_90a "$@" >/dev/null 2>"$CAPTURE/stderr" || fail "no dump of $file"
 }
 
-# Also puts it on PATH: irdump finds one that ./dev fetched by itself.
-need_nvdisasm() {
-    local path
-    path=$(irdump --version --verbose | grep -oP '^ *nvdisasm +[0-9.]+ +\K/.*') || skip "nvdisasm is not installed"
-    PATH=$PATH:$(dirname "$path")
-}
-
 cuda_release=$(nvcc --version | grep -oP 'release \K[0-9.]+')
 cuda_is_at_least() { printf '%s\n' "$1" "$cuda_release" | sort -CV; }
 need_template_arguments() { cuda_is_at_least 13.0 || skip "CUDA $cuda_release may not trace the arguments of templates"; }

@@ -21,6 +21,13 @@ need() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
+# Also puts it on PATH: irdump finds one that ./dev fetched by itself.
+need_nvdisasm() {
+    local path
+    path=$(irdump --version --verbose | grep -oP '^ *nvdisasm +[0-9.]+ +\K/.*') || skip "nvdisasm is not installed"
+    PATH=$PATH:$(dirname "$path")
+}
+
 # expect_status STATUS COMMAND...: keeps the output in $CAPTURE/stdout and $CAPTURE/stderr.
 expect_status() {
     local want=$1 got=0
