@@ -7,6 +7,7 @@
 struct measure {
     int size, live_registers;
     int suspect; // a pass since the last report that may have changed the function without one, or -1
+    bool selected; // instruction selection has run, so the function's later passes work on machine IR
 };
 
 struct survey {
@@ -20,7 +21,7 @@ struct survey {
 static struct measure *measure_of(struct survey *survey, const char *function) {
     size_t index = strmap_number(&survey->function_index, function, strlen(function));
     if (index >= survey->measures.len)
-        vec_push(&survey->measures, (struct measure){-1, -1, -1});
+        vec_push(&survey->measures, (struct measure){-1, -1, -1, false});
     return &survey->measures.items[index];
 }
 
@@ -51,10 +52,11 @@ static void read_pass(struct survey *survey, char *text) {
                         .function = unit ? function_of_unit(survey, unit + strlen(" on ")) : "",
                         .size = -1,
                         .live_registers = -1};
-    pass.changed = pass.is_machine = strstr(text, "DAG->DAG");
+    pass.changed = pass.is_machine = strstr(text, "DAG->DAG") || str_equal(text, "nvptx-isel");
     if (*pass.function) {
         survey->function = pass.function;
         struct measure *measure = measure_of(survey, pass.function);
+        pass.is_machine = measure->selected |= pass.is_machine;
         if (may_be_silent && measure->suspect < 0)
             measure->suspect = (int)survey->passes.len;
     }
@@ -69,17 +71,16 @@ static void read_report(struct survey *survey, char *text) {
     const char *name = function ? skip_past(function, "\tPass: ") : NULL;
     if (!name)
         return;
-    struct measure now = {number_after(text, "Function Size: "), number_after(text, "RRegs: "), -1};
-    bool is_machine = !strstr(text, "Module Size: ");
+    int size = number_after(text, "Function Size: "), live_registers = number_after(text, "RRegs: ");
     *strchrnul(function, '\t') = '\0';
     survey->function = function;
     struct measure *before = measure_of(survey, function);
+    struct measure now = {size, live_registers, -1, before->selected};
     struct pass *latest = survey->passes.len ? &vec_last(&survey->passes) : NULL;
     struct pass *cause = before->suspect < 0 ? NULL : &survey->passes.items[before->suspect];
     if (latest && survey->awaits_verdict && str_equal(latest->name, name)) {
         cause = cause ? cause : latest;
         latest->function = function;
-        latest->is_machine |= is_machine;
         latest->size = now.size;
         latest->live_registers = now.live_registers;
         survey->awaits_verdict = false;

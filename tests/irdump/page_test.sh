@@ -14,6 +14,7 @@ test_the_page_works_and_source_stays_text() {
     printf '// not UTF-8: \xff\n' >>row_sum.cu
     expect_status 0 irdump html row_sum.cu --nvrtc --arch sm_90 --snapshots 3
     expect_no_match 'https?://' row_sum.cu.html
+    if cuda_is_at_least 12.6; then expect_match '"flames":\[\[' row_sum.cu.html; fi
     expect_equal "$(run_in_page row_sum.cu.html "$scripts/page_checks.js")" passed
     expect_status 2 irdump html row_sum.cu --snapshots 0 -o row_sum.cu
     expect_stderr 'is the input'

@@ -16,6 +16,9 @@ test_find_names_the_unroller_in_few_compiles() {
     expect_stdout 'not the IR in mid-pipeline'
     expect_stdout "^ *$pass .*Unroll loops +row_sum<float, 4>"
     expect_no_stdout 'row_sum<int'
+    expect_status 0 irdump passes dump --kernel float --json -
+    expect_json '[.passes[] | select(.name == "Global Value Numbering").machine] | unique == [false]'
+    expect_json '[.passes[] | select(.name | startswith("Machine")).machine] | unique == [true]'
     expect_status 0 irdump passes dump --kernel float --diff "$pass"
     expect_stdout '^- .* = phi '
     expect_status 0 irdump passes dump --kernel float --at $((pass - 1)) --line 5
@@ -63,7 +66,9 @@ test_the_newer_pipeline_says_what_it_lacks() {
     irdump "$cases/row_sum.cu" --nvrtc --arch sm_100 -o dump >/dev/null
     expect_status 0 irdump passes dump
     expect_stdout "only the back end's passes can be switched off"
-    expect_stdout 'Global Value Numbering'
+    expect_stdout 'Global Value Numbering| gvn '
+    expect_status 0 irdump passes dump --json -
+    expect_json '(.passes[0].machine | not) and .passes[-1].machine'
     expect_status 0 irdump show mir dump --line 13
     expect_stdout 'store .* addrspace 3'
 }

@@ -37,9 +37,14 @@ try {
   document.getElementById("toggle-flames").click();
   const canvas = document.getElementById("flame-canvas"), box = canvas.getBoundingClientRect();
   const middle = {clientX: box.left + box.width / 4, clientY: box.top + 5};
-  check(canvas.getContext("2d").getImageData(0, 5, canvas.width, 1).data.some(Boolean), "the flame graph is drawn");
   canvas.dispatchEvent(new MouseEvent("mousemove", middle));
-  check(/ ms, /.test(document.getElementById("flame-detail").textContent), "a bar tells its time");
+  const detail = document.getElementById("flame-detail").textContent;
+  if (data.flames.length) {
+    check(canvas.getContext("2d").getImageData(0, 5, canvas.width, 1).data.some(Boolean), "the flame graph is drawn");
+    check(/ ms, /.test(detail), "a bar tells its time");
+  } else {
+    check(detail.includes("time trace"), "the page says why it has no flame graph");
+  }
 
   const paper = getComputedStyle(document.body).backgroundColor;
   document.getElementById("toggle-theme").click();
