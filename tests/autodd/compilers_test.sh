@@ -9,7 +9,7 @@ write_shared_overflow() {
     cat >a.cu <<'SOURCE'
 __device__ int twice(int x) { return 2 * x; }
 __global__ void fine(int *p) { *p = twice(*p); }
-__global__ void big(int *p) { __shared__ volatile int s[20000]; s[0] = 1; }
+__global__ void big(int *p) { __shared__ volatile int s[80000]; s[0] = 1; }
 SOURCE
 }
 
@@ -30,7 +30,6 @@ test_a_ptxas_failure_goes_on_in_ptx() {
     mkdir 'odd "$dir'
     cd 'odd "$dir'
     write_shared_overflow
-    ! nvcc -arch=sm_80 -cubin a.cu 2>/dev/null || skip "this nvcc drops shared memory that is never read"
     expect_status 0 reduce a.cu --to-ptx --keep-flags -- -arch=sm_80 -cubin
     expect_stderr '^Failure: ptxas .*too much shared data'
     expect_no_match twice a.min.cu

@@ -5,7 +5,7 @@ set -euxo pipefail
 cat >kernel.cu <<'END'
 __device__ float twice(float x) { return 2 * x; }
 __global__ void scale(float *out) {
-    __shared__ float tile[20000];
+    __shared__ float tile[80000];
     tile[threadIdx.x] = twice(out[threadIdx.x]);
     __syncthreads();
     out[threadIdx.x] = tile[threadIdx.x ^ 1];
@@ -15,7 +15,7 @@ autodd kernel.cu --time-limit 15 -- -arch=sm_80 -cubin
 grep -q __shared__ kernel.min.cu
 [ "$(grep -c twice kernel.min.cu)" = 0 ]
 
-sed -i 's/20000/256/' kernel.cu
+sed -i 's/80000/256/' kernel.cu
 irdump kernel.cu -o dump -- -arch=sm_80
 irdump show ptx dump >ptx.txt
 grep -q 'st\.shared' ptx.txt
