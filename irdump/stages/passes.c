@@ -6,7 +6,7 @@
 
 struct measure {
     int size, live_registers;
-    int suspect; // a pass since the last report that may have changed the function without one, or -1
+    int suspect;   // a pass since the last report that may have changed the function without one, or -1
     bool selected; // instruction selection has run, so the function's later passes work on machine IR
 };
 
