@@ -9,6 +9,7 @@ include(GNUInstallDirs)
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Unpacked.cmake)
 
 add_subdirectory(common)
 add_subdirectory(assert_close)

@@ -44,6 +44,13 @@ test_the_libraries_are_versioned_and_export_only_kerf_names() {
     done
 }
 
+test_nothing_is_loaded_from_the_checkout() {
+    install_kerf
+    expect_status 0 env -u LD_LIBRARY_PATH ldd "$prefix"/bin/* "$libdir"/libkerf_*.so
+    expect_stdout libjansson
+    expect_equal "$(grep -F -e "=> $KERF_SOURCE/" -e 'not found' "$CAPTURE/stdout")" ""
+}
+
 test_the_installed_programs_do_their_jobs() {
     need nvcc
     install_kerf
