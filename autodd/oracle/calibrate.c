@@ -197,7 +197,8 @@ static enum calibration validate_as_told(struct oracle *oracle, struct findings 
 static void list_levels(struct oracle *oracle) {
     struct level level = {
         .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
-        .unguarded = oracle->signature.kind == SIGNATURE_DIFFERS,
+        .fewer_guards = oracle->signature.kind == SIGNATURE_DIFFERS,
+        .rebuilt = oracle->run.plain,
         .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
     };
     bool has_quick_clang = oracle->quick_validator.words.len;
@@ -213,7 +214,8 @@ static void list_levels(struct oracle *oracle) {
         oracle->levels[oracle->level_count++] = level;
     }
     level.quick_clang = has_quick_clang;
-    if (!level.replayed && (level.short_bound || level.unguarded || level.one_queue || level.quick_clang))
+    if (!level.replayed &&
+        (level.short_bound || level.fewer_guards || level.rebuilt || level.one_queue || level.quick_clang))
         oracle->levels[oracle->level_count++] = level;
 }
 
@@ -255,7 +257,7 @@ static int suspicion_samples(const struct oracle *oracle) {
     if (!oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER)
         return 0;
     return (int)fmin(SUSPICION_SAMPLES,
-                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_lanes(oracle));
+                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_real_lanes(oracle));
 }
 
 static enum calibration check_steadiness(struct oracle *oracle, const struct test *test,

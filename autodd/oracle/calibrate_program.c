@@ -1,5 +1,8 @@
 #include "autodd/oracle/calibrate_program.h"
 
+#include <math.h>
+
+#include "autodd/oracle/guards.h"
 #include "autodd/oracle/program.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
@@ -7,6 +10,9 @@
 
 #define LEAST_BUILD_TIMEOUT 30.0
 #define LEAST_RUN_TIMEOUT 1.0
+// A kernel that never ends holds up every test, and a turn leaves out the start of CUDA, so it can be short.
+#define LEAST_TURN 0.5
+#define TURN_FACTOR 2
 
 static enum calibration no_failure(struct findings *findings, const char *why) {
     error_set(&findings->error, "%s", why);
@@ -15,13 +21,13 @@ static enum calibration no_failure(struct findings *findings, const char *why) {
 
 static enum calibration build_input(struct oracle *oracle, const struct test *test, struct observation *build,
                                     struct findings *findings) {
-    struct worker *worker = &oracle->workers[0];
-    if (!program_build(oracle, worker, test, BUILD_PLAIN, build))
+    int failed = build_both(oracle, &oracle->workers[0], test, build);
+    if (failed == BUILD_PLAIN)
         return no_failure(findings, "the program does not build; to reduce that failure, leave out --run");
-    program_list_warnings(build, &oracle->run.warnings);
-    if (oracle->spec.differs_from && !program_build(oracle, worker, test, BUILD_REFERENCE, build))
+    if (failed == BUILD_REFERENCE)
         return no_failure(findings, "the program does not build with the flags of --differs-from");
-    oracle->limits = (struct limits){.timeout = 10 * build->seconds + LEAST_BUILD_TIMEOUT,
+    build_list_warnings(build, &oracle->run.warnings);
+    oracle->limits = (struct limits){.timeout = 20 * build->seconds + LEAST_BUILD_TIMEOUT,
                                      .memory = oracle->limits.memory};
     observation_release(build);
     return CALIBRATED;
@@ -59,49 +65,69 @@ static enum calibration find_run_failure(struct oracle *oracle, const struct tes
 }
 
 // A sanitizer that cannot run even the input is no guard; one that objects to the input is news for the user.
-static enum calibration choose_guard(struct oracle *oracle, const struct test *test, enum guard guard,
-                                     const struct strbuf *expected, struct observation *run,
-                                     struct findings *findings) {
-    const char *name = guard == GUARD_HOST ? "the host compiler's sanitizers" : "compute-sanitizer";
-    if (program_passes_guard(oracle, &oracle->workers[0], test, guard, expected, run)) {
-        oracle->run.guards |= 1U << guard;
-        return CALIBRATED;
-    }
+static enum calibration explain_objection(enum guard guard, const struct observation *run,
+                                          struct findings *findings) {
+    if (guard == GUARD_REPEAT)
+        return no_failure(findings, "the reference build prints something else each time it runs");
     for (struct line rest = {run->output.data, run->output.len}, line; line_next(&rest, &line);) {
         if (message_rank(line) == MESSAGE_CRASH) {
             error_set(&findings->error,
                       "the reference build has undefined behaviour, by %s; fix that, or reduce it with --run",
-                      name);
+                      guard_name(guard));
             return CALIBRATION_NO_FAILURE;
         }
     }
     strlist_add_owned(&findings->notes, xformat("the reference build does not work the same under %s, so "
                                                 "tests go without that guard",
-                                                name));
+                                                guard_name(guard)));
     return CALIBRATED;
 }
 
+static bool passes_with_milder_poison(struct oracle *oracle, const struct test *test,
+                                      const struct strbuf *expected) {
+    struct guard_runs runs = {0};
+    oracle->run.poison = POISON_FILL;
+    guards_run(oracle, &oracle->workers[0], test, 1U << GUARD_UNSET, true, expected, &runs);
+    bool passes = !runs.objections;
+    guard_runs_release(&runs);
+    return passes;
+}
+
+// Adds to `output` what a guard printed that refuses the input.
 static enum calibration choose_guards(struct oracle *oracle, const struct test *test,
-                                      const struct strbuf *expected, struct observation *run,
+                                      const struct strbuf *expected, struct strbuf *output,
                                       struct findings *findings) {
     struct run_setup *setup = &oracle->run;
-    if (!program_passes_guard(oracle, &oracle->workers[0], test, GUARD_REPEAT, expected, run))
-        return no_failure(findings, "the reference build prints something else each time it runs");
-    setup->guards = 1U << GUARD_REPEAT;
+    bool on_gpu = setup->gpus->names.len;
     setup->objections = xcalloc(1, sizeof *setup->objections);
+    setup->poison = POISON_TRAP;
+    setup->guards = 1U << GUARD_REPEAT | 1U << GUARD_HOST | (setup->sanitizer_path ? SANITIZER_GUARDS : 0) |
+                    (setup->reference && on_gpu ? 1U << GUARD_UNSET : 0);
+    struct guard_runs runs = {0};
+    guards_run(oracle, &oracle->workers[0], test, setup->guards, true, expected, &runs);
+    // Kernels may load what they then mask out.
+    if (runs.objections >> GUARD_UNSET & 1 && passes_with_milder_poison(oracle, test, expected))
+        runs.objections &= ~(1U << GUARD_UNSET);
     enum calibration outcome = CALIBRATED;
-    for (enum guard guard = GUARD_HOST; outcome == CALIBRATED && guard < GUARD_COUNT; guard++)
-        if (guard == GUARD_HOST || setup->sanitizer_path)
-            outcome = choose_guard(oracle, test, guard, expected, run, findings);
-    if (setup->gpus->names.len && !setup->sanitizer_path)
-        strlist_add(&findings->notes, "compute-sanitizer is missing, so device code goes unguarded");
+    for (enum guard guard = 0; outcome == CALIBRATED && guard < GUARD_COUNT; guard++) {
+        const struct observation *run = &runs.runs[guard];
+        if (runs.objections >> guard & 1 && (outcome = explain_objection(guard, run, findings)))
+            strbuf_add(output, strbuf_text(&run->output), run->output.len);
+    }
+    setup->guards &= ~runs.objections;
+    // Deleting device code trips these so often that waiting for a rollback would cost more.
+    setup->shortcut_guards =
+        setup->guards & (1U << GUARD_UNSET | 1U << GUARD_MEMCHECK | 1U << GUARD_RACECHECK);
+    if (on_gpu && !setup->sanitizer_path)
+        strlist_add(&findings->notes, "compute-sanitizer is missing, so device code goes without its guards");
+    guard_runs_release(&runs);
     return outcome;
 }
 
 static enum calibration find_difference(struct oracle *oracle, const struct test *test,
                                         struct observation *run, struct findings *findings) {
     struct worker *worker = &oracle->workers[0];
-    struct observation reference = {0}, guard = {0};
+    struct observation reference = {0};
     struct strbuf summary = {0};
     enum calibration outcome = CALIBRATED;
     if (!program_run(oracle, worker, test, BUILD_REFERENCE, NULL, &reference))
@@ -120,12 +146,10 @@ static enum calibration find_difference(struct oracle *oracle, const struct test
     }
     if (summary.len)
         strlist_add_owned(&findings->notes, xformat("the numbers printed: %s", summary.data));
-    if (outcome == CALIBRATED &&
-        (outcome = choose_guards(oracle, test, &reference.printed, &guard, findings)))
-        strbuf_add(&run->output, strbuf_text(&guard.output), guard.output.len);
+    if (outcome == CALIBRATED)
+        outcome = choose_guards(oracle, test, &reference.printed, &run->output, findings);
     run->seconds += reference.seconds;
     strbuf_release(&summary);
-    observation_release(&guard);
     observation_release(&reference);
     return outcome;
 }
@@ -148,8 +172,11 @@ enum calibration calibrate_program(struct oracle *oracle, const struct test *tes
         return CALIBRATION_ERROR;
     enum calibration outcome = build_input(oracle, test, first, findings);
     if (outcome == CALIBRATED)
+        builds_plan(oracle);
+    if (outcome == CALIBRATED)
         outcome = (spec->differs_from ? find_difference : find_run_failure)(oracle, test, first, findings);
     if (outcome == CALIBRATED)
         setup->limits = calibration_limits(oracle, first, LEAST_RUN_TIMEOUT);
+    setup->turn = spec->timeout ? spec->timeout : fmax(LEAST_TURN, TURN_FACTOR * first->seconds);
     return outcome;
 }

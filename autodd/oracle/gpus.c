@@ -12,6 +12,7 @@
 
 struct gpu_request {
     uint64_t rank;
+    int load;
 };
 
 static void list_gpus(struct strlist *names) {
@@ -32,7 +33,7 @@ static void list_gpus(struct strlist *names) {
 struct gpus *gpus_find(void) {
     struct gpus *gpus = xcalloc(1, sizeof *gpus);
     list_gpus(&gpus->names);
-    gpus->busy = xcalloc(gpus->names.len + 1, sizeof *gpus->busy);
+    gpus->load = xcalloc(gpus->names.len + 1, sizeof *gpus->load);
     pthread_mutex_init(&gpus->lock, NULL);
     pthread_cond_init(&gpus->freed, NULL);
     return gpus;
@@ -71,7 +72,7 @@ void gpus_free(struct gpus *gpus) {
     pthread_mutex_destroy(&gpus->lock);
     strlist_release(&gpus->names);
     vec_release(&gpus->waiting);
-    free(gpus->busy);
+    free(gpus->load);
     free(gpus);
 }
 
@@ -79,22 +80,21 @@ static size_t free_gpu_for(const struct gpus *gpus, const struct gpu_request *re
     for (size_t i = 0; i < gpus->waiting.len; i++)
         if (gpus->waiting.items[i]->rank < request->rank)
             return NO_GPU;
-    for (size_t i = 0; i < gpus->names.len; i++)
-        if (!gpus->busy[i])
-            return i;
-    return NO_GPU;
+    size_t idlest = 0;
+    for (size_t i = 1; i < gpus->names.len; i++)
+        idlest = gpus->load[i] < gpus->load[idlest] ? i : idlest;
+    return gpus->load[idlest] + request->load <= GATED_RUNS_PER_GPU ? idlest : NO_GPU;
 }
 
 // Whoever waits has a holder ahead of it, whose release wakes it to see whether it was cancelled.
-static size_t acquire(struct gpus *gpus, uint64_t rank, const struct worker *worker) {
-    struct gpu_request request = {rank};
+static size_t acquire(struct gpus *gpus, struct gpu_request request, const struct worker *worker) {
     size_t gpu = NO_GPU;
     pthread_mutex_lock(&gpus->lock);
     vec_push(&gpus->waiting, &request);
     while (!worker_stopped(worker) && (gpu = free_gpu_for(gpus, &request)) == NO_GPU)
         pthread_cond_wait(&gpus->freed, &gpus->lock);
     if (gpu != NO_GPU)
-        gpus->busy[gpu] = true;
+        gpus->load[gpu] += request.load;
     size_t own = 0;
     while (gpus->waiting.items[own] != &request)
         own++;
@@ -105,12 +105,14 @@ static size_t acquire(struct gpus *gpus, uint64_t rank, const struct worker *wor
     return gpu;
 }
 
-bool gpus_run(struct gpus *gpus, uint64_t rank, struct worker *worker, struct launch launch,
-              struct observation *observation) {
+bool gpus_run(struct gpus *gpus, uint64_t rank, const struct gate *gate, struct worker *worker,
+              struct launch launch, struct observation *observation) {
     if (!gpus->names.len)
         return worker_run(worker, &launch, observation);
+    // A helper's run is a guard of a success, which is worth more than any new test.
+    struct gpu_request request = {worker->leader ? 0 : rank, gate ? 1 : GATED_RUNS_PER_GPU};
     worker->queued = true;
-    size_t gpu = acquire(gpus, rank, worker);
+    size_t gpu = acquire(gpus, request, worker);
     worker->queued = false;
     if (gpu == NO_GPU) {
         observation->end = PROCESS_INTERRUPTED;
@@ -120,11 +122,16 @@ bool gpus_run(struct gpus *gpus, uint64_t rank, struct worker *worker, struct la
     if (launch.env)
         strlist_add_all(&env, launch.env);
     strlist_add_owned(&env, xformat("CUDA_VISIBLE_DEVICES=%s", gpus->names.items[gpu]));
+    if (gate) {
+        strlist_add_owned(&env, xformat("AUTODD_GATE=%s/gpu%zu.lock", gate->dir, gpu));
+        strlist_add_owned(&env, xformat("AUTODD_TURN=%.0f", 1000 * gate->turn));
+        launch.limits.timeout += GATED_RUNS_PER_GPU * launch.limits.timeout; // the wait for its turn
+    }
     launch.env = &env;
     bool ok = worker_run(worker, &launch, observation);
     strlist_release(&env);
     pthread_mutex_lock(&gpus->lock);
-    gpus->busy[gpu] = false;
+    gpus->load[gpu] -= request.load;
     pthread_cond_broadcast(&gpus->freed);
     pthread_mutex_unlock(&gpus->lock);
     return ok;

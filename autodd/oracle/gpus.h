@@ -6,9 +6,18 @@
 
 #include "autodd/oracle/worker.h"
 
+// More programs than this start CUDA no sooner together.
+enum { GATED_RUNS_PER_GPU = 6 };
+
+// For a program that holds gate.inc: it starts early, and waits there until the GPU is free.
+struct gate {
+    const char *dir; // for the locks
+    double turn;     // seconds
+};
+
 struct gpus {
     struct strlist names; // as CUDA_VISIBLE_DEVICES has them; empty without a GPU
-    bool *busy;
+    int *load;            // of each, in runs under way; one without a gate counts as GATED_RUNS_PER_GPU
     VEC(const struct gpu_request *) waiting;
     struct process *keeper;
     pthread_mutex_t lock;
@@ -20,6 +29,7 @@ void gpus_free(struct gpus *gpus);
 // Keeps an idle context on each GPU, with which other processes start CUDA in half the time.
 void gpus_keep_warm(struct gpus *gpus);
 
-// Like worker_run(), once a GPU is free; at once on a machine without one. Lower ranks go first.
-bool gpus_run(struct gpus *gpus, uint64_t rank, struct worker *worker, struct launch launch,
-              struct observation *observation);
+// Like worker_run(), once a GPU is free; at once on a machine without one. Lower ranks go first. `gate` is
+// NULL for a program without one.
+bool gpus_run(struct gpus *gpus, uint64_t rank, const struct gate *gate, struct worker *worker,
+              struct launch launch, struct observation *observation);

@@ -18,7 +18,7 @@
 #define SHORT_BOUND_LEAST 1.0
 
 // A test that runs a program spends most of its time building it.
-enum { LANES_PER_GPU = 4 };
+enum { LANES_PER_GPU = 4, GATED_LANES_PER_GPU = 2 * GATED_RUNS_PER_GPU };
 
 static enum sandbox_style style_for(const struct failure_spec *spec, const struct command *command) {
     if (command->kind == COMMAND_SCRIPT)
@@ -66,6 +66,8 @@ void oracle_release(struct oracle *oracle) {
     signature_release(&oracle->signature);
     replay_release(&oracle->replay);
     gpus_free(oracle->run.gpus);
+    rebuild_free(oracle->run.plain);
+    rebuild_free(oracle->run.reference);
     free(oracle->run.sanitizer_path);
     free(oracle->run.objections);
     strlist_release(&oracle->run.reference_flags);
@@ -78,9 +80,17 @@ bool oracle_mend_shortcut(struct oracle *oracle) {
     return oracle->run.shortcut_guards != before;
 }
 
-int oracle_lanes(const struct oracle *oracle) {
-    int lanes = oracle->run.gpus ? LANES_PER_GPU * (int)oracle->run.gpus->names.len : 0;
+static int lanes_given(const struct oracle *oracle, int per_gpu) {
+    int lanes = oracle->run.gpus ? per_gpu * (int)oracle->run.gpus->names.len : 0;
     return lanes && lanes < oracle->worker_count ? lanes : oracle->worker_count;
+}
+
+int oracle_lanes(const struct oracle *oracle) {
+    return lanes_given(oracle, oracle->run.has_gate ? GATED_LANES_PER_GPU : LANES_PER_GPU);
+}
+
+int oracle_real_lanes(const struct oracle *oracle) {
+    return lanes_given(oracle, LANES_PER_GPU);
 }
 
 bool oracle_stage(const struct oracle *oracle, struct worker *worker, const struct test *test) {
@@ -180,7 +190,7 @@ static enum verdict judge(const struct oracle *oracle, struct worker *worker, co
                           bool repeat, struct strbuf *output) {
     struct observation observation = {0};
     bool kept = !oracle->spec.run ||
-                (oracle_stage(oracle, worker, test) && program_build_all(oracle, worker, test, &observation));
+                (oracle_stage(oracle, worker, test) && build_for_test(oracle, worker, test, &observation));
     kept = kept && (repeat ? fails_as_often : fails_once)(oracle, worker, test, &observation) &&
            is_valid(oracle, worker, test, &observation);
     if (output) {

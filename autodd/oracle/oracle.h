@@ -4,6 +4,7 @@
 
 #include "autodd/oracle/gpus.h"
 #include "autodd/oracle/printout.h"
+#include "autodd/oracle/rebuild.h"
 #include "autodd/oracle/replay.h"
 #include "autodd/oracle/signature.h"
 
@@ -27,15 +28,12 @@ struct level {
     enum prelude prelude;
     bool short_bound; // a fraction of --hang
     bool quick_clang;
-    bool unguarded; // no checks for undefined behaviour but run_setup.shortcut_guards
-    bool one_queue; // programs get one hardware queue, which starts CUDA sooner
+    bool fewer_guards; // only run_setup.shortcut_guards
+    bool rebuilt;      // see rebuild.h
+    bool one_queue;    // programs get one hardware queue, which starts CUDA sooner
 };
 
 enum { MAX_LEVELS = PRELUDE_COUNT + 1 };
-
-// The checks against undefined behaviour. Each reruns the reference build, which must end well and print the
-// same.
-enum guard { GUARD_REPEAT, GUARD_HOST, GUARD_MEMCHECK, GUARD_INITCHECK, GUARD_RACECHECK, GUARD_COUNT };
 
 // How the failure shows when a program runs.
 struct run_setup {
@@ -44,10 +42,13 @@ struct run_setup {
     char *sanitizer_path;
     const char *sanitizer_tool; // if the failure needs one
     struct strlist reference_flags;
+    struct rebuild *plain, *reference; // NULL unless nvcc builds them
+    bool has_gate;                     // in those; see struct gate
+    double turn;
+    enum poison poison;
     enum printout_match mismatch;
-    // Sets of guards, a bit for each: those that work here, those that the shortcut applies too, and those
-    // that
-    // have objected to some candidate.
+    // Sets of guards (see guards.h), a bit for each: those that work here, those that the shortcut applies
+    // too, and those that have objected to some candidate.
     unsigned guards, shortcut_guards;
     atomic_uint *objections;
     struct strlist warnings; // of undefined behaviour, that the input's build has already
@@ -93,11 +94,13 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
                  const char *input, const char *name, int workers, struct error *error);
 void oracle_release(struct oracle *oracle);
 
-// After a shortcut has misled, mends it if the cause is known. No test may be running.
+// After a shortcut has misled, mends it if a guard has objected that it lacks. No test may be running.
 bool oracle_mend_shortcut(struct oracle *oracle);
 
 // How many tests make headway at once: fewer than the workers, if they have to share GPUs.
 int oracle_lanes(const struct oracle *oracle);
+// The same for real tests, whose programs have no gate.
+int oracle_real_lanes(const struct oracle *oracle);
 
 // Replaces `output`, unless it is NULL, with what the test printed.
 enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, const struct test *test,

@@ -104,9 +104,7 @@ bool replay_init(struct replay *replay, const struct command *command, const cha
     *replay = (struct replay){.file = file};
     struct strlist argv = {0};
     command_expand(command, file, SANDBOX_SCRATCH, &argv);
-    strlist_add(&argv, "--keep");
-    strlist_add(&argv, "--keep-dir=" SANDBOX_SCRATCH);
-    bool ok = nvcc_plan_query(&replay->plan, &argv, worker->sandbox.work_dir, error);
+    bool ok = worker_query_plan(worker, &argv, SANDBOX_SCRATCH, &replay->plan, error);
     strlist_release(&argv);
     size_t step = ok ? find_step(&replay->plan, target) : NO_STEP;
     if (ok && step == NO_STEP)

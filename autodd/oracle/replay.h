@@ -13,8 +13,8 @@ struct replay {
     VEC(size_t) chain; // indices of the steps to run; empty when there is no replay
     char *preludes[PRELUDE_COUNT];
     const char *file;
-    bool
-        one_preprocess; // only the first step reads the source, and its output can be made from a cached head
+    // Only the first step reads the source, and its output can be made from a cached head.
+    bool one_preprocess;
 };
 
 // Plans for the step named `target`, and writes the preludes to `dir`. The plan suits every worker.

@@ -3,14 +3,49 @@
 #include <math.h>
 
 #include "common/base/alloc.h"
+#include "common/base/parallel.h"
 #include "common/base/str.h"
 
-#define CANCEL_POLL_SECONDS 0.02
+#define CANCEL_POLL_SECONDS 0.01
 
 enum { MAX_MESSAGES = 1 << 20, MAX_PRINTED = 64 << 20 };
 
 bool worker_stopped(const struct worker *worker) {
-    return worker->cancelled || worker->broken || process_interrupted();
+    return worker->cancelled || worker->broken || process_interrupted() ||
+           (worker->leader && worker_stopped(worker->leader));
+}
+
+struct crew {
+    struct worker *helpers;
+    size_t size;
+    bool (*do_part)(void *context, struct worker *helper, size_t part);
+    void *context;
+    atomic_bool failed;
+};
+
+static void run_part(void *context, size_t part) {
+    struct crew *crew = context;
+    if (crew->do_part(crew->context, &crew->helpers[part], part))
+        return;
+    crew->failed = true;
+    for (size_t i = 0; i < crew->size; i++)
+        crew->helpers[i].cancelled = true;
+}
+
+bool worker_share_out(struct worker *worker, size_t parts,
+                      bool (*do_part)(void *context, struct worker *helper, size_t part), void *context) {
+    struct crew crew = {xcalloc(parts, sizeof *crew.helpers), parts, do_part, context, false};
+    for (size_t i = 0; i < parts; i++)
+        crew.helpers[i] = (struct worker){.sandbox = worker->sandbox, .leader = worker};
+    parallel_for(parts, (int)parts, run_part, &crew);
+    for (size_t i = 0; i < parts; i++) {
+        if (crew.helpers[i].broken) {
+            worker->broken = true;
+            worker->error = crew.helpers[i].error;
+        }
+    }
+    free(crew.helpers);
+    return !crew.failed;
 }
 
 bool worker_wait(struct worker *worker, struct process *child) {
@@ -32,6 +67,17 @@ struct process_spec worker_spec(const struct worker *worker, struct limits limit
         .memory_limit = limits.memory,
         .output_limit = MAX_MESSAGES,
     };
+}
+
+bool worker_query_plan(const struct worker *worker, const struct strlist *nvcc, const char *dir,
+                       struct nvcc_plan *plan, struct error *error) {
+    struct strlist argv = {0};
+    strlist_add_all(&argv, nvcc);
+    strlist_add(&argv, "--keep");
+    strlist_add_owned(&argv, xformat("--keep-dir=%s", dir));
+    bool ok = nvcc_plan_query(plan, &argv, worker->sandbox.work_dir, error);
+    strlist_release(&argv);
+    return ok;
 }
 
 static void add_verbose_flag(struct strlist *env) {

@@ -81,4 +81,31 @@ test_a_preprocessed_file_is_a_valid_input() {
     expect_match 'static assertion failed with "boom"' <(nvcc -ptx a.min.cu 2>&1)
 }
 
+test_cheap_builds_carry_new_device_code_and_take_turns() {
+    # With no GPU, a program can still look for its kernel's PTX in itself. It notes a run beside its own.
+    cat >a.cu <<SOURCE
+// autodd: freeze-start
+__global__ void k() {
+// autodd: end-freeze
+    asm("pmevent 3;");
+    asm("pmevent 7;");
+// autodd: freeze-start
+}
+#include <cstdio>
+#include <cstdlib>
+int main() {
+    system("mkdir $PWD/busy || touch $PWD/overlap; [ -z \"\$AUTODD_TURN\" ] || touch $PWD/gated; sleep 0.05; rmdir $PWD/busy");
+    printf("%d\\n", system("grep -qa 'pmevent [7]' /proc/\$PPID/exe") ? 0 : SIGN);
+}
+// autodd: end-freeze
+SOURCE
+    CUDA_VISIBLE_DEVICES=4 expect_status 0 reduce a.cu -j3 --differs-from '-USIGN -DSIGN=2' -- -DSIGN=1 -Xfatbin=-compress=false
+    expect_match 'pmevent 7' a.min.cu
+    expect_no_match 'pmevent 3' a.min.cu
+    expect_equal "$(result rollbacks)" 0
+    [ -e gated ] || fail "no program had a gate"
+    [ ! -e overlap ] || fail "two runs shared the GPU"
+    expect_no_match 'check for unset memory' "$CAPTURE/stderr"
+}
+
 run_tests

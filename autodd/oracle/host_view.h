@@ -1,0 +1,8 @@
+// What the host compiler gets to see of a CUDA source, as far as its tokens tell.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// A hash of the tokens, less the bodies of kernels and all of functions that are only for the device.
+uint64_t host_view_hash(const char *text, size_t len);
