@@ -75,6 +75,10 @@ void candidate_add_file(struct candidate *candidate, const char *name, const cha
     source->name = xstrdup(name);
     source->text = xmemdup(len ? text : "", len);
     source->len = len;
+    // The preprocessor ends a line at a lone CR, and nothing here need know that.
+    for (char *cr = source->text; (cr = memchr(cr, '\r', len - (size_t)(cr - source->text))); cr++)
+        if (cr[1] != '\n')
+            *cr = '\n';
     source->tokens = count_tokens(source->text, len);
     source->hash = XXH3_64bits_withSeed(source->text, len, XXH3_64bits(name, strlen(name)));
     vec_push(&source->origins, (struct origin_run){0, source->hash});

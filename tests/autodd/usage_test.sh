@@ -40,6 +40,13 @@ test_the_input_is_never_a_target() {
     done
 }
 
+test_a_lone_carriage_return_ends_a_line() {
+    printf '// a comment\rint unused;\r#define N 2\rstatic_assert(N == 3, "odd");\rint more;\r' >a.cu
+    expect_status 0 reduce a.cu --keep-flags --err-msg 'failed: odd' -- g++ -x c++ -fsyntax-only {}
+    expect_no_match 'unused|more' a.min.cu
+    expect_match '^static_assert' a.min.cu
+}
+
 test_binary_and_bottomless_files_are_refused() {
     printf 'int a;\0' >binary.cu
     refuses 'binary file' binary.cu
