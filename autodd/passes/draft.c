@@ -5,8 +5,11 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "autodd/passes/analysis/hazards.h"
 #include "autodd/passes/syntax/directives.h"
 #include "common/base/str.h"
+
+#define HAZARD_PRIOR 0.03f
 
 enum { LARGE_RELEASE = 1000 };
 
@@ -210,6 +213,11 @@ static bool locate(const struct pass_context *c, struct replacement *change) {
 struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior) {
     tidy_draft(c);
     size_t count = c->draft.len;
+    enum hazard hazard = c->runs ? hazard_of(c->unit, c->draft.items, count) : HAZARD_NONE;
+    if (hazard == HAZARD_ENDLESS)
+        count = 0;
+    else if (hazard == HAZARD_UNDEFINED)
+        prior *= HAZARD_PRIOR;
     c->draft.len = 0;
     int64_t gain = 0, bytes_saved = 0;
     double released = c->released;

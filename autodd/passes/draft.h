@@ -16,6 +16,7 @@ struct pass_context {
     const uint32_t *hot_before; // see clues.h; may be NULL
     const double *pull_before;  // see pull.h; may be NULL
     struct cut_memory *cuts;
+    bool runs; // the program is run, not only compiled
     const struct pass *pass;
     struct edit_list *out;
     double released;               // by the draft, once prior_of_deletion() has weighed it

@@ -127,7 +127,8 @@ static void drop_comma(struct splice *splice) {
     size_t len = splice->text.len;
     while (len && isspace((unsigned char)splice->text.data[len - 1]))
         len--;
-    if (len && splice->text.data[len - 1] == ',')
+    // With the last base or member initializer goes the colon before them.
+    if (len && (splice->text.data[len - 1] == ',' || (splice->text.data[len - 1] == ':' && old[next] == '{')))
         shorten(splice, len - 1);
 }
 

@@ -51,6 +51,9 @@ void proposer_note_failure(struct proposer *proposer, struct candidate *candidat
 bool proposer_note_rejection(struct proposer *proposer, const struct edit *edit, const char *output,
                              size_t len);
 
+// Says that candidates will be run, so that edits should keep them well defined.
+void proposer_expect_runs(struct proposer *proposer);
+
 // Takes over facts about this candidate or an ancestor. They serve for all the code that survives.
 void proposer_set_facts(struct proposer *proposer, struct facts *facts);
 // Whether facts_collect() is likely to bring new edits: there are no facts yet, or rewrites outdated them.

@@ -12,6 +12,7 @@ const struct pass pass_table[] = {
     {"conditionals", LANGUAGE_CUDA, STAGE_COARSE, propose_conditionals},
     {"declarations", LANGUAGE_CUDA, STAGE_COARSE, propose_declarations},
     {"bodies", LANGUAGE_CUDA, STAGE_COARSE, propose_bodies},
+    {"slices", LANGUAGE_CUDA, STAGE_COARSE, propose_slices},
 
     {"entry-points", LANGUAGE_CUDA, STAGE_MEDIUM, propose_entry_points},
     {"shortcuts", LANGUAGE_CUDA, STAGE_MEDIUM, propose_shortcuts},

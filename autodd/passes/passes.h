@@ -31,6 +31,7 @@ void propose_arguments(struct pass_context *c);
 // semantic/
 void propose_unreachable(struct pass_context *c);
 void propose_declarations_with_uses(struct pass_context *c);
+void propose_slices(struct pass_context *c);
 void propose_stand_ins(struct pass_context *c);
 void propose_parameters(struct pass_context *c);
 void propose_templates(struct pass_context *c);

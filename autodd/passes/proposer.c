@@ -12,6 +12,7 @@ struct proposer {
     uint32_t *hot_before; // these two are for `unit`
     double *pull_before;
     struct cut_memory cuts;
+    bool runs;
 };
 
 struct proposer *proposer_create(void) {
@@ -56,6 +57,7 @@ void proposer_propose_pass(struct proposer *proposer, struct candidate *candidat
     context.hot_before = proposer->hot_before;
     context.pull_before = proposer->pull_before;
     context.cuts = &proposer->cuts;
+    context.runs = proposer->runs;
     pass->propose(&context);
     pass_context_release(&context);
 }
@@ -77,6 +79,10 @@ void proposer_note_failure(struct proposer *proposer, struct candidate *candidat
 bool proposer_note_rejection(struct proposer *proposer, const struct edit *edit, const char *output,
                              size_t len) {
     return cut_memory_learn(&proposer->cuts, edit->key, output, len);
+}
+
+void proposer_expect_runs(struct proposer *proposer) {
+    proposer->runs = true;
 }
 
 void proposer_set_facts(struct proposer *proposer, struct facts *facts) {

@@ -24,6 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         struct candidate *candidate = candidate_create(language);
         candidate_add_file(candidate, "input", (const char *)data, size);
         struct proposer *proposer = proposer_create();
+        if (size % 2)
+            proposer_expect_runs(proposer);
         for (enum pass_stage stage = 0; stage < STAGE_COUNT; stage++) {
             struct edit_list list = {0};
             proposer_propose(proposer, candidate, stage, &list);

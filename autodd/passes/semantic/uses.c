@@ -231,7 +231,8 @@ void draft_stand_in(struct pass_context *c, uint32_t use, bool is_value, const c
     extent.first -=
         is_number && c->at[extent.first - 1].word == '*' && !ends_operand(c->tokens, extent.first - 2);
     uint32_t owner = c->unit->owner[use], after = c->at[extent.end].word;
-    if (c->nodes[owner].kind == NODE_BASE && extent.first == c->nodes[owner].type)
+    if ((c->nodes[owner].kind == NODE_BASE && extent.first == c->nodes[owner].type) ||
+        (c->nodes[owner].kind == NODE_INITIALIZER && extent.first == c->nodes[owner].first))
         draft_delete_node(c, owner);
     else if (is_number && (after == '=' || word_class(after) == WORD_ASSIGN))
         draft_delete(c, extent.first, extent.end + 1);

@@ -24,6 +24,8 @@ static const struct rewrite rewrites[] = {
     {"unreachable", "inline void a() {}\ninline void b() { a(); } // autodd: freeze\n", NULL},
     {"with-uses", "struct A { int x; int y; }; void f(A a) { int b = a.x; g(b); g(a.y); }",
      "struct A { int y; }; void f(A a) { g(a.y); }"},
+    {"with-uses", "int n; struct A { int a, b; A() : a(n), b(n) {} };", "struct A { int a, b; A() {} };"},
+    {"stand-ins", "struct A { int a; A() : a(1) { f(a); } };", "struct A { A() { f(0); } };"},
     {"stand-ins", "struct A {}; A f(A *a);", "int f(int *a);"},
     {"stand-ins", "int g(int); int a = g(1) + 2;", "int a = 0 + 2;"},
     {"parameters", "int f(int a, int b); int f(int a, int b) { return a; } int c = f(1, f(2, 3));",
