@@ -23,9 +23,9 @@ struct belief {
     uint64_t made;      // the hash of the candidate that its success made
     uint32_t tokens_then;
     uint16_t failures, proof_epoch;
-    bool under_test;
-    float proven_odds; // 0 unless it succeeded
-    float doubt;       // from failed batches: the odds are divided by 1 + doubt
+    uint16_t under_test; // by this many jobs
+    float proven_odds;   // 0 unless it succeeded
+    float doubt;         // from failed batches: the odds are divided by 1 + doubt
 };
 
 void beliefs_init(struct beliefs *beliefs) {
@@ -98,7 +98,7 @@ bool beliefs_went_into(const struct beliefs *beliefs, const struct edit *edit, u
 void beliefs_note_offer(struct beliefs *beliefs, const struct edit *edit, const struct candidate *candidate) {
     struct belief *belief = table_find(&beliefs->edits, edit->key);
     if (belief && belief->made == candidate->hash)
-        *belief = (struct belief){0};
+        *belief = (struct belief){.under_test = belief->under_test};
 }
 
 bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit) {
@@ -111,8 +111,13 @@ static struct belief *belief_of(struct beliefs *beliefs, const struct edit *edit
 }
 
 void beliefs_set_under_test(struct beliefs *beliefs, const edit_set *batch, bool under_test) {
-    for (size_t i = 0; i < batch->len; i++)
-        belief_of(beliefs, batch->items[i])->under_test = under_test;
+    for (size_t i = 0; i < batch->len; i++) {
+        struct belief *belief = belief_of(beliefs, batch->items[i]);
+        if (under_test)
+            belief->under_test++;
+        else if (belief->under_test) // unless it was forgotten meanwhile
+            belief->under_test--;
+    }
 }
 
 // Only an edit's first test says something about its pass. `kept` may be a probability.
@@ -146,6 +151,7 @@ void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const st
         .failed_on = base->hash + beliefs->epoch,
         .tokens_then = (uint32_t)base->tokens,
         .failures = belief->failures + (belief->failures < 1000),
+        .under_test = belief->under_test,
     };
 }
 

@@ -29,7 +29,7 @@ static struct strlist missing_names(const struct strbuf *output) {
 }
 
 // Each name is a failure of its own, among the edits that removed it.
-void blame_batch(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base,
+bool blame_batch(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base,
                  const struct strbuf *output) {
     struct strlist names = batch->len > 1 ? missing_names(output) : (struct strlist){0};
     bool *suspected = xcalloc(batch->len, sizeof *suspected), explained = false;
@@ -57,4 +57,5 @@ void blame_batch(struct beliefs *beliefs, const edit_set *batch, const struct ca
     vec_release(&suspects);
     free(suspected);
     strlist_release(&names);
+    return explained;
 }

@@ -4,5 +4,6 @@
 #include "autodd/search/beliefs.h"
 
 // Updates the beliefs about a batch that failed with `output`.
-void blame_batch(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base,
+// Returns whether the errors pointed to some of the edits.
+bool blame_batch(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base,
                  const struct strbuf *output);

@@ -22,9 +22,14 @@ uint64_t hash_of_includes(const struct candidate *candidate) {
     return hash;
 }
 
-void blocker_learn(struct blocker *blocker, const struct candidate *candidate, const struct strbuf *output) {
+void blocker_forget(struct blocker *blocker) {
     free(blocker->name);
-    *blocker = (struct blocker){.tokens = candidate->tokens};
+    *blocker = (struct blocker){0};
+}
+
+void blocker_learn(struct blocker *blocker, const struct candidate *candidate, const struct strbuf *output) {
+    blocker_forget(blocker);
+    blocker->tokens = candidate->tokens;
     for (struct line rest = {output->data, output->len}, line; line_next(&rest, &line);) {
         if (message_rank(line) != MESSAGE_ERROR)
             continue;

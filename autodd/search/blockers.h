@@ -13,6 +13,7 @@ struct blocker {
 
 // Records why `candidate` lost the failure at a cheaper level, printing `output`.
 void blocker_learn(struct blocker *blocker, const struct candidate *candidate, const struct strbuf *output);
+void blocker_forget(struct blocker *blocker);
 bool blocker_holds(const struct blocker *blocker, const struct candidate *candidate);
 
 // 0 when it includes nothing.

@@ -32,15 +32,10 @@ static enum verdict test_at(struct job *job, int level, struct strbuf *output) {
 static void run_test(struct job *job) {
     job->verdict = test_at(job, job->level, &job->output);
     job->real = job->level == 0;
-    if (job->verdict == VERDICT_KEPT && job->cautious && !job->real) {
+    if (job->verdict == VERDICT_KEPT && job->cautious && !job->real && job->kind == JOB_TEST) {
         job->verdict = test_at(job, 0, &job->output);
         job->real = true;
     }
-    double start = clock_seconds();
-    while (job->verdict == VERDICT_KEPT && job->level < job->lightest &&
-           test_at(job, job->level + 1, &job->probe_output) == VERDICT_KEPT)
-        job->level++;
-    job->probe_seconds = clock_seconds() - start;
 }
 
 static void run_confirm(struct job *job) {
@@ -74,7 +69,7 @@ static void run_facts(struct job *job) {
 static void *run_job(void *context) {
     struct job *job = context;
     double start = clock_seconds();
-    (job->kind == JOB_TEST ? run_test : job->kind == JOB_CONFIRM ? run_confirm : run_facts)(job);
+    (job->kind == JOB_FACTS ? run_facts : job->kind == JOB_CONFIRM ? run_confirm : run_test)(job);
     job->seconds = clock_seconds() - start;
     pthread_mutex_lock(&job->pool->lock);
     job->done = true;

@@ -8,6 +8,7 @@
 
 enum job_kind {
     JOB_TEST,
+    JOB_PROBE,   // whether a candidate that fails does so at a cheaper level too
     JOB_CONFIRM, // with the real command, and the comment that goes in front of a saved result
     JOB_FACTS,   // parse with libclang
 };
@@ -17,15 +18,16 @@ struct job {
     struct candidate *candidate;
     bool own_flags; // the candidate's flags replace the command's
 
-    // JOB_TEST
     int level;
-    int lightest; // after a success, go on to cheaper levels, up to this one, while they show the failure
-    bool probing; // there are such levels
-    int first_level;
-    bool cautious; // a shortcut's success counts only if the real command agrees
-    struct proposal *proposal;
+
+    // JOB_TEST
+    bool cautious;             // a shortcut's success counts only if the real command agrees
+    struct proposal *proposal; // of the batch
+    struct proposal *assumed_from;
     edit_set batch, assumed; // see struct choice
     bool long_shot;          // not worth finishing once its base is outdated
+    bool filler;             // started only because a worker was idle
+    bool merging;            // the batch is of proven edits
     size_t generation;
     uint64_t rank; // see struct test
 
@@ -33,11 +35,11 @@ struct job {
 
     enum verdict verdict;
     bool real; // the real command gave the verdict
-    struct strbuf output, probe_output;
+    struct strbuf output;
     struct facts *facts;
     struct error error;
     int runs;
-    double seconds, probe_seconds;
+    double started, seconds;
 
     struct pool *pool;
     struct worker *worker;

@@ -12,6 +12,8 @@
 #define FACTS_SHARE 0.15
 // After a cut to this fraction, tests of larger candidates are not worth finishing.
 #define DEEP_CUT 0.7
+// A merge gives way to a newer one during this much of a test's time.
+#define YOUNG_SHARE 0.3
 
 enum { REUSE_TOKENS = 20000 };
 
@@ -23,7 +25,8 @@ void version_set(struct version *version, struct candidate *candidate, int level
 
 void ledger_drop_proposal(struct search *search) {
     proposal_release(search->proposal);
-    search->proposal = NULL;
+    proposal_release(search->ahead);
+    search->proposal = search->ahead = NULL;
 }
 
 void ledger_set_current(struct search *search, struct candidate *candidate, int level) {
@@ -55,6 +58,7 @@ struct job *ledger_new_job(const struct search *search, enum job_kind kind, stru
         .level = search->current.level,
         .cautious = search->cautious,
         .generation = search->generation,
+        .started = clock_seconds(),
     };
     return job;
 }
@@ -64,10 +68,10 @@ void ledger_free_job(struct job *job) {
         return;
     candidate_release(job->candidate);
     proposal_release(job->proposal);
+    proposal_release(job->assumed_from);
     vec_release(&job->batch);
     vec_release(&job->assumed);
     strbuf_release(&job->output);
-    strbuf_release(&job->probe_output);
     if (job->facts)
         facts_free(job->facts);
     free(job);
@@ -98,11 +102,49 @@ static void count_job(struct search_totals *totals, const struct job *job) {
     totals->tests += (size_t)job->runs;
     totals->real_tests += job->real;
     totals->parses += job->kind == JOB_FACTS;
-    totals->probe_seconds += job->probe_seconds;
-    if (job->kind == JOB_TEST)
-        totals->test_seconds += job->seconds - job->probe_seconds;
-    else
-        *(job->kind == JOB_CONFIRM ? &totals->confirm_seconds : &totals->parse_seconds) += job->seconds;
+    double *const seconds[] = {[JOB_TEST] = &totals->test_seconds,
+                               [JOB_PROBE] = &totals->probe_seconds,
+                               [JOB_CONFIRM] = &totals->confirm_seconds,
+                               [JOB_FACTS] = &totals->parse_seconds};
+    *seconds[job->kind] += job->seconds;
+}
+
+// Their edits are on offer again, and will find the verdict cached.
+static void release_twins(struct search *search, uint64_t hash) {
+    for (size_t i = search->twins.len; i-- > 0;) {
+        struct job *twin = search->twins.items[i];
+        if (twin->candidate->hash != hash)
+            continue;
+        beliefs_set_under_test(&search->beliefs, &twin->batch, false);
+        ledger_free_job(twin);
+        search->twins.items[i] = vec_last(&search->twins);
+        search->twins.len--;
+    }
+}
+
+// Successes come in bursts, and each would start a merge with one edit more than the last.
+static void cancel_young_merges(struct search *search) {
+    double born_after = clock_seconds() - YOUNG_SHARE * search->kept_seconds;
+    for (int i = 0; i < search->oracle->worker_count; i++) {
+        struct job *job = search->pool.running[i];
+        if (job && job->merging && job->started > born_after)
+            job->worker->cancelled = true;
+    }
+}
+
+void ledger_start_test(struct search *search, struct job *job) {
+    beliefs_set_under_test(&search->beliefs, &job->batch, true);
+    for (int i = 0; i < search->oracle->worker_count; i++) {
+        const struct job *other = search->pool.running[i];
+        if (other && other->kind == JOB_TEST && other->candidate->hash == job->candidate->hash &&
+            other->level == job->level && !other->worker->cancelled) {
+            vec_push(&search->twins, job);
+            return;
+        }
+    }
+    if (job->merging)
+        cancel_young_merges(search);
+    pool_start(&search->pool, job);
 }
 
 struct job *ledger_wait(struct search *search) {
@@ -110,6 +152,7 @@ struct job *ledger_wait(struct search *search) {
     if (job) {
         count_job(&search->totals, job);
         beliefs_set_under_test(&search->beliefs, &job->batch, false);
+        release_twins(search, job->candidate->hash);
     }
     if (search->state != SEARCH_GOING)
         return job;
@@ -129,7 +172,8 @@ void ledger_drain(struct search *search) {
     search->generation++;
     for (int i = 0; i < search->oracle->worker_count; i++)
         search->oracle->workers[i].cancelled = true;
-    while (ledger_is_running(search, JOB_TEST) || ledger_is_running(search, JOB_CONFIRM))
+    while (ledger_is_running(search, JOB_TEST) || ledger_is_running(search, JOB_PROBE) ||
+           ledger_is_running(search, JOB_CONFIRM))
         ledger_free_job(ledger_wait(search));
     for (int i = 0; i < search->oracle->worker_count; i++)
         search->oracle->workers[i].cancelled = false;
@@ -160,7 +204,7 @@ static void cancel_outdone_tests(struct search *search, size_t tokens_before) {
     for (int i = 0; i < search->oracle->worker_count; i++) {
         struct job *job = search->pool.running[i];
         if (job && job->kind == JOB_TEST &&
-            (job->long_shot || (deep_cut && job->candidate->tokens > tokens) ||
+            (job->long_shot || (deep_cut && DEEP_CUT * (double)job->candidate->tokens > (double)tokens) ||
              (job->worker->queued && tests_ahead_of(search, job) >= lanes)))
             job->worker->cancelled = true;
     }
@@ -188,12 +232,15 @@ static bool assumption_holds(const struct search *search, const struct job *job)
     return true;
 }
 
-// After a merge has failed, the tests that assumed it say nothing.
-static void withdraw_assumptions(struct search *search) {
+// After a merge has failed, the failures of the tests that assumed it say nothing. One that assumed only a
+// small part of it may well succeed.
+static void withdraw_assumptions(struct search *search, const struct job *merge) {
     search->beliefs.epoch++;
-    for (int i = 0; i < search->oracle->worker_count; i++)
-        if (search->pool.running[i] && !assumption_holds(search, search->pool.running[i]))
-            search->pool.running[i]->worker->cancelled = true;
+    for (int i = 0; i < search->oracle->worker_count; i++) {
+        const struct job *job = search->pool.running[i];
+        if (job && !assumption_holds(search, job) && 2 * job->assumed.len > merge->batch.len)
+            job->worker->cancelled = true;
+    }
 }
 
 // In a large file, proposing can take longer than a test. The old edits then serve on, with those that were
@@ -206,12 +253,19 @@ static bool proposal_serves_on(const struct search *search, const struct job *jo
 }
 
 static void absorb_success(struct search *search, struct job *job) {
+    // A cheaper level is worth more than these edits, which get merged there. But it has fewer implicit
+    // headers, so it may need an include that they remove.
+    bool outdated = job->level < search->current.level;
+    if (outdated && hash_of_includes(job->candidate) != hash_of_includes(search->current.candidate))
+        return;
     beliefs_note_success(&search->beliefs, &job->batch, job->candidate);
     beliefs_note_success(&search->beliefs, &job->assumed, job->candidate);
     struct candidate *current = search->current.candidate;
-    if (job->proposal->base != current) // either this or the current candidate will lose edits
+    if (job->proposal->base != current || outdated) // either this or the current candidate will lose edits
         search->merge_stage = latest_stage(
             &job->batch, search->merge_stage > search->last_stage ? search->merge_stage : search->last_stage);
+    if (outdated)
+        return;
     if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost)) {
         // The merge is made already, so its edits would be merged for ever.
         if (!job->runs && job->proposal == search->proposal)
@@ -242,16 +296,26 @@ static void absorb_failure(struct search *search, struct job *job) {
     if (!assumption_holds(search, job))
         return;
     bool was_merge = beliefs_is_proven(&search->beliefs, job->batch.items[0]);
-    blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->output);
+    bool explained = blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->output);
+    // The program had two ways to fail, and other proven edits are likely to take the one that is left.
+    if (was_merge && !explained)
+        beliefs_doubt_proofs(&search->beliefs);
     if (was_merge)
-        withdraw_assumptions(search);
+        withdraw_assumptions(search, job);
     if (job->batch.len == 1 && proposer_note_rejection(search->proposer, job->batch.items[0],
                                                        strbuf_text(&job->output), job->output.len))
         ledger_drop_proposal(search);
 }
 
+static const char *const verdicts[] = {"lost", "KEPT", "cut"};
+
+void ledger_trace_level(struct search *search, const struct job *job) {
+    if (search->trace)
+        ledger_note(search, "%7.2f %-4s %zu tokens, level %d, %.2f s", clock_seconds() - search->started,
+                    verdicts[job->verdict], job->candidate->tokens, job->level, job->seconds);
+}
+
 static void trace_test(struct search *search, const struct job *job) {
-    static const char *const verdicts[] = {"lost", "KEPT", "cut"};
     struct line error = {"", 0};
     for (struct line rest = {job->output.data, job->output.len}, line;
          job->verdict == VERDICT_LOST && !error.len && line_next(&rest, &line);)
@@ -269,17 +333,13 @@ static void absorb_test(struct search *search, struct job *job) {
     if (job->verdict == VERDICT_CUT_SHORT)
         return;
     bool kept = job->verdict == VERDICT_KEPT;
-    if (kept && job->probing)
-        search->probe_got_through = job->level > job->first_level;
-    if (kept && job->level < job->lightest)
-        blocker_learn(&search->blockers[job->level + 1], job->candidate, &job->probe_output);
     if (job->runs) {
         struct pass_record *record = &search->beliefs.passes[job->batch.items[0]->pass - pass_table];
         record->tests++;
         record->successes += kept;
         record->seconds += job->seconds;
         double *mean = kept ? &search->kept_seconds : &search->lost_seconds;
-        *mean += (*mean ? 0.3 : 1) * (job->seconds - job->probe_seconds - *mean);
+        *mean += (*mean ? 0.3 : 1) * (job->seconds - *mean);
         struct cached_verdict *cached = table_insert(&search->verdicts, job->candidate->hash);
         cached->kept = kept;
         cached->level = job->level;
@@ -287,8 +347,34 @@ static void absorb_test(struct search *search, struct job *job) {
     (kept ? absorb_success : absorb_failure)(search, job);
 }
 
+// The probed candidate takes over even if the search has gone a little further, since the edits that it lacks
+// are proven and merge quickly.
+static void absorb_probe(struct search *search, struct job *job) {
+    ledger_trace_level(search, job);
+    struct candidate *current = search->current.candidate;
+    if (job->verdict == VERDICT_LOST)
+        blocker_learn(&search->blockers[job->level], job->candidate, &job->output);
+    if (job->verdict != VERDICT_KEPT || job->level <= search->current.level ||
+        (double)current->tokens < DEEP_CUT * (double)job->candidate->tokens ||
+        hash_of_includes(current) != hash_of_includes(job->candidate))
+        return;
+    if (job->candidate != current && search->merge_stage < search->last_stage)
+        search->merge_stage = search->last_stage;
+    if (job->candidate == search->confirmed.candidate)
+        search->confirmed.level = job->level;
+    ledger_set_current(search, job->candidate, job->level);
+    // A test with far to go is done sooner if it starts again.
+    for (int i = 0; i < search->oracle->worker_count; i++) {
+        struct job *other = search->pool.running[i];
+        if (other && other->kind <= JOB_PROBE && other->level < job->level &&
+            (other->kind == JOB_PROBE ||
+             other->started + search->kept_seconds > clock_seconds() + job->seconds))
+            other->worker->cancelled = true;
+    }
+}
+
 static void absorb_confirm(struct search *search, struct job *job) {
-    int workers = oracle_lanes(search->oracle);
+    int workers = oracle_real_lanes(search->oracle);
     search->next_confirm =
         clock_seconds() + fmax(job->seconds / (CONFIRM_SHARE * workers) - job->seconds, 0.5);
     if (job->verdict == VERDICT_LOST)
@@ -324,7 +410,9 @@ void ledger_absorb(struct search *search, struct job *job) {
     if (job->kind == JOB_FACTS)
         absorb_facts(search, job);
     else if (job->generation == search->generation)
-        (job->kind == JOB_TEST ? absorb_test : absorb_confirm)(search, job);
+        (job->kind == JOB_TEST    ? absorb_test
+         : job->kind == JOB_PROBE ? absorb_probe
+                                  : absorb_confirm)(search, job);
 }
 
 void ledger_finish_job(struct search *search, struct job *job) {
@@ -339,7 +427,7 @@ void ledger_finish_job(struct search *search, struct job *job) {
         if (done)
             ledger_absorb(search, done);
         ledger_free_job(done);
-        if (started && search->state != SEARCH_GOING && job->kind == JOB_TEST)
+        if (started && search->state != SEARCH_GOING && job->kind <= JOB_PROBE)
             job->worker->cancelled = true;
     }
 }

@@ -16,6 +16,8 @@ void ledger_drop_proposal(struct search *search);
 // The job takes over the reference to the candidate.
 struct job *ledger_new_job(const struct search *search, enum job_kind kind, struct candidate *candidate);
 void ledger_free_job(struct job *job);
+// Takes the job over.
+void ledger_start_test(struct search *search, struct job *job);
 void ledger_start_confirm(struct search *search);
 
 // Waits a moment for a job, shows progress and updates search.state. The caller frees the job.
@@ -31,4 +33,5 @@ void ledger_note_real_success(struct search *search, struct job *job);
 
 bool ledger_lays_code_bare(const struct job *job);
 bool ledger_is_running(const struct search *search, enum job_kind kind);
+void ledger_trace_level(struct search *search, const struct job *job);
 void ledger_note(struct search *search, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -68,9 +68,10 @@ static void add_options(option_vec *options, option_vec *proven, const struct pr
         // An include is few tokens, but makes every test slower.
         if (edit->pass == includes)
             option.gain += INCLUDE_SHARE * (double)proposal->base->tokens;
-        if (beliefs_is_proven(beliefs, edit))
+        bool is_proven = beliefs_is_proven(beliefs, edit);
+        if (is_proven && !proposal->ahead)
             vec_push(proven, (struct option){edit, 0.5, option.gain});
-        else if (option.chance > 0 &&
+        else if (!is_proven && option.chance > 0 &&
                  !(goal->excursion && stage != STAGE_COARSE && beliefs_has_failed(beliefs, edit)))
             vec_push(options, option);
     }
@@ -120,6 +121,24 @@ static bool awaits_test(const edit_set *merge, const struct beliefs *beliefs,
     return false;
 }
 
+static double expected_gain(const struct option *option) {
+    return option->chance * option->gain;
+}
+
+// With many workers there is always a merge under way, which must not keep out a far larger cut that overlaps
+// it.
+static struct option outweighing(const option_vec *options, const option_vec *proven) {
+    struct option best = {0};
+    double proven_gain = 0;
+    for (size_t i = 0; i < proven->len; i++)
+        proven_gain += proven->items[i].gain;
+    for (size_t i = 0; i < options->len && proven->len; i++)
+        if (options->items[i].edit->alone &&
+            expected_gain(&options->items[i]) > fmax(proven_gain, expected_gain(&best)))
+            best = options->items[i];
+    return best;
+}
+
 struct choice proposal_choose(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
                               const struct goal *goal, int least_stage, double success_cost) {
     struct choice choice = {0};
@@ -129,7 +148,13 @@ struct choice proposal_choose(struct proposal *proposal, struct proposer *propos
         open_stage(proposal, proposer, beliefs, goal);
     for (int stage = 0; stage < proposal->opened; stage++)
         add_options(&options, &proven, proposal, (enum pass_stage)stage, beliefs, goal);
-    for (;;) {
+    struct option cut = proposal->current ? (struct option){0} : outweighing(&options, &proven);
+    if (cut.edit) {
+        vec_push(&choice.batch, cut.edit);
+        choice.yield = expected_gain(&cut);
+        choice.leaves_proven = true;
+    }
+    while (!cut.edit) {
         batch_merge(&proven, &options, text_len, &choice.assumed);
         if (awaits_test(&choice.assumed, beliefs, proposal)) {
             vec_release(&choice.batch);

@@ -22,6 +22,7 @@ struct proposal {
     struct table seen; // hashes of the changes that the edits make
     double seconds;    // spent on proposing
     uint64_t current;  // the hash of the current candidate, if that is `base` with some of these edits
+    bool ahead;        // `base` is a merge that is still under test, so proven edits are not on offer
     bool facts_considered;
 };
 
@@ -30,9 +31,10 @@ void proposal_release(struct proposal *proposal); // accepts NULL
 
 // What to test next.
 struct choice {
-    edit_set batch;   // the edits in question; empty when there are none
-    edit_set assumed; // proven edits that go along, while another test is merging them
-    double yield;     // as batch_choose() gives it; infinite for a merge
+    edit_set batch;     // the edits in question; empty when there are none
+    edit_set assumed;   // proven edits that go along, while another test is merging them
+    bool leaves_proven; // out, to be merged later
+    double yield;       // as batch_choose() gives it; infinite for a merge
 };
 
 // Proposes at least up to `least_stage`.

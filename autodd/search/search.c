@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "autodd/search/ledger.h"
+#include "autodd/search/levels.h"
 #include "autodd/search/rollback.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
@@ -13,6 +14,8 @@
 #define EXCURSION_SHARE 0.005
 
 #define LONG_SHOT_CHANCE 0.02
+// Proposing afresh for every worker may take this much of a test's time.
+#define AHEAD_SHARE 0.3
 // Edits for an earlier candidate serve until a test is expected to remove less than this.
 #define REUSE_SHARE 0.002
 
@@ -33,6 +36,8 @@ void search_init(struct search *search, struct oracle *oracle, struct candidate 
         .activity = "starting",
     };
     beliefs_init(&search->beliefs);
+    if (oracle->spec.run)
+        proposer_expect_runs(search->proposer);
     pool_init(&search->pool, oracle);
     ledger_set_current(search, input, 0);
     version_set(&search->confirmed, input, 0);
@@ -47,12 +52,13 @@ void search_release(struct search *search) {
     while (search->pool.busy)
         ledger_free_job(ledger_wait(search));
     rollback_forget_steps(search);
+    vec_release(&search->twins);
     pool_release(&search->pool);
     ledger_drop_proposal(search);
     proposer_free(search->proposer);
     beliefs_release(&search->beliefs);
     for (int i = 0; i < MAX_LEVELS; i++)
-        free(search->blockers[i].name);
+        blocker_forget(&search->blockers[i]);
     table_clear(&search->verdicts);
     candidate_release(search->current.candidate);
     candidate_release(search->confirmed.candidate);
@@ -84,10 +90,11 @@ static bool start_facts_if_wanted(struct search *search, bool stuck) {
 }
 
 // Leaves in the batch only the edits that went in, or else its first.
-static struct candidate *apply_choice(struct beliefs *beliefs, const struct candidate *base,
+static struct candidate *apply_choice(struct beliefs *beliefs, const struct proposal *proposal,
                                       struct choice *choice) {
+    const struct candidate *base = proposal->base;
     edit_set all = {0}, *batch = &choice->batch;
-    for (size_t i = 0; i < batch->len + choice->assumed.len; i++)
+    for (size_t i = 0; i < batch->len + (proposal->ahead ? 0 : choice->assumed.len); i++)
         vec_push(&all, i < batch->len ? batch->items[i] : choice->assumed.items[i - batch->len]);
     bool *applied = xcalloc(all.len, sizeof *applied);
     struct candidate *result = candidate_apply(base, all.items, all.len, applied);
@@ -109,53 +116,6 @@ static bool is_progress(const struct job *job, const struct cached_verdict *cach
            (ledger_lays_code_bare(job) && !(cached && cached->visited));
 }
 
-static void choose_probes(const struct search *search, struct job *job) {
-    if (search->goal.full_headers || search->goal.own_flags)
-        return;
-    // A probe delays its success, so one at a time is enough until one gets through.
-    for (int i = 0; i < search->oracle->worker_count && !search->probe_got_through; i++)
-        if (search->pool.running[i] && search->pool.running[i]->probing)
-            return;
-    job->lightest = job->level;
-    while (job->lightest < search->lightest &&
-           !blocker_holds(&search->blockers[job->lightest + 1], job->candidate))
-        job->lightest++;
-    job->probing = job->lightest > job->level;
-    job->first_level = job->level;
-}
-
-// Starts a test of the choice, which it takes over, unless the verdict is known.
-static void test_choice(struct search *search, struct choice choice) {
-    struct proposal *proposal = search->proposal;
-    struct job *job =
-        ledger_new_job(search, JOB_TEST, apply_choice(&search->beliefs, proposal->base, &choice));
-    edit_set batch = job->batch = choice.batch;
-    job->assumed = choice.assumed;
-    job->long_shot = isfinite(choice.yield) &&
-                     beliefs_chance(&search->beliefs, batch.items[0], proposal->base) < LONG_SHOT_CHANCE;
-    job->proposal = proposal;
-    proposal->references++;
-    search->activity = batch.items[0]->pass->name;
-    const struct cached_verdict *cached = table_find(&search->verdicts, job->candidate->hash);
-    if (!is_progress(job, cached)) {
-        for (size_t i = 0; i < batch.len; i++)
-            beliefs_rule_out(&search->beliefs, batch.items[i], proposal->base);
-    } else if (cached) {
-        search->totals.cache_hits++;
-        job->verdict = cached->kept ? VERDICT_KEPT : VERDICT_LOST;
-        job->level = cached->level;
-        ledger_absorb(search, job);
-    } else {
-        choose_probes(search, job);
-        // Edits of the smallest candidate first, in the order that they were chosen.
-        job->rank = (uint64_t)proposal->base->tokens << 32 | search->tests_started++;
-        beliefs_set_under_test(&search->beliefs, &batch, true);
-        pool_start(&search->pool, job);
-        return;
-    }
-    ledger_free_job(job);
-}
-
 static double success_cost(const struct search *search) {
     double cost = search->oracle->signature.kind == SIGNATURE_HANG ? 10 : 1;
     if (search->kept_seconds && search->lost_seconds)
@@ -164,12 +124,89 @@ static double success_cost(const struct search *search) {
     return cost * fmax(0.3, fmin(1, 3.0 / oracle_lanes(search->oracle)));
 }
 
+static bool is_worthwhile(const struct search *search, const struct choice *choice) {
+    double tokens = (double)search->current.candidate->tokens;
+    return choice->batch.len && choice->yield * success_cost(search) >= search->goal.least_share * tokens;
+}
+
+// Whether a job is running that the search must not end without.
+static bool awaits_result(const struct search *search) {
+    for (int i = 0; i < search->oracle->worker_count; i++) {
+        const struct job *job = search->pool.running[i];
+        if (job && !job->filler && (job->kind != JOB_CONFIRM || job->candidate == search->current.candidate))
+            return true;
+    }
+    return false;
+}
+
+// Starts a test of the choice, which it takes over, unless the verdict is known.
+static void test_choice(struct search *search, struct proposal *proposal, struct choice choice) {
+    struct job *job = ledger_new_job(search, JOB_TEST, apply_choice(&search->beliefs, proposal, &choice));
+    edit_set batch = job->batch = choice.batch;
+    job->assumed = choice.assumed;
+    job->merging = !isfinite(choice.yield);
+    job->filler = !is_worthwhile(search, &choice);
+    job->long_shot =
+        !job->merging && beliefs_chance(&search->beliefs, batch.items[0], proposal->base) < LONG_SHOT_CHANCE;
+    job->proposal = proposal;
+    proposal->references++;
+    job->assumed_from = search->proposal;
+    search->proposal->references++;
+    search->activity = batch.items[0]->pass->name;
+    const struct cached_verdict *cached = table_find(&search->verdicts, job->candidate->hash);
+    if (cached && cached->kept && cached->level < job->level)
+        cached = NULL;
+    if (!is_progress(job, cached)) {
+        for (size_t i = 0; i < batch.len; i++)
+            beliefs_rule_out(&search->beliefs, batch.items[i], proposal->base);
+    } else if (cached) {
+        search->totals.cache_hits++;
+        job->verdict = cached->kept ? VERDICT_KEPT : VERDICT_LOST;
+        job->level = cached->kept ? cached->level : job->level;
+        ledger_absorb(search, job);
+    } else {
+        // Edits of the smallest candidate first, in the order that they were chosen.
+        job->rank = (uint64_t)proposal->base->tokens << 32 | search->tests_started++;
+        ledger_start_test(search, job);
+        return;
+    }
+    ledger_free_job(job);
+}
+
+// Many edits become possible only after others, so while a merge is under test, the choice is made among the
+// edits for its result. Returns their proposal.
+static struct proposal *choose_ahead(struct search *search, struct choice *choice, double cost) {
+    struct proposal *proposal = search->proposal;
+    bool worthwhile = choice->assumed.len && !proposal->current &&
+                      proposal->seconds * oracle_lanes(search->oracle) < AHEAD_SHARE * search->kept_seconds;
+    for (size_t i = 0; i < choice->assumed.len; i++)
+        worthwhile &= choice->assumed.items[i]->pass->stage != STAGE_OPEN;
+    if (!worthwhile)
+        return proposal;
+    struct candidate *merged =
+        candidate_apply(proposal->base, choice->assumed.items, choice->assumed.len, NULL);
+    if (!search->ahead || search->ahead->base->hash != merged->hash) {
+        proposal_release(search->ahead);
+        search->ahead = proposal_create(merged);
+        search->ahead->ahead = true;
+    }
+    candidate_release(merged);
+    struct choice further =
+        proposal_choose(search->ahead, search->proposer, &search->beliefs, &search->goal, 0, cost);
+    vec_release(&choice->batch);
+    choice->batch = further.batch;
+    choice->yield = further.yield;
+    return search->ahead;
+}
+
 // Finds work for an idle worker. False when there is none just now.
 static bool start_something(struct search *search) {
     if (confirm_is_due(search)) {
         ledger_start_confirm(search);
         return true;
     }
+    if (levels_start_probe(search))
+        return true;
     if (!search->proposal)
         search->proposal = proposal_create(search->current.candidate);
     double cost = success_cost(search), tokens = (double)search->current.candidate->tokens;
@@ -181,9 +218,11 @@ static bool start_something(struct search *search) {
         ledger_drop_proposal(search);
         return true;
     }
-    if (!choice.assumed.len && isfinite(choice.yield))
+    if (!choice.assumed.len && !choice.leaves_proven && isfinite(choice.yield))
         search->merge_stage = 0;
-    bool worthwhile = choice.batch.len && choice.yield * cost >= search->goal.least_share * tokens;
+    struct proposal *proposal = choose_ahead(search, &choice, cost);
+    bool worthwhile = is_worthwhile(search, &choice) ||
+                      (choice.batch.len && !search->goal.excursion && awaits_result(search));
     bool parsing = isfinite(choice.yield) &&
                    start_facts_if_wanted(search, !search->goal.least_share && choice.yield < 0.01);
     // Blind cuts of so much code are slow tests that the facts will make needless.
@@ -193,7 +232,7 @@ static bool start_something(struct search *search) {
         vec_release(&choice.assumed);
         return parsing;
     }
-    test_choice(search, choice);
+    test_choice(search, proposal, choice);
     return true;
 }
 
@@ -216,10 +255,12 @@ bool search_run(struct search *search, struct goal goal) {
     set_goal(search, goal);
     while (search->state == SEARCH_GOING) {
         // Take in every result before proposing again, which each success would make us redo.
-        while (pool_has_room(&search->pool) && (search->proposal || !pool_has_finished(&search->pool)) &&
-               search->state == SEARCH_GOING && !process_interrupted() && start_something(search)) {
-        }
-        if (!search->pool.busy && !process_interrupted())
+        bool ran_dry = false;
+        while (!ran_dry && pool_has_room(&search->pool) &&
+               (search->proposal || !pool_has_finished(&search->pool)) && search->state == SEARCH_GOING &&
+               !process_interrupted())
+            ran_dry = !start_something(search);
+        if (ran_dry && !awaits_result(search))
             break;
         struct job *job = ledger_wait(search);
         if (job)
@@ -249,46 +290,13 @@ bool search_confirm(struct search *search, bool *confirmed) {
     return search->state == SEARCH_GOING;
 }
 
-// NULL unless the candidate fails at that level.
-static struct job *try_level(struct search *search, struct candidate *candidate, int level, bool probing) {
-    if (search->state != SEARCH_GOING)
-        return NULL;
-    struct job *job = ledger_new_job(search, JOB_TEST, candidate_retain(candidate));
-    job->level = level;
-    ledger_finish_job(search, job);
-    if (search->trace)
-        ledger_note(search, "%7.2f %s %zu tokens, level %d, %.2f s", clock_seconds() - search->started,
-                    job->verdict == VERDICT_KEPT ? "KEPT" : "lost", candidate->tokens, level, job->seconds);
-    if (job->verdict == VERDICT_KEPT)
-        return job;
-    if (probing)
-        blocker_learn(&search->blockers[level], candidate, &job->output);
-    ledger_free_job(job);
-    return NULL;
-}
-
-// The successful test at the cheapest level from `heaviest` on, or NULL. Few programs start out at the very
-// cheapest, so this begins with the one before it.
-static struct job *find_level(struct search *search, struct candidate *candidate, int heaviest) {
-    int first = search->lightest > 1 ? search->lightest - 1 : search->lightest;
-    struct job *job = NULL;
-    for (int level = first; level >= heaviest && !job; level--)
-        job = try_level(search, candidate, level, true);
-    struct job *cheaper = job && job->level == first && first < search->lightest
-                              ? try_level(search, candidate, search->lightest, true)
-                              : NULL;
-    if (cheaper)
-        ledger_free_job(job);
-    return cheaper ? cheaper : job;
-}
-
 void search_choose_level(struct search *search) {
     // The other workers have nothing better to do meanwhile.
     if (search->lightest && search->oracle->worker_count > 1) {
         search->proposal = search->proposal ? search->proposal : proposal_create(search->current.candidate);
         start_facts_if_wanted(search, true);
     }
-    struct job *job = find_level(search, search->current.candidate, 1);
+    struct job *job = levels_find(search, search->current.candidate, false);
     search->current.level = search->confirmed.level = job ? job->level : 0;
     if (!job) // not even the most faithful shortcut shows this failure
         search->lightest = 0;
@@ -299,8 +307,8 @@ bool search_adopt(struct search *search, struct candidate *candidate, bool unrel
     int level = search->current.level;
     bool same = candidate->hash == search->current.candidate->hash;
     struct job *job = same        ? NULL
-                      : unrelated ? find_level(search, candidate, 0)
-                                  : try_level(search, candidate, level, false);
+                      : unrelated ? levels_find(search, candidate, true)
+                                  : levels_try(search, candidate, level);
     if (job) {
         ledger_set_current(search, candidate, job->level);
         if (unrelated)

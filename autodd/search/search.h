@@ -1,9 +1,10 @@
 // The search keeps every worker testing the most promising batch of edits.
 //
 // Tests run against whatever was current when they started. A success that arrives late replaces the current
-// candidate if it is smaller; either way the edits of the loser stay likely, so that the next test merges
-// them, and the tests after it assume that it will succeed. Successes under a shortcut are confirmed with the
-// real command every so often, and only confirmed candidates are saved.
+// candidate if it is smaller; either way the edits of the loser count as proven, so that the next test merges
+// them, and the tests after it go on from what that merge will give. Probes look for cheaper levels
+// meanwhile. Successes under a shortcut are confirmed with the real command every so often, and only
+// confirmed candidates are saved.
 #pragma once
 
 #include "autodd/search/blockers.h"
@@ -48,15 +49,16 @@ struct search {
     struct pool pool;
     struct goal goal;
     struct proposal *proposal;
+    struct proposal *ahead; // for what the merge under way will give
     struct table verdicts;
+    VEC(struct job *) twins;   // tests that wait for a running one of the same text
     VEC(struct version) steps; // some of the way that shortcuts led, oldest first
     int last_stage;            // of the edits that made the current candidate
     int merge_stage;           // the latest stage with a proven edit that may need merging
     uint32_t tests_started;
-    size_t generation;      // rises when the results of running tests cease to count
-    bool cautious;          // a shortcut has misled us
-    int lightest;           // the last level worth trying
-    bool probe_got_through; // the latest one
+    size_t generation; // rises when the results of running tests cease to count
+    bool cautious;     // a shortcut has misled us
+    int lightest;      // the last level worth trying
     struct blocker blockers[MAX_LEVELS];
     double kept_seconds, lost_seconds; // recent means
     double next_confirm, next_facts;

@@ -5,12 +5,16 @@
 #
 #   autodd.sh [CASE...]     default: every case
 #   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
+#   autodd.sh cores [CASE]  two jobs against one for each core (default: cudafe_segv_friend)
 #   autodd.sh kills         20 runs killed at random moments, each checked and resumed
 #
 #   JOBS=N            tests at a time (2)
 #   CVISE_SECONDS=N   C-Vise's time for a case (by default what autodd took, and at least 60); 0 leaves it out
 #   CUTLASS=DIR       the prefix of the CUTLASS headers, without which their case is skipped
-#   KEEP=DIR          where to leave the results and their JSON
+#   RUNS=N            of each kind, for `cores` (3)
+#   OPTIONS=WORDS     for autodd, in place of the case's own; may be empty
+#   TIME_LIMIT=N      seconds for each reduction
+#   KEEP=DIR          where to leave the results, their JSON and their traces
 set -euo pipefail
 source_dir=${KERF_SOURCE:-$(cd "$(dirname "$0")/../.." && pwd)}
 PATH=${KERF_BIN:-$source_dir/build/bin}:$PATH
@@ -46,7 +50,7 @@ fails_alone() {
 
 reduce_case() {
     local options=() command
-    read -ra options <<<"$(field options)"
+    read -ra options <<<"${OPTIONS-$(field options)}"
     if [[ $(field command) == NVRTC* ]]; then
         read -ra command <<<"$(field command | sed 's/^NVRTC with//')"
         options+=(--nvrtc)
@@ -54,7 +58,17 @@ reduce_case() {
         read -ra command <<<"$(case_command '{}')"
     fi
     [ "$(field exit)" != 0 ] || options+=(--err-regex "$(field expect)")
-    autodd buggy.cu -j "$jobs" --json result.json "${options[@]}" "$@" -- "${command[@]}"
+    [ -z "${TIME_LIMIT:-}" ] || options+=(--time-limit "$TIME_LIMIT")
+    autodd buggy.cu -j "$jobs" --json result.json --trace "${options[@]}" "$@" -- "${command[@]}" >trace.log 2>&1 ||
+        { tail -n 20 trace.log >&2 && return 1; }
+}
+
+# keep NAME
+keep() {
+    [ -n "${KEEP:-}" ] || return 0
+    cp buggy.min.cu "$KEEP/$1.cu"
+    cp result.json "$KEEP/$1.json"
+    cp trace.log "$KEEP/$1.log"
 }
 
 # C-Vise's clang passes refuse a .cu file, so it gets the same text as .cpp. Prints "TOKENS TESTS SECONDS".
@@ -90,7 +104,7 @@ bench_case() {
         printf '%-26s skipped: there is no GPU\n' "$name"
         return
     fi
-    reduce_case -q
+    reduce_case
     fails_alone buggy.min.cu || { verdict=WRONG && wrong=1; }
     seconds=$(json_field seconds result.json)
     cap=${CVISE_SECONDS:-$(calculate %d "($seconds < 60 ? 60 : $seconds)")}
@@ -102,10 +116,41 @@ bench_case() {
         "$(json_field tests result.json)" "$(calculate %.1f "$seconds")" \
         "$(calculate %.1f%% "100 * $(json_field own_cpu_seconds result.json) / $seconds")" \
         "$(calculate %.0f "$(json_field own_peak_mb result.json)")" "$verdict" "${peer[@]}"
-    if [ -n "${KEEP:-}" ]; then
-        cp buggy.min.cu "$KEEP/$name.cu"
-        cp result.json "$KEEP/$name.json"
-    fi
+    keep "$name"
+}
+
+# time_case CASE JOBS RUN: prints a row, and adds the seconds to a list.
+time_case() {
+    local jobs=$2 verdict=fails
+    cp -r "$cases/$1" "$work/j$2-$3"
+    cd "$work/j$2-$3"
+    reduce_case
+    fails_alone buggy.min.cu || { verdict=WRONG && touch "$work/wrong"; }
+    json_field seconds result.json >>"$work/seconds-$2"
+    printf '%4s %6s %6s %8.1f %s\n' "$2" "$(json_field tokens_after result.json)" "$(json_field tests result.json)" \
+        "$(json_field seconds result.json)" $verdict
+    keep "$1-j$2-$3"
+}
+
+median() { sort -g "$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
+
+# Runs of two jobs go side by side, on at most half of the cores, so that they do not slow each other.
+bench_cores() {
+    local name=${1:-cudafe_segv_friend} cores run
+    cores=$(nproc)
+    [ "$cores" -gt 2 ] || { echo "skipped: there are only $cores cores" && return; }
+    printf '%4s %6s %6s %8s %s\n' jobs tokens tests seconds result
+    for run in $(seq "${RUNS:-3}"); do
+        time_case "$name" "$cores" "$run"
+    done
+    for run in $(seq "${RUNS:-3}"); do
+        time_case "$name" 2 "$run" &
+        [ $((run % ((cores + 3) / 4))) != 0 ] || wait
+    done
+    wait
+    [ ! -e "$work/wrong" ] && [ "$(wc -l <"$work/seconds-2")" = "${RUNS:-3}" ] || wrong=1
+    calculate "$cores jobs are %.2f times as fast as 2, by the medians\n" \
+        "$(median "$work/seconds-2") / $(median "$work/seconds-$cores")"
 }
 
 # A chain of templates and functions, of which the test needs one line in the middle.
@@ -136,7 +181,7 @@ bench_kills() {
     cp -r "$cases/ptxas_param_alignment" "$work/killed"
     cd "$work/killed"
     mkdir "$work/tmp"
-    reduce_case -q
+    reduce_case
     whole=$(json_field seconds result.json)
     RANDOM=1
     for run in $(seq 20); do
@@ -150,7 +195,7 @@ bench_kills() {
         wait $pid 2>/dev/null || true
         fails_alone buggy.min.cu || wrong=1
         left=$(count_tokens buggy.min.cu)
-        reduce_case -q --resume
+        reduce_case --resume
         fails_alone buggy.min.cu || wrong=1
         rmdir "$work/tmp" && mkdir "$work/tmp" || wrong=1
         echo "run $run: killed after $delay s with $left tokens saved; resumed to $(json_field tokens_after result.json)"
@@ -162,6 +207,7 @@ wrong=0
 [ -z "${KEEP:-}" ] || { mkdir -p "$KEEP" && KEEP=$(cd "$KEEP" && pwd); }
 case ${1:-} in
 scaling) bench_scaling ;;
+cores) bench_cores "${@:2}" ;;
 kills) bench_kills ;;
 *)
     [ $# -gt 0 ] || set -- "$cases"/*/
