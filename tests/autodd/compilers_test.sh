@@ -18,7 +18,7 @@ test_a_crash_shrinks_to_a_report() {
     cp "$KERF_SOURCE/testcases/autodd/cicc_ice_bitcast/buggy.cu" .
     expect_status 0 autodd buggy.cu -j2 --json result.json -- -std=c++20 --expt-relaxed-constexpr -arch=sm_90 -cubin -DUNUSED
     expect_stderr '^Failure: cicc exited with status 2: .*aggregate type'
-    expect_at_most 80
+    if has_libclang; then expect_at_most 80; else expect_at_most 150; fi
     [ $(($(result real_tests) * 3)) -lt "$(result tests)" ] || fail "most tests ran the whole command"
     expect_match '^// Toolchain: nvcc 13\.0' buggy.min.cu
     expect_no_match UNUSED buggy.min.cu

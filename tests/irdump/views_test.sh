@@ -20,7 +20,7 @@ test_show_selects_kernels_and_lines() {
 }
 
 write_templates_for_libclang() {
-    irdump --version --verbose | grep -qE '^ *libclang +[0-9]' || skip "libclang is missing"
+    has_libclang || skip "libclang is missing"
     cat >k.cu <<'CUDA'
 template <class T, int N> struct Tile { T cells[N * 2]; using Cell = T; };
 template <int N> constexpr __host__ __device__ int twice() { return N + N; }

@@ -22,6 +22,7 @@ need() {
 }
 
 # Also puts it on PATH: irdump finds one that ./dev fetched by itself.
+has_libclang() { irdump --version --verbose | grep -qE '^ *libclang +[0-9]'; }
 need_nvdisasm() {
     local path
     path=$(irdump --version --verbose | grep -oP '^ *nvdisasm +[0-9.]+ +\K/.*') || skip "nvdisasm is not installed"
