@@ -21,8 +21,9 @@ need() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
-# Also puts it on PATH: irdump finds one that ./dev fetched by itself.
 has_libclang() { irdump --version --verbose | grep -qE '^ *libclang +[0-9]'; }
+
+# Also puts it on PATH: irdump finds one that ./dev fetched by itself.
 need_nvdisasm() {
     local path
     path=$(irdump --version --verbose | grep -oP '^ *nvdisasm +[0-9.]+ +\K/.*') || skip "nvdisasm is not installed"
