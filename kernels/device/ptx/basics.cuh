@@ -79,6 +79,16 @@ DEVICE u32 pack_e4m3(float a, float b, float c, float d) {
     return four;
 }
 
+// Four e4m3 values as two pairs of fp16. sm_89 and later.
+DEVICE uint2 widen_e4m3(u32 four) {
+    uint2 pairs;
+    asm volatile("{.reg .b16 low, high; mov.b32 {low, high}, %2;"
+                 " cvt.rn.f16x2.e4m3x2 %0, low; cvt.rn.f16x2.e4m3x2 %1, high;}"
+                 : "=r"(pairs.x), "=r"(pairs.y)
+                 : "r"(four));
+    return pairs;
+}
+
 template <int TYPE> DEVICE float2 unpack_pair(u32 pair) {
     static_assert(TYPE == TYPE_FP16 || TYPE == TYPE_BF16, "pairs are of 16-bit types");
     float2 values = {__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000)};

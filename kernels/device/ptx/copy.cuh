@@ -57,6 +57,12 @@ DEVICE uint4 load_shared(u32 from) {
     return bytes;
 }
 
+DEVICE u32 load_shared_word(u32 from) {
+    u32 word;
+    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(word) : "r"(from) : "memory");
+    return word;
+}
+
 // Four 8x8 matrices of 16-bit elements; lanes 8i to 8i + 7 give the rows of matrix i.
 DEVICE void load_matrices(u32 *to, u32 row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

@@ -51,12 +51,8 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         for (int i = 4; i < N; i++)
             top[i % 4] = fmaxf(top[i % 4], scores[i]);
         UNROLL
-        for (int r = 0; r < 2; r++) {
-            float moved = fminf(shift[r], fmaf(row_max(fmaxf(top[2 * r], top[2 * r + 1])), -scale, BOOST));
-            correction[r] = fast_exp2(moved - shift[r]);
-            sum[r] *= correction[r];
-            shift[r] = moved;
-        }
+        for (int r = 0; r < 2; r++)
+            lower_shift(r, fmaf(row_max(fmaxf(top[2 * r], top[2 * r + 1])), -scale, BOOST));
     }
 
     // Turns scores into weights. One in every PERIOD, if set, takes the polynomial.
@@ -68,8 +64,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         }
     }
 
-    // Weighs the scores without looking for their maximum, for kernels with the registers to keep them.
-    // Pass the sums on to accept().
+    // Weighs the scores without looking for their maximum. Pass the sums on to accept().
     template <int PERIOD, int N>
     DEVICE void weigh(float (&weights)[N], float (&sums)[2], const float (&scores)[N]) const {
         UNROLL
@@ -80,12 +75,27 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     }
 
     // No weight is larger than its sum. Returns false, alike across the warp, if one may be out of range;
-    // the caller then moves the reference and exponentiates the scores after all.
+    // the caller then shrinks the weights, or moves the reference and exponentiates the scores after all.
     DEVICE bool accept(const float (&sums)[2]) {
         if (__any_sync(ALL_LANES, fmaxf(sums[0], sums[1]) > 1.75f * (1 << (BOOST + SLACK))))
             return false;
         sum[0] += sums[0];
         sum[1] += sums[1];
+        return true;
+    }
+
+    // Brings weights that accept() refused into range, and takes them. Returns false, alike across the warp,
+    // if one may have overflowed. The largest lane's sum becomes the reference: where one key stands out that
+    // is the maximum, and where none does it leaves later blocks more room.
+    template <int N> DEVICE bool shrink(float (&weights)[N], const float (&sums)[2]) {
+        if (__any_sync(ALL_LANES, fmaxf(sums[0], sums[1]) > 0x1p100f))
+            return false;
+        UNROLL
+        for (int r = 0; r < 2; r++) {
+            sum[r] += sums[r];
+            lower_shift(r, shift[r] + (BOOST - fast_log2(row_max(sums[r]))));
+        }
+        scale_rows(weights, correction);
         return true;
     }
 
@@ -120,6 +130,13 @@ template <int SLACK, int BOOST = 0> struct Softmax {
   private:
     // The fraction uses up the range of e4m3, which ends at 2^8.8.
     static constexpr float CEILING = BOOST + SLACK + 0.75f;
+
+    DEVICE void lower_shift(int row, float limit) {
+        float moved = fminf(shift[row], limit);
+        correction[row] = fast_exp2(moved - shift[row]);
+        sum[row] *= correction[row];
+        shift[row] = moved;
+    }
 
     template <int PERIOD> DEVICE float weight(float score, int index) const {
         float x = fmaf(score, scale, shift[row_half(index)]);

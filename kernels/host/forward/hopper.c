@@ -51,7 +51,7 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     spec->flags |= ASYNC_LOADS;
     spec->ping_pong = 1;
     spec->rescale_slack = fp8 ? 2 : 8;
-    spec->fold_blocks = fp8 ? FP8_FOLD_KEYS / spec->tile_k : 0;
+    spec->fold_blocks = fp8 ? (FP8_FOLD_KEYS + spec->tile_k / 2) / spec->tile_k : 0;
 }
 
 static int shared_bytes(const struct kernel_spec *spec) {

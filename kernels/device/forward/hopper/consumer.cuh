@@ -6,11 +6,14 @@
 #pragma once
 
 #include "kernels/device/forward/hopper/output.cuh"
+#include "kernels/device/forward/hopper/rescore.cuh"
 
 constexpr int QK_STEPS = HEAD_DIM * ELEMENT_BYTES / 32;
 constexpr int PV_STEPS = TILE_K * ELEMENT_BYTES / 32;
 // With a second buffer the next load is in no hurry, and the main loop need not look out for its last block.
 constexpr bool RELEASE_Q_LATE = Q_STAGES == 2;
+// rescore() needs the queries in shared memory, and registers that a wide head or a feature does not leave.
+constexpr bool SHRINK_WEIGHTS = FP8 && RELEASE_Q_LATE && HEAD_DIM_V <= 128 && !(ALIBI || SOFTCAP || DROPOUT);
 // FP8 weights are scaled up to at most 2^8, to use the type's range.
 using RowSoftmax = Softmax<RESCALE_SLACK, FP8 ? 8 - RESCALE_SLACK : 0>;
 
@@ -67,6 +70,10 @@ struct Consumer {
 
     DEVICE const Work &work(u32 index) const {
         return control.work[control.works.stage(index)];
+    }
+
+    DEVICE const Descales &descales(u32 index) const {
+        return control.descales[control.works.stage(index)];
     }
 
     DEVICE u32 q_address() const {
@@ -158,7 +165,35 @@ struct Consumer {
         pack_weights(scores);
     }
 
-    // For FP8 weights, which have little room, and where registers are too few to keep the scores.
+    // FP8 weights have little room, so the first try often fails, and a second would cost too much. But
+    // floats have room, and can be scaled. The scores are gone by then; the keys stay, in case even floats
+    // overflow.
+    DEVICE void weigh_then_shrink() {
+        float exact[TILE_K / 2], sums[2];
+        wgmma_wait<1>();
+        pin(scores);
+        finish_values();
+        softmax.weigh<POLYNOMIAL_EVERY>(exact, sums, scores);
+        pack_weights(exact);
+        if (!softmax.accept(sums)) {
+            if (softmax.shrink(exact, sums))
+                pack_weights(exact);
+            else
+                weigh_afresh();
+            out.rescale(softmax.correction);
+        }
+        control.keys.release<CLUSTER>(key_place);
+    }
+
+    DEVICE void weigh_afresh() {
+        float again[TILE_K / 2];
+        rescore(again, q_address(), shared_address(b.shared.k[key_place.stage]));
+        softmax.move_reference(again);
+        softmax.exponentiate(again);
+        pack_weights(again);
+    }
+
+    // Where neither of those will do.
     template <int PERIOD> DEVICE void weigh_after_checking() {
         bool moved = softmax.follow(scores);
         softmax.exponentiate<PERIOD>(scores);
@@ -170,6 +205,17 @@ struct Consumer {
             out.rescale(softmax.correction);
     }
 
+    template <bool MASKED> DEVICE void weigh_scores() {
+        finish_keys<1>(!KEEP_Q && block == blocks.all.begin);
+        if (MASKED)
+            rule.mask(b.p, scores, block * TILE_K);
+        constexpr int PERIOD = MASKED ? 0 : POLYNOMIAL_EVERY;
+        if constexpr (FP8 || DROPOUT || SOFTCAP || HEAD_DIM_V > 128)
+            weigh_after_checking<PERIOD>();
+        else
+            weigh_then_check<PERIOD>();
+    }
+
     template <bool MASKED> DEVICE void attend_down_to(int last_block) {
         NO_UNROLL
         while (block > last_block) {
@@ -177,14 +223,10 @@ struct Consumer {
             start_keys();
             start_values();
             pass_turn();
-            finish_keys<1>(!KEEP_Q && block == blocks.all.begin);
-            if (MASKED)
-                rule.mask(b.p, scores, block * TILE_K);
-            constexpr int PERIOD = MASKED ? 0 : POLYNOMIAL_EVERY;
-            if constexpr (FP8 || DROPOUT || SOFTCAP || HEAD_DIM_V > 128)
-                weigh_after_checking<PERIOD>();
+            if constexpr (SHRINK_WEIGHTS && !MASKED)
+                weigh_then_shrink();
             else
-                weigh_then_check<PERIOD>();
+                weigh_scores<MASKED>();
             pin(out.sum);
             advance();
         }
@@ -208,23 +250,22 @@ struct Consumer {
         const Work &next = work(tile);
         blocks.all = {warp_uniform(next.blocks.all.begin), warp_uniform(next.blocks.all.end)};
         blocks.unmasked = {warp_uniform(next.blocks.unmasked.begin), warp_uniform(next.blocks.unmasked.end)};
+        // Known at compile time, these take no register.
+        if (MASK != MASK_LOCAL)
+            blocks.all.begin = blocks.unmasked.begin = 0;
         block = blocks.all.end - 1;
-        float scale = b.p.scale;
-        if (FP8)
-            scale *= head_value(&b.p.q_descale, next.batch, next.kv_head, 1) *
-                     head_value(&b.p.k_descale, next.batch, next.kv_head, 1);
+        float scale = FP8 ? b.p.scale * (descales(tile).q * descales(tile).k) : b.p.scale;
         rule = score_rule(b.p, b.order, next, tile_row, scale);
         dropout = query_dropout(b.p, next, tile_row);
         softmax.reset(rule.unit * LOG2_E);
     }
 
     DEVICE RowTotals finish_previous_rows() const {
-        const Work &previous = work(tile - 1);
-        RowTotals totals = finish_rows(b.p, b.order, previous, tile_row, softmax);
+        RowTotals totals = finish_rows(b.p, b.order, work(tile - 1), tile_row, softmax);
         if (FP8) {
             UNROLL
             for (float &factor : totals.factor)
-                factor *= head_value(&b.p.v_descale, previous.batch, previous.kv_head, 1);
+                factor *= descales(tile - 1).v;
         }
         return totals;
     }

@@ -41,14 +41,23 @@ struct Box {
     }
 };
 
+DEVICE Descales descales_of(const attention_params &p, const Work &work) {
+    return {head_value(&p.q_descale, work.batch, work.kv_head, 1),
+            head_value(&p.k_descale, work.batch, work.kv_head, 1),
+            head_value(&p.v_descale, work.batch, work.kv_head, 1)};
+}
+
 // A tile that sees no key still takes one block, wholly masked, which spares the consumers a special case.
 DEVICE void publish_next_work(Control &control, Scheduler &scheduler, u32 tile) {
     Work work = next_work(scheduler);
     work.blocks.all.end = max(work.blocks.all.end, 1);
     control.works.wait_for_room(tile);
     if (elect_one()) {
-        control.work[control.works.stage(tile)] = work;
-        control.works.full[control.works.stage(tile)].arrive();
+        u32 stage = control.works.stage(tile);
+        control.work[stage] = work;
+        if (FP8 && work.valid)
+            control.descales[stage] = descales_of(scheduler.p, work);
+        control.works.full[stage].arrive();
     }
     __syncwarp();
 }

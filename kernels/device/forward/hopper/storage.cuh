@@ -28,8 +28,15 @@ static_assert(QTile::BYTES % 1024 == 0 && KTile::BYTES % 1024 == 0 && VTile::BYT
 // A consumer reads a tile's description until it has started the next, and the producer runs one ahead.
 constexpr int WORK_STAGES = 4;
 
+// Of a tile's FP8 tensors. The producer fetches them, since consumers have neither time nor registers to
+// spare.
+struct Descales {
+    float q, k, v;
+};
+
 struct Control {
     Work work[WORK_STAGES];
+    Descales descales[WORK_STAGES];
     Pipe<WORK_STAGES> works;
     Pipe<Q_STAGES> queries[CONSUMERS];
     Pipe<STAGES> keys, values;

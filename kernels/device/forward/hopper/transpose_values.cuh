@@ -31,20 +31,22 @@ extern "C" __global__ void __launch_bounds__(TRANSPOSE_THREADS)
     __syncthreads();
 
     // An FP8 A operand wants four neighbouring keys from each lane, but the scores give it two pairs, 8
-    // apart. Rather than trade weights between lanes, store those four keys side by side. ldmatrix deals them
-    // out in just that way, for two columns at a time.
+    // apart. Rather than trade weights between lanes, store those four keys side by side. ldmatrix is given
+    // 32 keys in the order that deals each lane eight of them, for two columns, so that stores fill sectors.
+    int matrix = lane_index() / 8, receiver = lane_index() % 8 / 2;
+    int key = receiver / 2 * 16 + receiver % 2 * 4 + matrix / 2 * 2 + matrix % 2 * 8 + lane_index() % 2;
     long long slot = first_value_block(&p, keys, batch, TILE_K) + block;
     char *out = transposed + (slot * p.kv_heads + head) * Tile::BYTES;
-    for (int step = warp_index(); step < HEAD_DIM_V / 32; step += TRANSPOSE_THREADS / 32) {
+    for (int chunk = warp_index(); chunk < HEAD_DIM_V / 16; chunk += TRANSPOSE_THREADS / 32) {
         UNROLL
-        for (int key = 0; key < TILE_K; key += 16) {
+        for (int first = 0; first < TILE_K; first += 32) {
             u32 pairs[4];
-            load_matrices_transposed(pairs, Tile::square_down(shared_address(rows), key, step));
+            load_matrices_transposed(pairs, shared_address(rows) + Tile::offset(first + key, chunk));
             UNROLL
-            for (int i = 0; i < 4; i++) {
-                int column = 32 * step + i / 2 * 16 + lane_index() / 4 * 2 + i % 2;
-                *(u32 *)(out + column * TILE_K + key + lane_index() % 4 * 4) =
-                    __byte_perm(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], i % 2 ? 0x7531 : 0x6420);
+            for (int odd = 0; odd < 2; odd++) {
+                int column = 16 * chunk + lane_index() / 4 * 2 + odd, bytes = odd ? 0x7531 : 0x6420;
+                *(uint2 *)(out + column * TILE_K + first + lane_index() % 4 * 8) = {
+                    __byte_perm(pairs[0], pairs[1], bytes), __byte_perm(pairs[2], pairs[3], bytes)};
             }
         }
     }
