@@ -175,6 +175,7 @@ static bool check_arrays(const kerf_attn_problem *p, const kerf_attn_args *a, st
         FEATURE_ARRAY(dout.data, KERF_ATTN_BACKWARD, false, 1),
         ARRAY(lse, true, backward && queries, 4, ""),
         ARRAY(cache_batch_index, cache && !p->page_size, false, 4, "KERF_ATTN_CACHE without pages"),
+        ARRAY(cache_leftpad, cache && !p->page_size, false, 4, "KERF_ATTN_CACHE without pages"),
         ARRAY(block_table, p->page_size > 0, keys, 4, "a page_size"),
         ARRAY(rotary_cos, p->rotary_dim > 0, keys, 2, "a rotary_dim"),
         ARRAY(rotary_sin, p->rotary_dim > 0, keys, 2, "a rotary_dim"),

@@ -65,6 +65,7 @@ struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_ar
         .cu_seqlens_k = a->cu_seqlens_k,
         .cache_seqlens = a->cache_seqlens,
         .cache_batch_index = a->cache_batch_index,
+        .cache_leftpad = a->cache_leftpad,
         .block_table = a->block_table,
         .block_table_stride = a->block_table_stride,
         .cache_slots = a->cache_slots,

@@ -43,11 +43,16 @@ int32_t ref_query_count(const struct ref_input *input, int32_t batch) {
     return args->seq_q;
 }
 
+int32_t ref_left_padding(const struct ref_input *input, int32_t batch) {
+    return input->args.cache_leftpad ? input->args.cache_leftpad[batch] : 0;
+}
+
 int32_t ref_key_count(const struct ref_input *input, int32_t batch) {
     const kerf_attn_args *args = &input->args;
     if (input->problem.features & KERF_ATTN_VARLEN_K)
         return args->cu_seqlens_k[batch + 1] - args->cu_seqlens_k[batch];
-    return args->cache_seqlens ? args->cache_seqlens[batch] + args->seq_new : args->seq_k;
+    int32_t end = args->cache_seqlens ? args->cache_seqlens[batch] + args->seq_new : args->seq_k;
+    return end - ref_left_padding(input, batch);
 }
 
 static int64_t offset_of(const kerf_tensor *tensor, int64_t batch, int64_t row, int64_t head) {
@@ -70,7 +75,7 @@ int64_t ref_key_offset(const struct ref_input *input, const kerf_tensor *tensor,
     if (input->problem.features & KERF_ATTN_VARLEN_K)
         return offset_of(tensor, 0, args->cu_seqlens_k[key.batch] + key.row, key.head);
     int32_t slot = args->cache_batch_index ? args->cache_batch_index[key.batch] : key.batch;
-    return offset_of(tensor, slot, key.row, key.head);
+    return offset_of(tensor, slot, ref_left_padding(input, key.batch) + key.row, key.head);
 }
 
 int64_t ref_lse_offset(const struct ref_input *input, struct ref_row query) {

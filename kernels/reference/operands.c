@@ -16,7 +16,8 @@ static void multiply(double *values, int count, double factor) {
             values[i] *= factor;
 }
 
-static void rotate(const struct ref_input *input, int64_t position, double *values) {
+static void rotate(const struct ref_input *input, int32_t batch, int64_t row, double *values) {
+    int64_t position = ref_left_padding(input, batch) + row;
     const kerf_attn_problem *problem = &input->problem;
     int pairs = problem->rotary_dim / 2;
     bool interleaved = problem->features & KERF_ATTN_ROTARY_INTERLEAVED;
@@ -49,7 +50,7 @@ void load_query(const struct ref_input *input, struct ref_row query, double *val
     int64_t offset = wrap(input, ref_query_offset(input, &args->q, query));
     elements_load(problem->dtype, args->q.data, offset, values, problem->head_dim);
     if (problem->rotary_dim) {
-        rotate(input, rotary_position(input, query), values);
+        rotate(input, query.batch, rotary_position(input, query), values);
         elements_round(problem->dtype, values, problem->rotary_dim);
     }
     int32_t kv_head = query.head / (problem->heads / problem->kv_heads);
@@ -77,7 +78,7 @@ static void load_stored(const struct ref_input *input, bool is_key, struct ref_r
         key.batch * fresh->batch_stride + new_row * fresh->row_stride + key.head * fresh->head_stride;
     elements_load(problem->dtype, fresh->data, offset, values, dim);
     if (is_key && problem->rotary_dim)
-        rotate(input, key.row, values);
+        rotate(input, key.batch, key.row, values);
     if (problem->kv_dtype != problem->dtype) {
         kerf_head_values descale = is_key ? args->k_descale : args->v_descale;
         multiply(values, dim, 1 / head_value_or(descale, key.batch, key.head, 1));

@@ -35,7 +35,8 @@ struct ref_row {
 };
 
 int32_t ref_query_count(const struct ref_input *input, int32_t batch);
-// With the appended keys.
+int32_t ref_left_padding(const struct ref_input *input, int32_t batch);
+// With the appended keys, and without the padding.
 int32_t ref_key_count(const struct ref_input *input, int32_t batch);
 
 // In elements. The first suits q, out, dout and dq; the second k, v, dk and dv, through slots and pages.

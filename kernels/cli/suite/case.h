@@ -29,7 +29,7 @@ struct attn_case {
     int batch, heads, kv_heads, dim, dim_v, seq_q, seq_k;
     int causal, left, right, chunk, alibi, sinks;
     double scale, softcap, dropout;
-    int cache, page, slots, append, rotary, rotary_interleaved, no_lens;
+    int cache, page, slots, leftpad, append, rotary, rotary_interleaved, no_lens;
     int sparse, block_k, block_q, untidy;
     double keep;
     int backward, deterministic;

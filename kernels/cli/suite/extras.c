@@ -61,10 +61,14 @@ static void add_block_table(struct workload *work) {
 static void add_cache(struct workload *work) {
     const struct attn_case *c = work->words;
     int32_t batch = work->shape.batch;
+    int32_t *padding = c->leftpad ? add_array(work, "cache_leftpad", batch, sizeof *padding) : NULL;
+    for (int32_t b = 0; padding && b < batch; b++)
+        padding[b] = c->leftpad + b;
+    work->args.cache_leftpad = padding;
     if (!c->no_lens) {
         int32_t *lengths = add_array(work, "cache_seqlens", batch, sizeof *lengths);
         for (int32_t b = 0; b < batch; b++)
-            lengths[b] = work->shape.lens_k[b] - c->append;
+            lengths[b] = (padding ? padding[b] : 0) + work->shape.lens_k[b] - c->append;
         work->args.cache_seqlens = lengths;
     }
     if (c->page) {

@@ -24,6 +24,7 @@ static const size_t pointer_offsets[] = {
     AT(v_descale.data),
     AT(cache_seqlens),
     AT(cache_batch_index),
+    AT(cache_leftpad),
     AT(block_table),
     AT(k_new.data),
     AT(v_new.data),

@@ -87,7 +87,7 @@ static bool resolve_lengths(struct shape *shape, const struct attn_case *c, stru
 }
 
 static uint64_t features_of(const struct attn_case *c) {
-    bool cache = c->cache || c->page || c->slots || c->append || c->no_lens;
+    bool cache = c->cache || c->page || c->slots || c->leftpad || c->append || c->no_lens;
     const struct {
         bool on;
         uint64_t feature;
@@ -158,6 +158,13 @@ static int64_t slots_needed(const struct shape *shape, int page) {
     return pages;
 }
 
+static bool padding_fits(const struct shape *shape, int leftpad) {
+    for (int32_t i = 0; i < shape->batch; i++)
+        if (leftpad > shape->seq_k - shape->lens_k[i] - i)
+            return false;
+    return true;
+}
+
 static bool check_shape(const struct shape *shape, const struct attn_case *c, struct error *error) {
     const kerf_attn_problem *problem = &shape->problem;
     if (problem->heads % problem->kv_heads)
@@ -174,6 +181,8 @@ static bool check_shape(const struct shape *shape, const struct attn_case *c, st
         return error_set(error, "no_lens contradicts lens_k");
     if (c->slots && c->slots < slots_needed(shape, c->page))
         return error_set(error, "slots=%d is too few for these sequences", c->slots);
+    if (c->leftpad && (c->page || !padding_fits(shape, c->leftpad)))
+        return error_set(error, "leftpad needs a seq_k with room for it beside lens_k, and no pages");
     if (c->block_q && c->sparse != SELECT_MASK)
         return error_set(error, "block_q needs sparse=mask");
     if (c->backward && ((problem->features & KERF_ATTN_CACHE) || c->no_lse))

@@ -72,7 +72,8 @@ DEVICE void rotate_queries(const attention_params &p, const append_params &a) {
     extent queries = query_extent(&p, at.batch);
     if (at.token >= queries.length)
         return;
-    int position = max(key_extent(&p, at.batch).length - p.seq_new, 0) + (a.queries_advance ? at.token : 0);
+    extent keys = key_extent(&p, at.batch);
+    int position = keys.start + max(keys.length - p.seq_new, 0) + (a.queries_advance ? at.token : 0);
     int row = queries.start + at.token;
     copy_rotated<DTYPE>(a, tensor_row(&a.rotated_q, sizeof(Input), queries.slot, row, at.head),
                         tensor_row(&p.q, sizeof(Input), queries.slot, row, at.head), at.element,
@@ -90,7 +91,7 @@ DEVICE void append_rows(const attention_params &p, const append_params &a, bool 
     extent keys = key_extent(&p, at.batch);
     if (keys.length < p.seq_new || (p.cache_seqlens && p.cache_seqlens[at.batch] > p.max_seq_k - p.seq_new))
         return;
-    int key = keys.length - p.seq_new + at.token;
+    int key = keys.start + keys.length - p.seq_new + at.token;
     cache_row place = p.block_table ? paged_row(&p, keys, key) : cache_row{keys.slot, key};
     if (place.page < 0)
         return;

@@ -10,6 +10,7 @@
 #include "kernels/device/tile/scores.cuh"
 #include "kernels/device/tile/softmax.cuh"
 
+constexpr int REFERENCE_SLACK = 8; // as much as fp16 weights allow
 constexpr int SQUARE_COLUMNS = 32 / KV_BYTES;
 constexpr int SQUARE_STEPS = SQUARE_COLUMNS / 16;
 // The slices take turns at the squares of a row.
@@ -55,7 +56,7 @@ struct WarpAttention {
     const Work &work;
     const Role &role;
     ScoreRule rule;
-    Softmax<0> softmax;
+    Softmax<REFERENCE_SLACK> softmax;
     u32 q[K_SQUARES * SQUARE_STEPS][4];
     float out[V_SQUARES * SQUARE_STEPS * 8];
 
@@ -84,8 +85,8 @@ struct WarpAttention {
         rule.seq_k = end_key;
         rule.bias(scores, first_key);
         rule.mask(work.p, scores, first_key);
-        softmax.move_reference(scores);
-        scale_rows(out, softmax.correction);
+        if (softmax.follow(scores))
+            scale_rows(out, softmax.correction);
         softmax.exponentiate(scores);
         u32 weights[TILE_K / 4];
         pack_fragment<OUT_DTYPE>(weights, scores);

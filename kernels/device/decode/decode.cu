@@ -1,9 +1,9 @@
 // The decode kernel, for sm_80 and later: a few rows of queries against many keys, at the speed of memory.
 // decode_order.h says how blocks share the work, and team.cuh how warps do.
 #include "kernels/device/decode/attend.cuh"
+#include "kernels/device/decode/convoy.cuh"
 #include "kernels/device/decode/head_start.cuh"
-#include "kernels/device/decode/line.cuh"
-#include "kernels/device/decode/results.cuh"
+#include "kernels/device/decode/unfinished.cuh"
 
 // The first rounds of the loop only fill the ring.
 DEVICE void attend_share(const Work &work, const Role &role, share part) {
@@ -12,6 +12,7 @@ DEVICE void attend_share(const Work &work, const Role &role, share part) {
     first_keys[STAGES - 1] = stream.load(role.stage_address(0));
     commit_copies();
     WarpAttention attention(work, role);
+    Convoy convoy(work, part, stream.walk.end);
     NO_UNROLL
     for (int tile = 2 - STAGES, stage = 1;; tile++) {
         UNROLL
@@ -24,6 +25,7 @@ DEVICE void attend_share(const Work &work, const Role &role, share part) {
             continue;
         if (first_keys[0] == KeyStream::NO_KEY)
             break;
+        convoy.keep_pace(tile);
         wait_for_copies<STAGES - 1>();
         role.sync_team();
         attention.attend(role.stage_address(stage), first_keys[0], tile_end(work, first_keys[0]));
@@ -75,30 +77,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         begin = 0;
         end -= weight;
         if (end <= 0)
-            return;
+            break;
         __syncthreads();
     }
+    if (LARGE_BLOCK && !line.even && order.cluster > 1)
+        finish_in_cluster(work, part);
 }
 
-struct Unfinished {
-    int batch, pieces;
-};
-
-// The sequence that a part opened and left to others, or one with a single piece if there is none.
-DEVICE Unfinished opened_by(const attention_params &p, const decode_order &order, int part) {
-    Line line(p, order);
-    line.measure();
-    if (line.even) {
-        int batch = divide(part, order.pieces);
-        return {batch, part > batch * order.pieces.value ? 1 : order.pieces.value};
-    }
-    Line::Stretch last = line.sequence_at(part_start(line.total, order.parts, part + 1) - 1);
-    bool opens = last.begin >= part_start(line.total, order.parts, part);
-    return {last.batch, opens ? part_holding(line.total, order.parts, last.end - 1) - part + 1 : 1};
-}
-
-// Follows a run that may be balanced. The blocks at x finish what block x of that run opened, and find out
-// what that is while the run is still going.
+// Follows a run that may be balanced, and has no clusters. The blocks at x finish what block x of that run
+// opened, and find out what that is while the run is still going.
 extern "C" __global__ void __launch_bounds__(MERGE_THREADS, MERGE_BLOCKS_PER_SM)
     kerf_merge_splits(const __grid_constant__ attention_params p,
                       const __grid_constant__ decode_order order) {
@@ -126,10 +113,7 @@ extern "C" __global__ void __launch_bounds__(MERGE_THREADS, MERGE_BLOCKS_PER_SM)
     for (int pass = TARGET_ARCH < 90; pass < 2; pass++) {
         if (pass)
             wait_for_previous_kernel();
-        auto piece_at = [&](int i) {
-            int slot = partial_slot(blockIdx.x + i, i == 0);
-            return Piece{__ldcg(partial_values(order, slot, item)), __ldcg(partial_lse(order, slot, item))};
-        };
+        auto piece_at = [&](int i) { return stored_piece(order, item, i); };
         WeightedSum sum = sum_all<MERGE_AT_ONCE>(lane_index() * lanes / 32, lanes, sequence.pieces, piece_at);
         if (lanes > 1)
             sum.add_other_lanes<32 / MERGE_LANES>();

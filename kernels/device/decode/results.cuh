@@ -1,4 +1,4 @@
-// From the teams' results to the output: merged in the block, then in the cluster or by a second kernel.
+// From the teams' results to the output: merged in the block, then in the cluster or through the workspace.
 #pragma once
 
 #include "kernels/device/decode/merge.cuh"
@@ -66,7 +66,18 @@ struct Destination {
     }
 };
 
-// Each block of the cluster merges some of the items, reading the others' shared memory.
+DEVICE bool merges_in_cluster(const Work &work, share part) {
+    return part.even && part.weight > 1 && work.order.cluster > 1;
+}
+
+#if __CUDA_ARCH__ >= 900
+// Of the block that has the sequence's first piece.
+DEVICE int first_rank(share part) {
+    return rank_in_cluster() - part.begin;
+}
+#endif
+
+// Each block of the sequence merges some of the items, reading the others' shared memory.
 DEVICE void merge_in_cluster(const Work &work, const Role &role, share part) {
 #if __CUDA_ARCH__ >= 900
     constexpr int WARP_ITEMS = 32 / MERGE_LANES;
@@ -80,7 +91,8 @@ DEVICE void merge_in_cluster(const Work &work, const Role &role, share part) {
         Item item(first + own);
         WeightedSum sum;
         add_some<MAX_CLUSTER /
-                 MERGE_LANES>(sum, lane_index() / WARP_ITEMS, MERGE_LANES, part.weight, [&](int rank) {
+                 MERGE_LANES>(sum, lane_index() / WARP_ITEMS, MERGE_LANES, part.weight, [&](int piece) {
+            int rank = first_rank(part) + piece;
             return Piece{*in_block(team_values(0, item), rank), *in_block(team_lse(TEAMS) + item.row, rank)};
         });
         sum.add_other_lanes<WARP_ITEMS>();
@@ -89,13 +101,15 @@ DEVICE void merge_in_cluster(const Work &work, const Role &role, share part) {
         if (first < work.sequence.rows * ROW_ITEMS)
             destination = Destination(work, Item(first + own), writes);
     }
-    cluster_sync_relaxed(); // no block may leave while it is being read
+    // No block may leave while it is being read.
+    cluster_arrive_relaxed();
+    cluster_wait();
 #endif
 }
 
 // The whole block calls it, once the teams' results are in shared memory.
 DEVICE void merge_teams(const Work &work, const Role &role, share part) {
-    bool whole = part.end - part.begin == part.weight, in_cluster = !whole && !work.order.may_be_balanced;
+    bool whole = part.end - part.begin == part.weight, in_cluster = merges_in_cluster(work, part);
     NO_UNROLL
     for (int index = threadIdx.x; index < work.sequence.rows * ROW_ITEMS; index += THREADS) {
         Item item(index);

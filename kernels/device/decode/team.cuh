@@ -1,6 +1,5 @@
-// A block's warps form teams. Each team streams its own tiles of keys through its own ring of buffers, so
-// teams never wait for each other. Within a team, a warp has 16 rows and one slice of the head. In plain
-// decoding a team is a single warp.
+// A block's warps form teams. Each team streams its own tiles of keys through its own ring of buffers.
+// Within a team, a warp has 16 rows and one slice of the head. In plain decoding a team is a single warp.
 #pragma once
 
 #include "kernels/device/shared/decode_layout.h"
@@ -14,6 +13,7 @@ constexpr int KV_BYTES = FP8_CACHE ? 1 : 2;
 constexpr int SLICES = SLICES_OF(HEAD_DIM, HEAD_DIM_V);
 constexpr int TEAM_WARPS = TILE_Q / 16 * SLICES;
 constexpr int TEAMS = WARPS / TEAM_WARPS;
+constexpr bool LARGE_BLOCK = IS_LARGE_BLOCK(TARGET_ARCH, WARPS, TEAM_WARPS);
 static_assert(TEAMS * TEAM_WARPS == WARPS, "a block is made of whole teams");
 static_assert(TILE_K == 16 || TILE_K == 32, "a lane finds the address of one key of a tile");
 

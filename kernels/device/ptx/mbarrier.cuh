@@ -112,9 +112,13 @@ DEVICE void cluster_sync() {
     asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
-// Orders no accesses to memory.
-DEVICE void cluster_sync_relaxed() {
-    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+// The two halves of a cluster_sync() that orders no accesses to memory.
+DEVICE void cluster_arrive_relaxed() {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
+DEVICE void cluster_wait() {
+    asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 
 // The two halves of a cluster_sync() that orders accesses to shared memory alone, which spares the wait for
@@ -134,9 +138,15 @@ DEVICE void cluster_arrive_shared() {
 }
 
 DEVICE void cluster_wait_shared() {
-    asm volatile("barrier.cluster.wait;" ::: "memory");
+    cluster_wait();
 }
 #endif
+
+DEVICE int rank_in_cluster() {
+    int rank;
+    asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+    return rank;
+}
 
 // The twin, in another block of the cluster, of a place in shared memory.
 template <class T> DEVICE T *in_block(T *pointer, int rank) {

@@ -10,6 +10,9 @@
 #define SLICES_OF(head_dim, head_dim_v)                                                                      \
     (IS_LATENT(head_dim) ? 4 : (head_dim) > 192 || (head_dim_v) > 128 ? 2 : 1)
 
+// On Hopper, few sequences get blocks of eight one-warp teams, which work closely with their cluster.
+#define IS_LARGE_BLOCK(arch, warps, team_warps) ((arch) == 90 && (warps) == 8 && (team_warps) == 1)
+
 // Floats between rows of a result in shared memory; the padding spreads a fragment's rows over the banks.
 #define RESULT_PITCH(head_dim_v) ((head_dim_v) + 8)
 

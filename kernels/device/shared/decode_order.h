@@ -4,10 +4,10 @@
 // the same number of parts, one for each block, in one of two ways:
 //
 //   even      Every sequence is cut into `pieces`, which take turns at its tiles. Where the blocks of a
-//   sequence
-//             form a cluster, they merge in it.
+//             sequence form a cluster, they merge in it.
 //   balanced  The sequences are laid end to end, each as long as its weight, and that line is cut into equal
-//             parts. A second kernel merges the sequences that a cut went through.
+//             parts. The sequences that a cut went through are merged by a second kernel, or by the column's
+//             blocks if they form a cluster.
 //
 // When the host cannot tell which will do, the blocks decide from the lengths. All columns are cut alike, so
 // neighbouring heads of the cache are read at about the same time.
@@ -30,11 +30,14 @@ struct decode_order {
     struct divisor parts;  // of a column
     struct divisor pieces; // of a sequence that is cut evenly
     bool may_be_even;      // parts is batch * pieces
-    bool may_be_balanced; // if so the merging kernel follows; if not, the pieces of a sequence form a cluster
-    bool evict_first;     // L2 drops the keys before what it held already
-    int zero;             // that the compiler cannot see
-    int merge_lanes;      // in the merging kernel: 1 or MERGE_LANES
-    int reach;            // the most keys that a sequence's queries see
+    bool may_be_balanced;
+    int cluster;      // the pieces of a sequence or, if the run may be balanced, the parts of a column or 1
+    bool keeps_pace;  // see convoy.cuh
+    bool evict_first; // L2 drops the keys before what it held already
+    int guess_stride; // between the rows of a paged cache that are fetched on a guess; 0 for no guessing
+    int zero;         // that the compiler cannot see
+    int merge_lanes;  // in the merging kernel: 1 or MERGE_LANES
+    int reach;        // the most keys that a sequence's queries see
     int weight_shift, least_weight;   // keep the line within an int, and no part of it empty
     struct divisor block_tiles;       // tiles of keys in a block of a sparse selection
     float *partial_out, *partial_lse; // [slots, tile_rows, head_dim_v] and [slots, tile_rows]

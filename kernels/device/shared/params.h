@@ -33,7 +33,7 @@ struct attention_params {
     int max_seq_q, max_seq_k, total_q, total_k;
     const int *cu_seqlens_q, *cu_seqlens_k;
 
-    const int *cache_seqlens, *cache_batch_index, *block_table;
+    const int *cache_seqlens, *cache_batch_index, *cache_leftpad, *block_table;
     long long block_table_stride;
     int cache_slots, seq_new;
     struct divisor page_size;

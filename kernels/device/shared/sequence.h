@@ -28,6 +28,10 @@ HOST_DEVICE struct extent key_extent(const struct attention_params *p, int batch
     struct extent extent = {batch, 0, p->max_seq_k};
     if (p->cache_seqlens)
         extent.length = int_clamp(p->cache_seqlens[batch], 0, p->max_seq_k - p->seq_new) + p->seq_new;
+    if (p->cache_leftpad) {
+        extent.start = int_clamp(p->cache_leftpad[batch], 0, extent.length - p->seq_new);
+        extent.length -= extent.start;
+    }
     if (p->cache_batch_index) {
         extent.slot = p->cache_batch_index[batch];
         if ((unsigned)extent.slot >= (unsigned)p->cache_slots)

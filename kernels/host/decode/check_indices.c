@@ -14,6 +14,10 @@ static bool check_length_and_slot(const kerf_attn_args *a, int batch, struct err
     if (a->cache_seqlens && (a->cache_seqlens[batch] < 0 || a->cache_seqlens[batch] > room))
         return error_set(error, "cache_seqlens[%d] is %d, but must be from 0 to %d (seq_k%s)", batch,
                          a->cache_seqlens[batch], room, a->seq_new ? " - seq_new" : "");
+    int length = a->cache_seqlens ? a->cache_seqlens[batch] : room;
+    if (a->cache_leftpad && (a->cache_leftpad[batch] < 0 || a->cache_leftpad[batch] > length))
+        return error_set(error, "cache_leftpad[%d] is %d, but must be from 0 to the sequence's length, %d",
+                         batch, a->cache_leftpad[batch], length);
     if (a->cache_batch_index &&
         (a->cache_batch_index[batch] < 0 || a->cache_batch_index[batch] >= a->cache_slots))
         return error_set(error, "cache_batch_index[%d] is %d, but the cache has %d slots", batch,
@@ -73,6 +77,7 @@ static kerf_status read_and_check(const kerf_attn_problem *p, kerf_attn_args arg
     } arrays[] = {
         {&args.cache_seqlens, 0, args.batch, NULL},
         {&args.cache_batch_index, 0, args.batch, NULL},
+        {&args.cache_leftpad, 0, args.batch, NULL},
         {&args.block_table, last_row < 0 ? last_row : 0, llabs(last_row) + row_pages, NULL},
         {&args.block_indices, 0, (int64_t)args.batch * p->kv_heads * args.max_selected, NULL},
     };

@@ -56,6 +56,10 @@ int decode_teams(const struct kernel_spec *spec) {
     return spec->warps / team_warps(spec);
 }
 
+bool decode_has_large_blocks(const struct kernel_spec *spec) {
+    return IS_LARGE_BLOCK(spec->arch, spec->warps, team_warps(spec));
+}
+
 int decode_key_bytes(const struct kernel_spec *spec) {
     return (spec->head_dim + (IS_LATENT(spec->head_dim) ? 0 : spec->head_dim_v)) *
            dtype_bytes(spec->kv_dtype);
@@ -161,23 +165,25 @@ static kerf_status launch(const struct run *run, struct error *error) {
     order.partial_out = (float *)run->workspace;
     order.partial_lse = order.partial_out + partial_rows(plan) * (size_t)plan->spec.head_dim_v;
     int columns = decode_columns(p, &order);
-    log_host("decode: %d columns of %d rows, each in %d %s parts", columns, order.tile_rows,
-             order.parts.value,
+    log_host("decode: %d columns of %d rows, each in %d %s parts, in clusters of %d", columns,
+             order.tile_rows, order.parts.value,
              !order.may_be_balanced ? "even"
              : order.may_be_even    ? "even or balanced"
-                                    : "balanced");
+                                    : "balanced",
+             order.cluster);
 
     struct launch main = {
         .kernel = plan->module->main,
         .grid = {(unsigned)(columns * order.parts.value)},
         .threads = plan->spec.threads,
         .shared_bytes = plan->spec.shared_bytes,
-        .cluster = order.may_be_balanced ? 1 : order.pieces.value,
+        .cluster = order.cluster,
         .overlap_previous = plan->gpu.arch >= 90 && p->seq_new,
         .stream = run->stream,
     };
+    bool merges_itself = !order.may_be_balanced || order.cluster > 1;
     bool launched = module_launch(&main, (const void *[]){p, &order}, error) &&
-                    (!order.may_be_balanced || launch_merge(run, &order, main.grid[0], error));
+                    (merges_itself || launch_merge(run, &order, main.grid[0], error));
     return launched ? KERF_OK : KERF_CUDA_ERROR;
 }
 

@@ -10,6 +10,7 @@ extern const struct kernel_family append_family, merge_family;
 
 // The warps of a block that stream keys on their own; see device/decode/team.cuh.
 int decode_teams(const struct kernel_spec *spec);
+bool decode_has_large_blocks(const struct kernel_spec *spec);
 // Of one key and its value in shared memory.
 int decode_key_bytes(const struct kernel_spec *spec);
 

@@ -12,6 +12,7 @@ enum {
     // many L2s.
     EVICT_FIRST_LIMIT = 2,
     TEAMS_FOR_TWO_SMS = 8,
+    MIN_PACED_TILES = 32,
 };
 
 int decode_columns(const struct attention_params *p, const struct decode_order *order) {
@@ -71,6 +72,19 @@ static int certain_pieces(const struct kerf_attn_plan *plan, const struct attent
     return share <= SHORT_SHARE_BYTES || (fills_gpu && (equal_lengths || share <= modest)) ? pieces : 0;
 }
 
+// A cluster's SMs must be neighbours, so clusters cannot count on all of them.
+static bool column_fits_cluster(const struct kerf_attn_plan *plan, int columns, int parts) {
+    return decode_has_large_blocks(&plan->spec) && parts <= MAX_CLUSTER &&
+           3LL * columns * parts <= 2LL * plan->gpu.sm_count;
+}
+
+// The barrier empties L1, which costs a page table more than the pace gains. A short run has no time to
+// drift.
+static bool keeps_pace(const struct kernel_spec *spec, const struct decode_order *order, int tiles) {
+    return decode_has_large_blocks(spec) && order->cluster > 1 && !spec->paged && !spec->sparse &&
+           tiles / (order->pieces.value * decode_teams(spec)) >= MIN_PACED_TILES;
+}
+
 static void cut_columns(const struct kerf_attn_plan *plan, const struct attention_params *p, int tiles,
                         double sequence_bytes, struct decode_order *order) {
     // As many parts as the GPU runs at once, but with a tile for every team.
@@ -86,7 +100,17 @@ static void cut_columns(const struct kerf_attn_plan *plan, const struct attentio
     order->pieces = divisor_make(pieces);
     order->may_be_even = parts % batch == 0;
     order->may_be_balanced = !certain;
+    order->cluster = certain ? certain : column_fits_cluster(plan, columns, parts) ? parts : 1;
     order->merge_lanes = parts / batch > MERGE_AT_ONCE ? MERGE_LANES : 1;
+}
+
+// Where a short run may fill most of the pages, any row is likely to be wanted while L2 still has it, so a
+// block can ask for some without waiting for the table. Spread thinly, they help all tiles alike.
+static int guess_stride(const struct kerf_attn_plan *plan, const struct attention_params *p, int parts) {
+    int64_t pool = (int64_t)p->cache_slots * plan->problem.page_size;
+    if (pool > 2LL * p->batch * p->max_seq_k || pool > INT32_MAX)
+        return 0;
+    return (int)(pool / ((int64_t)parts * decode_teams(&plan->spec) * plan->spec.tile_k));
 }
 
 struct decode_order decode_order_of(const struct kerf_attn_plan *plan, const struct attention_params *p) {
@@ -99,6 +123,7 @@ struct decode_order decode_order_of(const struct kerf_attn_plan *plan, const str
     int tiles = tile_bound(p, &order, p->max_seq_k, tile_k);
     double sequence_bytes = (double)tiles * tile_k * decode_key_bytes(&plan->spec);
     cut_columns(plan, p, tiles, sequence_bytes, &order);
+    order.keeps_pace = keeps_pace(&plan->spec, &order, tiles);
 
     order.least_weight = ceil_div(order.parts.value, p->batch);
     while ((long long)p->batch * (tiles >> order.weight_shift) > LINE_LIMIT)
@@ -107,5 +132,6 @@ struct decode_order decode_order_of(const struct kerf_attn_plan *plan, const str
     double bytes = sequence_bytes * p->batch * p->kv_heads / (p->selection.mask ? 5 : 1);
     order.evict_first =
         decode_columns(p, &order) == p->kv_heads && bytes <= (double)EVICT_FIRST_LIMIT * plan->gpu.l2_bytes;
+    order.guess_stride = order.evict_first ? guess_stride(plan, p, order.parts.value) : 0;
     return order;
 }

@@ -53,7 +53,7 @@ enum kerf_attn_feature {
     KERF_ATTN_VARLEN_K = 1 << 2,      // cu_seqlens_k, total_k
     KERF_ATTN_ALIBI = 1 << 3,         // alibi_slopes
     KERF_ATTN_SINKS = 1 << 4,         // sinks
-    KERF_ATTN_CACHE = 1 << 5,         // cache_seqlens, cache_batch_index; block_table if page_size is set
+    KERF_ATTN_CACHE = 1 << 5,         // the cache_ arrays; block_table if page_size is set
     KERF_ATTN_APPEND = 1 << 6,        // k_new, v_new, seq_new; rotary_cos and rotary_sin if rotary_dim is set
     KERF_ATTN_BLOCK_INDICES = 1 << 7, // block_indices, max_selected
     KERF_ATTN_BLOCK_MASK = 1 << 8,    // block_mask
@@ -151,6 +151,10 @@ typedef struct kerf_attn_args {
 
     kerf_tensor dout, dq, dk, dv; // dq, dk and dv are separate views under every qkv_layout
     float *dsinks;                // [heads]; optional
+
+    // [batch]: rows of padding before each sequence's keys, which cache_seqlens counts; optional, not with
+    // pages
+    const int32_t *cache_leftpad;
 } kerf_attn_args;
 
 #define KERF_ATTN_ARGS_INIT                                                                                  \

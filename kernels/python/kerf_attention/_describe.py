@@ -190,7 +190,7 @@ class Description:
             if not enough and "cache_batch_index" not in self.tensors:
                 raise ValueError(f"k has a batch of {len(k)}, but q has {args.batch}")
         problem.max_seq_k = planned_size(args.seq_k)
-        for name in ("cache_seqlens", "cache_batch_index"):
+        for name in ("cache_seqlens", "cache_batch_index", "cache_leftpad"):
             if name in self.tensors:
                 self.expect_integers(name, args.batch)
 

@@ -68,7 +68,7 @@ class Args(ctypes.Structure):
         *fields(c_uint64, "dropout_seed dropout_offset"),
         ("dropout_state", c_void_p),
         *fields(Strided, "dout dq dk dv"),
-        ("dsinks", c_void_p),
+        *fields(c_void_p, "dsinks cache_leftpad"),
     )
 
 

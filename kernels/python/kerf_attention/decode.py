@@ -49,8 +49,6 @@ def flash_attn_with_kvcache(
     A cache is (batch, max_seqlen, kv_heads, dim), or with block_table (pages, page_size, kv_heads, dim).
     For MLA, pass a 576-wide k_cache and k_cache[..., :512] as v_cache.
     """
-    if cache_leftpad is not None:
-        raise NotImplementedError("cache_leftpad is not supported")
     if (k is None) != (v is None) or (k is not None and cache_seqlens is None):
         raise ValueError("k, v and cache_seqlens are all needed for appending")
     if (rotary_cos is None) != (rotary_sin is None) or (rotary_cos is not None and k is None):
@@ -59,8 +57,8 @@ def flash_attn_with_kvcache(
     if k is not None and v is not None:
         tensors["k_new"], tensors["v_new"] = with_contiguous_rows("k", k), with_contiguous_rows("v", v)
         add_given(tensors, rotary_cos=rotary_cos, rotary_sin=rotary_sin)
-    if cache_batch_idx is not None or block_table is not None:
-        add_given(tensors, cache_batch_index=cache_batch_idx, block_table=block_table)
+    if cache_batch_idx is not None or cache_leftpad is not None or block_table is not None:
+        add_given(tensors, cache_batch_index=cache_batch_idx, cache_leftpad=cache_leftpad, block_table=block_table)
     if alibi_slopes is not None or sinks is not None or k_descale is not None or v_descale is not None:
         add_given(tensors, alibi_slopes=alibi_slopes, sinks=sinks, k_descale=k_descale, v_descale=v_descale)
     left, right = window_size

@@ -56,6 +56,9 @@ START_TEST(bad_lengths_and_slots_are_named) {
     args.seq_new = 1;
     ck_assert_str_eq(verdict(paged_problem(), args),
                      "cache_seqlens[1] is 48, but must be from 0 to 47 (seq_k - seq_new)");
+    args.cache_leftpad = (int32_t[]){1, 0};
+    ck_assert_str_eq(verdict(paged_problem(), args),
+                     "cache_leftpad[0] is 1, but must be from 0 to the sequence's length, 0");
 }
 END_TEST
 

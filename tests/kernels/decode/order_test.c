@@ -145,6 +145,29 @@ START_TEST(short_runs_merge_in_a_cluster_where_there_are_clusters) {
 }
 END_TEST
 
+START_TEST(a_column_of_few_parts_is_one_cluster) {
+    int32_t lengths[64] = {0};
+    struct decode_order few = set_up("sm_90a", grid_problem(8, 1, 8192), lengths).order;
+    ck_assert(few.may_be_balanced);
+    ck_assert_int_eq(few.cluster, few.parts.value);
+    ck_assert_int_eq(set_up("sm_90a", grid_problem(64, 1, 8192), lengths).order.cluster, 1);
+    ck_assert_int_eq(set_up("sm_80", grid_problem(8, 1, 8192), lengths).order.cluster, 1);
+}
+END_TEST
+
+START_TEST(guesses_stay_inside_a_small_pool_and_skip_a_large_one) {
+    kerf_attn_problem problem = grid_problem(1, 1, 8192);
+    problem.page_size = 16;
+    struct setup s = set_up("sm_90a", problem, NULL);
+    int guesses = s.order.parts.value * decode_teams(&s.plan.spec) * s.plan.spec.tile_k;
+    for (s.params.cache_slots = 1; s.params.cache_slots <= 1100; s.params.cache_slots++) {
+        int rows = s.params.cache_slots * 16, stride = decode_order_of(&s.plan, &s.params).guess_stride;
+        ck_assert_int_le((intmax_t)guesses * stride, rows);
+        ck_assert_int_eq(stride > 0, rows >= guesses && rows <= 2 * 8192);
+    }
+}
+END_TEST
+
 START_TEST(splits_can_be_forced) {
     kerf_attn_problem problem = grid_problem(2, 1, 65536);
     problem.tuning = "splits=3";
@@ -214,6 +237,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_longest_line_fits_an_int);
     tcase_add_test(tests, equal_lengths_are_cut_evenly);
     tcase_add_test(tests, short_runs_merge_in_a_cluster_where_there_are_clusters);
+    tcase_add_test(tests, a_column_of_few_parts_is_one_cluster);
+    tcase_add_test(tests, guesses_stay_inside_a_small_pool_and_skip_a_large_one);
     tcase_add_test(tests, splits_can_be_forced);
     tcase_add_test(tests, a_window_costs_only_its_own_keys);
     tcase_add_test(tests, columns_hold_every_query_once);

@@ -97,6 +97,12 @@ START_TEST(bad_lengths_and_indices_stay_inside_the_tensors) {
     ck_assert_int_eq(key_extent(&p, 1).length, 32);
     ck_assert_int_eq(key_extent(&p, 2).length, 0);
 
+    p.cache_leftpad = (const int[]){7, 99, -1};
+    ck_assert_int_eq(key_extent(&p, 0).start, 0);
+    ck_assert_int_eq(key_extent(&p, 1).start, 30);
+    ck_assert_int_eq(key_extent(&p, 1).length, 2);
+    ck_assert_int_eq(key_extent(&p, 2).start, 0);
+
     p.block_table = (const int[]){3, 4, -2, 1};
     struct extent keys = {0, 0, 26};
     ck_assert_int_eq(paged_row(&p, keys, 5).page, 3);

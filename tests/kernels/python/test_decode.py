@@ -60,6 +60,19 @@ class Decode(SeededTest):
             self.assertTrue(torch.equal(v, want_v))
             self.assert_rows(out, want_q, want_k, want_v, [length + 3 for length in LENGTHS], causal=causal)
 
+    def test_left_padding_is_skipped_but_counts_as_positions(self):
+        angles = torch.rand(256, 32, device=DEVICE) * 2 * math.pi
+        cos, sin = angles.cos().bfloat16(), angles.sin().bfloat16()
+        q, (k, v), (new_k, new_v), padding = randn(2, 1, 8, 128), caches(), caches(2, 1), (70, 37)
+        for b, rows in enumerate(padding):
+            k[b, :rows] = v[b, :rows] = math.nan
+        out = kerf.flash_attn_with_kvcache(q, k, v, new_k, new_v, cos, sin, ints(*LENGTHS), None, ints(*padding))
+        for b, (first, last) in enumerate(zip(padding, LENGTHS, strict=True)):
+            new, seen = slice(last, last + 1), slice(first, last + 1)
+            kerf.assert_close(k[b, new], rotate(new_k[b], cos[new], sin[new], True), max_ulp=1, atol=1e-6)
+            rotated = rotate(q[b], cos[new], sin[new], True)
+            assert_attends(out[None, b], rotated[None], k[None, b, seen], v[None, b, seen])
+
     def test_block_sparse_forms(self):
         q, (k, v), lengths = randn(2, 8, 128), caches(), ints(*LENGTHS)
         indices = ints([[3, -1, 0], [1, 2, -1]], [[-1, 0, 2], [0, -1, -1]])
