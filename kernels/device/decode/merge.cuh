@@ -1,4 +1,4 @@
-// Merging results over disjoint keys. A result over no keys has LSE = -infinity, and its values are ignored.
+// Merging results over disjoint keys. A result over no keys has LSE = -infinity, and finite values.
 #pragma once
 
 #include "kernels/device/ptx/basics.cuh"
@@ -16,7 +16,8 @@ DEVICE Piece empty_piece() {
 // Values and a sum of weights, both relative to the logit `top`.
 struct WeightedSum {
     float4 values = {0, 0, 0, 0};
-    float total = 0, top = NEGATIVE_INFINITY;
+    // Finite, so that empty pieces need no branch. With branches, ptxas takes the pieces one at a time.
+    float total = 0, top = -0x1.fffffep127f;
 
     template <int N> DEVICE void add(const Piece (&pieces)[N]) {
         float highest = top;
@@ -26,8 +27,6 @@ struct WeightedSum {
         raise_top(highest);
         UNROLL
         for (int i = 0; i < N; i++) {
-            if (pieces[i].lse == NEGATIVE_INFINITY)
-                continue;
             float weight = fast_exp2((pieces[i].lse - top) * LOG2_E);
             const float4 &v = pieces[i].values;
             values = {fmaf(weight, v.x, values.x), fmaf(weight, v.y, values.y), fmaf(weight, v.z, values.z),
@@ -61,11 +60,9 @@ struct WeightedSum {
     }
 
     DEVICE void raise_top(float highest) {
-        if (top != NEGATIVE_INFINITY) {
-            float factor = fast_exp2((top - highest) * LOG2_E);
-            values = scaled(factor);
-            total *= factor;
-        }
+        float factor = fast_exp2((top - highest) * LOG2_E);
+        values = scaled(factor);
+        total *= factor;
         top = highest;
     }
 };

@@ -71,40 +71,68 @@ DEVICE bool merges_in_cluster(const Work &work, share part) {
 }
 
 #if __CUDA_ARCH__ >= 900
-// Of the block that has the sequence's first piece.
-DEVICE int first_rank(share part) {
-    return rank_in_cluster() - part.begin;
-}
+// A lane's part in merging an item across the cluster. It reads one piece in every MERGE_LANES.
+struct ClusterItem {
+    static constexpr int WARP_ITEMS = 32 / MERGE_LANES, PIECES = MAX_CLUSTER / MERGE_LANES;
+    Item item;
+    Destination destination;
+    u32 values[PIECES], lse[PIECES];
+
+    DEVICE ClusterItem(const Work &work, share part, int first_item)
+        : item(first_item + lane_index() % WARP_ITEMS), destination(work, item, lane_index() < WARP_ITEMS) {
+        UNROLL
+        for (int i = 0; i < PIECES; i++) {
+            int rank = rank_in_cluster() - part.begin + min(piece(i), part.weight - 1);
+            values[i] = address_in_block(team_values(0, item), rank);
+            lse[i] = address_in_block(team_lse(TEAMS) + item.row, rank);
+        }
+    }
+
+    DEVICE void merge(share part) const {
+        Piece pieces[PIECES];
+        UNROLL
+        for (int i = 0; i < PIECES; i++) {
+            pieces[i] = {load_floats_from_block(values[i]), load_float_from_block(lse[i])};
+            pieces[i].lse = piece(i) < part.weight ? pieces[i].lse : NEGATIVE_INFINITY;
+        }
+        WeightedSum sum;
+        sum.add(pieces);
+        sum.add_other_lanes<WARP_ITEMS>();
+        destination.store(sum);
+    }
+
+  private:
+    static DEVICE int piece(int i) {
+        return lane_index() / WARP_ITEMS + i * MERGE_LANES;
+    }
+};
 #endif
 
-// Each block of the sequence merges some of the items, reading the others' shared memory.
+// Each block of the sequence merges some of the items, reading the others' shared memory. The last warps go
+// first, since they had least to do in merge_teams(), and have their addresses ready by the barrier.
 DEVICE void merge_in_cluster(const Work &work, const Role &role, share part) {
 #if __CUDA_ARCH__ >= 900
-    constexpr int WARP_ITEMS = 32 / MERGE_LANES;
-    int first = (role.warp * part.weight + part.begin) * WARP_ITEMS, own = lane_index() % WARP_ITEMS;
-    bool writes = lane_index() < WARP_ITEMS;
+    int first = ((WARPS - 1 - role.warp) * part.weight + part.begin) * ClusterItem::WARP_ITEMS;
     cluster_arrive_shared();
-    Destination destination(work, Item(first + own), writes);
+    ClusterItem item(work, part, first);
     cluster_wait_shared();
     NO_UNROLL
     while (first < work.sequence.rows * ROW_ITEMS) {
-        Item item(first + own);
-        WeightedSum sum;
-        add_some<MAX_CLUSTER /
-                 MERGE_LANES>(sum, lane_index() / WARP_ITEMS, MERGE_LANES, part.weight, [&](int piece) {
-            int rank = first_rank(part) + piece;
-            return Piece{*in_block(team_values(0, item), rank), *in_block(team_lse(TEAMS) + item.row, rank)};
-        });
-        sum.add_other_lanes<WARP_ITEMS>();
-        destination.store(sum);
-        first += WARPS * part.weight * WARP_ITEMS;
+        item.merge(part);
+        first += WARPS * part.weight * ClusterItem::WARP_ITEMS;
         if (first < work.sequence.rows * ROW_ITEMS)
-            destination = Destination(work, Item(first + own), writes);
+            item = ClusterItem(work, part, first);
     }
     // No block may leave while it is being read.
     cluster_arrive_relaxed();
     cluster_wait();
 #endif
+}
+
+DEVICE void store_piece(float4 *values, float *lse, Item item, Piece piece) {
+    *values = piece.values;
+    if (item.column == 0)
+        *lse = piece.lse;
 }
 
 // The whole block calls it, once the teams' results are in shared memory.
@@ -117,15 +145,14 @@ DEVICE void merge_teams(const Work &work, const Role &role, share part) {
         add_some<TEAMS>(sum, 0, 1, TEAMS, [&](int team) {
             return Piece{*team_values(team, item), team_lse(team)[item.row]};
         });
-        if (whole) {
-            Destination(work, item, true).store(sum);
-            continue;
-        }
-        Piece merged = sum.result();
         int slot = partial_slot(blockIdx.x, part.begin == 0);
-        *(in_cluster ? team_values(0, item) : partial_values(work.order, slot, item)) = merged.values;
-        if (item.column == 0)
-            *(in_cluster ? team_lse(TEAMS) + item.row : partial_lse(work.order, slot, item)) = merged.lse;
+        if (in_cluster)
+            store_piece(team_values(0, item), team_lse(TEAMS) + item.row, item, sum.result());
+        else if (whole)
+            Destination(work, item, true).store(sum);
+        else
+            store_piece(partial_values(work.order, slot, item), partial_lse(work.order, slot, item), item,
+                        sum.result());
     }
     if (in_cluster)
         merge_in_cluster(work, role, part);

@@ -149,9 +149,27 @@ DEVICE int rank_in_cluster() {
 }
 
 // The twin, in another block of the cluster, of a place in shared memory.
-template <class T> DEVICE T *in_block(T *pointer, int rank) {
-    asm("mapa.u64 %0, %0, %1;" : "+l"(pointer) : "r"(rank));
-    return pointer;
+DEVICE u32 address_in_block(const void *pointer, int rank) {
+    u32 address;
+    asm volatile("mapa.shared::cluster.u32 %0, %1, %2;"
+                 : "=r"(address)
+                 : "r"(shared_address(pointer)), "r"(rank));
+    return address;
+}
+
+DEVICE float load_float_from_block(u32 address) {
+    float value;
+    asm volatile("ld.shared::cluster.f32 %0, [%1];" : "=f"(value) : "r"(address) : "memory");
+    return value;
+}
+
+DEVICE float4 load_floats_from_block(u32 address) {
+    float4 values;
+    asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(values.x), "=f"(values.y), "=f"(values.z), "=f"(values.w)
+                 : "r"(address)
+                 : "memory");
+    return values;
 }
 
 // True in one lane of a converged warp, always the same one.
