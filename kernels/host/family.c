@@ -1,10 +1,10 @@
 #include "kernels/host/family.h"
-#include "kernels/host/backward/backward.h"
 
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
 #include "common/base/str.h"
+#include "kernels/host/backward/backward.h"
 #include "kernels/host/decode/decode.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/log.h"

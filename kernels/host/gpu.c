@@ -15,7 +15,11 @@ enum {
     SHARED_PER_BLOCK = 97,
 };
 
-enum { KIB = 1024, MIB = 1024 * 1024 };
+enum {
+    KIB = 1024,
+    MIB = 1024 * KIB,
+    RESERVED_SHARED_BYTES = KIB, // what the driver takes from each block
+};
 
 static const struct {
     int arch, sm_count, sm_shared_kib, l2_mib;
@@ -59,7 +63,7 @@ bool gpu_describe(const char *arch, struct gpu *gpu, struct error *error) {
             .ordinal = -1,
             .arch = usual_cards[i].arch,
             .sm_count = usual_cards[i].sm_count,
-            .block_shared_bytes = (usual_cards[i].sm_shared_kib - 1) * KIB,
+            .block_shared_bytes = usual_cards[i].sm_shared_kib * KIB - RESERVED_SHARED_BYTES,
             .sm_shared_bytes = usual_cards[i].sm_shared_kib * KIB,
             .l2_bytes = usual_cards[i].l2_mib * MIB,
         };
@@ -67,6 +71,10 @@ bool gpu_describe(const char *arch, struct gpu *gpu, struct error *error) {
     }
     return error_set(error, "unknown architecture '%s'; use sm_80, 86, 87, 89, 90a, 100, 103, 120 or 121",
                      arch);
+}
+
+int gpu_blocks_per_sm(const struct gpu *gpu, int shared_bytes) {
+    return gpu->sm_shared_bytes / (shared_bytes + RESERVED_SHARED_BYTES);
 }
 
 bool gpu_enter(const struct gpu *gpu, bool *pushed, struct error *error) {

@@ -26,5 +26,5 @@ plant() {
 check || { status=$?; cat "$work/log"; exit $status; }
 echo "without a bug: $(tail -n 1 "$work/log" | cut -d' ' -f1-4)"
 plant "a mask off by one" shared/mask.h 'position + rule->right + 1' 'position + rule->right + 2'
-plant "a missed rescale" tile/softmax.cuh 'sum[r] *= correction[r];' 'sum[r] *= correction[r]; correction[r] = 1;'
+plant "a missed rescale" tile/softmax.cuh 'shift[row] = moved;' 'shift[row] = moved; correction[row] = 1;'
 plant "a wrong KV head" forward/work.cuh 'divide(work.first_head, p.group)' 'work.first_head % p.kv_heads'

@@ -5,10 +5,6 @@
 #include "kernels/device/shared/backward_params.h"
 #include "kernels/device/tile/fragment.cuh"
 
-#if LOG_LEVEL >= 2
-extern "C" __device__ int printf(const char *format, ...);
-#endif
-
 constexpr int WIDEST = HEAD_DIM > HEAD_DIM_V ? HEAD_DIM : HEAD_DIM_V;
 constexpr int TERM_BYTES = 2 * TILE_Q * sizeof(float); // of one record
 

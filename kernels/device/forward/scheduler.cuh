@@ -5,10 +5,6 @@
 #include "kernels/device/forward/prepare_tiles.cuh"
 #include "kernels/device/ptx/mbarrier.cuh"
 
-#if LOG_LEVEL >= 2
-extern "C" __device__ int printf(const char *format, ...);
-#endif
-
 constexpr int NO_TILE = -1;
 
 // Each source gives a worker (a block, or a cluster) its tile for a round after the first.

@@ -8,6 +8,10 @@
 #define NO_UNROLL _Pragma("unroll 1")
 #define NEGATIVE_INFINITY __int_as_float(0xff800000)
 
+#if LOG_LEVEL >= 2
+extern "C" __device__ int printf(const char *format, ...);
+#endif
+
 using u32 = unsigned;
 using u64 = unsigned long long;
 

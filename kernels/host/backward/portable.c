@@ -2,10 +2,7 @@
 #include "common/base/alloc.h"
 #include "kernels/host/backward/backward.h"
 
-enum {
-    WORK_BYTES = 128,
-    RESERVED_SHARED_BYTES = 1024, // what the driver takes from each block
-};
+enum { WORK_BYTES = 128 };
 
 // The first row that covers the head sizes and fits the GPU is the default. Rows for plain problems leave no
 // register free for softcap, dropout and the like.
@@ -56,8 +53,7 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
     spec->threads = 32 * spec->warps;
     spec->shared_bytes = shared_bytes(spec);
     if (!spec->blocks_per_sm)
-        spec->blocks_per_sm = int_clamp(gpu->sm_shared_bytes / (spec->shared_bytes + RESERVED_SHARED_BYTES),
-                                        1, 8 / spec->warps);
+        spec->blocks_per_sm = int_clamp(gpu_blocks_per_sm(gpu, spec->shared_bytes), 1, 8 / spec->warps);
     return backward_complete(problem, gpu, spec, error);
 }
 

@@ -13,7 +13,6 @@ enum {
     MAX_STAGES = 8,
     RING_BYTES = 64 << 10, // on their way to a block; more only queue up, and delay everything else
     MAX_BALANCED_BLOCKS = 1 << 14,
-    RESERVED_SHARED_BYTES = 1024, // what the driver takes from each block
     HELPER_MERGE_SPLITS = 0,
 };
 
@@ -77,7 +76,7 @@ static bool fit_stages(const struct gpu *gpu, int blocks_per_sm, struct kernel_s
     spec->blocks_per_sm = blocks_per_sm;
     int enough = ceil_div(RING_BYTES, decode_teams(spec) * spec->tile_k * decode_key_bytes(spec));
     for (spec->stages = int_clamp(enough, 2, MAX_STAGES); spec->stages >= 2; spec->stages--)
-        if (shared_bytes(spec) <= gpu->sm_shared_bytes / blocks_per_sm - RESERVED_SHARED_BYTES)
+        if (gpu_blocks_per_sm(gpu, shared_bytes(spec)) >= blocks_per_sm)
             return true;
     return false;
 }

@@ -8,7 +8,6 @@ enum {
     FEW_FRAGMENTS = FLAG_LIMIT_QK_FRAGMENTS | FLAG_LIMIT_V_FRAGMENTS,
     KNOWN_FLAGS = ASYNC_LOADS | FEW_FRAGMENTS | FLAG_SHARE_KV | FLAG_HEADS_NOT_INTERLEAVED | FLAG_SOFTCAP |
                   FLAG_TILED_HEAD_DIM | FLAG_MULTI_TOKEN,
-    RESERVED_SHARED_BYTES = 1024, // what the driver takes from each block
 };
 
 // The first row that covers the head sizes and fits the GPU is the default. Rows for plain problems leave no
@@ -72,8 +71,7 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     spec->flags |= problem->qkv_layout == KERF_QKV_PACKED ? FLAG_HEADS_NOT_INTERLEAVED : 0;
     spec->stages = 1;
     spec->rescale_slack = 8;
-    spec->blocks_per_sm =
-        int_clamp(gpu->sm_shared_bytes / (shared_bytes(spec) + RESERVED_SHARED_BYTES), 1, 2);
+    spec->blocks_per_sm = int_clamp(gpu_blocks_per_sm(gpu, shared_bytes(spec)), 1, 2);
 }
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,

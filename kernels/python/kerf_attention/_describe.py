@@ -91,8 +91,9 @@ def check_operands(tensors: Tensors) -> None:
 
 
 class Description:
+    """Of tensors that have passed check_operands()."""
+
     def __init__(self, tensors: Tensors, options: Options) -> None:
-        check_operands(tensors)
         self.tensors, self.options = tensors, options
         self.problem, self.args = Problem(ctypes.sizeof(Problem)), Args(ctypes.sizeof(Args))
         self.describe_operands()

@@ -5,19 +5,10 @@
 #pragma once
 
 #include "kernels/device/backward/hopper/storage.cuh"
-#include "kernels/device/tile/trim.cuh"
+#include "kernels/device/tile/boxes.cuh"
 
 DEVICE BoxCorner box_corner(extent sequence, int row, int head) {
     return {0, head, sequence.start + row, sequence.slot};
-}
-
-template <class Tile, int BLOCKS = 1>
-DEVICE void load_box(char *tile, const tensor_map &map, BoxCorner corner, Barrier &done) {
-    UNROLL
-    for (int slab = 0; slab < Tile::SLABS; slab++) {
-        corner.element = slab * Tile::SLAB_BYTES / 2;
-        tma_load<BLOCKS>(shared_address(tile) + slab * Tile::SLAB_STRIDE, map, corner, done);
-    }
 }
 
 struct QueryLoader {
@@ -50,9 +41,9 @@ struct QueryLoader {
         done.arrive_expecting(QTile::BYTES + DoutTile::BYTES + TERM_BYTES);
         // In a cluster, each block loads one of the two for both.
         if (block_rank() == 0)
-            load_box<QTile, CLUSTER>(shared.q[stage], maps.q, corner, done);
+            load_slabs<QTile, 2, CLUSTER>(shared_address(shared.q[stage]), maps.q, corner, done);
         if (block_rank() == CLUSTER - 1)
-            load_box<DoutTile, CLUSTER>(shared.dout[stage], maps.dout, corner, done);
+            load_slabs<DoutTile, 2, CLUSTER>(shared_address(shared.dout[stage]), maps.dout, corner, done);
         bulk_load(shared_address(shared.terms[stage]),
                   run.g.row_terms + (u64)step.record(run.p, work) * 2 * TILE_Q, TERM_BYTES, done);
     }
@@ -126,7 +117,7 @@ struct KeyLoader {
         pipe.wait_for_room(item);
         if (elect_one()) {
             done.arrive_expecting(Tile::BYTES);
-            load_box<Tile>(tile, map, corner, done);
+            load_slabs<Tile, 2>(shared_address(tile), map, corner, done);
         }
         if (rows >= BLOCK_KEYS)
             return;

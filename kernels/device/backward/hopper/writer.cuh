@@ -83,11 +83,7 @@ struct Writer {
             if (run.p.cu_seqlens_k && rows < WARPGROUP_ROWS) {
                 copy_rows<Tile>(to, corner, staging, rows, dim);
             } else if (rows > 0 && elect_one()) {
-                UNROLL
-                for (int slab = 0; slab < Tile::SLABS; slab++) {
-                    corner.element = slab * Tile::SLAB_BYTES / 2;
-                    tma_store(map, corner, staging + slab * Tile::SLAB_STRIDE);
-                }
+                store_slabs<Tile>(map, corner, staging);
             }
         });
     }

@@ -93,11 +93,7 @@ struct Output {
         fence_async_proxy();
         __syncwarp();
         if (elect_one()) {
-            UNROLL
-            for (int slab = 0; slab < OutTile::SLABS; slab++) {
-                corner.element = slab * OutTile::SLAB_BYTES / 2;
-                tma_store(b.maps.out, corner, staging + slab * OutTile::SLAB_STRIDE);
-            }
+            store_slabs<OutTile>(b.maps.out, corner, staging);
             commit_stores();
         }
     }

@@ -3,16 +3,7 @@
 #pragma once
 
 #include "kernels/device/forward/hopper/storage.cuh"
-#include "kernels/device/tile/trim.cuh"
-
-template <class Tile, int BLOCKS = 1>
-DEVICE void load_slabs(u32 tile, const tensor_map &map, BoxCorner corner, Barrier &done) {
-    UNROLL
-    for (int slab = 0; slab < Tile::SLABS; slab++) {
-        corner.element = slab * Tile::SLAB_BYTES / ELEMENT_BYTES;
-        tma_load<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done);
-    }
-}
+#include "kernels/device/tile/boxes.cuh"
 
 // A block of keys is loaded as boxes of BOX_ROWS: one for each lane from pages, else one for each block of
 // the cluster. A slot of -1 is outside the tensor, and loads zeros.
@@ -37,7 +28,7 @@ struct Box {
         __syncwarp();
         u32 to = shared_address(tile) + index * BOX_ROWS * Tile::SLAB_BYTES;
         if (PAGED ? index < TILE_K / BOX_ROWS : elect_one())
-            load_slabs<Tile, CLUSTER>(to, map, corner, done);
+            load_slabs<Tile, ELEMENT_BYTES, CLUSTER>(to, map, corner, done);
     }
 };
 
@@ -101,8 +92,8 @@ DEVICE void load_transposed_values(const Block &b, const Work &work, int block, 
     int slot = work.keys.length ? first_value_block(&b.p, work.keys, work.batch, TILE_K) + block : -1;
     if (elect_one()) {
         done.arrive_expecting(VTile::BYTES);
-        load_slabs<VTile, CLUSTER>(shared_address(tile) + row * VTile::SLAB_BYTES, b.maps.v,
-                                   {0, work.kv_head, row, slot}, done);
+        load_slabs<VTile, ELEMENT_BYTES, CLUSTER>(shared_address(tile) + row * VTile::SLAB_BYTES, b.maps.v,
+                                                  {0, work.kv_head, row, slot}, done);
     }
 }
 
@@ -167,8 +158,9 @@ DEVICE void produce_queries(const Block &b) {
             pipe.wait_for_room(tile);
             if (elect_one()) {
                 pipe.full[stage].arrive_expecting(QTile::BYTES);
-                load_slabs<QTile>(shared_address(b.shared.q[stage][consumer]), b.maps.q,
-                                  query_corner(b, work, consumer * WARPGROUP_ROWS), pipe.full[stage]);
+                load_slabs<QTile, ELEMENT_BYTES>(shared_address(b.shared.q[stage][consumer]), b.maps.q,
+                                                 query_corner(b, work, consumer * WARPGROUP_ROWS),
+                                                 pipe.full[stage]);
             }
         }
     }
