@@ -25,7 +25,7 @@ static const char help[] =
     "synccheck\n"
     "      --differs-from FLAGS  the program prints something else than when FLAGS are added\n"
     "      --rtol R, --atol A    how far those numbers may differ (default: as for float32)\n"
-    "      --valid-with COMMAND  COMMAND must keep succeeding\n"
+    "      --valid-with COMMAND  COMMAND must keep succeeding; `clang` alone checks the file as CUDA\n"
     "      --samples N           measure how often the input fails with N runs\n"
     "\n"
     "How to compile:\n"

@@ -159,20 +159,26 @@ static bool is_front_end_diagnostic(const struct oracle *oracle) {
            (str_equal(tool, "cudafe++") || str_equal(tool, "cicc") || str_equal(tool, "NVRTC"));
 }
 
+// Leaves the oracle without a validator unless clang accepts the input.
+static bool clang_accepts_input(struct oracle *oracle, struct observation *check, struct error *why) {
+    error_set(why, "clang rejects the input too");
+    if (validity_commands(&oracle->command, oracle->dir, &oracle->validator, &oracle->quick_validator, why) &&
+        oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, check))
+        return true;
+    command_release(&oracle->validator);
+    command_release(&oracle->quick_validator);
+    return false;
+}
+
 static void validate_with_clang(struct oracle *oracle, struct findings *findings) {
-    struct error why = {"clang rejects the input too"};
+    struct error why;
     struct observation check = {0};
-    if (validity_commands(&oracle->command, oracle->dir, &oracle->validator, &oracle->quick_validator,
-                          &why) &&
-        oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check)) {
+    if (clang_accepts_input(oracle, &check, &why))
         strlist_add(&findings->notes, "clang accepts the input, so the result stays code that clang accepts "
                                       "(--valid-with true turns this off)");
-    } else {
-        command_release(&oracle->validator);
-        command_release(&oracle->quick_validator);
+    else
         strlist_add_owned(&findings->notes,
                           xformat("%s, so the result may be invalid code (see --valid-with)", why.message));
-    }
     observation_release(&check);
 }
 
@@ -181,10 +187,15 @@ static enum calibration validate_as_told(struct oracle *oracle, struct findings 
     struct observation check = {0};
     enum calibration outcome = CALIBRATED;
     strlist_add(&line, oracle->spec.valid_with);
-    if (!command_from_words(&oracle->validator, &line, oracle->layout.input, &findings->error)) {
+    if (str_equal(oracle->spec.valid_with, "clang")) {
+        if (!clang_accepts_input(oracle, &check, &findings->error))
+            outcome = check.end ? CALIBRATION_NO_FAILURE : CALIBRATION_ERROR;
+    } else if (!command_from_words(&oracle->validator, &line, oracle->layout.input, &findings->error)) {
         outcome = CALIBRATION_ERROR;
     } else if (!oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check)) {
         outcome = CALIBRATION_NO_FAILURE;
+    }
+    if (outcome == CALIBRATION_NO_FAILURE) {
         error_set(&findings->error, "the command of --valid-with must accept the input, and does not");
         strbuf_set_len(&findings->output, 0);
         strbuf_add(&findings->output, strbuf_text(&check.output), check.output.len);

@@ -61,6 +61,12 @@ test_rejected_code_stays_code_that_clang_accepts() {
     expect_status 0 reduce a.cu --keep-flags -- -ptx
     expect_stderr 'stays code that clang accepts'
     expect_match '^constexpr' a.min.cu
+    printf 'int a;\nint f() { return a; }\n' >b.cu
+    expect_status 0 reduce b.cu --valid-with clang --err-msg 'return a' -- cat {}
+    expect_match 'int a' b.min.cu
+    echo 'int f() { return a; }' >c.cu
+    expect_status 1 reduce c.cu --valid-with clang --err-msg 'return a' -- cat {}
+    expect_stderr "undeclared identifier 'a'"
 }
 
 test_nvrtc_in_both_backends() {

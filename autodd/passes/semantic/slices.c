@@ -6,7 +6,7 @@
 #include "common/base/alloc.h"
 
 // Each slice reads the whole function.
-enum { MAX_SLICES = 100 };
+enum { MAX_SLICES = 100, MAX_TOKENS_READ = 1000000 };
 
 enum role {
     ROLE_NONE,   // a part of a statement
@@ -181,8 +181,10 @@ static void slice_function(struct slicer *s, uint32_t function) {
         s->steps[n].role = role_of(s, n);
     s->dead_weight = draft_slice(s, 0);
     draft_emit(c, c->nodes[function].body, s->dead_weight, 0.9f);
+    uint32_t most = MAX_TOKENS_READ / (c->nodes[function].end - c->nodes[function].first) + 1;
+    most = most < MAX_SLICES ? most : MAX_SLICES;
     // The end of a function depends on the most.
-    for (uint32_t n = c->nodes[function].after, slices = 0; --n > function && slices < MAX_SLICES;) {
+    for (uint32_t n = c->nodes[function].after, slices = 0; --n > function && slices < most;) {
         const struct node *node = &c->nodes[n];
         const char *constant =
             s->steps[n].role == ROLE_STORE && node->kind == NODE_VARIABLE ? constant_for(c, node) : NULL;
