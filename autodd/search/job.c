@@ -146,3 +146,11 @@ struct job *pool_wait(struct pool *pool) {
         pthread_join(job->thread, NULL);
     return job;
 }
+
+bool job_lays_code_bare(const struct job *job) {
+    for (size_t i = 0; i < job->batch.len + job->assumed.len; i++)
+        if ((i < job->batch.len ? job->batch.items[i] : job->assumed.items[i - job->batch.len])
+                ->pass->stage == STAGE_OPEN)
+            return true;
+    return false;
+}

@@ -70,3 +70,5 @@ struct job *pool_wait(struct pool *pool);
 
 // The text of a result: the preamble, unless NULL, and the candidate's file.
 void compose_result(const struct candidate *candidate, const char *preamble, struct strbuf *out);
+// Whether a test holds an edit of STAGE_OPEN.
+bool job_lays_code_bare(const struct job *job);

@@ -1,4 +1,4 @@
-// The search's book-keeping: starting jobs, and acting on their results.
+// The search's book-keeping: what is current and confirmed, and the jobs under way.
 #pragma once
 
 #include "autodd/search/search.h"
@@ -22,8 +22,6 @@ void ledger_start_confirm(struct search *search);
 
 // Waits a moment for a job, shows progress and updates search.state. The caller frees the job.
 struct job *ledger_wait(struct search *search);
-// Acts on a finished job.
-void ledger_absorb(struct search *search, struct job *job);
 // Runs one job to its end while nothing else is started. The caller acts on it and frees it.
 void ledger_finish_job(struct search *search, struct job *job);
 // Cancels all running tests, and forgets them.
@@ -31,7 +29,5 @@ void ledger_drain(struct search *search);
 // Makes the current candidate the confirmed one, and saves it.
 void ledger_note_real_success(struct search *search, struct job *job);
 
-bool ledger_lays_code_bare(const struct job *job);
 bool ledger_is_running(const struct search *search, enum job_kind kind);
-void ledger_trace_level(struct search *search, const struct job *job);
 void ledger_note(struct search *search, const char *format, ...) PRINTF_LIKE(2, 3);

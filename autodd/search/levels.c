@@ -1,6 +1,8 @@
 #include "autodd/search/levels.h"
 
+#include "autodd/search/absorb.h"
 #include "autodd/search/ledger.h"
+#include "autodd/search/trace.h"
 
 // With a worker for each level and more, there is no need to guess which to try first.
 static bool has_workers_to_spare(const struct search *search) {
@@ -39,7 +41,7 @@ bool levels_start_probe(struct search *search) {
 }
 
 static struct job *if_kept(struct search *search, struct job *job) {
-    ledger_trace_level(search, job);
+    trace_level(search, job);
     if (job->verdict == VERDICT_KEPT)
         return job;
     if (job->verdict == VERDICT_LOST && job->kind == JOB_PROBE)
@@ -73,7 +75,7 @@ static struct job *race_shortcuts(struct search *search, struct candidate *candi
         if (job && job->kind == JOB_PROBE && job->candidate == candidate) {
             winner = if_kept(search, job);
         } else if (job) {
-            ledger_absorb(search, job);
+            absorb_job(search, job);
             ledger_free_job(job);
         }
     }

@@ -129,7 +129,8 @@ static bool ends_head_or_block(const struct pass_context *c, uint32_t t) {
     return c->at[t].partner && (c->at[t].partner == owner->parameters || c->at[t].partner == owner->body);
 }
 
-uint32_t operand_start(const struct pass_context *c, uint32_t last) {
+// Where the postfix expression starts that ends with the token `last`.
+static uint32_t operand_start(const struct pass_context *c, uint32_t last) {
     uint32_t t = last;
     for (int parts = 0; parts < MAX_OPERAND_PARTS; parts++) {
         bool is_group = c->at[t].partner && c->at[t].partner < t;

@@ -21,8 +21,6 @@ bool find_outside_uses(const struct pass_context *c, uint32_t n, index_vec *uses
 struct span use_extent(const struct pass_context *c, uint32_t t);
 // The ( of the call whose callee is named at `t`, or 0.
 uint32_t call_parentheses(const struct pass_context *c, uint32_t t);
-// Where the postfix expression starts that ends with the token `last`.
-uint32_t operand_start(const struct pass_context *c, uint32_t last);
 // Whether a range names no local or parameter, so that it means the same elsewhere.
 bool is_closed(const struct pass_context *c, struct span range);
 // Whether a range is a postfix expression, which needs no parentheses anywhere.

@@ -1,0 +1,11 @@
+// What an idle worker does next: confirm, probe, parse, merge or test.
+#pragma once
+
+#include "autodd/search/search.h"
+
+// False when there is nothing to do just now.
+bool dispatch_job(struct search *search);
+// Starts a parse of the proposal's candidate if that is due, or would help a search that is `stuck`.
+bool dispatch_facts(struct search *search, bool stuck);
+// Whether a job is running that the search must not end without.
+bool dispatch_awaits_result(const struct search *search);
