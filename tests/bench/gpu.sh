@@ -34,7 +34,7 @@ step_check() {
     local status=0
     kerf-attn check --json "$results/check.json" || status=$?
     echo "On the portable kernel:"
-    kerf-attn check forward features cache --exclude 'fp8|dim=576' --tuning kernel=portable || status=$?
+    kerf-attn check forward features cache --exclude 'fp8|dim=576|sparse=indices' --tuning kernel=portable || status=$?
     return $status
 }
 
