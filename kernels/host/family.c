@@ -155,10 +155,8 @@ static bool configure(const kerf_attn_problem *problem, const struct gpu *gpu, i
 
 kerf_status family_select(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,
                           struct error *error) {
-    if (gpu->arch < 80) {
-        error_set(error, "the GPU is sm_%d, and the kernels need sm_80 or later", gpu->arch);
+    if (!gpu_is_supported(gpu, error))
         return KERF_UNSUPPORTED;
-    }
     struct kernel_spec tuned = {0};
     if (!spec_apply_tuning(&tuned, problem->tuning, error)) {
         error_prefix(error, "tuning");

@@ -73,6 +73,11 @@ bool gpu_describe(const char *arch, struct gpu *gpu, struct error *error) {
                      arch);
 }
 
+bool gpu_is_supported(const struct gpu *gpu, struct error *error) {
+    return gpu->arch >= 80 ||
+           error_set(error, "the GPU is sm_%d, and the kernels need sm_80 or later", gpu->arch);
+}
+
 int gpu_blocks_per_sm(const struct gpu *gpu, int shared_bytes) {
     return gpu->sm_shared_bytes / (shared_bytes + RESERVED_SHARED_BYTES);
 }

@@ -18,6 +18,7 @@ bool gpu_open(int ordinal, struct gpu *gpu, struct error *error);
 // The usual card of an architecture such as "sm_90a" or "90", for planning and compiling without one.
 bool gpu_describe(const char *arch, struct gpu *gpu, struct error *error);
 
+bool gpu_is_supported(const struct gpu *gpu, struct error *error);
 // How many blocks with so much shared memory an SM holds.
 int gpu_blocks_per_sm(const struct gpu *gpu, int shared_bytes);
 

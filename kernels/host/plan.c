@@ -11,12 +11,6 @@
 #include "kernels/host/problem.h"
 #include "kernels/host/status.h"
 
-static kerf_status report(kerf_status status, const struct error *error) {
-    if (status != KERF_OK)
-        error_set(thread_error(), "%s", error->message);
-    return status;
-}
-
 static kerf_status null_argument(const char *name) {
     error_set(thread_error(), "%s is NULL", name);
     return KERF_INVALID_ARGUMENT;
@@ -60,7 +54,7 @@ kerf_status kerf_attn_plan_create(const kerf_attn_problem *problem, kerf_attn_pl
         free(*plan);
         *plan = NULL;
     }
-    return report(status, &error);
+    return status_report(status, &error);
 }
 
 void kerf_attn_plan_destroy(kerf_attn_plan *plan) {
@@ -106,14 +100,14 @@ kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_attn_args *args
     kerf_attn_args checked;
     if (!args_normalize(&plan->problem, args, &checked, &error) ||
         !check_workspace(plan, workspace, workspace_bytes, &error))
-        return report(KERF_INVALID_ARGUMENT, &error);
+        return status_report(KERF_INVALID_ARGUMENT, &error);
 
     struct run run = {plan, &checked, params_of(&plan->problem, &checked),
                       (char *)workspace_round((uintptr_t)workspace), stream};
     bool pushed;
     if (!gpu_enter(&plan->gpu, &pushed, &error))
-        return report(KERF_CUDA_ERROR, &error);
+        return status_report(KERF_CUDA_ERROR, &error);
     kerf_status status = launch(&run, &error);
     gpu_leave(pushed);
-    return report(status, &error);
+    return status_report(status, &error);
 }

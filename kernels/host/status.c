@@ -1,10 +1,14 @@
 #include "kernels/host/status.h"
 
-#include <kerf/attention.h>
-
 struct error *thread_error(void) {
     static _Thread_local struct error error;
     return &error;
+}
+
+kerf_status status_report(kerf_status status, const struct error *error) {
+    if (status != KERF_OK)
+        error_set(thread_error(), "%s", error->message);
+    return status;
 }
 
 const char *kerf_last_error(void) {

@@ -144,7 +144,5 @@ kerf_status kerf_attn_check_indices(const kerf_attn_plan *plan, const kerf_attn_
                                     struct CUstream_st *stream) {
     struct error error;
     kerf_status status = check_indices(plan, args, stream, &error);
-    if (status != KERF_OK)
-        error_set(thread_error(), "%s", error.message);
-    return status;
+    return status_report(status, &error);
 }

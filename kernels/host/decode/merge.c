@@ -99,10 +99,8 @@ static kerf_status merge(const kerf_attn_merge_args *given, cu_stream stream, st
     bool pushed;
     if (!gpu_open(args.device, &gpu, error))
         return KERF_UNAVAILABLE;
-    if (gpu.arch < 80) {
-        error_set(error, "the GPU is sm_%d, and the kernels need sm_80 or later", gpu.arch);
+    if (!gpu_is_supported(&gpu, error))
         return KERF_UNSUPPORTED;
-    }
     if (!gpu_enter(&gpu, &pushed, error))
         return KERF_CUDA_ERROR;
     kerf_status status = launch(&args, &gpu, stream, error);
@@ -112,8 +110,5 @@ static kerf_status merge(const kerf_attn_merge_args *given, cu_stream stream, st
 
 kerf_status kerf_attn_merge(const kerf_attn_merge_args *args, struct CUstream_st *stream) {
     struct error error;
-    kerf_status status = merge(args, stream, &error);
-    if (status != KERF_OK)
-        error_set(thread_error(), "%s", error.message);
-    return status;
+    return status_report(merge(args, stream, &error), &error);
 }
