@@ -43,9 +43,9 @@ static void add_function(struct clues *clues, const struct unit *unit, const cha
     uint32_t word = word_find(&unit->tokens.table, name, len), count = 0;
     for (uint32_t symbol = unit->names.first_of_word[word]; word && symbol;
          symbol = unit->names.symbols.items[symbol].next_of_word)
-        FOR_DECLARATIONS(n, &unit->names, symbol)
-    if (unit->nodes[n].kind == NODE_FUNCTION && count++ < MAX_NAMED_OVERLOADS)
-        add_clue(clues, unit, unit->nodes[n].name);
+        FOR_DECLARATIONS (n, &unit->names, symbol)
+            if (unit->nodes[n].kind == NODE_FUNCTION && count++ < MAX_NAMED_OVERLOADS)
+                add_clue(clues, unit, unit->nodes[n].name);
 }
 
 // A name counts when it is quoted or mangled.

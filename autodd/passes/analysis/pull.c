@@ -46,8 +46,8 @@ static void meet(struct flow *flow, uint32_t index) {
     for (uint32_t symbol = is_wildcard ? names->first_of_word[symbols[index].word] : index; symbol;
          symbol = is_wildcard ? symbols[symbol].next_of_word : 0)
         if (!is_wildcard || wildcard_covers(symbols[index].scope, &symbols[symbol]))
-            FOR_DECLARATIONS(n, names, symbol)
-    enqueue(flow, n);
+            FOR_DECLARATIONS (n, names, symbol)
+                enqueue(flow, n);
 }
 
 // The next token that belongs to `n` and not to a member that stands alone.
@@ -72,16 +72,16 @@ static void search(struct flow *flow) {
         names_covering(&unit->names, names_declared_by(unit, n), covering);
         for (int i = 0; i < 3; i++)
             visit->uses_before += flow->uses_seen[covering[i]];
-        FOR_OWN_TOKENS(t, unit, n)
-        if (t != unit->nodes[unit->owner[t]].name)
-            meet(flow, unit->names.symbol_of[t]);
+        FOR_OWN_TOKENS (t, unit, n)
+            if (t != unit->nodes[unit->owner[t]].name)
+                meet(flow, unit->names.symbol_of[t]);
     }
 }
 
 static void pass_weight_back(struct flow *flow, struct visit visit) {
     const struct unit *unit = flow->unit;
     double weight = 0;
-    FOR_OWN_TOKENS(t, unit, visit.node) {
+    FOR_OWN_TOKENS (t, unit, visit.node) {
         if (t != unit->nodes[unit->owner[t]].name)
             flow->pull[t] = flow->share[unit->names.symbol_of[t]];
         weight += 1 + flow->pull[t];

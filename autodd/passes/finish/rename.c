@@ -78,9 +78,9 @@ static enum sort sort_of_use(const struct pass_context *c, uint32_t t, bool has_
 static void classify_cuda(struct renamer *renamer) {
     const struct pass_context *c = renamer->c;
     bool has_includes = false;
-    FOR_TOKENS(t, c)
-    has_includes |= directive_rest(c->tokens, t, "include") != NULL;
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c)
+        has_includes |= directive_rest(c->tokens, t, "include") != NULL;
+    FOR_TOKENS (t, c) {
         uint8_t *sort = &renamer->sort_of[c->at[t].word];
         enum sort here = c->at[t].kind == TOKEN_NAME ? sort_of_use(c, t, has_includes) : SORT_KEPT;
         const struct node *owner = &c->nodes[c->unit->owner[t]];
@@ -126,7 +126,7 @@ static const char *fresh_name(struct renamer *renamer, enum sort sort) {
 static void rename_all(struct renamer *renamer, const char *keep) {
     struct pass_context *c = renamer->c;
     keep_names_in(renamer, implied, implied + strlen(implied));
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         struct word text = token_text(c->tokens, t);
         bool is_fixed = c->at[t].kind == TOKEN_DIRECTIVE ||
                         unit_is_frozen(c->unit, c->at[t].start, token_stop(c->tokens, t));
@@ -137,7 +137,7 @@ static void rename_all(struct renamer *renamer, const char *keep) {
         if (is_name && is_fixed)
             renamer->sort_of[c->at[t].word] = SORT_KEPT;
     }
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         uint32_t word = c->at[t].word;
         if (c->at[t].kind != TOKEN_NAME || renamer->sort_of[word] % SORT_KEPT == 0)
             continue;

@@ -38,7 +38,7 @@ void propose_ptx_parameters(struct pass_context *c) {
     struct ptx_usage usage;
     ptx_usage_init(&usage, c);
     span_vec parameters = {0}, items = {0};
-    FOR_STATEMENTS(function, c) {
+    FOR_STATEMENTS (function, c) {
         if (function->kind != PTX_FUNCTION || !function->name)
             continue;
         parameters.len = 0;
@@ -118,7 +118,7 @@ static void propose_decorations(struct pass_context *c, const struct ptx_stateme
 }
 
 void propose_ptx_operands(struct pass_context *c) {
-    FOR_STATEMENTS(statement, c) {
+    FOR_STATEMENTS (statement, c) {
         if (statement->kind == PTX_INSTRUCTION && statement->name)
             propose_instruction(c, statement);
         else if (statement->kind == PTX_FUNCTION || statement->kind == PTX_DECLARATION ||
@@ -131,7 +131,7 @@ void propose_ptx_operands(struct pass_context *c) {
 void propose_ptx_registers(struct pass_context *c) {
     struct ptx_usage usage;
     ptx_usage_init(&usage, c);
-    FOR_STATEMENTS(statement, c) {
+    FOR_STATEMENTS (statement, c) {
         uint32_t name = statement->name;
         if (statement->kind != PTX_DECLARATION || c->at[name + 1].word != '<' || c->at[name + 3].word != '>')
             continue;

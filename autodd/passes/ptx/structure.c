@@ -3,7 +3,7 @@
 #include "autodd/passes/ptx/usage.h"
 
 void propose_ptx_debug_info(struct pass_context *c) {
-    FOR_STATEMENTS(statement, c) {
+    FOR_STATEMENTS (statement, c) {
         if (statement->kind == PTX_DEBUG && !ptx_is_frozen(c, statement))
             draft_delete(c, statement->first, statement->end);
         for (uint32_t t = statement->first; statement->kind == PTX_SETTING && t < statement->end; t++)
@@ -16,7 +16,7 @@ void propose_ptx_debug_info(struct pass_context *c) {
 void propose_ptx_functions(struct pass_context *c) {
     struct ptx_usage usage;
     ptx_usage_init(&usage, c);
-    FOR_STATEMENTS(statement, c) {
+    FOR_STATEMENTS (statement, c) {
         if (statement->kind != PTX_FUNCTION)
             continue;
         if (!ptx_is_used(&usage, statement)) {
@@ -37,7 +37,7 @@ void propose_ptx_functions(struct pass_context *c) {
 void propose_ptx_unused(struct pass_context *c) {
     struct ptx_usage usage;
     ptx_usage_init(&usage, c);
-    FOR_STATEMENTS(statement, c) {
+    FOR_STATEMENTS (statement, c) {
         if ((statement->kind != PTX_DECLARATION && statement->kind != PTX_LABEL) ||
             ptx_is_used(&usage, statement))
             continue;
@@ -63,7 +63,7 @@ void propose_ptx_blocks(struct pass_context *c) {
 }
 
 void propose_ptx_instructions(struct pass_context *c) {
-    FOR_STATEMENTS(statement, c) {
+    FOR_STATEMENTS (statement, c) {
         if (statement->kind == PTX_SCOPE) {
             draft_keep_only(c, (struct span){statement->first, statement->end},
                             (struct span){statement->first + 1, statement->end - 1});

@@ -21,7 +21,7 @@ void ptx_usage_init(struct ptx_usage *usage, const struct pass_context *c) {
     *usage = (struct ptx_usage){c, xcalloc(c->tokens->end, sizeof *usage->next),
                                 xcalloc(words, sizeof *usage->first), xcalloc(c->tokens->end, 1)};
     bool *is_family = xcalloc(words, 1);
-    FOR_STATEMENTS(statement, c) {
+    FOR_STATEMENTS (statement, c) {
         if (!statement->name || statement->kind == PTX_INSTRUCTION)
             continue;
         usage->declares[statement->name] = true;

@@ -53,7 +53,7 @@ static const char *caller_from_source(struct pass_context *c, uint32_t n) {
     const char *parameters =
                    is_member ? text_format(c, "%s *self", text_of(c, class->name, class->name + 1)) : "",
                *arguments = "";
-    FOR_CHILDREN(p, c->nodes, n) {
+    FOR_CHILDREN (p, c->nodes, n) {
         const struct node *parameter = &c->nodes[p];
         if (parameter->kind != NODE_PARAMETER)
             continue;

@@ -69,7 +69,7 @@ static bool draft_arguments(struct pass_context *c, const struct call *call) {
     split_list(c->unit, call->open, &arguments);
     size_t i = 0;
     bool fits = true;
-    FOR_CHILDREN(p, c->nodes, call->function) {
+    FOR_CHILDREN (p, c->nodes, call->function) {
         const struct node *parameter = &c->nodes[p];
         if (parameter->kind != NODE_PARAMETER ||
             (c->at[parameter->first].word == KW_VOID && parameter->end == parameter->first + 1))
@@ -170,7 +170,7 @@ static void propose_function(struct pass_context *c, uint32_t n, const index_vec
 
 void propose_inline_functions(struct pass_context *c) {
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (node->kind == NODE_FUNCTION && node->body &&
             !(node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR | NODE_IS_KERNEL)) &&

@@ -110,7 +110,7 @@ static void propose_inlining(struct pass_context *c, uint32_t n, const index_vec
 
 void propose_inline_values(struct pass_context *c) {
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         bool is_field = node->kind == NODE_VARIABLE && c->nodes[node->parent].kind == NODE_CLASS &&
                         !node_has_word(c->unit, n, KW_STATIC);
@@ -129,7 +129,7 @@ void propose_inline_values(struct pass_context *c) {
 
 // "typedef struct { ... } name;" is a longer way to write "struct name { ... };".
 void propose_typedef_names(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n], *class = &c->nodes[n + (node->after > n + 1)];
         if (node->kind != NODE_ALIAS || !(class->flags & NODE_EMBEDDED) || !class->body ||
             class->end != node->name)

@@ -114,7 +114,7 @@ static void propose_parameter(struct pass_context *c, uint32_t n, struct signatu
 
 void propose_parameters(struct pass_context *c) {
     struct signature signature = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         if (c->nodes[n].kind != NODE_FUNCTION && c->nodes[n].kind != NODE_LAMBDA)
             continue;
         list_children(c, n, NODE_PARAMETER, &signature.parameters);

@@ -94,7 +94,7 @@ static bool cannot_be_chosen(const struct reach *reach, uint32_t n) {
     if (!is_function || is_defined_outside || !is_overloaded(c, n) ||
         fact_on(c, FACT_INSTANTIATED, node->body))
         return false;
-    FOR_CHILDREN(child, c->nodes, n) {
+    FOR_CHILDREN (child, c->nodes, n) {
         const struct node *parameter = &c->nodes[child];
         if (parameter->kind == NODE_PARAMETER && !parameter->value &&
             names_dead_class(reach, parameter->type, parameter->type_end, false))
@@ -147,8 +147,8 @@ static void want_symbol(struct reach *reach, uint32_t index) {
     } else if (c->nodes[symbol->declaration].kind == NODE_NAMESPACE) {
         reach_keep(reach, symbol->declaration);
     } else if (!symbol_is_local(symbol)) {
-        FOR_DECLARATIONS(n, c->names, index)
-        want(reach, n);
+        FOR_DECLARATIONS (n, c->names, index)
+            want(reach, n);
     }
 }
 
@@ -237,7 +237,7 @@ static void visit_class(struct reach *reach, uint32_t n) {
     }
     scan(reach, node->first, node->body);
     reach->state[n] |= OPEN;
-    FOR_CHILDREN(member, c->nodes, n) {
+    FOR_CHILDREN (member, c->nodes, n) {
         if (c->nodes[member].flags & NODE_IN_LIST)
             continue;
         if (reach->state[member] & WANTED)
@@ -393,7 +393,7 @@ void reach_draft_cut(struct reach *reach, struct cut *cut) {
         draft_delete(c, brace + 1, c->at[brace].partner);
         vec_push(&cut->origins, unit_origin(c->unit, brace));
     }
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (!(reach->state[n] & HOLLOW))
             continue;

@@ -30,9 +30,9 @@ static void draft_unwrap(struct pass_context *c, uint32_t n) {
     else
         draft_delete_node(c, n);
     if (node->kind == NODE_CLASS)
-        FOR_CHILDREN(child, c->nodes, n)
-    if (c->nodes[child].kind == NODE_LABEL)
-        draft_delete_node(c, child);
+        FOR_CHILDREN (child, c->nodes, n)
+            if (c->nodes[child].kind == NODE_LABEL)
+                draft_delete_node(c, child);
 }
 
 // A class that is only ever a qualifier is a namespace in all but name.
@@ -57,7 +57,7 @@ static void propose_joining(struct pass_context *c, uint32_t n) {
 
 void propose_flatten(struct pass_context *c) {
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t symbol = names_declared_by(c->unit, n);
         if (node->kind == NODE_NAMESPACE)
@@ -75,8 +75,8 @@ void propose_flatten(struct pass_context *c) {
             continue;
         if (!symbol)
             draft_unwrap(c, n);
-        FOR_DECLARATIONS(other, c->names, symbol)
-        draft_unwrap(c, other);
+        FOR_DECLARATIONS (other, c->names, symbol)
+            draft_unwrap(c, other);
         for (size_t i = 0; i < uses.len; i++)
             draft_unqualify(c, uses.items[i]);
         draft_emit(c, node->first, 0, token_is(c->tokens, node->name, "std") ? 0.3f : 0.8f);
@@ -111,9 +111,9 @@ static void propose_absorbing(struct pass_context *c, uint32_t base, index_vec *
     for (uint32_t t = old->body; t < old->end; t++)
         if (c->at[t].word == c->at[old->name].word)
             draft_replace(c, t, use_extent(c, t).end, name);
-    FOR_CHILDREN(member, c->nodes, n)
-    if (c->nodes[member].flags & NODE_IS_STRUCTOR)
-        draft_delete_node(c, member);
+    FOR_CHILDREN (member, c->nodes, n)
+        if (c->nodes[member].flags & NODE_IS_STRUCTOR)
+            draft_delete_node(c, member);
     const char *bases = old->value ? draft_take(c, old->value + 1, old->body) : NULL;
     const char *members = draft_take(c, old->body + 1, c->at[old->body].partner);
     draft_discard(c);
@@ -169,7 +169,7 @@ static void propose_yielding(struct pass_context *c, uint32_t part, index_vec *u
 
 void propose_bases(struct pass_context *c) {
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *derived = &c->nodes[c->nodes[n].parent];
         const struct node *node = &c->nodes[n];
         if (derived->kind != NODE_CLASS || !derived->body || !derived->name)
@@ -195,7 +195,7 @@ static void propose_merging(struct pass_context *c, uint32_t n, uint32_t into, c
 void propose_merges(struct pass_context *c) {
     uint32_t recent[NODE_EXPRESSION + 1][MERGE_CANDIDATES] = {{0}};
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         enum node_kind kind = node->kind == NODE_PARAMETER ? NODE_VARIABLE
                               : node->kind == NODE_ALIAS   ? NODE_CLASS

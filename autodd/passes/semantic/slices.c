@@ -199,7 +199,7 @@ void propose_slices(struct pass_context *c) {
     if (!c->runs)
         return;
     struct slicer slicer = {.c = c, .steps = xcalloc(c->unit->outline.count, sizeof *slicer.steps)};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         if (c->nodes[n].kind != NODE_FUNCTION || !c->nodes[n].body)
             continue;
         slice_function(&slicer, n);

@@ -44,7 +44,7 @@ static bool gather(struct pass_context *c, uint32_t n, size_t count, struct temp
             binding_init(&other, c, owner) && other.count == count)
             vec_push(&template->parts, owner);
     }
-    FOR_DECLARATIONS(d, c->names, symbol) {
+    FOR_DECLARATIONS (d, c->names, symbol) {
         const struct node *node = &c->nodes[d];
         if (node->flags & NODE_SPECIALIZES) {
             template->is_specialized = true;
@@ -204,7 +204,7 @@ static void propose_template(struct pass_context *c, struct template *template, 
 
 void propose_templates(struct pass_context *c) {
     struct template template = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         struct binding blank;
         if (c->nodes[n].header && !(c->nodes[n].flags & NODE_SPECIALIZES) && binding_init(&blank, c, n) &&
             gather(c, n, blank.count, &template))
@@ -217,7 +217,7 @@ void propose_templates(struct pass_context *c) {
 // Makes a specialisation the only definition: a plain class if it is a full one, else the primary template.
 void propose_specializations(struct pass_context *c) {
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t symbol = node->flags & NODE_SPECIALIZES ? names_declared_by(c->unit, n) : 0;
         if (!symbol || !node->header ||
@@ -231,9 +231,9 @@ void propose_specializations(struct pass_context *c) {
                 draft_delete(c, uses.items[i] + 1, token_skip(c->tokens, uses.items[i] + 1));
         if (is_full)
             draft_delete(c, node->header - 1, node->head);
-        FOR_DECLARATIONS(other, c->names, symbol)
-        if (other != n)
-            draft_delete_node(c, other);
+        FOR_DECLARATIONS (other, c->names, symbol)
+            if (other != n)
+                draft_delete_node(c, other);
         draft_emit(c, node->name, 0, is_full ? 0.4f : 0.2f);
     }
     vec_release(&uses);

@@ -50,7 +50,7 @@ static void propose_parameter_as_type(struct pass_context *c, uint32_t n, struct
 }
 
 void propose_types(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t end = node->end - (c->at[node->end - 1].word == ';');
         if (node->kind == NODE_FUNCTION && node->type)

@@ -25,9 +25,9 @@ bool declares_something_used(const struct pass_context *c, uint32_t n) {
     if (names_is_used_outside(c->unit, n))
         return true;
     if (shares_names(&c->nodes[n]))
-        FOR_CHILDREN(child, c->nodes, n)
-    if (is_shared_name(&c->nodes[child]) && declares_something_used(c, child))
-        return true;
+        FOR_CHILDREN (child, c->nodes, n)
+            if (is_shared_name(&c->nodes[child]) && declares_something_used(c, child))
+                return true;
     return false;
 }
 
@@ -78,8 +78,8 @@ static bool add_dependents(struct pass_context *c, uint32_t n, index_vec *doomed
     }
     vec_release(&uses);
     if (shares_names(&c->nodes[n]))
-        FOR_CHILDREN(child, c->nodes, n)
-    fits = fits && (!is_shared_name(&c->nodes[child]) || add_dependents(c, child, doomed));
+        FOR_CHILDREN (child, c->nodes, n)
+            fits = fits && (!is_shared_name(&c->nodes[child]) || add_dependents(c, child, doomed));
     return fits;
 }
 
@@ -181,16 +181,16 @@ bool stands_alone(const struct pass_context *c, struct span range) {
 }
 
 void draft_delete_declarations(struct pass_context *c, uint32_t symbol) {
-    FOR_DECLARATIONS(n, c->names, symbol)
-    draft_delete_node(c, n);
+    FOR_DECLARATIONS (n, c->names, symbol)
+        draft_delete_node(c, n);
 }
 
 void list_children(const struct pass_context *c, uint32_t n, enum node_kind kind, index_vec *children) {
     children->len = 0;
-    FOR_CHILDREN(child, c->nodes, n)
-    if (c->nodes[child].kind == kind &&
-        (kind != NODE_TEMPLATE_PARAMETER || c->nodes[child].first > c->nodes[n].header))
-        vec_push(children, child);
+    FOR_CHILDREN (child, c->nodes, n)
+        if (c->nodes[child].kind == kind &&
+            (kind != NODE_TEMPLATE_PARAMETER || c->nodes[child].first > c->nodes[n].header))
+            vec_push(children, child);
 }
 
 bool leads_few_declarations(const struct pass_context *c, uint32_t n) {
@@ -203,7 +203,7 @@ bool leads_few_declarations(const struct pass_context *c, uint32_t n) {
 }
 
 void propose_declarations_with_uses(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         if (c->nodes[n].kind == NODE_NAMESPACE || !node_is_item(c->unit, n) ||
             !declares_something_used(c, n) || (c->nodes[n].name && !leads_few_declarations(c, n)))
             continue;
@@ -258,7 +258,7 @@ static void propose_new_object(struct pass_context *c, uint32_t n, const index_v
 
 void propose_stand_ins(struct pass_context *c) {
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         bool is_type = node->kind == NODE_CLASS || node->kind == NODE_ALIAS || node->kind == NODE_ENUM;
         bool is_value =

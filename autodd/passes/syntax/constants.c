@@ -92,7 +92,7 @@ void propose_arithmetic(struct pass_context *c) {
 }
 
 void propose_literals(struct pass_context *c) {
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         if (c->at[t].kind == TOKEN_NUMBER)
             draft_replace(c, t, t + 1, "1");
         else if (c->at[t].kind == TOKEN_STRING && c->at[t - 1].word != KW_EXTERN)

@@ -30,7 +30,7 @@ static bool is_declaration(const struct pass_context *c, uint32_t n) {
 
 void propose_declarations(struct pass_context *c) {
 
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (!is_declaration(c, n))
             continue;
@@ -51,7 +51,7 @@ void propose_declarations(struct pass_context *c) {
 }
 
 void propose_bodies(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if ((node->kind != NODE_FUNCTION && node->kind != NODE_LAMBDA) || !node->body)
             continue;
@@ -66,7 +66,7 @@ void propose_bodies(struct pass_context *c) {
 }
 
 void propose_class_bodies(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (node->kind == NODE_BASE || node->kind == NODE_INITIALIZER) {
             draft_delete_node(c, n);
@@ -81,7 +81,7 @@ void propose_class_bodies(struct pass_context *c) {
 }
 
 void propose_prototypes(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (!node->body || !node->name || node->flags & NODE_EMBEDDED)
             continue;

@@ -50,7 +50,7 @@ static float include_prior(const struct pass_context *c, const char *path, const
 }
 
 void propose_includes(struct pass_context *c) {
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         const char *path = directive_rest(c->tokens, t, "include");
         if (!path)
             continue;
@@ -60,7 +60,7 @@ void propose_includes(struct pass_context *c) {
 }
 
 static void count_names_in_directives(const struct pass_context *c, struct number_map *counts) {
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         if (c->at[t].kind != TOKEN_DIRECTIVE || is_line_marker(c->tokens, t) ||
             directive_rest(c->tokens, t, "undef"))
             continue;
@@ -75,10 +75,10 @@ static void count_names_in_directives(const struct pass_context *c, struct numbe
 // Preprocessed text has line markers and pragmas by the thousand, so each kind is first tried whole.
 static bool propose_all_of_a_kind(struct pass_context *c, bool (*is_of_kind)(const struct tokens *, uint32_t),
                                   uint64_t variant) {
-    FOR_TOKENS(t, c)
-    if (c->at[t].kind == TOKEN_DIRECTIVE && is_of_kind(c->tokens, t) &&
-        !unit_is_frozen(c->unit, c->at[t].start, token_stop(c->tokens, t)))
-        draft_delete(c, t, t + 1);
+    FOR_TOKENS (t, c)
+        if (c->at[t].kind == TOKEN_DIRECTIVE && is_of_kind(c->tokens, t) &&
+            !unit_is_frozen(c->unit, c->at[t].start, token_stop(c->tokens, t)))
+            draft_delete(c, t, t + 1);
     if (c->draft.len > MANY_DIRECTIVES)
         return draft_emit(c, 0, variant, 0.9f);
     draft_discard(c);
@@ -90,7 +90,7 @@ void propose_directives(struct pass_context *c) {
     bool has_many_markers = propose_all_of_a_kind(c, is_line_marker, 2);
     struct number_map counts = {0};
     count_names_in_directives(c, &counts);
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         if (c->at[t].kind != TOKEN_DIRECTIVE || conditional_role(c->tokens, t) ||
             directive_rest(c->tokens, t, "include") ||
             (has_many_markers && c->tokens->end > 10000 && is_line_marker(c->tokens, t)))
@@ -118,7 +118,7 @@ static void propose_branches(struct pass_context *c, const uint32_t *lines, size
 
 void propose_conditionals(struct pass_context *c) {
     index_vec lines = {0}, starts = {0};
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         enum conditional_role role = conditional_role(c->tokens, t);
         if (role == CONDITIONAL_IF)
             vec_push(&starts, (uint32_t)lines.len);

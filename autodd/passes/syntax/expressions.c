@@ -181,7 +181,7 @@ static void visit_condition(struct pass_context *c, uint32_t n) {
 }
 
 void propose_expressions(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t end = node->end - (c->at[node->end - 1].word == ';'), word = c->at[node->first].word;
         uint32_t limit = node->name ? node->name : node->first;

@@ -102,7 +102,7 @@ static void propose_instructions(struct pass_context *c, uint32_t t) {
 
 void propose_inline_asm(struct pass_context *c) {
     struct assembly assembly = {0};
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         if (!read_assembly(c, t, &assembly))
             continue;
         propose_operands(c, &assembly);

@@ -15,9 +15,9 @@ static bool is_understood(const struct pass_context *c, uint32_t t) {
 
 // Where brackets do not match, no structure can be trusted.
 static bool has_stray_brackets(const struct pass_context *c) {
-    FOR_TOKENS(t, c)
-    if (is_stray_bracket(&c->at[t]))
-        return true;
+    FOR_TOKENS (t, c)
+        if (is_stray_bracket(&c->at[t]))
+            return true;
     return false;
 }
 
@@ -49,7 +49,7 @@ static bool may_be_optional(const struct pass_context *c, uint32_t t) {
 
 void propose_tokens(struct pass_context *c) {
     bool is_broken = has_stray_brackets(c);
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         bool is_optional = may_be_optional(c, t);
         if (!is_optional && !is_broken && is_understood(c, t))
             continue;

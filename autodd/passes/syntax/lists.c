@@ -34,7 +34,7 @@ static void propose_plain_argument(struct pass_context *c, uint32_t open, struct
 
 void propose_lists(struct pass_context *c) {
     span_vec items = {0};
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         if (!opens_list(c, t))
             continue;
         uint32_t word = c->at[t].word;

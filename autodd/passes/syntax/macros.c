@@ -134,7 +134,7 @@ void propose_expand_macros(struct pass_context *c) {
 
 void propose_expand_one_macro(struct pass_context *c) {
     int64_t budget = ONE_AT_A_TIME_BUDGET;
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         const char *rest = directive_rest(c->tokens, t, "define");
         if (rest && (budget -= c->tokens->end) > 0 &&
             draft_expansion(c, hash_word(macro_name_at(c, t, rest))))

@@ -15,7 +15,7 @@ static float specifier_prior(uint32_t word) {
 }
 
 void propose_qualifiers(struct pass_context *c) {
-    FOR_TOKENS(t, c) {
+    FOR_TOKENS (t, c) {
         uint32_t word = c->at[t].word, before = c->at[t - 1].word, past = skip_attribute(c->tokens, t);
         const struct node *owner = &c->nodes[c->unit->owner[t]];
         if (past != t)
@@ -44,7 +44,7 @@ void propose_qualifiers(struct pass_context *c) {
 
 // As a struct, a class needs no access specifiers.
 static void propose_struct(struct pass_context *c, uint32_t n) {
-    FOR_CHILDREN(child, c->nodes, n) {
+    FOR_CHILDREN (child, c->nodes, n) {
         const struct node *node = &c->nodes[child];
         if (node->kind == NODE_LABEL)
             draft_delete_node(c, child);
@@ -102,7 +102,7 @@ static void propose_declarator(struct pass_context *c, uint32_t n, index_vec *us
 
 void propose_declarators(struct pass_context *c) {
     index_vec uses = {0};
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (node->kind == NODE_CLASS)
             propose_struct(c, n);

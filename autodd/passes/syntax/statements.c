@@ -22,7 +22,7 @@ static bool fills_a_body(const struct pass_context *c, const struct node *node) 
 }
 
 void propose_statements(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (!is_statement(c, n) || fills_a_body(c, node))
             continue;
@@ -97,7 +97,7 @@ static void propose_without_handlers(struct pass_context *c, const struct node *
 }
 
 void propose_unwrap(struct pass_context *c) {
-    FOR_NODES(n, c) {
+    FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (node->flags & NODE_IS_BRANCH && c->nodes[node->parent].kind == NODE_CONTROL)
             propose_branch(c, node->parent, n);

@@ -85,7 +85,7 @@ static bool nodes_nest(const struct tokens *tokens) {
     bool nests = true;
     for (uint32_t n = 0; n < outline.count; n++) {
         uint32_t t = outline.at[n].first;
-        FOR_CHILDREN(child, outline.at, n) {
+        FOR_CHILDREN (child, outline.at, n) {
             nests &= outline.at[child].parent == n && outline.at[child].first >= t &&
                      outline.at[child].end > outline.at[child].first;
             t = outline.at[child].end;

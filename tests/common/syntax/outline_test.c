@@ -33,7 +33,7 @@ static const char *const outlines[][2] = {
 
 static void describe(const struct tokens *tokens, const struct node *nodes, uint32_t parent,
                      struct strbuf *out) {
-    FOR_CHILDREN(n, nodes, parent) {
+    FOR_CHILDREN (n, nodes, parent) {
         struct word name = token_text(tokens, nodes[n].name);
         strbuf_addf(out, "%s%s%s%.*s", n > parent + 1 ? " " : "", kinds[nodes[n].kind], name.len ? ":" : "",
                     (int)name.len, name.text);
