@@ -121,15 +121,15 @@ static bool at_most_one(bool a, const char *first, bool b, const char *second, s
     return !(a && b) || error_set(error, "%s and %s do not go together", first, second);
 }
 
-// Each list holds rivals; a NULL name ends it.
-struct choice {
+// A list of rivals ends with a NULL name.
+struct rival {
     const char *name;
     bool given;
 };
 
-static bool at_most_one_of(const struct choice *choices, struct error *error) {
-    for (const struct choice *a = choices; a->name; a++)
-        for (const struct choice *b = a + 1; b->name; b++)
+static bool at_most_one_of(const struct rival *rivals, struct error *error) {
+    for (const struct rival *a = rivals; a->name; a++)
+        for (const struct rival *b = a + 1; b->name; b++)
             if (!at_most_one(a->given, a->name, b->given, b->name, error))
                 return false;
     return true;
@@ -138,7 +138,7 @@ static bool at_most_one_of(const struct choice *choices, struct error *error) {
 static bool check_combinations(const struct options *options, const char *backend, struct error *error) {
     const struct failure_spec *failure = &options->failure;
     bool has_command = options->after_dashes.len && options->after_dashes.items[0][0] != '-';
-    const struct choice failures[] = {
+    const struct rival failures[] = {
         {"--err-msg", failure->err_msg},
         {"--err-regex", failure->err_regex},
         {"--hang", failure->hang_seconds > 0},
@@ -147,14 +147,14 @@ static bool check_combinations(const struct options *options, const char *backen
         {"--test", options->test_script},
         {0},
     };
-    const struct choice commands[] = {
+    const struct rival commands[] = {
         {"--test", options->test_script},
         {"--nvrtc", options->nvrtc},
         {"--project", options->project},
         {"a command after --", has_command},
         {0},
     };
-    const struct choice stages[] = {
+    const struct rival stages[] = {
         {"running the program", failure->run},
         {"--test", options->test_script},
         {"--nvrtc", options->nvrtc},
@@ -171,9 +171,7 @@ static bool check_combinations(const struct options *options, const char *backen
     if ((failure->tolerance.rtol >= 0 || failure->tolerance.atol >= 0) && !failure->differs_from)
         return error_set(error, "--rtol and --atol need --differs-from");
     static const char *const tools[] = {"memcheck", "racecheck", "initcheck", "synccheck"};
-    bool known = !failure->sanitizer;
-    for (size_t i = 0; i < COUNT_OF(tools) && !known; i++)
-        known = str_equal(failure->sanitizer, tools[i]);
+    bool known = !failure->sanitizer || str_index(tools, COUNT_OF(tools), failure->sanitizer) >= 0;
     return known || error_set(error, "--sanitizer is memcheck, racecheck, initcheck or synccheck, not '%s'",
                               failure->sanitizer);
 }

@@ -4,19 +4,13 @@
 #include <unistd.h>
 
 #include "autodd/oracle/calibrate_program.h"
+#include "autodd/oracle/calibrate_rate.h"
 #include "autodd/oracle/validity.h"
-#include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/parallel.h"
-#include "common/base/str.h"
 
 #define FIRST_TIMEOUT 300.0
 #define LEAST_TIMEOUT 10.0
 #define MEGABYTE ((size_t)1 << 20)
-
-// What may be spent on finding out that a failure is flaky, and on measuring one that is.
-#define RETRY_SECONDS 2.0
-enum { MAX_RETRIES = 30, SUSPICION_SAMPLES = 12, RATE_SAMPLES = 40 };
 
 void findings_release(struct findings *findings) {
     strbuf_release(&findings->output);
@@ -47,16 +41,6 @@ struct limits calibration_limits(const struct oracle *oracle, const struct obser
     if (oracle->signature.kind != SIGNATURE_MEMORY && ample < limits.memory)
         limits.memory = ample;
     return limits;
-}
-
-bool calibration_goes_on(const struct oracle *oracle, int tries, double seconds) {
-    if (process_interrupted())
-        return false;
-    if (oracle->spec.samples)
-        return tries < oracle->spec.samples;
-    bool is_compiler =
-        !oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER;
-    return !is_compiler && tries < MAX_RETRIES && seconds < RETRY_SECONDS;
 }
 
 static bool choose_signature(struct oracle *oracle, struct error *error) {
@@ -153,58 +137,6 @@ static enum calibration calibrate_compile(struct oracle *oracle, const struct te
     return CALIBRATION_NO_FAILURE;
 }
 
-static bool is_front_end_diagnostic(const struct oracle *oracle) {
-    const char *tool = oracle->signature.step.tool;
-    return oracle->signature.rank == MESSAGE_ERROR &&
-           (str_equal(tool, "cudafe++") || str_equal(tool, "cicc") || str_equal(tool, "NVRTC"));
-}
-
-// Leaves the oracle without a validator unless clang accepts the input.
-static bool clang_accepts_input(struct oracle *oracle, struct observation *check, struct error *why) {
-    error_set(why, "clang rejects the input too");
-    if (validity_commands(&oracle->command, oracle->dir, &oracle->validator, &oracle->quick_validator, why) &&
-        oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, check))
-        return true;
-    command_release(&oracle->validator);
-    command_release(&oracle->quick_validator);
-    return false;
-}
-
-static void validate_with_clang(struct oracle *oracle, struct findings *findings) {
-    struct error why;
-    struct observation check = {0};
-    if (clang_accepts_input(oracle, &check, &why))
-        strlist_add(&findings->notes, "clang accepts the input, so the result stays code that clang accepts "
-                                      "(--valid-with true turns this off)");
-    else
-        strlist_add_owned(&findings->notes,
-                          xformat("%s, so the result may be invalid code (see --valid-with)", why.message));
-    observation_release(&check);
-}
-
-static enum calibration validate_as_told(struct oracle *oracle, struct findings *findings) {
-    struct strlist line = {0};
-    struct observation check = {0};
-    enum calibration outcome = CALIBRATED;
-    strlist_add(&line, oracle->spec.valid_with);
-    if (str_equal(oracle->spec.valid_with, "clang")) {
-        if (!clang_accepts_input(oracle, &check, &findings->error))
-            outcome = check.end ? CALIBRATION_NO_FAILURE : CALIBRATION_ERROR;
-    } else if (!command_from_words(&oracle->validator, &line, oracle->layout.input, &findings->error)) {
-        outcome = CALIBRATION_ERROR;
-    } else if (!oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check)) {
-        outcome = CALIBRATION_NO_FAILURE;
-    }
-    if (outcome == CALIBRATION_NO_FAILURE) {
-        error_set(&findings->error, "the command of --valid-with must accept the input, and does not");
-        strbuf_set_len(&findings->output, 0);
-        strbuf_add(&findings->output, strbuf_text(&check.output), check.output.len);
-    }
-    observation_release(&check);
-    strlist_release(&line);
-    return outcome;
-}
-
 static void list_levels(struct oracle *oracle) {
     struct level level = {
         .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
@@ -230,69 +162,6 @@ static void list_levels(struct oracle *oracle) {
         oracle->levels[oracle->level_count++] = level;
 }
 
-struct sampling {
-    struct oracle *oracle;
-    const struct test *test;
-    atomic_int left, failures;
-};
-
-static void sample_on_worker(void *context, size_t worker) {
-    struct sampling *sampling = context;
-    while (atomic_fetch_sub(&sampling->left, 1) > 0)
-        sampling->failures += oracle_sample(sampling->oracle, &sampling->oracle->workers[worker],
-                                            sampling->test) == VERDICT_KEPT;
-}
-
-static int count_failures(struct oracle *oracle, const struct test *test, int samples) {
-    struct sampling sampling = {oracle, test, samples, 0};
-    parallel_for((size_t)oracle->worker_count, oracle->worker_count, sample_on_worker, &sampling);
-    return sampling.failures;
-}
-
-int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samples) {
-    int failures = count_failures(oracle, test, samples);
-    if (failures < samples) {
-        oracle->rate = fmax(failures, 0.5) / samples;
-        oracle->level_count = 1;
-    }
-    return failures;
-}
-
-// Compilers mostly repeat themselves, and the search notices when one does not.
-static int suspicion_samples(const struct oracle *oracle) {
-    enum signature_kind kind = oracle->signature.kind;
-    if (oracle->spec.samples)
-        return oracle->spec.samples;
-    if (kind == SIGNATURE_HANG || kind == SIGNATURE_MEMORY || kind == SIGNATURE_DIFFERS)
-        return 0;
-    if (!oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER)
-        return 0;
-    return (int)fmin(SUSPICION_SAMPLES,
-                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_real_lanes(oracle));
-}
-
-static enum calibration check_steadiness(struct oracle *oracle, const struct test *test,
-                                         struct findings *findings) {
-    int samples = suspicion_samples(oracle);
-    if (!samples || count_failures(oracle, test, samples) == samples)
-        return CALIBRATED;
-    samples = samples > RATE_SAMPLES ? samples : RATE_SAMPLES;
-    int failures = oracle_measure_rate(oracle, test, samples);
-    if (!failures) {
-        error_set(&findings->error,
-                  "the failure showed once, and not again in %d runs; if its message varies, "
-                  "describe it with --err-msg or --err-regex",
-                  samples);
-        return CALIBRATION_NO_FAILURE;
-    }
-    oracle->rate = fmin(oracle->rate, 0.95); // it did miss before
-    strlist_add_owned(
-        &findings->notes,
-        xformat("the failure is flaky (%d of %d runs), so tests are repeated to keep it as frequent",
-                failures, samples));
-    return CALIBRATED;
-}
-
 // Bad flags, or a build line that never reads our copy, would otherwise reduce the file to nothing.
 static enum calibration check_file_matters(struct oracle *oracle, struct findings *findings) {
     bool is_own_step = oracle->command.kind == COMMAND_NVCC && oracle->signature.step.tool[0];
@@ -316,16 +185,14 @@ enum calibration oracle_calibrate(struct oracle *oracle, const char *text, size_
     oracle->first_seconds = clock_seconds() - start;
     strbuf_add(&findings->output, strbuf_text(&first.output), first.output.len);
     observation_release(&first);
-    if (outcome == CALIBRATED && oracle->spec.valid_with)
-        outcome = validate_as_told(oracle, findings);
-    else if (outcome == CALIBRATED && is_front_end_diagnostic(oracle))
-        validate_with_clang(oracle, findings);
+    if (outcome == CALIBRATED)
+        outcome = calibrate_validity(oracle, findings);
     if (outcome == CALIBRATED) {
         list_levels(oracle);
         outcome = check_file_matters(oracle, findings);
     }
     if (outcome == CALIBRATED)
-        outcome = check_steadiness(oracle, &test, findings);
+        outcome = calibrate_rate(oracle, &test, findings);
     if (worker->broken)
         findings->error = worker->error;
     return worker_stopped(worker) ? CALIBRATION_ERROR : outcome;

@@ -20,6 +20,8 @@ enum calibration oracle_calibrate(struct oracle *oracle, const char *text, size_
                                   struct findings *findings);
 void findings_release(struct findings *findings);
 
-// Sets the oracle's rate from `samples` real tests of a text that is known to fail, on all the workers, and
-// returns how many of them failed. A flaky failure gets no shortcuts.
-int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samples);
+// The usual limits on a test, from the input's own needs.
+struct limits calibration_limits(const struct oracle *oracle, const struct observation *first,
+                                 double least_timeout);
+// The limits before anything is known, and always those that --hang and --memory set.
+struct limits calibration_first_limits(const struct oracle *oracle, bool bounded);

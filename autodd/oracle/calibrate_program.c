@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "autodd/oracle/calibrate_rate.h"
 #include "autodd/oracle/guards.h"
 #include "autodd/oracle/program.h"
 #include "common/base/alloc.h"

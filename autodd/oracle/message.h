@@ -1,6 +1,7 @@
 // Reading the lines that compilers and programs print.
 #pragma once
 
+#include "autodd/oracle/lines.h"
 #include "common/base/strbuf.h"
 
 // How much a line says about a failure, least first.
@@ -11,16 +12,6 @@ enum message_rank {
     MESSAGE_ERROR,
     MESSAGE_CRASH, // an internal error, an assertion, a sanitizer's finding
 };
-
-struct line {
-    const char *text;
-    size_t len;
-};
-
-// Takes the first line off `rest`. False when none is left.
-bool line_next(struct line *rest, struct line *line);
-
-bool line_has_word(struct line line, const char *word);
 
 // The name whose declaration an error misses, or NULL. The caller frees it.
 char *message_missing_name(struct line line);

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "autodd/oracle/message.h"
+#include "autodd/oracle/lines.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 #include "common/toolchain/nvcc_plan.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "autodd/oracle/message.h"
+#include "autodd/oracle/lines.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 #include "common/base/strlist.h"

@@ -9,9 +9,9 @@ enum printout_match {
     PRINTOUTS_DIFFER_IN_WORDS,
 };
 
+// Negative means unset. With neither set, those of float32 apply, and integers must be equal.
 struct tolerance {
-    double rtol,
-        atol; // negative: unset. With neither set, those of float32 apply, and integers must be equal
+    double rtol, atol;
 };
 
 // When the numbers differ and `summary` is not NULL, adds one line on how.

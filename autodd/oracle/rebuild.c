@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 #include "autodd/oracle/host_view.h"
-#include "autodd/oracle/message.h"
+#include "autodd/oracle/lines.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"

@@ -12,7 +12,7 @@ enum signature_kind {
     SIGNATURE_SCRIPT,   // exit status 0
     SIGNATURE_HANG,
     SIGNATURE_MEMORY,
-    SIGNATURE_DIFFERS, // judged by differ.h
+    SIGNATURE_DIFFERS, // judged by program.h
 };
 
 struct signature {

@@ -6,6 +6,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
+#include "common/base/str.h"
 #include "common/toolchain/cuda.h"
 #include "common/toolchain/libclang.h"
 
@@ -51,8 +52,10 @@ static void add_cuda_path(struct strlist *words, const char *root, const char *i
     free(target);
 }
 
-bool validity_commands(const struct command *command, const char *dir, struct command *full,
-                       struct command *quick, struct error *error) {
+// Makes two clang commands with the language flags of `command`: a full check of host and device code, and a
+// quick one that does without CUDA's headers. Both refer to files that this writes in `dir`.
+static bool make_commands(const struct command *command, const char *dir, struct command *full,
+                          struct command *quick, struct error *error) {
     char *clang = find_clang(error), *root = clang ? cuda_find_root(error) : NULL;
     char *include = root ? cuda_find_include_dir(error) : NULL;
     // clang includes a header that CUDA 13 no longer has.
@@ -83,4 +86,64 @@ bool validity_commands(const struct command *command, const char *dir, struct co
     free(root);
     free(clang);
     return ok;
+}
+
+static bool is_front_end_diagnostic(const struct oracle *oracle) {
+    const char *tool = oracle->signature.step.tool;
+    return oracle->signature.rank == MESSAGE_ERROR &&
+           (str_equal(tool, "cudafe++") || str_equal(tool, "cicc") || str_equal(tool, "NVRTC"));
+}
+
+// Leaves the oracle without a validator unless clang accepts the input.
+static bool clang_accepts_input(struct oracle *oracle, struct observation *check, struct error *why) {
+    error_set(why, "clang rejects the input too");
+    if (make_commands(&oracle->command, oracle->dir, &oracle->validator, &oracle->quick_validator, why) &&
+        oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, check))
+        return true;
+    command_release(&oracle->validator);
+    command_release(&oracle->quick_validator);
+    return false;
+}
+
+static void validate_with_clang(struct oracle *oracle, struct findings *findings) {
+    struct error why;
+    struct observation check = {0};
+    if (clang_accepts_input(oracle, &check, &why))
+        strlist_add(&findings->notes, "clang accepts the input, so the result stays code that clang accepts "
+                                      "(--valid-with true turns this off)");
+    else
+        strlist_add_owned(&findings->notes,
+                          xformat("%s, so the result may be invalid code (see --valid-with)", why.message));
+    observation_release(&check);
+}
+
+static enum calibration validate_as_told(struct oracle *oracle, struct findings *findings) {
+    struct strlist line = {0};
+    struct observation check = {0};
+    enum calibration outcome = CALIBRATED;
+    strlist_add(&line, oracle->spec.valid_with);
+    if (str_equal(oracle->spec.valid_with, "clang")) {
+        if (!clang_accepts_input(oracle, &check, &findings->error))
+            outcome = check.end ? CALIBRATION_NO_FAILURE : CALIBRATION_ERROR;
+    } else if (!command_from_words(&oracle->validator, &line, oracle->layout.input, &findings->error)) {
+        outcome = CALIBRATION_ERROR;
+    } else if (!oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check)) {
+        outcome = CALIBRATION_NO_FAILURE;
+    }
+    if (outcome == CALIBRATION_NO_FAILURE) {
+        error_set(&findings->error, "the command of --valid-with must accept the input, and does not");
+        strbuf_set_len(&findings->output, 0);
+        strbuf_add(&findings->output, strbuf_text(&check.output), check.output.len);
+    }
+    observation_release(&check);
+    strlist_release(&line);
+    return outcome;
+}
+
+enum calibration calibrate_validity(struct oracle *oracle, struct findings *findings) {
+    if (oracle->spec.valid_with)
+        return validate_as_told(oracle, findings);
+    if (is_front_end_diagnostic(oracle))
+        validate_with_clang(oracle, findings);
+    return CALIBRATED;
 }

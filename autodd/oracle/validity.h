@@ -1,9 +1,8 @@
-// The check that keeps "the compiler rejects valid code" about valid code: clang must accept it.
+// The check that keeps "the compiler rejects valid code" about valid code: another command must accept it.
 #pragma once
 
-#include "autodd/oracle/command.h"
+#include "autodd/oracle/calibrate.h"
 
-// Makes two clang commands with the language flags of `command`: a full check of host and device code, and a
-// quick one that does without CUDA's headers. Both refer to files that this writes in `dir`.
-bool validity_commands(const struct command *command, const char *dir, struct command *full,
-                       struct command *quick, struct error *error);
+// Gives the oracle the command of --valid-with, or else clang for an ordinary diagnostic, if it accepts the
+// staged input.
+enum calibration calibrate_validity(struct oracle *oracle, struct findings *findings);

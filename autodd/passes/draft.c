@@ -1,6 +1,5 @@
 #include "autodd/passes/draft.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <xxhash.h>
@@ -101,6 +100,15 @@ void draft_delete_node(struct pass_context *c, uint32_t n) {
         draft_delete(c, node->first - is_attached_pragma(c->tokens, node->first - 1), node->end);
 }
 
+void draft_drop_returns(struct pass_context *c, uint32_t function) {
+    for (uint32_t inner = function + 1; inner < c->nodes[function].after; inner++) {
+        if (c->nodes[inner].kind == NODE_LAMBDA)
+            inner = c->nodes[inner].after - 1;
+        else if (c->nodes[inner].kind == NODE_RETURN)
+            draft_delete(c, c->nodes[inner].first, c->nodes[inner].first + 1);
+    }
+}
+
 void draft_discard(struct pass_context *c) {
     c->draft.len = 0;
 }
@@ -115,10 +123,8 @@ static int compare_replacements(const void *left, const void *right) {
 }
 
 static void add_piece(struct strbuf *text, const char *piece, bool spaced) {
-    unsigned char last = text->len ? (unsigned char)text->data[text->len - 1] : ' ';
-    bool would_join = (isalnum(last) || last == '_') ? isalnum((unsigned char)*piece) || *piece == '_'
-                                                     : strchr("+-&", last) && *piece == (char)last;
-    if (*piece && last != ' ' && (spaced || would_join))
+    const char *last = text->len ? &text->data[text->len - 1] : " ";
+    if (*piece && *last != ' ' && (spaced || lexemes_would_fuse(*last, *piece)))
         strbuf_add_char(text, ' ');
     strbuf_add_str(text, piece);
 }
@@ -225,7 +231,6 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     for (size_t i = 0; i < count; i++) {
         struct replacement *change = &c->draft.items[i];
         gain += tokens_saved(c, change);
-
         bytes_saved += (int64_t)(change->end - change->start) - change->len;
         if (!locate(c, change))
             return NULL;
@@ -254,6 +259,11 @@ struct edit *draft_emit_alone(struct pass_context *c, uint32_t anchor, uint64_t 
     if (edit)
         edit->alone = true;
     return edit;
+}
+
+void propose_deletion(struct pass_context *c, uint32_t first, uint32_t end, float prior) {
+    draft_delete(c, first, end);
+    draft_emit(c, first, 0, prior);
 }
 
 bool range_is_hot(const struct pass_context *c, uint32_t first, uint32_t end) {
@@ -291,7 +301,7 @@ const char *fact_text(struct pass_context *c, const struct fact *fact) {
     struct strbuf text = {0};
     for (const char *at = fact->text; *at;) {
         size_t len = 0;
-        while (isalnum((unsigned char)at[len]) || at[len] == '_')
+        while (char_is_word(at[len]))
             len++;
         if (str_starts_with(at, unnamed)) {
             at += strlen(unnamed);

@@ -38,6 +38,8 @@ void draft_keep_only(struct pass_context *c, struct span outer, struct span inne
 void draft_delete_item(struct pass_context *c, uint32_t first, uint32_t end);
 // Deletes a node so that what is around it stays well-formed.
 void draft_delete_node(struct pass_context *c, uint32_t n);
+// Takes the keyword off a function's own return statements, which leaves their expressions.
+void draft_drop_returns(struct pass_context *c, uint32_t function);
 // The text of a range with the draft's changes to it, which leave the draft: the way to move or copy code.
 const char *draft_take(struct pass_context *c, uint32_t first, uint32_t end);
 void draft_discard(struct pass_context *c);
@@ -48,6 +50,8 @@ void draft_discard(struct pass_context *c);
 struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior);
 // For an edit that is best tested by itself.
 struct edit *draft_emit_alone(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior);
+// A whole edit that deletes one range.
+void propose_deletion(struct pass_context *c, uint32_t first, uint32_t end, float prior);
 // The prior of a draft that deletes code, given the chance that what is left still compiles. The more of the
 // program goes with it, the likelier that the failure does; the clues, if any, say more. The edit's gain then
 // counts the code that it leaves unreachable too.
@@ -57,7 +61,7 @@ bool range_is_hot(const struct pass_context *c, uint32_t first, uint32_t end);
 // These strings last until the pass ends.
 const char *text_of(struct pass_context *c, uint32_t first, uint32_t end);
 const char *text_format(struct pass_context *c, const char *format, ...) PRINTF_LIKE(2, 3);
-uint64_t hash_text(const char *text);
+uint64_t hash_text(const char *text); // as hash_word()
 
 const struct fact *fact_on(const struct pass_context *c, enum fact_kind kind, uint32_t t);
 // A fact's text as it can be written in this candidate, or NULL if it names something unnameable.

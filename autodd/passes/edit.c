@@ -67,31 +67,13 @@ static void reject_clashes(const change_vec *changes, bool *applied) {
     }
 }
 
-static bool is_word_byte(char c) {
-    return isalnum((unsigned char)c) || c == '_' || (c & 0x80);
-}
-
-static bool would_fuse(char left, char right) {
-    if (is_word_byte(left))
-        return is_word_byte(right) || right == '"' || right == '\'' ||
-               (right == '.' && isdigit((unsigned char)left));
-    if (left == '.' && isdigit((unsigned char)right))
-        return true;
-    char pair[] = {left, right};
-    struct lexer lexer = {.language = LANGUAGE_CUDA, .at = pair, .end = pair + 2};
-    struct lexeme lexeme;
-    lexer_next(&lexer, &lexeme);
-    return (lexeme.kind != LEXEME_SPACE && lexeme.len == 2 && !(left == '>' && right == '>')) ||
-           (left == '/' && right == '*') || (left == '.' && right == '.');
-}
-
 static void append(struct splice *splice, const char *text, size_t len, uint64_t origin) {
     vec_push(&splice->origins, (struct origin_run){(uint32_t)splice->text.len, origin});
     strbuf_add(&splice->text, text, len);
 }
 
 static void keep_apart(struct splice *splice, char next) {
-    if (splice->text.len && would_fuse(splice->text.data[splice->text.len - 1], next))
+    if (splice->text.len && lexemes_would_fuse(splice->text.data[splice->text.len - 1], next))
         strbuf_add_char(&splice->text, ' ');
 }
 

@@ -1,6 +1,6 @@
 #include "autodd/search/rollback.h"
 
-#include "autodd/oracle/calibrate.h"
+#include "autodd/oracle/calibrate_rate.h"
 #include "autodd/search/ledger.h"
 
 enum { MAX_STEPS = 16, DOUBT_SAMPLES = 4, RATE_SAMPLES = 40 };
@@ -43,7 +43,6 @@ static void salvage(struct search *search, const struct candidate *rejected) {
         if (job->verdict == VERDICT_KEPT) {
             job->level = step.level;
             ledger_note_real_success(search, job);
-
             low = middle + 1;
         } else {
             high = middle;

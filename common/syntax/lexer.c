@@ -185,3 +185,17 @@ size_t count_tokens(const char *text, size_t len) {
         count += lexeme.kind > LEXEME_COMMENT;
     return count;
 }
+
+bool lexemes_would_fuse(char left, char right) {
+    if (char_is_word(left) || left & 0x80)
+        return char_is_word(right) || right & 0x80 || right == '"' || right == '\'' ||
+               (right == '.' && char_is_digit(left));
+    if (left == '.')
+        return char_is_digit(right) || right == '.';
+    char pair[] = {left, right};
+    struct lexer lexer = {.language = LANGUAGE_CUDA, .at = pair, .end = pair + 2};
+    struct lexeme lexeme;
+    lexer_next(&lexer, &lexeme);
+    return (lexeme.kind != LEXEME_SPACE && lexeme.len == 2 && !(left == '>' && right == '>')) ||
+           (left == '/' && right == '*');
+}

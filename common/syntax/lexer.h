@@ -35,3 +35,6 @@ bool lexer_next(struct lexer *lexer, struct lexeme *lexeme);
 
 // The size of a program: its C++ lexemes other than spaces and comments. PTX is measured the same way.
 size_t count_tokens(const char *text, size_t len);
+
+// Whether a C++ lexeme that ends with `left` needs a space before one that starts with `right`.
+bool lexemes_would_fuse(char left, char right);

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "common/base/strmap.h"
 #include "common/base/vec.h"
@@ -95,4 +96,23 @@ extern const uint8_t keyword_classes[KW_END - 128];
 
 static inline enum word_class word_class(uint32_t word) {
     return word < 128 || word >= KW_END ? WORD_FREE : (enum word_class)keyword_classes[word - 128];
+}
+
+// = or one of its compounds.
+static inline bool word_assigns(uint32_t word) {
+    return word == '=' || word_class(word) == WORD_ASSIGN;
+}
+
+// ++ or --.
+static inline bool word_steps(uint32_t word) {
+    return word == KW_INCREMENT || word == KW_DECREMENT;
+}
+
+static inline bool word_is_asm(uint32_t word) {
+    return word == KW_ASM || word == KW_GNU_ASM || word == KW_OLD_ASM;
+}
+
+// Whether it is one of these ASCII characters.
+static inline bool word_is_one_of(uint32_t word, const char *characters) {
+    return word && word < 128 && strchr(characters, (int)word);
 }

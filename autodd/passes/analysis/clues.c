@@ -5,6 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/path.h"
+#include "common/base/str.h"
 
 enum { MAX_OUTPUT = 1 << 16, MAX_CITED_LINES = 16, MAX_NAMED_OVERLOADS = 4 };
 
@@ -29,7 +30,7 @@ static void add_line(struct clues *clues, const struct unit *unit, struct span p
 static void read_citations(struct clues *clues, const struct unit *unit, const char *line) {
     for (size_t file = 0; file < unit->parts.len; file++) {
         const char *name = path_basename(unit->candidate->files.items[file]->name), *at = strstr(line, name);
-        if (!at || (at > line && (isalnum((unsigned char)at[-1]) || at[-1] == '_')))
+        if (!at || (at > line && char_is_word(at[-1])))
             continue;
         at += strlen(name);
         at += strspn(at, "(:\", ");

@@ -49,11 +49,6 @@ static bool gives_first_value(const struct changes *changes, uint32_t t) {
            survives(changes, uses[symbol->use_count - 1]);
 }
 
-static bool is_step(const struct token *token) {
-    return token->word == KW_INCREMENT || token->word == KW_DECREMENT || token->word == '=' ||
-           word_class(token->word) == WORD_ASSIGN;
-}
-
 static bool unbounds_loop(const struct changes *changes, struct span gone, bool is_replaced) {
     const struct unit *unit = changes->unit;
     const struct node *loop = &unit->nodes[unit->owner[gone.first]];
@@ -67,7 +62,7 @@ static bool unbounds_loop(const struct changes *changes, struct span gone, bool 
     if (gone.first == condition && !is_replaced)
         return true;
     for (uint32_t t = gone.first; t < gone.end && t < close; t++)
-        if (t >= step && is_step(&unit->at[t]))
+        if (t >= step && (word_assigns(unit->at[t].word) || word_steps(unit->at[t].word)))
             return true;
     return false;
 }

@@ -1,10 +1,11 @@
 #include "autodd/passes/analysis/unit.h"
 
-#include <ctype.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "autodd/passes/analysis/freeze.h"
 #include "common/base/alloc.h"
+#include "common/base/str.h"
 
 // Headers are listed as they were found, includers first, so the reverse order puts definitions before uses.
 static void join_files(struct unit *unit) {
@@ -170,10 +171,14 @@ void split_list(const struct unit *unit, uint32_t open, span_vec *items) {
 }
 
 struct word next_identifier(const char **at, const char *end) {
-    while (*at < end && !isalnum((unsigned char)**at) && **at != '_')
+    while (*at < end && !char_is_word(**at))
         ++*at;
     const char *start = *at;
-    while (*at < end && (isalnum((unsigned char)**at) || **at == '_'))
+    while (*at < end && char_is_word(**at))
         ++*at;
     return (struct word){start, (uint32_t)(*at - start)};
+}
+
+uint64_t hash_word(struct word word) {
+    return XXH3_64bits(word.text, word.len);
 }

@@ -58,3 +58,4 @@ uint32_t node_outermost(const struct unit *unit, uint32_t n);
 void split_list(const struct unit *unit, uint32_t open, span_vec *items);
 // The next identifier in [*at, end), moving *at past it; its length is 0 at the end.
 struct word next_identifier(const char **at, const char *end);
+uint64_t hash_word(struct word word);

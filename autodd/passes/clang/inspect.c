@@ -179,7 +179,6 @@ static void report_caller(struct walk *walk, struct clang_cursor function) {
     strbuf_add_char(&call, '(');
     for (int i = 0; i < walk->clang.getNumArgTypes(type); i++) {
         struct clang_type parameter = walk->clang.getArgType(type, (unsigned)i);
-
         char name[24];
         snprintf(name, sizeof name, "%sin%d", parameter.kind == TYPE_LVALUE_REFERENCE ? "*" : "", i);
         add_parameter(walk, is_reference(parameter) ? walk->clang.getPointeeType(parameter) : parameter,

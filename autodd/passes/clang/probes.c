@@ -107,7 +107,7 @@ static void make_plain(char *text, const struct tokens *tokens) {
         const char *pragma = directive_rest(tokens, t, "pragma");
         if (token_opens(tokens, t, KW_LAUNCH) || (pragma && strncmp(pragma, "GCC ", 4) == 0))
             blank(text, tokens, t, token_skip(tokens, t));
-        else if (word == KW_ASM || word == KW_GNU_ASM || word == KW_OLD_ASM)
+        else if (word_is_asm(word))
             disarm_asm(text, tokens, t);
         else if (token_is(tokens, t, "__integer_pack"))
             respell_integer_pack(text, tokens, t);

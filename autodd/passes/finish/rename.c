@@ -53,8 +53,7 @@ static enum sort sort_of_node(const struct node *node) {
 static void keep_names_in(struct renamer *renamer, const char *at, const char *end) {
     for (struct word name; (name = next_identifier(&at, end)).len;) {
         renamer->sort_of[word_find(&renamer->c->tokens->table, name.text, name.len)] = SORT_KEPT;
-        number_map_put(&renamer->taken, hash_text(text_format(renamer->c, "%.*s", (int)name.len, name.text)),
-                       1);
+        number_map_put(&renamer->taken, hash_word(name), 1);
     }
 }
 

@@ -1,11 +1,5 @@
 #include "autodd/passes/finish/spacing.h"
 
-#include <string.h>
-
-static bool is_one_of(uint32_t word, const char *characters) {
-    return word && word < 128 && strchr(characters, (int)word);
-}
-
 static bool is_body_brace(const struct unit *unit, uint32_t t) {
     uint32_t body = unit->nodes[unit->owner[t]].body;
     return body && (body == t || body == unit->at[t].partner);
@@ -15,26 +9,25 @@ static bool is_body_brace(const struct unit *unit, uint32_t t) {
 static bool is_declarator_mark(const struct unit *unit, uint32_t t) {
     const struct token *token = &unit->at[t];
     const struct node *owner = &unit->nodes[unit->owner[t]];
-    if (!is_one_of(token->word, "*&") && token->word != KW_AND)
+    if (!word_is_one_of(token->word, "*&") && token->word != KW_AND)
         return false;
-    return is_one_of(token[1].word, ",)>;=") || token[1].word == KW_ELLIPSIS ||
+    return word_is_one_of(token[1].word, ",)>;=") || token[1].word == KW_ELLIPSIS ||
            word_class(token[1].word) == WORD_SPECIFIER ||
            (owner->type && t >= owner->type_end && t < owner->name);
 }
 
 static bool is_prefix_operator(const struct unit *unit, uint32_t t) {
     uint32_t word = unit->at[t].word, before = unit->at[t - 1].word;
-    if (is_one_of(word, "!~") || is_declarator_mark(unit, t))
+    if (word_is_one_of(word, "!~") || is_declarator_mark(unit, t))
         return true;
     const struct node *owner = &unit->nodes[unit->owner[t]];
     bool follows_head =
         (before == ')' && owner->first == t) || (before == '}' && is_body_brace(unit, t - 1)) ||
         (before == ')' &&
-         (is_one_of(unit->at[t - 2].word, "*&") || word_class(unit->at[t - 2].word) == WORD_TYPE) &&
+         (word_is_one_of(unit->at[t - 2].word, "*&") || word_class(unit->at[t - 2].word) == WORD_TYPE) &&
          unit->at[t - 1].partner && unit->at[unit->at[t - 1].partner - 1].word != KW_SIZEOF);
-    bool follows_operand = (ends_operand(&unit->tokens, t - 1) && !follows_head) || before == KW_INCREMENT ||
-                           before == KW_DECREMENT;
-    return !follows_operand && (is_one_of(word, "*&+-") || word == KW_INCREMENT || word == KW_DECREMENT);
+    bool follows_operand = (ends_operand(&unit->tokens, t - 1) && !follows_head) || word_steps(before);
+    return !follows_operand && (word_is_one_of(word, "*&+-") || word_steps(word));
 }
 
 // Pairs that are one token to a compiler, or that this file knows nothing of, stay as they were.
@@ -44,7 +37,7 @@ static bool keeps_its_spacing(const struct token *token) {
                            (token->kind == TOKEN_NAME && before->kind == TOKEN_STRING);
     return is_literal_part ||
            (token->word == '>' && !token->partner && (before->word == '>' || before->word == KW_AT_MOST)) ||
-           is_one_of(token->word, "$@#\\`\"'") || is_one_of(before->word, "$@#\\`\"'") ||
+           word_is_one_of(token->word, "$@#\\`\"'") || word_is_one_of(before->word, "$@#\\`\"'") ||
            (token->word == '*' && (before->word == '.' || before->word == KW_ARROW));
 }
 
@@ -85,7 +78,8 @@ static bool hugs_what_precedes(const struct unit *unit, uint32_t t) {
     case KW_ELLIPSIS:
         return before->word != ',' && before->kind != TOKEN_NUMBER;
     default:
-        return is_one_of(token->word, ",;)]") || token->word == KW_LAUNCH || token->word == KW_LAUNCH_END;
+        return word_is_one_of(token->word, ",;)]") || token->word == KW_LAUNCH ||
+               token->word == KW_LAUNCH_END;
     }
 }
 

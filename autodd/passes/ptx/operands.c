@@ -58,11 +58,6 @@ void propose_ptx_parameters(struct pass_context *c) {
     ptx_usage_release(&usage);
 }
 
-static void propose_deletion(struct pass_context *c, uint32_t first, uint32_t end, float prior) {
-    draft_delete(c, first, end);
-    draft_emit(c, first, 0, prior);
-}
-
 // The last modifier is the type, which has to stay.
 static void propose_modifiers(struct pass_context *c, uint32_t opcode) {
     const char *text = c->unit->text, *end = text + token_stop(c->tokens, opcode);

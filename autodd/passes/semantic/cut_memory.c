@@ -1,17 +1,12 @@
 #include "autodd/passes/semantic/cut_memory.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #include "autodd/passes/analysis/unit.h"
 #include "common/base/alloc.h"
 #include "common/syntax/lexer.h"
 
 enum { MAX_RECENT = 16, MAX_REPAIRS = 10, SMALLEST_SPLIT = 24, MAX_OUTPUT = 1 << 20 };
-
-uint64_t hash_name(const char *name, size_t len) {
-    return XXH3_64bits(name, len);
-}
 
 void cut_release(struct cut *cut) {
     vec_release(&cut->origins);
@@ -60,7 +55,7 @@ static bool repair_quoted(struct cut_memory *memory, const struct cut *cut, cons
             depth += strchr("<([", *text) ? (int)lexeme.len : strchr(">)]", *text) ? -(int)lexeme.len : 0;
             continue;
         }
-        learnt |= depth <= 0 && take_back(memory, cut, hash_name(text, lexeme.len));
+        learnt |= depth <= 0 && take_back(memory, cut, hash_word((struct word){text, (uint32_t)lexeme.len}));
     }
     return learnt;
 }
@@ -88,7 +83,7 @@ static bool repair_from_excerpt(struct cut_memory *memory, const struct cut *cut
     bool learnt = false;
     const char *end = at + strcspn(at, "\n");
     for (struct word name; (name = next_identifier(&at, end)).len;)
-        learnt |= take_back(memory, cut, hash_name(name.text, name.len));
+        learnt |= take_back(memory, cut, hash_word(name));
     return learnt;
 }
 

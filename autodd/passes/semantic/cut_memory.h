@@ -40,7 +40,6 @@ struct cut_memory {
     size_t tokens;      // its size when `needed` was last emptied
 };
 
-uint64_t hash_name(const char *name, size_t len);
 // Takes the cut over.
 void cut_memory_add(struct cut_memory *memory, struct cut *cut);
 // Returns whether the key is a cut's, and so whether something was learnt.

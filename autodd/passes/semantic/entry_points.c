@@ -37,12 +37,7 @@ static bool is_in_template(const struct pass_context *c, uint32_t n) {
 static void propose_as_kernel(struct pass_context *c, uint32_t n) {
     const struct node *node = &c->nodes[n];
     draft_replace(c, node->head, node->name, "__global__ void ");
-    for (uint32_t inner = n + 1; inner < node->after; inner++) {
-        if (c->nodes[inner].kind == NODE_LAMBDA)
-            inner = c->nodes[inner].after - 1;
-        else if (c->nodes[inner].kind == NODE_RETURN)
-            draft_delete(c, c->nodes[inner].first, c->nodes[inner].first + 1);
-    }
+    draft_drop_returns(c, n);
     emit_with_cut(c, n, "", 0, 0.1f);
 }
 

@@ -80,8 +80,7 @@ static const char *expansion(struct pass_context *c, uint32_t n, uint32_t use) {
 
 static bool is_assigned(const struct pass_context *c, uint32_t use) {
     uint32_t after = c->at[use + 1].word, before = c->at[use - 1].word;
-    return after == '=' || word_class(after) == WORD_ASSIGN || after == KW_INCREMENT ||
-           after == KW_DECREMENT || before == KW_INCREMENT || before == KW_DECREMENT;
+    return word_assigns(after) || word_steps(after) || word_steps(before);
 }
 
 static void propose_inlining(struct pass_context *c, uint32_t n, const index_vec *uses) {

@@ -1,6 +1,7 @@
 // Removes a function's parameter together with its arguments.
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/roles.h"
+#include "autodd/passes/semantic/stand_ins.h"
 #include "autodd/passes/semantic/uses.h"
 
 enum { MAX_PARAMETERS = 64 };

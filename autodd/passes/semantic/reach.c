@@ -26,8 +26,7 @@ bool is_never_instantiated(const struct pass_context *c, uint32_t brace) {
 }
 
 static uint64_t name_hash(const struct pass_context *c, uint32_t t) {
-    struct word word = token_text(c->tokens, t);
-    return hash_name(word.text, word.len);
+    return hash_word(token_text(c->tokens, t));
 }
 
 static enum need is_needed(const struct reach *reach, uint32_t n) {

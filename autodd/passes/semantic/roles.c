@@ -9,11 +9,14 @@ bool is_qualified(const struct pass_context *c, const struct node *node) {
            c->at[before].word == KW_SCOPE;
 }
 
-bool is_overloaded(const struct pass_context *c, uint32_t n) {
+bool has_namesake(const struct pass_context *c, uint32_t n) {
     const struct symbol *symbols = c->names->symbols.items, *symbol = &symbols[names_declared_by(c->unit, n)];
-    return c->nodes[n].flags & (NODE_IS_OPERATOR | NODE_IS_STRUCTOR) ||
-           symbol->declaration != symbol->last_declaration ||
+    return symbol->declaration != symbol->last_declaration ||
            symbols[c->names->first_of_word[symbol->word]].next_of_word;
+}
+
+bool is_overloaded(const struct pass_context *c, uint32_t n) {
+    return c->nodes[n].flags & (NODE_IS_OPERATOR | NODE_IS_STRUCTOR) || has_namesake(c, n);
 }
 
 bool is_implicit_member(const struct pass_context *c, uint32_t n) {

@@ -5,6 +5,8 @@
 
 // Whether it is defined outside the class or namespace that it belongs to.
 bool is_qualified(const struct pass_context *c, const struct node *node);
+// Whether another declaration has its name, in any scope that is not local.
+bool has_namesake(const struct pass_context *c, uint32_t n);
 bool is_overloaded(const struct pass_context *c, uint32_t n);
 // Whether a member matters to its class even if nothing names it.
 bool is_implicit_member(const struct pass_context *c, uint32_t n);

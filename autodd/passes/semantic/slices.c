@@ -2,6 +2,7 @@
 // all the statements that served only that. Nothing is left to read a variable that is no longer set.
 #include "autodd/passes/analysis/hazards.h"
 #include "autodd/passes/passes.h"
+#include "autodd/passes/semantic/stand_ins.h"
 #include "autodd/passes/semantic/uses.h"
 #include "common/base/alloc.h"
 
@@ -41,8 +42,7 @@ static bool declared_with(const struct pass_context *c, const struct node *varia
 
 // The local variable that an expression statement sets, or 0. A store through a pointer is an effect.
 static uint32_t variable_set_by(const struct pass_context *c, const struct node *statement) {
-    bool is_prefixed =
-        c->at[statement->first].word == KW_INCREMENT || c->at[statement->first].word == KW_DECREMENT;
+    bool is_prefixed = word_steps(c->at[statement->first].word);
     uint32_t name = statement->first + is_prefixed, n = local_variable_at(c->unit, name), t = name + 1;
     const struct node *variable = &c->nodes[n];
     for (uint32_t bound = variable->name + 1;
@@ -50,9 +50,7 @@ static uint32_t variable_set_by(const struct pass_context *c, const struct node 
          bound = token_skip(c->tokens, bound))
         t = token_skip(c->tokens, t);
     uint32_t word = c->at[t].word;
-    bool sets = is_prefixed ? word == ';'
-                            : word == '=' || word_class(word) == WORD_ASSIGN || word == KW_INCREMENT ||
-                                  word == KW_DECREMENT;
+    bool sets = is_prefixed ? word == ';' : word_assigns(word) || word_steps(word);
     return n && sets && !declared_with(c, variable, "&") && !declared_with(c, variable, "static") ? n : 0;
 }
 

@@ -17,12 +17,7 @@ static void propose_void(struct pass_context *c, uint32_t n) {
             draft_delete(c, t, t + 1);
     uint32_t end = node->body ? node->body : node->end - 1;
     draft_delete(c, token_find(c->tokens, node->parameters, end, KW_ARROW), end);
-    for (uint32_t inner = n + 1; inner < node->after; inner++) {
-        if (c->nodes[inner].kind == NODE_LAMBDA)
-            inner = c->nodes[inner].after - 1;
-        else if (c->nodes[inner].kind == NODE_RETURN)
-            draft_delete(c, c->nodes[inner].first, c->nodes[inner].first + 1);
-    }
+    draft_drop_returns(c, n);
     draft_emit(c, node->name, 1, 0.35f);
 }
 

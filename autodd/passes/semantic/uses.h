@@ -1,4 +1,4 @@
-// A declaration together with its uses.
+// Questions about a declaration and its uses.
 #pragma once
 
 #include "autodd/passes/draft.h"
@@ -6,15 +6,13 @@
 // Coupled edits leave names with more uses than this alone, which also keeps them linear.
 enum { MAX_COUPLED_USES = 96 };
 
-// Also looks at the declarators of a group and the enumerators of an enum.
+// The child after `child` (0 for the first) whose name goes with `n`, such as a declarator of a group or an
+// enumerator; or 0.
+uint32_t next_shared_name(const struct pass_context *c, uint32_t n, uint32_t child);
+// Also looks at those children.
 bool declares_something_used(const struct pass_context *c, uint32_t n);
 // Whether a statement holds a return from which its function's type is deduced.
 bool holds_deduced_result(const struct pass_context *c, uint32_t n);
-// Drafts the removal of a node, of the statements and declarations that use it, and so on. Returns the
-// chance that the rest compiles, or 0, with nothing drafted, if they are too many.
-float draft_delete_with_uses(struct pass_context *c, uint32_t n);
-// Ends such a draft. With fewer uses it is a new edit, since the one that mattered may be gone.
-void draft_emit_with_uses(struct pass_context *c, uint32_t anchor, float compiles);
 // Sets `uses` to those of what node `n` declares that lie outside it. False if they are too many.
 bool find_outside_uses(const struct pass_context *c, uint32_t n, index_vec *uses);
 // A use with its qualifiers and template arguments, or with its object if that is a plain name.
@@ -35,5 +33,3 @@ void list_children(const struct pass_context *c, uint32_t n, enum node_kind kind
 bool leads_few_declarations(const struct pass_context *c, uint32_t n);
 // A range's text, in parentheses unless it is a simple operand.
 const char *operand_text(struct pass_context *c, struct span range);
-// Replaces a use. A number also takes the place of the calls, subscripts and members applied to it.
-void draft_stand_in(struct pass_context *c, uint32_t use, bool is_value, const char *text);

@@ -1,20 +1,13 @@
 // Removes declarations that nothing names, or that have a namesake to stand in, and empties bodies.
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/reach.h"
+#include "autodd/passes/semantic/roles.h"
 #include "autodd/passes/semantic/uses.h"
 
 // A specialisation needs its primary template.
 static bool is_specialized_next(const struct pass_context *c, uint32_t n) {
     return c->names->symbols.items[names_declared_by(c->unit, n)].declaration == n &&
            c->nodes[c->names->next_declaration[n]].flags & NODE_SPECIALIZES;
-}
-
-static bool has_namesake(const struct pass_context *c, uint32_t n) {
-    const struct symbol *symbols = c->names->symbols.items, *symbol = &symbols[names_declared_by(c->unit, n)];
-    if (is_specialized_next(c, n))
-        return false;
-    return symbol->declaration != symbol->last_declaration ||
-           symbols[c->names->first_of_word[symbol->word]].next_of_word;
 }
 
 static bool is_declaration(const struct pass_context *c, uint32_t n) {
@@ -29,14 +22,13 @@ static bool is_declaration(const struct pass_context *c, uint32_t n) {
 }
 
 void propose_declarations(struct pass_context *c) {
-
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (!is_declaration(c, n))
             continue;
         bool is_used =
             node->kind != NODE_NAMESPACE && (declares_something_used(c, n) || is_specialized_next(c, n));
-        if (is_used && !has_namesake(c, n))
+        if (is_used && (is_specialized_next(c, n) || !has_namesake(c, n)))
             continue;
         float prior = is_used                                                   ? 0.4f
                       : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)     ? 0.6f

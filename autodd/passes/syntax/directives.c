@@ -4,7 +4,6 @@
 #include <ctype.h>
 
 #include "autodd/passes/passes.h"
-#include "autodd/passes/semantic/cut_memory.h"
 #include "autodd/passes/syntax/expander.h"
 #include "common/base/str.h"
 
@@ -67,8 +66,7 @@ static void count_names_in_directives(const struct pass_context *c, struct numbe
         struct word text = token_text(c->tokens, t);
         const char *at = text.text;
         for (struct word name; (name = next_identifier(&at, text.text + text.len)).len;)
-            number_map_put(counts, hash_name(name.text, name.len),
-                           number_map_get(counts, hash_name(name.text, name.len)) + 1);
+            number_map_put(counts, hash_word(name), number_map_get(counts, hash_word(name)) + 1);
     }
 }
 
@@ -98,7 +96,7 @@ void propose_directives(struct pass_context *c) {
         const char *defined = directive_rest(c->tokens, t, "define");
         struct word name = defined ? macro_name_at(c, t, defined) : (struct word){"", 0};
         bool is_used = defined && (word_find(&c->tokens->table, name.text, name.len) ||
-                                   number_map_get(&counts, hash_name(name.text, name.len)) > 1);
+                                   number_map_get(&counts, hash_word(name)) > 1);
         draft_delete(c, t, t + 1);
         draft_emit(c, t, is_used, is_used ? 0.05f : 0.9f);
     }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "autodd/passes/semantic/cut_memory.h"
+#include "common/base/str.h"
 
 enum { MAX_DEPTH = 200, UNDEFINED = INT32_MAX };
 
@@ -22,12 +22,12 @@ struct word macro_name_at(const struct pass_context *c, uint32_t t, const char *
 }
 
 struct macro *expander_find(const struct expander *expander, struct word name) {
-    uint32_t index = number_map_get(&expander->by_name, hash_name(name.text, name.len));
+    uint32_t index = number_map_get(&expander->by_name, hash_word(name));
     return index && index != UNDEFINED ? &expander->macros.items[index - 1] : NULL;
 }
 
 void expander_undefine(struct expander *expander, struct word name) {
-    number_map_put(&expander->by_name, hash_name(name.text, name.len), UNDEFINED);
+    number_map_put(&expander->by_name, hash_word(name), UNDEFINED);
 }
 
 void expander_define(struct expander *expander, uint32_t t, const char *rest) {
@@ -52,8 +52,7 @@ void expander_define(struct expander *expander, uint32_t t, const char *rest) {
         in_parameters &= *piece.text.text != ')';
     }
     vec_push(&expander->macros, macro);
-    number_map_put(&expander->by_name, hash_name(macro.name.text, macro.name.len),
-                   (uint32_t)expander->macros.len);
+    number_map_put(&expander->by_name, hash_word(macro.name), (uint32_t)expander->macros.len);
 }
 
 void expander_release(struct expander *expander) {
@@ -234,12 +233,10 @@ static void expand_input(struct expander *expander, struct input *input, piece_v
     expander->depth--;
 }
 
+// Fewer spaces than lexemes_would_fuse() asks for, since a literal's prefix is a piece of its own.
 static bool needs_space(struct word left, struct word right) {
     char last = left.text[left.len - 1];
-    const char *at = &last;
-    if (next_identifier(&at, at + 1).len)
-        return at = right.text, next_identifier(&at, at + 1).len;
-    return (strchr("+-&|", last) && last == *right.text) || (last == '/' && strchr("*/", *right.text));
+    return char_is_word(last) ? char_is_word(*right.text) : lexemes_would_fuse(last, *right.text);
 }
 
 const char *expander_expand(struct expander *expander, uint32_t t, uint32_t *end) {

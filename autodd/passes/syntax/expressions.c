@@ -62,7 +62,7 @@ static int binary_precedence(const struct pass_context *c, uint32_t t) {
     uint32_t before = c->at[t - 1].word;
     bool follows_operand =
         (ends_operand(c->tokens, t - 1) && !(before == ')' && is_cast(c, c->at[t - 1].partner))) ||
-        before == KW_INCREMENT || before == KW_DECREMENT;
+        word_steps(before);
     return follows_operand || c->at[t].word == ';' ? precedence(c, t) : NO_OPERATOR;
 }
 
@@ -120,7 +120,7 @@ static void visit_postfix(struct pass_context *c, struct span range, int depth) 
     uint32_t last = range.first;
     for (uint32_t t = range.first; t < range.end; t = token_skip(c->tokens, t)) {
         if (c->at[t].word == '.' || c->at[t].word == KW_ARROW || c->at[t].word == '[' ||
-            precedence(c, t) != NO_OPERATOR || c->at[t].word == KW_INCREMENT || c->at[t].word == KW_DECREMENT)
+            precedence(c, t) != NO_OPERATOR || word_steps(c->at[t].word))
             last = t;
         if (c->at[t].partner > t && c->at[t].partner < range.end)
             visit_group(c, range, t, depth);
@@ -185,7 +185,7 @@ void propose_expressions(struct pass_context *c) {
         const struct node *node = &c->nodes[n];
         uint32_t end = node->end - (c->at[node->end - 1].word == ';'), word = c->at[node->first].word;
         uint32_t limit = node->name ? node->name : node->first;
-        if (node->kind == NODE_EXPRESSION && word != KW_ASM && word != KW_GNU_ASM && word != KW_OLD_ASM)
+        if (node->kind == NODE_EXPRESSION && !word_is_asm(word))
             visit(c, (struct span){node->first, end}, ROLE_STATEMENT, 0);
         else if (node->kind == NODE_RETURN)
             visit(c, (struct span){node->first + 1, end}, ROLE_VALUE, 0);

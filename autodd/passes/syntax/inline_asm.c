@@ -14,7 +14,7 @@ struct assembly {
 };
 
 static bool read_assembly(const struct pass_context *c, uint32_t t, struct assembly *assembly) {
-    if (c->at[t].word != KW_ASM && c->at[t].word != KW_GNU_ASM && c->at[t].word != KW_OLD_ASM)
+    if (!word_is_asm(c->at[t].word))
         return false;
     while (word_class(c->at[++t].word) == WORD_SPECIFIER)
         continue;

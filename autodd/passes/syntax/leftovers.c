@@ -1,11 +1,8 @@
-// Edits that know no grammar, for text that the outline does not understand; and the command's flags.
-#include <string.h>
-
+// Edits that know no grammar, for text that the outline does not understand.
 #include "autodd/passes/passes.h"
-#include "common/base/str.h"
 
 static bool is_stray_bracket(const struct token *token) {
-    return !token->partner && token->word < 128 && token->word && strchr("()[]{}", (int)token->word);
+    return !token->partner && word_is_one_of(token->word, "()[]{}");
 }
 
 static bool is_understood(const struct pass_context *c, uint32_t t) {
@@ -68,20 +65,4 @@ void propose_comments(struct pass_context *c) {
             draft_replace_bytes(c, start, end, "");
     }
     draft_emit(c, 0, 0, 0.99f);
-}
-
-void propose_arguments(struct pass_context *c) {
-    const struct strlist *args = &c->unit->candidate->args;
-    for (uint32_t first = 0, end; first < args->len; first = end) {
-        const char *flag = args->items[first];
-        // The value of -Xptxas and its kin is itself a flag.
-        bool passes_on =
-            !strchr(flag, '=') && (str_starts_with(flag, "-X") || str_ends_with(flag, "-options"));
-        uint64_t variant = hash_text(flag);
-        for (end = first + 1;
-             end < args->len && (args->items[end][0] != '-' || (passes_on && end == first + 1)); end++)
-            variant = mix_numbers(variant, hash_text(args->items[end]));
-        vec_push(&c->draft, (struct replacement){.kind = REPLACE_DROP_ARGS, .start = first, .end = end});
-        draft_emit(c, 0, variant, 0.6f);
-    }
 }

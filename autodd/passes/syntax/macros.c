@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "autodd/passes/passes.h"
-#include "autodd/passes/semantic/cut_memory.h"
 #include "autodd/passes/syntax/directives.h"
 #include "autodd/passes/syntax/expander.h"
 
@@ -18,10 +17,6 @@ struct macro_walk {
     struct number_map mentioned; // names that code left as it is may need
     uint32_t last_include, expansions;
 };
-
-static uint64_t hash_word(struct word word) {
-    return hash_name(word.text, word.len);
-}
 
 static void mention_names(struct macro_walk *walk, uint32_t t) {
     struct word text = token_text(walk->c->tokens, t);

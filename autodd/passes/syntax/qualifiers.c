@@ -2,11 +2,6 @@
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/uses.h"
 
-static void propose_deletion(struct pass_context *c, uint32_t first, uint32_t end, float prior) {
-    draft_delete(c, first, end);
-    draft_emit(c, first, 0, prior);
-}
-
 static float specifier_prior(uint32_t word) {
     if (word == KW_GLOBAL || word == KW_DEVICE || word == KW_SHARED || word == KW_FRIEND)
         return 0.15f;

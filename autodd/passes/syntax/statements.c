@@ -1,6 +1,7 @@
 // Removes statements, and replaces a statement by a part of it.
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/uses.h"
+#include "autodd/passes/semantic/with_uses.h"
 
 static bool is_statement(const struct pass_context *c, uint32_t n) {
     const struct node *node = &c->nodes[n];
