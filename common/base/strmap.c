@@ -51,7 +51,7 @@ int *strmap_at(struct strmap *map, const void *key, size_t len) {
     return &slot->value;
 }
 
-int strmap_number(struct strmap *map, const void *key, size_t len) {
+size_t strmap_number(struct strmap *map, const void *key, size_t len) {
     int *number = strmap_at(map, key, len);
     if (*number < 0)
         *number = (int)map->len - 1;

@@ -18,5 +18,5 @@ int strmap_get(const struct strmap *map, const void *key, size_t len);
 // The key's value, which starts as -1; valid until the next call.
 int *strmap_at(struct strmap *map, const void *key, size_t len);
 // For a map that only this fills: numbers the keys from 0, in the order in which they first come.
-int strmap_number(struct strmap *map, const void *key, size_t len);
+size_t strmap_number(struct strmap *map, const void *key, size_t len);
 void strmap_release(struct strmap *map);

@@ -81,7 +81,7 @@ static size_t noise(const struct side *side, const char *at) {
 
 static void add_mention(struct side *side, const char *name, size_t len, bool overwrites) {
     size_t sigil = side->listing->stage == STAGE_PTX ? 0 : *name == '%'; // a label is defined without it
-    int id = strmap_number(&side->names, name + sigil, len - sigil);
+    int id = (int)strmap_number(&side->names, name + sigil, len - sigil);
     vec_push(&side->mentions, (struct mention){id, overwrites});
 }
 
@@ -122,7 +122,7 @@ static void add_lines(struct side *side, const bool *flags, size_t first, size_t
         strbuf_set_len(&shape, 0);
         vec_push(&side->mention_starts, side->mentions.len);
         mask_line(side, line, &shape);
-        vec_push(&side->shapes, strmap_number(shapes, strbuf_text(&shape), shape.len));
+        vec_push(&side->shapes, (int)strmap_number(shapes, strbuf_text(&shape), shape.len));
         vec_push(&side->lines, line);
     }
     strbuf_release(&shape);

@@ -55,7 +55,7 @@ static void add_name(struct page *page, const char *mangled) {
 }
 
 static int text_id(struct page *page, const char *text) {
-    int unused = (int)page->text_index.len, id = strmap_number(&page->text_index, text, strlen(text));
+    int unused = (int)page->text_index.len, id = (int)strmap_number(&page->text_index, text, strlen(text));
     if (id == unused)
         add_string(next_item(&page->texts), readable_code(page->view->printer, text));
     return id;
@@ -68,7 +68,8 @@ static int origin_id(struct page *page, const struct listing *listing, int origi
     if (!ids[origin]) {
         struct origin key = listing->origins.items[origin];
         key.caller = origin_id(page, listing, key.caller, ids);
-        int unused = (int)page->origin_index.len, id = strmap_number(&page->origin_index, &key, sizeof key);
+        int unused = (int)page->origin_index.len,
+            id = (int)strmap_number(&page->origin_index, &key, sizeof key);
         if (id == unused)
             strbuf_addf(next_item(&page->origins), "%d,%d,%d", key.file, key.line, key.caller);
         ids[origin] = id + 2;

@@ -16,7 +16,7 @@ static void split_words(const char *name, struct strmap *known, word_list *words
         const char *word = at + (len > 1 && *at == '_' && char_is_digit(at[1]));
         size_t word_len = char_is_digit(*word) ? strspn(word, "0123456789") : len;
         if (len && !(len == strlen("const") && str_starts_with(at, "const")))
-            vec_push(words, strmap_number(known, word, word_len));
+            vec_push(words, (int)strmap_number(known, word, word_len));
         at += len ? len : 1;
     }
 }
