@@ -137,8 +137,8 @@ static char *preprocess_with_nvcc(struct oracle *oracle, struct observation *run
     struct worker *worker = &oracle->workers[0];
     if (!oracle->replay.chain.len) {
         replay_release(&oracle->replay);
-        if (!replay_init(&oracle->replay, &oracle->command, oracle->layout.file, worker,
-                         (struct step_name){"cicc", 0}, oracle->dir, error))
+        if (!replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
+                         oracle->worker_count, (struct step_name){"cicc", 0}, oracle->dir, error))
             return NULL;
     }
     const char *output = nvcc_step_option(replay_step(&oracle->replay, 0), "-o");

@@ -146,8 +146,8 @@ static void list_levels(struct oracle *oracle) {
     };
     bool has_quick_clang = oracle->quick_validator.words.len;
     if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --standalone needs the plan in any case
-        replay_init(&oracle->replay, &oracle->command, oracle->layout.file, &oracle->workers[0],
-                    oracle->signature.step, oracle->dir, NULL);
+        replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
+                    oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
     if (oracle->spec.no_shortcuts)
         return;
     for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {

@@ -1,6 +1,7 @@
 #include "autodd/oracle/head_cache.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -23,16 +24,84 @@ static const char *const built_ins[] = {
     "__LINE__", "__FILE__",      "__COUNTER__",     "__DATE__",      "__TIME__",
     "_Pragma",  "__has_include", "__has_attribute", "__has_builtin", "__has_cpp_attribute"};
 
-static void head_release(struct head *head) {
-    free(head->path);
+enum { SPARE_HEADS = 6 };
+
+struct head_cache {
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    uint64_t uses;
+    int count;
+    struct head heads[];
+};
+
+struct head_cache *head_cache_create(const char *dir, int threads) {
+    int count = threads + SPARE_HEADS;
+    struct head_cache *cache = xcalloc(1, sizeof *cache + (size_t)count * sizeof *cache->heads);
+    pthread_mutex_init(&cache->lock, NULL);
+    pthread_cond_init(&cache->filled, NULL);
+    cache->count = count;
+    for (int i = 0; i < count; i++)
+        cache->heads[i].path = xformat("%s/head%d.ii", dir, i);
+    return cache;
+}
+
+static void head_clear(struct head *head) {
     table_clear(&head->macros);
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         free(head->expansions[i]);
+    *head = (struct head){.path = head->path, .macros.value_size = 1};
 }
 
-void head_cache_release(struct head_cache *cache) {
-    for (int i = 0; i < HEADS_KEPT; i++)
-        head_release(&cache->heads[i]);
+void head_cache_free(struct head_cache *cache) {
+    if (!cache)
+        return;
+    for (int i = 0; i < cache->count; i++) {
+        head_clear(&cache->heads[i]);
+        free(cache->heads[i].path);
+    }
+    pthread_cond_destroy(&cache->filled);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+// The entry for `key`, or else the oldest that no thread holds.
+static struct head *find_place(struct head_cache *cache, uint64_t key) {
+    struct head *oldest = NULL;
+    for (struct head *head = cache->heads; head < cache->heads + cache->count; head++) {
+        if (head->key == key)
+            return head;
+        if (!head->users && (!oldest || head->last_use < oldest->last_use))
+            oldest = head;
+    }
+    if (!oldest)
+        BUG("more threads hold heads than the cache was made for");
+    return oldest;
+}
+
+struct head *head_cache_take(struct head_cache *cache, uint64_t key) {
+    struct head *head;
+    pthread_mutex_lock(&cache->lock);
+    while ((head = find_place(cache, key))->key == key && !head->settled)
+        pthread_cond_wait(&cache->filled, &cache->lock);
+    if (head->key != key) {
+        head_clear(head);
+        head->key = key;
+    }
+    head->users++;
+    head->last_use = ++cache->uses;
+    pthread_mutex_unlock(&cache->lock);
+    return head;
+}
+
+void head_cache_give_back(struct head_cache *cache, struct head *head, bool kept) {
+    pthread_mutex_lock(&cache->lock);
+    head->users--;
+    if (!kept)
+        head_clear(head);
+    else if (!head->settled)
+        head->settled = true;
+    pthread_cond_broadcast(&cache->filled);
+    pthread_mutex_unlock(&cache->lock);
 }
 
 size_t head_length(const char *text, size_t len) {
@@ -58,27 +127,13 @@ size_t head_length(const char *text, size_t len) {
     return in_directive ? SIZE_MAX : head;
 }
 
-struct head *head_cache_find(struct head_cache *cache, uint64_t key, bool *is_new) {
-    struct head *head = cache->heads;
-    for (int i = 1; i < HEADS_KEPT && head->key != key; i++)
-        if (cache->heads[i].key == key || cache->heads[i].last_use < head->last_use)
-            head = &cache->heads[i];
-    *is_new = head->key != key;
-    if (*is_new) {
-        head_release(head);
-        *head = (struct head){.key = key, .macros.value_size = 1};
-    }
-    head->last_use = ++cache->uses;
-    return head;
-}
-
 void head_add_probe(struct strbuf *probe, const char *text, size_t head_len) {
     strbuf_add(probe, text, head_len);
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         strbuf_addf(probe, MARK "\n%s\n", keywords[i]);
 }
 
-void head_fill(struct head *head, const struct strbuf *output, const char *path) {
+void head_fill(struct head *head, const struct strbuf *output) {
     struct strbuf text = {0}, expansions[HEAD_KEYWORDS] = {0};
     int marks = 0;
     for (struct line rest = {output->data, output->len}, line; line_next(&rest, &line);) {
@@ -99,8 +154,7 @@ void head_fill(struct head *head, const struct strbuf *output, const char *path)
         table_insert(&head->macros, XXH3_64bits(built_ins[i], strlen(built_ins[i])));
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         head->expansions[i] = strbuf_detach(&expansions[i]);
-    if (marks == HEAD_KEYWORDS && file_write(path, strbuf_text(&text), text.len, NULL))
-        head->path = xstrdup(path);
+    head->usable = marks == HEAD_KEYWORDS && file_write(head->path, strbuf_text(&text), text.len, NULL);
     strbuf_release(&text);
 }
 
@@ -146,7 +200,7 @@ bool head_write_preprocessed(const struct head *head, const char *text, size_t l
     struct strbuf body = {0};
     struct mapped_file known;
     strbuf_addf(&body, "# %zu \"%s\"\n", count_lines(text, head_len) + 1, name);
-    bool ok = head->path && add_body(&body, head, text + head_len, len - head_len) &&
+    bool ok = head->usable && add_body(&body, head, text + head_len, len - head_len) &&
               file_map(head->path, &known, NULL);
     if (ok) {
         int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -52,7 +52,6 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
 void oracle_release(struct oracle *oracle) {
     for (int i = 0; i < oracle->worker_count; i++) {
         jit_stop(&oracle->workers[i]);
-        head_cache_release(&oracle->workers[i].heads);
         sandbox_release(&oracle->workers[i].sandbox);
     }
     if (oracle->dir)

@@ -94,17 +94,22 @@ static void choose_chain(struct replay *replay, size_t target) {
             strlist_add(&step->argv, "--gen_module_id_file");
     }
     free(needed);
-    replay->one_preprocess = replay->chain.len > 1 && nvcc_step_option(replay_step(replay, 0), "-o");
+}
+
+static bool preprocesses_once(const struct replay *replay) {
+    bool once = replay->chain.len > 1 && nvcc_step_option(replay_step(replay, 0), "-o");
     for (size_t i = 0; i < replay->chain.len; i++)
-        replay->one_preprocess &= (replay_step(replay, i)->kind <= NVCC_PREPROCESS_DEVICE) == (i == 0);
+        once &= (replay_step(replay, i)->kind <= NVCC_PREPROCESS_DEVICE) == (i == 0);
+    return once;
 }
 
 bool replay_init(struct replay *replay, const struct command *command, const char *file,
-                 const struct worker *worker, struct step_name target, const char *dir, struct error *error) {
+                 const struct worker *workers, int worker_count, struct step_name target, const char *dir,
+                 struct error *error) {
     *replay = (struct replay){.file = file};
     struct strlist argv = {0};
     command_expand(command, file, SANDBOX_SCRATCH, &argv);
-    bool ok = worker_query_plan(worker, &argv, SANDBOX_SCRATCH, &replay->plan, error);
+    bool ok = worker_query_plan(workers, &argv, SANDBOX_SCRATCH, &replay->plan, error);
     strlist_release(&argv);
     size_t step = ok ? find_step(&replay->plan, target) : NO_STEP;
     if (ok && step == NO_STEP)
@@ -117,12 +122,15 @@ bool replay_init(struct replay *replay, const struct command *command, const cha
     }
     if (ok)
         choose_chain(replay, step);
+    if (preprocesses_once(replay))
+        replay->heads = head_cache_create(dir, worker_count);
     return ok;
 }
 
 void replay_release(struct replay *replay) {
     nvcc_plan_release(&replay->plan);
     vec_release(&replay->chain);
+    head_cache_free(replay->heads);
     for (int i = 0; i < PRELUDE_COUNT; i++)
         free(replay->preludes[i]);
     *replay = (struct replay){0};
@@ -158,32 +166,30 @@ static bool skip_preprocessor(const struct replay *replay, struct worker *worker
     size_t head_len = head_length(text, len);
     if (head_len == SIZE_MAX)
         return false;
-    bool is_new;
-    struct head *head =
-        head_cache_find(&worker->heads, XXH3_64bits_withSeed(text, head_len, prelude) | 1, &is_new);
-    if (is_new) {
+    struct head *head = head_cache_take(replay->heads, XXH3_64bits_withSeed(text, head_len, prelude) | 1);
+    bool kept = true;
+    if (!head->settled) {
         struct strbuf probe = {0}, result = {0};
         struct observation run = {0};
-        char *path = xformat("%s-head%d.ii", worker->sandbox.root, (int)(head - worker->heads.heads));
         head_add_probe(&probe, text, head_len);
         if (file_write(worker->sandbox.file, probe.data, probe.len, NULL) &&
             run_step(replay, worker, 0, prelude, "-dD", limits, &run) && file_read(output, &result, NULL))
-            head_fill(head, &result, path);
-        if (worker_stopped(worker))
-            head->key = 0;
+            head_fill(head, &result);
+        kept = !worker_stopped(worker);
         worker->broken |= !file_write(worker->sandbox.file, text, len, &worker->error);
-        free(path);
         observation_release(&run);
         strbuf_release(&result);
         strbuf_release(&probe);
     }
-    return head_write_preprocessed(head, text, len, head_len, replay->file, output);
+    bool written = head_write_preprocessed(head, text, len, head_len, replay->file, output);
+    head_cache_give_back(replay->heads, head, kept);
+    return written;
 }
 
 void replay_test(const struct replay *replay, struct worker *worker, enum prelude prelude, const char *text,
                  size_t len, struct limits limits, struct observation *observation) {
     size_t next = 0;
-    if (replay->one_preprocess) {
+    if (replay->heads) {
         char *output = path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(replay, 0), "-o"));
         next = skip_preprocessor(replay, worker, prelude, text, len, limits, output);
         free(output);

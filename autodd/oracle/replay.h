@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autodd/oracle/command.h"
+#include "autodd/oracle/head_cache.h"
 #include "autodd/oracle/worker.h"
 #include "common/toolchain/nvcc_plan.h"
 
@@ -13,13 +14,13 @@ struct replay {
     VEC(size_t) chain; // indices of the steps to run; empty when there is no replay
     char *preludes[PRELUDE_COUNT];
     const char *file;
-    // Only the first step reads the source, and its output can be made from a cached head.
-    bool one_preprocess;
+    struct head_cache *heads; // NULL unless only the first step reads the source
 };
 
-// Plans for the step named `target`, and writes the preludes to `dir`. The plan suits every worker.
+// Plans for the step named `target`, and writes the preludes to `dir`. The plan suits each of `workers`.
 bool replay_init(struct replay *replay, const struct command *command, const char *file,
-                 const struct worker *worker, struct step_name target, const char *dir, struct error *error);
+                 const struct worker *workers, int worker_count, struct step_name target, const char *dir,
+                 struct error *error);
 void replay_release(struct replay *replay);
 
 // Runs the chain on `text`, which is staged.

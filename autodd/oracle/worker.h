@@ -3,7 +3,6 @@
 
 #include <stdatomic.h>
 
-#include "autodd/oracle/head_cache.h"
 #include "autodd/oracle/observation.h"
 #include "autodd/oracle/sandbox.h"
 #include "common/toolchain/nvcc_plan.h"
@@ -20,7 +19,6 @@ struct worker {
     struct worker *leader; // of a helper; see worker_share_out()
     struct process *nvrtc; // kept between tests
     unsigned nvrtc_uses;
-    struct head_cache heads;
     // Set when a test could not be carried out, which must not pass for a verdict.
     bool broken;
     struct error error;

@@ -1,9 +1,12 @@
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "autodd/oracle/head_cache.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
 #include "tests/support/check_main.h"
 
@@ -25,18 +28,14 @@ START_TEST(finds_the_head) {
 END_TEST
 
 START_TEST(expands_keywords_and_refuses_other_macros) {
-    struct head_cache cache = {0};
+    struct head_cache *cache = head_cache_create(scratch_dir(), 1);
     struct strbuf output = {0}, written = {0};
     strbuf_add_str(&output, "#define __global__ G\n#define MAX(a) a\ntypedef int t;\n");
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         strbuf_add_str(&output, "autodd_keyword_follows\n# 3 \"a.cu\" 3 4\nG\n");
-    bool is_new;
-    struct head *head = head_cache_find(&cache, 1, &is_new);
-    char *kept = path_join(scratch_dir(), "head"), *path = path_join(scratch_dir(), "out");
-    ck_assert(is_new);
-    head_fill(head, &output, kept);
-    ck_assert(head_cache_find(&cache, 3, &is_new) != head && is_new);
-    ck_assert(head_cache_find(&cache, 1, &is_new) == head && !is_new);
+    struct head *head = head_cache_take(cache, 1);
+    char *path = path_join(scratch_dir(), "out");
+    head_fill(head, &output);
 
     static const char text[] = "#include <t>\n__global__ t/*\n*/k(\"MAX\");";
     ck_assert(head_write_preprocessed(head, text, strlen(text), 13, "a.cu", path));
@@ -45,14 +44,42 @@ START_TEST(expands_keywords_and_refuses_other_macros) {
     ck_assert(!head_write_preprocessed(head, "MAX(1)", 6, 0, "a.cu", path));
     ck_assert(!head_write_preprocessed(head, "__LINE__", 8, 0, "a.cu", path));
     free(path);
-    free(kept);
     strbuf_release(&written);
     strbuf_release(&output);
-    head_cache_release(&cache);
+    head_cache_free(cache);
+}
+END_TEST
+
+enum { THREADS = 8, TAKES = 400 };
+
+struct sharing {
+    struct head_cache *cache;
+    uint64_t keys;
+    atomic_int fills, mix_ups;
+};
+
+static void take_a_head(void *context, size_t turn) {
+    struct sharing *sharing = context;
+    uint64_t key = turn % sharing->keys + 1;
+    struct head *head = head_cache_take(sharing->cache, key);
+    // The very first filler gives up, as a cancelled test does.
+    bool kept = head->settled || sharing->fills++ > 0;
+    usleep(200);
+    sharing->mix_ups += head->key != key;
+    head_cache_give_back(sharing->cache, head, kept);
+}
+
+START_TEST(threads_fill_a_head_once_and_never_lose_one_that_they_hold) {
+    struct sharing sharing = {.cache = head_cache_create(scratch_dir(), THREADS), .keys = _i ? TAKES : 3};
+    parallel_for(TAKES, THREADS, take_a_head, &sharing);
+    ck_assert_int_eq(sharing.fills, _i ? TAKES : 3 + 1);
+    ck_assert_int_eq(sharing.mix_ups, 0);
+    head_cache_free(sharing.cache);
 }
 END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, finds_the_head, 0, COUNT_OF(splits));
     tcase_add_test(tests, expands_keywords_and_refuses_other_macros);
+    tcase_add_loop_test(tests, threads_fill_a_head_once_and_never_lose_one_that_they_hold, 0, 2);
 }
