@@ -59,10 +59,10 @@ static void run_facts(struct job *job) {
     if (oracle->command.kind == COMMAND_NVRTC)
         strlist_add(&words, "nvcc");
     command_flatten(&oracle->command, &words);
-    char *cuda_root = cuda_find_root(NULL);
-    job->facts = facts_collect(job->candidate, &words, cuda_root, FACTS_TIMEOUT + 10 * oracle->first_seconds,
-                               &job->error);
-    free(cuda_root);
+    char *cuda_headers = cuda_find_include_dir(NULL);
+    job->facts = facts_collect(job->candidate, &words, cuda_headers,
+                               FACTS_TIMEOUT + 10 * oracle->first_seconds, &job->error);
+    free(cuda_headers);
     strlist_release(&words);
 }
 

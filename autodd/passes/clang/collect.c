@@ -39,17 +39,15 @@ static const char keywords[] =
     "#define __constant__\n#define __noinline__\n#define __forceinline__ inline\n#define "
     "__launch_bounds__(...)\n";
 
-static void add_flags(struct strlist *flags, const struct strlist *command, const char *cuda_root,
+static void add_flags(struct strlist *flags, const struct strlist *command, const char *cuda_headers,
                       bool is_preprocessed) {
     for (size_t i = 0; i < COUNT_OF(fixed_flags); i++)
         strlist_add(flags, fixed_flags[i]);
     libclang_add_source_flags(flags, command);
-    if (!cuda_root || is_preprocessed)
+    if (!cuda_headers || is_preprocessed)
         return;
-    static const char *const dirs[] = {"include", "include/cccl", "targets/x86_64-linux/include",
-                                       "targets/x86_64-linux/include/cccl"};
-    for (size_t i = 0; i < COUNT_OF(dirs); i++)
-        strlist_add_owned(flags, xformat("-isystem%s/%s", cuda_root, dirs[i]));
+    strlist_add_owned(flags, xformat("-isystem%s", cuda_headers));
+    strlist_add_owned(flags, xformat("-isystem%s/cccl", cuda_headers));
 }
 
 static void read_facts(struct facts *facts, const struct source *source, const struct probed_text *probed,
@@ -82,14 +80,15 @@ static bool check_result(const struct process_result *result, struct error *erro
 }
 
 struct facts *facts_collect(const struct candidate *candidate, const struct strlist *command,
-                            const char *cuda_root, double timeout, struct error *error) {
+                            const char *cuda_headers, double timeout, struct error *error) {
     const struct source *source = candidate->files.items[0];
     bool is_preprocessed = str_equal(path_extension(source->name), ".ii");
     struct probed_text probed = {0};
     probes_insert(&probed, source->text, source->len);
-    char *prelude = xformat("%s%s", probe_prelude, cuda_root && !is_preprocessed ? runtime_header : keywords);
+    char *prelude =
+        xformat("%s%s", probe_prelude, cuda_headers && !is_preprocessed ? runtime_header : keywords);
     struct inspection inspection = {.name = source->name, .text = &probed.text, .prelude = prelude};
-    add_flags(&inspection.flags, command, cuda_root, is_preprocessed);
+    add_flags(&inspection.flags, command, cuda_headers, is_preprocessed);
 
     struct process_spec spec = {.function = inspect_with_clang,
                                 .context = &inspection,
