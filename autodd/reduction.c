@@ -32,7 +32,15 @@ static bool write_output(struct reduction *reduction, struct candidate *candidat
     return ok;
 }
 
-// The state follows the search even while it is larger than the best, as after inlining headers.
+// The input counts with its own headers, which later results have folded in.
+static size_t tokens_in_output(const struct reduction *reduction) {
+    if (!reduction->saved)
+        return SIZE_MAX;
+    return reduction->saved == reduction->task->candidate ? reduction->task->tokens
+                                                          : reduction->saved->tokens;
+}
+
+// The state follows the search even while it is larger than the best, as after expanding macros or headers.
 static bool save_progress(void *context, struct error *error) {
     struct reduction *reduction = context;
     const struct search *search = &reduction->search;
@@ -42,8 +50,7 @@ static bool save_progress(void *context, struct error *error) {
                           result_seconds(reduction)};
     if (!state_write(reduction->state_path, &state, file->text, file->len, error))
         return false;
-    if (reduction->saved && confirmed->tokens > reduction->saved->tokens &&
-        reduction->saved != reduction->task->candidate)
+    if (confirmed->tokens > tokens_in_output(reduction))
         return true;
     return write_output(reduction, confirmed, search->preamble_works ? search->preamble : NULL, error);
 }
@@ -104,6 +111,22 @@ static void start_search(struct reduction *reduction, const struct findings *fin
         ledger_note(search, "note: %s", findings->notes.items[i]);
 }
 
+static struct candidate *candidate_like_input(const struct reduction *reduction, const struct strbuf *text) {
+    const struct candidate *input = reduction->task->candidate;
+    struct candidate *candidate = candidate_create(input->language);
+    candidate_add_file(candidate, input->files.items[0]->name, strbuf_text(text), text->len);
+    return candidate;
+}
+
+// The output of the run that is resumed may be smaller than its state, and is then still the one to beat.
+static void recall_output(struct reduction *reduction) {
+    struct strbuf text = {0};
+    if (!reduction->saved && file_read(reduction->task->output, &text, NULL) && text.len &&
+        source_check(text.data, text.len, NULL))
+        reduction->saved = candidate_like_input(reduction, &text);
+    strbuf_release(&text);
+}
+
 static bool resume(struct reduction *reduction, struct error *error) {
     struct search *search = &reduction->search;
     struct state state;
@@ -116,9 +139,8 @@ static bool resume(struct reduction *reduction, struct error *error) {
                        "%s is for another input, command or failure: leave out --resume to start afresh",
                        reduction->state_path);
     if (ok) {
-        const struct candidate *input = reduction->task->candidate;
-        struct candidate *candidate = candidate_create(input->language);
-        candidate_add_file(candidate, input->files.items[0]->name, strbuf_text(&text), text.len);
+        struct candidate *candidate = candidate_like_input(reduction, &text);
+        recall_output(reduction);
         reduction->expanded = state.expanded;
         reduction->earlier_seconds = state.seconds;
         search->totals.tests += state.tests;

@@ -40,6 +40,20 @@ stop_and_resume() {
 test_ctrl_c_loses_nothing() { stop_and_resume INT 130; }
 test_kill_9_loses_nothing() { stop_and_resume KILL 137; }
 
+test_a_stopped_run_leaves_nothing_larger_than_the_input() {
+    printf '#define TEN(x) x + x + x + x + x + x + x + x + x + x\nint a = TEN(TEN(needle));\n' >a.cu
+    # Accepts the input and its expansion, and nothing else.
+    write_script check.sh <<SCRIPT
+cmp -s a.cu "$PWD/a.cu" || [ "\$(grep -o needle a.cu | wc -l)" = 100 ] || exec sleep 100
+SCRIPT
+    for options in "" --resume; do
+        expect_status 0 reduce a.cu --test check.sh --timeout 100 --time-limit 1 $options
+        expect_equal "$(grep -o needle a.min.cu.resume | wc -l)" 100
+        expect_equal "$(grep -o needle a.min.cu | wc -l)" 1
+        expect_at_most "$(result tokens_before)"
+    done
+}
+
 test_the_time_limit_keeps_the_best_and_a_state_that_is_checked() {
     write_stalling_test
     expect_status 0 reduce a.cu --test check.sh --timeout 100 --time-limit 1
