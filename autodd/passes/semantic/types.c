@@ -3,7 +3,10 @@
 
 #include "autodd/passes/passes.h"
 #include "autodd/passes/semantic/uses.h"
+#include "common/base/alloc.h"
 #include "common/base/str.h"
+
+enum { BUILTIN_VARIANT = 16 }; // beyond those of the other edits at a type
 
 // A function that returns nothing keeps the expressions that it used to return.
 static void propose_void(struct pass_context *c, uint32_t n) {
@@ -44,7 +47,27 @@ static void propose_parameter_as_type(struct pass_context *c, uint32_t n, struct
     }
 }
 
+// A built-in type of the same width needs no header. It may differ in sign, so a program keeps its own.
+static void propose_builtin_integers(struct pass_context *c) {
+    static const char *const builtins[][3] = {{"char", "int8_t", "uint8_t"},
+                                              {"short", "int16_t", "uint16_t"},
+                                              {"int", "int32_t", "uint32_t"},
+                                              {"long", "int64_t", "uint64_t"},
+                                              {"long", "intptr_t", "uintptr_t"}};
+    for (uint32_t t = 1; !c->runs && t < c->tokens->end; t++) {
+        if (c->at[t].kind != TOKEN_NAME || c->nodes[c->unit->owner[t]].name == t)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(builtins); i++) {
+            if (token_is(c->tokens, t, builtins[i][1]) || token_is(c->tokens, t, builtins[i][2])) {
+                draft_replace(c, qualified_name_start(c->tokens, t), t + 1, builtins[i][0]);
+                draft_emit(c, t, BUILTIN_VARIANT, 0.8f);
+            }
+        }
+    }
+}
+
 void propose_types(struct pass_context *c) {
+    propose_builtin_integers(c);
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t end = node->end - (c->at[node->end - 1].word == ';');

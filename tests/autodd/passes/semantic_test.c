@@ -85,6 +85,7 @@ static const struct rewrite rewrites[] = {
     {"merges", "struct A {}; struct B {}; B b;", "struct A {}; A b;"},
     {"types", "std::vector<int> *f() { return g(); }", "void f() { g(); }"},
     {"types", "const A<B>::C x = 1;", "const int x = 1;"},
+    {"types", "auto x = f<std::uint16_t>(y);", "auto x = f<short>(y);"},
     {"typedef-names", "typedef struct { int a; } S;", "struct S { int a; };"},
 };
 
