@@ -65,20 +65,54 @@ static const char *caller_from_source(struct pass_context *c, uint32_t n) {
                        text_of(c, name, node->parameters), arguments);
 }
 
-static void propose_caller(struct pass_context *c, uint32_t n, const char *caller) {
-    if (!caller)
-        return;
+// A new function that is a kernel if `n` runs on the device. `rest` is its parameters and body.
+static const char *entry_text(struct pass_context *c, uint32_t n, const char *rest) {
     const char *name = "entry";
     for (int i = 2; word_find(&c->tokens->table, name, strlen(name)); i++)
         name = text_format(c, "entry%d", i);
-    bool is_device = node_has_word(c->unit, n, KW_DEVICE);
+    return text_format(c, "\n%svoid %s%s\n", node_has_word(c->unit, n, KW_DEVICE) ? "__global__ " : "", name,
+                       rest);
+}
+
+static void propose_caller(struct pass_context *c, uint32_t n, const char *caller) {
+    if (!caller)
+        return;
     // The facts spell names in full, so they hold at the end of the file; the source's hold beside the
     // function.
     uint32_t last =
         c->nodes[fact_on(c, FACT_CALLER, c->nodes[n].name) ? 0 : node_outermost(c->unit, n)].end - 1;
-    draft_insert_after(c, last,
-                       text_format(c, "\n%svoid %s%s\n", is_device ? "__global__ " : "", name, caller));
-    emit_with_cut(c, n, caller, hash_text(caller), is_device ? 0.1f : 0.03f);
+    draft_insert_after(c, last, entry_text(c, n, caller));
+    emit_with_cut(c, n, caller, hash_text(caller), node_has_word(c->unit, n, KW_DEVICE) ? 0.1f : 0.03f);
+}
+
+static bool needs_its_class(const struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n];
+    for (uint32_t t = node->parameters; t < node->end; t++) {
+        uint32_t symbol = c->names->symbol_of[t];
+        uint32_t declaration = symbol ? c->names->symbols.items[symbol].declaration : 0;
+        if (token_is(c->tokens, t, "this") ||
+            (declaration && !node_holds(node, c->nodes[declaration].first) &&
+             node_holds(&c->nodes[node->parent], c->nodes[declaration].first)))
+            return true;
+    }
+    return false;
+}
+
+// A member function is compiled only if it is called, and the call of an operator cannot be inlined by name.
+static void propose_without_class(struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n], *class = &c->nodes[node->parent];
+    if (class->kind != NODE_CLASS || class->parent || class->value || is_in_template(c, n) ||
+        needs_its_class(c, n))
+        return;
+    draft_drop_returns(c, n);
+    const char *body = draft_take(c, node->body, node->end);
+    const char *rest =
+        text_format(c, "%s %s", text_of(c, node->parameters, token_skip(c->tokens, node->parameters)), body);
+    struct reach *reach = reach_create(c, CUT_BY_NAME, NO_GROUP);
+    reach_keep_names_in(reach, rest);
+    draft_cut(reach);
+    draft_insert_after(c, class->end - 1, entry_text(c, n, rest));
+    draft_emit_alone(c, node->name, 1, 0.03f);
 }
 
 // Only a function that is two calls or more from a root has callers worth losing.
@@ -109,6 +143,8 @@ void propose_entry_points(struct pass_context *c) {
         if (is_free && !node->header && !(node->flags & NODE_IS_OPERATOR) &&
             node_has_word(c->unit, n, KW_DEVICE))
             propose_as_kernel(c, n);
+        if (node->flags & NODE_IS_OPERATOR)
+            propose_without_class(c, n);
         if (!has_distant_callers(c, n, &uses))
             continue;
         const struct fact *fact = fact_on(c, FACT_CALLER, node->name);
