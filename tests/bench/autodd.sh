@@ -11,7 +11,7 @@
 #   JOBS=N            tests at a time (2)
 #   CVISE_SECONDS=N   C-Vise's time for a case (by default what autodd took, and at least 60); 0 leaves it out
 #   CUTLASS=DIR       the prefix of the CUTLASS headers, without which their case is skipped
-#   RUNS=N            of each kind, for `cores` (3)
+#   RUNS=N            of each kind, for `cores` (3) and `scaling` (5)
 #   OPTIONS=WORDS     for autodd, in place of the case's own; may be empty
 #   TIME_LIMIT=N      seconds for each reduction
 #   KEEP=DIR          where to leave the results, their JSON and their traces
@@ -132,7 +132,7 @@ time_case() {
     keep "$1-j$2-$3"
 }
 
-median() { sort -g "$1" | awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
+median() { sort -g "$1" | awk '{ v[NR] = $1 } END { printf "%f\n", (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'; }
 
 # Runs of two jobs go side by side, on at most half of the cores, so that they do not slow each other.
 bench_cores() {
@@ -165,14 +165,20 @@ generate() {
     }'
 }
 
+# The number of tests differs from run to run, and autodd's own time with it, so each figure is a median.
 bench_scaling() {
+    local size run fields=(tokens_before tokens_after tests own_cpu_seconds own_peak_mb) name medians
     cd "$work"
     printf '%10s %7s %6s %12s %8s\n' tokens after tests "own CPU s" "own MB"
     for size in 150 1500 15000; do
         generate $size >input.cu
-        autodd input.cu -q -j "$jobs" --json result.json --err-msg 'needle(x)' -- grep -F needle {}
-        printf '%10s %7s %6s %12.3f %8.0f\n' "$(json_field tokens_before result.json)" "$(json_field tokens_after result.json)" \
-            "$(json_field tests result.json)" "$(json_field own_cpu_seconds result.json)" "$(json_field own_peak_mb result.json)"
+        for run in $(seq "${RUNS:-5}"); do
+            autodd input.cu -q -j "$jobs" --json result.json --err-msg 'needle(x)' -- grep -F needle {}
+            for name in "${fields[@]}"; do json_field "$name" result.json >>"$name-$size"; done
+        done
+        medians=()
+        for name in "${fields[@]}"; do medians+=("$(median "$name-$size")"); done
+        printf '%10.0f %7.0f %6.0f %12.3f %8.0f\n' "${medians[@]}"
     done
 }
 
