@@ -9,14 +9,18 @@
 #define RETRY_SECONDS 2.0
 enum { MAX_RETRIES = 30, SUSPICION_SAMPLES = 12, RATE_SAMPLES = 40 };
 
+// Compilers mostly repeat themselves, and the search notices when one does not.
+static bool only_compiles(const struct oracle *oracle) {
+    return !oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT &&
+           oracle->command.kind != COMMAND_OTHER;
+}
+
 bool calibration_goes_on(const struct oracle *oracle, int tries, double seconds) {
     if (process_interrupted())
         return false;
     if (oracle->spec.samples)
         return tries < oracle->spec.samples;
-    bool is_compiler =
-        !oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER;
-    return !is_compiler && tries < MAX_RETRIES && seconds < RETRY_SECONDS;
+    return !only_compiles(oracle) && tries < MAX_RETRIES && seconds < RETRY_SECONDS;
 }
 
 struct sampling {
@@ -47,14 +51,13 @@ int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samp
     return failures;
 }
 
-// Compilers mostly repeat themselves, and the search notices when one does not.
 static int suspicion_samples(const struct oracle *oracle) {
     enum signature_kind kind = oracle->signature.kind;
     if (oracle->spec.samples)
         return oracle->spec.samples;
     if (kind == SIGNATURE_HANG || kind == SIGNATURE_MEMORY || kind == SIGNATURE_DIFFERS)
         return 0;
-    if (!oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT && oracle->command.kind != COMMAND_OTHER)
+    if (only_compiles(oracle))
         return 0;
     return (int)fmin(SUSPICION_SAMPLES,
                      fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_real_lanes(oracle));

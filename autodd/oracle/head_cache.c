@@ -98,7 +98,7 @@ void head_cache_give_back(struct head_cache *cache, struct head *head, bool kept
     head->users--;
     if (!kept)
         head_clear(head);
-    else if (!head->settled)
+    else if (!head->settled) // other holders read it without the lock
         head->settled = true;
     pthread_cond_broadcast(&cache->filled);
     pthread_mutex_unlock(&cache->lock);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "autodd/passes/analysis/hazards.h"
 #include "autodd/passes/syntax/directives.h"
@@ -50,7 +49,7 @@ const char *text_format(struct pass_context *c, const char *format, ...) {
 }
 
 uint64_t hash_text(const char *text) {
-    return XXH3_64bits(text, strlen(text));
+    return hash_word((struct word){text, (uint32_t)strlen(text)});
 }
 
 void draft_replace_bytes(struct pass_context *c, uint32_t start, uint32_t end, const char *text) {

@@ -61,7 +61,7 @@ bool range_is_hot(const struct pass_context *c, uint32_t first, uint32_t end);
 // These strings last until the pass ends.
 const char *text_of(struct pass_context *c, uint32_t first, uint32_t end);
 const char *text_format(struct pass_context *c, const char *format, ...) PRINTF_LIKE(2, 3);
-uint64_t hash_text(const char *text); // as hash_word()
+uint64_t hash_text(const char *text);
 
 const struct fact *fact_on(const struct pass_context *c, enum fact_kind kind, uint32_t t);
 // A fact's text as it can be written in this candidate, or NULL if it names something unnameable.

@@ -90,9 +90,8 @@ static bool needs_its_class(const struct pass_context *c, uint32_t n) {
     for (uint32_t t = node->parameters; t < node->end; t++) {
         uint32_t symbol = c->names->symbol_of[t];
         uint32_t declaration = symbol ? c->names->symbols.items[symbol].declaration : 0;
-        if (token_is(c->tokens, t, "this") ||
-            (declaration && !node_holds(node, c->nodes[declaration].first) &&
-             node_holds(&c->nodes[node->parent], c->nodes[declaration].first)))
+        if (c->at[t].word == KW_THIS || (declaration && !node_holds(node, c->nodes[declaration].first) &&
+                                         node_holds(&c->nodes[node->parent], c->nodes[declaration].first)))
             return true;
     }
     return false;

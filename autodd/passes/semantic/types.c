@@ -47,19 +47,22 @@ static void propose_parameter_as_type(struct pass_context *c, uint32_t n, struct
     }
 }
 
-// A built-in type of the same width needs no header. It may differ in sign, so a program keeps its own.
+// A built-in type of the same width needs no header.
 static void propose_builtin_integers(struct pass_context *c) {
-    static const char *const builtins[][3] = {{"char", "int8_t", "uint8_t"},
-                                              {"short", "int16_t", "uint16_t"},
-                                              {"int", "int32_t", "uint32_t"},
-                                              {"long", "int64_t", "uint64_t"},
-                                              {"long", "intptr_t", "uintptr_t"}};
-    for (uint32_t t = 1; !c->runs && t < c->tokens->end; t++) {
+    static const struct {
+        const char *alias, *builtin;
+    } types[] = {{"int8_t", "char"},   {"uint8_t", "char"},  {"int16_t", "short"}, {"uint16_t", "short"},
+                 {"int32_t", "int"},   {"uint32_t", "int"},  {"int64_t", "long"},  {"uint64_t", "long"},
+                 {"intptr_t", "long"}, {"uintptr_t", "long"}};
+    uint32_t words[COUNT_OF(types)];
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        words[i] = word_find(&c->tokens->table, types[i].alias, strlen(types[i].alias));
+    FOR_TOKENS (t, c) {
         if (c->at[t].kind != TOKEN_NAME || c->nodes[c->unit->owner[t]].name == t)
             continue;
-        for (size_t i = 0; i < COUNT_OF(builtins); i++) {
-            if (token_is(c->tokens, t, builtins[i][1]) || token_is(c->tokens, t, builtins[i][2])) {
-                draft_replace(c, qualified_name_start(c->tokens, t), t + 1, builtins[i][0]);
+        for (size_t i = 0; i < COUNT_OF(types); i++) {
+            if (c->at[t].word == words[i]) {
+                draft_replace(c, qualified_name_start(c->tokens, t), t + 1, types[i].builtin);
                 draft_emit(c, t, BUILTIN_VARIANT, 0.8f);
             }
         }
@@ -67,7 +70,8 @@ static void propose_builtin_integers(struct pass_context *c) {
 }
 
 void propose_types(struct pass_context *c) {
-    propose_builtin_integers(c);
+    if (!c->runs) // a built-in type may differ in sign
+        propose_builtin_integers(c);
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         uint32_t end = node->end - (c->at[node->end - 1].word == ';');

@@ -90,10 +90,8 @@ static void visit_operands(struct pass_context *c, struct span range, int lowest
         bool is_target =
             lowest == ASSIGNMENT && t < range.end && c->at[t].word != '?' && c->at[t].word != ':';
         propose_hoist(c, range, operand, is_target ? 0.1f : role == ROLE_STATEMENT ? 0.4f : 0.35f);
-        if (first > range.first && t < range.end && lowest != ASSIGNMENT) {
-            draft_delete(c, previous, t);
-            draft_emit(c, previous, 0, 0.5f);
-        }
+        if (first > range.first && t < range.end && lowest != ASSIGNMENT)
+            propose_deletion(c, previous, t, 0.5f);
         visit(c, operand, is_target ? ROLE_TARGET : ROLE_VALUE, depth + 1);
         previous = t;
         first = t = next;

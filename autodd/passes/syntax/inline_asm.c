@@ -112,8 +112,7 @@ void propose_inline_asm(struct pass_context *c) {
             propose_instructions(c, string);
         // Clobbers, and colons with nothing after them.
         uint32_t end = assembly.operands.len ? vec_last(&assembly.operands).end : assembly.strings.end;
-        draft_delete(c, end, assembly.close);
-        draft_emit(c, end, 0, 0.7f);
+        propose_deletion(c, end, assembly.close, 0.7f);
         t = assembly.close;
     }
     vec_release(&assembly.operands);

@@ -25,8 +25,7 @@ void propose_lines(struct pass_context *c) {
             end++;
         if (!is_broken && is_understood(c, first))
             continue;
-        draft_delete(c, first, end);
-        draft_emit(c, first, 0, 0.3f);
+        propose_deletion(c, first, end, 0.3f);
     }
 }
 
@@ -51,8 +50,8 @@ void propose_tokens(struct pass_context *c) {
         if (!is_optional && !is_broken && is_understood(c, t))
             continue;
         uint32_t end = token_skip(c->tokens, t);
-        draft_delete(c, t, end + (is_optional && c->at[t].kind == TOKEN_NAME && c->at[end].word == KW_SCOPE));
-        draft_emit(c, t, 0, 0.1f);
+        propose_deletion(
+            c, t, end + (is_optional && c->at[t].kind == TOKEN_NAME && c->at[end].word == KW_SCOPE), 0.1f);
     }
 }
 
