@@ -88,6 +88,18 @@ static void propose_yielding(struct pass_context *c, uint32_t part, index_vec *u
                                                                                                  : 0.2f);
 }
 
+// A class that nothing names may be there only to instantiate that part, as a variable does too.
+static void propose_variable(struct pass_context *c, uint32_t part) {
+    const struct node *node = &c->nodes[part], *class = &c->nodes[node->parent];
+    if (!node->type || class->header || class->flags & NODE_EMBEDDED ||
+        names_is_used_outside(c->unit, node->parent))
+        return;
+    const char *type = text_of(c, node->type, node->kind == NODE_BASE ? node->end : node->name);
+    draft_replace(c, class->first, c->at[class->body].partner + 1,
+                  text_format(c, "%s %s", type, text_of(c, class->name, class->name + 1)));
+    draft_emit(c, node->first, 2, 0.3f);
+}
+
 void propose_bases(struct pass_context *c) {
     index_vec uses = {0};
     FOR_NODES (n, c) {
@@ -99,8 +111,10 @@ void propose_bases(struct pass_context *c) {
                              node->after == derived->after && node->name + 2 == node->end;
         if (node->kind == NODE_BASE)
             propose_absorbing(c, n, &uses);
-        if (node->kind == NODE_BASE || is_only_field)
+        if (node->kind == NODE_BASE || is_only_field) {
             propose_yielding(c, n, &uses);
+            propose_variable(c, n);
+        }
     }
     vec_release(&uses);
 }

@@ -6,7 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
-enum { BUILTIN_VARIANT = 16 }; // beyond those of the other edits at a type
+enum { BUILTIN_VARIANT = 16, OWNER_VARIANT }; // beyond those of the other edits at a type
 
 // A function that returns nothing keeps the expressions that it used to return.
 static void propose_void(struct pass_context *c, uint32_t n) {
@@ -47,6 +47,15 @@ static void propose_parameter_as_type(struct pass_context *c, uint32_t n, struct
     }
 }
 
+// A<T>::type may be there only to name A<T>.
+static void propose_owner_as_type(struct pass_context *c, struct span type) {
+    if (type.end < type.first + 3 || c->at[type.end - 2].word != KW_SCOPE || c->at[type.end - 3].word != '>')
+        return;
+    draft_keep_only(c, type,
+                    (struct span){type.first + (c->at[type.first].word == KW_TYPENAME), type.end - 2});
+    draft_emit(c, type.first, OWNER_VARIANT, 0.2f);
+}
+
 // A built-in type of the same width needs no header.
 static void propose_builtin_integers(struct pass_context *c) {
     static const struct {
@@ -77,10 +86,12 @@ void propose_types(struct pass_context *c) {
         uint32_t end = node->end - (c->at[node->end - 1].word == ';');
         if (node->kind == NODE_FUNCTION && node->type)
             propose_void(c, n);
-        if (node->kind == NODE_ALIAS || node->kind == NODE_VARIABLE)
-            propose_parameter_as_type(c, n,
-                                      node->type ? (struct span){node->type, node->type_end}
-                                                 : (struct span){node->value + 1, node->value ? end : 0});
+        if (node->kind == NODE_ALIAS || node->kind == NODE_VARIABLE) {
+            struct span type = node->type ? (struct span){node->type, node->type_end}
+                                          : (struct span){node->value + 1, node->value ? end : 0};
+            propose_parameter_as_type(c, n, type);
+            propose_owner_as_type(c, type);
+        }
         if (node->kind == NODE_ALIAS && node->value && c->at[node->head].word == KW_USING)
             draft_replace(c, node->value + 1, end, "int");
         else if (node->type && node->type >= node->first && node->kind != NODE_CLASS &&
