@@ -150,6 +150,8 @@ static void list_levels(struct oracle *oracle) {
                     oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
     if (oracle->spec.no_shortcuts)
         return;
+    if (oracle->signature.kind != SIGNATURE_MEMORY)
+        replay_use_huge_pages(&oracle->replay);
     for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {
         level.replayed = true;
         level.prelude = prelude;

@@ -127,6 +127,13 @@ bool replay_init(struct replay *replay, const struct command *command, const cha
     return ok;
 }
 
+// The user's own tunables come last, and so win.
+void replay_use_huge_pages(struct replay *replay) {
+    const char *own = getenv("GLIBC_TUNABLES");
+    strlist_add_owned(&replay->plan.env,
+                      xformat("GLIBC_TUNABLES=glibc.malloc.hugetlb=1%s%s", own ? ":" : "", own ? own : ""));
+}
+
 void replay_release(struct replay *replay) {
     nvcc_plan_release(&replay->plan);
     vec_release(&replay->chain);

@@ -21,6 +21,8 @@ struct replay {
 bool replay_init(struct replay *replay, const struct command *command, const char *file,
                  const struct worker *workers, int worker_count, struct step_name target, const char *dir,
                  struct error *error);
+// Spares the steps most of their page faults, at the price of some memory.
+void replay_use_huge_pages(struct replay *replay);
 void replay_release(struct replay *replay);
 
 // Runs the chain on `text`, which is staged.
