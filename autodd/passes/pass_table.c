@@ -7,6 +7,7 @@ const struct pass pass_table[] = {
     {"expand-macros", LANGUAGE_CUDA, STAGE_OPEN, propose_expand_macros},
 
     {"unreachable", LANGUAGE_CUDA, STAGE_COARSE, propose_unreachable},
+    {"libraries", LANGUAGE_CUDA, STAGE_COARSE, propose_libraries},
     {"includes", LANGUAGE_CUDA, STAGE_COARSE, propose_includes},
     {"directives", LANGUAGE_CUDA, STAGE_COARSE, propose_directives},
     {"conditionals", LANGUAGE_CUDA, STAGE_COARSE, propose_conditionals},

@@ -7,6 +7,7 @@
 void propose_fold_headers(struct pass_context *c);
 void propose_expand_macros(struct pass_context *c);
 void propose_expand_one_macro(struct pass_context *c);
+void propose_libraries(struct pass_context *c);
 void propose_includes(struct pass_context *c);
 void propose_directives(struct pass_context *c);
 void propose_conditionals(struct pass_context *c);

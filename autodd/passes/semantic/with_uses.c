@@ -5,7 +5,7 @@
 
 enum { MAX_DEPENDENTS = 48 };
 
-static uint32_t removable_around(const struct pass_context *c, uint32_t t) {
+uint32_t removable_around(const struct pass_context *c, uint32_t t) {
     uint32_t n = c->unit->owner[t];
     while (c->nodes[n].flags & NODE_EMBEDDED || c->nodes[n].kind == NODE_PARAMETER ||
            c->nodes[n].kind == NODE_TEMPLATE_PARAMETER || c->nodes[n].kind == NODE_LAMBDA)

@@ -3,6 +3,8 @@
 
 #include "autodd/passes/draft.h"
 
+// The innermost node around a token that can go by itself, or 0.
+uint32_t removable_around(const struct pass_context *c, uint32_t t);
 // Drafts the removal of a node, of the statements and declarations that use it, and so on. Returns the
 // chance that the rest compiles, or 0, with nothing drafted, if they are too many.
 float draft_delete_with_uses(struct pass_context *c, uint32_t n);
