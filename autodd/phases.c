@@ -30,10 +30,12 @@ static bool try_expanding(struct reduction *reduction, struct error *why) {
     ledger_note(search, "Inlined the library headers: %zu tokens become %zu",
                 search->current.candidate->tokens, expanded->tokens);
     reduction->expanded = true;
-    if (!search_adopt(search, expanded, true) || (search_confirm(search, &confirmed) && !confirmed))
-        return reduction->expanded = error_set(why, "the failure goes away when the file is preprocessed");
+    // What failed on the small file says nothing about a library.
+    beliefs_forget_passes(&search->beliefs);
     search->facts_below = SIZE_MAX;
     search->next_facts = 0;
+    if (!search_adopt(search, expanded, true) || (search_confirm(search, &confirmed) && !confirmed))
+        return reduction->expanded = error_set(why, "the failure goes away when the file is preprocessed");
     return true;
 }
 

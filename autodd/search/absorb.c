@@ -5,6 +5,7 @@
 #include "autodd/search/blame.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/rollback.h"
+#include "autodd/search/shedding.h"
 #include "autodd/search/trace.h"
 #include "common/base/clock.h"
 
@@ -86,7 +87,9 @@ static void absorb_success(struct search *search, struct job *job) {
             &job->batch, search->merge_stage > search->last_stage ? search->merge_stage : search->last_stage);
     if (outdated)
         return;
-    if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost)) {
+    bool quicker = shedding_paid_off(search, job) &&
+                   (double)current->tokens >= DEEP_CUT * (double)job->candidate->tokens;
+    if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost) && !quicker) {
         // The merge is made already, so its edits would be merged for ever.
         if (!job->runs && job->proposal == search->proposal)
             ledger_drop_proposal(search);
@@ -110,6 +113,8 @@ static void absorb_success(struct search *search, struct job *job) {
     else if (!search->goal.excursion)
         rollback_note_step(search);
     cancel_outdone_tests(search, before);
+    if (quicker)
+        shedding_cancel_slow_tests(search, job);
 }
 
 static void absorb_failure(struct search *search, struct job *job) {
@@ -125,6 +130,42 @@ static void absorb_failure(struct search *search, struct job *job) {
     if (job->batch.len == 1 && proposer_note_rejection(search->proposer, job->batch.items[0],
                                                        strbuf_text(&job->output), job->output.len))
         ledger_drop_proposal(search);
+}
+
+static bool awaits_merge(const struct search *search, const struct job *job) {
+    for (int i = 0; i < search->oracle->worker_count; i++) {
+        const struct job *merge = search->pool.running[i];
+        if (merge && merge->merging)
+            return beliefs_any_under_test(&search->beliefs, &job->assumed);
+    }
+    return false;
+}
+
+// A merge that does not compile fails at the same moment as the tests that assume it, and their edits, the
+// best on offer, must not take the blame.
+static void absorb_failure_in_turn(struct search *search, struct job *job) {
+    if (!awaits_merge(search, job)) {
+        absorb_failure(search, job);
+        return;
+    }
+    job->references++;
+    beliefs_set_under_test(&search->beliefs, &job->batch, true);
+    vec_push(&search->in_doubt, job);
+}
+
+static void settle_doubts(struct search *search) {
+    size_t left = 0;
+    for (size_t i = 0; i < search->in_doubt.len; i++) {
+        struct job *job = search->in_doubt.items[i];
+        if (awaits_merge(search, job)) {
+            search->in_doubt.items[left++] = job;
+            continue;
+        }
+        beliefs_set_under_test(&search->beliefs, &job->batch, false);
+        absorb_failure(search, job);
+        ledger_free_job(job);
+    }
+    search->in_doubt.len = left;
 }
 
 static void absorb_test(struct search *search, struct job *job) {
@@ -143,7 +184,7 @@ static void absorb_test(struct search *search, struct job *job) {
         cached->kept = kept;
         cached->level = job->level;
     }
-    (kept ? absorb_success : absorb_failure)(search, job);
+    (kept ? absorb_success : absorb_failure_in_turn)(search, job);
 }
 
 // The probed candidate takes over even if the search has gone a little further, since the edits that it lacks
@@ -210,4 +251,5 @@ void absorb_job(struct search *search, struct job *job) {
         (job->kind == JOB_TEST    ? absorb_test
          : job->kind == JOB_PROBE ? absorb_probe
                                   : absorb_confirm)(search, job);
+    settle_doubts(search);
 }

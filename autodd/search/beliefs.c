@@ -44,6 +44,11 @@ void beliefs_forget_edits(struct beliefs *beliefs) {
     table_clear(&beliefs->edits);
 }
 
+void beliefs_forget_passes(struct beliefs *beliefs) {
+    for (struct pass_record *record = beliefs->passes; record < beliefs->passes + pass_count; record++)
+        record->kept = record->lost = record->expected_kept = record->expected_lost = 0;
+}
+
 void beliefs_doubt_proofs(struct beliefs *beliefs) {
     beliefs->proof_epoch++;
 }
@@ -104,6 +109,15 @@ void beliefs_note_offer(struct beliefs *beliefs, const struct edit *edit, const 
 bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit) {
     const struct belief *belief = table_find(&beliefs->edits, edit->key);
     return belief && belief->failures;
+}
+
+bool beliefs_any_under_test(const struct beliefs *beliefs, const edit_set *edits) {
+    for (size_t i = 0; i < edits->len; i++) {
+        const struct belief *belief = table_find(&beliefs->edits, edits->items[i]->key);
+        if (belief && belief->under_test)
+            return true;
+    }
+    return false;
 }
 
 static struct belief *belief_of(struct beliefs *beliefs, const struct edit *edit) {

@@ -37,6 +37,7 @@ bool beliefs_is_proven(const struct beliefs *beliefs, const struct edit *edit);
 bool beliefs_went_into(const struct beliefs *beliefs, const struct edit *edit, uint64_t hash);
 // Whether the edit has ever failed alone.
 bool beliefs_has_failed(const struct beliefs *beliefs, const struct edit *edit);
+bool beliefs_any_under_test(const struct beliefs *beliefs, const edit_set *edits);
 
 void beliefs_set_under_test(struct beliefs *beliefs, const edit_set *batch, bool under_test);
 // Edits that succeeded stay likely, in case their result has to be merged with another.
@@ -52,3 +53,5 @@ void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const st
 void beliefs_doubt_proofs(struct beliefs *beliefs);
 // Forgets all about single edits, for a candidate that is judged in a new way.
 void beliefs_forget_edits(struct beliefs *beliefs);
+// Goes back to the passes' own priors. Their statistics stay.
+void beliefs_forget_passes(struct beliefs *beliefs);

@@ -12,14 +12,27 @@ static struct line text_of(const struct candidate *candidate) {
     return (struct line){candidate->files.items[0]->text, candidate->files.items[0]->len};
 }
 
-uint64_t hash_of_includes(const struct candidate *candidate) {
-    uint64_t hash = 0;
-    for (const char *at = text_of(candidate).text; (at = strchr(at, '#'));) {
+static const char *next_include(const char *at) {
+    while ((at = strchr(at, '#'))) {
         at += 1 + strspn(at + 1, " \t");
         if (str_starts_with(at, "include"))
-            hash = XXH3_64bits_withSeed(at, strcspn(at, "\n"), hash);
+            break;
     }
+    return at;
+}
+
+uint64_t hash_of_includes(const struct candidate *candidate) {
+    uint64_t hash = 0;
+    for (const char *at = text_of(candidate).text; (at = next_include(at));)
+        hash = XXH3_64bits_withSeed(at, strcspn(at, "\n"), hash);
     return hash;
+}
+
+size_t count_includes(const struct candidate *candidate) {
+    size_t count = 0;
+    for (const char *at = text_of(candidate).text; (at = next_include(at));)
+        count++;
+    return count;
 }
 
 void blocker_forget(struct blocker *blocker) {

@@ -18,3 +18,4 @@ bool blocker_holds(const struct blocker *blocker, const struct candidate *candid
 
 // 0 when it includes nothing.
 uint64_t hash_of_includes(const struct candidate *candidate);
+size_t count_includes(const struct candidate *candidate);

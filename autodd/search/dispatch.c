@@ -84,7 +84,9 @@ static bool is_worthwhile(const struct search *search, const struct choice *choi
 bool dispatch_awaits_result(const struct search *search) {
     for (int i = 0; i < search->oracle->worker_count; i++) {
         const struct job *job = search->pool.running[i];
-        if (job && !job->filler && (job->kind != JOB_CONFIRM || job->candidate == search->current.candidate))
+        if (job && !job->filler &&
+            (job->kind != JOB_CONFIRM ||
+             (search->goal.only_pass && job->candidate == search->current.candidate)))
             return true;
     }
     return false;
@@ -150,13 +152,7 @@ static struct proposal *choose_ahead(struct search *search, struct choice *choic
     return search->ahead;
 }
 
-bool dispatch_job(struct search *search) {
-    if (confirm_is_due(search)) {
-        ledger_start_confirm(search);
-        return true;
-    }
-    if (levels_start_probe(search))
-        return true;
+static bool dispatch_test_or_facts(struct search *search) {
     if (!search->proposal)
         search->proposal = proposal_create(search->current.candidate);
     double cost = success_cost(search), tokens = (double)search->current.candidate->tokens;
@@ -184,4 +180,30 @@ bool dispatch_job(struct search *search) {
     }
     test_choice(search, proposal, choice);
     return true;
+}
+
+bool dispatch_job(struct search *search) {
+    if (!confirm_is_due(search))
+        return levels_start_probe(search) || dispatch_test_or_facts(search);
+    ledger_start_confirm(search);
+    return true;
+}
+
+void dispatch_head_start(struct search *search, struct candidate *candidate) {
+    struct version current = search->current;
+    struct goal goal = search->goal;
+    search->current = (struct version){candidate, 1};
+    search->goal = (struct goal){.tokens_only = search->oracle->signature.bound > 0};
+    ledger_drop_proposal(search);
+    search->proposal = proposal_create(candidate);
+    if (pool_has_room(&search->pool))
+        dispatch_facts(search, true);
+    // A known verdict would be acted on at once.
+    table_clear(&search->verdicts);
+    while (pool_has_room(&search->pool) && candidate->tokens < LARGE_TOKENS &&
+           dispatch_test_or_facts(search)) {
+    }
+    ledger_drop_proposal(search);
+    search->current = current;
+    search->goal = goal;
 }

@@ -5,6 +5,8 @@
 
 // False when there is nothing to do just now.
 bool dispatch_job(struct search *search);
+// Gives every idle worker a job for a candidate that may become current, at the most faithful shortcut.
+void dispatch_head_start(struct search *search, struct candidate *candidate);
 // Starts a parse of the proposal's candidate if that is due, or would help a search that is `stuck`.
 bool dispatch_facts(struct search *search, bool stuck);
 // Whether a job is running that the search must not end without.

@@ -120,6 +120,7 @@ static struct job *take_finished(struct pool *pool) {
     int chosen = -1;
     for (int i = 0; i < pool->oracle->worker_count; i++)
         if (pool->running[i] && pool->running[i]->done &&
+            (!pool->probes_only || pool->running[i]->kind == JOB_PROBE) &&
             (chosen < 0 || pool->running[i]->verdict == VERDICT_KEPT))
             chosen = i;
     if (chosen < 0)

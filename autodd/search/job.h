@@ -14,6 +14,7 @@ enum job_kind {
 };
 
 struct job {
+    int references;
     enum job_kind kind;
     struct candidate *candidate;
     bool own_flags; // the candidate's flags replace the command's
@@ -51,6 +52,7 @@ struct pool {
     const struct oracle *oracle;
     struct job **running; // by worker; NULL when idle
     int busy;
+    bool probes_only; // other jobs stay in the pool when they finish
     pthread_mutex_t lock;
     pthread_cond_t finished;
 };

@@ -42,6 +42,7 @@ void ledger_note(struct search *search, const char *format, ...) {
 struct job *ledger_new_job(const struct search *search, enum job_kind kind, struct candidate *candidate) {
     struct job *job = xmalloc(sizeof *job);
     *job = (struct job){
+        .references = 1,
         .kind = kind,
         .candidate = candidate,
         .own_flags = search->goal.own_flags,
@@ -54,7 +55,7 @@ struct job *ledger_new_job(const struct search *search, enum job_kind kind, stru
 }
 
 void ledger_free_job(struct job *job) {
-    if (!job)
+    if (!job || --job->references > 0)
         return;
     candidate_release(job->candidate);
     proposal_release(job->proposal);
@@ -78,6 +79,10 @@ bool ledger_is_running(const struct search *search, enum job_kind kind) {
         if (search->pool.running[i] && search->pool.running[i]->kind == kind)
             return true;
     return false;
+}
+
+bool ledger_has_workers_to_spare(const struct search *search) {
+    return oracle_lanes(search->oracle) > MAX_LEVELS;
 }
 
 static void show_progress(struct search *search) {
@@ -165,6 +170,10 @@ void ledger_drain(struct search *search) {
     while (ledger_is_running(search, JOB_TEST) || ledger_is_running(search, JOB_PROBE) ||
            ledger_is_running(search, JOB_CONFIRM))
         ledger_free_job(ledger_wait(search));
+    for (; search->in_doubt.len; search->in_doubt.len--) {
+        beliefs_set_under_test(&search->beliefs, &vec_last(&search->in_doubt)->batch, false);
+        ledger_free_job(vec_last(&search->in_doubt));
+    }
     for (int i = 0; i < search->oracle->worker_count; i++)
         search->oracle->workers[i].cancelled = false;
 }

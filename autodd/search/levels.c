@@ -1,13 +1,11 @@
 #include "autodd/search/levels.h"
 
-#include "autodd/search/absorb.h"
+#include "autodd/search/dispatch.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/trace.h"
 
-// With a worker for each level and more, there is no need to guess which to try first.
-static bool has_workers_to_spare(const struct search *search) {
-    return oracle_lanes(search->oracle) > MAX_LEVELS;
-}
+// At a level that takes less of a real test's time than this, the head start's tests are better begun again.
+#define FAR_CHEAPER 0.3
 
 static struct job *new_probe(const struct search *search, struct candidate *candidate, int level) {
     struct job *job = ledger_new_job(search, JOB_PROBE, candidate_retain(candidate));
@@ -34,7 +32,7 @@ bool levels_start_probe(struct search *search) {
             pool_start(&search->pool, new_probe(search, current, level));
             return true;
         }
-        if (!has_workers_to_spare(search))
+        if (!ledger_has_workers_to_spare(search))
             break;
     }
     return false;
@@ -65,20 +63,31 @@ struct job *levels_try(struct search *search, struct candidate *candidate, int l
     return finish(search, job);
 }
 
-// Returns the first shortcut to show the failure.
+static void cancel_tests(struct search *search) {
+    for (int i = 0; i < search->oracle->worker_count; i++)
+        if (search->pool.running[i] && search->pool.running[i]->kind == JOB_TEST)
+            search->pool.running[i]->worker->cancelled = true;
+}
+
+// Returns the first shortcut to show the failure. The other workers start on edits meanwhile, whose verdicts
+// count only if there is one.
 static struct job *race_shortcuts(struct search *search, struct candidate *candidate) {
+    ledger_drain(search);
     for (int level = search->lightest; level && pool_has_room(&search->pool); level--)
         pool_start(&search->pool, new_probe(search, candidate, level));
+    if (search->lightest)
+        dispatch_head_start(search, candidate);
     struct job *winner = NULL;
+    search->pool.probes_only = true;
     while (!winner && search->state == SEARCH_GOING && ledger_is_running(search, JOB_PROBE)) {
         struct job *job = ledger_wait(search);
-        if (job && job->kind == JOB_PROBE && job->candidate == candidate) {
-            winner = if_kept(search, job);
-        } else if (job) {
-            absorb_job(search, job);
-            ledger_free_job(job);
-        }
+        winner = job ? if_kept(search, job) : NULL;
     }
+    search->pool.probes_only = false;
+    if (!winner)
+        ledger_drain(search);
+    else if (winner->level > 1 && winner->seconds < FAR_CHEAPER * search->oracle->first_seconds)
+        cancel_tests(search);
     return winner;
 }
 
@@ -95,6 +104,6 @@ struct job *levels_find(struct search *search, struct candidate *candidate, bool
     for (int level = 0; level < MAX_LEVELS; level++)
         blocker_forget(&search->blockers[level]);
     struct job *job =
-        (has_workers_to_spare(search) ? race_shortcuts : try_shortcuts_in_turn)(search, candidate);
+        (ledger_has_workers_to_spare(search) ? race_shortcuts : try_shortcuts_in_turn)(search, candidate);
     return job || !or_real ? job : levels_try(search, candidate, 0);
 }

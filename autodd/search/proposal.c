@@ -10,6 +10,9 @@
 // What an edit that saves no tokens is worth.
 #define BYTES_ONLY_GAIN 0.2
 #define INCLUDE_SHARE 0.04
+// Without its libraries, the rest of a reduction takes a fraction of the time, and a try is a quick test.
+#define LIBRARY_SHARE 4.0
+#define LARGE_CUT_SHARE 0.1
 // Past this size, the later stages take long to propose.
 #define HUGE_TOKENS 300000
 
@@ -56,6 +59,7 @@ static void add_options(option_vec *options, option_vec *proven, const struct pr
                         enum pass_stage stage, const struct beliefs *beliefs, const struct goal *goal) {
     const struct edit_list *list = &proposal->stages[stage];
     const struct pass *includes = pass_named("includes", LANGUAGE_CUDA);
+    const struct pass *libraries = pass_named("libraries", LANGUAGE_CUDA);
     for (size_t i = 0; i < list->edits.len; i++) {
         const struct edit *edit = &list->edits.items[i];
         if (goal->tokens_only && edit->gain <= 0 && stage != STAGE_OPEN)
@@ -68,6 +72,8 @@ static void add_options(option_vec *options, option_vec *proven, const struct pr
         // An include is few tokens, but makes every test slower.
         if (edit->pass == includes)
             option.gain += INCLUDE_SHARE * (double)proposal->base->tokens;
+        if (edit->pass == libraries)
+            option.gain += LIBRARY_SHARE * (double)proposal->base->tokens;
         bool is_proven = beliefs_is_proven(beliefs, edit);
         if (is_proven && !proposal->ahead)
             vec_push(proven, (struct option){edit, 0.5, option.gain});
@@ -127,11 +133,13 @@ static double expected_gain(const struct option *option) {
 
 // With many workers there is always a merge under way, which must not keep out a far larger cut that overlaps
 // it.
-static struct option outweighing(const option_vec *options, const option_vec *proven) {
+static struct option outweighing(const option_vec *options, const option_vec *proven, size_t tokens) {
     struct option best = {0};
     double proven_gain = 0;
     for (size_t i = 0; i < proven->len; i++)
         proven_gain += proven->items[i].gain;
+    // Gains overlap, and count code that only such a cut will take.
+    proven_gain = fmin(proven_gain, LARGE_CUT_SHARE * (double)tokens);
     for (size_t i = 0; i < options->len && proven->len; i++)
         if (options->items[i].edit->alone &&
             expected_gain(&options->items[i]) > fmax(proven_gain, expected_gain(&best)))
@@ -148,7 +156,8 @@ struct choice proposal_choose(struct proposal *proposal, struct proposer *propos
         open_stage(proposal, proposer, beliefs, goal);
     for (int stage = 0; stage < proposal->opened; stage++)
         add_options(&options, &proven, proposal, (enum pass_stage)stage, beliefs, goal);
-    struct option cut = proposal->current ? (struct option){0} : outweighing(&options, &proven);
+    struct option cut =
+        proposal->current ? (struct option){0} : outweighing(&options, &proven, proposal->base->tokens);
     if (cut.edit) {
         vec_push(&choice.batch, cut.edit);
         choice.yield = expected_gain(&cut);

@@ -45,6 +45,7 @@ void search_release(struct search *search) {
         ledger_free_job(ledger_wait(search));
     rollback_forget_steps(search);
     vec_release(&search->twins);
+    vec_release(&search->in_doubt);
     pool_release(&search->pool);
     ledger_drop_proposal(search);
     proposer_free(search->proposer);

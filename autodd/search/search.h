@@ -51,10 +51,11 @@ struct search {
     struct proposal *proposal;
     struct proposal *ahead; // for what the merge under way will give
     struct table verdicts;
-    VEC(struct job *) twins;   // tests that wait for a running one of the same text
-    VEC(struct version) steps; // some of the way that shortcuts led, oldest first
-    int last_stage;            // of the edits that made the current candidate
-    int merge_stage;           // the latest stage with a proven edit that may need merging
+    VEC(struct job *) twins;    // tests that wait for a running one of the same text
+    VEC(struct job *) in_doubt; // tests that failed, perhaps for assuming a merge that is still under test
+    VEC(struct version) steps;  // some of the way that shortcuts led, oldest first
+    int last_stage;             // of the edits that made the current candidate
+    int merge_stage;            // the latest stage with a proven edit that may need merging
     uint32_t tests_started;
     size_t generation; // rises when the results of running tests cease to count
     bool cautious;     // a shortcut has misled us

@@ -54,6 +54,34 @@ SCRIPT
     expect_no_match other a.min.cu
 }
 
+test_many_jobs_start_before_a_shortcut_is_chosen() {
+    { echo '#include <utility>' && padding 4 && echo 'int g(int a) { return std::move(a); }'; } >a.cu
+    echo 'static_assert(0, "boom");' >>a.cu
+    expect_status 0 reduce a.cu -j8 --valid-with true --keep-flags -- -ptx
+    expect_at_most 7
+    expect_equal "$(result rollbacks)" 0
+    # Here no shortcut shows the failure, so the first edits are tested again with the real command.
+    mkdir bin
+    write_script bin/nvcc <<SCRIPT
+[[ "\$*" == *--dryrun* || "\$*" == *--version* ]] && exec $(command -v nvcc) "\$@"
+! grep needle b.cu
+SCRIPT
+    write_haystack b.cu
+    expect_status 0 reduce b.cu -j8 --err-msg needle --valid-with true --keep-flags -- bin/nvcc -ptx {}
+    expect_at_most 8
+}
+
+test_replayed_steps_keep_the_users_tunables() {
+    write_script cc <<SCRIPT
+echo "\$GLIBC_TUNABLES" >>$PWD/tunables
+exec gcc "\$@"
+SCRIPT
+    printf 'int other;\nstatic_assert(0, "boom");\n' >a.cu
+    GLIBC_TUNABLES=glibc.malloc.hugetlb=0 expect_status 0 reduce a.cu --valid-with true --keep-flags -- -ptx -ccbin "$PWD/cc"
+    expect_match '^glibc.malloc.hugetlb=1:glibc.malloc.hugetlb=0$' tunables
+    expect_match '^glibc.malloc.hugetlb=0$' tunables
+}
+
 test_rejected_code_stays_code_that_clang_accepts() {
     compgen -c clang++- | grep -qE -- '-(1[6-9]|2[0-9])$' || skip "clang 16 or later is not installed"
     # clang takes a constexpr function for host and device, and nvcc does not.
