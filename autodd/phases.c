@@ -39,16 +39,19 @@ static bool try_expanding(struct reduction *reduction, struct error *why) {
     return true;
 }
 
-static void expand_library_headers(struct reduction *reduction) {
+// Returns false if there was nothing to expand, which a rollback may change.
+static bool expand_library_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
     struct error why;
     if (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_EXPANDING}) ||
+        !hash_of_includes(search->current.candidate) ||
         !search_run(search, (struct goal){.only_pass = "includes"}))
-        return;
+        return false;
     // What stood in the way may be gone once the file is as small as it gets.
     if (!try_expanding(reduction, &why) && search_run(search, (struct goal){0}) &&
         !try_expanding(reduction, &why) && search->state == SEARCH_GOING)
         ledger_note(search, "note: the library headers stay included, since %s", why.message);
+    return true;
 }
 
 static void tidy_up(struct reduction *reduction) {
@@ -95,9 +98,9 @@ void phases_run(struct reduction *reduction, bool resumed) {
         fold_own_headers(reduction);
     if (search->current.candidate == reduction->task->candidate)
         search_choose_level(search);
-    if (is_cuda && reduction->options->standalone && !reduction->expanded)
-        expand_library_headers(reduction);
+    bool may_expand = is_cuda && reduction->options->standalone && !reduction->expanded;
     for (bool confirmed = false; !confirmed;) {
+        may_expand = may_expand && !expand_library_headers(reduction);
         if (!search_run(search, (struct goal){0}) || !search_explore(search))
             return;
         tidy_up(reduction);

@@ -119,12 +119,26 @@ bench_case() {
     keep "$name"
 }
 
+# The order in which tests finish steers the search, and on a quiet machine every run would take the same way,
+# lucky or not. So this holds up one of the tests of SHELL's autodd for a moment, a few times.
+jostle() {
+    local parent child
+    for _ in $(seq 8); do
+        sleep "$(calculate %.2f "0.5 + $(shuf -i 0-100 -n 1) / 50")"
+        parent=$(pgrep -P "$1" -x autodd) || return 0
+        child=$(pgrep -P "$parent" | shuf -n 1) || continue
+        kill -STOP "$child" 2>/dev/null && sleep 0.1 && kill -CONT "$child" 2>/dev/null || true
+    done
+}
+
 # time_case CASE JOBS RUN: prints a row, and adds the seconds to a list.
 time_case() {
-    local jobs=$2 verdict=fails
+    local jobs=$2 verdict=fails shell=$BASHPID
     cp -r "$cases/$1" "$work/j$2-$3"
     cd "$work/j$2-$3"
+    jostle "$shell" &
     reduce_case
+    wait $!
     fails_alone buggy.min.cu || { verdict=WRONG && touch "$work/wrong"; }
     json_field seconds result.json >>"$work/seconds-$2"
     printf '%4s %6s %6s %8.1f %s\n' "$2" "$(json_field tokens_after result.json)" "$(json_field tests result.json)" \
