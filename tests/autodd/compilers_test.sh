@@ -128,7 +128,7 @@ __global__ void k() {
 #include <cstdio>
 #include <cstdlib>
 int main() {
-    system("mkdir $PWD/busy || touch $PWD/overlap; [ -z \"\$AUTODD_TURN\" ] || touch $PWD/gated; sleep 0.05; rmdir $PWD/busy");
+    system("flock -w 0.03 $PWD/busy sleep 0.1 || touch $PWD/overlap; [ -z \"\$AUTODD_TURN\" ] || touch $PWD/gated");
     printf("%d\\n", system("grep -qa 'pmevent [7]' /proc/\$PPID/exe") ? 0 : SIGN);
 }
 // autodd: end-freeze

@@ -57,11 +57,11 @@ SOURCE
 }
 
 test_each_gpu_takes_one_run_at_a_time() {
-    # A run notes an overlap if the folder for its GPU exists.
+    # A run notes an overlap if its GPU's file is locked. A lock ends with a run that is cancelled.
     cat >a.c <<SOURCE
 // autodd: freeze-start
 int system(const char *);
-int main(void) { return system("d=$PWD/gpu\$CUDA_VISIBLE_DEVICES; touch \$d.used; mkdir \$d || touch $PWD/overlap; sleep 0.05; rmdir \$d") + 3; }
+int main(void) { return system("d=$PWD/gpu\$CUDA_VISIBLE_DEVICES; flock -w 0.03 \$d.used sleep 0.1 || touch $PWD/overlap") + 3; }
 // autodd: end-freeze
 int a, b, c, d;
 SOURCE
