@@ -193,7 +193,7 @@ void dispatch_head_start(struct search *search, struct candidate *candidate) {
     struct version current = search->current;
     struct goal goal = search->goal;
     search->current = (struct version){candidate, 1};
-    search->goal = (struct goal){.tokens_only = search->oracle->signature.bound > 0};
+    search->goal = (struct goal){.tokens_only = goal.tokens_only};
     ledger_drop_proposal(search);
     search->proposal = proposal_create(candidate);
     if (pool_has_room(&search->pool))

@@ -81,10 +81,6 @@ bool ledger_is_running(const struct search *search, enum job_kind kind) {
     return false;
 }
 
-bool ledger_has_workers_to_spare(const struct search *search) {
-    return oracle_lanes(search->oracle) > MAX_LEVELS;
-}
-
 static void show_progress(struct search *search) {
     double seconds = clock_seconds() - search->started;
     progress_update(search->progress, "%zu tokens, %zu tests, %.1f a second, %s, %d:%02d",

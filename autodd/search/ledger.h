@@ -30,6 +30,4 @@ void ledger_drain(struct search *search);
 void ledger_note_real_success(struct search *search, struct job *job);
 
 bool ledger_is_running(const struct search *search, enum job_kind kind);
-// With a worker for each level and more, trying every way at once is quicker than guessing.
-bool ledger_has_workers_to_spare(const struct search *search);
 void ledger_note(struct search *search, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -7,6 +7,11 @@
 // At a level that takes less of a real test's time than this, the head start's tests are better begun again.
 #define FAR_CHEAPER 0.3
 
+// With a worker for each level and more, there is no need to guess which to try first.
+static bool has_workers_to_spare(const struct search *search) {
+    return oracle_lanes(search->oracle) > MAX_LEVELS;
+}
+
 static struct job *new_probe(const struct search *search, struct candidate *candidate, int level) {
     struct job *job = ledger_new_job(search, JOB_PROBE, candidate_retain(candidate));
     job->level = level;
@@ -32,7 +37,7 @@ bool levels_start_probe(struct search *search) {
             pool_start(&search->pool, new_probe(search, current, level));
             return true;
         }
-        if (!ledger_has_workers_to_spare(search))
+        if (!has_workers_to_spare(search))
             break;
     }
     return false;
@@ -104,6 +109,6 @@ struct job *levels_find(struct search *search, struct candidate *candidate, bool
     for (int level = 0; level < MAX_LEVELS; level++)
         blocker_forget(&search->blockers[level]);
     struct job *job =
-        (ledger_has_workers_to_spare(search) ? race_shortcuts : try_shortcuts_in_turn)(search, candidate);
+        (has_workers_to_spare(search) ? race_shortcuts : try_shortcuts_in_turn)(search, candidate);
     return job || !or_real ? job : levels_try(search, candidate, 0);
 }

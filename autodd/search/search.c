@@ -26,6 +26,9 @@ void search_init(struct search *search, struct oracle *oracle, struct candidate 
         .next_confirm = clock_seconds() + 2 * oracle->first_seconds,
         .facts_below = SIZE_MAX,
         .activity = "starting",
+        // Smaller numbers would bring a hang or a blow-up to the very edge of its bound, each at that bound's
+        // cost.
+        .goal.tokens_only = oracle->signature.bound > 0,
     };
     beliefs_init(&search->beliefs);
     if (oracle->spec.run)
@@ -66,9 +69,7 @@ static void set_goal(struct search *search, struct goal goal) {
         table_clear(&search->verdicts);
         beliefs_forget_edits(&search->beliefs);
     }
-    // Smaller numbers would bring a hang or a blow-up to the very edge of its bound, each at that bound's
-    // cost.
-    goal.tokens_only = search->oracle->signature.bound > 0;
+    goal.tokens_only = search->goal.tokens_only;
     search->goal = goal;
     ledger_drop_proposal(search);
 }

@@ -9,10 +9,10 @@ bool shedding_paid_off(const struct search *search, const struct job *job) {
 
 void shedding_cancel_slow_tests(struct search *search, const struct job *job) {
     search->kept_seconds = search->lost_seconds = job->seconds;
+    size_t includes = count_includes(job->candidate);
     for (int i = 0; i < search->oracle->worker_count; i++) {
         const struct job *other = search->pool.running[i];
-        if (other && other->kind <= JOB_PROBE &&
-            count_includes(other->candidate) > count_includes(job->candidate))
+        if (other && other->kind <= JOB_PROBE && count_includes(other->candidate) > includes)
             other->worker->cancelled = true;
     }
 }

@@ -58,11 +58,16 @@ static void draft_without_field(struct pass_context *c, uint32_t field, index_ve
             draft_replace(c, uses->items[i] - 1, uses->items[i] + 1, "[0]");
 }
 
+// Of a base or a field.
+static struct span type_of_part(const struct node *part) {
+    return (struct span){part->type, part->kind == NODE_BASE ? part->end : part->name};
+}
+
 // Lets a base, or the type of the only field, stand in for the class.
 static void propose_yielding(struct pass_context *c, uint32_t part, index_vec *uses) {
     const struct node *node = &c->nodes[part];
     const char *texts[MAX_COUPLED_USES];
-    struct span range = {node->type, node->kind == NODE_BASE ? node->end : node->name};
+    struct span range = type_of_part(node);
     if (!node->type ||
         !leads_few_declarations(
             c, c->names->symbols.items[names_declared_by(c->unit, node->parent)].declaration) ||
@@ -94,9 +99,10 @@ static void propose_variable(struct pass_context *c, uint32_t part) {
     if (!node->type || class->header || class->flags & NODE_EMBEDDED ||
         names_is_used_outside(c->unit, node->parent))
         return;
-    const char *type = text_of(c, node->type, node->kind == NODE_BASE ? node->end : node->name);
-    draft_replace(c, class->first, c->at[class->body].partner + 1,
-                  text_format(c, "%s %s", type, text_of(c, class->name, class->name + 1)));
+    struct span type = type_of_part(node);
+    draft_replace(
+        c, class->first, c->at[class->body].partner + 1,
+        text_format(c, "%s %s", text_of(c, type.first, type.end), text_of(c, class->name, class->name + 1)));
     draft_emit(c, node->first, 2, 0.3f);
 }
 
