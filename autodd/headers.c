@@ -1,6 +1,6 @@
 #include "autodd/headers.h"
 
-#include "autodd/passes/finish.h"
+#include "autodd/languages/cuda/finish.h"
 #include "autodd/search/proposal.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"

@@ -1,8 +1,8 @@
 // Bringing headers into the file under test: the user's own, or with --standalone all of them.
 #pragma once
 
-#include "autodd/oracle/oracle.h"
-#include "autodd/passes/pass.h"
+#include "autodd/languages/cuda/pass.h"
+#include "autodd/testers/local/oracle.h"
 
 // Folds the user's own headers into a candidate of one file. NULL if it includes none.
 // `tokens` gets the size of all the files.

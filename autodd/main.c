@@ -1,7 +1,7 @@
 #include <signal.h>
 
-#include "autodd/oracle/jit.h"
 #include "autodd/result.h"
+#include "autodd/testers/local/jit.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
 #include "common/base/output.h"

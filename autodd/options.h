@@ -1,7 +1,7 @@
 // autodd's command line.
 #pragma once
 
-#include "autodd/oracle/oracle.h"
+#include "autodd/testers/local/oracle.h"
 
 struct options {
     const char *input, *output, *json, *report, *project, *test_script;

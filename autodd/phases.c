@@ -1,7 +1,7 @@
 #include "autodd/phases.h"
 
 #include "autodd/headers.h"
-#include "autodd/passes/finish.h"
+#include "autodd/languages/cuda/finish.h"
 #include "autodd/search/ledger.h"
 #include "common/base/alloc.h"
 

@@ -4,11 +4,11 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "autodd/oracle/calibrate.h"
 #include "autodd/phases.h"
 #include "autodd/result.h"
 #include "autodd/search/ledger.h"
 #include "autodd/state.h"
+#include "autodd/testers/local/calibrate.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "autodd/passes/finish.h"
+#include "autodd/languages/cuda/finish.h"
 #include "autodd/result.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"

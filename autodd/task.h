@@ -1,8 +1,8 @@
 // One file to reduce, with its command: what the options come to once the files that they name are read.
 #pragma once
 
+#include "autodd/model/candidate.h"
 #include "autodd/options.h"
-#include "autodd/passes/candidate.h"
 
 struct task {
     char *input;        // absolute

@@ -5,7 +5,7 @@
 // slowly as the candidate shrinks; so a search that runs out of edits has also swept every single one.
 #pragma once
 
-#include "autodd/passes/pass.h"
+#include "autodd/languages/cuda/pass.h"
 #include "common/base/table.h"
 
 struct pass_record {

@@ -1,6 +1,6 @@
 #include "autodd/search/blame.h"
 
-#include "autodd/oracle/message.h"
+#include "autodd/testers/local/message.h"
 #include "common/base/alloc.h"
 #include "common/base/strlist.h"
 

@@ -2,8 +2,8 @@
 // there, or if it is in a header while the includes are the same, trying that level again is pointless.
 #pragma once
 
-#include "autodd/oracle/oracle.h"
-#include "autodd/passes/candidate.h"
+#include "autodd/model/candidate.h"
+#include "autodd/testers/local/oracle.h"
 
 struct blocker {
     char *name;        // in the candidate's text, or NULL

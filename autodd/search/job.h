@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-#include "autodd/oracle/oracle.h"
 #include "autodd/search/beliefs.h"
+#include "autodd/testers/local/oracle.h"
 
 enum job_kind {
     JOB_TEST,

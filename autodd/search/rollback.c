@@ -1,7 +1,7 @@
 #include "autodd/search/rollback.h"
 
-#include "autodd/oracle/calibrate_rate.h"
 #include "autodd/search/ledger.h"
+#include "autodd/testers/local/calibrate_rate.h"
 
 enum { MAX_STEPS = 16, DOUBT_SAMPLES = 4, RATE_SAMPLES = 40 };
 

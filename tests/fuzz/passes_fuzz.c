@@ -1,5 +1,5 @@
 // The bracket tree, the outline, the PTX parser and every pass take any text, and their edits apply.
-#include "autodd/passes/pass.h"
+#include "autodd/languages/cuda/pass.h"
 #include "tests/fuzz/fuzz.h"
 
 static void apply_edits(const struct candidate *candidate, const struct edit_list *list) {

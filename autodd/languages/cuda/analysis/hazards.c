@@ -1,0 +1,85 @@
+#include "autodd/languages/cuda/analysis/hazards.h"
+
+// Longer changes are judged by their start, which keeps nested statements from taking quadratic time.
+enum { MAX_TOKENS_READ = 2000, BARRIER_TOKENS = 4 };
+
+struct changes {
+    const struct unit *unit;
+    const struct replacement *items;
+    size_t count;
+};
+
+bool is_barrier(const struct tokens *tokens, uint32_t t) {
+    return token_is(tokens, t, "__syncthreads") || token_is(tokens, t, "__syncwarp");
+}
+
+uint32_t local_variable_at(const struct unit *unit, uint32_t t) {
+    const struct symbol *symbol = &unit->names.symbols.items[unit->names.symbol_of[t]];
+    return symbol_is_local(symbol) && unit->nodes[symbol->declaration].kind == NODE_VARIABLE
+               ? symbol->declaration
+               : 0;
+}
+
+static bool survives(const struct changes *changes, uint32_t t) {
+    uint32_t offset = changes->unit->at[t].start;
+    size_t low = 0, high = changes->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (changes->items[middle].end <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low == changes->count || changes->items[low].start > offset;
+}
+
+// Whether `t`, which goes, is the initializer of a plain variable that stays in use, or its first use if it
+// has none.
+static bool gives_first_value(const struct changes *changes, uint32_t t) {
+    const struct unit *unit = changes->unit;
+    const struct node *owner = &unit->nodes[unit->owner[t]];
+    uint32_t name = owner->kind == NODE_VARIABLE && owner->value == t ? owner->name : t;
+    const struct node *variable = &unit->nodes[local_variable_at(unit, name)];
+    const struct symbol *symbol = &unit->names.symbols.items[unit->names.symbol_of[name]];
+    if (variable->kind != NODE_VARIABLE || !symbol->use_count ||
+        word_class(unit->at[variable->type].word) != WORD_TYPE)
+        return false;
+    const uint32_t *uses = unit->names.uses + symbol->first_use;
+    return t == (variable->value ? variable->value : uses[0]) && survives(changes, variable->name) &&
+           survives(changes, uses[symbol->use_count - 1]);
+}
+
+static bool unbounds_loop(const struct changes *changes, struct span gone, bool is_replaced) {
+    const struct unit *unit = changes->unit;
+    const struct node *loop = &unit->nodes[unit->owner[gone.first]];
+    if (loop->kind != NODE_CONTROL || unit->at[loop->first].word != KW_FOR || !loop->parameters ||
+        !survives(changes, loop->first))
+        return false;
+    uint32_t close = unit->at[loop->parameters].partner;
+    uint32_t condition = token_find(&unit->tokens, loop->parameters + 1, close, ';') + 1;
+    uint32_t step = condition < close ? token_find(&unit->tokens, condition, close, ';') + 1 : close;
+    // With only its bound, or nothing, a condition is always true.
+    if (gone.first == condition && !is_replaced)
+        return true;
+    for (uint32_t t = gone.first; t < gone.end && t < close; t++)
+        if (t >= step && (word_assigns(unit->at[t].word) || word_steps(unit->at[t].word)))
+            return true;
+    return false;
+}
+
+enum hazard hazard_of(const struct unit *unit, const struct replacement *items, size_t count) {
+    const struct changes *changes = &(struct changes){unit, items, count};
+    enum hazard hazard = HAZARD_NONE;
+    for (size_t i = 0; i < count && unit->nodes && items[i].kind <= REPLACE_LIST_ITEM; i++) {
+        struct span gone = {token_at_offset(&unit->tokens, items[i].start),
+                            token_at_offset(&unit->tokens, items[i].end)};
+        if (gone.first < gone.end && unbounds_loop(changes, gone, items[i].len))
+            return HAZARD_ENDLESS;
+        if (count == 1 && gone.end - gone.first == BARRIER_TOKENS && is_barrier(&unit->tokens, gone.first))
+            hazard = HAZARD_UNDEFINED;
+        for (uint32_t t = gone.first; t < gone.end && t < gone.first + MAX_TOKENS_READ && !hazard; t++)
+            if (gives_first_value(changes, t) && (!items[i].len || t != unit->nodes[unit->owner[t]].value))
+                hazard = HAZARD_UNDEFINED;
+    }
+    return hazard;
+}

@@ -1,0 +1,17 @@
+// What an edit may do to a program that is going to be run, as far as its tokens tell.
+#pragma once
+
+#include "autodd/languages/cuda/analysis/unit.h"
+#include "autodd/model/edit.h"
+
+enum hazard {
+    HAZARD_NONE,
+    HAZARD_UNDEFINED, // takes a variable's first value and leaves a later use, or takes just a barrier
+    HAZARD_ENDLESS,   // takes a loop's condition, or what its step does
+};
+
+// `items` are in bytes of the unit, sorted and disjoint.
+enum hazard hazard_of(const struct unit *unit, const struct replacement *items, size_t count);
+bool is_barrier(const struct tokens *tokens, uint32_t t);
+// The declaration of the local variable that a token names, or 0.
+uint32_t local_variable_at(const struct unit *unit, uint32_t t);

@@ -1,0 +1,16 @@
+// Rewrites of a whole candidate, which the caller tests like any other. Each returns a new candidate.
+#pragma once
+
+#include "autodd/model/candidate.h"
+
+// Gives short names to what the files declare, but not to names in frozen code or in `keep` (any text, such
+// as the failure's signature; may be NULL).
+struct candidate *candidate_rename(struct candidate *candidate, const char *keep);
+// Lays the files out tidily and drops comments, but for frozen code. The cost in bytes may rise.
+struct candidate *candidate_format(struct candidate *candidate);
+
+// Makes a candidate that includes nothing. `text` is the preprocessor's output, with line markers, for
+// `candidate`. Whatever the compiler includes by itself (cuda_runtime.h) is left out, so that the result
+// compiles under the same command, and CUDA's keywords get their usual spelling back.
+struct candidate *candidate_from_preprocessed(const struct candidate *candidate, const char *text,
+                                              size_t len);

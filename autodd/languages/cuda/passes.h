@@ -1,0 +1,59 @@
+// The passes that pass_table lists.
+#pragma once
+
+#include "autodd/languages/cuda/draft.h"
+
+// syntax/
+void propose_fold_headers(struct pass_context *c);
+void propose_expand_macros(struct pass_context *c);
+void propose_expand_one_macro(struct pass_context *c);
+void propose_libraries(struct pass_context *c);
+void propose_includes(struct pass_context *c);
+void propose_directives(struct pass_context *c);
+void propose_conditionals(struct pass_context *c);
+void propose_declarations(struct pass_context *c);
+void propose_bodies(struct pass_context *c);
+void propose_class_bodies(struct pass_context *c);
+void propose_prototypes(struct pass_context *c);
+void propose_statements(struct pass_context *c);
+void propose_unwrap(struct pass_context *c);
+void propose_expressions(struct pass_context *c);
+void propose_arithmetic(struct pass_context *c);
+void propose_literals(struct pass_context *c);
+void propose_lists(struct pass_context *c);
+void propose_qualifiers(struct pass_context *c);
+void propose_declarators(struct pass_context *c);
+void propose_inline_asm(struct pass_context *c);
+void propose_lines(struct pass_context *c);
+void propose_tokens(struct pass_context *c);
+void propose_comments(struct pass_context *c);
+void propose_arguments(struct pass_context *c);
+
+// semantic/
+void propose_unreachable(struct pass_context *c);
+void propose_declarations_with_uses(struct pass_context *c);
+void propose_slices(struct pass_context *c);
+void propose_stand_ins(struct pass_context *c);
+void propose_parameters(struct pass_context *c);
+void propose_templates(struct pass_context *c);
+void propose_specializations(struct pass_context *c);
+void propose_inline_values(struct pass_context *c);
+void propose_typedef_names(struct pass_context *c);
+void propose_inline_functions(struct pass_context *c);
+void propose_entry_points(struct pass_context *c);
+void propose_shortcuts(struct pass_context *c);
+void propose_flatten(struct pass_context *c);
+void propose_bases(struct pass_context *c);
+void propose_merges(struct pass_context *c);
+void propose_types(struct pass_context *c);
+void propose_known_types(struct pass_context *c);
+
+// ptx/
+void propose_ptx_debug_info(struct pass_context *c);
+void propose_ptx_functions(struct pass_context *c);
+void propose_ptx_unused(struct pass_context *c);
+void propose_ptx_blocks(struct pass_context *c);
+void propose_ptx_instructions(struct pass_context *c);
+void propose_ptx_parameters(struct pass_context *c);
+void propose_ptx_operands(struct pass_context *c);
+void propose_ptx_registers(struct pass_context *c);

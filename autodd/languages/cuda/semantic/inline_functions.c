@@ -1,0 +1,183 @@
+// Puts a function's body in place of its call.
+#include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/binding.h"
+#include "autodd/languages/cuda/semantic/uses.h"
+
+enum { MAX_CALLS = 4, MAX_BODY_TOKENS = 4000 };
+
+struct call {
+    uint32_t function, use, open;
+    struct span whole;
+    struct span body;       // between the function's braces
+    uint32_t last_return;   // a node, if the body ends with one
+    const char *statements; // what must run before the value
+    const char *value;      // or NULL
+};
+
+static bool is_member_of(const struct pass_context *c, uint32_t t, uint32_t class) {
+    uint32_t declaration = names_declaration_of(c->unit, t), before = c->at[t - 1].word;
+    uint32_t parent = c->nodes[declaration].parent;
+    parent = c->nodes[parent].kind == NODE_GROUP ? c->nodes[parent].parent : parent;
+    return declaration && parent == class && c->nodes[declaration].kind != NODE_TEMPLATE_PARAMETER &&
+           before != '.' && before != KW_ARROW && before != KW_SCOPE;
+}
+
+// Members that the body names without an object get the call's object, or its qualifier.
+static void draft_members(struct pass_context *c, const struct call *call) {
+    uint32_t class = c->nodes[call->function].parent,
+             name = call->use - (c->at[call->use - 1].word == KW_TEMPLATE);
+    if (c->nodes[class].kind != NODE_CLASS || call->whole.first == name)
+        return;
+    const char *prefix = text_of(c, call->whole.first, name);
+    for (uint32_t t = call->body.first; t < call->body.end; t++) {
+        enum node_kind kind = c->nodes[names_declaration_of(c->unit, t)].kind;
+        bool is_type = kind == NODE_ALIAS || kind == NODE_CLASS;
+        if (c->at[t].word == KW_THIS)
+            draft_replace(c, t, t + 1,
+                          text_format(c, c->at[name - 1].word == '.' ? "(&%s)" : "%s",
+                                      text_of(c, call->whole.first, name - 1)));
+        else if (is_member_of(c, t, class) && is_type && c->at[name - 1].word != KW_SCOPE)
+            draft_replace(c, t, t + 1,
+                          text_format(c, "%s::%s", text_of(c, c->nodes[class].name, c->nodes[class].name + 1),
+                                      text_of(c, t, t + 1)));
+        else if (is_member_of(c, t, class))
+            draft_replace(c, t, t + 1, text_format(c, "%s%s", prefix, text_of(c, t, t + 1)));
+    }
+}
+
+static bool draft_template_arguments(struct pass_context *c, const struct call *call) {
+    struct binding binding;
+    if (binding_init(&binding, c, call->function)) {
+        binding_read_use(&binding, c, call->use, false);
+        binding_read_fact(&binding, c, fact_on(c, FACT_ARGUMENTS, call->use));
+        if (!draft_binding(c, &binding, call->body))
+            return false;
+    }
+    uint32_t class = c->nodes[call->function].parent;
+    if (c->nodes[class].kind != NODE_CLASS || node_holds(&c->nodes[class], call->use) ||
+        !binding_init(&binding, c, class))
+        return true;
+    if (c->at[call->use - 1].word == KW_SCOPE && c->at[call->use - 2].word == '>' &&
+        c->at[call->use - 2].partner)
+        binding_read_use(&binding, c, c->at[call->use - 2].partner - 1, false);
+    binding_read_fact(&binding, c, fact_on(c, FACT_ARGUMENTS, c->nodes[class].name));
+    return draft_binding(c, &binding, call->body);
+}
+
+static bool draft_arguments(struct pass_context *c, const struct call *call) {
+    span_vec arguments = {0};
+    split_list(c->unit, call->open, &arguments);
+    size_t i = 0;
+    bool fits = true;
+    FOR_CHILDREN (p, c->nodes, call->function) {
+        const struct node *parameter = &c->nodes[p];
+        if (parameter->kind != NODE_PARAMETER ||
+            (c->at[parameter->first].word == KW_VOID && parameter->end == parameter->first + 1))
+            continue;
+        const char *value = NULL;
+        if (parameter->flags & NODE_IS_PACK) {
+            value = i < arguments.len ? text_of(c, arguments.items[i].first, vec_last(&arguments).end) : "";
+            i = arguments.len;
+        } else if (i < arguments.len) {
+            value = operand_text(c, arguments.items[i++]);
+        } else if (parameter->value) {
+            value = operand_text(c, (struct span){parameter->value + 1, parameter->end});
+        }
+        if ((fits &= value != NULL))
+            draft_substitute(c, p, value, call->body);
+    }
+    fits &= i == arguments.len;
+    vec_release(&arguments);
+    return fits;
+}
+
+// Copies the body for one call. Early returns lose their keyword, and so fall through.
+static bool copy_body(struct pass_context *c, struct call *call) {
+    if (!draft_template_arguments(c, call) || !draft_arguments(c, call)) {
+        draft_discard(c);
+        return false;
+    }
+    draft_members(c, call);
+    for (uint32_t n = call->function + 1; n < c->nodes[call->function].after; n++) {
+        if (c->nodes[n].kind == NODE_LAMBDA)
+            n = c->nodes[n].after - 1;
+        else if (c->nodes[n].kind == NODE_RETURN && c->nodes[n].parent == call->function &&
+                 c->nodes[n].end == call->body.end)
+            call->last_return = n;
+        else if (c->nodes[n].kind == NODE_RETURN)
+            draft_delete(c, c->nodes[n].first, c->nodes[n].first + 1);
+    }
+    uint32_t split = call->last_return ? c->nodes[call->last_return].first : call->body.end;
+    call->statements = draft_take(c, call->body.first, split);
+    struct span value = {split + 1, call->body.end - 1};
+    if (value.first < value.end) {
+        const char *text = draft_take(c, value.first, value.end);
+        const struct node *function = &c->nodes[call->function];
+        if (c->at[value.first].word == '{')
+            call->value = text_format(c, "%s%s", text_of(c, function->type, function->type_end), text);
+        else
+            call->value = is_simple_operand(c, value) || stands_alone(c, call->whole)
+                              ? text
+                              : text_format(c, "(%s)", text);
+    }
+    draft_discard(c);
+    return true;
+}
+
+static bool draft_call(struct pass_context *c, const struct call *call) {
+    const struct node *statement = &c->nodes[c->unit->owner[call->use]];
+    bool is_whole = statement->first == call->whole.first && statement->end == call->whole.end + 1;
+    if (!*call->statements) {
+        draft_replace(c, call->whole.first, call->whole.end, call->value ? call->value : is_whole ? "" : "0");
+        return true;
+    }
+    if (statement->flags & (NODE_IN_LIST | NODE_EMBEDDED) || statement->kind == NODE_FUNCTION ||
+        node_is_item(c->unit, c->unit->owner[call->use]))
+        return false;
+    // Braces keep the body's names apart, unless they would hide the variable that the statement declares.
+    bool is_braced = statement->kind != NODE_VARIABLE;
+    const char *rest =
+        is_whole && !call->value
+            ? ""
+            : text_format(c, "%s %s %s", text_of(c, statement->first, call->whole.first),
+                          call->value ? call->value : "0", text_of(c, call->whole.end, statement->end));
+    draft_replace(c, statement->first, statement->end,
+                  text_format(c, is_braced ? "{ %s %s }" : "%s %s", call->statements, rest));
+    return true;
+}
+
+static void propose_function(struct pass_context *c, uint32_t n, const index_vec *uses) {
+    struct call calls[MAX_CALLS];
+    for (size_t i = 0; i < uses->len; i++) {
+        uint32_t use = uses->items[i], open = call_parentheses(c, use);
+        calls[i] = (struct call){.function = n,
+                                 .use = use,
+                                 .open = open,
+                                 .whole = {use_extent(c, use).first, token_skip(c->tokens, open)},
+                                 .body = {c->nodes[n].body + 1, c->at[c->nodes[n].body].partner}};
+        if (!open || !copy_body(c, &calls[i]))
+            return;
+    }
+    for (size_t i = 0; i < uses->len; i++)
+        if (!draft_call(c, &calls[i])) {
+            draft_discard(c);
+            return;
+        }
+    draft_delete_declarations(c, names_declared_by(c->unit, n));
+    draft_emit(c, c->nodes[n].name, mix_numbers(uses->len, !!c->nodes[n].header),
+               node_has_word(c->unit, n, KW_NOINLINE) ? 0.15f : 0.55f);
+}
+
+void propose_inline_functions(struct pass_context *c) {
+    index_vec uses = {0};
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if (node->kind == NODE_FUNCTION && node->body &&
+            !(node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR | NODE_IS_KERNEL)) &&
+            node->end - node->first <= MAX_BODY_TOKENS &&
+            leads_few_declarations(c, c->names->symbols.items[names_declared_by(c->unit, n)].declaration) &&
+            find_outside_uses(c, n, &uses) && uses.len && uses.len <= MAX_CALLS)
+            propose_function(c, n, &uses);
+    }
+    vec_release(&uses);
+}

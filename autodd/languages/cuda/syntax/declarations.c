@@ -1,0 +1,90 @@
+// Removes declarations that nothing names, or that have a namesake to stand in, and empties bodies.
+#include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/reach.h"
+#include "autodd/languages/cuda/semantic/roles.h"
+#include "autodd/languages/cuda/semantic/uses.h"
+
+// A specialisation needs its primary template.
+static bool is_specialized_next(const struct pass_context *c, uint32_t n) {
+    return c->names->symbols.items[names_declared_by(c->unit, n)].declaration == n &&
+           c->nodes[c->names->next_declaration[n]].flags & NODE_SPECIALIZES;
+}
+
+static bool is_declaration(const struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n];
+    if (node->kind == NODE_DIRECTIVE || node->kind == NODE_LABEL)
+        return c->at[node->first].word == KW_PRAGMA;
+    if (node->kind == NODE_NAMESPACE)
+        return node->after == n + 1;
+    if (node->kind == NODE_VARIABLE && node->flags & NODE_IN_LIST)
+        return node_is_item(c->unit, node->parent);
+    return node->kind == NODE_ENUMERATOR || node_is_item(c->unit, n);
+}
+
+void propose_declarations(struct pass_context *c) {
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if (!is_declaration(c, n))
+            continue;
+        bool is_used =
+            node->kind != NODE_NAMESPACE && (declares_something_used(c, n) || is_specialized_next(c, n));
+        if (is_used && (is_specialized_next(c, n) || !has_namesake(c, n)))
+            continue;
+        float prior = is_used                                                   ? 0.4f
+                      : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)     ? 0.6f
+                      : node->kind == NODE_VARIABLE || node->kind == NODE_GROUP ? 0.9f
+                                                                                : 0.98f;
+        if (fact_on(c, FACT_PROBED, node->body) &&
+            (is_used || node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)))
+            prior = is_never_instantiated(c, node->body) ? 0.9f : 0.1f;
+        draft_delete_node(c, n);
+        draft_emit(c, node->first, is_used, prior_of_deletion(c, prior));
+    }
+}
+
+void propose_bodies(struct pass_context *c) {
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if ((node->kind != NODE_FUNCTION && node->kind != NODE_LAMBDA) || !node->body)
+            continue;
+        // An empty body deduces void, and is no constant.
+        bool is_deduced = c->at[node->type].word == KW_AUTO || c->at[node->type].word == KW_DECLTYPE;
+        bool is_constant = node->type && node_has_word(c->unit, n, KW_CONSTEXPR);
+        float compiles = is_deduced ? 0.15f : is_constant ? 0.5f : 0.98f;
+        draft_delete(c, node->body + 1, c->at[node->body].partner);
+        draft_emit(c, node->body, 0,
+                   prior_of_deletion(c, range_is_hot(c, node->name, node->name + 1) ? 0.15f : compiles));
+    }
+}
+
+void propose_class_bodies(struct pass_context *c) {
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if (node->kind == NODE_BASE || node->kind == NODE_INITIALIZER) {
+            draft_delete_node(c, n);
+            draft_emit(c, node->first, 0, prior_of_deletion(c, node->kind == NODE_BASE ? 0.45f : 0.85f));
+        }
+        if (node->kind != NODE_CLASS || !node->body ||
+            c->nodes[c->unit->owner[node->body + 1]].after == node->after)
+            continue;
+        draft_delete(c, node->body + 1, c->at[node->body].partner);
+        draft_emit(c, node->body, 0, prior_of_deletion(c, 0.25f));
+    }
+}
+
+void propose_prototypes(struct pass_context *c) {
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if (!node->body || !node->name || node->flags & NODE_EMBEDDED)
+            continue;
+        uint32_t first = node->value ? node->value : node->body;
+        if (node->kind == NODE_FUNCTION)
+            draft_replace(c, first, node->end, ";");
+        else if (node->kind == NODE_CLASS)
+            draft_delete(c, first, token_skip(c->tokens, node->body));
+        draft_emit(c, node->body, 0,
+                   node->kind == NODE_FUNCTION && c->at[node->body + 1].word == '}'
+                       ? 0.5f
+                       : prior_of_deletion(c, 0.2f));
+    }
+}

@@ -1,0 +1,157 @@
+// Replaces each #include of one of the candidate's files by that file, leaving one file.
+#include <string.h>
+
+#include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/syntax/directives.h"
+#include "common/base/alloc.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+
+enum { MAX_INCLUDE_DEPTH = 200 };
+
+struct folder {
+    const struct candidate *candidate;
+    bool *is_open, *was_seen, *is_done; // done: it guards itself, and has been included for certain
+    int depth;
+    size_t written;
+};
+
+// Takes the "." and ".." out of a path.
+static void normalize(char *path) {
+    char *out = path + (*path == '/'), *root = out;
+    for (const char *at = out; *at;) {
+        size_t len = strcspn(at, "/");
+        bool goes_up = len == 2 && at[0] == '.' && at[1] == '.' && out > root &&
+                       !(out - root >= 3 && !memcmp(out - 3, "../", 3));
+        if (goes_up) {
+            for (out--; out > root && out[-1] != '/';)
+                out--;
+        } else if (len && !(len == 1 && *at == '.')) {
+            memmove(out, at, len + (at[len] == '/'));
+            out += len + (at[len] == '/');
+        }
+        at += len + (at[len] == '/');
+    }
+    *out = '\0';
+}
+
+// The file that an #include names: the one beside the includer, or else the first whose path ends that way.
+static size_t find_included(const struct candidate *candidate, size_t includer, const char *operand) {
+    if (!operand || (*operand != '"' && *operand != '<'))
+        return 0;
+    char *name = xmemdup(operand + 1, strcspn(operand + 1, *operand == '"' ? "\"\n" : ">\n"));
+    char *dir = path_dirname(candidate->files.items[includer]->name), *beside = path_join(dir, name);
+    normalize(beside);
+    normalize(name);
+    const char *tail = name;
+    while (str_starts_with(tail, "../"))
+        tail += 3;
+    size_t found = 0;
+    for (size_t i = candidate->files.len - 1; i > 0; i--) {
+        const char *path = candidate->files.items[i]->name;
+        if (*operand == '"' && str_equal(path, beside)) {
+            found = i;
+            break;
+        }
+        if (i != includer && str_ends_with(path, tail) &&
+            (str_equal(path, tail) || path[strlen(path) - strlen(tail) - 1] == '/'))
+            found = i;
+    }
+    free(beside);
+    free(dir);
+    free(name);
+    return found;
+}
+
+static bool is_pragma_once(const struct tokens *tokens, uint32_t t) {
+    const char *rest = directive_rest(tokens, t, "pragma");
+    return rest && str_starts_with(rest, "once");
+}
+
+static int nesting_change(const struct tokens *tokens, uint32_t t) {
+    enum conditional_role role = conditional_role(tokens, t);
+    return (role == CONDITIONAL_IF) - (role == CONDITIONAL_END);
+}
+
+static bool has_guard(const struct tokens *tokens) {
+    if (!directive_rest(tokens, 1, "ifndef") || !directive_rest(tokens, 2, "define"))
+        return false;
+    uint32_t t = 2;
+    for (int depth = 1; t < tokens->end && (depth += nesting_change(tokens, t));)
+        t++;
+    return t == tokens->end - 1;
+}
+
+static void add_file(struct folder *folder, size_t file, bool is_certain, struct strbuf *out);
+
+static void add_body(struct folder *folder, size_t file, const struct tokens *tokens, int depth,
+                     struct strbuf *out) {
+    const struct source *source = folder->candidate->files.items[file];
+    uint32_t copied = str_starts_with(source->text, "\xef\xbb\xbf") ? 3 : 0;
+    for (uint32_t t = 1; t < tokens->end; t++) {
+        depth += nesting_change(tokens, t);
+        size_t included = find_included(folder->candidate, file, directive_rest(tokens, t, "include"));
+        if (!included && !is_pragma_once(tokens, t))
+            continue;
+        strbuf_add(out, source->text + copied, tokens->at[t].start - copied);
+        copied = token_stop(tokens, t);
+        if (included)
+            add_file(folder, included, depth <= 0, out);
+    }
+    strbuf_add(out, source->text + copied, source->len - copied);
+    strbuf_add_char(out, '\n');
+}
+
+static void add_file(struct folder *folder, size_t file, bool is_certain, struct strbuf *out) {
+    const struct source *source = folder->candidate->files.items[file];
+    if (folder->is_done[file] || folder->is_open[file] || folder->depth > MAX_INCLUDE_DEPTH ||
+        folder->written > SOURCE_MAX_BYTES)
+        return;
+    struct tokens tokens;
+    tokens_read(&tokens, LANGUAGE_CUDA, source->text, source->len);
+    bool once = false, guarded = has_guard(&tokens);
+    for (uint32_t t = 1; t < tokens.end; t++)
+        once |= is_pragma_once(&tokens, t);
+    // Under an #if, "#pragma once" has to become a guard, since the file may be needed again.
+    bool needs_guard = once && (!is_certain || folder->was_seen[file]);
+    folder->was_seen[file] = folder->is_open[file] = true;
+    folder->is_done[file] = is_certain && (once || guarded);
+    folder->written += source->len;
+    folder->depth++;
+    if (needs_guard)
+        strbuf_addf(out, "#ifndef FOLDED_HEADER_%zu\n#define FOLDED_HEADER_%zu\n", file, file);
+    add_body(folder, file, &tokens, !is_certain - guarded, out);
+    if (needs_guard)
+        strbuf_add_str(out, "#endif\n");
+    folder->depth--;
+    folder->is_open[file] = false;
+    tokens_release(&tokens);
+}
+
+void propose_fold_headers(struct pass_context *c) {
+    const struct candidate *candidate = c->unit->candidate;
+    size_t files = candidate->files.len;
+    if (files < 2)
+        return;
+    struct folder folder = {candidate, xcalloc(files, 1), xcalloc(files, 1), xcalloc(files, 1), 0, 0};
+    int depth = 0;
+    for (uint32_t t = token_at_offset(c->tokens, c->unit->parts.items[0].first); t < c->tokens->end; t++) {
+        depth += nesting_change(c->tokens, t);
+        size_t included = find_included(candidate, 0, directive_rest(c->tokens, t, "include"));
+        if (!included)
+            continue;
+        struct strbuf text = {0};
+        add_file(&folder, included, depth <= 0, &text);
+        draft_replace(c, t, t + 1, text_format(c, "%s", strbuf_text(&text)));
+        strbuf_release(&text);
+    }
+    for (uint32_t file = 1; file < files; file++)
+        vec_push(&c->draft,
+                 (struct replacement){
+                     .kind = REPLACE_DROP_FILE, .file = file, .start = c->unit->len, .end = c->unit->len});
+    c->may_thaw = true;
+    draft_emit_alone(c, 0, files, 0.99f);
+    free(folder.is_open);
+    free(folder.was_seen);
+    free(folder.is_done);
+}

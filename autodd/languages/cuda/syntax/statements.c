@@ -1,0 +1,116 @@
+// Removes statements, and replaces a statement by a part of it.
+#include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/uses.h"
+#include "autodd/languages/cuda/semantic/with_uses.h"
+
+static bool is_statement(const struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n];
+    enum node_kind around = c->nodes[node->parent].kind;
+    if (node->flags & NODE_IN_LIST)
+        return around == NODE_GROUP && !node_is_item(c->unit, node->parent);
+    if (around == NODE_CLASS)
+        return node->kind != NODE_LABEL && !node_is_item(c->unit, n);
+    return c->at[node->first].kind != TOKEN_DIRECTIVE && !(node->flags & NODE_EMBEDDED) &&
+           (around == NODE_FUNCTION || around == NODE_LAMBDA || around == NODE_BLOCK ||
+            around == NODE_CONTROL);
+}
+
+// If a statement is all that there is in its body, emptying the body is the same edit.
+static bool fills_a_body(const struct pass_context *c, const struct node *node) {
+    const struct node *parent = &c->nodes[node->parent];
+    return parent->kind != NODE_BLOCK && parent->body + 1 == node->first &&
+           c->at[parent->body].partner == node->end;
+}
+
+void propose_statements(struct pass_context *c) {
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if (!is_statement(c, n) || fills_a_body(c, node))
+            continue;
+        if (declares_something_used(c, n)) {
+            float compiles = draft_delete_with_uses(c, n);
+            if (compiles > 0)
+                draft_emit_with_uses(c, node->first, compiles < 0.5f ? compiles : 0.5f + compiles / 2);
+        } else {
+            draft_delete_node(c, n);
+            draft_emit(c, node->first, node->flags & NODE_IN_LIST ? 2 : 0,
+                       prior_of_deletion(c, holds_deduced_result(c, n) ? 0.12f
+                                            : node->flags & NODE_IS_BRANCH || node->kind == NODE_RETURN
+                                                ? 0.5f
+                                                : 0.95f));
+        }
+    }
+}
+
+static struct span extent(const struct node *node) {
+    return (struct span){node->first, node->end};
+}
+
+// A block's braces can go when it is one of several statements, or holds just one.
+static struct span unbraced(const struct pass_context *c, uint32_t n, bool is_branch) {
+    const struct node *node = &c->nodes[n];
+    bool holds_one = node->after > n + 1 && c->nodes[n + 1].after == node->after;
+    return node->kind == NODE_BLOCK && (!is_branch || holds_one)
+               ? (struct span){node->first + 1, node->end - 1}
+               : extent(node);
+}
+
+static void propose_branch(struct pass_context *c, uint32_t control, uint32_t branch) {
+    const struct node *node = &c->nodes[control], *counter = &c->nodes[control + 1];
+    bool is_branch = node->flags & NODE_IS_BRANCH;
+    if (!(counter->flags & NODE_EMBEDDED) || !declares_something_used(c, control + 1) || !counter->name) {
+        draft_keep_only(c, extent(node), unbraced(c, branch, is_branch));
+    } else {
+        // The loop's variable stays, as a statement.
+        uint32_t end = counter->value && c->at[counter->value].word == ':'
+                           ? counter->value
+                           : counter->end - (c->at[counter->end - 1].word == ';');
+        struct span body = unbraced(c, branch, false);
+        draft_replace(c, node->first, counter->first, is_branch ? "{" : "");
+        draft_replace(c, end, body.first, "; ");
+        draft_replace(c, body.end, node->end, is_branch ? "}" : "");
+    }
+    draft_emit(c, c->nodes[branch].first, 0, c->hot_before ? 0.5f : prior_of_deletion(c, 0.7f));
+}
+
+static void propose_lambda_body(struct pass_context *c, uint32_t n) {
+    uint32_t statement = c->nodes[n].parent;
+    if (!is_statement(c, statement))
+        return;
+    draft_keep_only(c, extent(&c->nodes[statement]), (struct span){c->nodes[n].body, c->nodes[n].end});
+    draft_emit(c, c->nodes[n].body, 0, 0.25f);
+}
+
+static bool must_be_block(const struct pass_context *c, const struct node *node) {
+    const struct node *parent = &c->nodes[node->parent];
+    return node->flags & NODE_EMBEDDED ||
+           (node->flags & NODE_IS_BRANCH &&
+            (parent->kind != NODE_CONTROL || c->at[parent->first].word == KW_TRY));
+}
+
+static void propose_without_handlers(struct pass_context *c, const struct node *function) {
+    uint32_t keyword = (function->value ? function->value : function->body) - 1;
+    if (c->at[keyword].word != KW_TRY)
+        return;
+    draft_delete(c, keyword, keyword + 1);
+    draft_delete(c, token_skip(c->tokens, function->body), function->end);
+    draft_emit(c, keyword, 0, prior_of_deletion(c, 0.98f));
+}
+
+void propose_unwrap(struct pass_context *c) {
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if (node->flags & NODE_IS_BRANCH && c->nodes[node->parent].kind == NODE_CONTROL)
+            propose_branch(c, node->parent, n);
+        if (node->kind == NODE_LAMBDA)
+            propose_lambda_body(c, n);
+        if (node->kind == NODE_FUNCTION && node->body)
+            propose_without_handlers(c, node);
+        if (node->kind == NODE_BLOCK && !must_be_block(c, node))
+            draft_keep_only(c, extent(node), unbraced(c, n, node->flags & NODE_IS_BRANCH));
+        else if (node->kind == NODE_VARIABLE && c->at[node->value].word == '=' &&
+                 !(node->flags & NODE_IN_LIST) && is_statement(c, n) && !declares_something_used(c, n))
+            draft_delete(c, node->first, node->value + 1);
+        draft_emit(c, node->first, 1, node->kind == NODE_BLOCK ? 0.85f : 0.6f);
+    }
+}

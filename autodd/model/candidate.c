@@ -1,0 +1,108 @@
+#include "autodd/model/candidate.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "common/base/alloc.h"
+
+static bool nests_too_deeply(const char *text, size_t len) {
+    struct lexer lexer = {.language = LANGUAGE_CUDA, .at = text, .end = text + len};
+    size_t depth = 0;
+    for (struct lexeme lexeme; lexer_next(&lexer, &lexeme);) {
+        if (lexeme.kind != LEXEME_PUNCTUATION)
+            continue;
+        char c = lexer.at[-1];
+        if ((c == '(' || c == '[' || c == '{') && ++depth > SOURCE_MAX_NESTING)
+            return true;
+        if ((c == ')' || c == ']' || c == '}') && depth)
+            depth--;
+    }
+    return false;
+}
+
+bool source_check(const char *text, size_t len, struct error *error) {
+    if (len > SOURCE_MAX_BYTES)
+        return error_set(error, "it is larger than the limit of %d MiB", SOURCE_MAX_BYTES >> 20);
+    if (len >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2)))
+        return error_set(error, "it is UTF-16 text; convert it to UTF-8 first");
+    if (memchr(text, '\0', len))
+        return error_set(error, "it is a binary file, not source code");
+    if (nests_too_deeply(text, len))
+        return error_set(error, "its brackets nest deeper than the limit of %d", SOURCE_MAX_NESTING);
+    return true;
+}
+
+uint64_t source_origin(const struct source *source, uint32_t offset) {
+    const struct origin_run *runs = source->origins.items;
+    size_t low = 0, high = source->origins.len;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (runs[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return runs[low].origin + (offset - runs[low].offset);
+}
+
+static void source_release(struct source *source) {
+    if (atomic_fetch_sub(&source->references, 1) > 1)
+        return;
+    free(source->name);
+    free(source->text);
+    vec_release(&source->origins);
+    free(source);
+}
+
+struct candidate *candidate_create(enum language language) {
+    struct candidate *candidate = xcalloc(1, sizeof *candidate);
+    candidate->references = 1;
+    candidate->language = language;
+    return candidate;
+}
+
+void candidate_share_file(struct candidate *candidate, struct source *source) {
+    atomic_fetch_add(&source->references, 1);
+    vec_push(&candidate->files, source);
+    candidate->tokens += source->tokens;
+    candidate->cost.tokens += source->tokens;
+    candidate->cost.bytes += source->len;
+    candidate->hash = XXH3_64bits_withSeed(&source->hash, sizeof source->hash, candidate->hash);
+}
+
+void candidate_add_file(struct candidate *candidate, const char *name, const char *text, size_t len) {
+    struct source *source = xcalloc(1, sizeof *source);
+    source->name = xstrdup(name);
+    source->text = xmemdup(len ? text : "", len);
+    source->len = len;
+    // The preprocessor ends a line at a lone CR, and nothing here need know that.
+    for (char *cr = source->text; (cr = memchr(cr, '\r', len - (size_t)(cr - source->text))); cr++)
+        if (cr[1] != '\n')
+            *cr = '\n';
+    source->tokens = count_tokens(source->text, len);
+    source->hash = XXH3_64bits_withSeed(source->text, len, XXH3_64bits(name, strlen(name)));
+    vec_push(&source->origins, (struct origin_run){0, source->hash});
+    candidate_share_file(candidate, source);
+}
+
+void candidate_add_arg(struct candidate *candidate, const char *arg) {
+    strlist_add(&candidate->args, arg);
+    candidate->cost.tokens++;
+    candidate->cost.bytes += strlen(arg);
+    candidate->hash = XXH3_64bits_withSeed(arg, strlen(arg), candidate->hash);
+}
+
+struct candidate *candidate_retain(struct candidate *candidate) {
+    atomic_fetch_add(&candidate->references, 1);
+    return candidate;
+}
+
+void candidate_release(struct candidate *candidate) {
+    if (!candidate || atomic_fetch_sub(&candidate->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < candidate->files.len; i++)
+        source_release(candidate->files.items[i]);
+    vec_release(&candidate->files);
+    strlist_release(&candidate->args);
+    free(candidate);
+}

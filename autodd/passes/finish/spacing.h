@@ -1,6 +1,0 @@
-// Whether tidy C++ has a space before a token, when it does not start a line.
-#pragma once
-
-#include "autodd/passes/analysis/unit.h"
-
-bool wants_space_before(const struct unit *unit, uint32_t t);

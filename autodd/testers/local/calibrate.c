@@ -1,0 +1,201 @@
+#include "autodd/testers/local/calibrate.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "autodd/testers/local/calibrate_program.h"
+#include "autodd/testers/local/calibrate_rate.h"
+#include "autodd/testers/local/validity.h"
+#include "common/base/clock.h"
+
+#define FIRST_TIMEOUT 300.0
+#define LEAST_TIMEOUT 10.0
+#define MEGABYTE ((size_t)1 << 20)
+
+void findings_release(struct findings *findings) {
+    strbuf_release(&findings->output);
+    strlist_release(&findings->notes);
+}
+
+struct limits calibration_first_limits(const struct oracle *oracle, bool bounded) {
+    const struct signature *signature = &oracle->signature;
+    struct limits limits = {
+        .timeout = oracle->spec.timeout ? oracle->spec.timeout : FIRST_TIMEOUT,
+        .memory = (size_t)sysconf(_SC_PHYS_PAGES) / 4 * 3 * (size_t)sysconf(_SC_PAGESIZE),
+    };
+    if (bounded && signature->kind == SIGNATURE_HANG) {
+        limits.cpu_seconds = signature->bound;
+        limits.timeout = fmax(oracle->spec.timeout, 20 * signature->bound + 30); // however loaded the machine
+    }
+    if (bounded && signature->kind == SIGNATURE_MEMORY)
+        limits.memory = (size_t)(signature->bound * (double)MEGABYTE);
+    return limits;
+}
+
+struct limits calibration_limits(const struct oracle *oracle, const struct observation *first,
+                                 double least_timeout) {
+    struct limits limits = calibration_first_limits(oracle, true);
+    if (oracle->signature.kind != SIGNATURE_HANG && !oracle->spec.timeout)
+        limits.timeout = least_timeout + 8 * first->seconds;
+    size_t ample = 2048 * MEGABYTE + 3 * first->peak_memory;
+    if (oracle->signature.kind != SIGNATURE_MEMORY && ample < limits.memory)
+        limits.memory = ample;
+    return limits;
+}
+
+static bool choose_signature(struct oracle *oracle, struct error *error) {
+    const struct failure_spec *spec = &oracle->spec;
+    struct signature *signature = &oracle->signature;
+    if (spec->differs_from)
+        *signature = (struct signature){.kind = SIGNATURE_DIFFERS, .pattern = spec->differs_from};
+    else if (spec->hang_seconds)
+        *signature = (struct signature){.kind = SIGNATURE_HANG, .bound = spec->hang_seconds};
+    else if (spec->memory_mb)
+        *signature = (struct signature){.kind = SIGNATURE_MEMORY, .bound = spec->memory_mb};
+    else if (spec->err_msg)
+        *signature = (struct signature){.kind = SIGNATURE_TEXT, .pattern = spec->err_msg};
+    else if (spec->err_regex)
+        *signature = (struct signature){.kind = SIGNATURE_REGEX, .pattern = spec->err_regex};
+    else if (oracle->command.kind == COMMAND_SCRIPT)
+        signature->kind = SIGNATURE_SCRIPT;
+    if (signature->kind == SIGNATURE_REGEX && !(signature->regex = regex_compile(spec->err_regex, error)))
+        return error_prefix(error, "--err-regex");
+    return true;
+}
+
+static void explain_no_failure(const struct oracle *oracle, const struct observation *run,
+                               struct error *error) {
+    const struct signature *signature = &oracle->signature;
+    if (run->end == PROCESS_TIMED_OUT && signature->kind != SIGNATURE_HANG)
+        error_set(
+            error,
+            "the command is still running after %g s: raise --timeout, or keep that with --hang SECONDS",
+            oracle->limits.timeout);
+    else if (run->end == PROCESS_OVER_MEMORY)
+        error_set(error, "the command runs out of memory: keep that with --memory MB");
+    else if (signature->kind == SIGNATURE_HANG)
+        error_set(error, "the command uses only %.1f s of CPU time, and --hang asks for %g", run->cpu_seconds,
+                  signature->bound);
+    else if (signature->kind == SIGNATURE_MEMORY)
+        error_set(error, "the command takes only %zu MB, and --memory asks for %g",
+                  run->peak_memory / MEGABYTE, signature->bound);
+    else if (signature->kind == SIGNATURE_SCRIPT)
+        error_set(error, "the test exits with status %d on the input, and must exit with 0", run->status);
+    else if (signature->kind != SIGNATURE_INFERRED)
+        error_set(error, "the command's output does not %s '%s'", signature->regex ? "match" : "hold",
+                  signature->pattern);
+    else
+        error_set(error,
+                  "the file compiles, so there is no failure to keep. Give the flags that make it fail "
+                  "(-- -std=c++20 -arch=sm_90) or the whole command (-- COMMAND...); for a warning use "
+                  "--err-msg, and for a failure at run time --run");
+}
+
+// A build line may run nvcc, which will say which of its steps died if it is asked to.
+static void pin_bare_crash(struct oracle *oracle, const struct test *test) {
+    struct observation run = {0};
+    struct signature pinned = {0};
+    oracle->verbose = true;
+    if (oracle_stage(oracle, &oracle->workers[0], test))
+        oracle_compile(oracle, &oracle->workers[0], test, &run);
+    oracle->verbose = signature_learn(&pinned, &run) && pinned.step.tool[0] &&
+                      pinned.status == oracle->signature.status && pinned.rank == MESSAGE_BARE_CRASH;
+    if (oracle->verbose)
+        oracle->signature.step = pinned.step;
+    signature_release(&pinned);
+    observation_release(&run);
+}
+
+static enum calibration calibrate_compile(struct oracle *oracle, const struct test *test,
+                                          struct observation *first, struct findings *findings) {
+    struct signature *signature = &oracle->signature;
+    oracle->verbose = oracle->command.kind == COMMAND_NVCC;
+    oracle->limits = calibration_first_limits(oracle, true);
+    // The user's own `timeout` is a bound on a hang, if it strikes.
+    if (signature->kind == SIGNATURE_INFERRED)
+        oracle->limits.cpu_seconds = oracle->command.time_bound;
+    if (signature->kind == SIGNATURE_INFERRED && oracle->command.time_bound &&
+        !command_is_compiler(&oracle->command))
+        oracle->limits.timeout = 20 * oracle->command.time_bound;
+    double start = clock_seconds();
+    for (int tries = 1; oracle_stage(oracle, &oracle->workers[0], test); tries++) {
+        observation_release(first);
+        oracle_compile(oracle, &oracle->workers[0], test, first);
+        if (signature->kind == SIGNATURE_INFERRED && first->end == PROCESS_OVER_CPU)
+            *signature = (struct signature){.kind = SIGNATURE_HANG, .bound = oracle->command.time_bound};
+        if (signature_learn(signature, first)) {
+            oracle->limits = calibration_limits(oracle, first, LEAST_TIMEOUT);
+            if (oracle->command.kind == COMMAND_OTHER && signature->kind == SIGNATURE_INFERRED &&
+                signature->rank == MESSAGE_BARE_CRASH)
+                pin_bare_crash(oracle, test);
+            return CALIBRATED;
+        }
+        if (!calibration_goes_on(oracle, tries, clock_seconds() - start))
+            break;
+    }
+    explain_no_failure(oracle, first, &findings->error);
+    return CALIBRATION_NO_FAILURE;
+}
+
+static void list_levels(struct oracle *oracle) {
+    struct level level = {
+        .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
+        .fewer_guards = oracle->signature.kind == SIGNATURE_DIFFERS,
+        .rebuilt = oracle->run.plain,
+        .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
+    };
+    bool has_quick_clang = oracle->quick_validator.words.len;
+    if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --standalone needs the plan in any case
+        replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
+                    oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
+    if (oracle->spec.no_shortcuts)
+        return;
+    if (oracle->signature.kind != SIGNATURE_MEMORY)
+        replay_use_huge_pages(&oracle->replay);
+    for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {
+        level.replayed = true;
+        level.prelude = prelude;
+        level.quick_clang = has_quick_clang && prelude >= PRELUDE_STANDARD;
+        oracle->levels[oracle->level_count++] = level;
+    }
+    level.quick_clang = has_quick_clang;
+    if (!level.replayed &&
+        (level.short_bound || level.fewer_guards || level.rebuilt || level.one_queue || level.quick_clang))
+        oracle->levels[oracle->level_count++] = level;
+}
+
+// Bad flags, or a build line that never reads our copy, would otherwise reduce the file to nothing.
+static enum calibration check_file_matters(struct oracle *oracle, struct findings *findings) {
+    bool is_own_step = oracle->command.kind == COMMAND_NVCC && oracle->signature.step.tool[0];
+    if (is_own_step || oracle->spec.run || oracle->command.kind == COMMAND_SCRIPT ||
+        oracle_sample(oracle, &oracle->workers[0], &(struct test){.text = ""}) != VERDICT_KEPT)
+        return CALIBRATED;
+    error_set(&findings->error, "an empty file fails the same way, so the failure is not in the file: check "
+                                "the flags, and that the command names the file by {} or by a relative path");
+    return CALIBRATION_NO_FAILURE;
+}
+
+enum calibration oracle_calibrate(struct oracle *oracle, const char *text, size_t len,
+                                  struct findings *findings) {
+    struct test test = {.text = text, .len = len};
+    struct observation first = {0};
+    struct worker *worker = &oracle->workers[0];
+    double start = clock_seconds();
+    enum calibration outcome = CALIBRATION_ERROR;
+    if (choose_signature(oracle, &findings->error) && oracle_stage(oracle, worker, &test))
+        outcome = (oracle->spec.run ? calibrate_program : calibrate_compile)(oracle, &test, &first, findings);
+    oracle->first_seconds = clock_seconds() - start;
+    strbuf_add(&findings->output, strbuf_text(&first.output), first.output.len);
+    observation_release(&first);
+    if (outcome == CALIBRATED)
+        outcome = calibrate_validity(oracle, findings);
+    if (outcome == CALIBRATED) {
+        list_levels(oracle);
+        outcome = check_file_matters(oracle, findings);
+    }
+    if (outcome == CALIBRATED)
+        outcome = calibrate_rate(oracle, &test, findings);
+    if (worker->broken)
+        findings->error = worker->error;
+    return worker_stopped(worker) ? CALIBRATION_ERROR : outcome;
+}

@@ -1,0 +1,85 @@
+#include "autodd/testers/local/calibrate_rate.h"
+
+#include <math.h>
+
+#include "common/base/alloc.h"
+#include "common/base/parallel.h"
+
+// What may be spent on finding out that a failure is flaky, and on measuring one that is.
+#define RETRY_SECONDS 2.0
+enum { MAX_RETRIES = 30, SUSPICION_SAMPLES = 12, RATE_SAMPLES = 40 };
+
+// Compilers mostly repeat themselves, and the search notices when one does not.
+static bool only_compiles(const struct oracle *oracle) {
+    return !oracle->spec.run && oracle->command.kind != COMMAND_SCRIPT &&
+           oracle->command.kind != COMMAND_OTHER;
+}
+
+bool calibration_goes_on(const struct oracle *oracle, int tries, double seconds) {
+    if (process_interrupted())
+        return false;
+    if (oracle->spec.samples)
+        return tries < oracle->spec.samples;
+    return !only_compiles(oracle) && tries < MAX_RETRIES && seconds < RETRY_SECONDS;
+}
+
+struct sampling {
+    struct oracle *oracle;
+    const struct test *test;
+    atomic_int left, failures;
+};
+
+static void sample_on_worker(void *context, size_t worker) {
+    struct sampling *sampling = context;
+    while (atomic_fetch_sub(&sampling->left, 1) > 0)
+        sampling->failures += oracle_sample(sampling->oracle, &sampling->oracle->workers[worker],
+                                            sampling->test) == VERDICT_KEPT;
+}
+
+static int count_failures(struct oracle *oracle, const struct test *test, int samples) {
+    struct sampling sampling = {oracle, test, samples, 0};
+    parallel_for((size_t)oracle->worker_count, oracle->worker_count, sample_on_worker, &sampling);
+    return sampling.failures;
+}
+
+int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samples) {
+    int failures = count_failures(oracle, test, samples);
+    if (failures < samples) {
+        oracle->rate = fmax(failures, 0.5) / samples;
+        oracle->level_count = 1;
+    }
+    return failures;
+}
+
+static int suspicion_samples(const struct oracle *oracle) {
+    enum signature_kind kind = oracle->signature.kind;
+    if (oracle->spec.samples)
+        return oracle->spec.samples;
+    if (kind == SIGNATURE_HANG || kind == SIGNATURE_MEMORY || kind == SIGNATURE_DIFFERS)
+        return 0;
+    if (only_compiles(oracle))
+        return 0;
+    return (int)fmin(SUSPICION_SAMPLES,
+                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_real_lanes(oracle));
+}
+
+enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings) {
+    int samples = suspicion_samples(oracle);
+    if (!samples || count_failures(oracle, test, samples) == samples)
+        return CALIBRATED;
+    samples = samples > RATE_SAMPLES ? samples : RATE_SAMPLES;
+    int failures = oracle_measure_rate(oracle, test, samples);
+    if (!failures) {
+        error_set(&findings->error,
+                  "the failure showed once, and not again in %d runs; if its message varies, "
+                  "describe it with --err-msg or --err-regex",
+                  samples);
+        return CALIBRATION_NO_FAILURE;
+    }
+    oracle->rate = fmin(oracle->rate, 0.95); // it did miss before
+    strlist_add_owned(
+        &findings->notes,
+        xformat("the failure is flaky (%d of %d runs), so tests are repeated to keep it as frequent",
+                failures, samples));
+    return CALIBRATED;
+}

@@ -1,0 +1,35 @@
+// The machine's GPUs, each of which takes one run at a time.
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+
+#include "autodd/testers/local/worker.h"
+
+// More programs than this start CUDA no sooner together.
+enum { GATED_RUNS_PER_GPU = 6 };
+
+// For a program that holds gate.inc: it starts early, and waits there until the GPU is free.
+struct gate {
+    const char *dir; // for the locks
+    double turn;     // seconds
+};
+
+struct gpus {
+    struct strlist names; // as CUDA_VISIBLE_DEVICES has them; empty without a GPU
+    int *load;            // of each, in runs under way; one without a gate counts as GATED_RUNS_PER_GPU
+    VEC(const struct gpu_request *) waiting;
+    struct process *keeper;
+    pthread_mutex_t lock;
+    pthread_cond_t freed;
+};
+
+struct gpus *gpus_find(void);
+void gpus_free(struct gpus *gpus);
+// Keeps an idle context on each GPU, with which other processes start CUDA in half the time.
+void gpus_keep_warm(struct gpus *gpus);
+
+// Like worker_run(), once a GPU is free; at once on a machine without one. Lower ranks go first. `gate` is
+// NULL for a program without one.
+bool gpus_run(struct gpus *gpus, uint64_t rank, const struct gate *gate, struct worker *worker,
+              struct launch launch, struct observation *observation);

@@ -1,0 +1,177 @@
+#include "autodd/testers/local/message.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/regex.h"
+#include "common/base/str.h"
+
+// Lines are cut here, since a template's name can run to megabytes.
+enum { MAX_LINE = 8192 };
+
+struct rule {
+    const char *pattern;
+    enum message_rank rank;
+    const char *replacement;
+    struct regex *regex;
+};
+
+// The first that matches decides. Indented lines quote source code, which may say anything.
+static struct rule ranks[] = {
+    // A frame of clang's stack dump, past the signal handler: all that tells one of its crashes from another.
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm)::(?!sys::|CrashRecovery|report_fatal|llvm_unreachable)",
+     .rank = MESSAGE_CRASH},
+    {"^\\s|^[^\\s:]*:\\d+:\\d+: note:|^\\S*\\(\\d+\\): (note|here)|^=+ ERROR SUMMARY|^SUMMARY:|^PLEASE |"
+     "^\\d+ (\\w+ )?errors? (detected|generated)|aborted due to errors|^g?make(\\[\\d+\\])?: |"
+     "^collect2: |^compilation terminated|^Compilation (terminated|aborted)|^ninja: |^FAILED: ",
+     .rank = MESSAGE_NOISE},
+    {"\\b(?i:warning)( #\\d+-D)?\\s*:", .rank = MESSAGE_WARNING},
+    {"(?i:internal (compiler )?error)|error in backend|LLVM ERROR|UNREACHABLE executed|Assertion .*failed|"
+     "^=+ (Invalid|Uninitialized|Error|Barrier|Race|Leaked|Misaligned|Illegal|Out-of|Stack overflow|"
+     "Warp|Trace)|ERROR: \\w+Sanitizer|: runtime error: |^terminate called|^\\s*what\\(\\):",
+     .rank = MESSAGE_CRASH},
+    {"^(\\S+: (line \\d+: |\\d+: )? *\\d* *)?(Segmentation fault|Illegal instruction|Aborted|Bus error|"
+     "Floating point exception|Killed|Trace/breakpoint trap)|died due to signal",
+     .rank = MESSAGE_BARE_CRASH},
+    {"\\b(?i:error|fatal)( #\\d+(-D)?)?\\s*:|undefined reference to|multiple definition of|CUDA.?(?i:error)|"
+     "cudaError\\w+|illegal memory access|misaligned address|unspecified launch failure|"
+     "illegal instruction was|device-side assert",
+     .rank = MESSAGE_ERROR},
+};
+
+// Applied in order, each to every match.
+static struct rule rewrites[] = {
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm)::[^(]*\\K.*", .replacement = ""},
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (?=clang::|llvm::)", .replacement = "a crash in "},
+    {"Cannot select:[^=]*= \\S+\\K.*|(?<=Cannot select:)[^=]*=", .replacement = ""},
+    {"^.*?(\\(\\d+\\)|:\\d+(:\\d+)?): (?=(catastrophic |fatal |internal (compiler )?|runtime "
+     ")?(?i:error|warning|remark))",
+     .replacement = ""},
+    {"(?<=^ptxas )[^;]*, line \\d+; ", .replacement = ""},
+    {"^.*: (?=Assertion .*failed)", .replacement = ""},
+    {"^=+(\\d+=+)? ?|^\\S+: (line \\d+: |\\d+: ) *\\d* *(?=[A-Z])", .replacement = ""},
+    {"^(Segmentation fault|Illegal instruction|Aborted|Bus error|Floating point exception|Killed)\\K.*",
+     .replacement = ""},
+    {" ?\\[with .*\\]| ?\\(aka .*?\\)|; did you mean.*| on (unknown )?address .*", .replacement = ""},
+    {"(?<![\\w/])\\.{0,2}/[\\w.+-][^\\s\"':,;()\\]]*|[\\w./+-]+\\.(cu|cuh|ii|ptx|cubin|o|h|hpp|cpp|cc)\\b",
+     .replacement = "FILE"},
+    // Any name that is missing would give the same message, so that one stays.
+    {"^.*(?i:unresolved|undefined).*(*SKIP)(*FAIL)|\\b_Z\\w+", .replacement = "NAME"},
+    {"\\b0x[0-9a-fA-F]+\\b|(?<![#\\w])\\d+(\\.\\d+)?(e[-+]?\\d+)?\\b", .replacement = "N"},
+    {"\\s{2,}|\\t", .replacement = " "},
+    {"^ | $|\\r| (?=:)", .replacement = ""},
+};
+
+// As EDG, clang, gcc and ptxas put it.
+static struct rule missing_name = {
+    .pattern =
+        "error.*?(?|(?:identifier|has no(?: member| field)?|no (?:member|type|template) "
+        "named|(?:undeclared|unknown) "
+        "(?:identifier|type name)|Unknown symbol|incomplete type(?: is not allowed)?|no instance of [a-z ]*) "
+        "(?:[\"']|\\xe2\\x80\\x98)(?:\\w+::)*([%$\\w]+)|: (?:\\w+::)*(\\w+) is not a template|"
+        "(\\w+)(?:'|\\xe2\\x80\\x99) (?:was not declared|does not name|has not been declared|is not a "
+        "member))",
+};
+
+static void compile_rule(struct rule *rule) {
+    struct error error;
+    if (!(rule->regex = regex_compile(rule->pattern, &error)))
+        BUG("%s", error.message);
+}
+
+static void compile_rules(void) {
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        compile_rule(&ranks[i]);
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++)
+        compile_rule(&rewrites[i]);
+    compile_rule(&missing_name);
+}
+
+static struct line prepare(struct line line) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, compile_rules);
+    return (struct line){line.text, line.len < MAX_LINE ? line.len : MAX_LINE};
+}
+
+char *message_missing_name(struct line line) {
+    line = prepare(line);
+    struct regex_span groups[2];
+    bool found = regex_search(missing_name.regex, line.text, line.len, groups, COUNT_OF(groups));
+    return found ? xmemdup(groups[1].start, groups[1].len) : NULL;
+}
+
+enum message_rank message_rank(struct line line) {
+    line = prepare(line);
+    for (size_t i = 0; i < COUNT_OF(ranks); i++)
+        if (regex_search(ranks[i].regex, line.text, line.len, NULL, 0))
+            return ranks[i].rank;
+    return MESSAGE_NOISE;
+}
+
+static void apply(const struct rule *rule, struct strbuf *text) {
+    struct strbuf out = {0};
+    size_t at = 0;
+    struct regex_span match;
+    while (regex_search_from(rule->regex, strbuf_text(text), text->len, at, &match, 1) && match.len) {
+        strbuf_add(&out, text->data + at, (size_t)(match.start - text->data) - at);
+        strbuf_add_str(&out, rule->replacement);
+        at = (size_t)(match.start - text->data) + match.len;
+    }
+    strbuf_add(&out, strbuf_text(text) + at, text->len - at);
+    strbuf_release(text);
+    *text = out;
+}
+
+// Adds the bare name of a C++ entity: "ns::Box<int>::get(int) const" gives "get".
+static void add_bare_name(struct strbuf *out, const char *text, size_t len) {
+    size_t start = out->len, depth = 0;
+    for (size_t i = 0; i < len && (depth || text[i] != '('); i++) {
+        if (text[i] == '<')
+            depth++;
+        else if (text[i] == '>' && depth)
+            depth--;
+        else if (!depth && text[i] == ':')
+            strbuf_set_len(out, start);
+        else if (!depth && text[i] != ' ')
+            strbuf_add_char(out, text[i]);
+    }
+}
+
+static bool is_entity(const char *text, size_t len) {
+    if (!len || !(isalpha((unsigned char)text[0]) || text[0] == '_' || text[0] == ':'))
+        return false;
+    size_t word = strcspn(text, " <(:\"'");
+    return word < len &&
+           (text[word] != ' ' || word + 1 == len || memmem(text, len, "::", 2) || memchr(text, '<', len));
+}
+
+static void add_with_bare_names(struct strbuf *out, struct line line) {
+    for (size_t i = 0; i < line.len; i++) {
+        char c = line.text[i];
+        strbuf_add_char(out, c);
+        const char *inside = line.text + i + 1;
+        const char *close = c == '"' || c == '\'' ? memchr(inside, c, line.len - i - 1) : NULL;
+        if (!close)
+            continue;
+        size_t len = (size_t)(close - inside);
+        if (is_entity(inside, len))
+            add_bare_name(out, inside, len);
+        else
+            strbuf_add(out, inside, len);
+        strbuf_add_char(out, c);
+        i += len + 1;
+    }
+}
+
+void message_normalize(struct line line, struct strbuf *out) {
+    struct strbuf text = {0};
+    line = prepare(line);
+    strbuf_add(&text, line.text, line.len);
+    for (size_t i = 0; i < COUNT_OF(rewrites); i++)
+        apply(&rewrites[i], &text);
+    strbuf_release(out);
+    add_with_bare_names(out, (struct line){strbuf_text(&text), text.len});
+    strbuf_release(&text);
+}

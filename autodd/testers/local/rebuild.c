@@ -1,0 +1,291 @@
+#include "autodd/testers/local/rebuild.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "autodd/testers/local/host_view.h"
+#include "autodd/testers/local/lines.h"
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+#include "common/toolchain/nvcc_plan.h"
+
+#define MODULE_ID_FLAG "--gen_module_id_file"
+
+enum { SHELLS_KEPT = 6, LARGEST_SHELL = 32 << 20, SPARE_ROOM = 64 << 10 };
+
+// A linked program, with room for another fatbin.
+struct shell {
+    uint64_t key, last_use;
+    struct strbuf image;
+    struct strbuf messages; // of the host's steps
+    size_t offset, room;
+};
+
+struct rebuild {
+    struct nvcc_plan plan;
+    char *dir, *patched;
+    // All but `linked` are NULL unless the program holds one fatbin, as the device's steps left it.
+    const char *linked, *fatbin, *fatbin_source, *stub;
+    size_t fatbin_step;
+    pthread_mutex_t lock;
+    struct shell shells[SHELLS_KEPT];
+    uint64_t uses;
+};
+
+static const char *joined_option(const struct nvcc_step *step, const char *prefix) {
+    for (size_t i = 1; i < step->argv.len; i++)
+        if (str_starts_with(step->argv.items[i], prefix))
+            return step->argv.items[i] + strlen(prefix);
+    return NULL;
+}
+
+// The device's steps are to come first, so cicc names the module in place of cudafe++.
+static void let_cicc_name_the_module(struct nvcc_plan *plan) {
+    bool named = false;
+    for (size_t i = 0; i < plan->steps.len; i++) {
+        struct nvcc_step *step = &plan->steps.items[i];
+        for (size_t word = step->argv.len; word-- > 1;)
+            if (str_equal(step->argv.items[word], MODULE_ID_FLAG))
+                strlist_remove(&step->argv, word);
+        if (step->kind == NVCC_CICC && !named)
+            strlist_add(&step->argv, MODULE_ID_FLAG);
+        named |= step->kind == NVCC_CICC;
+    }
+}
+
+static void find_lone_fatbin(struct rebuild *rebuild) {
+    const char *stub = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < rebuild->plan.steps.len; i++) {
+        const struct nvcc_step *step = &rebuild->plan.steps.items[i];
+        if (strlist_contains(&step->argv, "--device-c")) // the device linker makes another of it
+            return;
+        if (step->kind == NVCC_CICC)
+            stub = nvcc_step_option(step, "--stub_file_name");
+        if (step->kind == NVCC_FATBINARY && !strlist_contains(&step->argv, "-link") && !count++)
+            rebuild->fatbin_step = i;
+    }
+    const struct nvcc_step *step = &rebuild->plan.steps.items[rebuild->fatbin_step];
+    const char *fatbin = joined_option(step, "--create="),
+               *source = joined_option(step, "--embedded-fatbin=");
+    if (count != 1 || !stub || !fatbin || !source)
+        return;
+    rebuild->fatbin = fatbin;
+    rebuild->fatbin_source = source;
+    rebuild->stub = stub;
+    let_cicc_name_the_module(&rebuild->plan);
+}
+
+struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const char *extra,
+                               const struct worker *worker) {
+    struct rebuild *rebuild = xcalloc(1, sizeof *rebuild);
+    pthread_mutex_init(&rebuild->lock, NULL);
+    rebuild->dir = xstrdup(dir);
+    rebuild->patched = path_join(dir, "patched");
+    bool ok = worker_query_plan(worker, argv, dir, &rebuild->plan, NULL) && rebuild->plan.steps.len;
+    for (size_t i = 0; ok && i < rebuild->plan.steps.len; i++)
+        ok = !rebuild->plan.steps.items[i].stdout_path;
+    if (!ok || !(rebuild->linked = nvcc_step_option(&vec_last(&rebuild->plan.steps), "-o"))) {
+        rebuild_free(rebuild);
+        return NULL;
+    }
+    if (extra)
+        strlist_add(&vec_last(&rebuild->plan.steps).argv, extra);
+    find_lone_fatbin(rebuild);
+    return rebuild;
+}
+
+static void shell_release(struct shell *shell) {
+    strbuf_release(&shell->image);
+    strbuf_release(&shell->messages);
+}
+
+void rebuild_free(struct rebuild *rebuild) {
+    if (!rebuild)
+        return;
+    for (int i = 0; i < SHELLS_KEPT; i++)
+        shell_release(&rebuild->shells[i]);
+    pthread_mutex_destroy(&rebuild->lock);
+    nvcc_plan_release(&rebuild->plan);
+    free(rebuild->dir);
+    free(rebuild->patched);
+    free(rebuild);
+}
+
+// One build under way.
+struct attempt {
+    struct rebuild *rebuild;
+    struct worker *worker;
+    const struct rebuild_order *order;
+    struct observation *observation;
+};
+
+static bool read_made(const struct worker *worker, const char *name, struct strbuf *out) {
+    char *path = path_join(worker->sandbox.work_dir, name);
+    bool ok = file_read(path, out, NULL);
+    free(path);
+    return ok;
+}
+
+static bool write_made(const struct attempt *attempt, const char *name, const struct strbuf *text) {
+    struct worker *worker = attempt->worker;
+    char *path = path_join(worker->sandbox.work_dir, name);
+    worker->broken |= !file_write(path, strbuf_text(text), text->len, &worker->error);
+    chmod(path, 0700);
+    free(path);
+    return !worker->broken;
+}
+
+static bool poison_output(const struct attempt *attempt, const struct nvcc_step *cicc) {
+    const char *name = nvcc_step_option(cicc, "-o");
+    struct strbuf ptx = {0}, poisoned = {0};
+    bool ok = name && read_made(attempt->worker, name, &ptx);
+    poison_ptx(&ptx, attempt->order->poison, &poisoned);
+    ok = ok && write_made(attempt, name, &poisoned);
+    strbuf_release(&poisoned);
+    strbuf_release(&ptx);
+    return ok;
+}
+
+static bool run_argv(const struct attempt *attempt, char *const *argv) {
+    struct launch launch = {
+        .argv = argv, .env = &attempt->rebuild->plan.env, .limits = attempt->order->limits};
+    return worker_run(attempt->worker, &launch, attempt->observation);
+}
+
+// Without a lone fatbin, every step counts as the host's.
+static bool run_steps(const struct attempt *attempt, bool for_device) {
+    const struct rebuild *rebuild = attempt->rebuild;
+    for (size_t i = 0; i < rebuild->plan.steps.len; i++) {
+        const struct nvcc_step *step = &rebuild->plan.steps.items[i];
+        bool is_device = rebuild->fatbin && i <= rebuild->fatbin_step && step->kind != NVCC_PREPROCESS_HOST &&
+                         step->kind != NVCC_CUDAFE;
+        if (is_device != for_device || step->kind == NVCC_REMOVE || step->kind == NVCC_INTERNAL)
+            continue;
+        bool is_done =
+            attempt->order->reuse_ptx && (step->kind == NVCC_PREPROCESS_DEVICE || step->kind == NVCC_CICC);
+        if ((!is_done && !run_argv(attempt, step->argv.items)) ||
+            (step->kind == NVCC_CICC && attempt->order->poison && !poison_output(attempt, step)))
+            return false;
+    }
+    return true;
+}
+
+// The stub says which kernels and variables the host registers. Its line markers do not matter.
+static uint64_t shell_key(const struct attempt *attempt) {
+    struct strbuf stub = {0};
+    uint64_t key = host_view_hash(attempt->order->text, attempt->order->len);
+    read_made(attempt->worker, attempt->rebuild->stub, &stub);
+    for (struct line rest = {stub.data, stub.len}, line; line_next(&rest, &line);)
+        for (size_t i = 0; i < line.len && !str_starts_with(line.text, "# "); i++)
+            // Its own temporaries are numbered after those of the device code.
+            if (str_starts_with(line.text + i, "__T"))
+                i += 2 + strspn(line.text + i + 3, "0123456789");
+            else
+                key = XXH3_64bits_withSeed(line.text + i, 1, key);
+    strbuf_release(&stub);
+    return key;
+}
+
+// Sets `image` to a program with this fatbin, if there is a shell for it.
+static bool fill_shell(const struct attempt *attempt, uint64_t key, const struct strbuf *fatbin,
+                       struct strbuf *image) {
+    struct rebuild *rebuild = attempt->rebuild;
+    pthread_mutex_lock(&rebuild->lock);
+    for (struct shell *shell = rebuild->shells; shell < rebuild->shells + SHELLS_KEPT && !image->len;
+         shell++) {
+        if (shell->key != key || shell->room < fatbin->len)
+            continue;
+        shell->last_use = ++rebuild->uses;
+        strbuf_add(image, shell->image.data, shell->image.len);
+        memset(image->data + shell->offset, 0, shell->room);
+        memcpy(image->data + shell->offset, fatbin->data, fatbin->len);
+        strbuf_add(&attempt->observation->output, strbuf_text(&shell->messages), shell->messages.len);
+    }
+    pthread_mutex_unlock(&rebuild->lock);
+    return image->len;
+}
+
+// Takes the shell over. It replaces one for the same host code, or else the oldest.
+static void keep_shell(struct rebuild *rebuild, struct shell shell) {
+    pthread_mutex_lock(&rebuild->lock);
+    struct shell *old = rebuild->shells;
+    for (int i = 1; i < SHELLS_KEPT && old->key != shell.key; i++)
+        if (rebuild->shells[i].key == shell.key || rebuild->shells[i].last_use < old->last_use)
+            old = &rebuild->shells[i];
+    shell_release(old);
+    *old = shell;
+    old->last_use = ++rebuild->uses;
+    pthread_mutex_unlock(&rebuild->lock);
+}
+
+// Runs the host's steps, with zeros after the fatbin so that a larger one fits too.
+static bool link_shell(const struct attempt *attempt, uint64_t key, const struct strbuf *fatbin) {
+    struct rebuild *rebuild = attempt->rebuild;
+    const struct strbuf *output = &attempt->observation->output;
+    struct shell shell = {.key = key, .room = 2 * fatbin->len + SPARE_ROOM};
+    struct strbuf source = {0}, padded = {0};
+    size_t messages_before = output->len;
+    bool ok = read_made(attempt->worker, rebuild->fatbin_source, &source);
+    strbuf_addf(&source, "\nasm(\".pushsection .nv_fatbin\\n.zero %zu\\n.popsection\");\n",
+                shell.room - fatbin->len);
+    ok = ok && write_made(attempt, rebuild->fatbin_source, &source) && run_steps(attempt, false) &&
+         read_made(attempt->worker, rebuild->linked, &shell.image);
+    strbuf_reserve(&padded, shell.room);
+    memset(padded.data, 0, shell.room);
+    memcpy(padded.data, fatbin->data, fatbin->len);
+    const char *place = ok ? memmem(shell.image.data, shell.image.len, padded.data, shell.room) : NULL;
+    if (place && shell.image.len <= LARGEST_SHELL) {
+        shell.offset = (size_t)(place - shell.image.data);
+        strbuf_add(&shell.messages, strbuf_text(output) + messages_before, output->len - messages_before);
+        keep_shell(rebuild, shell);
+    } else {
+        shell_release(&shell);
+    }
+    strbuf_release(&padded);
+    strbuf_release(&source);
+    return ok;
+}
+
+// A child puts the program in place: another thread's child may still hold a file that we wrote open, and the
+// kernel would refuse to run it.
+static bool install(const struct attempt *attempt, const char *made) {
+    return str_equal(made, attempt->order->program) ||
+           run_argv(attempt, (char *[]){"cp", (char *)made, (char *)attempt->order->program, NULL});
+}
+
+bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct rebuild_order *order,
+                 struct observation *observation) {
+    const struct attempt *attempt = &(struct attempt){rebuild, worker, order, observation};
+    char *dir = path_join(worker->sandbox.work_dir, rebuild->dir);
+    worker->broken |= !dir_make_all(dir, &worker->error);
+    free(dir);
+    if (!run_steps(attempt, true))
+        return false;
+    struct strbuf fatbin = {0}, image = {0};
+    bool reuse = order->reuse_host && rebuild->fatbin &&
+                 read_made(attempt->worker, rebuild->fatbin, &fatbin) && fatbin.len;
+    uint64_t key = reuse ? shell_key(attempt) : 0;
+    bool ok = reuse && fill_shell(attempt, key, &fatbin, &image)
+                  ? write_made(attempt, rebuild->patched, &image) && install(attempt, rebuild->patched)
+                  : (reuse ? link_shell(attempt, key, &fatbin) : run_steps(attempt, false)) &&
+                        install(attempt, rebuild->linked);
+    strbuf_release(&image);
+    strbuf_release(&fatbin);
+    return ok;
+}
+
+bool rebuild_may_share_memory(const struct rebuild *rebuild, const struct worker *worker) {
+    bool may_share = false;
+    for (size_t i = 0; i < rebuild->plan.steps.len && !may_share; i++) {
+        const struct nvcc_step *step = &rebuild->plan.steps.items[i];
+        const char *name = step->kind == NVCC_CICC ? nvcc_step_option(step, "-o") : NULL;
+        struct strbuf ptx = {0};
+        may_share = name && (!read_made(worker, name, &ptx) || strstr(strbuf_text(&ptx), ".shared"));
+        strbuf_release(&ptx);
+    }
+    return may_share;
+}

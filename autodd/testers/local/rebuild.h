@@ -1,0 +1,30 @@
+// Cheap builds of a CUDA program. Most edits change only device code, so only nvcc's steps for that are run,
+// and their fatbin takes the place of the old one in a program that was linked before.
+#pragma once
+
+#include "autodd/testers/local/poison.h"
+#include "autodd/testers/local/worker.h"
+
+// Any number of threads may share one.
+struct rebuild;
+
+// `argv` is an nvcc command that makes a program, whose steps keep their files in `dir`. The program is
+// linked with the object `extra` too, unless that is NULL. NULL if the steps cannot be run one by one.
+struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const char *extra,
+                               const struct worker *worker);
+void rebuild_free(struct rebuild *rebuild); // accepts NULL
+
+struct rebuild_order {
+    const char *text; // which is staged
+    size_t len;
+    const char *program; // where to put it, from the working folder
+    enum poison poison;
+    bool reuse_host;
+    bool reuse_ptx; // of the last build, which was of this text, in this sandbox
+    struct limits limits;
+};
+
+bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct rebuild_order *order,
+                 struct observation *observation);
+// False if the device code of the worker's last build has no shared memory.
+bool rebuild_may_share_memory(const struct rebuild *rebuild, const struct worker *worker);

@@ -1,0 +1,206 @@
+#include "autodd/testers/local/replay.h"
+
+#include <xxhash.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+
+#define BARE_PRELUDE                                                                                         \
+    "#include <device_launch_parameters.h>\n"                                                                \
+    "typedef __SIZE_TYPE__ size_t;\n"                                                                        \
+    "extern \"C\" __host__ __device__ unsigned __cudaPushCallConfiguration(\n"                               \
+    "    dim3, dim3 = 1, size_t = 0, struct CUstream_st * = 0);\n"                                           \
+    "extern \"C\" __device__ __device_builtin__ void __syncthreads(void);\n"
+
+static const char *const prelude_texts[PRELUDE_COUNT] = {
+    // Include guards keep out the bulkiest parts that programs seldom use.
+    [PRELUDE_LEAN] = "#define _GLIBCXX_BITS_SPECFUN_H\n"
+                     "#define __TEXTURE_INDIRECT_FUNCTIONS_H__\n"
+                     "#define __SURFACE_INDIRECT_FUNCTIONS_H__\n"
+                     "#include <cuda_runtime.h>\n",
+    [PRELUDE_STANDARD] = BARE_PRELUDE "#include <assert.h>\n#include <new>\n#include <stddef.h>\n"
+                                      "#include <sys/types.h>\n#include <utility>\n",
+    [PRELUDE_BARE] = BARE_PRELUDE,
+};
+
+#define NO_STEP SIZE_MAX
+
+static size_t find_step(const struct nvcc_plan *plan, struct step_name name) {
+    for (size_t i = 0; i < plan->steps.len; i++)
+        if (str_equal(plan->steps.items[i].tool, name.tool) && name.repeat-- == 0)
+            return i;
+    return NO_STEP;
+}
+
+// The latest earlier step whose output this one names.
+static size_t find_producer(const struct nvcc_plan *plan, size_t consumer) {
+    for (size_t i = consumer; i-- > 0;) {
+        const char *output = nvcc_step_option(&plan->steps.items[i], "-o");
+        if (output && strlist_contains(&plan->steps.items[consumer].argv, output))
+            return i;
+    }
+    return NO_STEP;
+}
+
+// nvlink takes a cubin as readily as the host object that would wrap it, which is most of the work.
+static void link_cubin_directly(struct nvcc_plan *plan, size_t nvlink) {
+    size_t object = find_producer(plan, nvlink), ptxas = NO_STEP, count = 0;
+    for (size_t i = 0; i < nvlink; i++) {
+        if (plan->steps.items[i].kind == NVCC_PTXAS) {
+            ptxas = i;
+            count++;
+        }
+    }
+    if (object == NO_STEP || count != 1 || !nvcc_step_option(&plan->steps.items[ptxas], "-o"))
+        return;
+    struct strlist *argv = &plan->steps.items[nvlink].argv;
+    for (size_t i = 1; i < argv->len; i++) {
+        if (str_equal(argv->items[i], nvcc_step_option(&plan->steps.items[object], "-o"))) {
+            free(argv->items[i]);
+            argv->items[i] = xstrdup(nvcc_step_option(&plan->steps.items[ptxas], "-o"));
+        }
+    }
+}
+
+// Marks the steps that `target` needs. Host compiles and fatbinary read files that they do not name plainly.
+static void mark_needed(const struct nvcc_plan *plan, size_t target, bool *needed) {
+    for (size_t step = target; step != NO_STEP; step = find_producer(plan, step)) {
+        enum nvcc_step_kind kind = plan->steps.items[step].kind;
+        needed[step] = true;
+        if (kind != NVCC_HOST_COMPILE && kind != NVCC_FATBINARY && kind != NVCC_OTHER)
+            continue;
+        for (size_t i = 0; i < step; i++)
+            needed[i] =
+                plan->steps.items[i].kind != NVCC_REMOVE && plan->steps.items[i].kind != NVCC_INTERNAL;
+        return;
+    }
+}
+
+static void choose_chain(struct replay *replay, size_t target) {
+    struct nvcc_plan *plan = &replay->plan;
+    if (plan->steps.items[target].kind == NVCC_NVLINK)
+        link_cubin_directly(plan, target);
+    bool *needed = xcalloc(plan->steps.len, sizeof *needed), has_module_id = false;
+    mark_needed(plan, target, needed);
+    for (size_t i = 0; i <= target; i++) {
+        struct nvcc_step *step = &plan->steps.items[i];
+        if (!needed[i])
+            continue;
+        vec_push(&replay->chain, i);
+        has_module_id |= strlist_contains(&step->argv, "--gen_module_id_file");
+        if (step->kind == NVCC_CICC && !has_module_id) // cudafe++ would have written it
+            strlist_add(&step->argv, "--gen_module_id_file");
+    }
+    free(needed);
+}
+
+static bool preprocesses_once(const struct replay *replay) {
+    bool once = replay->chain.len > 1 && nvcc_step_option(replay_step(replay, 0), "-o");
+    for (size_t i = 0; i < replay->chain.len; i++)
+        once &= (replay_step(replay, i)->kind <= NVCC_PREPROCESS_DEVICE) == (i == 0);
+    return once;
+}
+
+bool replay_init(struct replay *replay, const struct command *command, const char *file,
+                 const struct worker *workers, int worker_count, struct step_name target, const char *dir,
+                 struct error *error) {
+    *replay = (struct replay){.file = file};
+    struct strlist argv = {0};
+    command_expand(command, file, SANDBOX_SCRATCH, &argv);
+    bool ok = worker_query_plan(workers, &argv, SANDBOX_SCRATCH, &replay->plan, error);
+    strlist_release(&argv);
+    size_t step = ok ? find_step(&replay->plan, target) : NO_STEP;
+    if (ok && step == NO_STEP)
+        return error_set(error, "the failure is in none of nvcc's steps");
+    for (int i = 0; i < PRELUDE_COUNT && ok; i++) {
+        if (!prelude_texts[i])
+            continue;
+        replay->preludes[i] = xformat("%s/prelude%d.h", dir, i);
+        ok = file_write(replay->preludes[i], prelude_texts[i], strlen(prelude_texts[i]), error);
+    }
+    if (ok)
+        choose_chain(replay, step);
+    if (preprocesses_once(replay))
+        replay->heads = head_cache_create(dir, worker_count);
+    return ok;
+}
+
+// The user's own tunables come last, and so win.
+void replay_use_huge_pages(struct replay *replay) {
+    const char *own = getenv("GLIBC_TUNABLES");
+    strlist_add_owned(&replay->plan.env,
+                      xformat("GLIBC_TUNABLES=glibc.malloc.hugetlb=1%s%s", own ? ":" : "", own ? own : ""));
+}
+
+void replay_release(struct replay *replay) {
+    nvcc_plan_release(&replay->plan);
+    vec_release(&replay->chain);
+    head_cache_free(replay->heads);
+    for (int i = 0; i < PRELUDE_COUNT; i++)
+        free(replay->preludes[i]);
+    *replay = (struct replay){0};
+}
+
+// `extra` is one more argument, or NULL.
+static bool run_step(const struct replay *replay, struct worker *worker, size_t index, enum prelude prelude,
+                     const char *extra, struct limits limits, struct observation *observation) {
+    const struct nvcc_step *step = replay_step(replay, index);
+    char **argv = xcalloc(step->argv.len + 2, sizeof *argv);
+    for (size_t i = 0; i < step->argv.len; i++) {
+        bool implicit = replay->preludes[prelude] && str_equal(step->argv.items[i], "cuda_runtime.h");
+        argv[i] = implicit ? replay->preludes[prelude] : step->argv.items[i];
+    }
+    argv[step->argv.len] = (char *)extra;
+    observation_begin_step(observation, step->tool);
+    bool ok = worker_run(worker, &(struct launch){.argv = argv, .env = &replay->plan.env, .limits = limits},
+                         observation);
+    free(argv);
+    return ok;
+}
+
+void replay_run(const struct replay *replay, struct worker *worker, size_t count,
+                struct observation *observation) {
+    for (size_t i = 0;
+         i < count && run_step(replay, worker, i, PRELUDE_FULL, NULL, (struct limits){0}, observation); i++) {
+    }
+}
+
+// Leaves the first step's output at `output`, if it can be made from a cached head.
+static bool skip_preprocessor(const struct replay *replay, struct worker *worker, enum prelude prelude,
+                              const char *text, size_t len, struct limits limits, const char *output) {
+    size_t head_len = head_length(text, len);
+    if (head_len == SIZE_MAX)
+        return false;
+    struct head *head = head_cache_take(replay->heads, XXH3_64bits_withSeed(text, head_len, prelude) | 1);
+    bool kept = true;
+    if (!head->settled) {
+        struct strbuf probe = {0}, result = {0};
+        struct observation run = {0};
+        head_add_probe(&probe, text, head_len);
+        if (file_write(worker->sandbox.file, probe.data, probe.len, NULL) &&
+            run_step(replay, worker, 0, prelude, "-dD", limits, &run) && file_read(output, &result, NULL))
+            head_fill(head, &result);
+        kept = !worker_stopped(worker);
+        worker->broken |= !file_write(worker->sandbox.file, text, len, &worker->error);
+        observation_release(&run);
+        strbuf_release(&result);
+        strbuf_release(&probe);
+    }
+    bool written = head_write_preprocessed(head, text, len, head_len, replay->file, output);
+    head_cache_give_back(replay->heads, head, kept);
+    return written;
+}
+
+void replay_test(const struct replay *replay, struct worker *worker, enum prelude prelude, const char *text,
+                 size_t len, struct limits limits, struct observation *observation) {
+    size_t next = 0;
+    if (replay->heads) {
+        char *output = path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(replay, 0), "-o"));
+        next = skip_preprocessor(replay, worker, prelude, text, len, limits, output);
+        free(output);
+    }
+    while (next < replay->chain.len && run_step(replay, worker, next, prelude, NULL, limits, observation))
+        next++;
+}

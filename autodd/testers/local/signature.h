@@ -1,0 +1,39 @@
+// A signature says which failure to keep.
+#pragma once
+
+#include "autodd/testers/local/message.h"
+#include "autodd/testers/local/observation.h"
+#include "common/base/regex.h"
+
+enum signature_kind {
+    SIGNATURE_INFERRED, // a tool, a status and a message
+    SIGNATURE_TEXT,     // --err-msg
+    SIGNATURE_REGEX,    // --err-regex
+    SIGNATURE_SCRIPT,   // exit status 0
+    SIGNATURE_HANG,
+    SIGNATURE_MEMORY,
+    SIGNATURE_DIFFERS, // judged by program.h
+};
+
+struct signature {
+    enum signature_kind kind;
+    const char *pattern; // of TEXT and REGEX
+    struct regex *regex;
+    double bound; // seconds or megabytes
+
+    // From the input's run.
+    struct step_name step;
+    int status;
+    char *message; // normalized; NULL if nothing was said
+    enum message_rank rank;
+    struct strlist errors; // the other errors, normalized: no new one may come before the message
+};
+
+// Completes a signature whose kind is set. False if the observation shows no such failure.
+bool signature_learn(struct signature *signature, const struct observation *observation);
+// `replayed`: the status is a step's own, which nvcc does not always pass on unchanged.
+bool signature_matches(const struct signature *signature, const struct observation *observation,
+                       bool replayed);
+// One line for people.
+void signature_describe(const struct signature *signature, struct strbuf *out);
+void signature_release(struct signature *signature);

@@ -1,0 +1,98 @@
+// The semantic passes with libclang.
+#include <stdlib.h>
+
+#include "tests/autodd/languages/cuda/helpers.h"
+
+static const struct rewrite rewrites[] = {
+    {"templates", "template <class T> void f(T t) { T u; } void g() { f(1.5f); }",
+     "void f(float t) { float u; } void g() { f(1.5f); }"},
+    {"templates", "struct A { template <class T> void f(T) {} }; void g() { A().f('a'); }",
+     "struct A { void f(char) {} }; void g() { A().f('a'); }"},
+    {"known-types",
+     "template <int> struct A { using T = char; }; template <int N> void f() { typename A<N>::T t; } void "
+     "g() { f<1>(); }",
+     "template <int> struct A { using T = char; }; template <int N> void f() { char t; } void g() { f<1>(); "
+     "}"},
+    {"known-types", "constexpr int f(int a) { return a * a; } constexpr int n = f(3);",
+     "constexpr int f(int a) { return a * a; } constexpr int n = 9;"},
+    {"known-types", "long f(int, int); void g() { auto a = f(1, 2); }",
+     "long f(int, int); void g() { long a{}; }"},
+    {"unreachable",
+     "template <class T> struct A { T x; }; template <class T> struct A<T *> { int y; }; A<int> a;",
+     "template <class T> struct A { T x; }; A<int> a;"},
+    {"unreachable",
+     "inline void h(); template <int N> void f() { if constexpr (N) { h(); } } void g() { f<0>(); }",
+     "template <int N> void f() { if constexpr (N) {} } void g() { f<0>(); }"},
+    {"entry-points",
+     "template <class T> struct A { __device__ void f(T &t) { t = 1; } }; template <class T> __device__ void "
+     "g(T t) { A<T>().f(t); } "
+     "__global__ void k() { g(1); } int main() { k<<<1, 1>>>(); }",
+     "template <class T> struct A { __device__ void f(T &t) { t = 1; } }; __global__ void entry(A<int> "
+     "*self, int *in0) { self->f(*in0); }"},
+    // Errors elsewhere do not stop it.
+    {"templates", "#include \"missing.h\"\nunknown u; template <class T> void f(T) {} void g() { f('a'); }",
+     "#include \"missing.h\"\nunknown u; void f(char) {} void g() { f('a'); }"},
+};
+
+static struct facts *collect(const struct candidate *candidate, struct error *error) {
+    struct strlist command = {0};
+    strlist_split_shell(&command, "nvcc -std c++20 -DSIZE=6 main.cu", NULL);
+    struct facts *facts = facts_collect(candidate, &command, NULL, 120, error);
+    strlist_release(&command);
+    return facts;
+}
+
+static struct proposer *proposer_with_facts(const struct candidate *candidate) {
+    struct error error;
+    struct facts *facts = collect(candidate, &error);
+    ck_assert_msg(facts, "%s", error.message);
+    struct proposer *proposer = proposer_create();
+    proposer_set_facts(proposer, facts);
+    return proposer;
+}
+
+START_TEST(offers_the_rewrite) {
+    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, rewrites[_i].before);
+    struct proposer *proposer = proposer_with_facts(candidate);
+    expect_offer(proposer, candidate, rewrites[_i].pass, rewrites[_i].after);
+    proposer_free(proposer);
+    candidate_release(candidate);
+}
+END_TEST
+
+START_TEST(facts_outlive_edits) {
+    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "int gone; constexpr int n = SIZE * 7;");
+    struct proposer *proposer = proposer_with_facts(candidate);
+    const struct edit removal = {.replacements = &(struct replacement){.end = 9}, .count = 1},
+                      *edit = &removal;
+    struct candidate *smaller = candidate_apply(candidate, &edit, 1, NULL);
+    expect_offer(proposer, smaller, "known-types", "constexpr int n = 42;");
+    proposer_free(proposer);
+    candidate_release(smaller);
+    candidate_release(candidate);
+}
+END_TEST
+
+START_TEST(a_missing_library_is_an_error) {
+    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "int a;");
+    struct error error;
+    setenv("KERF_LIBCLANG", "/nowhere/libclang.so", 1);
+    ck_assert_ptr_null(collect(candidate, &error));
+    ck_assert_ptr_nonnull(strstr(error.message, "/nowhere/libclang.so"));
+    unsetenv("KERF_LIBCLANG");
+    candidate_release(candidate);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "");
+    struct error error;
+    struct facts *facts = collect(candidate, &error);
+    candidate_release(candidate);
+    if (!facts && strstr(error.message, "or later"))
+        skip_all_tests(error.message);
+    facts_free(facts);
+    tcase_add_loop_test(tests, offers_the_rewrite, 0, COUNT_OF(rewrites));
+    tcase_add_test(tests, facts_outlive_edits);
+    tcase_add_test(tests, a_missing_library_is_an_error);
+}

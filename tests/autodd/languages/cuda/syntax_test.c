@@ -1,0 +1,145 @@
+#include "tests/autodd/languages/cuda/helpers.h"
+
+static const struct rewrite rewrites[] = {
+    {"expand-macros",
+     "#define CAT_(a, b) a##b\n#define CAT(a, b) CAT_(a, b)\n#define N 4\nint CAT(x, N) = N;", "int x4 = 4;"},
+    {"expand-macros",
+     "#define ALL(X) X(a) X(b)\n#define X(n) int n;\nALL(X)\n#undef X\n#define X(n) f(#n);\nALL(X)",
+     "int a; int b; f(\"a\"); f(\"b\");"},
+    {"expand-macros", "#define LOG(f, ...) p(f, ##__VA_ARGS__)\n#define G LOG\nG(1); G(1, (2, 3), 4);",
+     "p(1); p(1, (2, 3), 4);"},
+    {"expand-macros", "#ifndef N\n#define N 2\n#endif\nint a[N];", "int a[2];"},
+    {"expand-macros", "#define N 2\n#if N > M\nint a[N];\n#endif",
+     "#define N 2\n#if N > M\nint a[2];\n#endif"},
+    {"expand-macros", "#define NDEBUG\n#define N 1\n#include <cassert>\nint a = N;",
+     "#define NDEBUG\n#include <cassert>\nint a = 1;"},
+    {"expand-macros", "#define a a + 1\nint b = a;", NULL},
+    {"expand-macros", "#ifdef X\n#define N 1\n#else\n#define N 2\n#endif\nint a = N;", NULL},
+    {"one-macro", "#define A 1\n#define B 2\nint a = A + B;", "#define A 1\nint a = A + 2;"},
+    {"includes", "#include <a>\n#include <b>\n", "#include <b>"},
+    {"directives", "void f() {\n#pragma unroll\nfor (;;);\n}", "void f() { for (;;); }"},
+    {"conditionals", "#if A\na;\n#elif B\nb;\n#else\nc;\n#endif", "b;"},
+    {"declarations", "struct A { int x, y; }; int f(A a) { return a.y; }",
+     "struct A { int y; }; int f(A a) { return a.y; }"},
+    {"declarations", "enum E { P, Q }; E e = P;", "enum E { P }; E e = P;"},
+    {"bodies", "int f() { return g([] { a; }); }", "int f() { return g([] {}); }"},
+    {"class-bodies", "struct A : B { A() : x(1) {} };", "struct A : B { A() {} };"},
+    {"class-bodies", "struct A : public B {};", "struct A {};"},
+    {"prototypes", "int f() { return 1; }", "int f();"},
+    {"statements", "void f() { int a = 1; int b = a; g(b); h(); }", "void f() { h(); }"},
+    {"statements", "void f() { if (a) b(); else c(); }", "void f() { if (a) b(); }"},
+    {"statements", "void f() { A a; for (; i < size(a);) g(); }", "void f() { for (; i < 2;) g(); }"},
+    {"unwrap", "void f() { if (a) { b(); c(); } else d(); }", "void f() { b(); c(); }"},
+    {"unwrap", "void f() { for (int i = 0; i < 4; i++) g(i); }", "void f() { int i = 0; g(i); }"},
+    {"unwrap", "void f() { int a = g(); }", "void f() { g(); }"},
+    {"unwrap", "int main() try { a(); } catch (...) { b(); }", "int main() { a(); }"},
+    {"expressions", "int a = b * (c + d) - e;", "int a = b * (c + d);"},
+    {"expressions", "int a = f(g(x), y) >> 2;", "int a = g(x) >> 2;"},
+    {"expressions", "void f() { p[i + 1] = (float)-x; }", "void f() { p[0] = (float)-x; }"},
+    {"expressions", "int a = b ? c + 1 : d;", "int a = c + 1;"},
+    {"expressions", "void f() { for (; i < size(a);) {} }", "void f() { for (; i < 2;) {} }"},
+    {"arithmetic", "int a[(8) * (8) * sizeof(float) + 1];", "int a[257];"},
+    {"arithmetic", "int a = x / 2 * 3, b = 1 / 0;", NULL},
+    {"literals", "float a = 2.5f;", "float a = 1;"},
+    {"lists", "int a[] = {1, 2, 3};", "int a[] = {1, 2};"},
+    {"lists", "A<B<int>, 2> a;", "A<int, 2> a;"},
+    {"lists", "void f() { k<<<a + b, c, 0, s>>>(); }", "void f() { k<<<a + b, c, 0>>>(); }"},
+    {"qualifiers", "__global__ void __launch_bounds__(32) k();", "__global__ void k();"},
+    {"declarators", "class A : public B { public: int x; };", "struct A : B { int x; };"},
+    {"declarators", "void f(int *p) { p[1] = *p; }", "void f(int p) { p = p; }"},
+    {"declarators", "template <class T = int> struct A;", "template <class T> struct A;"},
+    {"inline-asm", "void f() { asm(\"a %0, %1,\" \" %2, %%r;\" : \"=r\"(x) : \"f\"(y), \"l\"(z)); }",
+     "void f() { asm(\"a %0, %0, %1, %%r;\" : \"=r\"(x) : \"l\"(z)); }"},
+    {"inline-asm", "void f() { asm volatile(\"a;b;\"); }", "void f() { asm volatile(\"b;\"); }"},
+    {"lines", "int a;\nvoid f() {\nint b;", "int a; int b;"},
+    {"tokens", "std::size_t a;", "size_t a;"},
+
+    {"statements", "void f() { a(); // autodd: freeze\n}", NULL},
+    {"declarations", "// autodd: freeze\nvoid f() { a(); }", NULL},
+    {"bodies", "void f() {\n// autodd: freeze-start\na(); b();\n// autodd: end-freeze\n}", NULL},
+    {"statements", "void f() {\n/* autodd: freeze */\na();\nb();\n}", "void f() { a(); }"},
+    {"expand-macros", "#define N 1\nint a = N; // autodd: freeze\nint b = N;",
+     "#define N 1\nint a = N; int b = 1;"},
+
+    {"ptx-debug-info", ".target sm_90, debug\n.file 1 \"a\"\n.entry k() {\n.loc 1 2 3\nret;\n}",
+     ".target sm_90\n.entry k() { ret; }"},
+    {"ptx-functions", ".func f() { ret; } .func g() { ret; } .entry k() { call f; }",
+     ".func f() { ret; } .entry k() { call f; }"},
+    {"ptx-unused", ".entry k() { .reg .b32 %r<3>; .reg .b64 %rd<2>; mov.b32 %r1, 0; }",
+     ".entry k() { .reg .b32 %r<3>; mov.b32 %r1, 0; }"},
+    {"ptx-unused", ".entry k() { bra L; L: ret; }", NULL},
+    {"ptx-blocks", ".entry k() { a; b; L: c; d; }", ".entry k() { L: c; d; }"},
+    {"ptx-instructions", ".entry k() { @%p bra L; L: ret; }", ".entry k() { L: ret; }"},
+    {"ptx-parameters", ".func f(.param .b32 a, .param .b32 b) { ld %r, [b]; } .entry k() { call f, (x, y); }",
+     ".func f(.param .b32 b) { ld %r, [b]; } .entry k() { call f, (y); }"},
+    {"ptx-operands", ".entry k() { ld.global.nc.f32 %f, [%rd+4]; }",
+     ".entry k() { ld.global.f32 %f, [%rd+4]; }"},
+    {"ptx-operands", ".visible .entry k() .maxntid 1, 2, 3 { }", ".visible .entry k() { }"},
+    {"ptx-registers", ".entry k() { .reg .b32 %r<3>; add %r1, %r2, 1; }",
+     ".entry k() { .reg .b32 %r; add %r, %r, 1; }"},
+};
+
+START_TEST(offers_the_rewrite) {
+    check_rewrite(&rewrites[_i]);
+}
+END_TEST
+
+START_TEST(folds_each_header_once) {
+    static const char *const headers[][2] = {
+        {"/src/inc/a.h", "\xef\xbb\xbf#pragma once\n#include \"../inc/b.h\"\nint a;"},
+        {"/src/inc/b.h", "#pragma once\n#include \"a.h\"\n#include <vector>\nint b;"},
+        {"/src/inc/list.h", "X(1)"},
+    };
+    struct candidate *candidate = candidate_of(
+        LANGUAGE_CUDA, "#include \"inc/a.h\"\n#include \"b.h\"\n#include <list.h>\n#include <list.h>\n");
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        candidate_add_file(candidate, headers[i][0], headers[i][1], strlen(headers[i][1]));
+    struct proposer *proposer = proposer_create();
+    expect_offer(proposer, candidate, "fold-headers", "#include <vector>\nint b; int a; X(1) X(1)");
+    proposer_free(proposer);
+    candidate_release(candidate);
+}
+END_TEST
+
+START_TEST(a_flag_goes_with_its_value) {
+    static const char *const flags[] = {"-O3", "-Xptxas", "-v", "-I", "dir"};
+    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "");
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        candidate_add_arg(candidate, flags[i]);
+    struct proposer *proposer = proposer_create();
+    struct edit_list list = {0};
+    proposer_propose_pass(proposer, candidate, pass_named("arguments"), &list);
+    ck_assert_uint_eq(list.edits.len, 3);
+    const struct edit *edits[] = {&list.edits.items[1], &list.edits.items[2]};
+    struct candidate *result = candidate_apply(candidate, edits, 2, NULL);
+    ck_assert_uint_eq(result->args.len, 1);
+    ck_assert_str_eq(result->args.items[0], "-O3");
+    candidate_release(result);
+    edit_list_release(&list);
+    proposer_free(proposer);
+    candidate_release(candidate);
+}
+END_TEST
+
+START_TEST(a_cited_line_makes_its_path_unlikely_to_go) {
+    struct candidate *candidate =
+        candidate_of(LANGUAGE_CUDA, "void f() { bad(); }\nvoid g() { f(); other(); }");
+    struct proposer *proposer = proposer_create();
+    const char *output = "main.cu(2): warning #1: unrelated\nmain.cu(1): error: boom";
+    proposer_note_failure(proposer, candidate, output, strlen(output));
+    ck_assert(
+        expect_offer(proposer, candidate, "statements", "void f() { bad(); } void g() { other(); }").prior <
+        0.3);
+    ck_assert(expect_offer(proposer, candidate, "statements", "void f() { bad(); } void g() { f(); }").prior >
+              0.6);
+    proposer_free(proposer);
+    candidate_release(candidate);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, offers_the_rewrite, 0, COUNT_OF(rewrites));
+    tcase_add_test(tests, folds_each_header_once);
+    tcase_add_test(tests, a_flag_goes_with_its_value);
+    tcase_add_test(tests, a_cited_line_makes_its_path_unlikely_to_go);
+}

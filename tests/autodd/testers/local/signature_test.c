@@ -1,0 +1,103 @@
+#include <string.h>
+
+#include "autodd/testers/local/signature.h"
+#include "common/base/alloc.h"
+#include "tests/support/check_main.h"
+
+// The input's output, a candidate's, and whether they are the same failure.
+static const struct {
+    const char *input, *candidate;
+    bool same;
+} pairs[] = {
+    {"a.cu(10): error: expected a \"{\"", "/tmp/x y/a.cu(2): error: expected a \"{\"", true},
+    {"a.cu(10): error: expected a \"{\"", "a.cu(10): error: expected a \";\"", false},
+    {"a.cu(1): error: identifier \"f\" is undefined", "a.cu(1): error: identifier \"g\" is undefined", false},
+    {"a.cu(1): error: class \"ns::Box<int, 3>\" has no member \"x\"",
+     "a.cu(1): error: class \"Box\" has no member \"x\"", true},
+    {"a.cu:3:9: error: call to 'f(int, char)' is ambiguous", "a.cu:1:1: error: call to 'f()' is ambiguous",
+     true},
+    {"ptxas /tmp/t_1-6_a.ptx, line 959; error   : Parameter 'r' is bad",
+     "ptxas k/a.ptx, line 5; error   : Parameter 'r' is bad", true},
+    {"nvlink error   : Entry function '_Z5fusedPf' uses too much (0xe000 bytes)",
+     "nvlink error   : Entry function '_Z1av' uses too much (0xc004 bytes)", true},
+    {"ptxas fatal   : Unresolved extern function '_Z1fv'",
+     "ptxas fatal   : Unresolved extern function '_Z1gv'", false},
+    {"p: a.cu:9: int f(int): Assertion `n > 0' failed.", "q: b.cu:2: int main(): Assertion `n > 0' failed.",
+     true},
+    {"p: a.cu:9: int f(int): Assertion `n > 0' failed.", "p: a.cu:9: int f(int): Assertion `p' failed.",
+     false},
+    {"========= Invalid __global__ write of size 4 bytes",
+     "========= Invalid __global__ write of size 1 bytes", true},
+    {"========= Invalid __global__ write of size 4 bytes",
+     "========= Invalid __global__ read of size 4 bytes", false},
+    {"==12==ERROR: AddressSanitizer: heap-use-after-free on address 0x60 at pc 0x5",
+     "==7==ERROR: AddressSanitizer: heap-use-after-free on address 0x1 at pc 0x2", true},
+    {" #0 0x7f llvm::sys::PrintStackTrace(int)\n #4 0x7a clang::Sema::F(int) (/l.so+0x1)",
+     "5  l.so 0x7b clang::Sema::F(int) + 9", true},
+    {" #4 0x7a clang::Sema::F(int)", " #4 0x7a clang::Sema::G(int)\n #5 0x7b clang::Sema::F(int)", false},
+    {"a.cc:3:1: internal compiler error: in tsubst, at cp/pt.cc:12",
+     "b.cc:1:9: internal compiler error: in tsubst, at cp/pt.cc:12", true},
+    // Warnings come and go, but a new error in front means that the code is broken in another way.
+    {"a.cu(3): error: boom", "a.cu(1): warning #177-D: unused\na.cu(3): error: boom", true},
+    {"a.cu(3): error: boom", "a.cu(1): error: other\na.cu(3): error: boom", false},
+    {"Segmentation fault (core dumped)", "a.cu(1): error: other\nSegmentation fault", false},
+    {"a.cu(1): error: other\nSegmentation fault (core dumped)", "Segmentation fault", true},
+    {"a.cu(1): error: other\nSegmentation fault", "a.cu(1): error: other", false},
+    // Quoted source is not a message.
+    {"a.cu(3): error: boom", "    puts(\"error: x\");\na.cu(3): error: boom", true},
+    {"", "a.cu(1): error: other", false},
+    {"", "", true},
+};
+
+static struct observation observe(const char *output, int status, bool verbose) {
+    struct process_result result = {.end = PROCESS_EXITED, .code = status};
+    struct observation observation = {0};
+    strbuf_add_str(&result.out, output);
+    observation_add(&observation, &result, verbose);
+    process_result_release(&result);
+    return observation;
+}
+
+static bool matches(const struct signature *signature, const char *output, int status) {
+    struct observation observation = observe(output, status, true);
+    bool same = signature_matches(signature, &observation, false);
+    observation_release(&observation);
+    return same;
+}
+
+static struct signature learn(const char *output, int status) {
+    struct signature signature = {0};
+    struct observation observation = observe(output, status, true);
+    ck_assert(signature_learn(&signature, &observation));
+    observation_release(&observation);
+    return signature;
+}
+
+START_TEST(tells_the_same_failure_from_another) {
+    struct signature signature = learn(pairs[_i].input, 2);
+    ck_assert(matches(&signature, pairs[_i].input, 2));
+    ck_assert(!matches(&signature, pairs[_i].input, 1));
+    ck_assert_msg(matches(&signature, pairs[_i].candidate, 2) == pairs[_i].same, "signature: %s",
+                  signature.message);
+    signature_release(&signature);
+}
+END_TEST
+
+START_TEST(pins_a_bare_crash_to_its_tool) {
+    struct signature signature =
+        learn("#$ TOP=/cuda\n#$ gcc -E a.cu\n#$ cudafe++ a.ii\nSegmentation fault\n# --error 0x8b --\n", 139);
+    struct strbuf words = {0};
+    signature_describe(&signature, &words);
+    ck_assert_str_eq(words.data, "cudafe++ died of SIGSEGV: Segmentation fault");
+    ck_assert(matches(&signature, "#$ cudafe++ b.ii\nSegmentation fault\n", 139));
+    ck_assert(
+        !matches(&signature, "#$ cudafe++ b.ii\n#$ \"$CICC_PATH/cicc\" b.ii\nSegmentation fault\n", 139));
+    strbuf_release(&words);
+    signature_release(&signature);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, tells_the_same_failure_from_another, 0, COUNT_OF(pairs));
+    tcase_add_test(tests, pins_a_bare_crash_to_its_tool);
+}
