@@ -1,5 +1,10 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+if(SKBUILD) # the wheel's libraries show no names
+  list(FILTER sources EXCLUDE REGEX "/demangle\\.c$")
+else()
+  find_library(LIBIBERTY iberty REQUIRED)
+endif()
 add_library(kerf_common STATIC ${sources})
 target_include_directories(kerf_common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kerf_common
-  PUBLIC PkgConfig::PCRE2 PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m)
+  PUBLIC PkgConfig::PCRE2 PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m ${LIBIBERTY})

@@ -1,9 +1,6 @@
-find_library(LIBIBERTY iberty REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.c dump/*.c listing/*.c stages/*.c text/*.c views/*.c)
 add_library(kerf_irdump STATIC ${sources})
-# libiberty has an xmalloc and the like of its own, so ours must come first as well as after it.
-target_link_libraries(kerf_irdump PUBLIC $<TARGET_FILE:kerf_common> ${LIBIBERTY} kerf_common)
+target_link_libraries(kerf_irdump PUBLIC kerf_common)
 
 file(GLOB page_files CONFIGURE_DEPENDS views/page/*)
 kerf_embed(kerf_irdump page_files ${CMAKE_CURRENT_SOURCE_DIR}/views/page ${page_files})

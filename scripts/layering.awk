@@ -2,9 +2,10 @@
 BEGIN {
     may_use["common"] = "common"
     may_use["assert_close"] = "common assert_close"
-    may_use["irdump"] = "common irdump"
-    may_use["autodd"] = "common assert_close autodd"
-    may_use["kernels"] = "common assert_close kernels"
+    may_use["replay"] = "common assert_close replay"
+    may_use["irdump"] = "common assert_close replay irdump"
+    may_use["autodd"] = "common assert_close replay autodd"
+    may_use["kernels"] = "common assert_close replay kernels"
 }
 
 function complain(reason) {

@@ -3,7 +3,7 @@
 #include "irdump/listing/comparison.h"
 
 #include "common/base/alloc.h"
-#include "irdump/text/demangle.h"
+#include "common/toolchain/demangle.h"
 #include "irdump/text/edit_script.h"
 #include "irdump/text/scan.h"
 

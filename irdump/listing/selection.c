@@ -1,7 +1,7 @@
 #include "irdump/listing/selection.h"
 
 #include "common/base/alloc.h"
-#include "irdump/text/demangle.h"
+#include "common/toolchain/demangle.h"
 #include "irdump/text/scan.h"
 
 bool name_matches(const struct regex *pattern, const char *mangled) {

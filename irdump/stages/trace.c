@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "common/base/alloc.h"
-#include "irdump/text/demangle.h"
+#include "common/toolchain/demangle.h"
 #include "irdump/text/scan.h"
 
 // CuTe's names run to 300,000 characters.

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "irdump/listing/listing.h"
-#include "irdump/text/demangle.h"
+#include "common/toolchain/demangle.h"
 
 enum style {
     STYLE_PLAIN,

@@ -1,7 +1,7 @@
 // What planning needs to know about a GPU, real or imagined.
 #pragma once
 
-#include "kernels/host/driver.h"
+#include "common/toolchain/driver.h"
 
 struct gpu {
     int ordinal; // -1 when only described

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "kernels/host/driver.h"
+#include "common/toolchain/driver.h"
 
 // Values of CUtensorMapDataType and CUtensorMapL2promotion.
 enum { MAP_UINT8 = 0, MAP_UINT16 = 1, MAP_FLOAT32 = 7, PROMOTE_128_BYTES = 2 };

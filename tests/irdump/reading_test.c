@@ -5,7 +5,7 @@
 #include "irdump/analysis/mix.h"
 #include "irdump/analysis/occupancy.h"
 #include "irdump/stages/trace.h"
-#include "irdump/text/demangle.h"
+#include "common/toolchain/demangle.h"
 #include "tests/support/check_main.h"
 
 // In each, the last instruction comes from lib.h:4, inlined at k.cu:9.

@@ -1,10 +1,10 @@
-// Takes the place of host/driver.c and host/jit.c.
+// Takes the place of common/toolchain/driver.c and kernels/host/jit.c.
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "kernels/host/driver.h"
+#include "common/toolchain/driver.h"
 #include "kernels/host/jit.h"
 #include "tests/kernels/emulator/emulator.h"
 

@@ -2,7 +2,7 @@
 #include <stdatomic.h>
 
 #include "common/base/parallel.h"
-#include "kernels/host/driver.h"
+#include "common/toolchain/driver.h"
 #include "kernels/host/tma_cache.h"
 #include "tests/support/check_main.h"
 

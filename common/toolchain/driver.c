@@ -1,4 +1,4 @@
-#include "kernels/host/driver.h"
+#include "common/toolchain/driver.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
-#include "irdump/text/demangle.h"
+#include "common/toolchain/demangle.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
-#include "irdump/text/scan.h"
+#include "common/base/str.h"
 
 // The demangler keeps some 80 bytes of stack for each character.
 enum { LONGEST_MANGLED = 16384, LONGEST_BRIEF = 160, LONGEST_FULL = 32768 };
