@@ -8,6 +8,7 @@
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/output.h"
+#include "common/base/safe_text.h"
 #include "common/base/term.h"
 #include "common/toolchain/version.h"
 
@@ -32,19 +33,14 @@ static void on_lost_page(int number) {
     _exit(KERF_CANNOT_COMPARE);
 }
 
-// A name comes from a file, and must not steer the terminal.
-static void add_name(struct strbuf *out, const char *name) {
-    for (const char *at = name; at && *at; at++)
-        strbuf_add_char(out, (unsigned char)*at < ' ' || *at == 0x7f ? '?' : *at);
-    if (name)
-        strbuf_add_str(out, ": ");
-}
-
 static void print_comparison(const struct outcome *outcome, const char *name,
                              const struct comparison *comparison) {
     const struct options *options = outcome->options;
     struct strbuf text = {0};
-    add_name(&text, name);
+    if (name) {
+        safe_add_name(&text, name);
+        strbuf_add_str(&text, ": ");
+    }
     if (comparison->verdict == KERF_CANNOT_COMPARE) {
         cli_error("%s%s", strbuf_text(&text), comparison->cause);
     } else if (outcome->prints && name && comparison->verdict == KERF_CLOSE && !options->verbose) {

@@ -2,6 +2,7 @@
 
 #include "autodd/result.h"
 #include "autodd/testers/local/jit.h"
+#include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
 #include "common/base/output.h"
@@ -16,11 +17,11 @@ struct accounts {
     struct strbuf report;
 };
 
-static bool account_path(char **path, const char *given, const char *input, struct error *error) {
+static bool account_path(char **path, const char *given, const char *role, struct error *error) {
     if (!given)
         return true;
     *path = output_is_stdout(given) ? strdup(given) : path_absolute(given);
-    return output_check(given, input, error);
+    return claim_output(given, role, error);
 }
 
 static void account_for(struct accounts *accounts, const struct reduction *reduction) {
@@ -69,8 +70,8 @@ static int run(struct options *options) {
     struct accounts accounts = {0};
     struct task task = {0}, ptx_task = {0};
     struct error error;
-    bool ready = account_path(&accounts.json_path, options->json, options->input, &error) &&
-                 account_path(&accounts.report_path, options->report, options->input, &error) &&
+    bool ready = account_path(&accounts.json_path, options->json, "--json", &error) &&
+                 account_path(&accounts.report_path, options->report, "--report", &error) &&
                  task_load(&task, options, &error);
     int status = ready ? reduce(&task, options, started, &accounts, options->to_ptx ? &ptx_task : NULL)
                        : cli_error("%s", error.message);

@@ -6,6 +6,7 @@
 #include "autodd/languages/cuda/finish.h"
 #include "autodd/result.h"
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/file.h"
 #include "common/base/output.h"
 #include "common/base/path.h"
@@ -117,7 +118,7 @@ bool task_load(struct task *task, const struct options *options, struct error *e
             options->output ? xstrdup(options->output) : with_extension(options->input, ".min", extension);
         task->output = path_join(here, task->shown_output);
         set_candidate(task, &text, is_ptx, preprocessed);
-        ok = output_check(task->output, task->input, error);
+        ok = claim_input(task->input, error) && claim_output(task->output, "the result", error);
     }
     struct stat status;
     if (ok && (output_is_stdout(task->shown_output) ||

@@ -1,4 +1,5 @@
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/file.h"
 #include "common/base/output.h"
 #include "common/base/path.h"
@@ -39,8 +40,8 @@ static bool choose_target(struct view *view, int side, struct error *error) {
 static bool check_outputs(const struct view *view, struct error *error) {
     const struct options *options = view->options;
     const char *path = options->command == COMMAND_HTML ? options->page_path : options->json_path;
-    return output_check(path, view->dump->request.source, error) &&
-           output_check(path, options->request.database, error);
+    return claim_input(view->dump->request.source, error) && claim_input(options->request.database, error) &&
+           claim_output(path, "the output", error);
 }
 
 static bool open_view(struct view *view, int side, struct error *error) {

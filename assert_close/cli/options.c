@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/output.h"
 #include "common/base/str.h"
@@ -149,13 +150,13 @@ static bool take_operands(struct options *options, int count, char **operands, s
         request->options.baseline_factor = ((kerf_close_options)KERF_CLOSE_DEFAULTS).baseline_factor;
     else if (!request->paths[ROLE_BASELINE])
         return error_set(error, "--baseline-factor needs --baseline");
-    if (options->json_path && options->image_path && str_equal(options->json_path, options->image_path))
+    if (output_is_stdout(options->json_path) && output_is_stdout(options->image_path))
         return error_set(error, "--json and --image need a path each");
     for (int role = 0; role < ROLE_COUNT; role++)
-        if (!output_check(options->json_path, request->paths[role], error) ||
-            !output_check(options->image_path, request->paths[role], error))
+        if (!claim_input(request->paths[role], error))
             return false;
-    return true;
+    return claim_output(options->json_path, "--json", error) &&
+           claim_output(options->image_path, "--image", error);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, int *status) {

@@ -123,7 +123,8 @@ bool safetensors_parse(const char *bytes, size_t size, named_tensor_vec *tensors
         return error_set(error, "it is cut off in its header, after %zu of %zu bytes", size, start);
 
     json_error_t problem;
-    json_t *header = json_loadb(bytes + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES, &problem);
+    json_t *header =
+        json_loadb(bytes + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
     bool valid = json_is_object(header);
     if (valid)
         valid = parse_entries(header, &(struct mapped_file){bytes + start, size - start}, tensors, error);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/base/output.h"
+#include "common/base/safe_text.h"
 #include "common/base/str.h"
 #include "common/base/strbuf.h"
 #include "common/base/term.h"
@@ -25,8 +26,8 @@ PRINTF_LIKE(3, 0) static void report(const char *kind, const char *color, const 
     strbuf_vaddf(&message, format, args);
     bool colored = term_has_color(stderr);
     fflush(stdout); // keeps the order when both streams go to one place
-    fprintf(stderr, "%s: %s%s:%s %s\n", program, colored ? color : "", kind, colored ? "\033[0m" : "",
-            strbuf_text(&message));
+    fprintf(stderr, "%s: %s%s:%s ", program, colored ? color : "", kind, colored ? "\033[0m" : "");
+    safe_printf(stderr, "%s\n", strbuf_text(&message));
     strbuf_release(&message);
 }
 
@@ -82,7 +83,7 @@ bool cli_parse_double(const char *option, const char *text, double min, double *
 }
 
 static int append_json(const char *bytes, size_t len, void *text) {
-    strbuf_add(text, bytes, len);
+    safe_add_json(text, bytes, len);
     return 0;
 }
 
@@ -96,31 +97,12 @@ bool cli_write_json(const char *path, const json_t *value, struct error *error) 
     return written;
 }
 
-// The length of the UTF-8 character at `text`, or 0 if there is none.
-static size_t character_length(const char *text) {
-    unsigned char lead = (unsigned char)*text;
-    if (lead < 0x80)
-        return 1;
-    size_t len = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    json_t *probe = json_stringn(text, strnlen(text, len));
-    len = probe ? len : 0;
-    json_decref(probe);
-    return len;
-}
-
 json_t *cli_json_string(const char *text) {
     json_t *value = text ? json_string(text) : json_null();
     if (value || !text)
         return value;
     struct strbuf mended = {0};
-    while (*text) {
-        size_t len = character_length(text);
-        if (len)
-            strbuf_add(&mended, text, len);
-        else
-            strbuf_add_str(&mended, "\xef\xbf\xbd");
-        text += len ? len : 1;
-    }
+    safe_add_utf8(&mended, text, strlen(text));
     value = json_string(strbuf_text(&mended));
     strbuf_release(&mended);
     return value;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@
 #include "common/base/path.h"
 #include "common/base/str.h"
 
-enum { READ_CHUNK = 64 * 1024, OPEN_FOLDERS = 16 };
+enum { READ_CHUNK = 64 * 1024, OPEN_FOLDERS = 16, MOST_LINKS = 40 };
 
 bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
@@ -29,6 +30,29 @@ bool dir_exists(const char *path) {
 bool file_is_same(const char *a, const char *b) {
     struct stat x, y;
     return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static char *resolve(const char *path, int *links_left) {
+    char *real = realpath(path, NULL);
+    if (real || str_equal(path, "."))
+        return real ? real : xstrdup(path);
+    char *parent = path_dirname(path), *dir = resolve(parent, links_left);
+    const char *name = path_basename(path);
+    char *place = !*name || str_equal(name, ".") ? xstrdup(dir) : path_join(dir, name), target[PATH_MAX] = "";
+    if (readlink(place, target, sizeof target - 1) > 0 && (*links_left)-- > 0) { // to what is not there yet
+        char *next = path_join(dir, target);
+        free(place);
+        place = resolve(next, links_left);
+        free(next);
+    }
+    free(dir);
+    free(parent);
+    return place;
+}
+
+char *file_resolve(const char *path) {
+    int links_left = MOST_LINKS;
+    return resolve(path, &links_left);
 }
 
 bool file_read(const char *path, struct strbuf *out, struct error *error) {
@@ -92,10 +116,10 @@ bool file_write_atomic(const char *path, const void *bytes, size_t len, struct e
 
     // The time tells apart processes in containers that share a folder and a process number.
     static atomic_uint serial;
-    char *target = realpath(path, NULL);
-    char *draft = xformat("%s.%d-%u-%.0f.tmp", target ? target : path, (int)getpid(),
-                          atomic_fetch_add(&serial, 1), clock_seconds() * 1e6);
-    bool written = write_whole(draft, O_EXCL, bytes, len) && rename(draft, target ? target : path) == 0;
+    char *target = file_resolve(path);
+    char *draft = xformat("%s.%d-%u-%.0f.tmp", target, (int)getpid(), atomic_fetch_add(&serial, 1),
+                          clock_seconds() * 1e6);
+    bool written = write_whole(draft, O_EXCL, bytes, len) && rename(draft, target) == 0;
     if (!written) {
         error_set_errno(error, "cannot write %s", path);
         unlink(draft);

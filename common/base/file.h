@@ -7,6 +7,9 @@ bool file_exists(const char *path); // of any kind
 bool dir_exists(const char *path);
 // Whether both paths lead to one existing file. NULL leads nowhere.
 bool file_is_same(const char *a, const char *b);
+// The absolute path, free of links, of the file that writing to `path` would change or make. The caller frees
+// it.
+char *file_resolve(const char *path);
 
 // Appends the contents to `out`.
 bool file_read(const char *path, struct strbuf *out, struct error *error);

@@ -34,6 +34,11 @@ bool path_has_extension(const char *path, const char *extension) {
     return strcasecmp(path_extension(path), extension) == 0;
 }
 
+bool path_is_inside(const char *path, const char *dir) {
+    size_t len = strlen(dir) - str_ends_with(dir, "/");
+    return strncmp(path, dir, len) == 0 && path[len] == '/' && path[len + 1];
+}
+
 char *path_absolute(const char *path) {
     char *cwd = getcwd(NULL, 0);
     char *absolute = path_join(cwd ? cwd : "", path);

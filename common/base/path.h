@@ -12,5 +12,7 @@ const char *path_basename(const char *path);
 const char *path_extension(const char *path);
 // In either case of letters. `extension` has its dot.
 bool path_has_extension(const char *path, const char *extension);
+// Whether `path` lies below `dir`. Both are absolute, and hold no "." or "..".
+bool path_is_inside(const char *path, const char *dir);
 // Relative to the working folder; links are not followed.
 char *path_absolute(const char *path);

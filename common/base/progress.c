@@ -3,6 +3,7 @@
 #include <stdarg.h>
 
 #include "common/base/clock.h"
+#include "common/base/safe_text.h"
 #include "common/base/term.h"
 
 #define LIVE_INTERVAL 0.1
@@ -29,11 +30,14 @@ void progress_update(struct progress *progress, const char *format, ...) {
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    // A line that wraps could not be redrawn.
-    if (progress->live)
-        fprintf(progress->stream, "\r%.*s\033[K", term_columns(progress->stream) - 1, line);
-    else
-        fprintf(progress->stream, "%s\n", line);
+    if (progress->live) {
+        fputc('\r', progress->stream);
+        // A line that wraps could not be redrawn.
+        safe_printf(progress->stream, "%.*s", term_columns(progress->stream) - 1, line);
+        fputs("\033[K", progress->stream);
+    } else {
+        safe_printf(progress->stream, "%s\n", line);
+    }
     fflush(progress->stream);
     progress->drawn = progress->live;
     progress->last_shown = clock_seconds();

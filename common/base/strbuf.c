@@ -82,15 +82,3 @@ void strbuf_add_shell_word(struct strbuf *buf, const char *word) {
     }
     strbuf_add_char(buf, '\'');
 }
-
-void strbuf_add_markup_escaped(struct strbuf *buf, const char *text, size_t len) {
-    for (size_t i = 0; i < len; i++) {
-        unsigned char c = (unsigned char)text[i];
-        if (c < ' ' && c != '\t' && c != '\n' && c != '\r')
-            strbuf_add_char(buf, '?'); // XML has no way to write these
-        else if (strchr("<>&\"'", c))
-            strbuf_addf(buf, "&#%d;", c);
-        else
-            strbuf_add_char(buf, (char)c);
-    }
-}

@@ -28,5 +28,3 @@ void strbuf_addf(struct strbuf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void strbuf_vaddf(struct strbuf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
 // Adds `word` so that a POSIX shell reads it back as one word, quoting only where needed.
 void strbuf_add_shell_word(struct strbuf *buf, const char *word);
-// Adds text that is safe in HTML and XML, in an element or a quoted attribute.
-void strbuf_add_markup_escaped(struct strbuf *buf, const char *text, size_t len);

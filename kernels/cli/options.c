@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/output.h"
 #include "common/base/str.h"
@@ -255,13 +256,12 @@ static bool select_cases(enum command command, struct selection *selection, stru
 }
 
 // A table or a log may be a file.
-static bool check_outputs(const struct options *options, struct error *error) {
-    const char *const paths[] = {options->json, options->junit, options->output};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        for (int operand = 0; operand <= options->operand_count; operand++) // the last is NULL
-            if (!output_check(paths[i], options->operands[operand], error))
-                return false;
-    return true;
+static bool claim_files(const struct options *options, struct error *error) {
+    for (int i = 0; i < options->operand_count; i++)
+        if (!claim_input(options->operands[i], error))
+            return false;
+    return claim_output(options->json, "--json", error) && claim_output(options->junit, "--junit", error) &&
+           claim_output(options->output, "--output", error);
 }
 
 int options_parse(const struct usage *usage, int argc, char **argv, struct options *options) {
@@ -271,7 +271,7 @@ int options_parse(const struct usage *usage, int argc, char **argv, struct optio
     struct selection selection = {0};
     struct error error;
     int status = read_options(usage, argc, argv, options, &selection);
-    if (status == OPTIONS_READY && !check_outputs(options, &error))
+    if (status == OPTIONS_READY && !claim_files(options, &error))
         status = cli_error("%s", error.message);
     if (status == OPTIONS_READY && (usage->command & WITH_CASES) &&
         !select_cases(usage->command, &selection, options, &error))

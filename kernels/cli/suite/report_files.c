@@ -3,6 +3,7 @@
 
 #include "common/base/cli.h"
 #include "common/base/output.h"
+#include "common/base/safe_text.h"
 #include "kernels/cli/suite/report.h"
 
 enum { JSON_FORMAT_VERSION = 1 };
@@ -42,7 +43,7 @@ json_t *report_as_json(const struct suite *suite) {
 }
 
 static void add_escaped(struct strbuf *xml, const char *text) {
-    strbuf_add_markup_escaped(xml, text, strlen(text));
+    safe_add_markup(xml, text, strlen(text));
 }
 
 static void add_test_case(const struct suite *suite, const struct job *job, struct strbuf *xml) {
@@ -65,7 +66,7 @@ static void add_test_case(const struct suite *suite, const struct job *job, stru
         strbuf_addf(&body, "%s\nrerun: ", job->detail);
         add_rerun_command(suite, job, &body);
         strbuf_addf(xml, "<%s message=\"", element);
-        strbuf_add_markup_escaped(xml, job->detail, strcspn(job->detail, "\n"));
+        safe_add_markup(xml, job->detail, strcspn(job->detail, "\n"));
         strbuf_add_str(xml, "\">");
         add_escaped(xml, body.data);
         strbuf_addf(xml, "</%s>", element);

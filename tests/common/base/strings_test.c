@@ -39,13 +39,6 @@ START_TEST(a_strbuf_grows_and_stays_terminated) {
 }
 END_TEST
 
-START_TEST(markup_stays_text) {
-    struct strbuf buf = {0};
-    strbuf_add_markup_escaped(&buf, "<a b=\"&'\">\0\n", 12);
-    expect_owned(strbuf_detach(&buf), "&#60;a b=&#34;&#38;&#39;&#34;&#62;?\n");
-}
-END_TEST
-
 START_TEST(any_words_survive_joining_and_splitting) {
     static const char alphabet[] = "a-= \t\n'\"\\$`*#\xe9";
     struct rng rng = {(uint64_t)_i};
@@ -108,7 +101,6 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_test(tests, numbers_fill_the_whole_string);
     tcase_add_test(tests, a_strbuf_grows_and_stays_terminated);
-    tcase_add_test(tests, markup_stays_text);
     tcase_add_loop_test(tests, any_words_survive_joining_and_splitting, 0, 10);
     tcase_add_test(tests, splitting_follows_the_shell);
     tcase_add_test(tests, paths_come_apart_and_together);
