@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/session.h"
 #include "common/base/strlist.h"
@@ -23,6 +25,7 @@ struct guardian_message {
 };
 
 static int guardian = -1;
+static char mark[64];
 static pthread_mutex_t guardian_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void forget_session(session_vec *sessions, pid_t session) {
@@ -57,6 +60,7 @@ static _Noreturn void guard(int socket) {
     }
     for (size_t i = 0; i < sessions.len; i++)
         session_kill(sessions.items[i]);
+    kill_marked_processes(mark);
     // A dying child may still create a file or two.
     for (size_t i = 0; i < dirs.len; i++)
         for (int tries = 0; tries < 20 && file_exists(dirs.items[i]) && !dir_remove_tree(dirs.items[i]);
@@ -69,6 +73,7 @@ static void start_guardian(void) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
+    snprintf(mark, sizeof mark, "KERF_PARENT_%d=%.0f", (int)getpid(), clock_seconds() * 1e6);
     pid_t middle = fork();
     if (middle == 0) {
         // Forked twice, so that it is no child of ours to be waited for.
@@ -83,12 +88,16 @@ static void start_guardian(void) {
     guardian = ends[0];
 }
 
-int guardian_socket(void) {
+static int guardian_socket(void) {
     pthread_mutex_lock(&guardian_lock);
     if (guardian < 0)
         start_guardian();
     pthread_mutex_unlock(&guardian_lock);
     return guardian;
+}
+
+char *guardian_mark(void) {
+    return guardian_socket() >= 0 ? mark : NULL;
 }
 
 void guardian_detach(void) {

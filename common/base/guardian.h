@@ -4,9 +4,10 @@
 
 #include <sys/types.h>
 
-// Returns the socket to it, starting it first if need be; -1 if that is impossible.
-int guardian_socket(void);
-// Safe between vfork and exec, once guardian_socket() was called.
+// Starts the guardian if need be, and returns a variable for every child's environment, by which it finds
+// those that have left their session. NULL if there can be no guardian.
+char *guardian_mark(void);
+// Safe between vfork and exec, once guardian_mark() was called.
 void guardian_watch(pid_t session);
 void guardian_forget(pid_t session);
 void guardian_remove_later(const char *dir);

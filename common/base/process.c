@@ -29,12 +29,14 @@ enum { OUT, ERR, EXIT_NOTICE, POLLED_FDS };
 struct process {
     pid_t pid; // 0 once reaped
     int fds[POLLED_FDS], requests;
-    struct process_spec limits; // its pointers are not used
+    struct process_spec limits; // of its pointers, only `wanted` is used
     double started, next_sample, cpu_before;
+    struct strbuf rescued[ERR + 1]; // the wanted lines that were cut out of each stream
     struct process_result result;
 };
 
 static atomic_bool interrupted;
+static _Atomic double interrupt_time = INFINITY;
 
 static void note_interrupt(int signal_number) {
     (void)signal_number;
@@ -50,7 +52,15 @@ void process_catch_interrupts(void) {
 }
 
 bool process_interrupted(void) {
-    return interrupted;
+    return interrupted || process_out_of_time();
+}
+
+void process_interrupt_at(double time) {
+    interrupt_time = time;
+}
+
+bool process_out_of_time(void) {
+    return !interrupted && clock_seconds() >= interrupt_time;
 }
 
 void process_interrupt(void) {
@@ -159,19 +169,59 @@ struct process *process_start(const struct process_spec *spec, struct error *err
     return child;
 }
 
+static struct strbuf *stream_text(struct process *child, int stream) {
+    return stream == OUT ? &child->result.out : &child->result.err;
+}
+
+static void rescue_lines(struct process *child, int stream, const char *text, size_t len) {
+    struct strbuf *rescued = &child->rescued[stream];
+    struct regex_span match;
+    for (size_t at = 0; at < len && regex_search_from(child->limits.wanted, text, len, at, &match, 1);) {
+        const char *before = memrchr(text + at, '\n', (size_t)(match.start - text) - at);
+        const char *end = match.start + match.len, *newline = memchr(end, '\n', (size_t)(text + len - end));
+        size_t first = before ? (size_t)(before + 1 - text) : at;
+        at = newline ? (size_t)(newline + 1 - text) : len;
+        if (rescued->len + at - first > child->limits.output_limit)
+            return;
+        strbuf_add(rescued, text + first, at - first);
+    }
+}
+
 // Drops the middle of an output that has passed its limit by more than `slack`.
-static void bound_output(struct process *child, struct strbuf *buf, size_t slack) {
+static void bound_output(struct process *child, int stream, size_t slack) {
+    struct strbuf *buf = stream_text(child, stream);
     size_t limit = child->limits.output_limit, head = limit / 2, tail = limit - head;
     if (buf->len <= limit || buf->len - limit <= slack)
         return;
+    if (child->limits.wanted) { // with the lines that the cuts go through
+        const char *before = memrchr(buf->data, '\n', head),
+                   *after = memchr(buf->data + buf->len - tail, '\n', tail);
+        const char *first = before ? before + 1 : buf->data + head,
+                   *end = after ? after + 1 : buf->data + buf->len;
+        rescue_lines(child, stream, first, (size_t)(end - first));
+    }
     memmove(buf->data + head, buf->data + buf->len - tail, tail);
     strbuf_set_len(buf, limit);
     child->result.truncated = true;
 }
 
+static void finish_output(struct process *child, int stream) {
+    bound_output(child, stream, 0);
+    struct strbuf *buf = stream_text(child, stream), *rescued = &child->rescued[stream], whole = {0};
+    if (!rescued->len)
+        return;
+    size_t head = child->limits.output_limit / 2;
+    strbuf_add(&whole, buf->data, head);
+    strbuf_add_char(&whole, '\n');
+    strbuf_add(&whole, rescued->data, rescued->len);
+    strbuf_add(&whole, buf->data + head, buf->len - head);
+    strbuf_release(rescued);
+    strbuf_release(buf);
+    *buf = whole;
+}
+
 // Reads what is there, but not for ever: a flood must not starve the limits or the other children.
 static void drain(struct process *child, int stream) {
-    struct strbuf *buf = stream == OUT ? &child->result.out : &child->result.err;
     for (int reads = 0; child->fds[stream] >= 0 && reads < 32; reads++) {
         char chunk[READ_SIZE];
         ssize_t len = read(child->fds[stream], chunk, sizeof chunk);
@@ -181,14 +231,14 @@ static void drain(struct process *child, int stream) {
             close_fd(&child->fds[stream]);
             return;
         }
-        strbuf_add(buf, chunk, (size_t)len);
-        bound_output(child, buf, child->limits.output_limit / 2);
+        strbuf_add(stream_text(child, stream), chunk, (size_t)len);
+        bound_output(child, stream, child->limits.output_limit / 2);
     }
 }
 
 static void set_end(struct process *child, enum process_end end, int code) {
-    bound_output(child, &child->result.out, 0);
-    bound_output(child, &child->result.err, 0);
+    finish_output(child, OUT);
+    finish_output(child, ERR);
     child->result.end = end;
     child->result.code = code;
     child->result.seconds = clock_seconds() - child->started;
@@ -235,8 +285,10 @@ static void enforce_limits(struct process *child, double now) {
     if (!late && limits->cpu_limit <= 0 && !limits->memory_limit)
         return;
     struct session_usage usage = sample(child);
-    bool over_memory = limits->memory_limit && usage.memory > limits->memory_limit;
-    bool over_cpu = limits->cpu_limit > 0 && child->result.cpu_seconds >= limits->cpu_limit;
+    size_t memory = limits->limits_each ? usage.most_memory : usage.memory;
+    double cpu = limits->limits_each ? usage.most_cpu_seconds - child->cpu_before : child->result.cpu_seconds;
+    bool over_memory = limits->memory_limit && memory > limits->memory_limit;
+    bool over_cpu = limits->cpu_limit > 0 && cpu >= limits->cpu_limit;
     if (!over_memory && !over_cpu && !late)
         return;
     memcpy(child->result.culprit, over_memory ? usage.largest : usage.busiest, sizeof child->result.culprit);
@@ -296,7 +348,7 @@ int process_wait_any(struct process *const *children, size_t count, double timeo
                 fds[polled++] = (struct pollfd){.fd = child->fds[j], .events = POLLIN};
             wake = fmin(wake, next_check(child, now));
         }
-        if (ended >= 0 || interrupted || now >= deadline)
+        if (ended >= 0 || process_interrupted() || now >= deadline)
             break;
         poll(fds, polled, (int)ceil(fmax(wake - now, 0) * 1000));
     }
@@ -324,6 +376,8 @@ void process_free(struct process *child) {
     for (int i = 0; i < POLLED_FDS; i++)
         close_fd(&child->fds[i]);
     close_fd(&child->requests);
+    strbuf_release(&child->rescued[OUT]);
+    strbuf_release(&child->rescued[ERR]);
     process_result_release(&child->result);
     free(child);
 }

@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include "common/base/regex.h"
 #include "common/base/strlist.h"
 
 // What to run. Zero means "inherit" or "no limit". Only read while the child is being started.
@@ -22,7 +23,9 @@ struct process_spec {
     double timeout;      // seconds on the wall
     double cpu_limit;    // CPU seconds of the whole session
     size_t memory_limit; // resident bytes of the whole session, sampled several times a second
+    bool limits_each;    // those two limits hold for each process of the session, and not for their sum
     size_t output_limit; // bytes kept of each stream, half from either end; 0 is PROCESS_OUTPUT_LIMIT
+    const struct regex *wanted; // lines that match are kept from the middle too; must outlive the child
 };
 
 #define PROCESS_OUTPUT_LIMIT ((size_t)1 << 30)
@@ -80,6 +83,10 @@ void process_catch_interrupts(void);
 bool process_interrupted(void);
 // Ends the waits of every thread from now on, as a caught signal does.
 void process_interrupt(void);
+// The same, once clock_seconds() reaches `time`. A later call moves that time, even after it has passed.
+void process_interrupt_at(double time);
+// Whether that time is the only reason for process_interrupted().
+bool process_out_of_time(void);
 
 // Removes the folder when this process ends, however it ends, once its children are dead.
 void process_remove_at_exit(const char *dir);

@@ -8,7 +8,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
 #include "common/base/vec.h"
+
+enum { MOST_ROUNDS = 8 };
 
 typedef VEC(int) int_vec;
 
@@ -82,10 +85,12 @@ struct session_usage session_measure(pid_t session) {
         usage.memory += (size_t)member.pages * (size_t)sysconf(_SC_PAGESIZE);
         if (member.own_ticks > most_ticks) {
             most_ticks = member.own_ticks;
+            usage.most_cpu_seconds = (double)most_ticks / (double)sysconf(_SC_CLK_TCK);
             memcpy(usage.busiest, member.name, sizeof usage.busiest);
         }
         if (member.pages > most_pages) {
             most_pages = member.pages;
+            usage.most_memory = (size_t)most_pages * (size_t)sysconf(_SC_PAGESIZE);
             memcpy(usage.largest, member.name, sizeof usage.largest);
         }
     }
@@ -103,4 +108,25 @@ void session_kill(pid_t session) {
             kill(-group, SIGKILL);
     }
     vec_release(&pids);
+}
+
+static bool is_marked(pid_t pid, const char *variable) {
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    struct strbuf variables = {0};
+    bool marked = file_read(path, &variables, NULL) &&
+                  memmem(variables.data, variables.len, variable, strlen(variable) + 1);
+    strbuf_release(&variables);
+    return marked;
+}
+
+void kill_marked_processes(const char *variable) {
+    // One that is killed may just have started another.
+    for (int round = 0, killed = 1; killed && round < MOST_ROUNDS; round++) {
+        int_vec pids = numbered_entries("/proc");
+        killed = 0;
+        for (size_t i = 0; i < pids.len; i++)
+            killed += is_marked(pids.items[i], variable) && kill(pids.items[i], SIGKILL) == 0;
+        vec_release(&pids);
+    }
 }

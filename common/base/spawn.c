@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/file.h"
 #include "common/base/guardian.h"
 #include "common/base/path.h"
 #include "common/base/session.h"
@@ -56,6 +57,9 @@ static pointer_vec child_environment(char *const *changes) {
         vec_push(&env, *variable);
     for (; changes && *changes; changes++)
         set_variable(&env, *changes);
+    char *mark = guardian_mark();
+    if (mark)
+        set_variable(&env, mark);
     vec_push(&env, NULL);
     return env;
 }
@@ -121,6 +125,29 @@ static pid_t fork_program(const struct process_spec *spec, const int streams[3],
     return -1;
 }
 
+// "No such file" is also what the kernel says of a script's interpreter.
+static void explain_failure(const struct process_spec *spec, const char *name, const char *program,
+                            struct error *error) {
+    error_set_errno(error, "cannot run %s", name);
+    if (errno != ENOENT || !program)
+        return;
+    char *path = path_join(spec->dir ? spec->dir : ".", program);
+    struct mapped_file script = {0};
+    if (file_map(path, &script, NULL) && bytes_start_with(script.data, script.size, "#!")) {
+        const char *end = memchr(script.data, '\n', script.size);
+        int len = (int)(end ? end - script.data : (ptrdiff_t)script.size);
+        if (script.data[len - 1] == '\r')
+            error_set(error,
+                      "cannot run %s: its lines end with CRLF, which hides its interpreter; save it with LF",
+                      name);
+        else
+            error_set(error, "cannot run %s: the interpreter in its line '%.*s' is missing", name, len,
+                      script.data);
+    }
+    file_unmap(&script);
+    free(path);
+}
+
 pid_t spawn_child(const struct process_spec *spec, const int streams[3], struct error *error) {
     pointer_vec env = child_environment(spec->env);
     const char *name = spec->function ? "a worker" : spec->argv[0];
@@ -129,14 +156,13 @@ pid_t spawn_child(const struct process_spec *spec, const int streams[3], struct 
         program = strchr(name, '/') ? xstrdup(name) : process_find_program(name, search_path_of(env.items));
     pid_t pid = -1;
     if (spec->function || program) {
-        guardian_socket();
         sigset_t all, before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
         pid = program ? fork_program(spec, streams, program, env.items)
                       : fork_function(spec, streams, env.items);
         if (pid < 0)
-            error_set_errno(error, "cannot run %s", name);
+            explain_failure(spec, name, program, error);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
     } else {
         error_set(error, "cannot run %s: it is not on PATH", name);

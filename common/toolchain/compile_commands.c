@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
@@ -20,7 +21,8 @@ static bool expand_file(const char *name, const char *directory, int depth, stru
     char *path = path_join(directory, name);
     struct strbuf text = {0};
     struct strlist words = {0};
-    bool ok = file_read_text(path, &text, error) && strlist_split_shell(&words, strbuf_text(&text), error) &&
+    bool ok = claim_input(path, error) && file_read_text(path, &text, error) &&
+              strlist_split_shell(&words, strbuf_text(&text), error) &&
               expand_words(&words, directory, depth + 1, out, error);
     strlist_release(&words);
     strbuf_release(&text);
@@ -123,7 +125,7 @@ bool compile_commands_find(const char *database, const char *source, struct comp
     *command = (struct compile_command){0};
     char *path = dir_exists(database) ? path_join(database, "compile_commands.json") : xstrdup(database);
     struct strbuf text = {0};
-    bool ok = file_read_text(path, &text, error);
+    bool ok = claim_input(path, error) && file_read_text(path, &text, error);
     if (ok) {
         json_error_t problem;
         json_t *entries = json_loadb(text.data, text.len, 0, &problem);

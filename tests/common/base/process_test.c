@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
@@ -102,6 +103,26 @@ START_TEST(long_output_keeps_both_ends) {
 }
 END_TEST
 
+START_TEST(wanted_lines_are_kept_from_the_middle) {
+    struct regex *wanted = regex_compile("^5432[19]$", NULL);
+    struct process_result result =
+        run_line("seq 100000", (struct process_spec){.output_limit = 14, .wanted = wanted});
+    ck_assert_str_eq(result.out.data, "1\n2\n3\n4\n54321\n54329\n100000\n");
+    process_result_release(&result);
+    regex_free(wanted);
+}
+END_TEST
+
+START_TEST(a_deadline_ends_waits_until_it_is_moved) {
+    process_interrupt_at(clock_seconds() + 0.05);
+    struct process_result result = run_line("sleep 100", (struct process_spec){0});
+    ck_assert(result.end == PROCESS_INTERRUPTED && process_out_of_time());
+    process_result_release(&result);
+    process_interrupt_at(clock_seconds() + 100);
+    ck_assert(!process_interrupted());
+}
+END_TEST
+
 static int echo_upper_case(void *context) {
     (void)context;
     for (char c; read(0, &c, 1) == 1;)
@@ -138,7 +159,9 @@ START_TEST(nothing_outlives_a_killed_parent) {
     pid_t parent = fork();
     if (parent == 0) {
         process_remove_at_exit(dir);
-        run_line("echo $$ >../pid; kill -9 $PPID; exec sleep 100", (struct process_spec){.dir = dir});
+        run_line(_i ? "setsid sh -c 'echo $$ >../pid; kill -9 $0; exec sleep 100' $PPID & wait"
+                    : "echo $$ >../pid; kill -9 $PPID; exec sleep 100",
+                 (struct process_spec){.dir = dir});
         _exit(1);
     }
     int status;
@@ -165,5 +188,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_memory_limit_stops_a_hog);
     tcase_add_test(tests, long_output_keeps_both_ends);
     tcase_add_test(tests, a_server_replies_many_times_beside_another_child);
-    tcase_add_test(tests, nothing_outlives_a_killed_parent);
+    tcase_add_loop_test(tests, nothing_outlives_a_killed_parent, 0, 2);
+    tcase_add_test(tests, wanted_lines_are_kept_from_the_middle);
+    tcase_add_test(tests, a_deadline_ends_waits_until_it_is_moved);
 }
