@@ -26,6 +26,7 @@ static const char help[] =
     "                           float8_e5m2, int8 to int64, uint8 to uint64, bool\n"
     "      --expected-dtype TYPE  the same for EXPECTED alone\n"
     "      --shape N,N,...      the shape of raw files (default: the other file's, or flat)\n"
+    "      --force-raw          read a file as raw elements even if it looks like text\n"
     "      --tensor NAME        only this tensor of a .safetensors file\n"
     "\n"
     "Output:\n"
@@ -57,6 +58,7 @@ enum {
     DTYPE,
     EXPECTED_DTYPE,
     SHAPE,
+    FORCE_RAW,
     TENSOR,
     JSON,
     IMAGE
@@ -73,6 +75,7 @@ static const struct option long_options[] = {
     {"dtype", required_argument, NULL, DTYPE},
     {"expected-dtype", required_argument, NULL, EXPECTED_DTYPE},
     {"shape", required_argument, NULL, SHAPE},
+    {"force-raw", no_argument, NULL, FORCE_RAW},
     {"tensor", required_argument, NULL, TENSOR},
     {"json", required_argument, NULL, JSON},
     {"image", required_argument, NULL, IMAGE},
@@ -120,6 +123,8 @@ static bool take_option(struct options *options, int option, const char *value, 
         options->request.paths[ROLE_BASELINE] = value;
     else if (option == TENSOR)
         options->request.tensor_name = value;
+    else if (option == FORCE_RAW)
+        options->request.force_raw = true;
     else if (option == JSON)
         options->json_path = value;
     else if (option == IMAGE)

@@ -16,7 +16,8 @@ static bool open_file(struct session *session, int role, struct error *error) {
     const struct file_request *request = session->request;
     struct tensor_file *file = &session->files[role];
     if (!tensor_file_open(file, request->paths[role],
-                          (struct raw_layout){request->types[role], request->shape}, error))
+                          (struct raw_layout){request->types[role], request->shape, request->force_raw},
+                          error))
         return false;
     if (!file->tensors.len)
         return error_set(error, "%s holds no tensors", file->path);

@@ -11,6 +11,7 @@ struct file_request {
     const struct dtype *types[ROLE_COUNT]; // of raw files
     const struct shape *shape;             // of raw files; NULL takes that of another file
     const char *tensor_name;               // NULL for all of them
+    bool force_raw;                        // a raw file may look like text
     kerf_close_options options;
 };
 

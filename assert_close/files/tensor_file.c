@@ -5,8 +5,39 @@
 #include "common/base/path.h"
 #include "common/base/str.h"
 
+enum { SNIFFED_BYTES = 4096 };
+
+// Lines with numbers in them, or one line of nothing else. Positive FP8 values are printable bytes too.
+static bool looks_like_text(const struct mapped_file *map) {
+    const unsigned char *bytes = (const unsigned char *)map->data;
+    size_t len = map->size < SNIFFED_BYTES ? map->size : SNIFFED_BYTES;
+    size_t digits = 0, lines = 0, separators = 0, others = 0, foreign = 0;
+    bool wide = bytes_start_with(map->data, len, "\xff\xfe") || bytes_start_with(map->data, len, "\xfe\xff");
+    for (size_t i = wide ? 2 : bytes_start_with(map->data, len, "\xef\xbb\xbf") ? 3 : 0; i < len; i++) {
+        if (wide && !bytes[i])
+            continue;
+        if (bytes[i] < ' ' && !isspace(bytes[i]))
+            return false;
+        if (char_is_digit((char)bytes[i]))
+            digits++;
+        else if (strchr("\n\r", bytes[i]))
+            lines++;
+        else if (strchr("\t ,;.", bytes[i]))
+            separators++;
+        else if (bytes[i] > '~')
+            foreign++;
+        else
+            others += !strchr("+-eE[]()\"naifNIF", bytes[i]);
+    }
+    bool has_number = digits || memmem(bytes, len, "nan", 3) || memmem(bytes, len, "inf", 3);
+    return has_number && 3 * foreign <= len - foreign && (lines || (separators && !others && !foreign));
+}
+
 static bool parse_raw(const struct mapped_file *map, struct raw_layout raw, struct tensor *tensor,
                       struct error *error) {
+    if (!raw.even_text && looks_like_text(map))
+        return error_set(error, "it is text, whose bytes are not the numbers that it spells; if it does hold "
+                                "raw elements, give --force-raw");
     if (!raw.type)
         return error_set(error,
                          "it is neither .npy nor .safetensors; for raw elements, give --dtype and --shape");

@@ -18,6 +18,7 @@ typedef VEC(struct named_tensor) named_tensor_vec;
 struct raw_layout {
     const struct dtype *type;
     const struct shape *shape;
+    bool even_text;
 };
 
 struct tensor_file {

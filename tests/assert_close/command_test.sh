@@ -149,7 +149,26 @@ test_refuses_bad_usage() {
     expect_refusal 'is the input' a.npy a.npy --json ./a.npy
     expect_refusal 'is for raw files' b.npy b.npy --shape 4,6
     expect_refusal 'a path each' a.npy a.npy --json - --image -
+    expect_refusal 'a path each' a.npy a.npy --json out --image ./out
     cmp a.npy "$reference"
+}
+
+test_text_is_not_read_as_raw_elements_unasked() {
+    local text
+    for text in '1.0\n2.0\n3.0\n' '1,2,3\n' '\xef\xbb\xbf1;2\r\n3' 'gr\xf6\xdfe,x\n1,2\n3,4\n' '\xff\xfe1\x00,\x002\x00' 'nan\n'; do
+        printf %b "$text" >a.bin
+        expect_refusal 'it is text' a.bin a.bin --dtype uint8
+        expect_status 0 assert_close a.bin a.bin --dtype uint8 --force-raw
+    done
+    printf '1,2$' >a.bin
+    expect_status 0 assert_close a.bin a.bin --dtype float32
+}
+
+test_metadata_is_any_json_and_names_steer_no_terminal() {
+    local header='{"__metadata__":{"a":"b\u0000c"},"x\u001b]\u009b":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
+    printf '%b%s1' "\\x$(printf %02x ${#header})\\0\\0\\0\\0\\0\\0\\0" "$header" >a.safetensors
+    expect_status 0 assert_close a.safetensors a.safetensors
+    expect_stdout '^x\?]\?: '
 }
 
 test_writes_json_and_an_image() {
