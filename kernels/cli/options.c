@@ -6,6 +6,7 @@
 #include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/output.h"
+#include "common/base/safe_text.h"
 #include "common/base/str.h"
 
 enum option_id {
@@ -278,7 +279,7 @@ int options_parse(const struct usage *usage, int argc, char **argv, struct optio
         status = cli_error("%s", error.message);
     if (status == OPTIONS_READY && selection.list) {
         for (size_t i = 0; i < options->suite.cases.len; i++)
-            puts(options->suite.cases.items[i].text);
+            safe_printf(stdout, "%s\n", options->suite.cases.items[i].text);
         status = EXIT_SUCCESS;
     }
     options->suite.quiet = output_is_stdout(options->json) || output_is_stdout(options->junit);

@@ -4,6 +4,7 @@
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/file.h"
+#include "common/base/safe_text.h"
 #include "common/base/str.h"
 #include "kernels/cli/commands.h"
 #include "kernels/cli/options.h"
@@ -145,7 +146,7 @@ static void print_launch(const struct traced_launch *launch, size_t number) {
     printf("launch %zu: %d tiles, %s\n", number, launch->tiles,
            launch->fault_count ? "NOT each taken once" : "each taken exactly once");
     for (size_t i = 0; i < launch->faults.len; i++)
-        printf("  %s\n", launch->faults.items[i]);
+        safe_printf(stdout, "  %s\n", launch->faults.items[i]);
     if (launch->fault_count > launch->faults.len)
         printf("  and %zu more; note that the driver drops prints when its buffer is full\n",
                launch->fault_count - launch->faults.len);

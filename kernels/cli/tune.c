@@ -3,6 +3,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
+#include "common/base/safe_text.h"
 #include "kernels/cli/commands.h"
 #include "kernels/cli/suite/report.h"
 
@@ -70,7 +71,7 @@ static bool take_winner(const struct suite *round, struct best *best) {
             winner = job;
     }
     if (held->outcome != OUTCOME_PASSED) {
-        fprintf(stderr, "%s: %s\n", job_case(round, held)->text, held->detail);
+        safe_printf(stderr, "%s: %s\n", job_case(round, held)->text, held->detail);
         best->saw_failure |= held->outcome == OUTCOME_FAILED;
         return false;
     }
@@ -106,8 +107,8 @@ static void report_best(const struct suite *suite, const char *text, const struc
                                              cli_json_string(best->tuning), "median_us", best->seconds * 1e6,
                                              "default_us", best->first_seconds * 1e6));
     if (!suite->quiet)
-        printf("%s: %.1f us, from %.1f, with %s\n", text, best->seconds * 1e6, best->first_seconds * 1e6,
-               best->tuning[0] ? best->tuning : "the defaults");
+        safe_printf(stdout, "%s: %.1f us, from %.1f, with %s\n", text, best->seconds * 1e6,
+                    best->first_seconds * 1e6, best->tuning[0] ? best->tuning : "the defaults");
 }
 
 int tune_cases(const struct options *options) {

@@ -6,6 +6,7 @@
 #include "common/base/cli.h"
 #include "common/base/embedded.h"
 #include "common/base/output.h"
+#include "common/base/safe_text.h"
 #include "kernels/cli/commands.h"
 #include "kernels/cli/options.h"
 #include "kernels/cli/repro/record.h"
@@ -150,7 +151,7 @@ static int make_repro(const struct options *options) {
         return cli_error("%s", error.message);
     struct strbuf words = {0};
     case_format(&c, &words);
-    fprintf(output_is_stdout(path) ? stderr : stdout, "%s: %s\n", path, words.data);
+    safe_printf(output_is_stdout(path) ? stderr : stdout, "%s: %s\n", path, words.data);
     if (c.graph || c.streams > 1 || c.repeat > 1)
         cli_warning("the program launches once, without the case's graph, streams or repeats");
     strbuf_release(&words);

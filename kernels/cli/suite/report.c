@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/base/safe_text.h"
 #include "common/base/str.h"
 
 enum { SHOWN_IN_FULL = 2, SHOWN_BRIEFLY = 6 };
@@ -16,22 +17,22 @@ static int first_line_length(const char *text) {
 
 static void print_title(const struct suite *suite, const struct job *job) {
     const char *tuning = job_tuning(suite, job);
-    printf(tuning[0] ? "%s  [%s]" : "%s", job_case(suite, job)->text, tuning);
+    safe_printf(stdout, tuning[0] ? "%s  [%s]" : "%s", job_case(suite, job)->text, tuning);
 }
 
 void add_rerun_command(const struct suite *suite, const struct job *job, struct strbuf *out) {
     strbuf_add_str(out, "kerf-attn check --case ");
-    strbuf_add_shell_word(out, job_case(suite, job)->text);
+    safe_add_shell_word(out, job_case(suite, job)->text);
     if (job_tuning(suite, job)[0]) {
         strbuf_add_str(out, " --tuning ");
-        strbuf_add_shell_word(out, job_tuning(suite, job));
+        safe_add_shell_word(out, job_tuning(suite, job));
     }
 }
 
 static void print_indented(const char *text) {
     while (*text) {
         int len = first_line_length(text);
-        printf("    %.*s\n", len, text);
+        safe_printf(stdout, "    %.*s\n", len, text);
         text += len + (text[len] == '\n');
     }
 }
@@ -45,7 +46,7 @@ static void report_failure(const struct suite *suite, const struct job *job) {
     fputs("FAIL ", stdout);
     print_title(suite, job);
     if (earlier >= SHOWN_IN_FULL && !suite->verbose) {
-        printf(": %.*s\n", first_line_length(job->detail), job->detail);
+        safe_printf(stdout, ": %.*s\n", first_line_length(job->detail), job->detail);
         return;
     }
     struct strbuf command = {0};
@@ -54,7 +55,7 @@ static void report_failure(const struct suite *suite, const struct job *job) {
     print_indented(job->detail);
     if (job->kernel[0])
         printf("    kernel: %s\n", job->kernel);
-    printf("    rerun: %s\n", command.data);
+    safe_printf(stdout, "    rerun: %s\n", command.data);
     strbuf_release(&command);
 }
 
@@ -67,7 +68,7 @@ void report_checked_job(const struct suite *suite, const struct job *job) {
         if (job->outcome == OUTCOME_PASSED)
             printf(": %.2f of the bound, %s\n", job->error_share, job->kernel);
         else
-            printf(": %.*s\n", first_line_length(job->detail), job->detail);
+            safe_printf(stdout, ": %.*s\n", first_line_length(job->detail), job->detail);
     }
 }
 
@@ -116,7 +117,7 @@ static void add_mean(const struct suite *suite, size_t first_case, size_t end_ca
     printf("%10.1f %10s %8.1f %7.0f %8s %-5s  geometric mean of %.0f%s%s", exp(time / count) * 1e6, "",
            exp(flops / count) * 1e-12, exp(bytes / count) * 1e-9, "", "", count, table[0] ? " in " : "",
            table);
-    printf(name[0] ? "  [%s]\n" : "\n", name);
+    safe_printf(stdout, name[0] ? "  [%s]\n" : "\n", name);
 }
 
 void report_means(const struct suite *suite) {
@@ -139,8 +140,8 @@ void report_obstacles(const struct suite *suite, FILE *stream) {
         while (!same_reason(first, job))
             first++;
         if (first == job && job->outcome != OUTCOME_PENDING)
-            fprintf(stream, "%s \"%s\": %s\n", job->outcome == OUTCOME_FAILED ? "failed" : "skipped",
-                    job_case(suite, job)->text, job->detail);
+            safe_printf(stream, "%s \"%s\": %s\n", job->outcome == OUTCOME_FAILED ? "failed" : "skipped",
+                        job_case(suite, job)->text, job->detail);
     }
 }
 
@@ -159,11 +160,12 @@ static void print_group(const struct suite *suite, const struct job *job) {
     if (failed) {
         const char *tuning = job_tuning(suite, job);
         printf("%5zu of %zu failed: %s", members, total, job->kernel[0] ? job->kernel : "(no kernel)");
-        printf(tuning[0] ? "  [%s]\n" : "\n", tuning);
+        safe_printf(stdout, tuning[0] ? "  [%s]\n" : "\n", tuning);
         return;
     }
-    printf("%5zu %s: %.*s (as in ", members, job->outcome == OUTCOME_SKIPPED ? "skipped" : "not run",
-           first_line_length(job->detail), job->detail);
+    safe_printf(stdout, "%5zu %s: %.*s (as in ", members,
+                job->outcome == OUTCOME_SKIPPED ? "skipped" : "not run", first_line_length(job->detail),
+                job->detail);
     print_title(suite, job);
     puts(")");
 }
