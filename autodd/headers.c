@@ -1,13 +1,13 @@
 #include "autodd/headers.h"
 
+#include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/cuda/finish.h"
-#include "autodd/search/proposal.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 
-enum { MAX_HEADERS = 2000, MAX_FOLDS = 64 };
+enum { MAX_HEADERS = 2000 };
 
 struct gathering {
     struct candidate *files;
@@ -66,13 +66,13 @@ static void add_header(struct gathering *gathering, const char *path) {
             return;
     struct strbuf text = {0};
     if (file_read(path, &text, NULL) && source_check(strbuf_text(&text), text.len, NULL))
-        candidate_add_file(gathering->files, path, strbuf_text(&text), text.len);
+        candidate_add_file(gathering->files, &cuda_language, path, strbuf_text(&text), text.len);
     strbuf_release(&text);
 }
 
 static struct candidate *gather(struct candidate *candidate, const struct command *command) {
     struct gathering gathering = {
-        .files = candidate_create(candidate->language),
+        .files = candidate_create(),
         // Libraries are often kept inside a project.
         .library =
             regex_compile("^(cutlass|cute|thrust|cub|cuda|nv|Eigen|boost|torch|ATen|c10|pybind11)/", NULL),
@@ -107,26 +107,11 @@ static struct candidate *gather(struct candidate *candidate, const struct comman
 }
 
 struct candidate *headers_fold_own(struct candidate *candidate, const struct command *command,
-                                   struct proposer *proposer, size_t *tokens) {
-    const struct pass *pass = pass_named("fold-headers", candidate->language);
+                                   size_t *tokens) {
     struct candidate *files = gather(candidate, command), *folded = NULL;
-    if (pass && files->files.len > 1) {
+    if (files->files.len > 1) {
         *tokens = files->tokens;
-        for (int round = 0; round < MAX_FOLDS && files->files.len > 1; round++) {
-            struct edit_list list = {0};
-            proposer_propose_pass(proposer, files, pass, &list);
-            edit_set all = {0};
-            for (size_t i = 0; i < list.edits.len; i++)
-                vec_push(&all, &list.edits.items[i]);
-            struct candidate *next = candidate_apply(files, all.items, all.len, NULL);
-            candidate_release(files);
-            files = next;
-            vec_release(&all);
-            edit_list_release(&list);
-        }
-        // Whatever could not be folded is still found where it was.
-        folded = candidate_create(candidate->language);
-        candidate_share_file(folded, files->files.items[0]);
+        folded = candidate_fold_headers(files);
     }
     candidate_release(files);
     return folded;
@@ -158,13 +143,12 @@ static char *preprocess_directly(struct oracle *oracle, struct observation *run)
 
 struct candidate *headers_expand_all(const struct candidate *candidate, struct oracle *oracle,
                                      struct error *error) {
-    const struct source *file = candidate->files.items[0];
     struct observation run = {0};
     struct strbuf text = {0};
     struct candidate *expanded = NULL;
     char *output = NULL;
     error_set(error, "the preprocessor failed");
-    if (oracle_stage(oracle, &oracle->workers[0], &(struct test){.text = file->text, .len = file->len}))
+    if (oracle_stage(oracle, &oracle->workers[0], &(struct test){.candidate = candidate}))
         output = oracle->command.kind == COMMAND_NVCC ? preprocess_with_nvcc(oracle, &run, error)
                                                       : preprocess_directly(oracle, &run);
     if (output && observation_succeeded(&run) && file_read(output, &text, error) &&

@@ -36,7 +36,8 @@ static const char help[] =
     "      --no-shortcuts        run the whole command for every test\n"
     "\n"
     "How far to go:\n"
-    "      --standalone          also inline and reduce library headers\n"
+    "      --language NAME       read FILE as this language (default: by its extension)\n"
+    "      --standalone           also inline and reduce library headers\n"
     "      --to-ptx              go on to reduce the PTX of a ptxas failure\n"
     "      --keep-flags          do not look for flags that the failure does without\n"
     "      --no-libclang         use only the passes that need no parser\n"
@@ -192,6 +193,7 @@ static int read_options(struct options *options, int argc, char **argv, const ch
         {"atol", .number = &failure->tolerance.atol, .zero_too = true},
         {"valid-with", .text = &failure->valid_with},
         {"samples", .count = &failure->samples, .most = MAX_SAMPLES},
+        {"language", .text = &options->language},
         {"project", 'p', .text = &options->project},
         {"nvrtc", .flag = &options->nvrtc},
         {"backend", .text = backend},

@@ -4,7 +4,7 @@
 #include "autodd/testers/local/oracle.h"
 
 struct options {
-    const char *input, *output, *json, *report, *project, *test_script;
+    const char *input, *output, *json, *report, *project, *test_script, *language;
     struct strlist after_dashes; // a command, or flags
     struct failure_spec failure;
     int jobs;

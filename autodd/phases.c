@@ -1,7 +1,7 @@
 #include "autodd/phases.h"
 
 #include "autodd/headers.h"
-#include "autodd/languages/cuda/finish.h"
+#include "autodd/languages/cuda/cuda.h"
 #include "autodd/search/ledger.h"
 #include "common/base/alloc.h"
 
@@ -11,8 +11,8 @@
 
 static void fold_own_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
-    struct candidate *folded = headers_fold_own(search->current.candidate, &reduction->oracle.command,
-                                                search->proposer, &reduction->task->tokens);
+    struct candidate *folded =
+        headers_fold_own(search->current.candidate, &reduction->oracle.command, &reduction->task->tokens);
     if (folded && !search_adopt(search, folded, true) && search->state == SEARCH_GOING)
         ledger_note(search, "note: the failure goes away when its headers are folded into the file, so they "
                             "stay as they are");
@@ -21,7 +21,7 @@ static void fold_own_headers(struct reduction *reduction) {
 static bool try_expanding(struct reduction *reduction, struct error *why) {
     struct search *search = &reduction->search;
     bool confirmed = false;
-    if (!search_confirm(search, &confirmed) || !hash_of_includes(search->current.candidate))
+    if (!search_confirm(search, &confirmed) || !search->current.candidate->imports.hash)
         return true;
     search->activity = "inlining headers";
     struct candidate *expanded = headers_expand_all(search->current.candidate, &reduction->oracle, why);
@@ -44,8 +44,7 @@ static bool expand_library_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
     struct error why;
     if (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_EXPANDING}) ||
-        !hash_of_includes(search->current.candidate) ||
-        !search_run(search, (struct goal){.only_pass = "includes"}))
+        !search->current.candidate->imports.hash || !search_run(search, (struct goal){.only = ROLE_IMPORTS}))
         return false;
     // What stood in the way may be gone once the file is as small as it gets.
     if (!try_expanding(reduction, &why) && search_run(search, (struct goal){0}) &&
@@ -59,14 +58,14 @@ static void tidy_up(struct reduction *reduction) {
     const char *message =
         reduction->oracle.signature.pattern ? reduction->oracle.signature.pattern : reduction->signature;
     search->activity = "tidying";
-    struct candidate *renamed = candidate_rename(search->current.candidate, message);
-    bool both = search_adopt(search, candidate_format(renamed), false);
+    struct candidate *renamed = proposer_rename(search->proposer, search->current.candidate, message);
+    bool both = search_adopt(search, proposer_format(search->proposer, renamed), false);
     if (both) {
         candidate_release(renamed);
         return;
     }
     if (!search_adopt(search, renamed, false))
-        search_adopt(search, candidate_format(search->current.candidate), false);
+        search_adopt(search, proposer_format(search->proposer, search->current.candidate), false);
 }
 
 // Comes last, so that the result fails under the user's own flags too.
@@ -74,13 +73,13 @@ static void minimise_flags(struct reduction *reduction) {
     struct search *search = &reduction->search;
     struct strlist flags = {0};
     command_removable_flags(&reduction->oracle.command, &flags);
-    struct candidate *candidate = candidate_create(search->current.candidate->language);
+    struct candidate *candidate = candidate_create();
     candidate_share_file(candidate, search->current.candidate->files.items[0]);
     for (size_t i = 0; i < flags.len; i++)
         candidate_add_arg(candidate, flags.items[i]);
     if (flags.len) {
         search_assume(search, candidate);
-        search_run(search, (struct goal){.only_pass = "arguments", .own_flags = true});
+        search_run(search, (struct goal){.only = ROLE_FLAGS, .own_flags = true});
     }
     if (search->confirmed.candidate->args.len < flags.len && search->goal.own_flags) {
         command_release(&reduction->command);
@@ -93,7 +92,7 @@ static void minimise_flags(struct reduction *reduction) {
 
 void phases_run(struct reduction *reduction, bool resumed) {
     struct search *search = &reduction->search;
-    bool is_cuda = search->current.candidate->language == LANGUAGE_CUDA;
+    bool is_cuda = reduction->task->language == &cuda_language;
     if (is_cuda && !resumed)
         fold_own_headers(reduction);
     if (search->current.candidate == reduction->task->candidate)
@@ -105,8 +104,8 @@ void phases_run(struct reduction *reduction, bool resumed) {
             return;
         tidy_up(reduction);
         // Includes may be there only to make up for the implicit headers that a shortcut left out.
-        if (search->current.level > 1 && hash_of_includes(search->current.candidate) &&
-            !search_run(search, (struct goal){.only_pass = "includes", .full_headers = true}))
+        if (search->current.level > 1 && search->current.candidate->imports.hash &&
+            !search_run(search, (struct goal){.only = ROLE_IMPORTS, .full_headers = true}))
             return;
         if (!search_confirm(search, &confirmed))
             return;

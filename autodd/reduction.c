@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "autodd/model/preamble.h"
 #include "autodd/phases.h"
 #include "autodd/result.h"
 #include "autodd/search/ledger.h"
@@ -20,10 +21,10 @@ enum { SHOWN_OUTPUT_LINES = 12 };
 
 static bool write_output(struct reduction *reduction, struct candidate *candidate, const char *preamble,
                          struct error *error) {
-    struct strbuf text = {0};
-    compose_result(candidate, preamble, &text);
-    bool ok = file_write_atomic(reduction->task->output, text.data, text.len, error);
-    strbuf_release(&text);
+    struct candidate *result = candidate_with_preamble(candidate, preamble);
+    const struct source *file = result->files.items[0];
+    bool ok = file_write_atomic(reduction->task->output, file->text, file->len, error);
+    candidate_release(result);
     if (ok) {
         candidate_retain(candidate);
         candidate_release(reduction->saved);
@@ -66,11 +67,11 @@ static void show_output(const struct strbuf *output) {
 // Until something better is known, the input itself is the result, so that one is there whenever we die.
 static int calibrate(struct reduction *reduction, struct findings *findings) {
     struct task *task = reduction->task;
-    const struct source *file = task->candidate->files.items[0];
+
     bool is_new = !file_exists(task->output);
     if (is_new && !write_output(reduction, task->candidate, NULL, &findings->error))
         return cli_error("%s", findings->error.message);
-    enum calibration outcome = oracle_calibrate(&reduction->oracle, file->text, file->len, findings);
+    enum calibration outcome = oracle_calibrate(&reduction->oracle, task->candidate, findings);
     if (outcome == CALIBRATED)
         return EXIT_REDUCED;
     if (is_new)
@@ -96,12 +97,13 @@ static void start_search(struct reduction *reduction, const struct findings *fin
     reduction->identity = XXH3_64bits_withSeed(file->text, file->len, XXH3_64bits(text.data, text.len));
     strbuf_release(&text);
 
-    search_init(search, &reduction->oracle, reduction->task->candidate, &findings->output);
+    search_init(search, &reduction->oracle, reduction->task->candidate, &reduction->task->setup,
+                &findings->output);
     reduction->searching = true;
     search->preamble = reduction->preamble;
     search->started = reduction->started;
     search->trace = options->trace;
-    search->without_facts = options->no_libclang || reduction->task->candidate->language == LANGUAGE_PTX;
+    search->without_facts = options->no_libclang;
     search->progress = &reduction->progress;
     search->save = save_progress;
     search->context = reduction;
@@ -112,10 +114,8 @@ static void start_search(struct reduction *reduction, const struct findings *fin
 }
 
 static struct candidate *candidate_like_input(const struct reduction *reduction, const struct strbuf *text) {
-    const struct candidate *input = reduction->task->candidate;
-    struct candidate *candidate = candidate_create(input->language);
-    candidate_add_file(candidate, input->files.items[0]->name, strbuf_text(text), text->len);
-    return candidate;
+    const struct source *input = reduction->task->candidate->files.items[0];
+    return candidate_of_text(input->language, input->name, strbuf_text(text), text->len);
 }
 
 // The output of the run that is resumed may be smaller than its state, and is then still the one to beat.
@@ -222,9 +222,9 @@ const struct nvcc_step *reduction_make_ptx(struct reduction *reduction, struct s
         error_set(error, "the failure is not in ptxas");
         return NULL;
     }
-    const struct source *file = reduction->saved->files.items[0];
+
     struct observation run = {0};
-    if (oracle_stage(oracle, worker, &(struct test){.text = file->text, .len = file->len}))
+    if (oracle_stage(oracle, worker, &(struct test){.candidate = reduction->saved}))
         replay_run(&oracle->replay, worker, steps - 1, &run);
     observation_release(&run);
     char *path =

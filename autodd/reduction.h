@@ -10,6 +10,7 @@ struct reduction {
     const struct options *options;
     struct task *task;
     struct oracle oracle;
+
     struct search search;
     struct progress progress;
     bool searching; // `search` is initialised

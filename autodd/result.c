@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "autodd/model/preamble.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
@@ -11,7 +12,7 @@
 #include "common/toolchain/cuda.h"
 #include "common/toolchain/nvrtc.h"
 
-#define PREAMBLE_START "// Reduced by autodd "
+#define PREAMBLE_START "Reduced by autodd "
 
 enum { SHOWN_TOKENS = 400, REPORTED_OUTPUT_BYTES = 6000 };
 
@@ -51,8 +52,8 @@ char *result_toolchain(const struct command *command) {
 }
 
 // Whatever the text holds, it must not end the comment or splice the next line into it.
-static void add_comment_line(struct strbuf *out, const char *label, const char *text) {
-    strbuf_addf(out, "// %s: ", label);
+static void add_comment_line(struct strbuf *out, const char *comment, const char *label, const char *text) {
+    strbuf_addf(out, "%s %s: ", comment, label);
     for (const char *at = text; *at; at++)
         strbuf_add_char(out, (unsigned char)*at < ' ' ? ' ' : *at);
     while (out->data[out->len - 1] == ' ')
@@ -77,25 +78,33 @@ static char *describe_command(const struct reduction *reduction) {
 }
 
 char *result_preamble(const struct reduction *reduction) {
+    const char *comment = reduction->task->language->comment;
+    if (!comment)
+        return NULL;
     struct strbuf out = {0};
     char *command = describe_command(reduction);
-    strbuf_add_str(&out, PREAMBLE_START KERF_VERSION "\n");
-    add_comment_line(&out, "Command", command);
-    add_comment_line(&out, "Toolchain", reduction->toolchain);
-    add_comment_line(&out, "Failure", reduction->signature);
+    strbuf_addf(&out, "%s " PREAMBLE_START KERF_VERSION "\n", comment);
+    add_comment_line(&out, comment, "Command", command);
+    add_comment_line(&out, comment, "Toolchain", reduction->toolchain);
+    add_comment_line(&out, comment, "Failure", reduction->signature);
     free(command);
     return strbuf_detach(&out);
 }
 
-size_t result_preamble_length(const char *text) {
-    static const char *const starts[] = {PREAMBLE_START, "// Command:", "// Toolchain:", "// Failure:"};
-    const char *at = text;
+void preamble_strip(struct strbuf *text, const struct language *language) {
+    static const char *const starts[] = {PREAMBLE_START, "Command:", "Toolchain:", "Failure:"};
+    if (!language->comment || !text->len)
+        return;
+    char *start = text->data + preamble_offset(text->data), *at = start;
+    size_t mark = strlen(language->comment);
     for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        if (!str_starts_with(at, starts[i]) || !strchr(at, '\n'))
-            return 0;
+        if (!str_starts_with(at, language->comment) || at[mark] != ' ' ||
+            !str_starts_with(at + mark + 1, starts[i]) || !strchr(at, '\n'))
+            return;
         at = strchr(at, '\n') + 1;
     }
-    return (size_t)(at - text);
+    memmove(start, at, text->len - (size_t)(at - text->data));
+    strbuf_set_len(text, text->len - (size_t)(at - start));
 }
 
 double result_seconds(const struct reduction *reduction) {
@@ -124,11 +133,11 @@ void result_print_summary(const struct reduction *reduction, FILE *stream) {
 
 static json_t *passes_json(const struct search *search) {
     json_t *passes = json_array();
-    for (size_t i = 0; i < pass_count; i++) {
-        const struct pass_record *record = &search->beliefs.passes[i];
+    for (size_t i = 0; i < search->beliefs.passes.count; i++) {
+        const struct pass_record *record = beliefs_record_at(&search->beliefs, i);
         if (record->tests)
             json_array_append_new(passes,
-                                  json_pack("{s:s, s:I, s:I, s:I, s:f}", "name", pass_table[i].name, "tests",
+                                  json_pack("{s:s, s:I, s:I, s:I, s:f}", "name", record->pass->name, "tests",
                                             (json_int_t)record->tests, "successes",
                                             (json_int_t)record->successes, "tokens_removed",
                                             (json_int_t)record->tokens_removed, "seconds", record->seconds));
@@ -196,14 +205,13 @@ void result_add_report(const struct reduction *reduction, struct strbuf *markdow
     char *versions = xformat("%s\n%s %s %s\nautodd " KERF_VERSION, reduction->toolchain, system.sysname,
                              system.release, system.machine);
     strbuf_addf(markdown, "%s# A failure of %s, in %zu tokens of %s\n", markdown->len ? "\n" : "",
-                tool[0] ? tool : "a command", result->tokens,
-                result->language == LANGUAGE_PTX ? "PTX" : "CUDA");
+                tool[0] ? tool : "a command", result->tokens, reduction->task->language->title);
     add_section(markdown, "Failure", "text", reduction->signature, strlen(reduction->signature));
     if (reduction->oracle.rate < 1)
         strbuf_addf(markdown, "\nThe original file fails in about %.0f%% of runs.\n",
                     100 * reduction->oracle.rate);
-    add_section(markdown, "Source", result->language == LANGUAGE_PTX ? "text" : "cuda",
-                result->files.items[0]->text, result->files.items[0]->len);
+    add_section(markdown, "Source", reduction->task->language->name, result->files.items[0]->text,
+                result->files.items[0]->len);
     add_section(markdown, "Command", "sh", command, strlen(command));
     if (output->len)
         add_section(markdown, "Output", "text", output->data,

@@ -7,10 +7,10 @@
 
 // The versions of the tools behind a command, on one line.
 char *result_toolchain(const struct command *command);
-// The comment that a result starts with.
+// The comment that a result starts with. NULL if its language has none.
 char *result_preamble(const struct reduction *reduction);
-// The length of such a comment at the start of `text`, or 0.
-size_t result_preamble_length(const char *text);
+// Takes such a comment off a text.
+void preamble_strip(struct strbuf *text, const struct language *language);
 
 // Including those of the runs that this one resumed.
 double result_seconds(const struct reduction *reduction);

@@ -3,10 +3,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/cuda/finish.h"
+#include "autodd/languages/ptx/ptx.h"
+#include "autodd/languages/table.h"
 #include "autodd/result.h"
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
+#include "common/base/cli.h"
 #include "common/base/file.h"
 #include "common/base/output.h"
 #include "common/base/path.h"
@@ -49,7 +53,20 @@ static bool command_from_script(struct command *command, const char *script, str
     return access(path, X_OK) == 0 || error_set(error, "the test %s is not executable: try chmod +x", script);
 }
 
-static bool choose_command(struct task *task, const struct options *options, const char *ptx,
+static bool command_as_usual(struct task *task, const struct strlist *flags, struct error *error) {
+    const struct language *language = task->language;
+    if (!language->usual_command)
+        return error_set(error, "give the command that fails after --, since %s has no usual one",
+                         language->title);
+    struct strlist words = {0};
+    strlist_split_shell(&words, language->usual_command, NULL);
+    strlist_add_all(&words, flags);
+    bool ok = command_from_words(&task->command, &words, task->input, error);
+    strlist_release(&words);
+    return ok;
+}
+
+static bool choose_command(struct task *task, const struct options *options, const char *text,
                            struct error *error) {
     const struct strlist *words = &options->after_dashes;
     if (options->test_script)
@@ -63,14 +80,18 @@ static bool choose_command(struct task *task, const struct options *options, con
     }
     if (words->len && words->items[0][0] != '-')
         return command_from_words(&task->command, words, task->input, error);
-    return command_from_flags(&task->command, words, ptx, options->failure.run, error);
+    bool is_ptx = task->language == &ptx_language;
+    if (task->language && task->language != &cuda_language && !is_ptx)
+        return command_as_usual(task, words, error);
+    return command_from_flags(&task->command, words, is_ptx ? text : NULL, options->failure.run, error);
 }
 
-static bool check_features(struct task *task, const struct options *options, bool is_ptx,
-                           struct error *error) {
-    if (is_ptx && (options->standalone || options->to_ptx || options->failure.run || options->nvrtc))
+static bool check_features(struct task *task, const struct options *options, struct error *error) {
+    if (task->language != &cuda_language &&
+        (options->standalone || options->to_ptx || options->failure.run || options->nvrtc))
         return error_set(error,
-                         "--standalone, --to-ptx, --run and --nvrtc are for CUDA source, and this is PTX");
+                         "--standalone, --to-ptx, --run and --nvrtc are for CUDA source, and this is %s",
+                         task->language->title);
     if (options->to_ptx && task->command.kind != COMMAND_NVCC)
         return error_set(error, "--to-ptx needs a command that starts with nvcc");
     if (!command_is_compiler(&task->command) && (options->standalone || options->failure.run))
@@ -80,17 +101,25 @@ static bool check_features(struct task *task, const struct options *options, boo
     return !command_is_compiler(&task->command) || compile_command_expand(&task->command.words, ".", error);
 }
 
-static struct candidate *single_file(enum language language, const char *path, const char *text, size_t len) {
-    struct candidate *candidate = candidate_create(language);
-    candidate_add_file(candidate, path, text, len);
-    return candidate;
+static void set_up_language(struct task *task, const struct options *options) {
+    task->setup.runs = options->failure.run;
+    if (task->command.kind == COMMAND_NVRTC)
+        strlist_add(&task->setup.command, "nvcc");
+    command_flatten(&task->command, &task->setup.command);
 }
 
-static void set_candidate(struct task *task, const struct strbuf *text, bool is_ptx, bool preprocessed) {
-    size_t skipped = result_preamble_length(strbuf_text(text));
+static void set_candidate(struct task *task, struct strbuf *text, bool preprocessed) {
+    const struct language *language = task->language;
+    struct error why;
+    if (language->parses && !language->parses(&task->setup, strbuf_text(text), text->len, &why)) {
+        cli_warning("%s does not parse as %s, so it is reduced as text: %s", task->name, language->title,
+                    why.message);
+        task->language = language_of_last_resort;
+    }
+    preamble_strip(text, language);
     char *real = realpath(task->input, NULL);
-    task->candidate = single_file(is_ptx ? LANGUAGE_PTX : LANGUAGE_CUDA, real ? real : task->input,
-                                  strbuf_text(text) + skipped, text->len - skipped);
+    task->candidate =
+        candidate_of_text(task->language, real ? real : task->input, strbuf_text(text), text->len);
     task->tokens = task->candidate->tokens;
     free(real);
     if (preprocessed) {
@@ -103,12 +132,16 @@ static void set_candidate(struct task *task, const struct strbuf *text, bool is_
 bool task_load(struct task *task, const struct options *options, struct error *error) {
     *task = (struct task){.input = path_absolute(options->input)};
     const char *extension = path_extension(options->input);
-    bool is_ptx = str_equal(extension, ".ptx");
+    task->language =
+        options->language ? language_named(options->language, error) : language_of_path(options->input);
     char *here = path_absolute(".");
     struct strbuf text = {0};
-    bool ok = read_source(options->input, &text, error) &&
-              choose_command(task, options, is_ptx ? strbuf_text(&text) : NULL, error) &&
-              check_features(task, options, is_ptx, error);
+    bool ok = (task->language || !options->language) && read_source(options->input, &text, error) &&
+              choose_command(task, options, strbuf_text(&text), error);
+    if (!task->language)
+        task->language =
+            command_is_compiler(&task->command) || options->nvrtc ? &cuda_language : language_of_last_resort;
+    ok = ok && check_features(task, options, error);
     if (ok) {
         // nvcc would take a .ii file for host code, and cannot compile its own implicit headers twice.
         bool preprocessed = str_equal(extension, ".ii") && task->command.kind == COMMAND_NVCC;
@@ -117,7 +150,8 @@ bool task_load(struct task *task, const struct options *options, struct error *e
         task->shown_output =
             options->output ? xstrdup(options->output) : with_extension(options->input, ".min", extension);
         task->output = path_join(here, task->shown_output);
-        set_candidate(task, &text, is_ptx, preprocessed);
+        set_up_language(task, options);
+        set_candidate(task, &text, preprocessed);
         ok = claim_input(task->input, error) && claim_output(task->output, "the result", error);
     }
     struct stat status;
@@ -138,8 +172,9 @@ void task_for_ptx(struct task *task, const struct task *source, const struct str
         .output = with_extension(source->output, "", ".ptx"),
         .shown_output = with_extension(source->shown_output, "", ".ptx"),
         .command.kind = COMMAND_COMPILER,
+        .language = &ptx_language,
     };
-    task->candidate = single_file(LANGUAGE_PTX, task->name, strbuf_text(ptx), ptx->len);
+    task->candidate = candidate_of_text(&ptx_language, task->name, strbuf_text(ptx), ptx->len);
     task->tokens = task->candidate->tokens;
     struct strlist flags = {0};
     for (size_t i = 1; i < ptxas->argv.len; i++) {
@@ -169,4 +204,5 @@ void task_release(struct task *task) {
     free(task->shown_output);
     candidate_release(task->candidate);
     command_release(&task->command);
+    strlist_release(&task->setup.command);
 }

@@ -1,7 +1,7 @@
 // One file to reduce, with its command: what the options come to once the files that they name are read.
 #pragma once
 
-#include "autodd/model/candidate.h"
+#include "autodd/model/language.h"
 #include "autodd/options.h"
 
 struct task {
@@ -12,6 +12,8 @@ struct task {
     struct candidate *candidate;
     size_t tokens; // of the input and its own headers
     struct command command;
+    const struct language *language;
+    struct language_setup setup;
 };
 
 // With --project, changes to the folder of the file's command. Release the task either way.

@@ -3,7 +3,10 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "autodd/model/language.h"
 #include "common/base/alloc.h"
+#include "common/base/number_map.h"
+#include "common/syntax/lexer.h"
 
 static bool nests_too_deeply(const char *text, size_t len) {
     struct lexer lexer = {.language = LANGUAGE_CUDA, .at = text, .end = text + len};
@@ -54,10 +57,10 @@ static void source_release(struct source *source) {
     free(source);
 }
 
-struct candidate *candidate_create(enum language language) {
+struct candidate *candidate_create(void) {
     struct candidate *candidate = xcalloc(1, sizeof *candidate);
     candidate->references = 1;
-    candidate->language = language;
+
     return candidate;
 }
 
@@ -67,11 +70,16 @@ void candidate_share_file(struct candidate *candidate, struct source *source) {
     candidate->tokens += source->tokens;
     candidate->cost.tokens += source->tokens;
     candidate->cost.bytes += source->len;
+    candidate->imports.count += source->imports.count;
+    if (source->imports.count)
+        candidate->imports.hash = mix_numbers(candidate->imports.hash, source->imports.hash);
     candidate->hash = XXH3_64bits_withSeed(&source->hash, sizeof source->hash, candidate->hash);
 }
 
-void candidate_add_file(struct candidate *candidate, const char *name, const char *text, size_t len) {
+void candidate_add_file(struct candidate *candidate, const struct language *language, const char *name,
+                        const char *text, size_t len) {
     struct source *source = xcalloc(1, sizeof *source);
+    source->language = language;
     source->name = xstrdup(name);
     source->text = xmemdup(len ? text : "", len);
     source->len = len;
@@ -79,7 +87,9 @@ void candidate_add_file(struct candidate *candidate, const char *name, const cha
     for (char *cr = source->text; (cr = memchr(cr, '\r', len - (size_t)(cr - source->text))); cr++)
         if (cr[1] != '\n')
             *cr = '\n';
-    source->tokens = count_tokens(source->text, len);
+    source->tokens = language->count_tokens(source->text, len);
+    if (language->imports)
+        source->imports = language->imports(source->text, len);
     source->hash = XXH3_64bits_withSeed(source->text, len, XXH3_64bits(name, strlen(name)));
     vec_push(&source->origins, (struct origin_run){0, source->hash});
     candidate_share_file(candidate, source);
@@ -90,6 +100,13 @@ void candidate_add_arg(struct candidate *candidate, const char *arg) {
     candidate->cost.tokens++;
     candidate->cost.bytes += strlen(arg);
     candidate->hash = XXH3_64bits_withSeed(arg, strlen(arg), candidate->hash);
+}
+
+struct candidate *candidate_of_text(const struct language *language, const char *name, const char *text,
+                                    size_t len) {
+    struct candidate *candidate = candidate_create();
+    candidate_add_file(candidate, language, name, text, len);
+    return candidate;
 }
 
 struct candidate *candidate_retain(struct candidate *candidate) {

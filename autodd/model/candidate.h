@@ -7,12 +7,11 @@
 
 #include "common/base/strlist.h"
 #include "common/base/vec.h"
-#include "common/syntax/lexer.h"
 
 // The limits on input. Passes recurse over brackets and index text with 32 bits.
 enum { SOURCE_MAX_BYTES = 256 << 20, SOURCE_MAX_NESTING = 1000 };
 
-// Tokens as count_tokens() counts them, a flag counting as one; then bytes.
+// Tokens as their languages count them, a flag counting as one; then bytes.
 struct cost {
     size_t tokens, bytes;
 };
@@ -29,23 +28,31 @@ struct origin_run {
     uint64_t origin;
 };
 
+// The includes or imports of a text. Without any, the hash is 0 too.
+struct imports {
+    size_t count;
+    uint64_t hash;
+};
+
 struct source {
     atomic_int references;
+    const struct language *language;
     char *name;
     char *text; // followed by a NUL
     size_t len, tokens;
     uint64_t hash;
+    struct imports imports;
     VEC(struct origin_run) origins;
 };
 
 struct candidate {
     atomic_int references;
-    enum language language;
-    VEC(struct source *) files; // the main file, then the headers that may be edited
+    VEC(struct source *) files; // the same names in the same order throughout a reduction
     struct strlist args;        // only flags that may be removed, each followed by its separate value if any
     struct cost cost;
     size_t tokens; // in the files alone: the size to report
     uint64_t hash; // of names, texts and flags
+    struct imports imports;
 };
 
 // Refuses text that is binary, too long or too deeply nested. Check input with it before adding it.
@@ -53,11 +60,16 @@ bool source_check(const char *text, size_t len, struct error *error);
 uint64_t source_origin(const struct source *source, uint32_t offset);
 
 // Build a candidate with these before sharing it. Names are paths in any one style, absolute or relative.
-struct candidate *candidate_create(enum language language);
-void candidate_add_file(struct candidate *candidate, const char *name, const char *text, size_t len);
+struct candidate *candidate_create(void);
+void candidate_add_file(struct candidate *candidate, const struct language *language, const char *name,
+                        const char *text, size_t len);
 void candidate_add_arg(struct candidate *candidate, const char *arg);
 // Shares a file of another candidate.
 void candidate_share_file(struct candidate *candidate, struct source *source);
+
+// A candidate of one file.
+struct candidate *candidate_of_text(const struct language *language, const char *name, const char *text,
+                                    size_t len);
 
 struct candidate *candidate_retain(struct candidate *candidate);
 void candidate_release(struct candidate *candidate); // accepts NULL

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "common/base/alloc.h"
+#include "common/syntax/lexer.h"
 
 struct change {
     const struct replacement *replacement;
@@ -152,7 +153,7 @@ static void rebuild(struct candidate *result, const struct source *old, const st
             drop_emptied_line(&splice);
     }
     copy_until(&splice, (uint32_t)old->len);
-    candidate_add_file(result, old->name, splice.text.data, splice.text.len);
+    candidate_add_file(result, old->language, old->name, splice.text.data, splice.text.len);
     struct source *source = vec_last(&result->files);
     if (splice.origins.len)
         source->origins.len = 0;
@@ -178,21 +179,19 @@ static change_vec sorted_changes(const struct candidate *base, const struct edit
     return changes;
 }
 
-// `dropped` has a place for each file, and then for each flag.
-static void mark_dropped(const struct edit *edit, size_t files, bool *dropped) {
+static void mark_dropped_args(const struct edit *edit, bool *dropped) {
     for (uint32_t i = 0; i < edit->count; i++) {
         const struct replacement *replacement = &edit->replacements[i];
-        if (replacement->kind == REPLACE_DROP_FILE)
-            dropped[replacement->file] = true;
+
         for (uint32_t arg = replacement->start;
              replacement->kind == REPLACE_DROP_ARGS && arg < replacement->end;)
-            dropped[files + arg++] = true;
+            dropped[arg++] = true;
     }
 }
 
 struct candidate *candidate_apply(const struct candidate *base, const struct edit *const *edits, size_t count,
                                   bool *applied) {
-    bool *taken = xmalloc(count + 1), *dropped = xcalloc(base->files.len + base->args.len + 1, 1);
+    bool *taken = xmalloc(count + 1), *dropped = xcalloc(base->args.len + 1, 1);
     memset(taken, true, count);
     change_vec changes = sorted_changes(base, edits, count);
     reject_clashes(&changes, taken);
@@ -202,22 +201,21 @@ struct candidate *candidate_apply(const struct candidate *base, const struct edi
             changes.items[kept++] = changes.items[i];
     for (size_t i = 0; i < count; i++)
         if (taken[i])
-            mark_dropped(edits[i], base->files.len, dropped);
+            mark_dropped_args(edits[i], dropped);
 
-    struct candidate *result = candidate_create(base->language);
+    struct candidate *result = candidate_create();
     for (size_t file = 0, next = 0; file < base->files.len; file++) {
         size_t first = next;
         while (next < kept && changes.items[next].replacement->file == file)
             next++;
-        if (dropped[file])
-            continue;
+
         if (next == first)
             candidate_share_file(result, base->files.items[file]);
         else
             rebuild(result, base->files.items[file], changes.items + first, next - first);
     }
     for (size_t i = 0; i < base->args.len; i++)
-        if (!dropped[base->files.len + i])
+        if (!dropped[i])
             candidate_add_arg(result, base->args.items[i]);
 
     if (applied)

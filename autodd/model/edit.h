@@ -2,12 +2,13 @@
 #pragma once
 
 #include "autodd/model/candidate.h"
+#include "autodd/model/pass.h"
 #include "common/base/arena.h"
 
 enum replacement_kind {
     REPLACE_TEXT,      // bytes [start, end) of a file become `text`
     REPLACE_LIST_ITEM, // they go, and so does one comma beside them
-    REPLACE_DROP_FILE, // the file goes
+
     REPLACE_DROP_ARGS, // flags [start, end) go
 };
 
@@ -27,6 +28,8 @@ struct edit {
     float prior;  // the pass's guess of the chance that this edit keeps the failure
     bool alone;   // already a batch, or a rival of its neighbours: do not batch it with untested edits
 };
+
+typedef VEC(const struct edit *) edit_set;
 
 // Owns its edits and their texts. A zeroed one is empty.
 struct edit_list {

@@ -77,7 +77,7 @@ static void absorb_success(struct search *search, struct job *job) {
     // A cheaper level is worth more than these edits, which get merged there. But it has fewer implicit
     // headers, so it may need an include that they remove.
     bool outdated = job->level < search->current.level;
-    if (outdated && hash_of_includes(job->candidate) != hash_of_includes(search->current.candidate))
+    if (outdated && job->candidate->imports.hash != search->current.candidate->imports.hash)
         return;
     beliefs_note_success(&search->beliefs, &job->batch, job->candidate);
     beliefs_note_success(&search->beliefs, &job->assumed, job->candidate);
@@ -97,7 +97,7 @@ static void absorb_success(struct search *search, struct job *job) {
     }
     size_t before = current->tokens;
     search->last_stage = latest_stage(&job->batch, 0);
-    search->beliefs.passes[job->batch.items[0]->pass - pass_table].tokens_removed +=
+    beliefs_record(&search->beliefs, job->batch.items[0]->pass)->tokens_removed +=
         (double)before - (double)job->candidate->tokens;
     bool serves_on = proposal_serves_on(search, job);
     ledger_set_current(search, job->candidate, job->level);
@@ -107,7 +107,7 @@ static void absorb_success(struct search *search, struct job *job) {
         search->proposal->current = job->candidate->hash;
     }
     if (job_lays_code_bare(job) && job->output.len)
-        proposer_note_failure(search->proposer, job->candidate, job->output.data, job->output.len);
+        proposer_note_failure(search->proposer, job->candidate, &job->output);
     if (job->real && !search->goal.excursion)
         ledger_note_real_success(search, job);
     else if (!search->goal.excursion)
@@ -127,8 +127,7 @@ static void absorb_failure(struct search *search, struct job *job) {
         beliefs_doubt_proofs(&search->beliefs);
     if (was_merge)
         withdraw_assumptions(search, job);
-    if (job->batch.len == 1 && proposer_note_rejection(search->proposer, job->batch.items[0],
-                                                       strbuf_text(&job->output), job->output.len))
+    if (job->batch.len == 1 && proposer_note_rejection(search->proposer, job->batch.items[0], &job->output))
         ledger_drop_proposal(search);
 }
 
@@ -174,7 +173,7 @@ static void absorb_test(struct search *search, struct job *job) {
         return;
     bool kept = job->verdict == VERDICT_KEPT;
     if (job->runs) {
-        struct pass_record *record = &search->beliefs.passes[job->batch.items[0]->pass - pass_table];
+        struct pass_record *record = beliefs_record(&search->beliefs, job->batch.items[0]->pass);
         record->tests++;
         record->successes += kept;
         record->seconds += job->seconds;
@@ -196,7 +195,7 @@ static void absorb_probe(struct search *search, struct job *job) {
         blocker_learn(&search->blockers[job->level], job->candidate, &job->output);
     if (job->verdict != VERDICT_KEPT || job->level <= search->current.level ||
         (double)current->tokens < DEEP_CUT * (double)job->candidate->tokens ||
-        hash_of_includes(current) != hash_of_includes(job->candidate))
+        current->imports.hash != job->candidate->imports.hash)
         return;
     if (job->candidate != current && search->merge_stage < search->last_stage)
         search->merge_stage = search->last_stage;
@@ -233,14 +232,13 @@ static void absorb_facts(struct search *search, struct job *job) {
     search->next_facts =
         clock_seconds() + job->seconds / (FACTS_SHARE * search->oracle->worker_count) - job->seconds;
     trace_parse(search, job);
-    if (job->facts) {
-        proposer_set_facts(search->proposer, job->facts);
-        job->facts = NULL;
+    if (job->study.result) {
+        study_deliver(&job->study);
         ledger_drop_proposal(search);
         return;
     }
     if (search->facts_below == SIZE_MAX && !process_interrupted())
-        ledger_note(search, "note: going on without libclang: %s", job->error.message);
+        ledger_note(search, "note: going on without %s: %s", job->study.kind->tool, job->study.error.message);
     search->facts_below = job->candidate->tokens / 2;
 }
 

@@ -25,33 +25,47 @@ static int worthiest_first(const void *left, const void *right) {
     return (x < y) - (x > y);
 }
 
-static bool is_free(const char *taken, const struct edit *edit) {
+// A byte for each byte of each file.
+static char **blank_map(const struct candidate *base) {
+    char **map = xcalloc(base->files.len, sizeof *map), *bytes = xcalloc(base->cost.bytes + 1, 1);
+    map[0] = bytes;
+    for (size_t i = 1; i < base->files.len; i++)
+        map[i] = map[i - 1] + base->files.items[i - 1]->len;
+    return map;
+}
+
+static void free_map(char **map) {
+    free(map[0]);
+    free(map);
+}
+
+static bool is_free(char *const *taken, const struct edit *edit) {
     for (uint32_t i = 0; i < edit->count; i++) {
         const struct replacement *change = &edit->replacements[i];
         if (change->kind <= REPLACE_LIST_ITEM &&
-            memchr(taken + change->start, 1, change->end - change->start))
+            memchr(taken[change->file] + change->start, 1, change->end - change->start))
             return false;
     }
     return true;
 }
 
 // Marks the edit's bytes as taken, unless some already are.
-static bool claim(char *taken, const struct edit *edit) {
+static bool claim(char *const *taken, const struct edit *edit) {
     if (!is_free(taken, edit))
         return false;
     for (uint32_t i = 0; i < edit->count; i++) {
         const struct replacement *change = &edit->replacements[i];
         if (change->kind <= REPLACE_LIST_ITEM)
-            memset(taken + change->start, 1, change->end - change->start);
+            memset(taken[change->file] + change->start, 1, change->end - change->start);
     }
     return true;
 }
 
-void batch_merge(option_vec *proven, option_vec *options, size_t text_len, edit_set *merge) {
+void batch_merge(option_vec *proven, option_vec *options, const struct candidate *base, edit_set *merge) {
     merge->len = 0;
     if (!proven->len)
         return;
-    char *taken = xcalloc(text_len + 1, 1);
+    char **taken = blank_map(base);
     vec_sort(proven, worthiest_first);
     for (size_t i = 0; i < proven->len; i++)
         if (claim(taken, proven->items[i].edit))
@@ -61,7 +75,7 @@ void batch_merge(option_vec *proven, option_vec *options, size_t text_len, edit_
         if (is_free(taken, options->items[i].edit))
             options->items[kept++] = options->items[i];
     options->len = kept;
-    free(taken);
+    free_map(taken);
 }
 
 // Moves the options that may join a batch to the front, and returns how many there are.
@@ -77,10 +91,10 @@ static size_t gather_batchable(option_vec *options) {
     return count;
 }
 
-static double grow_batch(struct option *options, size_t count, size_t text_len, double success_cost,
-                         edit_set *batch) {
+static double grow_batch(struct option *options, size_t count, const struct candidate *base,
+                         double success_cost, edit_set *batch) {
     qsort(options, count, sizeof *options, worthiest_first);
-    char *taken = xcalloc(text_len + 1, 1);
+    char **taken = blank_map(base);
     double chance = 1, gain = 0, yield = 0;
     for (size_t i = 0; i < count; i++) {
         double grown = yield_of(chance * options[i].chance, gain + options[i].gain, success_cost);
@@ -91,11 +105,11 @@ static double grow_batch(struct option *options, size_t count, size_t text_len, 
         gain += options[i].gain;
         yield = grown;
     }
-    free(taken);
+    free_map(taken);
     return yield;
 }
 
-double batch_choose(option_vec *options, size_t text_len, double success_cost, edit_set *batch) {
+double batch_choose(option_vec *options, const struct candidate *base, double success_cost, edit_set *batch) {
     const struct edit *single = NULL;
     double single_yield = 0;
     for (size_t i = 0; i < options->len; i++) {
@@ -107,7 +121,7 @@ double batch_choose(option_vec *options, size_t text_len, double success_cost, e
     }
     batch->len = 0;
     size_t count = gather_batchable(options);
-    double yield = count > 1 ? grow_batch(options->items, count, text_len, success_cost, batch) : 0;
+    double yield = count > 1 ? grow_batch(options->items, count, base, success_cost, batch) : 0;
     if (yield >= single_yield)
         return yield;
     batch->len = 0;

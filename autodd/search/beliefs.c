@@ -31,13 +31,13 @@ struct belief {
 void beliefs_init(struct beliefs *beliefs) {
     *beliefs = (struct beliefs){
         .edits = {.value_size = sizeof(struct belief)},
-        .passes = xcalloc(pass_count, sizeof *beliefs->passes),
+        .passes = {.value_size = sizeof(struct pass_record)},
     };
 }
 
 void beliefs_release(struct beliefs *beliefs) {
     table_clear(&beliefs->edits);
-    free(beliefs->passes);
+    table_clear(&beliefs->passes);
 }
 
 void beliefs_forget_edits(struct beliefs *beliefs) {
@@ -45,8 +45,10 @@ void beliefs_forget_edits(struct beliefs *beliefs) {
 }
 
 void beliefs_forget_passes(struct beliefs *beliefs) {
-    for (struct pass_record *record = beliefs->passes; record < beliefs->passes + pass_count; record++)
+    for (size_t i = 0; i < beliefs->passes.count; i++) {
+        struct pass_record *record = beliefs_record_at(beliefs, i);
         record->kept = record->lost = record->expected_kept = record->expected_lost = 0;
+    }
 }
 
 void beliefs_doubt_proofs(struct beliefs *beliefs) {
@@ -61,8 +63,16 @@ static double prior_of(const struct edit *edit) {
     return fmin(fmax(edit->prior, 0.01), 0.99);
 }
 
-static struct pass_record *record_of(const struct beliefs *beliefs, const struct edit *edit) {
-    return &beliefs->passes[edit->pass - pass_table];
+struct pass_record *beliefs_record(struct beliefs *beliefs, const struct pass *pass) {
+    struct pass_record *record = table_insert(&beliefs->passes, (uintptr_t)pass);
+    record->pass = pass;
+    return record;
+}
+
+static const struct pass_record *record_of(const struct beliefs *beliefs, const struct edit *edit) {
+    static const struct pass_record untried;
+    const struct pass_record *record = table_find(&beliefs->passes, (uintptr_t)edit->pass);
+    return record ? record : &untried;
 }
 
 static double chance_from(const struct beliefs *beliefs, const struct edit *edit, const struct belief *belief,
@@ -139,7 +149,7 @@ static void learn_pass(struct beliefs *beliefs, const struct edit *edit, double 
     const struct belief *belief = belief_of(beliefs, edit);
     if (belief->proven_odds || belief->failures)
         return;
-    struct pass_record *record = record_of(beliefs, edit);
+    struct pass_record *record = beliefs_record(beliefs, edit->pass);
     double fade = pow(FADE, 1.0 / (double)batch_size);
     record->kept = record->kept * fade + kept;
     record->lost = record->lost * fade + 1 - kept;

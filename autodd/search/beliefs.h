@@ -5,10 +5,11 @@
 // slowly as the candidate shrinks; so a search that runs out of edits has also swept every single one.
 #pragma once
 
-#include "autodd/languages/cuda/pass.h"
+#include "autodd/model/edit.h"
 #include "common/base/table.h"
 
 struct pass_record {
+    const struct pass *pass;
     // Recent outcomes, seen and as the priors foretold them.
     double kept, lost, expected_kept, expected_lost;
     // Totals, for the user.
@@ -19,14 +20,19 @@ struct pass_record {
 struct beliefs {
     struct table edits;
     uint16_t proof_epoch;
-    uint64_t epoch;             // rises when failures so far cease to count for the last sweep
-    struct pass_record *passes; // parallel to pass_table
+    uint64_t epoch;      // rises when failures so far cease to count for the last sweep
+    struct table passes; // of struct pass_record, in the order of their first tests
 };
-
-typedef VEC(const struct edit *) edit_set;
 
 void beliefs_init(struct beliefs *beliefs);
 void beliefs_release(struct beliefs *beliefs);
+
+// The pointer lasts until a record is added for another pass.
+struct pass_record *beliefs_record(struct beliefs *beliefs, const struct pass *pass);
+
+static inline struct pass_record *beliefs_record_at(const struct beliefs *beliefs, size_t index) {
+    return (struct pass_record *)beliefs->passes.values + index;
+}
 
 // 0 for an edit that is under test, or has failed on this very candidate.
 double beliefs_chance(const struct beliefs *beliefs, const struct edit *edit,

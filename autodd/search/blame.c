@@ -1,14 +1,15 @@
 #include "autodd/search/blame.h"
 
-#include "autodd/testers/local/message.h"
+#include "autodd/search/proposer.h"
 #include "common/base/alloc.h"
 #include "common/base/strlist.h"
 
 enum { MAX_NAMES = 60 };
 
-static bool removes_name(const struct edit *edit, const struct source *file, const char *name) {
+static bool removes_name(const struct edit *edit, const struct candidate *base, const char *name) {
     for (uint32_t i = 0; i < edit->count; i++) {
         const struct replacement *change = &edit->replacements[i];
+        const struct source *file = base->files.items[change->file];
         if (change->kind <= REPLACE_LIST_ITEM &&
             line_has_word((struct line){file->text + change->start, change->end - change->start}, name))
             return true;
@@ -16,11 +17,11 @@ static bool removes_name(const struct edit *edit, const struct source *file, con
     return false;
 }
 
-static struct strlist missing_names(const struct strbuf *output) {
+static struct strlist missing_names(const struct candidate *base, const struct strbuf *output) {
     struct strlist names = {0};
     for (struct line rest = {output->data, output->len}, line;
          names.len < MAX_NAMES && line_next(&rest, &line);) {
-        char *name = message_missing_name(line);
+        char *name = candidate_missing_name(base, line);
         if (name && !strlist_contains(&names, name))
             strlist_add(&names, name);
         free(name);
@@ -31,14 +32,14 @@ static struct strlist missing_names(const struct strbuf *output) {
 // Each name is a failure of its own, among the edits that removed it.
 bool blame_batch(struct beliefs *beliefs, const edit_set *batch, const struct candidate *base,
                  const struct strbuf *output) {
-    struct strlist names = batch->len > 1 ? missing_names(output) : (struct strlist){0};
+    struct strlist names = batch->len > 1 ? missing_names(base, output) : (struct strlist){0};
     bool *suspected = xcalloc(batch->len, sizeof *suspected), explained = false;
     edit_set suspects = {0};
     for (size_t n = 0; n < names.len; n++) {
         bool is_news = true;
         suspects.len = 0;
         for (size_t i = 0; i < batch->len; i++) {
-            if (removes_name(batch->items[i], base->files.items[0], names.items[n])) {
+            if (removes_name(batch->items[i], base, names.items[n])) {
                 vec_push(&suspects, batch->items[i]);
                 is_news &= !suspected[i];
             }

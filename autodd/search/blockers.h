@@ -15,7 +15,3 @@ struct blocker {
 void blocker_learn(struct blocker *blocker, const struct candidate *candidate, const struct strbuf *output);
 void blocker_forget(struct blocker *blocker);
 bool blocker_holds(const struct blocker *blocker, const struct candidate *candidate);
-
-// 0 when it includes nothing.
-uint64_t hash_of_includes(const struct candidate *candidate);
-size_t count_includes(const struct candidate *candidate);

@@ -28,16 +28,18 @@ bool dispatch_facts(struct search *search, bool stuck) {
     struct proposal *proposal = search->proposal;
     struct candidate *candidate = proposal->base;
     bool ripe = candidate->tokens > LARGE_TOKENS || proposal->opened > STAGE_MEDIUM;
-    if (search->without_facts || search->goal.only_pass || search->goal.excursion ||
-        proposal->facts_considered || candidate->tokens >= search->facts_below ||
-        candidate->hash == search->facts_hash ||
+    if (search->without_facts || search->goal.only || search->goal.excursion || proposal->facts_considered ||
+        candidate->tokens >= search->facts_below || candidate->hash == search->facts_hash ||
         !(stuck || (ripe && clock_seconds() >= search->next_facts)) || ledger_is_running(search, JOB_FACTS))
         return false;
     proposal->facts_considered = true;
-    if (!proposer_wants_facts(search->proposer, candidate))
+    struct study study;
+    if (!proposer_wants_study(search->proposer, candidate, &study))
         return false;
     search->facts_hash = candidate->hash;
-    pool_start(&search->pool, ledger_new_job(search, JOB_FACTS, candidate_retain(candidate)));
+    struct job *job = ledger_new_job(search, JOB_FACTS, candidate_retain(candidate));
+    job->study = study;
+    pool_start(&search->pool, job);
     return true;
 }
 
@@ -85,8 +87,7 @@ bool dispatch_awaits_result(const struct search *search) {
     for (int i = 0; i < search->oracle->worker_count; i++) {
         const struct job *job = search->pool.running[i];
         if (job && !job->filler &&
-            (job->kind != JOB_CONFIRM ||
-             (search->goal.only_pass && job->candidate == search->current.candidate)))
+            (job->kind != JOB_CONFIRM || (search->goal.only && job->candidate == search->current.candidate)))
             return true;
     }
     return false;

@@ -1,69 +1,44 @@
 #include "autodd/search/job.h"
 
+#include "autodd/model/preamble.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/str.h"
-#include "common/toolchain/cuda.h"
 
 #define WAIT_NANOSECONDS 50000000
 #define FACTS_TIMEOUT 60.0
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-void compose_result(const struct candidate *candidate, const char *preamble, struct strbuf *out) {
-    const struct source *file = candidate->files.items[0];
-    size_t mark = str_starts_with(file->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    strbuf_add(out, file->text, mark);
-    strbuf_add_str(out, preamble ? preamble : "");
-    strbuf_add(out, file->text + mark, file->len - mark);
-}
-
-static enum verdict test_text(struct job *job, const char *text, size_t len, int level,
-                              struct strbuf *output) {
-    struct test test = {text, len, job->own_flags ? &job->candidate->args : NULL, level, job->rank};
+static enum verdict test_candidate(struct job *job, const struct candidate *candidate, int level) {
+    struct test test = {candidate, job->own_flags ? &job->candidate->args : NULL, level, job->rank};
     job->runs++;
-    return oracle_test(job->pool->oracle, job->worker, &test, output);
-}
-
-static enum verdict test_at(struct job *job, int level, struct strbuf *output) {
-    const struct source *file = job->candidate->files.items[0];
-    return test_text(job, file->text, file->len, level, output);
+    return oracle_test(job->pool->oracle, job->worker, &test, &job->output);
 }
 
 static void run_test(struct job *job) {
-    job->verdict = test_at(job, job->level, &job->output);
+    job->verdict = test_candidate(job, job->candidate, job->level);
     job->real = job->level == 0;
     if (job->verdict == VERDICT_KEPT && job->cautious && !job->real && job->kind == JOB_TEST) {
-        job->verdict = test_at(job, 0, &job->output);
+        job->verdict = test_candidate(job, job->candidate, 0);
         job->real = true;
     }
 }
 
 static void run_confirm(struct job *job) {
-    struct strbuf text = {0};
-    compose_result(job->candidate, job->preamble, &text);
-    job->verdict = test_text(job, text.data, text.len, 0, &job->output);
+    struct candidate *result = candidate_with_preamble(job->candidate, job->preamble);
+    job->verdict = test_candidate(job, result, 0);
     job->real = true;
-    strbuf_release(&text);
+    candidate_release(result);
     // Only a command that is no compiler can take offence at a comment.
     const struct oracle *oracle = job->pool->oracle;
     bool reads_comments = oracle->command.kind == COMMAND_SCRIPT || oracle->command.kind == COMMAND_OTHER ||
                           oracle->signature.pattern || oracle->spec.valid_with;
     if (job->verdict == VERDICT_LOST && job->preamble && reads_comments &&
-        (job->verdict = test_at(job, 0, &job->output)) == VERDICT_KEPT)
+        (job->verdict = test_candidate(job, job->candidate, 0)) == VERDICT_KEPT)
         job->preamble = NULL;
 }
 
 static void run_facts(struct job *job) {
-    const struct oracle *oracle = job->pool->oracle;
-    struct strlist words = {0};
-    if (oracle->command.kind == COMMAND_NVRTC)
-        strlist_add(&words, "nvcc");
-    command_flatten(&oracle->command, &words);
-    char *cuda_headers = cuda_find_include_dir(NULL);
-    job->facts = facts_collect(job->candidate, &words, cuda_headers,
-                               FACTS_TIMEOUT + 10 * oracle->first_seconds, &job->error);
-    free(cuda_headers);
-    strlist_release(&words);
+    job->study.timeout = FACTS_TIMEOUT + 10 * job->pool->oracle->first_seconds;
+    study_make(&job->study);
 }
 
 static void *run_job(void *context) {

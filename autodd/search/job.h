@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "autodd/search/beliefs.h"
+#include "autodd/search/proposer.h"
 #include "autodd/testers/local/oracle.h"
 
 enum job_kind {
@@ -37,8 +37,7 @@ struct job {
     enum verdict verdict;
     bool real; // the real command gave the verdict
     struct strbuf output;
-    struct facts *facts;
-    struct error error;
+    struct study study;
     int runs;
     double started, seconds;
 
@@ -70,7 +69,5 @@ bool pool_has_finished(struct pool *pool);
 // Hands back a finished job, or NULL after a moment without one.
 struct job *pool_wait(struct pool *pool);
 
-// The text of a result: the preamble, unless NULL, and the candidate's file.
-void compose_result(const struct candidate *candidate, const char *preamble, struct strbuf *out);
 // Whether a test holds an edit of STAGE_OPEN.
 bool job_lays_code_bare(const struct job *job);

@@ -63,8 +63,7 @@ void ledger_free_job(struct job *job) {
     vec_release(&job->batch);
     vec_release(&job->assumed);
     strbuf_release(&job->output);
-    if (job->facts)
-        facts_free(job->facts);
+    study_release(&job->study);
     free(job);
 }
 

@@ -5,23 +5,12 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/str.h"
 
 // What an edit that saves no tokens is worth.
 #define BYTES_ONLY_GAIN 0.2
-#define INCLUDE_SHARE 0.04
-// Without its libraries, the rest of a reduction takes a fraction of the time, and a try is a quick test.
-#define LIBRARY_SHARE 4.0
 #define LARGE_CUT_SHARE 0.1
 // Past this size, the later stages take long to propose.
 #define HUGE_TOKENS 300000
-
-const struct pass *pass_named(const char *name, enum language language) {
-    for (size_t i = 0; i < pass_count; i++)
-        if (pass_table[i].language == language && str_equal(pass_table[i].name, name))
-            return &pass_table[i];
-    return NULL;
-}
 
 struct proposal *proposal_create(struct candidate *base) {
     struct proposal *proposal = xcalloc(1, sizeof *proposal);
@@ -58,8 +47,6 @@ static double opening_yield(enum pass_stage stage, size_t tokens) {
 static void add_options(option_vec *options, option_vec *proven, const struct proposal *proposal,
                         enum pass_stage stage, const struct beliefs *beliefs, const struct goal *goal) {
     const struct edit_list *list = &proposal->stages[stage];
-    const struct pass *includes = pass_named("includes", LANGUAGE_CUDA);
-    const struct pass *libraries = pass_named("libraries", LANGUAGE_CUDA);
     for (size_t i = 0; i < list->edits.len; i++) {
         const struct edit *edit = &list->edits.items[i];
         if (goal->tokens_only && edit->gain <= 0 && stage != STAGE_OPEN)
@@ -69,11 +56,7 @@ static void add_options(option_vec *options, option_vec *proven, const struct pr
         // Laying code bare gains nothing by itself, but lets everything else work.
         if (stage == STAGE_OPEN && !beliefs_has_failed(beliefs, edit))
             option.gain = fmax(option.gain, 0.1 * (double)proposal->base->tokens);
-        // An include is few tokens, but makes every test slower.
-        if (edit->pass == includes)
-            option.gain += INCLUDE_SHARE * (double)proposal->base->tokens;
-        if (edit->pass == libraries)
-            option.gain += LIBRARY_SHARE * (double)proposal->base->tokens;
+        option.gain += edit->pass->bonus * (double)proposal->base->tokens;
         bool is_proven = beliefs_is_proven(beliefs, edit);
         if (is_proven && !proposal->ahead)
             vec_push(proven, (struct option){edit, 0.5, option.gain});
@@ -91,7 +74,7 @@ static void drop_twins(struct table *seen, struct edit_list *list) {
         uint64_t hash = 0;
         for (uint32_t j = 0; j < edit->count; j++) {
             const struct replacement *change = &edit->replacements[j];
-            uint32_t place[] = {change->kind, change->start, change->end};
+            uint32_t place[] = {change->kind, change->file, change->start, change->end};
             hash = XXH3_64bits_withSeed(change->text, change->len,
                                         XXH3_64bits_withSeed(place, sizeof place, hash));
         }
@@ -107,11 +90,7 @@ static void open_stage(struct proposal *proposal, struct proposer *proposer, str
                        const struct goal *goal) {
     double start = clock_seconds();
     enum pass_stage stage = (enum pass_stage)proposal->opened++;
-    const struct pass *only = goal->only_pass ? pass_named(goal->only_pass, proposal->base->language) : NULL;
-    if (!goal->only_pass)
-        proposer_propose(proposer, proposal->base, stage, &proposal->stages[stage]);
-    else if (only && only->stage == stage)
-        proposer_propose_pass(proposer, proposal->base, only, &proposal->stages[stage]);
+    proposer_propose(proposer, proposal->base, stage, goal->only, &proposal->stages[stage]);
     drop_twins(&proposal->seen, &proposal->stages[stage]);
     for (size_t i = 0; i < proposal->stages[stage].edits.len; i++)
         beliefs_note_offer(beliefs, &proposal->stages[stage].edits.items[i], proposal->base);
@@ -151,7 +130,7 @@ struct choice proposal_choose(struct proposal *proposal, struct proposer *propos
                               const struct goal *goal, int least_stage, double success_cost) {
     struct choice choice = {0};
     option_vec options = {0}, proven = {0};
-    size_t text_len = proposal->base->files.items[0]->len;
+
     while (proposal->opened <= STAGE_COARSE || proposal->opened <= least_stage)
         open_stage(proposal, proposer, beliefs, goal);
     for (int stage = 0; stage < proposal->opened; stage++)
@@ -164,13 +143,13 @@ struct choice proposal_choose(struct proposal *proposal, struct proposer *propos
         choice.leaves_proven = true;
     }
     while (!cut.edit) {
-        batch_merge(&proven, &options, text_len, &choice.assumed);
+        batch_merge(&proven, &options, proposal->base, &choice.assumed);
         if (awaits_test(&choice.assumed, beliefs, proposal)) {
             vec_release(&choice.batch);
             choice = (struct choice){.batch = choice.assumed, .yield = INFINITY};
             break;
         }
-        choice.yield = batch_choose(&options, text_len, success_cost, &choice.batch);
+        choice.yield = batch_choose(&options, proposal->base, success_cost, &choice.batch);
         enum pass_stage next = (enum pass_stage)proposal->opened;
         if (next == STAGE_GROW || proposal->current ||
             (choice.batch.len && choice.yield >= opening_yield(next, proposal->base->tokens)))

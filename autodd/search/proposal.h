@@ -2,10 +2,11 @@
 #pragma once
 
 #include "autodd/search/batch.h"
+#include "autodd/search/proposer.h"
 
 // What a search is after. A zeroed one asks for everything.
 struct goal {
-    const char *only_pass;
+    enum pass_role only;
     double least_share; // stop when a test is expected to remove less of the candidate
     bool tokens_only;   // leave out edits that save only bytes
     bool full_headers;  // shed no implicit headers
@@ -40,6 +41,3 @@ struct choice {
 // Proposes at least up to `least_stage`.
 struct choice proposal_choose(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
                               const struct goal *goal, int least_stage, double success_cost);
-
-// NULL when there is no such pass.
-const struct pass *pass_named(const char *name, enum language language);

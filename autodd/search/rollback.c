@@ -54,8 +54,7 @@ static void salvage(struct search *search, const struct candidate *rejected) {
 // A disagreement may be no fault of the shortcut's.
 static bool turns_out_flaky(struct search *search) {
     struct oracle *oracle = search->oracle;
-    const struct source *file = search->confirmed.candidate->files.items[0];
-    struct test test = {.text = file->text, .len = file->len};
+    struct test test = {.candidate = search->confirmed.candidate};
     if (oracle->rate < 1 || oracle->signature.kind >= SIGNATURE_HANG || search->state != SEARCH_GOING ||
         oracle_measure_rate(oracle, &test, DOUBT_SAMPLES) == DOUBT_SAMPLES || process_interrupted())
         return false;

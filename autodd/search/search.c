@@ -15,12 +15,12 @@
 #define EXCURSION_SHARE 0.005
 
 void search_init(struct search *search, struct oracle *oracle, struct candidate *input,
-                 const struct strbuf *output) {
+                 const struct language_setup *setup, const struct strbuf *output) {
     *search = (struct search){
         .started = clock_seconds(),
         .deadline = INFINITY,
         .oracle = oracle,
-        .proposer = proposer_create(),
+        .proposer = proposer_create(input, setup),
         .verdicts = {.value_size = sizeof(struct cached_verdict)},
         .lightest = oracle->level_count - 1,
         .next_confirm = clock_seconds() + 2 * oracle->first_seconds,
@@ -31,13 +31,12 @@ void search_init(struct search *search, struct oracle *oracle, struct candidate 
         .goal.tokens_only = oracle->signature.bound > 0,
     };
     beliefs_init(&search->beliefs);
-    if (oracle->spec.run)
-        proposer_expect_runs(search->proposer);
+
     pool_init(&search->pool, oracle);
     ledger_set_current(search, input, 0);
     version_set(&search->confirmed, input, 0);
     strbuf_add(&search->confirmed_output, strbuf_text(output), output->len);
-    proposer_note_failure(search->proposer, input, strbuf_text(output), output->len);
+    proposer_note_failure(search->proposer, input, output);
 }
 
 void search_release(struct search *search) {
@@ -135,7 +134,7 @@ bool search_adopt(struct search *search, struct candidate *candidate, bool unrel
     if (job) {
         ledger_set_current(search, candidate, job->level);
         if (unrelated)
-            proposer_note_failure(search->proposer, candidate, strbuf_text(&job->output), job->output.len);
+            proposer_note_failure(search->proposer, candidate, &job->output);
         if (job->real && !search->goal.excursion)
             ledger_note_real_success(search, job);
     }
@@ -153,7 +152,7 @@ void search_assume(struct search *search, struct candidate *candidate) {
 // The likeliest growing edit that was not tried yet, applied; or NULL.
 static struct candidate *grow(struct search *search, struct table *tried) {
     struct edit_list list = {0};
-    proposer_propose(search->proposer, search->current.candidate, STAGE_GROW, &list);
+    proposer_propose(search->proposer, search->current.candidate, STAGE_GROW, ROLE_ANY, &list);
     const struct edit *best = NULL;
     for (size_t i = 0; i < list.edits.len; i++)
         if (!table_find(tried, list.edits.items[i].key) && (!best || list.edits.items[i].prior > best->prior))

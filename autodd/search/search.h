@@ -70,7 +70,7 @@ struct search {
 
 // `input` is known to fail, printing `output`.
 void search_init(struct search *search, struct oracle *oracle, struct candidate *input,
-                 const struct strbuf *output);
+                 const struct language_setup *setup, const struct strbuf *output);
 void search_release(struct search *search);
 
 // These return false once search.state is not SEARCH_GOING.

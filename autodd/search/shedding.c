@@ -4,15 +4,15 @@
 
 bool shedding_paid_off(const struct search *search, const struct job *job) {
     return job->runs && job->seconds < FAR_QUICKER * search->kept_seconds &&
-           count_includes(job->candidate) < count_includes(search->current.candidate);
+           job->candidate->imports.count < search->current.candidate->imports.count;
 }
 
 void shedding_cancel_slow_tests(struct search *search, const struct job *job) {
     search->kept_seconds = search->lost_seconds = job->seconds;
-    size_t includes = count_includes(job->candidate);
+    size_t includes = job->candidate->imports.count;
     for (int i = 0; i < search->oracle->worker_count; i++) {
         const struct job *other = search->pool.running[i];
-        if (other && other->kind <= JOB_PROBE && count_includes(other->candidate) > includes)
+        if (other && other->kind <= JOB_PROBE && other->candidate->imports.count > includes)
             other->worker->cancelled = true;
     }
 }

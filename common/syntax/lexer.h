@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum language { LANGUAGE_CUDA, LANGUAGE_PTX };
+enum lexer_language { LANGUAGE_CUDA, LANGUAGE_PTX };
 
 enum lexeme_kind {
     LEXEME_SPACE,   // also a byte order mark, and a backslash that joins lines
@@ -24,7 +24,7 @@ struct lexeme {
 
 // Set the first three fields and zero the rest.
 struct lexer {
-    enum language language;
+    enum lexer_language language;
     const char *at, *end;
     bool no_comment_end, no_raw_string_end; // searches that failed once are not repeated
     const char *no_quote_end_before[2];

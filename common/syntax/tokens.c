@@ -30,7 +30,7 @@ static void skip_directive(struct lexer *lexer) {
     lexer->at = end;
 }
 
-static enum token_kind kind_of(enum lexeme_kind kind, uint32_t word, enum language language) {
+static enum token_kind kind_of(enum lexeme_kind kind, uint32_t word, enum lexer_language language) {
     if (kind == LEXEME_WORD)
         return language == LANGUAGE_CUDA && word_class(word) != WORD_FREE ? TOKEN_KEYWORD : TOKEN_NAME;
     return kind == LEXEME_NUMBER        ? TOKEN_NUMBER
@@ -38,7 +38,7 @@ static enum token_kind kind_of(enum lexeme_kind kind, uint32_t word, enum langua
                                         : TOKEN_STRING;
 }
 
-static void lex_all(struct tokens *tokens, enum language language, size_t len) {
+static void lex_all(struct tokens *tokens, enum lexer_language language, size_t len) {
     struct lexer lexer = {.language = language, .at = tokens->text, .end = tokens->text + len};
     token_vec list = {0};
     vec_reserve(&list, len / 4 + TRAILING_BLANKS);
@@ -180,7 +180,7 @@ static void match_angles(struct tokens *tokens) {
     free(names_type);
 }
 
-void tokens_read(struct tokens *tokens, enum language language, const char *text, size_t len) {
+void tokens_read(struct tokens *tokens, enum lexer_language language, const char *text, size_t len) {
     *tokens = (struct tokens){.text = text};
     word_table_init(&tokens->table);
     lex_all(tokens, language, len);

@@ -33,7 +33,7 @@ struct tokens {
 };
 
 // `len` is below 4 GiB.
-void tokens_read(struct tokens *tokens, enum language language, const char *text, size_t len);
+void tokens_read(struct tokens *tokens, enum lexer_language language, const char *text, size_t len);
 void tokens_release(struct tokens *tokens);
 
 static inline struct word token_text(const struct tokens *tokens, uint32_t t) {

@@ -4,7 +4,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *text = (const char *)data;
-    for (enum language language = LANGUAGE_CUDA; language <= LANGUAGE_PTX; language++) {
+    for (enum lexer_language language = LANGUAGE_CUDA; language <= LANGUAGE_PTX; language++) {
         struct lexer lexer = {.language = language, .at = text, .end = text + size};
         size_t covered = 0;
         for (struct lexeme lexeme; lexer_next(&lexer, &lexeme); covered += lexeme.len)

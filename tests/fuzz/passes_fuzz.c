@@ -1,5 +1,5 @@
-// The bracket tree, the outline, the PTX parser and every pass take any text, and their edits apply.
-#include "autodd/languages/cuda/pass.h"
+// Every pass of every language takes any text that its parser does, and its edits apply.
+#include "autodd/languages/table.h"
 #include "tests/fuzz/fuzz.h"
 
 static void apply_edits(const struct candidate *candidate, const struct edit_list *list) {
@@ -20,19 +20,22 @@ static void apply_edits(const struct candidate *candidate, const struct edit_lis
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!source_check((const char *)data, size, NULL))
         return 0;
-    for (enum language language = LANGUAGE_CUDA; language <= LANGUAGE_PTX; language++) {
-        struct candidate *candidate = candidate_create(language);
-        candidate_add_file(candidate, "input", (const char *)data, size);
-        struct proposer *proposer = proposer_create();
-        if (size % 2)
-            proposer_expect_runs(proposer);
+    struct language_setup setup = {.runs = size % 2};
+    for (size_t i = 0; i < language_count; i++) {
+        const struct language *language = languages[i];
+        if (language->parses && !language->parses(&setup, (const char *)data, size, NULL))
+            continue;
+        struct candidate *candidate = candidate_of_text(language, "input", (const char *)data, size);
+        void *reader = language->open(&setup);
         for (enum pass_stage stage = 0; stage < STAGE_COUNT; stage++) {
             struct edit_list list = {0};
-            proposer_propose(proposer, candidate, stage, &list);
+            for (size_t j = 0; j < language->pass_count; j++)
+                if (language->passes[j].stage == stage)
+                    language->propose(reader, candidate, &language->passes[j], &list);
             apply_edits(candidate, &list);
             edit_list_release(&list);
         }
-        proposer_free(proposer);
+        language->close(reader);
         candidate_release(candidate);
     }
     return 0;

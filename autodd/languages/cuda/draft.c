@@ -168,7 +168,7 @@ static void tidy_draft(struct pass_context *c) {
         vec_sort(&c->draft, compare_replacements);
     size_t kept = 0;
     for (size_t i = 0; i < c->draft.len; i++) {
-        if (kept && items[i].kind <= REPLACE_LIST_ITEM && items[i].start < items[kept - 1].end) {
+        if (kept && items[i].start < items[kept - 1].end) {
             if (items[i].end > items[kept - 1].end)
                 items[kept - 1].end = items[i].end;
             continue;
@@ -183,8 +183,7 @@ static struct span tokens_in(const struct pass_context *c, const struct replacem
 }
 
 static int32_t tokens_saved(const struct pass_context *c, const struct replacement *change) {
-    if (change->kind > REPLACE_LIST_ITEM)
-        return change->kind == REPLACE_DROP_ARGS ? (int32_t)(change->end - change->start) : 0;
+
     struct span old = tokens_in(c, change);
     size_t saved = unit_weight(c->unit, old.first, old.end);
     if (change->kind == REPLACE_LIST_ITEM)
@@ -196,7 +195,7 @@ static int32_t tokens_saved(const struct pass_context *c, const struct replaceme
 // old.
 static double pull_released(const struct pass_context *c, const struct replacement *change) {
     enum { LONGEST_STAND_IN = 24 };
-    if (!c->pull_before || change->kind > REPLACE_LIST_ITEM || change->len > LONGEST_STAND_IN)
+    if (!c->pull_before || change->len > LONGEST_STAND_IN)
         return 0;
     struct span old = tokens_in(c, change);
     return c->pull_before[old.end] - c->pull_before[old.first];
@@ -204,8 +203,7 @@ static double pull_released(const struct pass_context *c, const struct replaceme
 
 // Turns the unit's bytes into a file's. False if the change may not be made.
 static bool locate(const struct pass_context *c, struct replacement *change) {
-    if (change->kind > REPLACE_LIST_ITEM)
-        return true;
+
     if (unit_is_frozen(c->unit, change->start, change->end) && !c->may_thaw)
         return false;
     change->file = unit_file_at(c->unit, change->start);

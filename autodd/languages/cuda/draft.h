@@ -4,7 +4,8 @@
 
 #include "autodd/languages/cuda/analysis/fact_table.h"
 #include "autodd/languages/cuda/analysis/unit.h"
-#include "autodd/languages/cuda/pass.h"
+#include "autodd/languages/cuda/facts.h"
+#include "autodd/model/edit.h"
 
 struct pass_context {
     const struct unit *unit;

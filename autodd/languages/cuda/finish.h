@@ -9,6 +9,8 @@ struct candidate *candidate_rename(struct candidate *candidate, const char *keep
 // Lays the files out tidily and drops comments, but for frozen code. The cost in bytes may rise.
 struct candidate *candidate_format(struct candidate *candidate);
 
+// The first of `files` alone, with each #include of another replaced by that file.
+struct candidate *candidate_fold_headers(struct candidate *files);
 // Makes a candidate that includes nothing. `text` is the preprocessor's output, with line markers, for
 // `candidate`. Whatever the compiler includes by itself (cuda_runtime.h) is left out, so that the result
 // compiles under the same command, and CUDA's keywords get their usual spelling back.

@@ -1,10 +1,10 @@
-// The passes that pass_table lists.
+// The passes that cuda.c lists.
 #pragma once
 
 #include "autodd/languages/cuda/draft.h"
 
 // syntax/
-void propose_fold_headers(struct pass_context *c);
+
 void propose_expand_macros(struct pass_context *c);
 void propose_expand_one_macro(struct pass_context *c);
 void propose_libraries(struct pass_context *c);
@@ -27,7 +27,6 @@ void propose_inline_asm(struct pass_context *c);
 void propose_lines(struct pass_context *c);
 void propose_tokens(struct pass_context *c);
 void propose_comments(struct pass_context *c);
-void propose_arguments(struct pass_context *c);
 
 // semantic/
 void propose_unreachable(struct pass_context *c);
@@ -47,13 +46,3 @@ void propose_bases(struct pass_context *c);
 void propose_merges(struct pass_context *c);
 void propose_types(struct pass_context *c);
 void propose_known_types(struct pass_context *c);
-
-// ptx/
-void propose_ptx_debug_info(struct pass_context *c);
-void propose_ptx_functions(struct pass_context *c);
-void propose_ptx_unused(struct pass_context *c);
-void propose_ptx_blocks(struct pass_context *c);
-void propose_ptx_instructions(struct pass_context *c);
-void propose_ptx_parameters(struct pass_context *c);
-void propose_ptx_operands(struct pass_context *c);
-void propose_ptx_registers(struct pass_context *c);

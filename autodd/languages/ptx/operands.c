@@ -1,7 +1,7 @@
 // Shrinks inside PTX's statements: parameters with their arguments, operands, modifiers and registers.
 #include <string.h>
 
-#include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/ptx/passes.h"
 #include "autodd/languages/ptx/usage.h"
 
 enum { MAX_CALLS = 64, MAX_PARAMETERS = 256 };

@@ -1,5 +1,5 @@
 // Removes PTX's debug information, functions, blocks, instructions and unused declarations.
-#include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/ptx/passes.h"
 #include "autodd/languages/ptx/usage.h"
 
 void propose_ptx_debug_info(struct pass_context *c) {

@@ -100,8 +100,8 @@ bool build_one(const struct oracle *oracle, struct worker *worker, const struct 
                struct observation *observation) {
     bool cheap = build_is_cheap(oracle, test, build), poisoned = build == BUILD_POISONED;
     if (cheap || poisoned) {
-        struct rebuild_order order = {.text = test->text,
-                                      .len = test->len,
+        struct rebuild_order order = {.text = test_file(test)->text,
+                                      .len = test_file(test)->len,
                                       .program = program_paths[build],
                                       .poison = poisoned ? oracle->run.poison : POISON_NONE,
                                       .reuse_host = cheap,

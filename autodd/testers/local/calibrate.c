@@ -164,20 +164,31 @@ static void list_levels(struct oracle *oracle) {
         oracle->levels[oracle->level_count++] = level;
 }
 
+static bool fails_when_emptied(struct oracle *oracle, const struct candidate *input) {
+    struct candidate *empty = candidate_create();
+    for (size_t i = 0; i < input->files.len; i++)
+        candidate_add_file(empty, input->files.items[i]->language, input->files.items[i]->name, "", 0);
+    bool fails =
+        oracle_sample(oracle, &oracle->workers[0], &(struct test){.candidate = empty}) == VERDICT_KEPT;
+    candidate_release(empty);
+    return fails;
+}
+
 // Bad flags, or a build line that never reads our copy, would otherwise reduce the file to nothing.
-static enum calibration check_file_matters(struct oracle *oracle, struct findings *findings) {
+static enum calibration check_file_matters(struct oracle *oracle, const struct candidate *input,
+                                           struct findings *findings) {
     bool is_own_step = oracle->command.kind == COMMAND_NVCC && oracle->signature.step.tool[0];
     if (is_own_step || oracle->spec.run || oracle->command.kind == COMMAND_SCRIPT ||
-        oracle_sample(oracle, &oracle->workers[0], &(struct test){.text = ""}) != VERDICT_KEPT)
+        !fails_when_emptied(oracle, input))
         return CALIBRATED;
     error_set(&findings->error, "an empty file fails the same way, so the failure is not in the file: check "
                                 "the flags, and that the command names the file by {} or by a relative path");
     return CALIBRATION_NO_FAILURE;
 }
 
-enum calibration oracle_calibrate(struct oracle *oracle, const char *text, size_t len,
+enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate *input,
                                   struct findings *findings) {
-    struct test test = {.text = text, .len = len};
+    struct test test = {.candidate = input};
     struct observation first = {0};
     struct worker *worker = &oracle->workers[0];
     double start = clock_seconds();
@@ -191,7 +202,7 @@ enum calibration oracle_calibrate(struct oracle *oracle, const char *text, size_
         outcome = calibrate_validity(oracle, findings);
     if (outcome == CALIBRATED) {
         list_levels(oracle);
-        outcome = check_file_matters(oracle, findings);
+        outcome = check_file_matters(oracle, input, findings);
     }
     if (outcome == CALIBRATED)
         outcome = calibrate_rate(oracle, &test, findings);

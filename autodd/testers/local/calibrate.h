@@ -16,7 +16,7 @@ struct findings {
     struct error error;
 };
 
-enum calibration oracle_calibrate(struct oracle *oracle, const char *text, size_t len,
+enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate *input,
                                   struct findings *findings);
 void findings_release(struct findings *findings);
 

@@ -6,9 +6,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "autodd/testers/local/lines.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/lines.h"
 #include "common/base/str.h"
 #include "common/syntax/lexer.h"
 

@@ -64,17 +64,6 @@ static struct rule rewrites[] = {
     {"^ | $|\\r| (?=:)", .replacement = ""},
 };
 
-// As EDG, clang, gcc and ptxas put it.
-static struct rule missing_name = {
-    .pattern =
-        "error.*?(?|(?:identifier|has no(?: member| field)?|no (?:member|type|template) "
-        "named|(?:undeclared|unknown) "
-        "(?:identifier|type name)|Unknown symbol|incomplete type(?: is not allowed)?|no instance of [a-z ]*) "
-        "(?:[\"']|\\xe2\\x80\\x98)(?:\\w+::)*([%$\\w]+)|: (?:\\w+::)*(\\w+) is not a template|"
-        "(\\w+)(?:'|\\xe2\\x80\\x99) (?:was not declared|does not name|has not been declared|is not a "
-        "member))",
-};
-
 static void compile_rule(struct rule *rule) {
     struct error error;
     if (!(rule->regex = regex_compile(rule->pattern, &error)))
@@ -86,20 +75,12 @@ static void compile_rules(void) {
         compile_rule(&ranks[i]);
     for (size_t i = 0; i < COUNT_OF(rewrites); i++)
         compile_rule(&rewrites[i]);
-    compile_rule(&missing_name);
 }
 
 static struct line prepare(struct line line) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, compile_rules);
     return (struct line){line.text, line.len < MAX_LINE ? line.len : MAX_LINE};
-}
-
-char *message_missing_name(struct line line) {
-    line = prepare(line);
-    struct regex_span groups[2];
-    bool found = regex_search(missing_name.regex, line.text, line.len, groups, COUNT_OF(groups));
-    return found ? xmemdup(groups[1].start, groups[1].len) : NULL;
 }
 
 enum message_rank message_rank(struct line line) {

@@ -1,7 +1,7 @@
 // Reading the lines that compilers and programs print.
 #pragma once
 
-#include "autodd/testers/local/lines.h"
+#include "common/base/lines.h"
 #include "common/base/strbuf.h"
 
 // How much a line says about a failure, least first.
@@ -13,8 +13,6 @@ enum message_rank {
     MESSAGE_CRASH, // an internal error, an assertion, a sanitizer's finding
 };
 
-// The name whose declaration an error misses, or NULL. The caller frees it.
-char *message_missing_name(struct line line);
 enum message_rank message_rank(struct line line);
 // Replaces `out` with the line less all that changes as a file shrinks: paths, positions, addresses, sizes,
 // mangled names, and the scopes and template arguments of quoted names.

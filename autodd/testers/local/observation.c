@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "autodd/testers/local/lines.h"
 #include "common/base/alloc.h"
+#include "common/base/lines.h"
 #include "common/base/str.h"
 #include "common/toolchain/nvcc_plan.h"
 

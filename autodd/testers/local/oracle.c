@@ -99,7 +99,8 @@ bool oracle_stage(const struct oracle *oracle, struct worker *worker, const stru
         free(root);
     }
     if (!worker->broken)
-        worker->broken = !sandbox_prepare(&worker->sandbox, test->text, test->len, &worker->error);
+        worker->broken =
+            !sandbox_prepare(&worker->sandbox, test_file(test)->text, test_file(test)->len, &worker->error);
     return !worker->broken;
 }
 
@@ -116,7 +117,8 @@ void oracle_compile(const struct oracle *oracle, struct worker *worker, const st
     const struct level *level = &oracle->levels[test->level];
     struct limits limits = limits_at(oracle, level);
     if (level->replayed) {
-        replay_test(&oracle->replay, worker, level->prelude, test->text, test->len, limits, observation);
+        replay_test(&oracle->replay, worker, level->prelude, test_file(test)->text, test_file(test)->len,
+                    limits, observation);
         return;
     }
     struct command own =

@@ -1,7 +1,8 @@
-// The oracle says whether a text still fails as the input did. Once it is calibrated, any number of threads
-// may use it, each with a worker of its own.
+// The oracle says whether a candidate still fails as the input did. Once it is calibrated, any number of
+// threads may use it, each with a worker of its own.
 #pragma once
 
+#include "autodd/model/candidate.h"
 #include "autodd/testers/local/gpus.h"
 #include "autodd/testers/local/printout.h"
 #include "autodd/testers/local/rebuild.h"
@@ -75,12 +76,16 @@ struct oracle {
 };
 
 struct test {
-    const char *text;
-    size_t len;
+    const struct candidate *candidate;
     const struct strlist *flags; // in place of the command's removable flags, unless NULL
     int level;
     uint64_t rank; // in the queue for a GPU; lower goes first
 };
+
+// The file that "{}" stands for.
+static inline const struct source *test_file(const struct test *test) {
+    return test->candidate->files.items[0];
+}
 
 enum verdict {
     VERDICT_LOST,      // the failure is gone
@@ -108,7 +113,7 @@ enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, con
 
 // The parts of a test, for calibration.
 
-// Puts the text in the worker's sandbox.
+// Puts the candidate in the worker's sandbox.
 bool oracle_stage(const struct oracle *oracle, struct worker *worker, const struct test *test);
 // Runs the compiler, or whatever the command is, once.
 void oracle_compile(const struct oracle *oracle, struct worker *worker, const struct test *test,

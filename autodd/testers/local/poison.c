@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "autodd/testers/local/lines.h"
 #include "common/base/alloc.h"
+#include "common/base/lines.h"
 #include "common/base/str.h"
 #include "common/base/strlist.h"
 

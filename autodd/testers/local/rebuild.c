@@ -5,9 +5,9 @@
 #include <xxhash.h>
 
 #include "autodd/testers/local/host_view.h"
-#include "autodd/testers/local/lines.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/lines.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/toolchain/nvcc_plan.h"

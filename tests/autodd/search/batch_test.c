@@ -1,19 +1,23 @@
 #include <string.h>
 
+#include "autodd/languages/cuda/cuda.h"
 #include "autodd/search/batch.h"
 #include "autodd/search/blame.h"
+#include "autodd/search/flags.h"
+#include "common/base/alloc.h"
 #include "tests/support/check_main.h"
 
 enum { EDITS = 512 };
 
 static struct replacement cuts[EDITS];
 static struct edit edits[EDITS];
+static const struct candidate text = {.files.len = 1, .cost.bytes = EDITS};
 
 static void make_edits(float prior) {
     for (uint32_t i = 0; i < EDITS; i++) {
         cuts[i] = (struct replacement){.start = i, .end = i + 1};
         edits[i] = (struct edit){.key = i + 1,
-                                 .pass = pass_table,
+                                 .pass = cuda_language.passes,
                                  .replacements = &cuts[i],
                                  .count = 1,
                                  .gain = 5,
@@ -36,7 +40,7 @@ static int play(int stride) {
             if (!done[i] && beliefs_chance(&beliefs, &edits[i], &candidate) > 0)
                 vec_push(&options,
                          (struct option){&edits[i], beliefs_chance(&beliefs, &edits[i], &candidate), 5});
-        if (!batch_choose(&options, EDITS, 1, &batch))
+        if (!batch_choose(&options, &text, 1, &batch))
             break;
         bool kept = true;
         for (size_t i = 0; i < batch.len; i++)
@@ -74,12 +78,12 @@ START_TEST(a_batch_has_no_overlaps_and_grows_when_success_is_dear) {
     for (int i = 0; i < EDITS; i++)
         vec_push(&options, (struct option){&edits[i], 0.9, 5});
     edit_set cheap = {0}, dear = {0};
-    batch_choose(&options, EDITS, 1, &cheap);
-    batch_choose(&options, EDITS, 50, &dear);
+    batch_choose(&options, &text, 1, &cheap);
+    batch_choose(&options, &text, 50, &dear);
     ck_assert_uint_gt(dear.len, 2 * cheap.len);
     for (int i = 0; i < EDITS; i++)
         cuts[i].start = 0;
-    batch_choose(&options, EDITS, 1, &cheap);
+    batch_choose(&options, &text, 1, &cheap);
     ck_assert_uint_eq(cheap.len, 1);
     vec_release(&cheap);
     vec_release(&dear);
@@ -104,8 +108,7 @@ END_TEST
 
 START_TEST(an_undefined_name_points_to_the_edit_that_removed_it) {
     make_edits(0.9F);
-    struct candidate *base = candidate_create(LANGUAGE_CUDA);
-    candidate_add_file(base, "a.cu", "a b c", 5);
+    struct candidate *base = candidate_of_text(&cuda_language, "a.cu", "a b c", 5);
     const struct edit *cut[] = {&edits[0], &edits[2], &edits[4]};
     struct beliefs beliefs;
     struct strbuf output = {0};
@@ -121,7 +124,26 @@ START_TEST(an_undefined_name_points_to_the_edit_that_removed_it) {
 }
 END_TEST
 
+START_TEST(a_flag_goes_with_its_value) {
+    static const char *const flags[] = {"-O3", "-Xptxas", "-v", "-I", "dir"};
+    struct candidate *candidate = candidate_create();
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        candidate_add_arg(candidate, flags[i]);
+    struct edit_list list = {0};
+    flags_propose(&candidate->args, &list);
+    ck_assert_uint_eq(list.edits.len, 3);
+    const struct edit *drops[] = {&list.edits.items[1], &list.edits.items[2]};
+    struct candidate *result = candidate_apply(candidate, drops, 2, NULL);
+    ck_assert_uint_eq(result->args.len, 1);
+    ck_assert_str_eq(result->args.items[0], "-O3");
+    candidate_release(result);
+    edit_list_release(&list);
+    candidate_release(candidate);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_flag_goes_with_its_value);
     tcase_add_loop_test(tests, an_undefined_name_points_to_the_edit_that_removed_it, 0, 2);
     tcase_add_test(tests, learns_to_batch_despite_a_poor_prior);
     tcase_add_test(tests, learns_not_to_batch_despite_a_rosy_prior);

@@ -54,7 +54,7 @@ START_TEST(lexing_loses_no_byte) {
     for (int round = 0; round < 5000; round++) {
         size_t len, total = 0;
         char *text = random_text(&rng, &len);
-        struct lexer lexer = {.language = (enum language)_i, .at = text, .end = text + len};
+        struct lexer lexer = {.language = (enum lexer_language)_i, .at = text, .end = text + len};
         bool is_contiguous = true;
         for (struct lexeme lexeme; lexer_next(&lexer, &lexeme);) {
             total += lexeme.len;
@@ -115,7 +115,7 @@ START_TEST(any_text_gives_a_tree) {
         size_t len;
         char *text = random_text(&rng, &len);
         struct tokens tokens;
-        tokens_read(&tokens, (enum language)_i, text, len);
+        tokens_read(&tokens, (enum lexer_language)_i, text, len);
         ck_assert_msg(brackets_nest(&tokens) &&
                           (_i == LANGUAGE_PTX ? statements_are_ordered : nodes_nest)(&tokens),
                       "round %d: %.*s", round, (int)len, text);

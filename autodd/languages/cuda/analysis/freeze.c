@@ -47,8 +47,7 @@ void find_frozen(const struct unit *unit, span_vec *frozen) {
     static const char marker[] = "autodd:";
     if (!memmem(unit->text, unit->len, marker, strlen(marker)))
         return;
-    struct lexer lexer = {
-        .language = unit->candidate->language, .at = unit->text, .end = unit->text + unit->len};
+    struct lexer lexer = {.language = unit->language, .at = unit->text, .end = unit->text + unit->len};
     uint32_t depth = 0, region = 0;
     for (struct lexeme lexeme; lexer_next(&lexer, &lexeme);) {
         const char *start = lexer.at - lexeme.len;

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "autodd/languages/cuda/analysis/freeze.h"
+#include "autodd/languages/ptx/ptx.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
@@ -31,7 +32,7 @@ static void weigh_tokens(struct unit *unit) {
     for (uint32_t t = 1; t <= unit->tokens.end; t++) {
         const struct token *token = &unit->at[t];
         size_t weight = !(token->word == '>' && token[-1].word == '>' && !token->follows_space);
-        if (token->kind == TOKEN_DIRECTIVE || unit->candidate->language == LANGUAGE_PTX)
+        if (token->kind == TOKEN_DIRECTIVE || unit->language == LANGUAGE_PTX)
             weight = count_tokens(unit->text + token->start, token_text(&unit->tokens, t).len);
         before[t + 1] = before[t] + (uint32_t)weight;
     }
@@ -52,11 +53,12 @@ static void find_owners(struct unit *unit) {
 struct unit *unit_parse(struct candidate *candidate, const struct facts *facts) {
     struct unit *unit = xcalloc(1, sizeof *unit);
     unit->candidate = candidate_retain(candidate);
+    unit->language = candidate->files.items[0]->language == &ptx_language ? LANGUAGE_PTX : LANGUAGE_CUDA;
     join_files(unit);
-    tokens_read(&unit->tokens, candidate->language, unit->text, unit->len);
+    tokens_read(&unit->tokens, unit->language, unit->text, unit->len);
     unit->at = unit->tokens.at;
     weigh_tokens(unit);
-    if (candidate->language == LANGUAGE_CUDA) {
+    if (unit->language == LANGUAGE_CUDA) {
         outline_read(&unit->outline, &unit->tokens);
         unit->nodes = unit->outline.at;
         find_owners(unit);

@@ -12,6 +12,7 @@ typedef VEC(struct span) span_vec;
 
 struct unit {
     struct candidate *candidate;
+    enum lexer_language language;
     const char *text;
     struct strbuf joined; // the text, when there are several files
     uint32_t len;

@@ -111,7 +111,7 @@ static void print_tokens(struct printer *printer) {
 }
 
 static void add_formatted(struct candidate *result, struct source *source) {
-    struct candidate *alone = candidate_create(result->language);
+    struct candidate *alone = candidate_create();
     candidate_share_file(alone, source);
     struct unit *unit = unit_parse(alone, NULL);
     struct printer printer = {.unit = unit,
@@ -119,7 +119,7 @@ static void add_formatted(struct candidate *result, struct source *source) {
                               .depths = xcalloc(unit->tokens.end, sizeof *printer.depths)};
     (unit->nodes ? plan_cuda : plan_ptx)(&printer);
     print_tokens(&printer);
-    candidate_add_file(result, source->name, printer.out.data, printer.out.len);
+    candidate_add_file(result, source->language, source->name, printer.out.data, printer.out.len);
     strbuf_release(&printer.out);
     free(printer.breaks);
     free(printer.depths);
@@ -128,10 +128,9 @@ static void add_formatted(struct candidate *result, struct source *source) {
 }
 
 struct candidate *candidate_format(struct candidate *candidate) {
-    struct candidate *result = candidate_create(candidate->language);
+    struct candidate *result = candidate_create();
     for (size_t i = 0; i < candidate->files.len; i++)
         add_formatted(result, candidate->files.items[i]);
-    for (size_t i = 0; i < candidate->args.len; i++)
-        candidate_add_arg(result, candidate->args.items[i]);
+
     return result;
 }

@@ -76,8 +76,8 @@ struct candidate *candidate_from_preprocessed(const struct candidate *candidate,
         if (!follow_marker(&stack, line, end) && !stack.implicit_depth && !is_idle(line, end))
             add_line(&out, line, end);
     }
-    struct candidate *result = candidate_create(candidate->language);
-    candidate_add_file(result, candidate->files.items[0]->name, out.data, out.len);
+    const struct source *file = candidate->files.items[0];
+    struct candidate *result = candidate_of_text(file->language, file->name, out.data, out.len);
     for (size_t i = 0; i < candidate->args.len; i++)
         candidate_add_arg(result, candidate->args.items[i]);
     strbuf_release(&out);

@@ -154,7 +154,7 @@ struct candidate *candidate_rename(struct candidate *candidate, const char *keep
     size_t words = unit->tokens.table.words.len;
     struct renamer renamer = {
         .c = &c, .sort_of = xcalloc(words, 1), .new_name = xcalloc(words, sizeof(char *))};
-    (candidate->language == LANGUAGE_PTX ? classify_ptx : classify_cuda)(&renamer);
+    (unit->language == LANGUAGE_PTX ? classify_ptx : classify_cuda)(&renamer);
     rename_all(&renamer, keep ? keep : "");
     const struct edit *edit = draft_emit(&c, 0, 0, 1);
     struct candidate *renamed = candidate_apply(candidate, &edit, edit != NULL, NULL);

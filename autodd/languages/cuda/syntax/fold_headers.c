@@ -1,7 +1,8 @@
 // Replaces each #include of one of the candidate's files by that file, leaving one file.
 #include <string.h>
 
-#include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/draft.h"
+#include "autodd/languages/cuda/finish.h"
 #include "autodd/languages/cuda/syntax/directives.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
@@ -128,11 +129,10 @@ static void add_file(struct folder *folder, size_t file, bool is_certain, struct
     tokens_release(&tokens);
 }
 
-void propose_fold_headers(struct pass_context *c) {
+static void draft_folds(struct pass_context *c) {
     const struct candidate *candidate = c->unit->candidate;
     size_t files = candidate->files.len;
-    if (files < 2)
-        return;
+
     struct folder folder = {candidate, xcalloc(files, 1), xcalloc(files, 1), xcalloc(files, 1), 0, 0};
     int depth = 0;
     for (uint32_t t = token_at_offset(c->tokens, c->unit->parts.items[0].first); t < c->tokens->end; t++) {
@@ -145,13 +145,24 @@ void propose_fold_headers(struct pass_context *c) {
         draft_replace(c, t, t + 1, text_format(c, "%s", strbuf_text(&text)));
         strbuf_release(&text);
     }
-    for (uint32_t file = 1; file < files; file++)
-        vec_push(&c->draft,
-                 (struct replacement){
-                     .kind = REPLACE_DROP_FILE, .file = file, .start = c->unit->len, .end = c->unit->len});
-    c->may_thaw = true;
-    draft_emit_alone(c, 0, files, 0.99f);
     free(folder.is_open);
     free(folder.was_seen);
     free(folder.is_done);
+}
+
+struct candidate *candidate_fold_headers(struct candidate *files) {
+    static const struct pass folding = {.name = "fold-headers", .stage = STAGE_OPEN};
+    struct unit *unit = unit_parse(files, NULL);
+    struct edit_list edits = {0};
+    struct pass_context c = pass_context_for(unit, &folding, &edits);
+    c.may_thaw = true;
+    draft_folds(&c);
+    const struct edit *edit = draft_emit(&c, 0, 0, 1);
+    struct candidate *all = candidate_apply(files, &edit, edit != NULL, NULL), *folded = candidate_create();
+    candidate_share_file(folded, all->files.items[0]);
+    candidate_release(all);
+    pass_context_release(&c);
+    edit_list_release(&edits);
+    unit_free(unit);
+    return folded;
 }

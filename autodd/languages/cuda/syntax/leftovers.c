@@ -57,7 +57,7 @@ void propose_tokens(struct pass_context *c) {
 
 void propose_comments(struct pass_context *c) {
     struct lexer lexer = {
-        .language = c->unit->candidate->language, .at = c->unit->text, .end = c->unit->text + c->unit->len};
+        .language = c->unit->language, .at = c->unit->text, .end = c->unit->text + c->unit->len};
     for (struct lexeme lexeme; lexer_next(&lexer, &lexeme);) {
         uint32_t end = (uint32_t)(lexer.at - c->unit->text), start = end - (uint32_t)lexeme.len;
         if (lexeme.kind == LEXEME_COMMENT && !unit_is_frozen(c->unit, start, end))

@@ -18,7 +18,7 @@ static const struct {
 };
 
 START_TEST(merges_two_edits) {
-    struct candidate *base = candidate_of(LANGUAGE_CUDA, merges[_i].before);
+    struct candidate *base = candidate_of(&cuda_language, merges[_i].before);
     const struct edit first = {.replacements = &merges[_i].changes[0], .count = 1},
                       second = {.replacements = &merges[_i].changes[1], .count = 1};
     bool applied[2];
@@ -31,17 +31,17 @@ START_TEST(merges_two_edits) {
 END_TEST
 
 START_TEST(keys_survive_other_edits) {
-    struct proposer *proposer = proposer_create();
-    struct candidate *before = candidate_of(LANGUAGE_CUDA, "void f() { a(); a(); b(); }");
-    uint64_t key = expect_offer(proposer, before, "statements", "void f() { a(); a(); }").key;
+    void *reader = open_reader();
+    struct candidate *before = candidate_of(&cuda_language, "void f() { a(); a(); b(); }");
+    uint64_t key = expect_offer(reader, before, "statements", "void f() { a(); a(); }").key;
     const struct edit removal = {.replacements = &(struct replacement){.start = 11, .end = 15}, .count = 1},
                       *edit = &removal;
     struct candidate *after = candidate_apply(before, &edit, 1, NULL);
-    ck_assert(expect_offer(proposer, after, "statements", "void f() { a(); }").key == key);
-    ck_assert(expect_offer(proposer, after, "statements", "void f() { b(); }").key != key);
+    ck_assert(expect_offer(reader, after, "statements", "void f() { a(); }").key == key);
+    ck_assert(expect_offer(reader, after, "statements", "void f() { b(); }").key != key);
     candidate_release(after);
     candidate_release(before);
-    proposer_free(proposer);
+    cuda_reader_close(reader);
 }
 END_TEST
 
@@ -78,7 +78,7 @@ static struct candidate *load_sample(const char *name, struct rng *rng, int dama
         memmove(text.data + at, text.data + at + 3, text.len - at - 3);
     }
     strbuf_add_str(&text, frozen);
-    struct candidate *candidate = candidate_of(name ? LANGUAGE_CUDA : LANGUAGE_PTX, text.data);
+    struct candidate *candidate = candidate_of(name ? &cuda_language : &ptx_language, text.data);
     strbuf_release(&text);
     free(path);
     return candidate;
@@ -105,11 +105,11 @@ static bool keeps_origins(const struct source *original, const struct source *so
     return true;
 }
 
-static struct candidate *apply_random_edits(struct proposer *proposer, struct candidate *base,
-                                            struct rng *rng) {
+static struct candidate *apply_random_edits(void *reader, struct candidate *base, struct rng *rng) {
     struct edit_list list = {0};
-    for (int stage = 0; stage < STAGE_COUNT; stage++)
-        proposer_propose(proposer, base, (enum pass_stage)stage, &list);
+    const struct language *language = base->files.items[0]->language;
+    for (size_t i = 0; i < language->pass_count; i++)
+        cuda_reader_propose(reader, base, &language->passes[i], &list);
     const char *malformed = NULL;
     for (size_t i = 0; i < list.edits.len; i++)
         malformed = is_well_formed(&list.edits.items[i], base) ? malformed : list.edits.items[i].pass->name;
@@ -130,9 +130,9 @@ START_TEST(any_set_of_edits_applies_cleanly) {
     struct candidate *original =
                          load_sample(samples[_i % COUNT_OF(samples)], &rng, _i / (int)COUNT_OF(samples) * 6),
                      *candidate = candidate_retain(original);
-    struct proposer *proposer = proposer_create();
+    void *reader = open_reader();
     for (int round = 0; round < 20; round++) {
-        struct candidate *next = apply_random_edits(proposer, candidate, &rng),
+        struct candidate *next = apply_random_edits(reader, candidate, &rng),
                          *renamed = candidate_rename(next, NULL), *tidy = candidate_format(renamed);
         ck_assert(keeps_origins(original->files.items[0], next->files.items[0]));
         ck_assert_uint_eq(next->tokens, count_tokens(main_text(next), strlen(main_text(next))));
@@ -143,7 +143,7 @@ START_TEST(any_set_of_edits_applies_cleanly) {
         candidate_release(candidate);
         candidate = next;
     }
-    proposer_free(proposer);
+    cuda_reader_close(reader);
     candidate_release(candidate);
     candidate_release(original);
 }

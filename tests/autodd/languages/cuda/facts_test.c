@@ -1,6 +1,7 @@
 // The semantic passes with libclang.
 #include <stdlib.h>
 
+#include "autodd/languages/cuda/facts.h"
 #include "tests/autodd/languages/cuda/helpers.h"
 
 static const struct rewrite rewrites[] = {
@@ -42,39 +43,39 @@ static struct facts *collect(const struct candidate *candidate, struct error *er
     return facts;
 }
 
-static struct proposer *proposer_with_facts(const struct candidate *candidate) {
+static void *reader_with_facts(const struct candidate *candidate) {
     struct error error;
     struct facts *facts = collect(candidate, &error);
     ck_assert_msg(facts, "%s", error.message);
-    struct proposer *proposer = proposer_create();
-    proposer_set_facts(proposer, facts);
-    return proposer;
+    void *reader = open_reader();
+    cuda_reader_study.take(reader, facts);
+    return reader;
 }
 
 START_TEST(offers_the_rewrite) {
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, rewrites[_i].before);
-    struct proposer *proposer = proposer_with_facts(candidate);
-    expect_offer(proposer, candidate, rewrites[_i].pass, rewrites[_i].after);
-    proposer_free(proposer);
+    struct candidate *candidate = candidate_of(&cuda_language, rewrites[_i].before);
+    void *reader = reader_with_facts(candidate);
+    expect_offer(reader, candidate, rewrites[_i].pass, rewrites[_i].after);
+    cuda_reader_close(reader);
     candidate_release(candidate);
 }
 END_TEST
 
 START_TEST(facts_outlive_edits) {
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "int gone; constexpr int n = SIZE * 7;");
-    struct proposer *proposer = proposer_with_facts(candidate);
+    struct candidate *candidate = candidate_of(&cuda_language, "int gone; constexpr int n = SIZE * 7;");
+    void *reader = reader_with_facts(candidate);
     const struct edit removal = {.replacements = &(struct replacement){.end = 9}, .count = 1},
                       *edit = &removal;
     struct candidate *smaller = candidate_apply(candidate, &edit, 1, NULL);
-    expect_offer(proposer, smaller, "known-types", "constexpr int n = 42;");
-    proposer_free(proposer);
+    expect_offer(reader, smaller, "known-types", "constexpr int n = 42;");
+    cuda_reader_close(reader);
     candidate_release(smaller);
     candidate_release(candidate);
 }
 END_TEST
 
 START_TEST(a_missing_library_is_an_error) {
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "int a;");
+    struct candidate *candidate = candidate_of(&cuda_language, "int a;");
     struct error error;
     setenv("KERF_LIBCLANG", "/nowhere/libclang.so", 1);
     ck_assert_ptr_null(collect(candidate, &error));
@@ -85,7 +86,7 @@ START_TEST(a_missing_library_is_an_error) {
 END_TEST
 
 void add_tests(TCase *tests) {
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "");
+    struct candidate *candidate = candidate_of(&cuda_language, "");
     struct error error;
     struct facts *facts = collect(candidate, &error);
     candidate_release(candidate);

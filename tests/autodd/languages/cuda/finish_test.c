@@ -13,7 +13,7 @@ static const char *const layouts[][2] = {
 };
 
 START_TEST(formats) {
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, layouts[_i][0]),
+    struct candidate *candidate = candidate_of(&cuda_language, layouts[_i][0]),
                      *tidy = candidate_format(candidate);
     ck_assert_str_eq(main_text(tidy), layouts[_i][1]);
     candidate_release(tidy);
@@ -23,9 +23,9 @@ END_TEST
 
 START_TEST(renames_only_what_the_file_owns) {
     struct candidate *candidate = candidate_of(
-        LANGUAGE_CUDA, "template <class Item> struct Box { Item size; }; int cited;\n"
-                       "__global__ void run(Box<int> box, int a) { helper(box.size, threadIdx.x, cited); }\n"
-                       "int checker; // autodd: freeze\nint main() { return checker; }");
+        &cuda_language, "template <class Item> struct Box { Item size; }; int cited;\n"
+                        "__global__ void run(Box<int> box, int a) { helper(box.size, threadIdx.x, cited); }\n"
+                        "int checker; // autodd: freeze\nint main() { return checker; }");
     struct candidate *renamed = candidate_rename(candidate, "error in cited");
     ck_assert_str_eq(main_text(renamed),
                      "template <class T> struct A { T b; }; int cited;\n"
@@ -43,7 +43,7 @@ START_TEST(leaves_out_the_implicit_headers) {
         "# 2 \"cuda_runtime.h\" 2\nint more;\n# 0 \"<command-line>\" 2\n# 1 \"a.cu\"\n# 1 \"lib.h\" 1 3\n"
         "#pragma GCC visibility push(default)\nint library;\n\n# 2 \"a.cu\" 2\n__attribute__((global)) void "
         "k();";
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "");
+    struct candidate *candidate = candidate_of(&cuda_language, "");
     struct candidate *result = candidate_from_preprocessed(candidate, text, strlen(text));
     ck_assert_str_eq(main_text(result), "int library;\n__global__ void k();\n");
     candidate_release(result);

@@ -3,25 +3,35 @@
 
 #include <string.h>
 
-#include "autodd/languages/cuda/pass.h"
+#include "autodd/languages/cuda/cuda.h"
+#include "autodd/languages/cuda/reader.h"
+#include "autodd/languages/ptx/ptx.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
+#include "common/syntax/lexer.h"
 #include "tests/support/check_main.h"
 
-static inline struct candidate *candidate_of(enum language language, const char *text) {
-    struct candidate *candidate = candidate_create(language);
-    candidate_add_file(candidate, "/src/main.cu", text, strlen(text));
-    return candidate;
+static inline struct candidate *candidate_of(const struct language *language, const char *text) {
+    return candidate_of_text(language, "/src/main.cu", text, strlen(text));
+}
+
+static inline void *open_reader(void) {
+    return cuda_reader_open(&(struct language_setup){0});
 }
 
 static inline const char *main_text(const struct candidate *candidate) {
     return candidate->files.items[0]->text;
 }
 
+static inline const struct language *language_with_pass(const char *name) {
+    return str_starts_with(name, "ptx-") ? &ptx_language : &cuda_language;
+}
+
 static inline const struct pass *pass_named(const char *name) {
-    for (size_t i = 0; i < pass_count; i++)
-        if (str_equal(pass_table[i].name, name))
-            return &pass_table[i];
+    const struct language *language = language_with_pass(name);
+    for (size_t i = 0; i < language->pass_count; i++)
+        if (str_equal(language->passes[i].name, name))
+            return &language->passes[i];
     ck_abort_msg("no pass %s", name);
     return NULL;
 }
@@ -57,11 +67,11 @@ static inline const struct edit *find_edit(const struct edit_list *list, const s
 
 // Fails unless the pass offers `expected`, or, when that is NULL, nothing. Returns a copy of the edit, of
 // which only the key and the figures are valid.
-static inline struct edit expect_offer(struct proposer *proposer, struct candidate *candidate,
-                                       const char *pass, const char *expected) {
+static inline struct edit expect_offer(void *reader, struct candidate *candidate, const char *pass,
+                                       const char *expected) {
     struct edit_list list = {0};
     struct strbuf offers = {0};
-    proposer_propose_pass(proposer, candidate, pass_named(pass), &list);
+    cuda_reader_propose(reader, candidate, pass_named(pass), &list);
     const struct edit *found = find_edit(&list, candidate, expected ? expected : "?", &offers);
     ck_assert_msg(expected ? found != NULL : !list.edits.len, "%s should give\n  %s\nbut gives%.1500s", pass,
                   expected ? expected : "nothing", strbuf_text(&offers));
@@ -76,9 +86,9 @@ struct rewrite {
 };
 
 static inline void check_rewrite(const struct rewrite *rewrite) {
-    struct proposer *proposer = proposer_create();
-    struct candidate *candidate = candidate_of(pass_named(rewrite->pass)->language, rewrite->before);
-    expect_offer(proposer, candidate, rewrite->pass, rewrite->after);
+    void *reader = open_reader();
+    struct candidate *candidate = candidate_of(language_with_pass(rewrite->pass), rewrite->before);
+    expect_offer(reader, candidate, rewrite->pass, rewrite->after);
     candidate_release(candidate);
-    proposer_free(proposer);
+    cuda_reader_close(reader);
 }

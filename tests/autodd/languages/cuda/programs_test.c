@@ -19,18 +19,16 @@ static const struct rewrite rewrites[] = {
      "void k(int *p) { int *q = p; q[0] = 1; }"},
 };
 
-static struct proposer *proposer_for_runs(void) {
-    struct proposer *proposer = proposer_create();
-    proposer_expect_runs(proposer);
-    return proposer;
+static void *reader_for_runs(void) {
+    return cuda_reader_open(&(struct language_setup){.runs = true});
 }
 
 START_TEST(offers_the_slice) {
-    struct proposer *proposer = proposer_for_runs();
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, rewrites[_i].before);
-    expect_offer(proposer, candidate, rewrites[_i].pass, rewrites[_i].after);
+    void *reader = reader_for_runs();
+    struct candidate *candidate = candidate_of(&cuda_language, rewrites[_i].before);
+    expect_offer(reader, candidate, rewrites[_i].pass, rewrites[_i].after);
     candidate_release(candidate);
-    proposer_free(proposer);
+    cuda_reader_close(reader);
     check_rewrite(&(struct rewrite){rewrites[_i].pass, rewrites[_i].before, NULL});
 }
 END_TEST
@@ -55,24 +53,24 @@ static const struct {
      AS_LIKELY},
 };
 
-// 0 if the edit is not offered. Frees the proposer.
-static float prior_of(struct proposer *proposer, const struct rewrite *rewrite) {
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, rewrite->before);
+// 0 if the edit is not offered. Frees the reader.
+static float prior_of(void *reader, const struct rewrite *rewrite) {
+    struct candidate *candidate = candidate_of(&cuda_language, rewrite->before);
     struct edit_list list = {0};
     struct strbuf offers = {0};
-    proposer_propose_pass(proposer, candidate, pass_named(rewrite->pass), &list);
+    cuda_reader_propose(reader, candidate, pass_named(rewrite->pass), &list);
     const struct edit *edit = find_edit(&list, candidate, rewrite->after, &offers);
     float prior = edit ? edit->prior : 0;
     strbuf_release(&offers);
     edit_list_release(&list);
     candidate_release(candidate);
-    proposer_free(proposer);
+    cuda_reader_close(reader);
     return prior;
 }
 
 START_TEST(shuns_undefined_behaviour_and_endless_loops) {
-    float compiled = prior_of(proposer_create(), &hazards[_i].rewrite);
-    float run = prior_of(proposer_for_runs(), &hazards[_i].rewrite);
+    float compiled = prior_of(open_reader(), &hazards[_i].rewrite);
+    float run = prior_of(reader_for_runs(), &hazards[_i].rewrite);
     ck_assert_float_gt(compiled, 0);
     ck_assert_int_eq(!run ? WITHHELD : run < compiled ? UNLIKELY : AS_LIKELY, hazards[_i].fate);
 }

@@ -113,20 +113,19 @@ START_TEST(offers_the_rewrite) {
 }
 END_TEST
 
-static void reject(struct proposer *proposer, struct edit edit, const char *output) {
-    ck_assert(proposer_note_rejection(proposer, &edit, output, strlen(output)));
+static void reject(void *reader, struct edit edit, const char *output) {
+    ck_assert(cuda_reader_note_rejection(reader, edit.key, (struct line){output, strlen(output)}));
 }
 
 START_TEST(an_error_takes_a_name_back) {
     static const char *const errors[] = {"a.cu(3): error: identifier \"hidden\" is undefined",
                                          "a.cu:3:1: error: \xe2\x80\x98hidden\xe2\x80\x99 was not declared"};
     struct candidate *candidate =
-        candidate_of(LANGUAGE_CUDA, "struct part; inline void hidden(part *); struct dead; int a = MACRO;");
-    struct proposer *proposer = proposer_create();
-    reject(proposer, expect_offer(proposer, candidate, "unreachable", "int a = MACRO;"), errors[_i]);
-    expect_offer(proposer, candidate, "unreachable",
-                 "struct part; inline void hidden(part *); int a = MACRO;");
-    proposer_free(proposer);
+        candidate_of(&cuda_language, "struct part; inline void hidden(part *); struct dead; int a = MACRO;");
+    void *reader = open_reader();
+    reject(reader, expect_offer(reader, candidate, "unreachable", "int a = MACRO;"), errors[_i]);
+    expect_offer(reader, candidate, "unreachable", "struct part; inline void hidden(part *); int a = MACRO;");
+    cuda_reader_close(reader);
     candidate_release(candidate);
 }
 END_TEST
@@ -136,25 +135,25 @@ START_TEST(a_cut_that_loses_the_failure_is_bisected) {
     struct strbuf text = {0};
     for (int i = 0; i < 2000; i++)
         strbuf_addf(&text, "struct s%d;\n", i);
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, text.data);
-    struct proposer *proposer = proposer_create();
+    struct candidate *candidate = candidate_of(&cuda_language, text.data);
+    void *reader = open_reader();
     int tests = 0;
     for (bool is_done = false; !is_done && tests < 100; tests++) {
         struct edit_list list = {0};
-        proposer_propose_pass(proposer, candidate, pass_named("unreachable"), &list);
+        cuda_reader_propose(reader, candidate, pass_named("unreachable"), &list);
         const struct edit *edit = list.edits.items;
         is_done = !edit;
         struct candidate *result = candidate_apply(candidate, &edit, !is_done, NULL);
         bool still_fails = strstr(main_text(result), "s1234;");
         if (!still_fails)
-            reject(proposer, *edit, "");
+            reject(reader, *edit, "");
         candidate_release(still_fails ? candidate : result);
         candidate = still_fails ? result : candidate;
         edit_list_release(&list);
     }
     ck_assert_int_le(tests, 20);
     ck_assert_uint_le(candidate->tokens, 72);
-    proposer_free(proposer);
+    cuda_reader_close(reader);
     candidate_release(candidate);
     strbuf_release(&text);
 }

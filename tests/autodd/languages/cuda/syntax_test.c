@@ -1,3 +1,4 @@
+#include "autodd/languages/cuda/finish.h"
 #include "tests/autodd/languages/cuda/helpers.h"
 
 static const struct rewrite rewrites[] = {
@@ -91,48 +92,31 @@ START_TEST(folds_each_header_once) {
         {"/src/inc/list.h", "X(1)"},
     };
     struct candidate *candidate = candidate_of(
-        LANGUAGE_CUDA, "#include \"inc/a.h\"\n#include \"b.h\"\n#include <list.h>\n#include <list.h>\n");
+        &cuda_language, "#include \"inc/a.h\"\n#include \"b.h\"\n#include <list.h>\n#include <list.h>\n");
     for (size_t i = 0; i < COUNT_OF(headers); i++)
-        candidate_add_file(candidate, headers[i][0], headers[i][1], strlen(headers[i][1]));
-    struct proposer *proposer = proposer_create();
-    expect_offer(proposer, candidate, "fold-headers", "#include <vector>\nint b; int a; X(1) X(1)");
-    proposer_free(proposer);
-    candidate_release(candidate);
-}
-END_TEST
-
-START_TEST(a_flag_goes_with_its_value) {
-    static const char *const flags[] = {"-O3", "-Xptxas", "-v", "-I", "dir"};
-    struct candidate *candidate = candidate_of(LANGUAGE_CUDA, "");
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        candidate_add_arg(candidate, flags[i]);
-    struct proposer *proposer = proposer_create();
-    struct edit_list list = {0};
-    proposer_propose_pass(proposer, candidate, pass_named("arguments"), &list);
-    ck_assert_uint_eq(list.edits.len, 3);
-    const struct edit *edits[] = {&list.edits.items[1], &list.edits.items[2]};
-    struct candidate *result = candidate_apply(candidate, edits, 2, NULL);
-    ck_assert_uint_eq(result->args.len, 1);
-    ck_assert_str_eq(result->args.items[0], "-O3");
-    candidate_release(result);
-    edit_list_release(&list);
-    proposer_free(proposer);
+        candidate_add_file(candidate, &cuda_language, headers[i][0], headers[i][1], strlen(headers[i][1]));
+    struct candidate *folded = candidate_fold_headers(candidate);
+    char *tokens = spaced_tokens(main_text(folded));
+    ck_assert_uint_eq(folded->files.len, 1);
+    ck_assert_str_eq(tokens, "# include < vector > int b ; int a ; X ( 1 ) X ( 1 ) ");
+    free(tokens);
+    candidate_release(folded);
     candidate_release(candidate);
 }
 END_TEST
 
 START_TEST(a_cited_line_makes_its_path_unlikely_to_go) {
     struct candidate *candidate =
-        candidate_of(LANGUAGE_CUDA, "void f() { bad(); }\nvoid g() { f(); other(); }");
-    struct proposer *proposer = proposer_create();
+        candidate_of(&cuda_language, "void f() { bad(); }\nvoid g() { f(); other(); }");
+    void *reader = open_reader();
     const char *output = "main.cu(2): warning #1: unrelated\nmain.cu(1): error: boom";
-    proposer_note_failure(proposer, candidate, output, strlen(output));
+    cuda_reader_note_failure(reader, candidate, (struct line){output, strlen(output)});
     ck_assert(
-        expect_offer(proposer, candidate, "statements", "void f() { bad(); } void g() { other(); }").prior <
+        expect_offer(reader, candidate, "statements", "void f() { bad(); } void g() { other(); }").prior <
         0.3);
-    ck_assert(expect_offer(proposer, candidate, "statements", "void f() { bad(); } void g() { f(); }").prior >
+    ck_assert(expect_offer(reader, candidate, "statements", "void f() { bad(); } void g() { f(); }").prior >
               0.6);
-    proposer_free(proposer);
+    cuda_reader_close(reader);
     candidate_release(candidate);
 }
 END_TEST
@@ -140,6 +124,6 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, offers_the_rewrite, 0, COUNT_OF(rewrites));
     tcase_add_test(tests, folds_each_header_once);
-    tcase_add_test(tests, a_flag_goes_with_its_value);
+
     tcase_add_test(tests, a_cited_line_makes_its_path_unlikely_to_go);
 }

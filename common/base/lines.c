@@ -1,4 +1,4 @@
-#include "autodd/testers/local/lines.h"
+#include "common/base/lines.h"
 
 #include "common/base/str.h"
 

@@ -1,0 +1,130 @@
+#include "autodd/languages/cuda/reader.h"
+
+#include "autodd/languages/cuda/analysis/clues.h"
+#include "autodd/languages/cuda/analysis/pull.h"
+#include "autodd/languages/cuda/draft.h"
+#include "autodd/languages/cuda/finish.h"
+#include "autodd/languages/cuda/semantic/cut_memory.h"
+#include "common/base/alloc.h"
+#include "common/toolchain/cuda.h"
+
+struct reader {
+    struct unit *unit;
+    struct facts *facts;
+    struct clues clues;
+    uint32_t *hot_before; // these two are for `unit`
+    double *pull_before;
+    struct cut_memory cuts;
+    bool runs;
+};
+
+void *cuda_reader_open(const struct language_setup *setup) {
+    struct reader *reader = xcalloc(1, sizeof *reader);
+    reader->runs = setup->runs;
+    return reader;
+}
+
+static void forget_parse(struct reader *reader) {
+    unit_free(reader->unit);
+    free(reader->hot_before);
+    free(reader->pull_before);
+    reader->pull_before = NULL;
+    reader->unit = NULL;
+    reader->hot_before = NULL;
+}
+
+void cuda_reader_close(void *state) {
+    struct reader *reader = state;
+    forget_parse(reader);
+    facts_free(reader->facts);
+    clues_release(&reader->clues);
+    cut_memory_release(&reader->cuts);
+    free(reader);
+}
+
+static const struct unit *parse(struct reader *reader, struct candidate *candidate) {
+    if (reader->unit && reader->unit->candidate == candidate)
+        return reader->unit;
+    forget_parse(reader);
+    reader->unit = unit_parse(candidate, reader->facts);
+    reader->hot_before = clues_count_hot(&reader->clues, reader->unit);
+    reader->pull_before = reader->unit->nodes ? pull_before_each_token(reader->unit) : NULL;
+    return reader->unit;
+}
+
+void cuda_reader_propose(void *state, struct candidate *files, const struct pass *pass,
+                         struct edit_list *out) {
+    struct reader *reader = state;
+    struct pass_context context = pass_context_for(parse(reader, files), pass, out);
+    context.facts = reader->facts;
+    context.hot_before = reader->hot_before;
+    context.pull_before = reader->pull_before;
+    context.cuts = &reader->cuts;
+    context.runs = reader->runs;
+    pass->propose(&context);
+    pass_context_release(&context);
+}
+
+void cuda_reader_note_failure(void *state, struct candidate *files, struct line output) {
+    struct reader *reader = state;
+    clues_read(&reader->clues, parse(reader, files), output.text, output.len);
+    free(reader->hot_before);
+    reader->hot_before = clues_count_hot(&reader->clues, reader->unit);
+}
+
+bool cuda_reader_note_rejection(void *state, uint64_t key, struct line output) {
+    struct reader *reader = state;
+    return cut_memory_learn(&reader->cuts, key, output.text, output.len);
+}
+
+struct candidate *cuda_reader_rename(void *state, struct candidate *files, const char *keep) {
+    (void)state;
+    return candidate_rename(files, keep);
+}
+
+struct candidate *cuda_reader_format(void *state, struct candidate *files) {
+    (void)state;
+    return candidate_format(files);
+}
+
+static void *make_facts(const struct language_setup *setup, const struct candidate *files, double timeout,
+                        struct error *error) {
+    char *cuda_headers = cuda_find_include_dir(NULL);
+    struct facts *facts = facts_collect(files, &setup->command, cuda_headers, timeout, error);
+    free(cuda_headers);
+    return facts;
+}
+
+static void free_facts(void *facts) {
+    facts_free(facts);
+}
+
+static void take_facts(void *state, void *facts) {
+    struct reader *reader = state;
+    forget_parse(reader);
+    facts_free(reader->facts);
+    reader->facts = facts;
+    cut_memory_note_facts(&reader->cuts);
+}
+
+// Facts tell about templates, deduced types and constants; code with none of those gains little.
+static bool has_hidden_meaning(const struct unit *unit) {
+    for (uint32_t t = 1; t < unit->tokens.end; t++) {
+        uint32_t word = unit->at[t].word;
+        if (word == KW_TEMPLATE || word == KW_AUTO || word == KW_DECLTYPE || word == KW_CONSTEXPR ||
+            (word == KW_SCOPE && unit->at[t + 1].kind == TOKEN_NAME))
+            return true;
+    }
+    return false;
+}
+
+// There are no facts yet, or rewrites have outdated them.
+static bool wants_facts(void *state, struct candidate *files) {
+    struct reader *reader = state;
+    if (!has_hidden_meaning(parse(reader, files)))
+        return false;
+    size_t then = reader->facts ? reader->facts->tokens : 0, now = files->tokens;
+    return now > then || now * 2 < then;
+}
+
+const struct language_study cuda_reader_study = {"libclang", wants_facts, make_facts, take_facts, free_facts};

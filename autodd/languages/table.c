@@ -1,0 +1,37 @@
+#include "autodd/languages/table.h"
+
+#include "autodd/languages/cuda/cuda.h"
+#include "autodd/languages/ptx/ptx.h"
+#include "common/base/alloc.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+
+const struct language *const languages[] = {
+    &cuda_language,
+    &ptx_language,
+};
+const size_t language_count = COUNT_OF(languages);
+const struct language *const language_of_last_resort = &cuda_language;
+
+const struct language *language_named(const char *name, struct error *error) {
+    struct strbuf known = {0};
+    const struct language *found = NULL;
+    for (size_t i = 0; i < language_count; i++) {
+        found = str_equal(languages[i]->name, name) ? languages[i] : found;
+        strbuf_addf(&known, "%s%s", i ? ", " : "", languages[i]->name);
+    }
+    if (!found)
+        error_set(error, "there is no language '%s': choose among %s", name, known.data);
+    strbuf_release(&known);
+    return found;
+}
+
+const struct language *language_of_path(const char *path) {
+    char *padded = xformat("%s ", path_extension(path));
+    const struct language *found = NULL;
+    for (size_t i = 0; i < language_count && !found && *padded == '.'; i++)
+        if (languages[i]->extensions && strstr(languages[i]->extensions, padded))
+            found = languages[i];
+    free(padded);
+    return found;
+}
