@@ -7,10 +7,9 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/str.h"
+#include "common/toolchain/clang_setup.h"
 #include "common/toolchain/cuda.h"
 #include "common/toolchain/libclang.h"
-
-enum { NEWEST_CLANG = 30, OLDEST_CLANG = 16 };
 
 static const char quick_prelude[] =
     "#define __host__ __attribute__((host))\n"
@@ -23,18 +22,6 @@ static const char quick_prelude[] =
     "typedef __SIZE_TYPE__ size_t;\n"
     "struct dim3 { __host__ __device__ dim3(unsigned = 1, unsigned = 1, unsigned = 1); };\n"
     "extern \"C\" int __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void * = 0);\n";
-
-static char *find_clang(struct error *error) {
-    char *clang = NULL;
-    for (int version = NEWEST_CLANG; version >= OLDEST_CLANG && !clang; version--) {
-        char *name = xformat("clang++-%d", version);
-        clang = process_find_program(name, NULL);
-        free(name);
-    }
-    if (!clang && !(clang = process_find_program("clang++", NULL)))
-        error_set(error, "clang++ is not installed");
-    return clang;
-}
 
 static void add_language_flags(struct strlist *words, const struct command *command) {
     struct strlist given = {0};
@@ -56,7 +43,7 @@ static void add_cuda_path(struct strlist *words, const char *root, const char *i
 // quick one that does without CUDA's headers. Both refer to files that this writes in `dir`.
 static bool make_commands(const struct command *command, const char *dir, struct command *full,
                           struct command *quick, struct error *error) {
-    char *clang = find_clang(error), *root = clang ? cuda_find_root(error) : NULL;
+    char *clang = clang_find(error), *root = clang ? cuda_find_root(error) : NULL;
     char *include = root ? cuda_find_include_dir(error) : NULL;
     // clang includes a header that CUDA 13 no longer has.
     char *shim = path_join(dir, "texture_fetch_functions.h"), *prelude = path_join(dir, "quick-clang.h");
