@@ -37,11 +37,12 @@ static bool choose_target(struct view *view, int side, struct error *error) {
     return view->target;
 }
 
-static bool check_outputs(const struct view *view, struct error *error) {
-    const struct options *options = view->options;
-    const char *path = options->command == COMMAND_HTML ? options->page_path : options->json_path;
-    return claim_input(view->dump->request.source, error) && claim_input(options->request.database, error) &&
-           claim_output(path, "the output", error);
+static bool claim_files(const struct options *options, struct error *error) {
+    bool ok = claim_output(options->json_path, "--json", error) &&
+              claim_output(options->page_path, "the page", error);
+    for (size_t i = 0; ok && i < COUNT_OF(options->inputs); i++)
+        ok = !options->inputs[i] || dir_exists(options->inputs[i]) || claim_input(options->inputs[i], error);
+    return ok;
 }
 
 static bool open_view(struct view *view, int side, struct error *error) {
@@ -52,7 +53,9 @@ static bool open_view(struct view *view, int side, struct error *error) {
     free(dir);
     if (ok && !is_summary && dump_failed_step(view->dump))
         report_failed_compile(view->dump);
-    return ok && check_outputs(view, error) && choose_target(view, side, error);
+    for (size_t i = 0; ok && i < view->dump->targets.len; i++)
+        printer_learn_kernels(view->printer, &view->dump->targets.items[i]);
+    return ok && view_guard_inputs(view, error) && choose_target(view, side, error);
 }
 
 static int run(const struct options *options) {
@@ -72,16 +75,16 @@ static int run(const struct options *options) {
     struct dump dumps[2] = {0};
     struct view a = {options, &printer, &dumps[0], NULL}, b = {options, &printer, &dumps[1], NULL};
     struct error error;
-    bool ok = open_view(&a, 0, &error);
+    bool ok = claim_files(options, &error) && open_view(&a, 0, &error);
     if (ok && is_diff && str_equal(options->inputs[0], options->inputs[1])) {
         b.dump = a.dump;
         ok = choose_target(&b, 1, &error);
     } else if (ok && is_diff) {
         ok = open_view(&b, 1, &error);
     }
-    int status = !ok       ? cli_error("%s", error.message)
-                 : is_diff ? view_diff(&a, &b)
-                           : views[options->command](&a);
+    int status = !ok                       ? cli_error("%s", error.message)
+                 : views[options->command] ? views[options->command](&a)
+                                           : view_diff(&a, &b);
     printer_finish(&printer);
     dump_release(&dumps[0]);
     dump_release(&dumps[1]);

@@ -10,6 +10,10 @@
 
 enum { DUMP_FORMAT_VERSION = 1 };
 
+#define MANIFEST_FILE "manifest.json"
+#define STAMPS_FILE "inputs.tsv"
+#define MESSAGES_FILE "build/messages.txt"
+
 // What a dump can hold for one architecture: the stages, then the files behind them.
 enum artifact {
     STAGE_II,
@@ -87,6 +91,8 @@ struct dump {
     double seconds;
     bool complete;  // false while the first compile runs
     bool made_here; // only then may the commands in the manifest be run
+    bool in_use;
+    int use; // holds the lock while it is in use
 };
 
 // Starts an empty dump in a folder that is new, empty or an earlier dump. Release the dump either way.
@@ -96,6 +102,12 @@ bool dump_load(struct dump *dump, const char *dir, struct error *error);
 bool dump_save(const struct dump *dump, struct error *error);
 void dump_release(struct dump *dump);
 
+// No other run replaces a dump that is in use. dump_create() and dump_load() start the use.
+void dump_start_using(struct dump *dump);
+void dump_stop_using(struct dump *dump);
+// Tells the guard of the dump's own files, and of all that it was made from.
+bool dump_claim_inputs(const struct dump *dump, struct error *error);
+
 json_t *dump_to_json(const struct dump *dump);
 json_t *kernel_to_json(const struct kernel *kernel);
 
@@ -103,9 +115,15 @@ json_t *kernel_to_json(const struct kernel *kernel);
 const char *dump_string(struct dump *dump, const char *format, ...) PRINTF_LIKE(2, 3);
 // The caller frees the absolute path.
 char *dump_path(const struct dump *dump, const char *file);
+// These two fail on a file that was cut short.
+bool dump_check(const struct dump *dump, const char *file, struct error *error);
 bool dump_read(const struct dump *dump, const char *file, struct strbuf *out, struct error *error);
 // Makes the file's folder too.
 bool dump_write(const struct dump *dump, const char *file, const struct strbuf *text, struct error *error);
+// Adds the plain files below a folder of the dump, at any depth.
+void dump_list_files(const struct dump *dump, const char *folder, struct strlist *files);
+// After a compile: what build/ holds, and did not hold `before`, is irdump's.
+bool dump_adopt_new_files(const struct dump *dump, const struct strlist *before, struct error *error);
 
 // The first step that failed, or NULL.
 const struct step *dump_failed_step(const struct dump *dump);

@@ -100,9 +100,11 @@ json_t *dump_to_json(const struct dump *dump) {
 }
 
 bool dump_save(const struct dump *dump, struct error *error) {
-    char *path = dump_path(dump, "manifest.json");
+    char *path = dump_path(dump, MANIFEST_FILE);
     json_t *manifest = dump_to_json(dump);
-    bool ok = cli_write_json(path, manifest, error);
+    char *text = json_dumps(manifest, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    bool ok = file_write_atomic(path, text, strlen(text), error);
+    free(text);
     json_decref(manifest);
     free(path);
     return ok;
@@ -262,7 +264,8 @@ static bool check_and_read(struct dump *dump, const json_t *root, const char *pa
 bool dump_load(struct dump *dump, const char *dir, struct error *error) {
     *dump = (struct dump){.dir = path_absolute(dir)};
     dump->name = dump_string(dump, "%s", dir);
-    char *path = path_join(dir, "manifest.json");
+    dump_start_using(dump);
+    char *path = path_join(dir, MANIFEST_FILE);
     struct strbuf contents = {0};
     bool ok = file_exists(path) ? file_read(path, &contents, error)
                                 : error_set(error, "%s is not a dump: it has no manifest.json", dir);

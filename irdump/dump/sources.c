@@ -1,7 +1,9 @@
 #include "irdump/dump/sources.h"
 
+#include "common/base/cli.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "irdump/dump/ledger.h"
 #include "irdump/text/scan.h"
 
 void sources_init(struct sources *sources, const char *dump_dir, const char *compile_dir) {
@@ -78,6 +80,8 @@ const char *sources_line(struct sources *sources, int file, int line) {
     struct source_file *source = sources_file(sources, file);
     if (!source->loaded && source->copy) {
         char *path = path_join(sources->dump_dir, source->copy);
+        if (ledger_judge_file(sources->dump_dir, source->copy) == FILE_CUT_SHORT)
+            cli_warning("%s is cut short, so source lines are missing", path);
         char *cursor = file_read_text(path, &source->text, NULL) ? source->text.data : NULL;
         for (char *text; (text = scan_line(&cursor));)
             vec_push(&source->lines, text);

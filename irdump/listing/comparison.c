@@ -21,6 +21,7 @@ struct side {
     VEC(size_t) mention_starts; // for each line and one more, an index into `mentions`
     VEC(struct mention) mentions;
     struct strmap names;
+    struct strmap words; // all that the function's code holds
     bool *changed;
 };
 
@@ -113,11 +114,37 @@ static void mask_line(struct side *side, const struct line *line, struct strbuf 
     }
 }
 
+static size_t label_length(const char *text) {
+    size_t len = 0;
+    while (char_is_word(text[len]) || text[len] == '$' || text[len] == '.')
+        len++;
+    return len;
+}
+
+static void find_words_in_code(struct side *side, const struct function *function) {
+    for (size_t i = function->first; i < function->end; i++) {
+        const struct line *line = &side->listing->lines.items[i];
+        for (const char *at = line->text; line->kind != LINE_LABEL && *at;) {
+            size_t len = label_length(at);
+            if (len)
+                *strmap_at(&side->words, at, len) = 0;
+            at += len ? len : 1;
+        }
+    }
+}
+
+// Line tables and debug information leave labels to which no instruction refers. In IR every block has one.
+static bool is_idle_label(const struct side *side, const struct line *line) {
+    enum artifact stage = side->listing->stage;
+    return line->kind == LINE_LABEL && (stage == STAGE_SASS || stage == STAGE_PTX) &&
+           strmap_get(&side->words, line->text, label_length(line->text)) < 0;
+}
+
 static void add_lines(struct side *side, const bool *flags, size_t first, size_t end, struct strmap *shapes) {
     struct strbuf shape = {0};
     for (size_t i = first; i < end; i++) {
         const struct line *line = &side->listing->lines.items[i];
-        if (!flags[i] || line->kind == LINE_ASIDE)
+        if (!flags[i] || line->kind == LINE_ASIDE || is_idle_label(side, line))
             continue;
         strbuf_set_len(&shape, 0);
         vec_push(&side->mention_starts, side->mentions.len);
@@ -133,6 +160,7 @@ static void fill_side(struct side *side, const bool *flags, const struct functio
     const struct listing *listing = side->listing;
     if (function) {
         side->function = function->name;
+        find_words_in_code(side, function);
         add_lines(side, flags, function->first, function->end, shapes);
     }
     size_t first = 0;
@@ -151,6 +179,7 @@ static void release_side(struct side *side) {
     vec_release(&side->mention_starts);
     vec_release(&side->mentions);
     strmap_release(&side->names);
+    strmap_release(&side->words);
     free(side->changed);
 }
 

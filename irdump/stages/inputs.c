@@ -7,8 +7,6 @@
 #include "common/base/path.h"
 #include "irdump/text/scan.h"
 
-static const char stamps_file[] = "inputs.tsv";
-
 // Headers in these folders are someone else's even when they are found through a plain -I.
 static const char *const library_folders[] = {
     "/cute/",  "/cutlass/",     "/thrust/",   "/cub/",           "/cccl/",          "/targets/",
@@ -126,7 +124,7 @@ static bool write_stamps(const struct dump *dump, struct error *error) {
         add_stamp(&stamps, dump->sources.files.items[i].path);
     }
     strbuf_add_char(&stamps, '\n');
-    bool ok = dump_write(dump, stamps_file, &stamps, error);
+    bool ok = dump_write(dump, STAMPS_FILE, &stamps, error);
     strbuf_release(&stamps);
     return ok;
 }
@@ -151,7 +149,7 @@ bool inputs_record(struct dump *dump, struct error *error) {
 
 bool inputs_unchanged(const struct dump *dump, struct error *error) {
     struct strbuf stamps = {0}, now = {0};
-    bool unchanged = dump_read(dump, stamps_file, &stamps, error);
+    bool unchanged = dump_read(dump, STAMPS_FILE, &stamps, error);
     char *cursor = stamps.data;
     for (char *line; unchanged && (line = scan_line(&cursor));) {
         const char *time = skip_past(line, "\t"), *path = time ? skip_past(time, "\t") : NULL;

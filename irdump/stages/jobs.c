@@ -3,8 +3,10 @@
 #include <sys/stat.h>
 
 #include "common/base/alloc.h"
+#include "common/base/file.h"
 #include "common/base/parallel.h"
 #include "common/base/process.h"
+#include "irdump/dump/ledger.h"
 #include "irdump/text/scan.h"
 
 struct runner {
@@ -51,7 +53,8 @@ static void start(struct runner *runner, size_t index) {
                                 .merge_output = !job->prints_output};
     struct error error;
     runner->started[index] = true;
-    runner->children[index] = process_start(&spec, &error);
+    if (!job->output || ledger_expect(dump->dir, job->output, &error))
+        runner->children[index] = process_start(&spec, &error);
     runner->running += runner->children[index] != NULL;
     if (!runner->children[index]) {
         dump->steps.items[job->step].outcome = STEP_FAILED;
@@ -91,6 +94,7 @@ static bool finish(struct runner *runner, size_t index, struct error *error) {
     char *output = job->output ? dump_path(dump, job->output) : NULL;
     struct stat info;
     step->bytes = output && stat(output, &info) == 0 ? info.st_size : 0;
+    ok = ok && (!output || !file_exists(output) || ledger_adopt(dump->dir, job->output, error));
     free(output);
     process_free(runner->children[index]);
     runner->children[index] = NULL;
@@ -124,7 +128,10 @@ bool jobs_run(struct dump *dump, job_list *jobs, struct error *error) {
     };
     for (size_t i = 0; i < jobs->len; i++)
         add_step(dump, &jobs->items[i]);
-    bool ok = run_all(&runner, error);
+    struct strlist before = {0};
+    dump_list_files(dump, "build", &before);
+    bool ok = run_all(&runner, error) && dump_adopt_new_files(dump, &before, error);
+    strlist_release(&before);
     struct strbuf messages = {0};
     dump_read(dump, MESSAGES_FILE, &messages, NULL); // there are none before the first run
     for (size_t i = 0; i < jobs->len; i++) {

@@ -20,5 +20,3 @@ typedef VEC(struct job) job_list;
 bool jobs_run(struct dump *dump, job_list *jobs, struct error *error);
 bool job_passed(const struct dump *dump, const struct job *job);
 void jobs_release(job_list *jobs);
-
-#define MESSAGES_FILE "build/messages.txt"

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -41,11 +42,22 @@ bool dump_make(struct dump *dump, const char *dir, const struct request *request
     return dump_save(dump, error);
 }
 
+// The stages that are added on first use are made again by themselves.
+static bool compile_is_whole(const struct dump *dump) {
+    for (size_t i = 0; i < dump->targets.len; i++)
+        for (int artifact = 0; artifact < ARTIFACT_COUNT; artifact++) {
+            const char *file = dump->targets.items[i].files[artifact];
+            if (file && !str_starts_with(file, "stages/") && !dump_check(dump, file, NULL))
+                return false;
+        }
+    return true;
+}
+
 static bool is_current(const struct dump *dump) {
     // Without the preprocessor's output the headers are unknown, and so is whether the trouble was put right.
     bool knows_inputs =
         !dump_failed_step(dump) || (dump->targets.len && dump->targets.items[0].files[STAGE_II]);
-    return dump->complete && knows_inputs && inputs_unchanged(dump, NULL);
+    return dump->complete && knows_inputs && inputs_unchanged(dump, NULL) && compile_is_whole(dump);
 }
 
 // Whether the options leave the earlier dump's command as it is.
@@ -74,6 +86,22 @@ static bool reuse_or_make(struct dump *dump, const char *source, const char *dir
     return ok;
 }
 
+// Two views of one file may start together, as in `diff <(irdump show ...) <(irdump show ...)`, and then the
+// second waits for the first one's compile. Any other run would undo that compile.
+static bool take_turn(int lock, const char *input, const char *dir, bool fresh, struct error *error) {
+    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return true;
+    struct dump other;
+    bool waits = !fresh;
+    if (dump_load(&other, dir, NULL))
+        waits &= file_is_same(other.request.source, input);
+    dump_release(&other);
+    if (waits)
+        flock(lock, LOCK_EX);
+    return waits ||
+           error_set(error, "another run is writing %s: wait for it, or choose another folder with -o", dir);
+}
+
 bool dump_obtain(struct dump *dump, const char *input, const char *dir, const struct request_options *options,
                  bool fresh, struct error *error) {
     *dump = (struct dump){0};
@@ -87,12 +115,10 @@ bool dump_obtain(struct dump *dump, const char *input, const char *dir, const st
         return error_set_errno(error, "cannot read %s", input);
     if (!dir_make_all(dir, error))
         return false;
-    // Two views of one file may start together, as in `diff <(irdump show ...) <(irdump show ...)`.
     int lock = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock >= 0)
-        flock(lock, LOCK_EX);
-    bool ok = reuse_or_make(dump, input, dir, options, fresh, error);
-    if (!ok)
+    bool has_turn = take_turn(lock, input, dir, fresh, error);
+    bool ok = has_turn && reuse_or_make(dump, input, dir, options, fresh, error);
+    if (has_turn && !ok)
         rmdir(dir); // only if nothing came of it
     if (lock >= 0) {
         flock(lock, LOCK_UN);

@@ -13,7 +13,8 @@ bool replay_is_possible(const struct dump *dump, const struct target *target, st
     if (!target->replay.len || (dump->request.driver == DRIVER_NVCC && !target->files[STAGE_II]))
         return error_set(error, "the compile did not get past the preprocessor");
     // cicc reads the dump's preprocessed file; the others read the sources.
-    return dump->request.driver == DRIVER_NVCC || inputs_unchanged(dump, error);
+    return dump->request.driver == DRIVER_NVCC ? dump_check(dump, target->files[STAGE_II], error)
+                                               : inputs_unchanged(dump, error);
 }
 
 static void add_llvm_options(struct strlist *argv, enum driver driver, const char *part,

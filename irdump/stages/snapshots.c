@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/parallel.h"
 #include "common/base/process.h"
+#include "irdump/dump/ledger.h"
 #include "irdump/stages/passes.h"
 #include "irdump/stages/printed_ir.h"
 #include "irdump/stages/replay.h"
@@ -45,11 +46,15 @@ static bool store(const struct snapshots *snapshots, int limit, enum artifact ar
     return ok;
 }
 
+static bool is_stored(const struct snapshots *snapshots, int limit, enum artifact artifact) {
+    char *file = file_of(snapshots, limit, artifact);
+    bool is_whole = dump_check(snapshots->dump, file, NULL);
+    free(file);
+    return is_whole;
+}
+
 bool snapshot_exists(const struct snapshots *snapshots, int limit) {
-    char *path = path_of(snapshots, limit, STAGE_NVVM);
-    bool exists = file_exists(path);
-    free(path);
-    return exists;
+    return is_stored(snapshots, limit, STAGE_NVVM) && is_stored(snapshots, limit, STAGE_PTX);
 }
 
 static bool has_few_functions(const struct pass_list *list) {
@@ -147,7 +152,9 @@ static bool assemble(const struct snapshots *snapshots, int limit, const char *c
         return error_set(error, "%s", target->missing[ARTIFACT_CUBIN]);
     struct strlist argv = {0};
     struct process_result result = {0};
-    bool ok = ptxas_command(snapshots->dump, target->arch, &argv, error);
+    char *file = file_of(snapshots, limit, ARTIFACT_CUBIN);
+    bool ok = ptxas_command(snapshots->dump, target->arch, &argv, error) &&
+              ledger_expect(snapshots->dump->dir, file, error);
     strlist_add_owned(&argv, path_of(snapshots, limit, STAGE_PTX));
     strlist_add(&argv, "-o");
     strlist_add(&argv, cubin);
@@ -155,6 +162,8 @@ static bool assemble(const struct snapshots *snapshots, int limit, const char *c
     if (ok && !process_succeeded(&result))
         ok = error_set(error, "ptxas rejects snapshot %d: %.*s", limit,
                        (int)strcspn(strbuf_text(&result.out), "\n"), strbuf_text(&result.out));
+    ok = ok && ledger_adopt(snapshots->dump->dir, file, error);
+    free(file);
     process_result_release(&result);
     strlist_release(&argv);
     return ok;
@@ -173,9 +182,9 @@ static bool make_sass(struct snapshots *snapshots, int limit, struct error *erro
 char *snapshot_path(struct snapshots *snapshots, int limit, enum artifact artifact, struct error *error) {
     char *path = path_of(snapshots, limit, artifact);
     bool ok = snapshots_make(snapshots, &limit, 1, error);
-    if (ok && artifact == ARTIFACT_CUBIN && !file_exists(path))
+    if (ok && artifact == ARTIFACT_CUBIN && !is_stored(snapshots, limit, artifact))
         ok = assemble(snapshots, limit, path, error);
-    if (ok && artifact == STAGE_SASS && !file_exists(path))
+    if (ok && artifact == STAGE_SASS && !is_stored(snapshots, limit, artifact))
         ok = make_sass(snapshots, limit, error);
     if (ok)
         return path;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/cli.h"
 #include "common/base/file.h"
 #include "common/base/parallel.h"
 #include "common/base/path.h"
@@ -53,7 +54,7 @@ bool disassemble(const struct dump *dump, const char *cubin_path, struct strbuf 
 static enum outcome make_sass(const struct dump *dump, const struct target *target, struct strbuf *out,
                               struct error *error) {
     char *cubin = dump_path(dump, target->files[ARTIFACT_CUBIN]);
-    bool ok = disassemble(dump, cubin, out, error);
+    bool ok = dump_check(dump, target->files[ARTIFACT_CUBIN], error) && disassemble(dump, cubin, out, error);
     free(cubin);
     return ok ? MADE : TROUBLE;
 }
@@ -184,6 +185,14 @@ static bool lacks(const struct target *target, enum artifact artifact, unsigned 
     return (wanted >> artifact & 1) && !target->files[artifact] && !target->missing[artifact];
 }
 
+static void forget_if_cut_short(const struct dump *dump, struct target *target, enum artifact artifact) {
+    const char *file = target->files[artifact];
+    if (file && !dump_check(dump, file, NULL)) {
+        cli_warning("%s/%s is cut short or gone, so it must be made again", dump->name, file);
+        target->files[artifact] = NULL;
+    }
+}
+
 static void add_host_side(struct dump *dump, struct target *target, struct error *reasons) {
     struct error error;
     if (replay_is_possible(dump, target, &error) && inputs_unchanged(dump, &error) &&
@@ -198,10 +207,13 @@ static void ensure(struct dump *dump, struct target *target, unsigned wanted, st
     size_t count = 0;
     for (enum artifact artifact = 0; artifact < ARTIFACT_COUNT; artifact++)
         explain_absence(dump, &reasons[artifact]);
-    for (size_t i = 0; i < COUNT_OF(makers); i++)
+    for (size_t i = 0; i < COUNT_OF(makers); i++) {
+        if (wanted >> makers[i].artifact & 1)
+            forget_if_cut_short(dump, target, makers[i].artifact);
         if (lacks(target, makers[i].artifact, wanted))
             tasks[count++] =
                 (struct task){dump, target, &makers[i], &reasons[makers[i].artifact], TROUBLE, {0}};
+    }
     parallel_for(count, 0, run_task, tasks);
     for (size_t i = 0; i < count; i++)
         keep_result(dump, target, &tasks[i]);

@@ -122,6 +122,8 @@ static json_t *report_kernels(const struct view *const views[2], const struct co
 static int report(const struct view *const views[2], enum artifact stage, const struct comparison *code,
                   const struct comparison *lines) {
     struct printer *printer = views[0]->printer;
+    dump_stop_using(views[0]->dump); // a pager may stay open for long
+    dump_stop_using(views[1]->dump);
     for (int side = 0; side < 2; side++)
         print(printer, STYLE_HEADING, "%s %s (%s, %s)\n", side ? "+++" : "---", views[side]->dump->name,
               views[side]->target->arch, views[side]->dump->toolchain);

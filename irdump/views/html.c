@@ -1,8 +1,10 @@
 // irdump html: the dump as JSON inside a page that draws it. See page/data.js for the layout of the data.
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/embedded.h"
 #include "common/base/output.h"
 #include "common/base/path.h"
+#include "common/base/safe_text.h"
 #include "irdump/stages/passes.h"
 #include "irdump/stages/trace.h"
 #include "irdump/text/scan.h"
@@ -29,18 +31,17 @@ struct page {
 // Written by hand: a tree of json_t for a million lines would take longer than all the rest. Escaping "<"
 // keeps "</script>" and "<!--" in the user's text from meaning anything to the browser.
 static void add_string(struct strbuf *out, const char *text) {
+    struct strbuf safe = {0};
+    safe_add_text(&safe, text, strlen(text));
     strbuf_add_char(out, '"');
-    for (const char *at = text; *at; at++) {
-        const char *start = at;
-        while ((unsigned char)*at >= ' ' && *at != '"' && *at != '\\' && *at != '<')
-            at++;
-        strbuf_add(out, start, (size_t)(at - start));
-        if (!*at)
-            break;
-        strbuf_add_str(out, "\\u00");
-        strbuf_add(out, (char[]){"0123456789abcdef"[*at >> 4], "0123456789abcdef"[*at & 15]}, 2);
+    for (const char *at = strbuf_text(&safe); *at;) {
+        size_t plain = strcspn(at, "\"\\<\t\n");
+        strbuf_add(out, at, plain);
+        if (*(at += plain))
+            strbuf_addf(out, "\\u%04x", *at++);
     }
     strbuf_add_char(out, '"');
+    strbuf_release(&safe);
 }
 
 // Separates the items of an array or object.
@@ -306,7 +307,8 @@ static void assemble(const struct page *page, struct strbuf *html) {
 static bool write_page(const struct view *view, const struct strbuf *html, struct error *error) {
     const char *given = view->options->page_path;
     char *path = given ? xstrdup(given) : xformat("%s.html", path_basename(view->dump->request.source));
-    bool ok = output_write(path, html->data, html->len, error);
+    bool ok = view_guard_inputs(view, error) && claim_output(path, "the page", error) &&
+              output_write(path, html->data, html->len, error);
     char size[16];
     if (ok)
         print(view->printer, STYLE_PLAIN, "%s (%s)\n", path, format_size(size, (int64_t)html->len));

@@ -1,13 +1,13 @@
 #include "irdump/views/printer.h"
 
-#include <unistd.h>
-
 #include "common/base/process.h"
+#include "common/base/safe_text.h"
 #include "common/base/term.h"
 #include "irdump/text/scan.h"
+#include "irdump/text/short_names.h"
 #include "irdump/views/highlight.h"
 
-enum { FLUSH_BYTES = 1 << 16 };
+enum { FLUSH_BYTES = 1 << 16, NAME_ROOM = 150 };
 
 static const char *const escapes[] = {
     [STYLE_HEADING] = "\033[1m",    [STYLE_FAINT] = "\033[2m",     [STYLE_SOURCE] = "\033[32m",
@@ -17,7 +17,6 @@ static const char *const escapes[] = {
 };
 
 void printer_init(struct printer *printer) {
-    printer->is_terminal = isatty(STDOUT_FILENO);
     printer->color =
         printer->color_choice == COLOR_AUTO ? term_has_color(stdout) : printer->color_choice == COLOR_ALWAYS;
 }
@@ -52,6 +51,8 @@ void printer_finish(struct printer *printer) {
     strbuf_release(&printer->pending);
     strbuf_release(&printer->formatted);
     strbuf_release(&printer->scratch);
+    strlist_release(&printer->kernels);
+    strmap_release(&printer->known_kernels);
     strmap_release(&printer->brief_names);
     strlist_release(&printer->brief_texts);
 }
@@ -62,11 +63,7 @@ static void add_styled(struct printer *printer, enum style style, const char *te
     bool ends_line = colored && text[len - 1] == '\n'; // a pager forgets the colour at the end of a line
     if (colored)
         strbuf_add_str(out, escapes[style]);
-    strbuf_add(out, text, len - ends_line);
-    // Source text must not drive the terminal.
-    for (size_t i = out->len - (len - ends_line); printer->is_terminal && i < out->len; i++)
-        if ((unsigned char)out->data[i] < ' ' && out->data[i] != '\n' && out->data[i] != '\t')
-            out->data[i] = '?';
+    safe_add_text(out, text, len - ends_line);
     if (colored)
         strbuf_add_str(out, ends_line ? "\033[m\n" : "\033[m");
     if (out->len >= FLUSH_BYTES)
@@ -83,21 +80,48 @@ void print(struct printer *printer, enum style style, const char *format, ...) {
     add_styled(printer, style, strbuf_text(text), text->len);
 }
 
-void print_name(struct printer *printer, enum style style, const char *mangled, enum name_form form) {
-    char *name = printer->mangled ? NULL : demangled(mangled, form);
-    print(printer, style, "%s", name ? name : mangled);
-    free(name);
+void printer_learn_kernels(struct printer *printer, const struct target *target) {
+    for (size_t i = 0; i < target->kernels.len; i++) {
+        const char *name = target->kernels.items[i].name;
+        int *known = strmap_at(&printer->known_kernels, name, strlen(name));
+        if (*known < 0)
+            strlist_add(&printer->kernels, name);
+        *known = 0;
+    }
+}
+
+static void shorten_kernel_names(struct printer *printer) {
+    size_t first = printer->brief_texts.len;
+    short_names_make(&printer->kernels, NAME_ROOM, &printer->brief_texts);
+    for (size_t i = 0; i < printer->kernels.len; i++) {
+        const char *name = printer->kernels.items[i];
+        *strmap_at(&printer->brief_names, name, strlen(name)) = (int)(first + i);
+    }
+    strlist_release(&printer->kernels);
 }
 
 // Demangling is the slow part of printing C++, and names repeat.
 static const char *brief_name(struct printer *printer, const char *name, size_t len) {
-    size_t index = strmap_number(&printer->brief_names, name, len);
-    if (index >= printer->brief_texts.len) {
+    if (printer->kernels.len)
+        shorten_kernel_names(printer);
+    int *index = strmap_at(&printer->brief_names, name, len);
+    if (*index < 0) {
         struct strbuf text = {0};
-        demangle(name, len, NAME_BRIEF, &text);
+        short_name_add(name, len, NAME_ROOM, &text);
+        *index = (int)printer->brief_texts.len;
         strlist_add_owned(&printer->brief_texts, strbuf_detach(&text));
     }
-    return printer->brief_texts.items[index];
+    return printer->brief_texts.items[*index];
+}
+
+const char *short_name(struct printer *printer, const char *mangled) {
+    return printer->mangled ? mangled : brief_name(printer, mangled, strlen(mangled));
+}
+
+void print_name(struct printer *printer, enum style style, const char *mangled, enum name_form form) {
+    char *name = printer->mangled || form == NAME_BRIEF ? NULL : demangled(mangled, form);
+    print(printer, style, "%s", name ? name : short_name(printer, mangled));
+    free(name);
 }
 
 const char *readable_code(struct printer *printer, const char *text) {

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "irdump/listing/listing.h"
 #include "common/toolchain/demangle.h"
+#include "irdump/listing/listing.h"
 
 enum style {
     STYLE_PLAIN,
@@ -28,9 +28,10 @@ struct printer {
     bool silent; // stdout is taken by JSON or the page
 
     FILE *stream; // opened by the first flush, so that progress and errors come before the pager
-    bool color, is_terminal, has_pager;
+    bool color, has_pager;
     struct strbuf pending, formatted, scratch;
-    struct strmap brief_names;
+    struct strlist kernels; // mangled; their short names are yet to be made
+    struct strmap known_kernels, brief_names;
     struct strlist brief_texts;
 };
 
@@ -39,6 +40,12 @@ void printer_flush(struct printer *printer);
 // Flushes, and waits for the pager.
 void printer_finish(struct printer *printer);
 
+// Long names are cut so that they differ from those of all the kernels that the printer has learnt.
+void printer_learn_kernels(struct printer *printer, const struct target *target);
+// Valid as long as the printer.
+const char *short_name(struct printer *printer, const char *mangled);
+
+// Text is masked as safe_text.h says.
 void print(struct printer *printer, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 void print_name(struct printer *printer, enum style style, const char *mangled, enum name_form form);
 // A line's text with its names demangled, without a newline. STYLE_PLAIN colours it by syntax.

@@ -1,4 +1,6 @@
 // irdump show: one stage with its source lines.
+#include <unistd.h>
+
 #include "irdump/text/scan.h"
 #include "irdump/views/view.h"
 
@@ -137,7 +139,10 @@ static int show_raw(const struct view *view, enum artifact stage) {
     struct error error;
     bool ok = stage_ensure(view->dump, view->target, stage, &error) &&
               dump_read(view->dump, view->target->files[stage], &text, &error);
-    print(view->printer, STYLE_PLAIN, "%s", strbuf_text(&text));
+    if (ok && isatty(STDOUT_FILENO))
+        print(view->printer, STYLE_PLAIN, "%s", text.data);
+    else if (ok)
+        fwrite(text.data, 1, text.len, stdout);
     strbuf_release(&text);
     return ok ? 0 : cli_error("%s", error.message);
 }
@@ -151,6 +156,7 @@ int view_show(const struct view *view) {
     struct listing listing;
     struct error error;
     bool *lines = view_load(view, stage, &listing, &error);
+    dump_stop_using(view->dump); // a pager may stay open for long
     json_t *json_lines = json_array();
     int status = lines ? 0 : cli_error("%s", error.message);
     if (lines && stage == STAGE_MIR && view->dump->request.driver != DRIVER_CLANG && listing.lines.len)

@@ -1,5 +1,5 @@
 // irdump FILE: each step's time and output, and each kernel's resources.
-#include "irdump/stages/jobs.h"
+#include "common/base/safe_text.h"
 #include "irdump/views/view.h"
 
 static void print_steps(const struct view *view) {
@@ -101,7 +101,7 @@ int view_summary(const struct view *view) {
     if (dump_failed_step(dump))
         report_failed_compile(dump);
     else if (dump_read(dump, MESSAGES_FILE, &messages, NULL))
-        fputs(strbuf_text(&messages), stderr);
+        safe_printf(stderr, "%s", strbuf_text(&messages));
     strbuf_release(&messages);
     return view_finish(view, dump_to_json(dump), dump_failed_step(dump) ? EXIT_NEGATIVE : 0);
 }

@@ -1,6 +1,9 @@
 #include "irdump/views/view.h"
 
-#include "irdump/stages/jobs.h"
+#include "common/base/claims.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/safe_text.h"
 
 enum { REPORT_FORMAT = 1 };
 
@@ -35,12 +38,23 @@ bool *view_load(const struct view *view, enum artifact stage, struct listing *li
     return lines;
 }
 
+bool view_guard_inputs(const struct view *view, struct error *error) {
+    const struct options *options = view->options;
+    if (!options->json_path && options->command != COMMAND_HTML)
+        return true;
+    const char *database = options->request.database;
+    char *listed = database && dir_exists(database) ? path_join(database, "compile_commands.json") : NULL;
+    bool ok = claim_input(listed ? listed : database, error) && dump_claim_inputs(view->dump, error);
+    free(listed);
+    return ok;
+}
+
 int view_finish(const struct view *view, json_t *report, int status) {
     struct error error;
     if (!json_object_get(report, "format")) // the manifest has its own
         json_object_set_new(report, "format", json_integer(REPORT_FORMAT));
     if (view->options->json_path && status != CLI_EXIT_ERROR &&
-        !cli_write_json(view->options->json_path, report, &error))
+        !(view_guard_inputs(view, &error) && cli_write_json(view->options->json_path, report, &error)))
         status = cli_error("%s", error.message);
     json_decref(report);
     return status;
@@ -51,12 +65,12 @@ void report_failed_compile(const struct dump *dump) {
     struct strbuf text = {0};
     dump_read(dump, MESSAGES_FILE, &text, NULL);
     fflush(stdout);
-    fputs(strbuf_text(&text), stderr);
+    safe_printf(stderr, "%s", strbuf_text(&text));
     cli_error("the compile failed: %s%s%s %s", step->name, step->arch ? " for " : "",
               step->arch ? step->arch : "", step->failure ? step->failure : "failed");
     strbuf_set_len(&text, 0);
     request_add_autodd_command(&dump->request, &text);
-    fprintf(stderr, "To shrink the file to a minimal case:\n  %s\n", text.data);
+    safe_printf(stderr, "To shrink the file to a minimal case:\n  %s\n", text.data);
     strbuf_release(&text);
 }
 
@@ -70,11 +84,8 @@ int report_no_match(const struct view *view, const char *where) {
     if (filter->kernel && !any_kernel) {
         cli_error("no kernel matches '%s'%s", options->kernel_pattern,
                   target->kernels.len ? "; there are:" : "");
-        for (size_t i = 0; i < target->kernels.len; i++) {
-            char *name = demangled(target->kernels.items[i].name, NAME_BRIEF);
-            fprintf(stderr, "  %s\n", name);
-            free(name);
-        }
+        for (size_t i = 0; i < target->kernels.len; i++)
+            safe_printf(stderr, "  %s\n", short_name(view->printer, target->kernels.items[i].name));
     } else if (filter->first_line) {
         cli_error("nothing in %s comes from line %d of %s", where, filter->first_line,
                   filter->file ? filter->file : view->dump->request.source_word);

@@ -31,6 +31,8 @@ int launch_compiler(char **argv);
 // Makes the stage if need be, and flags the lines that the options select. The caller frees the flags and
 // releases the listing; on failure there are no flags.
 bool *view_load(const struct view *view, enum artifact stage, struct listing *listing, struct error *error);
+// Keeps the outputs off all that the view reads. Stages may be added, so a view asks again before it writes.
+bool view_guard_inputs(const struct view *view, struct error *error);
 // Writes the report if --json asks for it, releases it, and returns `status` or that of the error.
 int view_finish(const struct view *view, json_t *report, int status);
 // Says on stderr which step failed, what it printed, and how to shrink the file.

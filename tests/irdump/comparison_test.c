@@ -71,6 +71,12 @@ static const struct {
     // Other numbers, and another name for the kernel.
     {STAGE_PTX, PTX("k", "$L__BB0_1:\nld.param.u32 %r1, [k_param_0];\n@%p1 bra $L__BB0_1;\n"),
      PTX("j", "$L__BB3_9:\nld.param.u32 %r7, [j_param_0];\n@%p4 bra $L__BB3_9;\n"), 0},
+    // A label to which nothing refers, and one to which something does.
+    {STAGE_PTX, PTX("k", "mov.u32 %r1, 1;\nret;\n"), PTX("k", "mov.u32 %r1, 1;\n$L__BB0_1:\nret;\n"), 0},
+    {STAGE_SASS, SASS("NOP", "S2R R0, SR_TID.X", "EXIT"),
+     SASS("NOP ;\n.L_x_4:\n", "S2R R0, SR_TID.X", "EXIT"), 0},
+    {STAGE_PTX, PTX("k", "$L__BB0_1:\nmov.u32 %r1, 1;\nbra $L__BB0_1;\n"),
+     PTX("k", "mov.u32 %r1, 1;\n$L__BB0_1:\nbra $L__BB0_1;\n"), 1},
     // Swapped operands.
     {STAGE_PTX, PTX("k", "mov.u32 %r1, 1;\nmov.u32 %r2, 2;\nsub.s32 %r3, %r1, %r2;\n"),
      PTX("k", "mov.u32 %r1, 1;\nmov.u32 %r2, 2;\nsub.s32 %r3, %r2, %r1;\n"), 1},

@@ -2,10 +2,11 @@
 #include "common/base/alloc.h"
 #include "common/base/rng.h"
 #include "common/base/str.h"
+#include "common/toolchain/demangle.h"
 #include "irdump/analysis/mix.h"
 #include "irdump/analysis/occupancy.h"
 #include "irdump/stages/trace.h"
-#include "common/toolchain/demangle.h"
+#include "irdump/text/short_names.h"
 #include "tests/support/check_main.h"
 
 // In each, the last instruction comes from lib.h:4, inlined at k.cu:9.
@@ -118,6 +119,37 @@ START_TEST(long_names_demangle) {
     strbuf_release(&name);
 }
 
+static char *long_name(int changed, int value) {
+    struct strbuf name = {0};
+    strbuf_add_str(&name, "_Z4gemmI");
+    for (int i = 0; i < 300; i++)
+        strbuf_addf(&name, "Li%dE", i == changed ? value : i);
+    strbuf_add_str(&name, "Evv");
+    return strbuf_detach(&name);
+}
+
+START_TEST(cut_names_still_differ) {
+    struct strlist mangled = {0}, cut = {0};
+    strlist_add(&mangled, "_Z1ki");
+    strlist_add(&mangled, "_Z1kf");
+    strlist_add_owned(&mangled, long_name(200, 7001));
+    strlist_add_owned(&mangled, long_name(200, 7002));
+    for (int i = 0; i < (_i ? 300 : 0); i++)
+        strlist_add_owned(&mangled, long_name(i, 9999));
+    short_names_make(&mangled, 100, &cut);
+    ck_assert_str_eq(cut.items[0], "k(int)");
+    ck_assert(str_starts_with(cut.items[2], "gemm<0, 1, "));
+    ck_assert(_i || (strstr(cut.items[2], "199, 7001, 201") && strstr(cut.items[3], "199, 7002, 201")));
+    struct strmap seen = {0};
+    for (size_t i = 0; i < cut.len; i++) {
+        ck_assert_uint_lt(strlen(cut.items[i]), 160);
+        ck_assert_uint_eq(strmap_number(&seen, cut.items[i], strlen(cut.items[i])), i);
+    }
+    strmap_release(&seen);
+    strlist_release(&mangled);
+    strlist_release(&cut);
+}
+
 static const struct {
     enum artifact stage;
     enum instruction_class class;
@@ -169,6 +201,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, damaged_text_gives_a_sound_listing, 0, COUNT_OF(samples));
     tcase_add_test(tests, a_trace_becomes_a_tree);
     tcase_add_test(tests, long_names_demangle);
+    tcase_add_loop_test(tests, cut_names_still_differ, 0, 2);
     tcase_add_loop_test(tests, instructions_have_classes, 0, COUNT_OF(instructions));
     tcase_add_loop_test(tests, occupancy_has_its_limiter, 0, COUNT_OF(launches));
 }
