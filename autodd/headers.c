@@ -6,6 +6,9 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
+#include "common/base/strmap.h"
+
+#define INCLUDE_LINE "^(?:\\xef\\xbb\\xbf)?[ \\t]*#[ \\t]*include[ \\t]*([\"<])([^\">\\n]+)"
 
 enum { MAX_HEADERS = 2000 };
 
@@ -70,6 +73,12 @@ static void add_header(struct gathering *gathering, const char *path) {
     strbuf_release(&text);
 }
 
+static void add_search_dirs(struct gathering *gathering, const struct command *command) {
+    command_option_values(command, "-iquote", &gathering->search_dirs);
+    command_option_values(command, "-I", &gathering->search_dirs);
+    command_option_values(command, "--include-path", &gathering->search_dirs);
+}
+
 static struct candidate *gather(struct candidate *candidate, const struct command *command) {
     struct gathering gathering = {
         .files = candidate_create(),
@@ -77,11 +86,8 @@ static struct candidate *gather(struct candidate *candidate, const struct comman
         .library =
             regex_compile("^(cutlass|cute|thrust|cub|cuda|nv|Eigen|boost|torch|ATen|c10|pybind11)/", NULL),
     };
-    struct regex *include =
-        regex_compile("^(?:\\xef\\xbb\\xbf)?[ \\t]*#[ \\t]*include[ \\t]*([\"<])([^\">\\n]+)", NULL);
-    command_option_values(command, "-iquote", &gathering.search_dirs);
-    command_option_values(command, "-I", &gathering.search_dirs);
-    command_option_values(command, "--include-path", &gathering.search_dirs);
+    struct regex *include = regex_compile(INCLUDE_LINE, NULL);
+    add_search_dirs(&gathering, command);
     candidate_share_file(gathering.files, candidate->files.items[0]);
     find_own_roots(&gathering, candidate->files.items[0]->name);
     for (size_t i = 0; i < gathering.files->files.len && i < MAX_HEADERS; i++) {
@@ -104,6 +110,34 @@ static struct candidate *gather(struct candidate *candidate, const struct comman
     strlist_release(&gathering.search_dirs);
     strlist_release(&gathering.own_roots);
     return gathering.files;
+}
+
+void headers_add_included(struct strlist *paths, const struct command *command) {
+    struct gathering gathering = {0};
+    struct regex *include = regex_compile(INCLUDE_LINE, NULL);
+    struct strmap seen = {0};
+    add_search_dirs(&gathering, command);
+    for (size_t i = 0; i < paths->len; i++) {
+        struct mapped_file file = {0};
+        struct regex_span groups[3];
+        bool is_text = file_map(paths->items[i], &file, NULL) && file.size <= SOURCE_MAX_BYTES &&
+                       !memchr(file.data, 0, file.size);
+        for (size_t at = 0;
+             is_text && regex_search_from(include, file.data, file.size, at, groups, COUNT_OF(groups));) {
+            at = (size_t)(groups[0].start - file.data) + groups[0].len;
+            char *name = xmemdup(groups[2].start, groups[2].len);
+            char *path = resolve(&gathering, paths->items[i], name, *groups[1].start == '"');
+            size_t known = seen.len;
+            if (path && strmap_number(&seen, path, strlen(path)) == known)
+                strlist_add(paths, path);
+            free(path);
+            free(name);
+        }
+        file_unmap(&file);
+    }
+    strmap_release(&seen);
+    regex_free(include);
+    strlist_release(&gathering.search_dirs);
 }
 
 struct candidate *headers_fold_own(struct candidate *candidate, const struct command *command,

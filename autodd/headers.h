@@ -4,6 +4,9 @@
 #include "autodd/model/candidate.h"
 #include "autodd/testers/local/oracle.h"
 
+// Adds every header that the files at `paths` may include from beside them or from the command's folders.
+void headers_add_included(struct strlist *paths, const struct command *command);
+
 // Folds the user's own headers into a candidate of one file. NULL if it includes none.
 // `tokens` gets the size of all the files.
 struct candidate *headers_fold_own(struct candidate *candidate, const struct command *command,

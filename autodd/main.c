@@ -80,6 +80,7 @@ static int run(struct options *options) {
         options->failure.valid_with = NULL;
         ptx_task.command.time_bound = task.command.time_bound;
         status = reduce(&ptx_task, options, started, &accounts, NULL);
+        status = status == EXIT_NO_FAILURE && process_out_of_time() ? EXIT_REDUCED : status;
     }
     if (accounts.json && !write_accounts(&accounts, &error))
         status = cli_error("%s", error.message);

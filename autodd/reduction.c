@@ -1,6 +1,7 @@
 #include "autodd/reduction.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -15,7 +16,11 @@
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/base/safe_text.h"
 #include "common/base/str.h"
+
+// However short the time limit, the first runs get this long, and so does the last confirmation after it.
+#define GRACE_SECONDS 2.0
 
 enum { SHOWN_OUTPUT_LINES = 12 };
 
@@ -61,7 +66,7 @@ static void show_output(const struct strbuf *output) {
     for (struct line rest = {output->data, output->len}, line;
          line_next(&rest, &line) && lines < SHOWN_OUTPUT_LINES;)
         if (line.len && ++lines)
-            fprintf(stderr, "  | %.*s\n", (int)(line.len < 300 ? line.len : 300), line.text);
+            safe_printf(stderr, "  | %.*s\n", (int)(line.len < 300 ? line.len : 300), line.text);
 }
 
 // Until something better is known, the input itself is the result, so that one is there whenever we die.
@@ -76,11 +81,43 @@ static int calibrate(struct reduction *reduction, struct findings *findings) {
         return EXIT_REDUCED;
     if (is_new)
         unlink(task->output);
+    if (process_out_of_time()) {
+        cli_error("--time-limit passed before %s had shown its failure", task->name);
+        return EXIT_NO_FAILURE;
+    }
     if (process_interrupted())
         return EXIT_INTERRUPTED;
     cli_error("%s", findings->error.message);
     show_output(&findings->output);
     return outcome == CALIBRATION_NO_FAILURE ? EXIT_NO_FAILURE : CLI_EXIT_ERROR;
+}
+
+static uint64_t identity_for(const struct reduction *reduction, const char *failure) {
+    struct strbuf text = {0};
+    command_describe(&reduction->oracle.command, "{}", &text);
+    strbuf_add_str(&text, failure);
+    const struct source *file = reduction->task->candidate->files.items[0];
+    uint64_t identity = XXH3_64bits_withSeed(file->text, file->len, XXH3_64bits(text.data, text.len));
+    strbuf_release(&text);
+    return identity;
+}
+
+// An earlier release may have put the same failure in other words, which its result then holds.
+static bool is_own_state(const struct reduction *reduction, const struct state *state) {
+    if (state->identity == reduction->identity)
+        return true;
+    static const char label[] = "\n// Failure: ";
+    struct strbuf text = {0};
+    char *failure = !reduction->oracle.signature.pattern && file_read(reduction->task->output, &text, NULL)
+                        ? strstr(text.data, label)
+                        : NULL;
+    if (failure) {
+        failure += strlen(label);
+        failure[strcspn(failure, "\n")] = '\0';
+    }
+    bool is_own = failure && state->identity == identity_for(reduction, failure);
+    strbuf_release(&text);
+    return is_own;
 }
 
 static void start_search(struct reduction *reduction, const struct findings *findings) {
@@ -91,11 +128,7 @@ static void start_search(struct reduction *reduction, const struct findings *fin
     reduction->signature = strbuf_detach(&text);
     reduction->toolchain = result_toolchain(&reduction->oracle.command);
     reduction->preamble = result_preamble(reduction);
-    command_describe(&reduction->oracle.command, "{}", &text);
-    strbuf_add_str(&text, reduction->signature);
-    const struct source *file = reduction->task->candidate->files.items[0];
-    reduction->identity = XXH3_64bits_withSeed(file->text, file->len, XXH3_64bits(text.data, text.len));
-    strbuf_release(&text);
+    reduction->identity = identity_for(reduction, reduction->signature);
 
     search_init(search, &reduction->oracle, reduction->task->candidate, &reduction->task->setup,
                 &findings->output);
@@ -122,8 +155,10 @@ static struct candidate *candidate_like_input(const struct reduction *reduction,
 static void recall_output(struct reduction *reduction) {
     struct strbuf text = {0};
     if (!reduction->saved && file_read(reduction->task->output, &text, NULL) && text.len &&
-        source_check(text.data, text.len, NULL))
+        source_check(text.data, text.len, NULL)) {
+        preamble_strip(&text, reduction->task->language);
         reduction->saved = candidate_like_input(reduction, &text);
+    }
     strbuf_release(&text);
 }
 
@@ -134,7 +169,7 @@ static bool resume(struct reduction *reduction, struct error *error) {
     bool ok = state_read(reduction->state_path, &state, &text, error) &&
               (source_check(strbuf_text(&text), text.len, error) ||
                error_prefix(error, "cannot resume from %s", reduction->state_path));
-    if (ok && state.identity != reduction->identity)
+    if (ok && !is_own_state(reduction, &state))
         ok = error_set(error,
                        "%s is for another input, command or failure: leave out --resume to start afresh",
                        reduction->state_path);
@@ -155,26 +190,60 @@ static bool resume(struct reduction *reduction, struct error *error) {
     return ok;
 }
 
+static bool holds_progress(const struct reduction *reduction) {
+    struct strbuf state = {0};
+    bool holds = file_read(reduction->state_path, &state, NULL) &&
+                 !str_ends_with(state.data, reduction->task->candidate->files.items[0]->text);
+    strbuf_release(&state);
+    return holds;
+}
+
+// Renames what an earlier run left for --resume, so that it can still be gone on from.
+static bool set_unfinished_aside(const struct reduction *reduction, struct error *error) {
+    const struct task *task = reduction->task;
+    if (!holds_progress(reduction))
+        return true;
+    const char *extension = path_extension(task->output);
+    char *kept = NULL, *state = NULL;
+    for (int number = 1; !kept || file_exists(kept) || file_exists(state); number++) {
+        free(kept);
+        free(state);
+        kept =
+            xformat("%.*s.unfinished%d%s", (int)(extension - task->output), task->output, number, extension);
+        state = state_path_of(kept);
+    }
+    bool ok = (rename(task->output, kept) == 0 && rename(reduction->state_path, state) == 0) ||
+              error_set_errno(error, "cannot keep the unfinished %s as %s", task->shown_output, kept);
+    if (ok)
+        cli_warning("%s was unfinished, and is kept as %s; to go on from it, give that with -o, and --resume",
+                    task->shown_output, kept + (strlen(task->output) - strlen(task->shown_output)));
+    free(state);
+    free(kept);
+    return ok;
+}
+
 // Writes the result once more, with the flags that are left in its comment.
 static int conclude(struct reduction *reduction) {
     struct search *search = &reduction->search;
-    bool confirmed, untouched = search->confirmed.candidate == reduction->task->candidate;
-    if (search->state == SEARCH_OUT_OF_TIME &&
-        !(untouched && search->current.candidate == search->confirmed.candidate))
+    bool confirmed;
+    if (search->state == SEARCH_INTERRUPTED && process_out_of_time())
+        search->state = SEARCH_OUT_OF_TIME;
+    if (search->state == SEARCH_OUT_OF_TIME)
         search_confirm(search, &confirmed);
     progress_clear(&reduction->progress);
     if (search->state == SEARCH_BROKEN)
         return cli_error("%s; the best result so far is in %s", search->error.message,
                          reduction->task->shown_output);
-    if (search->state == SEARCH_GOING) {
-        char *preamble = search->preamble_works ? result_preamble(reduction) : NULL;
-        struct error error;
-        bool ok = write_output(reduction, search->confirmed.candidate, preamble, &error);
-        free(preamble);
-        if (!ok)
-            return cli_error("%s", error.message);
+    bool finished = search->state == SEARCH_GOING;
+    struct candidate *best = finished || !reduction->saved ? search->confirmed.candidate : reduction->saved;
+    char *preamble = search->preamble ? result_preamble(reduction) : NULL;
+    struct error error;
+    bool ok = write_output(reduction, best, preamble, &error);
+    free(preamble);
+    if (!ok)
+        return cli_error("%s", error.message);
+    if (finished)
         unlink(reduction->state_path);
-    }
     return search->state == SEARCH_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_REDUCED;
 }
 
@@ -183,15 +252,19 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
     *reduction = (struct reduction){.options = options,
                                     .task = task,
                                     .started = clock_seconds(),
-                                    .state_path = xformat("%s.resume", task->output)};
+                                    .state_path = state_path_of(task->output)};
     progress_init(&reduction->progress, options->quiet ? NULL : stderr);
     reduction->command = command_copy(&task->command);
 
+    if (options->time_limit)
+        process_interrupt_at(started + fmax(options->time_limit, GRACE_SECONDS));
     struct findings findings = {0};
     int status = oracle_init(&reduction->oracle, &options->failure, command_copy(&task->command), task->input,
                              task->name, options->jobs, &findings.error)
                      ? calibrate(reduction, &findings)
                      : cli_error("%s", findings.error.message);
+    if (status == EXIT_REDUCED && options->time_limit)
+        process_interrupt_at(fmax(started + options->time_limit, clock_seconds()) + GRACE_SECONDS);
     if (status == EXIT_REDUCED)
         start_search(reduction, &findings);
     findings_release(&findings);
@@ -203,11 +276,12 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
     bool resumed = options->resume && file_exists(reduction->state_path);
     if (options->resume && !resumed)
         ledger_note(search, "note: there is nothing to resume, so this starts from the input");
-    if (!(resumed ? resume(reduction, &error) : save_progress(reduction, &error)))
+    if (!(resumed ? resume(reduction, &error)
+                  : set_unfinished_aside(reduction, &error) && save_progress(reduction, &error)))
         return cli_error("%s", error.message);
     if (options->time_limit) // less the time for a last confirmation
         search->deadline =
-            started + options->time_limit - fmin(reduction->oracle.first_seconds, options->time_limit / 4);
+            started + options->time_limit - fmin(reduction->oracle.first_seconds, options->time_limit / 2);
     if (search->state == SEARCH_GOING)
         phases_run(reduction, resumed && search->current.candidate != task->candidate);
     return conclude(reduction);

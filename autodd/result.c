@@ -4,17 +4,19 @@
 #include <sys/utsname.h>
 
 #include "autodd/model/preamble.h"
+#include "autodd/reproduce.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
+#include "common/base/safe_text.h"
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
 #include "common/toolchain/nvrtc.h"
 
 #define PREAMBLE_START "Reduced by autodd "
 
-enum { SHOWN_TOKENS = 400, REPORTED_OUTPUT_BYTES = 6000 };
+enum { JSON_FORMAT = 1, SHOWN_TOKENS = 400, REPORTED_OUTPUT_BYTES = 6000 };
 
 static void add_version(struct strbuf *out, const char *label, const char *program) {
     char *version = cuda_tool_version(program, NULL);
@@ -54,27 +56,10 @@ char *result_toolchain(const struct command *command) {
 // Whatever the text holds, it must not end the comment or splice the next line into it.
 static void add_comment_line(struct strbuf *out, const char *comment, const char *label, const char *text) {
     strbuf_addf(out, "%s %s: ", comment, label);
-    for (const char *at = text; *at; at++)
-        strbuf_add_char(out, (unsigned char)*at < ' ' ? ' ' : *at);
+    safe_add_name(out, text);
     while (out->data[out->len - 1] == ' ')
         strbuf_set_len(out, out->len - 1);
     strbuf_add_str(out, str_ends_with(out->data, "\\") || str_ends_with(out->data, "?\?/") ? " .\n" : "\n");
-}
-
-static char *describe_command(const struct reduction *reduction) {
-    struct strbuf out = {0};
-    command_describe(&reduction->command, path_basename(reduction->task->output), &out);
-    if (reduction->oracle.spec.run) {
-        struct strlist outputs = {0};
-        command_option_values(&reduction->command, "-o", &outputs);
-        const char *tool = reduction->oracle.run.sanitizer_tool;
-        char *program = path_join(".", outputs.len ? outputs.items[0] : "a.out");
-        strbuf_addf(&out, tool ? " && compute-sanitizer --tool %s " : " && %s", tool ? tool : "");
-        strbuf_add_shell_word(&out, program);
-        free(program);
-        strlist_release(&outputs);
-    }
-    return strbuf_detach(&out);
 }
 
 char *result_preamble(const struct reduction *reduction) {
@@ -82,26 +67,38 @@ char *result_preamble(const struct reduction *reduction) {
     if (!comment)
         return NULL;
     struct strbuf out = {0};
-    char *command = describe_command(reduction);
+    char *command = reproduce_command(reduction);
     strbuf_addf(&out, "%s " PREAMBLE_START KERF_VERSION "\n", comment);
     add_comment_line(&out, comment, "Command", command);
     add_comment_line(&out, comment, "Toolchain", reduction->toolchain);
     add_comment_line(&out, comment, "Failure", reduction->signature);
+    add_comment_line(&out, comment, "Folder", reduction->task->folder);
     free(command);
     return strbuf_detach(&out);
 }
 
+// The start of the next line, if this one is a comment that starts with `label`.
+static char *skip_comment_line(char *line, const char *comment, const char *label) {
+    size_t mark = strlen(comment);
+    char *end = strchr(line, '\n');
+    return end && str_starts_with(line, comment) && line[mark] == ' ' &&
+                   str_starts_with(line + mark + 1, label)
+               ? end + 1
+               : NULL;
+}
+
 void preamble_strip(struct strbuf *text, const struct language *language) {
-    static const char *const starts[] = {PREAMBLE_START, "Command:", "Toolchain:", "Failure:"};
+    static const char *const required[] = {PREAMBLE_START, "Command:", "Toolchain:", "Failure:"};
+    static const char *const optional[] = {"Folder:"};
     if (!language->comment || !text->len)
         return;
     char *start = text->data + preamble_offset(text->data), *at = start;
-    size_t mark = strlen(language->comment);
-    for (size_t i = 0; i < COUNT_OF(starts); i++) {
-        if (!str_starts_with(at, language->comment) || at[mark] != ' ' ||
-            !str_starts_with(at + mark + 1, starts[i]) || !strchr(at, '\n'))
+    for (size_t i = 0; i < COUNT_OF(required); i++)
+        if (!(at = skip_comment_line(at, language->comment, required[i])))
             return;
-        at = strchr(at, '\n') + 1;
+    for (size_t i = 0; i < COUNT_OF(optional); i++) {
+        char *next = skip_comment_line(at, language->comment, optional[i]);
+        at = next ? next : at;
     }
     memmove(start, at, text->len - (size_t)(at - text->data));
     strbuf_set_len(text, text->len - (size_t)(at - start));
@@ -120,10 +117,11 @@ void result_print_summary(const struct reduction *reduction, FILE *stream) {
     const struct candidate *result = saved_result(reduction);
     if (result->tokens <= SHOWN_TOKENS && search->state == SEARCH_GOING) {
         const struct source *file = result->files.items[0];
-        fprintf(stream, "\n%s%s\n", file->text, str_ends_with(file->text, "\n") ? "" : "\n");
+        safe_printf(stream, "\n%s%s\n", file->text, str_ends_with(file->text, "\n") ? "" : "\n");
     }
-    fprintf(stream, "Reduced %zu tokens to %zu in %.1f s and %zu tests: %s\n", reduction->task->tokens,
-            result->tokens, result_seconds(reduction), search->totals.tests, reduction->task->shown_output);
+    safe_printf(stream, "Reduced %zu tokens to %zu in %.1f s and %zu tests: %s\n", reduction->task->tokens,
+                result->tokens, result_seconds(reduction), search->totals.tests,
+                reduction->task->shown_output);
     if (search->state != SEARCH_GOING)
         fprintf(stream, "%s; add --resume to go on\n",
                 search->state == SEARCH_OUT_OF_TIME ? "Stopped at the time limit" : "Interrupted");
@@ -158,8 +156,8 @@ static json_t *costs_json(const struct search_totals *totals) {
 
 json_t *result_json(const struct reduction *reduction) {
     const struct search *search = &reduction->search;
-    char *command = describe_command(reduction);
-    json_t *json = json_object();
+    char *command = reproduce_command(reduction);
+    json_t *json = json_pack("{s:i}", "format", JSON_FORMAT);
     json_object_set_new(json, "input", cli_json_string(reduction->options->input));
     json_object_set_new(json, "output", cli_json_string(reduction->task->shown_output));
     json_object_set_new(json, "finished", json_boolean(search->state == SEARCH_GOING));
@@ -173,6 +171,7 @@ json_t *result_json(const struct reduction *reduction) {
     json_object_set_new(json, "signature", cli_json_string(reduction->signature));
     json_object_set_new(json, "failure_rate", json_real(reduction->oracle.rate));
     json_object_set_new(json, "command", cli_json_string(command));
+    json_object_set_new(json, "folder", cli_json_string(reduction->task->folder));
     json_object_set_new(json, "toolchain", cli_json_string(reduction->toolchain));
     json_object_set_new(json, "costs", costs_json(&search->totals));
     json_object_set_new(json, "passes", passes_json(search));
@@ -190,8 +189,9 @@ static void add_section(struct strbuf *out, const char *heading, const char *lan
     struct strbuf fence = {0};
     while (fence.len <= longest)
         strbuf_add_char(&fence, '`');
-    strbuf_addf(out, "\n## %s\n\n%s%s\n%.*s%s%s\n", heading, fence.data, language, (int)len, text,
-                len && text[len - 1] == '\n' ? "" : "\n", fence.data);
+    strbuf_addf(out, "\n## %s\n\n%s%s\n", heading, fence.data, language);
+    safe_add_text(out, text, len);
+    strbuf_addf(out, "%s%s\n", len && text[len - 1] == '\n' ? "" : "\n", fence.data);
     strbuf_release(&fence);
 }
 
@@ -201,11 +201,12 @@ void result_add_report(const struct reduction *reduction, struct strbuf *markdow
     const char *tool = reduction->oracle.signature.step.tool;
     struct utsname system;
     uname(&system);
-    char *command = describe_command(reduction);
+    char *command = reproduce_command(reduction);
     char *versions = xformat("%s\n%s %s %s\nautodd " KERF_VERSION, reduction->toolchain, system.sysname,
                              system.release, system.machine);
-    strbuf_addf(markdown, "%s# A failure of %s, in %zu tokens of %s\n", markdown->len ? "\n" : "",
-                tool[0] ? tool : "a command", result->tokens, reduction->task->language->title);
+    strbuf_addf(markdown, "%s# A failure of ", markdown->len ? "\n" : "");
+    safe_add_name(markdown, tool[0] ? tool : "a command");
+    strbuf_addf(markdown, ", in %zu tokens of %s\n", result->tokens, reduction->task->language->title);
     add_section(markdown, "Failure", "text", reduction->signature, strlen(reduction->signature));
     if (reduction->oracle.rate < 1)
         strbuf_addf(markdown, "\nThe original file fails in about %.0f%% of runs.\n",
@@ -213,6 +214,7 @@ void result_add_report(const struct reduction *reduction, struct strbuf *markdow
     add_section(markdown, "Source", reduction->task->language->name, result->files.items[0]->text,
                 result->files.items[0]->len);
     add_section(markdown, "Command", "sh", command, strlen(command));
+    add_section(markdown, "Folder", "text", reduction->task->folder, strlen(reduction->task->folder));
     if (output->len)
         add_section(markdown, "Output", "text", output->data,
                     output->len < REPORTED_OUTPUT_BYTES ? output->len : REPORTED_OUTPUT_BYTES);

@@ -5,9 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base/alloc.h"
 #include "common/base/file.h"
 
 enum { STATE_FORMAT = 1 };
+
+char *state_path_of(const char *output) {
+    return xformat("%s.resume", output);
+}
 
 bool state_write(const char *path, const struct state *state, const char *text, size_t len,
                  struct error *error) {

@@ -12,6 +12,9 @@ struct state {
     double seconds;
 };
 
+// Of the result at `output`. The caller frees it.
+char *state_path_of(const char *output);
+
 bool state_write(const char *path, const struct state *state, const char *text, size_t len,
                  struct error *error);
 // Appends the text to `text`.

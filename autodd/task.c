@@ -3,11 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "autodd/inputs.h"
 #include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/cuda/finish.h"
 #include "autodd/languages/ptx/ptx.h"
 #include "autodd/languages/table.h"
 #include "autodd/result.h"
+#include "autodd/state.h"
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/cli.h"
@@ -129,12 +131,25 @@ static void set_candidate(struct task *task, struct strbuf *text, bool preproces
     }
 }
 
+static bool claim_result(const char *path, const char *role, struct error *error) {
+    char *state = state_path_of(path);
+    bool ok = claim_output(path, role, error) && claim_output(state, "the state for --resume", error);
+    free(state);
+    return ok;
+}
+
+static bool claim_ptx(const struct task *task, struct error *error) {
+    char *path = with_extension(task->output, "", ".ptx");
+    bool ok = claim_result(path, "--to-ptx", error);
+    free(path);
+    return ok;
+}
+
 bool task_load(struct task *task, const struct options *options, struct error *error) {
-    *task = (struct task){.input = path_absolute(options->input)};
+    *task = (struct task){.folder = file_resolve("."), .input = path_absolute(options->input)};
     const char *extension = path_extension(options->input);
     task->language =
         options->language ? language_named(options->language, error) : language_of_path(options->input);
-    char *here = path_absolute(".");
     struct strbuf text = {0};
     bool ok = (task->language || !options->language) && read_source(options->input, &text, error) &&
               choose_command(task, options, strbuf_text(&text), error);
@@ -149,10 +164,11 @@ bool task_load(struct task *task, const struct options *options, struct error *e
         task->name = with_extension(path_basename(options->input), "", extension);
         task->shown_output =
             options->output ? xstrdup(options->output) : with_extension(options->input, ".min", extension);
-        task->output = path_join(here, task->shown_output);
+        task->output = path_join(task->folder, task->shown_output);
         set_up_language(task, options);
         set_candidate(task, &text, preprocessed);
-        ok = claim_input(task->input, error) && claim_output(task->output, "the result", error);
+        ok = inputs_claim(task, options, error) && claim_result(task->output, "the result", error) &&
+             (!options->to_ptx || claim_ptx(task, error));
     }
     struct stat status;
     if (ok && (output_is_stdout(task->shown_output) ||
@@ -160,13 +176,13 @@ bool task_load(struct task *task, const struct options *options, struct error *e
         ok = error_set(error,
                        "the output must be a regular file, since it is rewritten as the reduction goes");
     strbuf_release(&text);
-    free(here);
     return ok;
 }
 
 void task_for_ptx(struct task *task, const struct task *source, const struct strbuf *ptx,
                   const struct nvcc_step *ptxas) {
     *task = (struct task){
+        .folder = xstrdup(source->folder),
         .input = xstrdup(source->input),
         .name = with_extension(source->name, "", ".ptx"),
         .output = with_extension(source->output, "", ".ptx"),
@@ -198,6 +214,7 @@ void task_for_ptx(struct task *task, const struct task *source, const struct str
 }
 
 void task_release(struct task *task) {
+    free(task->folder);
     free(task->input);
     free(task->name);
     free(task->output);

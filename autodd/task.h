@@ -5,6 +5,7 @@
 #include "autodd/options.h"
 
 struct task {
+    char *folder;       // where autodd was started
     char *input;        // absolute
     char *name;         // of the file under test, without a folder
     char *output;       // absolute

@@ -3,6 +3,7 @@
 #include "autodd/search/absorb.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/safe_text.h"
 
 // A merge gives way to a newer one during this much of a test's time.
 #define YOUNG_SHARE 0.3
@@ -35,7 +36,7 @@ void ledger_note(struct search *search, const char *format, ...) {
     va_start(args, format);
     strbuf_vaddf(&line, format, args);
     va_end(args);
-    fprintf(search->progress->stream, "%s\n", line.data);
+    safe_printf(search->progress->stream, "%s\n", line.data);
     strbuf_release(&line);
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/str.h"
+#include "common/base/strbuf.h"
 
 char *path_join(const char *dir, const char *name) {
     if (name[0] == '/' || !dir[0])
@@ -37,6 +38,22 @@ bool path_has_extension(const char *path, const char *extension) {
 bool path_is_inside(const char *path, const char *dir) {
     size_t len = strlen(dir) - str_ends_with(dir, "/");
     return strncmp(path, dir, len) == 0 && path[len] == '/' && path[len + 1];
+}
+
+char *path_relative(const char *path, const char *from) {
+    struct strbuf out = {0};
+    char *base = xstrdup(from);
+    while (!str_equal(path, base) && !path_is_inside(path, base) && !str_equal(base, "/")) {
+        char *parent = path_dirname(base);
+        free(base);
+        base = parent;
+        strbuf_add_str(&out, "../");
+    }
+    const char *rest = path + strlen(base);
+    rest += *rest == '/';
+    strbuf_addf(&out, "%s%s", !out.len && (*rest == '-' || *rest == '@') ? "./" : "", rest);
+    free(base);
+    return strbuf_detach(&out);
 }
 
 char *path_absolute(const char *path) {

@@ -14,5 +14,7 @@ const char *path_extension(const char *path);
 bool path_has_extension(const char *path, const char *extension);
 // Whether `path` lies below `dir`. Both are absolute, and hold no "." or "..".
 bool path_is_inside(const char *path, const char *dir);
+// The way to `path` from the folder `from`, both as above. No command takes it for an option.
+char *path_relative(const char *path, const char *from);
 // Relative to the working folder; links are not followed.
 char *path_absolute(const char *path);

@@ -13,11 +13,11 @@ struct regex {
     pcre2_match_context *limits;
 };
 
-struct regex *regex_compile(const char *pattern, struct error *error) {
+static struct regex *compile(const char *pattern, uint32_t options, struct error *error) {
     int status;
     PCRE2_SIZE offset;
     pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_MULTILINE, &status, &offset, NULL);
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, options, &status, &offset, NULL);
     if (!code) {
         PCRE2_UCHAR reason[256];
         pcre2_get_error_message(status, reason, sizeof reason);
@@ -30,6 +30,14 @@ struct regex *regex_compile(const char *pattern, struct error *error) {
     *regex = (struct regex){code, pcre2_match_context_create(NULL)};
     pcre2_set_match_limit(regex->limits, MATCH_LIMIT);
     return regex;
+}
+
+struct regex *regex_compile(const char *pattern, struct error *error) {
+    return compile(pattern, PCRE2_MULTILINE, error);
+}
+
+struct regex *regex_compile_literal(const char *text, struct error *error) {
+    return compile(text, PCRE2_LITERAL, error);
 }
 
 void regex_free(struct regex *regex) {

@@ -15,6 +15,8 @@ struct regex_span {
 };
 
 struct regex *regex_compile(const char *pattern, struct error *error);
+// Matches `text` itself.
+struct regex *regex_compile_literal(const char *text, struct error *error);
 void regex_free(struct regex *regex);
 
 // Finds the first match and fills in up to `group_count` groups, the whole match first.

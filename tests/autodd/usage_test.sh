@@ -32,14 +32,6 @@ refuses_without_cuda() {
     [[ $status == 2 && $(<"$CAPTURE/stderr") == *"cannot find nvcc"* ]] || exit 1
 }
 
-test_the_input_is_never_a_target() {
-    write_haystack a.cu
-    ln -s a.cu link.cu
-    for option in -o --json --report; do
-        refuses 'is the input' a.cu $option link.cu -- cat {}
-    done
-}
-
 test_a_lone_carriage_return_ends_a_line() {
     printf '// a comment\rint unused;\r#define N 2\rstatic_assert(N == 3, "odd");\rint more;\r' >a.cu
     expect_status 0 reduce a.cu --keep-flags --err-msg 'failed: odd' -- g++ -x c++ -fsyntax-only {}

@@ -1,12 +1,14 @@
 #include "autodd/testers/local/calibrate.h"
 
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "autodd/testers/local/calibrate_program.h"
 #include "autodd/testers/local/calibrate_rate.h"
 #include "autodd/testers/local/validity.h"
 #include "common/base/clock.h"
+#include "common/base/file.h"
 
 #define FIRST_TIMEOUT 300.0
 #define LEAST_TIMEOUT 10.0
@@ -23,6 +25,8 @@ struct limits calibration_first_limits(const struct oracle *oracle, bool bounded
         .timeout = oracle->spec.timeout ? oracle->spec.timeout : FIRST_TIMEOUT,
         .memory = (size_t)sysconf(_SC_PHYS_PAGES) / 4 * 3 * (size_t)sysconf(_SC_PAGESIZE),
     };
+    limits.wanted = signature->regex;
+    limits.of_a_step = bounded && signature->bound && !signature->of_all_steps;
     if (bounded && signature->kind == SIGNATURE_HANG) {
         limits.cpu_seconds = signature->bound;
         limits.timeout = fmax(oracle->spec.timeout, 20 * signature->bound + 30); // however loaded the machine
@@ -58,9 +62,21 @@ static bool choose_signature(struct oracle *oracle, struct error *error) {
         *signature = (struct signature){.kind = SIGNATURE_REGEX, .pattern = spec->err_regex};
     else if (oracle->command.kind == COMMAND_SCRIPT)
         signature->kind = SIGNATURE_SCRIPT;
-    if (signature->kind == SIGNATURE_REGEX && !(signature->regex = regex_compile(spec->err_regex, error)))
-        return error_prefix(error, "--err-regex");
+    if (signature->kind == SIGNATURE_TEXT)
+        return (signature->regex = regex_compile_literal(spec->err_msg, error)) ||
+               error_prefix(error, "--err-msg");
+    if (signature->kind == SIGNATURE_REGEX)
+        return (signature->regex = regex_compile(spec->err_regex, error)) ||
+               error_prefix(error, "--err-regex");
     return true;
+}
+
+static bool has_crlf(const char *script) {
+    struct mapped_file text = {0};
+    const char *end = file_map(script, &text, NULL) ? memchr(text.data, '\n', text.size) : NULL;
+    bool found = end && end > text.data && end[-1] == '\r';
+    file_unmap(&text);
+    return found;
 }
 
 static void explain_no_failure(const struct oracle *oracle, const struct observation *run,
@@ -74,16 +90,23 @@ static void explain_no_failure(const struct oracle *oracle, const struct observa
     else if (run->end == PROCESS_OVER_MEMORY)
         error_set(error, "the command runs out of memory: keep that with --memory MB");
     else if (signature->kind == SIGNATURE_HANG)
-        error_set(error, "the command uses only %.1f s of CPU time, and --hang asks for %g", run->cpu_seconds,
-                  signature->bound);
+        error_set(
+            error,
+            "no step of the command uses the %g s of CPU time that --hang asks for; all together use %.1f s",
+            signature->bound, run->cpu_seconds);
     else if (signature->kind == SIGNATURE_MEMORY)
-        error_set(error, "the command takes only %zu MB, and --memory asks for %g",
-                  run->peak_memory / MEGABYTE, signature->bound);
+        error_set(error,
+                  "no step of the command takes the %g MB that --memory asks for; all together take %zu MB",
+                  signature->bound, run->peak_memory / MEGABYTE);
+    else if (signature->kind == SIGNATURE_SCRIPT && has_crlf(oracle->command.words.items[0]))
+        error_set(error,
+                  "the test exits with status %d on the input, and its lines end with CRLF: save it with LF",
+                  run->status);
     else if (signature->kind == SIGNATURE_SCRIPT)
         error_set(error, "the test exits with status %d on the input, and must exit with 0", run->status);
     else if (signature->kind != SIGNATURE_INFERRED)
-        error_set(error, "the command's output does not %s '%s'", signature->regex ? "match" : "hold",
-                  signature->pattern);
+        error_set(error, "the command's output does not %s '%s'",
+                  signature->kind == SIGNATURE_REGEX ? "match" : "hold", signature->pattern);
     else
         error_set(error,
                   "the file compiles, so there is no failure to keep. Give the flags that make it fail "
@@ -122,7 +145,8 @@ static enum calibration calibrate_compile(struct oracle *oracle, const struct te
         observation_release(first);
         oracle_compile(oracle, &oracle->workers[0], test, first);
         if (signature->kind == SIGNATURE_INFERRED && first->end == PROCESS_OVER_CPU)
-            *signature = (struct signature){.kind = SIGNATURE_HANG, .bound = oracle->command.time_bound};
+            *signature = (struct signature){
+                .kind = SIGNATURE_HANG, .bound = oracle->command.time_bound, .of_all_steps = true};
         if (signature_learn(signature, first)) {
             oracle->limits = calibration_limits(oracle, first, LEAST_TIMEOUT);
             if (oracle->command.kind == COMMAND_OTHER && signature->kind == SIGNATURE_INFERRED &&
@@ -196,6 +220,11 @@ enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate 
     if (choose_signature(oracle, &findings->error) && oracle_stage(oracle, worker, &test))
         outcome = (oracle->spec.run ? calibrate_program : calibrate_compile)(oracle, &test, &first, findings);
     oracle->first_seconds = clock_seconds() - start;
+    bool shown = outcome == CALIBRATED;
+    if (first.truncated && oracle->signature.kind == SIGNATURE_INFERRED)
+        strlist_add(
+            &findings->notes,
+            "the output is too long, so only its two ends were read; --err-msg finds a line anywhere");
     strbuf_add(&findings->output, strbuf_text(&first.output), first.output.len);
     observation_release(&first);
     if (outcome == CALIBRATED)
@@ -206,6 +235,11 @@ enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate 
     }
     if (outcome == CALIBRATED)
         outcome = calibrate_rate(oracle, &test, findings);
+    if (shown && process_out_of_time()) { // what was cut short has found out nothing
+        strlist_release(&findings->notes);
+        oracle->rate = 1;
+        return CALIBRATED;
+    }
     if (worker->broken)
         findings->error = worker->error;
     return worker_stopped(worker) ? CALIBRATION_ERROR : outcome;

@@ -50,6 +50,7 @@ void observation_add(struct observation *observation, const struct process_resul
     if (result->end == PROCESS_SIGNALED)
         strbuf_addf(&observation->output, "\n%s\n", strsignal(result->code));
     observation->end = result->end == PROCESS_REPLIED ? PROCESS_EXITED : result->end;
+    observation->truncated |= result->truncated;
     observation->status = process_shell_status(result);
     memcpy(observation->culprit, result->culprit, sizeof observation->culprit);
     observation->seconds += result->seconds;

@@ -21,6 +21,7 @@ struct observation {
     int status;            // as a shell reports it
     struct strbuf output;  // both streams
     struct strbuf printed; // a program's stdout alone
+    bool truncated;        // the middle of the output is gone
     VEC(struct step_mark) steps;
     char culprit[16]; // after a limit
     double seconds, cpu_seconds;

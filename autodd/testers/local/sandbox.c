@@ -30,24 +30,7 @@ static char *tamed(const char *path) {
 
 // Whether `path` is `dir` or lies below it.
 static bool is_within(const char *path, const char *dir) {
-    size_t len = str_equal(dir, "/") ? 0 : strlen(dir);
-    return strncmp(path, dir, len) == 0 && (path[len] == '/' || path[len] == '\0');
-}
-
-static char *relative_path(const char *path, const char *from) {
-    struct strbuf out = {0};
-    char *base = xstrdup(from);
-    while (!is_within(path, base)) {
-        char *parent = path_dirname(base);
-        free(base);
-        base = parent;
-        strbuf_add_str(&out, "../");
-    }
-    const char *rest = path + strlen(base);
-    rest += *rest == '/';
-    strbuf_addf(&out, "%s%s", !out.len && (*rest == '-' || *rest == '@') ? "./" : "", rest);
-    free(base);
-    return strbuf_detach(&out);
+    return str_equal(path, dir) || path_is_inside(path, dir);
 }
 
 // Only compilers get tame names: other commands may spell out the real one.
@@ -63,7 +46,7 @@ bool sandbox_layout_init(struct sandbox_layout *layout, enum sandbox_style style
     if (ok) {
         bool moved = style == SANDBOX_EMPTY && !is_within(real_dir, layout->work_dir);
         layout->input = path_join(moved ? layout->work_dir : real_dir, name);
-        char *relative = relative_path(layout->input, layout->work_dir);
+        char *relative = path_relative(layout->input, layout->work_dir);
         layout->file = name_inside(layout, relative);
         free(relative);
     } else {

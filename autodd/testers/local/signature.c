@@ -14,15 +14,16 @@ static struct line whole_output(const struct observation *observation) {
 static size_t find_pattern(const struct signature *signature, const struct observation *observation) {
     struct line output = whole_output(observation);
     struct regex_span match = {0};
-    if (signature->kind == SIGNATURE_TEXT)
-        match.start = memmem(output.text, output.len, signature->pattern, strlen(signature->pattern));
-    else if (!regex_search(signature->regex, output.text, output.len, &match, 1))
-        return NOT_FOUND;
-    return match.start ? (size_t)(match.start - output.text) : NOT_FOUND;
+    return regex_search(signature->regex, output.text, output.len, &match, 1)
+               ? (size_t)(match.start - output.text)
+               : NOT_FOUND;
 }
 
 // The step that was running when a limit struck.
 static struct step_name step_over_limit(const struct observation *observation) {
+    for (size_t i = observation->steps.len; i-- > 0;) // with --threads, it need not be the last to start
+        if (str_equal(observation->steps.items[i].name.tool, observation->culprit))
+            return observation->steps.items[i].name;
     struct step_name step = observation_step_at(observation, SIZE_MAX);
     if (!step.tool[0])
         snprintf(step.tool, sizeof step.tool, "%s", observation->culprit);
@@ -183,7 +184,11 @@ void signature_describe(const struct signature *signature, struct strbuf *out) {
         strbuf_add_str(out, "the test exits with status 0");
         break;
     case SIGNATURE_HANG:
-        strbuf_addf(out, "%s is still running after %g s of CPU time", tool, signature->bound);
+        if (signature->of_all_steps)
+            strbuf_addf(out, "the command is still running, in %s, after %g s of CPU time", tool,
+                        signature->bound);
+        else
+            strbuf_addf(out, "%s is still running after %g s of CPU time", tool, signature->bound);
         break;
     case SIGNATURE_MEMORY:
         strbuf_addf(out, "%s takes more than %g MB", tool, signature->bound);

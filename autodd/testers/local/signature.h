@@ -18,8 +18,9 @@ enum signature_kind {
 struct signature {
     enum signature_kind kind;
     const char *pattern; // of TEXT and REGEX
-    struct regex *regex;
-    double bound; // seconds or megabytes
+    struct regex *regex; // for either
+    double bound;        // seconds or megabytes
+    bool of_all_steps;   // the bound is on their sum, as that of `timeout` is
 
     // From the input's run.
     struct step_name step;

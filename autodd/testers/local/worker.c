@@ -65,7 +65,9 @@ struct process_spec worker_spec(const struct worker *worker, struct limits limit
         .timeout = limits.timeout,
         .cpu_limit = limits.cpu_seconds,
         .memory_limit = limits.memory,
+        .limits_each = limits.of_a_step,
         .output_limit = MAX_MESSAGES,
+        .wanted = limits.wanted,
     };
 }
 
@@ -92,7 +94,7 @@ bool worker_run(struct worker *worker, const struct launch *launch, struct obser
     if (launch->verbose)
         add_verbose_flag(&env);
     struct limits limits = launch->limits;
-    if (limits.cpu_seconds)
+    if (limits.cpu_seconds && !limits.of_a_step)
         limits.cpu_seconds = fmax(limits.cpu_seconds - observation->cpu_seconds, 0.01);
     struct process_spec spec = worker_spec(worker, limits, &env);
     spec.argv = launch->argv;

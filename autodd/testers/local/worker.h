@@ -10,6 +10,8 @@
 struct limits {
     double timeout, cpu_seconds; // 0: none
     size_t memory;
+    bool of_a_step;             // CPU time and memory count for each process alone
+    const struct regex *wanted; // lines to keep however long the output
 };
 
 struct worker {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/embedded.h"
 #include "common/base/output.h"
@@ -140,6 +141,8 @@ static int make_repro(const struct options *options) {
     struct error error;
     if (!read_case(options, &c, &error))
         return cli_usage_error("%s", error.message);
+    if (!claim_output(path, "--output", &error))
+        return cli_error("%s", error.message);
     enum shrink_result result = options->no_shrink ? SHRINK_DONE : shrink_case(&options->suite, &c, &error);
     if (result == SHRINK_CANNOT_RUN)
         return cli_error("cannot run the case: %s; --no-shrink writes it without running it", error.message);

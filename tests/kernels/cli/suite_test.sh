@@ -13,6 +13,18 @@ test_the_library_accepts_the_tables_and_right_answers_pass() {
     expect_equal "$(jq -c '[.passed, .failed, .skipped]' results.json)" "[60,0,0]"
 }
 
+test_reports_are_guarded_and_keep_text_as_text() {
+    local table=$'./caf\xe9\033.txt'
+    echo "$small" >"$table"
+    expect_status 2 kerf-attn check "$table" --junit "$table"
+    expect_stderr 'is the input ./caf.*\?\.txt'
+    expect_status 2 kerf-attn check "$table" --junit out --json ./out
+    expect_stderr 'would both write'
+    expect_status 0 kerf-attn check "$table" --junit out.xml
+    iconv -f utf8 -t utf8 out.xml >/dev/null
+    expect_no_match $'\033' out.xml
+}
+
 test_every_case_has_a_kernel_on_hopper() {
     expect_status 0 kerf-attn precompile
     expect_no_match . "$CAPTURE/stderr"
