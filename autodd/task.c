@@ -153,9 +153,13 @@ bool task_load(struct task *task, const struct options *options, struct error *e
     struct strbuf text = {0};
     bool ok = (task->language || !options->language) && read_source(options->input, &text, error) &&
               choose_command(task, options, strbuf_text(&text), error);
+    if (!task->language && (command_is_compiler(&task->command) || options->nvrtc))
+        task->language = &cuda_language;
+    if (!task->language && ok)
+        cli_warning("the extension of %s names no language, so it is reduced as text; --language chooses one",
+                    options->input);
     if (!task->language)
-        task->language =
-            command_is_compiler(&task->command) || options->nvrtc ? &cuda_language : language_of_last_resort;
+        task->language = language_of_last_resort;
     ok = ok && check_features(task, options, error);
     if (ok) {
         // nvcc would take a .ii file for host code, and cannot compile its own implicit headers twice.

@@ -2,6 +2,7 @@
 
 #include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/ptx/ptx.h"
+#include "autodd/languages/text/text.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
@@ -9,9 +10,10 @@
 const struct language *const languages[] = {
     &cuda_language,
     &ptx_language,
+    &text_language,
 };
 const size_t language_count = COUNT_OF(languages);
-const struct language *const language_of_last_resort = &cuda_language;
+const struct language *const language_of_last_resort = &text_language;
 
 const struct language *language_named(const char *name, struct error *error) {
     struct strbuf known = {0};

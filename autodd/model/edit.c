@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "autodd/model/language.h"
 #include "common/base/alloc.h"
 #include "common/syntax/lexer.h"
 
@@ -74,7 +75,9 @@ static void append(struct splice *splice, const char *text, size_t len, uint64_t
 }
 
 static void keep_apart(struct splice *splice, char next) {
-    if (splice->text.len && lexemes_would_fuse(splice->text.data[splice->text.len - 1], next))
+    bool (*would_fuse)(char, char) = splice->old->language->would_fuse;
+    if (splice->text.len &&
+        (would_fuse ? would_fuse : lexemes_would_fuse)(splice->text.data[splice->text.len - 1], next))
         strbuf_add_char(&splice->text, ' ');
 }
 

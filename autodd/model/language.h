@@ -32,6 +32,8 @@ struct language {
 
     // Required: the size that is reported and minimised. On any thread.
     size_t (*count_tokens)(const char *text, size_t len);
+    // Whether these bytes need a space between them when an edit makes them meet. By default, as in C++.
+    bool (*would_fuse)(char left, char right);
     // The includes or imports, which make a test slow. A candidate that sheds some is preferred.
     struct imports (*imports)(const char *text, size_t len);
     // An input that does not parse is reduced as plain text, and the user is told `why`.
