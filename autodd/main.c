@@ -51,7 +51,7 @@ static int reduce(struct task *task, const struct options *options, double start
     int status = reduction_run(&reduction, task, options, started);
     if (reduction.searching && (status == EXIT_REDUCED || status == EXIT_INTERRUPTED))
         account_for(accounts, &reduction);
-    if (next && status == EXIT_REDUCED && reduction.search.state == SEARCH_GOING) {
+    if (next && status == EXIT_REDUCED && reduction.search.status.state == SEARCH_GOING) {
         struct strbuf ptx = {0};
         struct error error;
         const struct nvcc_step *ptxas = reduction_make_ptx(&reduction, &ptx, &error);

@@ -2,7 +2,7 @@
 
 #include "autodd/headers.h"
 #include "autodd/languages/cuda/cuda.h"
-#include "autodd/search/ledger.h"
+
 #include "common/base/alloc.h"
 
 // Tests of a file with library headers are slow, and get quick once those are inlined and cut. So before
@@ -12,28 +12,27 @@
 static void fold_own_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
     struct candidate *folded =
-        headers_fold_own(search->current.candidate, &reduction->oracle.command, &reduction->task->tokens);
-    if (folded && !search_adopt(search, folded, true) && search->state == SEARCH_GOING)
-        ledger_note(search, "note: the failure goes away when its headers are folded into the file, so they "
-                            "stay as they are");
+        headers_fold_own(search_current(search), &reduction->oracle.command, &reduction->task->tokens);
+    if (folded && !search_adopt(search, folded, true) && search_is_going(search))
+        status_note(&search->status,
+                    "note: the failure goes away when its headers are folded into the file, so they "
+                    "stay as they are");
 }
 
 static bool try_expanding(struct reduction *reduction, struct error *why) {
     struct search *search = &reduction->search;
     bool confirmed = false;
-    if (!search_confirm(search, &confirmed) || !search->current.candidate->imports.hash)
+    if (!search_confirm(search, &confirmed) || !search_current(search)->imports.hash)
         return true;
-    search->activity = "inlining headers";
-    struct candidate *expanded = headers_expand_all(search->current.candidate, &reduction->oracle, why);
+    status_set_activity(&search->status, "inlining headers");
+    struct candidate *expanded = headers_expand_all(search_current(search), &reduction->oracle, why);
     if (!expanded)
         return false;
-    ledger_note(search, "Inlined the library headers: %zu tokens become %zu",
-                search->current.candidate->tokens, expanded->tokens);
+    status_note(&search->status, "Inlined the library headers: %zu tokens become %zu",
+                search_current(search)->tokens, expanded->tokens);
     reduction->expanded = true;
     // What failed on the small file says nothing about a library.
-    beliefs_forget_passes(&search->beliefs);
-    search->facts_below = SIZE_MAX;
-    search->next_facts = 0;
+    search_start_afresh(search);
     if (!search_adopt(search, expanded, true) || (search_confirm(search, &confirmed) && !confirmed))
         return reduction->expanded = error_set(why, "the failure goes away when the file is preprocessed");
     return true;
@@ -44,28 +43,13 @@ static bool expand_library_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
     struct error why;
     if (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_EXPANDING}) ||
-        !search->current.candidate->imports.hash || !search_run(search, (struct goal){.only = ROLE_IMPORTS}))
+        !search_current(search)->imports.hash || !search_run(search, (struct goal){.only = ROLE_IMPORTS}))
         return false;
     // What stood in the way may be gone once the file is as small as it gets.
     if (!try_expanding(reduction, &why) && search_run(search, (struct goal){0}) &&
-        !try_expanding(reduction, &why) && search->state == SEARCH_GOING)
-        ledger_note(search, "note: the library headers stay included, since %s", why.message);
+        !try_expanding(reduction, &why) && search_is_going(search))
+        status_note(&search->status, "note: the library headers stay included, since %s", why.message);
     return true;
-}
-
-static void tidy_up(struct reduction *reduction) {
-    struct search *search = &reduction->search;
-    const char *message =
-        reduction->oracle.signature.pattern ? reduction->oracle.signature.pattern : reduction->signature;
-    search->activity = "tidying";
-    struct candidate *renamed = proposer_rename(search->proposer, search->current.candidate, message);
-    bool both = search_adopt(search, proposer_format(search->proposer, renamed), false);
-    if (both) {
-        candidate_release(renamed);
-        return;
-    }
-    if (!search_adopt(search, renamed, false))
-        search_adopt(search, proposer_format(search->proposer, search->current.candidate), false);
 }
 
 // Comes last, so that the result fails under the user's own flags too.
@@ -74,17 +58,16 @@ static void minimise_flags(struct reduction *reduction) {
     struct strlist flags = {0};
     command_removable_flags(&reduction->oracle.command, &flags);
     struct candidate *candidate = candidate_create();
-    candidate_share_file(candidate, search->current.candidate->files.items[0]);
+    candidate_share_file(candidate, search_current(search)->files.items[0]);
     for (size_t i = 0; i < flags.len; i++)
         candidate_add_arg(candidate, flags.items[i]);
     if (flags.len) {
         search_assume(search, candidate);
         search_run(search, (struct goal){.only = ROLE_FLAGS, .own_flags = true});
     }
-    if (search->confirmed.candidate->args.len < flags.len && search->goal.own_flags) {
+    if (search_confirmed(search)->args.len < flags.len && search->agenda.goal.own_flags) {
         command_release(&reduction->command);
-        reduction->command =
-            command_with_flags(&reduction->oracle.command, &search->confirmed.candidate->args);
+        reduction->command = command_with_flags(&reduction->oracle.command, &search_confirmed(search)->args);
     }
     candidate_release(candidate);
     strlist_release(&flags);
@@ -95,16 +78,17 @@ void phases_run(struct reduction *reduction, bool resumed) {
     bool is_cuda = reduction->task->language == &cuda_language;
     if (is_cuda && !resumed)
         fold_own_headers(reduction);
-    if (search->current.candidate == reduction->task->candidate)
+    if (search_current(search) == reduction->task->candidate)
         search_choose_level(search);
     bool may_expand = is_cuda && reduction->options->standalone && !reduction->expanded;
     for (bool confirmed = false; !confirmed;) {
         may_expand = may_expand && !expand_library_headers(reduction);
         if (!search_run(search, (struct goal){0}) || !search_explore(search))
             return;
-        tidy_up(reduction);
+        search_tidy(search, reduction->oracle.signature.pattern ? reduction->oracle.signature.pattern
+                                                                : reduction->signature);
         // Includes may be there only to make up for the implicit headers that a shortcut left out.
-        if (search->current.level > 1 && search->current.candidate->imports.hash &&
+        if (search->history.current.level > 1 && search_current(search)->imports.hash &&
             !search_run(search, (struct goal){.only = ROLE_IMPORTS, .full_headers = true}))
             return;
         if (!search_confirm(search, &confirmed))

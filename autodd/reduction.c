@@ -8,9 +8,9 @@
 #include "autodd/model/preamble.h"
 #include "autodd/phases.h"
 #include "autodd/result.h"
-#include "autodd/search/ledger.h"
 #include "autodd/state.h"
 #include "autodd/testers/local/calibrate.h"
+#include "autodd/testers/local/local.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
@@ -50,15 +50,16 @@ static size_t tokens_in_output(const struct reduction *reduction) {
 static bool save_progress(void *context, struct error *error) {
     struct reduction *reduction = context;
     const struct search *search = &reduction->search;
-    struct candidate *confirmed = search->confirmed.candidate;
+    struct candidate *confirmed = search_confirmed(search);
     const struct source *file = confirmed->files.items[0];
-    struct state state = {reduction->identity, reduction->expanded, search->totals.tests,
+    struct state state = {reduction->identity, reduction->expanded, search->pool.totals.tests,
                           result_seconds(reduction)};
     if (!state_write(reduction->state_path, &state, file->text, file->len, error))
         return false;
     if (confirmed->tokens > tokens_in_output(reduction))
         return true;
-    return write_output(reduction, confirmed, search->preamble_works ? search->preamble : NULL, error);
+    return write_output(reduction, confirmed,
+                        search->history.preamble_works ? search->history.preamble : NULL, error);
 }
 
 static void show_output(const struct strbuf *output) {
@@ -72,7 +73,6 @@ static void show_output(const struct strbuf *output) {
 // Until something better is known, the input itself is the result, so that one is there whenever we die.
 static int calibrate(struct reduction *reduction, struct findings *findings) {
     struct task *task = reduction->task;
-
     bool is_new = !file_exists(task->output);
     if (is_new && !write_output(reduction, task->candidate, NULL, &findings->error))
         return cli_error("%s", findings->error.message);
@@ -130,20 +130,23 @@ static void start_search(struct reduction *reduction, const struct findings *fin
     reduction->preamble = result_preamble(reduction);
     reduction->identity = identity_for(reduction, reduction->signature);
 
-    search_init(search, &reduction->oracle, reduction->task->candidate, &reduction->task->setup,
-                &findings->output);
+    reduction->tester = local_tester_create(&reduction->oracle);
+    struct search_plan plan = {
+        .tester = reduction->tester,
+        .setup = &reduction->task->setup,
+        .preamble = reduction->preamble,
+        .started = reduction->started,
+        .progress = &reduction->progress,
+        .trace = options->trace,
+        .without_studies = options->no_libclang,
+        .save = save_progress,
+        .context = reduction,
+    };
+    search_init(search, &plan, reduction->task->candidate, &findings->output);
     reduction->searching = true;
-    search->preamble = reduction->preamble;
-    search->started = reduction->started;
-    search->trace = options->trace;
-    search->without_facts = options->no_libclang;
-    search->progress = &reduction->progress;
-    search->save = save_progress;
-    search->context = reduction;
-    search->totals.tests = search->totals.real_tests = 1;
-    ledger_note(search, "Failure: %s", reduction->signature);
+    status_note(&search->status, "Failure: %s", reduction->signature);
     for (size_t i = 0; i < findings->notes.len; i++)
-        ledger_note(search, "note: %s", findings->notes.items[i]);
+        status_note(&search->status, "note: %s", findings->notes.items[i]);
 }
 
 static struct candidate *candidate_like_input(const struct reduction *reduction, const struct strbuf *text) {
@@ -178,11 +181,9 @@ static bool resume(struct reduction *reduction, struct error *error) {
         recall_output(reduction);
         reduction->expanded = state.expanded;
         reduction->earlier_seconds = state.seconds;
-        search->totals.tests += state.tests;
-        ledger_note(search, "Resuming from %zu tokens", candidate->tokens);
-        bool confirmed = false;
-        if ((!search_adopt(search, candidate, true) || !search_confirm(search, &confirmed) || !confirmed) &&
-            search->state == SEARCH_GOING)
+        pool_count_earlier_tests(&search->pool, state.tests);
+        status_note(&search->status, "Resuming from %zu tokens", candidate->tokens);
+        if (!search_resume(search, candidate))
             ok = error_set(error, "the text in %s no longer fails: leave out --resume to start afresh",
                            reduction->state_path);
     }
@@ -226,17 +227,16 @@ static bool set_unfinished_aside(const struct reduction *reduction, struct error
 static int conclude(struct reduction *reduction) {
     struct search *search = &reduction->search;
     bool confirmed;
-    if (search->state == SEARCH_INTERRUPTED && process_out_of_time())
-        search->state = SEARCH_OUT_OF_TIME;
-    if (search->state == SEARCH_OUT_OF_TIME)
+
+    if (search->status.state == SEARCH_OUT_OF_TIME)
         search_confirm(search, &confirmed);
     progress_clear(&reduction->progress);
-    if (search->state == SEARCH_BROKEN)
-        return cli_error("%s; the best result so far is in %s", search->error.message,
+    if (search->status.state == SEARCH_BROKEN)
+        return cli_error("%s; the best result so far is in %s", search->status.error.message,
                          reduction->task->shown_output);
-    bool finished = search->state == SEARCH_GOING;
-    struct candidate *best = finished || !reduction->saved ? search->confirmed.candidate : reduction->saved;
-    char *preamble = search->preamble ? result_preamble(reduction) : NULL;
+    bool finished = search_is_going(search);
+    struct candidate *best = finished || !reduction->saved ? search_confirmed(search) : reduction->saved;
+    char *preamble = search->history.preamble ? result_preamble(reduction) : NULL;
     struct error error;
     bool ok = write_output(reduction, best, preamble, &error);
     free(preamble);
@@ -244,7 +244,7 @@ static int conclude(struct reduction *reduction) {
         return cli_error("%s", error.message);
     if (finished)
         unlink(reduction->state_path);
-    return search->state == SEARCH_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_REDUCED;
+    return search->status.state == SEARCH_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_REDUCED;
 }
 
 int reduction_run(struct reduction *reduction, struct task *task, const struct options *options,
@@ -275,15 +275,16 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
     struct error error;
     bool resumed = options->resume && file_exists(reduction->state_path);
     if (options->resume && !resumed)
-        ledger_note(search, "note: there is nothing to resume, so this starts from the input");
+        status_note(&search->status, "note: there is nothing to resume, so this starts from the input");
     if (!(resumed ? resume(reduction, &error)
                   : set_unfinished_aside(reduction, &error) && save_progress(reduction, &error)))
         return cli_error("%s", error.message);
     if (options->time_limit) // less the time for a last confirmation
-        search->deadline =
-            started + options->time_limit - fmin(reduction->oracle.first_seconds, options->time_limit / 2);
-    if (search->state == SEARCH_GOING)
-        phases_run(reduction, resumed && search->current.candidate != task->candidate);
+        status_set_deadline(&search->status,
+                            started + options->time_limit -
+                                fmin(reduction->oracle.first_seconds, options->time_limit / 2));
+    if (search_is_going(search))
+        phases_run(reduction, resumed && search_current(search) != task->candidate);
     return conclude(reduction);
 }
 
@@ -309,8 +310,10 @@ const struct nvcc_step *reduction_make_ptx(struct reduction *reduction, struct s
 }
 
 void reduction_release(struct reduction *reduction) {
-    if (reduction->searching)
+    if (reduction->searching) {
         search_release(&reduction->search);
+        reduction->tester->free(reduction->tester);
+    }
     progress_clear(&reduction->progress);
     oracle_release(&reduction->oracle);
     command_release(&reduction->command);

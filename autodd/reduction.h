@@ -11,9 +11,10 @@ struct reduction {
     struct task *task;
     struct oracle oracle;
 
+    struct tester *tester;
     struct search search;
     struct progress progress;
-    bool searching; // `search` is initialised
+    bool searching; // `tester` and `search` are set up
     double started;
 
     char *signature, *toolchain, *preamble, *state_path;

@@ -109,22 +109,22 @@ double result_seconds(const struct reduction *reduction) {
 }
 
 static const struct candidate *saved_result(const struct reduction *reduction) {
-    return reduction->saved ? reduction->saved : reduction->search.confirmed.candidate;
+    return reduction->saved ? reduction->saved : reduction->search.history.confirmed.candidate;
 }
 
 void result_print_summary(const struct reduction *reduction, FILE *stream) {
     const struct search *search = &reduction->search;
     const struct candidate *result = saved_result(reduction);
-    if (result->tokens <= SHOWN_TOKENS && search->state == SEARCH_GOING) {
+    if (result->tokens <= SHOWN_TOKENS && search_is_going(search)) {
         const struct source *file = result->files.items[0];
         safe_printf(stream, "\n%s%s\n", file->text, str_ends_with(file->text, "\n") ? "" : "\n");
     }
     safe_printf(stream, "Reduced %zu tokens to %zu in %.1f s and %zu tests: %s\n", reduction->task->tokens,
-                result->tokens, result_seconds(reduction), search->totals.tests,
+                result->tokens, result_seconds(reduction), search->pool.totals.tests,
                 reduction->task->shown_output);
-    if (search->state != SEARCH_GOING)
+    if (!search_is_going(search))
         fprintf(stream, "%s; add --resume to go on\n",
-                search->state == SEARCH_OUT_OF_TIME ? "Stopped at the time limit" : "Interrupted");
+                search->status.state == SEARCH_OUT_OF_TIME ? "Stopped at the time limit" : "Interrupted");
     else if (!result->tokens)
         fputs("Nothing is left, so the failure does not depend on this file\n", stream);
 }
@@ -149,9 +149,9 @@ static json_t *costs_json(const struct search_totals *totals) {
     double cpu = (double)(own.ru_utime.tv_sec + own.ru_stime.tv_sec) +
                  (double)(own.ru_utime.tv_usec + own.ru_stime.tv_usec) * 1e-6;
     return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f}", "own_cpu_seconds", cpu, "own_peak_mb",
-                     (double)own.ru_maxrss / 1024, "test_seconds", totals->test_seconds, "probe_seconds",
-                     totals->probe_seconds, "confirm_seconds", totals->confirm_seconds, "libclang_seconds",
-                     totals->parse_seconds);
+                     (double)own.ru_maxrss / 1024, "test_seconds", totals->seconds[JOB_TEST], "probe_seconds",
+                     totals->seconds[JOB_PROBE], "confirm_seconds", totals->seconds[JOB_CONFIRM],
+                     "libclang_seconds", totals->seconds[JOB_STUDY]);
 }
 
 json_t *result_json(const struct reduction *reduction) {
@@ -160,20 +160,20 @@ json_t *result_json(const struct reduction *reduction) {
     json_t *json = json_pack("{s:i}", "format", JSON_FORMAT);
     json_object_set_new(json, "input", cli_json_string(reduction->options->input));
     json_object_set_new(json, "output", cli_json_string(reduction->task->shown_output));
-    json_object_set_new(json, "finished", json_boolean(search->state == SEARCH_GOING));
+    json_object_set_new(json, "finished", json_boolean(search_is_going(search)));
     json_object_set_new(json, "tokens_before", json_integer((json_int_t)reduction->task->tokens));
     json_object_set_new(json, "tokens_after", json_integer((json_int_t)saved_result(reduction)->tokens));
-    json_object_set_new(json, "tests", json_integer((json_int_t)search->totals.tests));
-    json_object_set_new(json, "real_tests", json_integer((json_int_t)search->totals.real_tests));
-    json_object_set_new(json, "cache_hits", json_integer((json_int_t)search->totals.cache_hits));
-    json_object_set_new(json, "rollbacks", json_integer((json_int_t)search->totals.rollbacks));
+    json_object_set_new(json, "tests", json_integer((json_int_t)search->pool.totals.tests));
+    json_object_set_new(json, "real_tests", json_integer((json_int_t)search->pool.totals.real_tests));
+    json_object_set_new(json, "cache_hits", json_integer((json_int_t)search->pool.totals.cache_hits));
+    json_object_set_new(json, "rollbacks", json_integer((json_int_t)search->history.rollbacks));
     json_object_set_new(json, "seconds", json_real(result_seconds(reduction)));
     json_object_set_new(json, "signature", cli_json_string(reduction->signature));
     json_object_set_new(json, "failure_rate", json_real(reduction->oracle.rate));
     json_object_set_new(json, "command", cli_json_string(command));
     json_object_set_new(json, "folder", cli_json_string(reduction->task->folder));
     json_object_set_new(json, "toolchain", cli_json_string(reduction->toolchain));
-    json_object_set_new(json, "costs", costs_json(&search->totals));
+    json_object_set_new(json, "costs", costs_json(&search->pool.totals));
     json_object_set_new(json, "passes", passes_json(search));
     free(command);
     return json;
@@ -197,7 +197,7 @@ static void add_section(struct strbuf *out, const char *heading, const char *lan
 
 void result_add_report(const struct reduction *reduction, struct strbuf *markdown) {
     const struct candidate *result = saved_result(reduction);
-    const struct strbuf *output = &reduction->search.confirmed_output;
+    const struct strbuf *output = &reduction->search.history.confirmed_output;
     const char *tool = reduction->oracle.signature.step.tool;
     struct utsname system;
     uname(&system);

@@ -6,6 +6,12 @@ BEGIN {
     may_use["irdump"] = "common assert_close replay irdump"
     may_use["autodd"] = "common assert_close replay autodd"
     may_use["kernels"] = "common assert_close replay kernels"
+
+    # What autodd's folders may use of each other. Its top level puts them together.
+    inner["model"] = "model"
+    inner["search"] = "model search"
+    inner["languages"] = "model languages"
+    inner["testers"] = "model testers"
 }
 
 function complain(reason) {
@@ -26,6 +32,10 @@ match($0, /^[ \t]*#[ \t]*include[ \t]*["<]/) {
         complain("write includes from the root")
     else if ((part in may_use || part == "tests") && !index(" " may_use[here[1]] " ", " " part " "))
         complain(here[1] " may not use " part)
+    else if (here[1] == "autodd" && part == "autodd" && here[2] in inner && !index(" " inner[here[2]] " ", " " there[2] " "))
+        complain("autodd/" here[2] " may use only these of autodd's folders: " inner[here[2]])
+    else if (FILENAME ~ /^autodd\/search\// && part == "common" && there[2] != "base")
+        complain("autodd/search knows no language and no toolchain")
     else if (FILENAME ~ /^common\/base\// && part == "common" && there[2] != "base")
         complain("common/base may use only itself")
 }

@@ -11,13 +11,20 @@ struct language_setup {
     bool runs;              // candidates are run, so edits should keep them well defined
 };
 
+// Lets a study run a variant of its files through the user's command, once, for what that leaves behind.
+struct trial {
+    void (*run)(void *context, struct candidate *files);
+    void *context;
+};
+
 // Slow analysis, by a compiler's library say, that runs beside the tests. Passes must work without it.
 struct language_study {
     const char *tool; // for the note when it fails
+    bool first;       // no edit is tested until the first study is over
     bool (*is_wanted)(void *reader, struct candidate *files);
     // On any thread. NULL if it failed.
-    void *(*make)(const struct language_setup *setup, const struct candidate *files, double timeout,
-                  struct error *error);
+    void *(*make)(const struct language_setup *setup, const struct candidate *files,
+                  const struct trial *trial, double timeout, struct error *error);
     // Takes over a study of the reader's files, or of their ancestors.
     void (*take)(void *reader, void *study);
     void (*free)(void *study);

@@ -1,49 +1,47 @@
 #include "autodd/search/absorb.h"
 
-#include <math.h>
-
 #include "autodd/search/blame.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/rollback.h"
-#include "autodd/search/shedding.h"
-#include "autodd/search/trace.h"
-#include "common/base/clock.h"
+#include "common/base/process.h"
 
-// The shares of the workers' time for confirming, and for libclang while there is other work.
-#define CONFIRM_SHARE 0.06
-#define FACTS_SHARE 0.15
+// A test that takes less of the usual time than this, and has fewer imports, owes it to that.
+#define FAR_QUICKER 0.6
 // After a cut to this fraction, tests of larger candidates are not worth finishing.
 #define DEEP_CUT 0.7
 
 enum { REUSE_TOKENS = 20000 };
 
-static size_t tests_ahead_of(const struct search *search, const struct job *job) {
-    size_t ahead = 0;
-    for (int i = 0; i < search->oracle->worker_count; i++) {
-        const struct job *other = search->pool.running[i];
-        ahead += other && other->worker->queued && other->rank < job->rank;
-    }
+static int tests_ahead_of(const struct pool *pool, const struct job *job) {
+    int ahead = 0;
+    FOR_JOBS (other, pool)
+        ahead += pool_is_queued(pool, other) && other->rank < job->rank;
     return ahead;
 }
 
 // Tests queued for a GPU are outdated by any success. A few keep it busy until new ones are built.
-static void cancel_outdone_tests(struct search *search, size_t tokens_before) {
-    size_t tokens = search->current.candidate->tokens, lanes = (size_t)oracle_lanes(search->oracle);
+static void cancel_outdone_tests(struct pool *pool, size_t tokens_before, size_t tokens) {
     bool deep_cut = (double)tokens < DEEP_CUT * (double)tokens_before;
-    for (int i = 0; i < search->oracle->worker_count; i++) {
-        struct job *job = search->pool.running[i];
-        if (job && job->kind == JOB_TEST &&
+    FOR_JOBS (job, pool)
+        if (job->kind == JOB_TEST &&
             (job->long_shot || (deep_cut && DEEP_CUT * (double)job->candidate->tokens > (double)tokens) ||
-             (job->worker->queued && tests_ahead_of(search, job) >= lanes)))
-            job->worker->cancelled = true;
-    }
+             (pool_is_queued(pool, job) && tests_ahead_of(pool, job) >= pool->tester->lanes)))
+            pool_cancel(pool, job);
 }
 
-static int latest_stage(const edit_set *edits, int at_least) {
-    for (size_t i = 0; i < edits->len; i++)
-        at_least =
-            (int)edits->items[i]->pass->stage > at_least ? (int)edits->items[i]->pass->stage : at_least;
-    return at_least;
+// Imports make every test slow, so a candidate that is rid of some wins over smaller ones that still have
+// them.
+static bool shedding_paid_off(const struct search *search, const struct job *job) {
+    const struct candidate *current = search_current(search);
+    return job->runs && job->outcome.seconds < FAR_QUICKER * search->pace.kept_seconds &&
+           job->candidate->imports.count < current->imports.count &&
+           (double)current->tokens >= DEEP_CUT * (double)job->candidate->tokens;
+}
+
+static void cancel_slow_tests(struct pool *pool, const struct candidate *quick) {
+    FOR_JOBS (job, pool)
+        if (job->kind <= JOB_PROBE && job->candidate->imports.count > quick->imports.count)
+            pool_cancel(pool, job);
 }
 
 static bool assumption_holds(const struct search *search, const struct job *job) {
@@ -56,198 +54,164 @@ static bool assumption_holds(const struct search *search, const struct job *job)
 // After a merge has failed, the failures of the tests that assumed it say nothing. One that assumed only a
 // small part of it may well succeed.
 static void withdraw_assumptions(struct search *search, const struct job *merge) {
-    search->beliefs.epoch++;
-    for (int i = 0; i < search->oracle->worker_count; i++) {
-        const struct job *job = search->pool.running[i];
-        if (job && !assumption_holds(search, job) && 2 * job->assumed.len > merge->batch.len)
-            job->worker->cancelled = true;
-    }
+    beliefs_doubt_failures(&search->beliefs);
+    FOR_JOBS (job, &search->pool)
+        if (!assumption_holds(search, job) && 2 * job->assumed.len > merge->batch.len)
+            pool_cancel(&search->pool, job);
 }
 
 // In a large file, proposing can take longer than a test. The old edits then serve on, with those that were
 // accepted assumed by every test.
 static bool proposal_serves_on(const struct search *search, const struct job *job) {
     const struct proposal *proposal = job->proposal;
-    return proposal == search->proposal && proposal->seconds > job->seconds &&
+    return proposal == search->agenda.proposal && proposal->seconds > job->outcome.seconds &&
            job->candidate->tokens > REUSE_TOKENS && 2 * job->candidate->tokens > proposal->base->tokens &&
            !job_lays_code_bare(job);
 }
 
+static void move_on(struct search *search, const struct job *job) {
+    size_t before = search_current(search)->tokens;
+    beliefs_count_gain(&search->beliefs, &job->batch, (double)before - (double)job->candidate->tokens);
+    agenda_follow(&search->agenda, job, proposal_serves_on(search, job));
+    history_move(&search->history, job->candidate, job->level);
+    if (job_lays_code_bare(job) && job->outcome.output.len)
+        proposer_note_failure(search->agenda.proposer, job->candidate, &job->outcome.output);
+    if (job->real && !search->agenda.goal.excursion)
+        ledger_note_real_success(search, job, job->level);
+    else if (!search->agenda.goal.excursion)
+        history_note_step(&search->history);
+    cancel_outdone_tests(&search->pool, before, job->candidate->tokens);
+}
+
 static void absorb_success(struct search *search, struct job *job) {
+    struct candidate *current = search_current(search);
     // A cheaper level is worth more than these edits, which get merged there. But it has fewer implicit
-    // headers, so it may need an include that they remove.
-    bool outdated = job->level < search->current.level;
-    if (outdated && job->candidate->imports.hash != search->current.candidate->imports.hash)
+    // headers, so it may need an import that they remove.
+    bool outdated = job->level < search->history.current.level, late = job->proposal->base != current;
+    if (outdated && job->candidate->imports.hash != current->imports.hash)
         return;
     beliefs_note_success(&search->beliefs, &job->batch, job->candidate);
     beliefs_note_success(&search->beliefs, &job->assumed, job->candidate);
-    struct candidate *current = search->current.candidate;
-    if (job->proposal->base != current || outdated) // either this or the current candidate will lose edits
-        search->merge_stage = latest_stage(
-            &job->batch, search->merge_stage > search->last_stage ? search->merge_stage : search->last_stage);
+    if (late || outdated) // either this or the current candidate will lose edits
+        agenda_expect_merge(&search->agenda, &job->batch);
     if (outdated)
         return;
-    bool quicker = shedding_paid_off(search, job) &&
-                   (double)current->tokens >= DEEP_CUT * (double)job->candidate->tokens;
-    if (job->proposal->base != current && !cost_less(job->candidate->cost, current->cost) && !quicker) {
-        // The merge is made already, so its edits would be merged for ever.
-        if (!job->runs && job->proposal == search->proposal)
-            ledger_drop_proposal(search);
-        return;
+    bool quicker = shedding_paid_off(search, job);
+    if (!late || quicker || cost_less(job->candidate->cost, current->cost))
+        move_on(search, job);
+    else if (!job->runs && job->proposal == search->agenda.proposal)
+        agenda_drop(&search->agenda); // the merge is made already, so its edits would be merged for ever
+    if (quicker) {
+        pace_restart(&search->pace, job);
+        cancel_slow_tests(&search->pool, job->candidate);
     }
-    size_t before = current->tokens;
-    search->last_stage = latest_stage(&job->batch, 0);
-    beliefs_record(&search->beliefs, job->batch.items[0]->pass)->tokens_removed +=
-        (double)before - (double)job->candidate->tokens;
-    bool serves_on = proposal_serves_on(search, job);
-    ledger_set_current(search, job->candidate, job->level);
-    if (serves_on) {
-        search->proposal = job->proposal;
-        search->proposal->references++;
-        search->proposal->current = job->candidate->hash;
-    }
-    if (job_lays_code_bare(job) && job->output.len)
-        proposer_note_failure(search->proposer, job->candidate, &job->output);
-    if (job->real && !search->goal.excursion)
-        ledger_note_real_success(search, job);
-    else if (!search->goal.excursion)
-        rollback_note_step(search);
-    cancel_outdone_tests(search, before);
-    if (quicker)
-        shedding_cancel_slow_tests(search, job);
 }
 
 static void absorb_failure(struct search *search, struct job *job) {
     if (!assumption_holds(search, job))
         return;
     bool was_merge = beliefs_is_proven(&search->beliefs, job->batch.items[0]);
-    bool explained = blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->output);
+    bool explained = blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->outcome.output);
     // The program had two ways to fail, and other proven edits are likely to take the one that is left.
     if (was_merge && !explained)
         beliefs_doubt_proofs(&search->beliefs);
     if (was_merge)
         withdraw_assumptions(search, job);
-    if (job->batch.len == 1 && proposer_note_rejection(search->proposer, job->batch.items[0], &job->output))
-        ledger_drop_proposal(search);
-}
-
-static bool awaits_merge(const struct search *search, const struct job *job) {
-    for (int i = 0; i < search->oracle->worker_count; i++) {
-        const struct job *merge = search->pool.running[i];
-        if (merge && merge->merging)
-            return beliefs_any_under_test(&search->beliefs, &job->assumed);
-    }
-    return false;
-}
-
-// A merge that does not compile fails at the same moment as the tests that assume it, and their edits, the
-// best on offer, must not take the blame.
-static void absorb_failure_in_turn(struct search *search, struct job *job) {
-    if (!awaits_merge(search, job)) {
-        absorb_failure(search, job);
-        return;
-    }
-    job->references++;
-    beliefs_set_under_test(&search->beliefs, &job->batch, true);
-    vec_push(&search->in_doubt, job);
-}
-
-static void settle_doubts(struct search *search) {
-    size_t left = 0;
-    for (size_t i = 0; i < search->in_doubt.len; i++) {
-        struct job *job = search->in_doubt.items[i];
-        if (awaits_merge(search, job)) {
-            search->in_doubt.items[left++] = job;
-            continue;
-        }
-        beliefs_set_under_test(&search->beliefs, &job->batch, false);
-        absorb_failure(search, job);
-        ledger_free_job(job);
-    }
-    search->in_doubt.len = left;
+    if (job->batch.len == 1 &&
+        proposer_note_rejection(search->agenda.proposer, job->batch.items[0], &job->outcome.output))
+        agenda_drop(&search->agenda);
 }
 
 static void absorb_test(struct search *search, struct job *job) {
-    trace_test(search, job);
-    if (job->verdict == VERDICT_CUT_SHORT)
+    if (job->outcome.verdict == VERDICT_CUT_SHORT)
         return;
-    bool kept = job->verdict == VERDICT_KEPT;
     if (job->runs) {
-        struct pass_record *record = beliefs_record(&search->beliefs, job->batch.items[0]->pass);
-        record->tests++;
-        record->successes += kept;
-        record->seconds += job->seconds;
-        double *mean = kept ? &search->kept_seconds : &search->lost_seconds;
-        *mean += (*mean ? 0.3 : 1) * (job->seconds - *mean);
-        struct cached_verdict *cached = table_insert(&search->verdicts, job->candidate->hash);
-        cached->kept = kept;
-        cached->level = job->level;
+        beliefs_count_test(&search->beliefs, &job->batch, job_kept(job), job->outcome.seconds);
+        pace_note_test(&search->pace, job);
+        history_note_verdict(&search->history, job);
     }
-    (kept ? absorb_success : absorb_failure_in_turn)(search, job);
+    if (job_kept(job))
+        absorb_success(search, job);
+    else if (!waiting_take_doubt(&search->waiting, &search->pool, &search->beliefs, job))
+        absorb_failure(search, job);
 }
 
 // The probed candidate takes over even if the search has gone a little further, since the edits that it lacks
 // are proven and merge quickly.
 static void absorb_probe(struct search *search, struct job *job) {
-    trace_level(search, job);
-    struct candidate *current = search->current.candidate;
-    if (job->verdict == VERDICT_LOST)
-        blocker_learn(&search->blockers[job->level], job->candidate, &job->output);
-    if (job->verdict != VERDICT_KEPT || job->level <= search->current.level ||
+
+    struct candidate *current = search_current(search);
+    if (job->outcome.verdict == VERDICT_LOST)
+        ladder_learn(&search->ladder, job);
+    if (!job_kept(job) || job->level <= search->history.current.level ||
         (double)current->tokens < DEEP_CUT * (double)job->candidate->tokens ||
         current->imports.hash != job->candidate->imports.hash)
         return;
-    if (job->candidate != current && search->merge_stage < search->last_stage)
-        search->merge_stage = search->last_stage;
-    if (job->candidate == search->confirmed.candidate)
-        search->confirmed.level = job->level;
+    if (job->candidate != current)
+        agenda_expect_merge(&search->agenda, &job->batch);
     ledger_set_current(search, job->candidate, job->level);
+    history_set_level(&search->history, job->candidate, job->level);
     // A test with far to go is done sooner if it starts again.
-    for (int i = 0; i < search->oracle->worker_count; i++) {
-        struct job *other = search->pool.running[i];
-        if (other && other->kind <= JOB_PROBE && other->level < job->level &&
-            (other->kind == JOB_PROBE ||
-             other->started + search->kept_seconds > clock_seconds() + job->seconds))
-            other->worker->cancelled = true;
-    }
+    double restarted_end = pool_now(&search->pool) + job->outcome.seconds;
+    FOR_JOBS (other, &search->pool)
+        if (other->kind <= JOB_PROBE && other->level < job->level &&
+            (other->kind == JOB_PROBE || other->started + search->pace.kept_seconds > restarted_end))
+            pool_cancel(&search->pool, other);
 }
 
 static void absorb_confirm(struct search *search, struct job *job) {
-    int workers = oracle_real_lanes(search->oracle);
-    search->next_confirm =
-        clock_seconds() + fmax(job->seconds / (CONFIRM_SHARE * workers) - job->seconds, 0.5);
-    if (job->verdict == VERDICT_LOST)
-        rollback(search, job->candidate);
-    if (job->verdict != VERDICT_KEPT)
+    pace_note_confirm(&search->pace, search->pool.tester, job);
+    if (job->outcome.verdict == VERDICT_LOST)
+        rollback(search, job);
+    if (!job_kept(job))
         return;
-    search->preamble = job->preamble;
-    search->preamble_works = job->preamble;
+    history_note_preamble(&search->history, job->preamble);
     // Real tests may have confirmed something newer meanwhile.
-    if (job->candidate == search->current.candidate ||
-        search->confirmed.candidate != search->current.candidate)
-        ledger_note_real_success(search, job);
+    if (job->candidate == search_current(search) || search_confirmed(search) != search_current(search))
+        ledger_note_real_success(search, job, job->level);
 }
 
-static void absorb_facts(struct search *search, struct job *job) {
-    search->next_facts =
-        clock_seconds() + job->seconds / (FACTS_SHARE * search->oracle->worker_count) - job->seconds;
-    trace_parse(search, job);
+static void absorb_study(struct search *search, struct job *job) {
+    if (!job->study.result && search->pace.study_below == SIZE_MAX && !process_interrupted())
+        status_note(&search->status, "note: going on without %s: %s", job->study.kind->tool,
+                    job->study.error.message);
+    pace_end_study(&search->pace, search->pool.tester, job);
     if (job->study.result) {
         study_deliver(&job->study);
-        ledger_drop_proposal(search);
-        return;
+        agenda_drop(&search->agenda);
     }
-    if (search->facts_below == SIZE_MAX && !process_interrupted())
-        ledger_note(search, "note: going on without %s: %s", job->study.kind->tool, job->study.error.message);
-    search->facts_below = job->candidate->tokens / 2;
 }
 
 void absorb_job(struct search *search, struct job *job) {
-    if (job->kind == JOB_FACTS)
-        absorb_facts(search, job);
-    else if (job->generation == search->generation)
-        (job->kind == JOB_TEST    ? absorb_test
-         : job->kind == JOB_PROBE ? absorb_probe
-                                  : absorb_confirm)(search, job);
-    settle_doubts(search);
+    static void (*const absorbers[])(struct search *, struct job *) = {[JOB_TEST] = absorb_test,
+                                                                       [JOB_PROBE] = absorb_probe,
+                                                                       [JOB_CONFIRM] = absorb_confirm,
+                                                                       [JOB_STUDY] = absorb_study};
+    if (job->kind == JOB_STUDY || job->generation == search->pool.generation) {
+        status_trace(&search->status, pool_now(&search->pool), job);
+        absorbers[job->kind](search, job);
+    }
+    for (struct job *settled;
+         (settled = waiting_next_settled(&search->waiting, &search->pool, &search->beliefs));) {
+        absorb_failure(search, settled);
+        job_release(settled);
+    }
+}
+
+void absorb_until_finished(struct search *search, struct job *job) {
+    for (bool started = false;;) {
+        if (!started && pool_has_room(&search->pool)) {
+            pool_start(&search->pool, job_retain(job));
+            started = true;
+        }
+        struct job *done = ledger_wait(search, false);
+        bool finished = done == job || (started && job->references == 1); // a rollback may have drained it
+        if (done && done != job)
+            absorb_job(search, done);
+        job_release(done);
+        if (finished)
+            return;
+        if (started && !search_is_going(search) && job->kind <= JOB_PROBE)
+            pool_cancel(&search->pool, job);
+    }
 }

@@ -55,6 +55,10 @@ void beliefs_doubt_proofs(struct beliefs *beliefs) {
     beliefs->proof_epoch++;
 }
 
+void beliefs_doubt_failures(struct beliefs *beliefs) {
+    beliefs->epoch++;
+}
+
 static double odds_of(double chance) {
     return chance / (1 - chance);
 }
@@ -63,10 +67,21 @@ static double prior_of(const struct edit *edit) {
     return fmin(fmax(edit->prior, 0.01), 0.99);
 }
 
-struct pass_record *beliefs_record(struct beliefs *beliefs, const struct pass *pass) {
+static struct pass_record *beliefs_record(struct beliefs *beliefs, const struct pass *pass) {
     struct pass_record *record = table_insert(&beliefs->passes, (uintptr_t)pass);
     record->pass = pass;
     return record;
+}
+
+void beliefs_count_test(struct beliefs *beliefs, const edit_set *batch, bool kept, double seconds) {
+    struct pass_record *record = beliefs_record(beliefs, batch->items[0]->pass);
+    record->tests++;
+    record->successes += kept;
+    record->seconds += seconds;
+}
+
+void beliefs_count_gain(struct beliefs *beliefs, const edit_set *batch, double tokens) {
+    beliefs_record(beliefs, batch->items[0]->pass)->tokens_removed += tokens;
 }
 
 static const struct pass_record *record_of(const struct beliefs *beliefs, const struct edit *edit) {

@@ -27,8 +27,9 @@ struct beliefs {
 void beliefs_init(struct beliefs *beliefs);
 void beliefs_release(struct beliefs *beliefs);
 
-// The pointer lasts until a record is added for another pass.
-struct pass_record *beliefs_record(struct beliefs *beliefs, const struct pass *pass);
+// Statistics, which go to the pass of a batch's first edit.
+void beliefs_count_test(struct beliefs *beliefs, const edit_set *batch, bool kept, double seconds);
+void beliefs_count_gain(struct beliefs *beliefs, const edit_set *batch, double tokens);
 
 static inline struct pass_record *beliefs_record_at(const struct beliefs *beliefs, size_t index) {
     return (struct pass_record *)beliefs->passes.values + index;
@@ -57,6 +58,8 @@ void beliefs_note_suspects(struct beliefs *beliefs, const edit_set *suspects, co
 void beliefs_rule_out(struct beliefs *beliefs, const struct edit *edit, const struct candidate *base);
 // Stops taking successes so far for granted, though they stay likely.
 void beliefs_doubt_proofs(struct beliefs *beliefs);
+// Lets every edit that failed on the current candidate be tried on it again.
+void beliefs_doubt_failures(struct beliefs *beliefs);
 // Forgets all about single edits, for a candidate that is judged in a new way.
 void beliefs_forget_edits(struct beliefs *beliefs);
 // Goes back to the passes' own priors. Their statistics stay.

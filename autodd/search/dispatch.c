@@ -6,39 +6,47 @@
 #include "autodd/search/ledger.h"
 #include "autodd/search/levels.h"
 #include "common/base/alloc.h"
-#include "common/base/clock.h"
 
 #define LONG_SHOT_CHANCE 0.02
+#define STUDY_TIMEOUT 60.0
 // Proposing afresh for every worker may take this much of a test's time.
 #define AHEAD_SHARE 0.3
 // Edits for an earlier candidate serve until a test is expected to remove less than this.
 #define REUSE_SHARE 0.002
 
-// A file this large needs libclang for its first cuts.
-enum { LARGE_TOKENS = 20000, WAIT_FOR_FACTS_TOKENS = 300000 };
+// A file this large needs a study for its first cuts.
+enum { LARGE_TOKENS = 20000, WAIT_FOR_STUDY_TOKENS = 300000 };
 
 static bool confirm_is_due(const struct search *search) {
-    bool unconfirmed = search->current.candidate != search->confirmed.candidate ||
-                       (search->preamble && !search->preamble_works);
-    return unconfirmed && !search->goal.excursion && clock_seconds() >= search->next_confirm &&
-           !ledger_is_running(search, JOB_CONFIRM);
+    bool unconfirmed = search_current(search) != search_confirmed(search) ||
+                       (search->history.preamble && !search->history.preamble_works);
+    return unconfirmed && !search->agenda.goal.excursion &&
+           pool_now(&search->pool) >= search->pace.next_confirm && !pool_holds(&search->pool, JOB_CONFIRM);
 }
 
-bool dispatch_facts(struct search *search, bool stuck) {
-    struct proposal *proposal = search->proposal;
+static bool awaits_first_study(const struct search *search) {
+    return !search->pace.has_studied && proposer_studies_first(search->agenda.proposer);
+}
+
+bool dispatch_study(struct search *search, bool stuck) {
+    const struct pace *pace = &search->pace;
+    struct proposal *proposal = agenda_open(&search->agenda, search_current(search));
     struct candidate *candidate = proposal->base;
     bool ripe = candidate->tokens > LARGE_TOKENS || proposal->opened > STAGE_MEDIUM;
-    if (search->without_facts || search->goal.only || search->goal.excursion || proposal->facts_considered ||
-        candidate->tokens >= search->facts_below || candidate->hash == search->facts_hash ||
-        !(stuck || (ripe && clock_seconds() >= search->next_facts)) || ledger_is_running(search, JOB_FACTS))
+    bool due = stuck || awaits_first_study(search) || (ripe && pool_now(&search->pool) >= pace->next_study);
+    if (!due || search->agenda.goal.only || search->agenda.goal.excursion || proposal->study_considered ||
+        candidate->tokens >= pace->study_below || candidate->hash == pace->studied ||
+        pool_holds(&search->pool, JOB_STUDY))
         return false;
-    proposal->facts_considered = true;
+    proposal->study_considered = true;
     struct study study;
-    if (!proposer_wants_study(search->proposer, candidate, &study))
+    if (!proposer_wants_study(search->agenda.proposer, candidate, &study))
         return false;
-    search->facts_hash = candidate->hash;
-    struct job *job = ledger_new_job(search, JOB_FACTS, candidate_retain(candidate));
+    pace_begin_study(&search->pace, candidate);
+    struct job *job = ledger_new_job(search, JOB_STUDY, candidate_retain(candidate));
     job->study = study;
+    job->study.level = job->level;
+    job->study.timeout = STUDY_TIMEOUT + 10 * search->pool.tester->first_seconds;
     pool_start(&search->pool, job);
     return true;
 }
@@ -70,26 +78,17 @@ static bool is_progress(const struct job *job, const struct cached_verdict *cach
            (job_lays_code_bare(job) && !(cached && cached->visited));
 }
 
-static double success_cost(const struct search *search) {
-    double cost = search->oracle->signature.kind == SIGNATURE_HANG ? 10 : 1;
-    if (search->kept_seconds && search->lost_seconds)
-        cost = fmax(1, search->kept_seconds / search->lost_seconds);
-    // With many workers, small batches side by side finish sooner than large ones that have to be split.
-    return cost * fmax(0.3, fmin(1, 3.0 / oracle_lanes(search->oracle)));
-}
-
 static bool is_worthwhile(const struct search *search, const struct choice *choice) {
-    double tokens = (double)search->current.candidate->tokens;
-    return choice->batch.len && choice->yield * success_cost(search) >= search->goal.least_share * tokens;
+    double tokens = (double)search_current(search)->tokens;
+    return choice->batch.len && choice->yield * pace_success_cost(&search->pace, search->pool.tester) >=
+                                    search->agenda.goal.least_share * tokens;
 }
 
 bool dispatch_awaits_result(const struct search *search) {
-    for (int i = 0; i < search->oracle->worker_count; i++) {
-        const struct job *job = search->pool.running[i];
-        if (job && !job->filler &&
-            (job->kind != JOB_CONFIRM || (search->goal.only && job->candidate == search->current.candidate)))
+    FOR_JOBS (job, &search->pool)
+        if (!job->filler && (job->kind != JOB_CONFIRM ||
+                             (search->agenda.goal.only && job->candidate == search_current(search))))
             return true;
-    }
     return false;
 }
 
@@ -102,82 +101,69 @@ static void test_choice(struct search *search, struct proposal *proposal, struct
     job->filler = !is_worthwhile(search, &choice);
     job->long_shot =
         !job->merging && beliefs_chance(&search->beliefs, batch.items[0], proposal->base) < LONG_SHOT_CHANCE;
-    job->proposal = proposal;
-    proposal->references++;
-    job->assumed_from = search->proposal;
-    search->proposal->references++;
-    search->activity = batch.items[0]->pass->name;
-    const struct cached_verdict *cached = table_find(&search->verdicts, job->candidate->hash);
-    if (cached && cached->kept && cached->level < job->level)
-        cached = NULL;
+    job->proposal = proposal_retain(proposal);
+    job->assumed_from = proposal_retain(search->agenda.proposal);
+    status_set_activity(&search->status, batch.items[0]->pass->name);
+    const struct cached_verdict *cached = history_verdict(&search->history, job->candidate, job->level);
     if (!is_progress(job, cached)) {
         for (size_t i = 0; i < batch.len; i++)
             beliefs_rule_out(&search->beliefs, batch.items[i], proposal->base);
     } else if (cached) {
-        search->totals.cache_hits++;
-        job->verdict = cached->kept ? VERDICT_KEPT : VERDICT_LOST;
+        pool_count_cache_hit(&search->pool);
+        job->outcome.verdict = cached->kept ? VERDICT_KEPT : VERDICT_LOST;
         job->level = cached->kept ? cached->level : job->level;
         absorb_job(search, job);
     } else {
-        // Edits of the smallest candidate first, in the order that they were chosen.
-        job->rank = (uint64_t)proposal->base->tokens << 32 | search->tests_started++;
         ledger_start_test(search, job);
         return;
     }
-    ledger_free_job(job);
+    job_release(job);
 }
 
 // Many edits become possible only after others, so while a merge is under test, the choice is made among the
 // edits for its result. Returns their proposal.
-static struct proposal *choose_ahead(struct search *search, struct choice *choice, double cost) {
-    struct proposal *proposal = search->proposal;
-    bool worthwhile = choice->assumed.len && !proposal->current &&
-                      proposal->seconds * oracle_lanes(search->oracle) < AHEAD_SHARE * search->kept_seconds;
+static struct proposal *choose_ahead(struct search *search, struct choice *choice,
+                                     const struct chooser *chooser) {
+    struct proposal *proposal = search->agenda.proposal;
+    bool worthwhile =
+        choice->assumed.len && !proposal->current &&
+        proposal->seconds * search->pool.tester->lanes < AHEAD_SHARE * search->pace.kept_seconds;
     for (size_t i = 0; i < choice->assumed.len; i++)
         worthwhile &= choice->assumed.items[i]->pass->stage != STAGE_OPEN;
     if (!worthwhile)
         return proposal;
-    struct candidate *merged =
-        candidate_apply(proposal->base, choice->assumed.items, choice->assumed.len, NULL);
-    if (!search->ahead || search->ahead->base->hash != merged->hash) {
-        proposal_release(search->ahead);
-        search->ahead = proposal_create(merged);
-        search->ahead->ahead = true;
-    }
-    candidate_release(merged);
-    struct choice further =
-        proposal_choose(search->ahead, search->proposer, &search->beliefs, &search->goal, 0, cost);
+    struct proposal *ahead = agenda_look_ahead(&search->agenda, &choice->assumed);
+    struct choice further = proposal_choose(ahead, chooser, 0);
     vec_release(&choice->batch);
     choice->batch = further.batch;
     choice->yield = further.yield;
-    return search->ahead;
+    return ahead;
 }
 
-static bool dispatch_test_or_facts(struct search *search) {
-    if (!search->proposal)
-        search->proposal = proposal_create(search->current.candidate);
-    double cost = success_cost(search), tokens = (double)search->current.candidate->tokens;
-    struct choice choice = proposal_choose(search->proposal, search->proposer, &search->beliefs,
-                                           &search->goal, search->merge_stage, cost);
-    if (search->proposal->current && choice.yield < REUSE_SHARE * tokens) {
-        vec_release(&choice.batch);
-        vec_release(&choice.assumed);
-        ledger_drop_proposal(search);
+static bool dispatch_test_or_study(struct search *search) {
+    struct chooser chooser = {search->agenda.proposer, &search->beliefs, &search->agenda.goal,
+                              search->pool.tester, pace_success_cost(&search->pace, search->pool.tester)};
+    double tokens = (double)search_current(search)->tokens;
+    struct choice choice = proposal_choose(agenda_open(&search->agenda, search_current(search)), &chooser,
+                                           search->agenda.merge_stage);
+    if (search->agenda.proposal->current && choice.yield < REUSE_SHARE * tokens) {
+        choice_release(&choice);
+        agenda_drop(&search->agenda);
         return true;
     }
     if (!choice.assumed.len && !choice.leaves_proven && isfinite(choice.yield))
-        search->merge_stage = 0;
-    struct proposal *proposal = choose_ahead(search, &choice, cost);
+        agenda_expect_no_merge(&search->agenda);
+    struct proposal *proposal = choose_ahead(search, &choice, &chooser);
     bool worthwhile = is_worthwhile(search, &choice) ||
-                      (choice.batch.len && !search->goal.excursion && dispatch_awaits_result(search));
-    bool parsing =
-        isfinite(choice.yield) && dispatch_facts(search, !search->goal.least_share && choice.yield < 0.01);
-    // Blind cuts of so much code are slow tests that the facts will make needless.
-    bool waiting = tokens > WAIT_FOR_FACTS_TOKENS && ledger_is_running(search, JOB_FACTS);
-    if (parsing || waiting || !worthwhile) {
-        vec_release(&choice.batch);
-        vec_release(&choice.assumed);
-        return parsing;
+                      (choice.batch.len && !search->agenda.goal.excursion && dispatch_awaits_result(search));
+    bool studying = isfinite(choice.yield) &&
+                    dispatch_study(search, !search->agenda.goal.least_share && choice.yield < 0.01);
+    // Blind cuts of so much code are slow tests that the study will make needless.
+    bool waiting = (tokens > WAIT_FOR_STUDY_TOKENS || awaits_first_study(search)) &&
+                   pool_holds(&search->pool, JOB_STUDY);
+    if (studying || waiting || !worthwhile) {
+        choice_release(&choice);
+        return studying;
     }
     test_choice(search, proposal, choice);
     return true;
@@ -185,26 +171,23 @@ static bool dispatch_test_or_facts(struct search *search) {
 
 bool dispatch_job(struct search *search) {
     if (!confirm_is_due(search))
-        return levels_start_probe(search) || dispatch_test_or_facts(search);
-    ledger_start_confirm(search);
+        return levels_start_probe(search) || dispatch_test_or_study(search);
+    pool_start(&search->pool, ledger_new_job(search, JOB_CONFIRM, candidate_retain(search_current(search))));
     return true;
 }
 
 void dispatch_head_start(struct search *search, struct candidate *candidate) {
-    struct version current = search->current;
-    struct goal goal = search->goal;
-    search->current = (struct version){candidate, 1};
-    search->goal = (struct goal){.tokens_only = goal.tokens_only};
-    ledger_drop_proposal(search);
-    search->proposal = proposal_create(candidate);
+    struct version before = {candidate_retain(search_current(search)), search->history.current.level};
+    struct goal goal = search->agenda.goal;
+    history_move(&search->history, candidate, 1);
+    agenda_set_goal(&search->agenda, (struct goal){0});
     if (pool_has_room(&search->pool))
-        dispatch_facts(search, true);
-    // A known verdict would be acted on at once.
-    table_clear(&search->verdicts);
+        dispatch_study(search, true);
+    history_forget_verdicts(&search->history); // a known one would be acted on at once
     while (pool_has_room(&search->pool) && candidate->tokens < LARGE_TOKENS &&
-           dispatch_test_or_facts(search)) {
+           dispatch_test_or_study(search)) {
     }
-    ledger_drop_proposal(search);
-    search->current = current;
-    search->goal = goal;
+    agenda_set_goal(&search->agenda, goal);
+    history_move(&search->history, before.candidate, before.level);
+    candidate_release(before.candidate);
 }

@@ -1,4 +1,4 @@
-// What an idle worker does next: confirm, probe, parse, merge or test.
+// What an idle worker does next: confirm, probe, study, merge or test.
 #pragma once
 
 #include "autodd/search/search.h"
@@ -7,7 +7,7 @@
 bool dispatch_job(struct search *search);
 // Gives every idle worker a job for a candidate that may become current, at the most faithful shortcut.
 void dispatch_head_start(struct search *search, struct candidate *candidate);
-// Starts a parse of the proposal's candidate if that is due, or would help a search that is `stuck`.
-bool dispatch_facts(struct search *search, bool stuck);
+// Starts a study of the current candidate if that is due, or would help a search that is `stuck`.
+bool dispatch_study(struct search *search, bool stuck);
 // Whether a job is running that the search must not end without.
 bool dispatch_awaits_result(const struct search *search);

@@ -1,16 +1,13 @@
-// Work that runs beside the search, one job to each of the oracle's workers.
+// One piece of work for one of the tester's workers.
 #pragma once
 
-#include <pthread.h>
-
-#include "autodd/search/proposer.h"
-#include "autodd/testers/local/oracle.h"
+#include "autodd/search/proposal.h"
 
 enum job_kind {
     JOB_TEST,
     JOB_PROBE,   // whether a candidate that fails does so at a cheaper level too
     JOB_CONFIRM, // with the real command, and the comment that goes in front of a saved result
-    JOB_FACTS,   // parse with libclang
+    JOB_STUDY,
 };
 
 struct job {
@@ -18,8 +15,8 @@ struct job {
     enum job_kind kind;
     struct candidate *candidate;
     bool own_flags; // the candidate's flags replace the command's
-
     int level;
+    size_t generation; // of the pool, when the job was made
 
     // JOB_TEST
     bool cautious;             // a shortcut's success counts only if the real command agrees
@@ -29,45 +26,29 @@ struct job {
     bool long_shot;          // not worth finishing once its base is outdated
     bool filler;             // started only because a worker was idle
     bool merging;            // the batch is of proven edits
-    size_t generation;
-    uint64_t rank; // see struct test
 
     const char *preamble; // JOB_CONFIRM; set to NULL if the failure shows only without it
+    struct study study;   // JOB_STUDY
 
-    enum verdict verdict;
-    bool real; // the real command gave the verdict
-    struct strbuf output;
-    struct study study;
-    int runs;
-    double started, seconds;
+    // The pool fills in the rest.
+    struct outcome outcome; // of its last test, with the seconds of all
+    bool real;              // the real command gave the verdict
+    int runs, ticket;
+    double started;
 
-    struct pool *pool;
-    struct worker *worker;
-    pthread_t thread;
-    bool done;
+    uint64_t rank;           // see struct test
+    struct candidate *shown; // to the tester, with the preamble
+    bool cancelled, done;
 };
 
-struct pool {
-    const struct oracle *oracle;
-    struct job **running; // by worker; NULL when idle
-    int busy;
-    bool probes_only; // other jobs stay in the pool when they finish
-    pthread_mutex_t lock;
-    pthread_cond_t finished;
-};
+// Takes over the reference to the candidate.
+struct job *job_create(enum job_kind kind, struct candidate *candidate, int level);
+struct job *job_retain(struct job *job);
+void job_release(struct job *job); // accepts NULL
 
-void pool_init(struct pool *pool, const struct oracle *oracle);
-// No job may be running.
-void pool_release(struct pool *pool);
-
-static inline bool pool_has_room(const struct pool *pool) {
-    return pool->busy < pool->oracle->worker_count;
+static inline bool job_kept(const struct job *job) {
+    return job->outcome.verdict == VERDICT_KEPT;
 }
-
-void pool_start(struct pool *pool, struct job *job);
-bool pool_has_finished(struct pool *pool);
-// Hands back a finished job, or NULL after a moment without one.
-struct job *pool_wait(struct pool *pool);
 
 // Whether a test holds an edit of STAGE_OPEN.
 bool job_lays_code_bare(const struct job *job);

@@ -4,7 +4,6 @@
 #include <xxhash.h>
 
 #include "common/base/alloc.h"
-#include "common/base/clock.h"
 
 // What an edit that saves no tokens is worth.
 #define BYTES_ONLY_GAIN 0.2
@@ -17,6 +16,11 @@ struct proposal *proposal_create(struct candidate *base) {
     proposal->references = 1;
     proposal->seen.value_size = 1;
     proposal->base = candidate_retain(base);
+    return proposal;
+}
+
+struct proposal *proposal_retain(struct proposal *proposal) {
+    proposal->references++;
     return proposal;
 }
 
@@ -86,15 +90,14 @@ static void drop_twins(struct table *seen, struct edit_list *list) {
     list->edits.len = kept;
 }
 
-static void open_stage(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
-                       const struct goal *goal) {
-    double start = clock_seconds();
+static void open_stage(struct proposal *proposal, const struct chooser *chooser) {
+    double start = chooser->clock->now(chooser->clock);
     enum pass_stage stage = (enum pass_stage)proposal->opened++;
-    proposer_propose(proposer, proposal->base, stage, goal->only, &proposal->stages[stage]);
+    proposer_propose(chooser->proposer, proposal->base, stage, chooser->goal->only, &proposal->stages[stage]);
     drop_twins(&proposal->seen, &proposal->stages[stage]);
     for (size_t i = 0; i < proposal->stages[stage].edits.len; i++)
-        beliefs_note_offer(beliefs, &proposal->stages[stage].edits.items[i], proposal->base);
-    proposal->seconds += clock_seconds() - start;
+        beliefs_note_offer(chooser->beliefs, &proposal->stages[stage].edits.items[i], proposal->base);
+    proposal->seconds += chooser->clock->now(chooser->clock) - start;
 }
 
 static bool awaits_test(const edit_set *merge, const struct beliefs *beliefs,
@@ -126,13 +129,14 @@ static struct option outweighing(const option_vec *options, const option_vec *pr
     return best;
 }
 
-struct choice proposal_choose(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
-                              const struct goal *goal, int least_stage, double success_cost) {
+struct choice proposal_choose(struct proposal *proposal, const struct chooser *chooser, int least_stage) {
+    const struct beliefs *beliefs = chooser->beliefs;
+    const struct goal *goal = chooser->goal;
     struct choice choice = {0};
     option_vec options = {0}, proven = {0};
 
     while (proposal->opened <= STAGE_COARSE || proposal->opened <= least_stage)
-        open_stage(proposal, proposer, beliefs, goal);
+        open_stage(proposal, chooser);
     for (int stage = 0; stage < proposal->opened; stage++)
         add_options(&options, &proven, proposal, (enum pass_stage)stage, beliefs, goal);
     struct option cut =
@@ -149,15 +153,20 @@ struct choice proposal_choose(struct proposal *proposal, struct proposer *propos
             choice = (struct choice){.batch = choice.assumed, .yield = INFINITY};
             break;
         }
-        choice.yield = batch_choose(&options, proposal->base, success_cost, &choice.batch);
+        choice.yield = batch_choose(&options, proposal->base, chooser->success_cost, &choice.batch);
         enum pass_stage next = (enum pass_stage)proposal->opened;
         if (next == STAGE_GROW || proposal->current ||
             (choice.batch.len && choice.yield >= opening_yield(next, proposal->base->tokens)))
             break;
-        open_stage(proposal, proposer, beliefs, goal);
+        open_stage(proposal, chooser);
         add_options(&options, &proven, proposal, next, beliefs, goal);
     }
     vec_release(&proven);
     vec_release(&options);
     return choice;
+}
+
+void choice_release(struct choice *choice) {
+    vec_release(&choice->batch);
+    vec_release(&choice->assumed);
 }

@@ -24,10 +24,11 @@ struct proposal {
     double seconds;    // spent on proposing
     uint64_t current;  // the hash of the current candidate, if that is `base` with some of these edits
     bool ahead;        // `base` is a merge that is still under test, so proven edits are not on offer
-    bool facts_considered;
+    bool study_considered;
 };
 
 struct proposal *proposal_create(struct candidate *base);
+struct proposal *proposal_retain(struct proposal *proposal);
 void proposal_release(struct proposal *proposal); // accepts NULL
 
 // What to test next.
@@ -38,6 +39,15 @@ struct choice {
     double yield;       // as batch_choose() gives it; infinite for a merge
 };
 
+// What a choice is made with.
+struct chooser {
+    struct proposer *proposer;
+    struct beliefs *beliefs;
+    const struct goal *goal;
+    struct tester *clock;
+    double success_cost;
+};
+
 // Proposes at least up to `least_stage`.
-struct choice proposal_choose(struct proposal *proposal, struct proposer *proposer, struct beliefs *beliefs,
-                              const struct goal *goal, int least_stage, double success_cost);
+struct choice proposal_choose(struct proposal *proposal, const struct chooser *chooser, int least_stage);
+void choice_release(struct choice *choice);

@@ -121,25 +121,32 @@ bool proposer_note_rejection(struct proposer *proposer, const struct edit *edit,
            part->language->note_rejection(part->reader, key_in_part(edit->key, index), line_of(output));
 }
 
-// Puts together what `rewrite` makes of each part. It returns NULL to leave one as it is.
-static struct candidate *rewrite_parts(
-    struct proposer *proposer, struct candidate *candidate, const char *keep,
-    struct candidate *(*rewrite)(struct part *part, struct candidate *candidate, const char *keep)) {
-    struct candidate **made = xcalloc(proposer->parts.len, sizeof *made), *result = candidate_create();
-    size_t *used = xcalloc(proposer->parts.len, sizeof *used);
-    for (size_t i = 0; i < proposer->parts.len; i++)
-        made[i] = rewrite(&proposer->parts.items[i], candidate, keep);
-    for (size_t file = 0; file < candidate->files.len; file++) {
-        size_t part = proposer->part_of.items[file];
-        candidate_share_file(result, made[part] ? made[part]->files.items[used[part]++]
-                                                : candidate->files.items[file]);
+// The candidate with a part's files replaced by `files`.
+static struct candidate *with_part(const struct candidate *candidate, const struct part *part,
+                                   const struct candidate *files) {
+    struct candidate *result = candidate_create();
+    for (size_t file = 0, own = 0; file < candidate->files.len; file++) {
+        bool is_own = own < part->files.len && part->files.items[own] == file;
+        candidate_share_file(result, is_own ? files->files.items[own++] : candidate->files.items[file]);
     }
     for (size_t i = 0; i < candidate->args.len; i++)
         candidate_add_arg(result, candidate->args.items[i]);
-    for (size_t i = 0; i < proposer->parts.len; i++)
-        candidate_release(made[i]);
-    free(used);
-    free(made);
+    return result;
+}
+
+// `rewrite` returns NULL to leave a part as it is.
+static struct candidate *rewrite_parts(
+    struct proposer *proposer, struct candidate *candidate, const char *keep,
+    struct candidate *(*rewrite)(struct part *part, struct candidate *candidate, const char *keep)) {
+    struct candidate *result = candidate_retain(candidate);
+    for (size_t i = 0; i < proposer->parts.len; i++) {
+        struct candidate *files = rewrite(&proposer->parts.items[i], candidate, keep), *before = result;
+        if (!files)
+            continue;
+        result = with_part(before, &proposer->parts.items[i], files);
+        candidate_release(before);
+        candidate_release(files);
+    }
     return result;
 }
 
@@ -186,26 +193,49 @@ char *candidate_missing_name(const struct candidate *candidate, struct line line
     return name;
 }
 
+bool proposer_studies_first(const struct proposer *proposer) {
+    for (size_t i = 0; i < proposer->parts.len; i++)
+        if (proposer->parts.items[i].language->study && proposer->parts.items[i].language->study->first)
+            return true;
+    return false;
+}
+
 bool proposer_wants_study(struct proposer *proposer, struct candidate *candidate, struct study *study) {
     for (size_t i = 0; i < proposer->parts.len; i++) {
         struct part *part = &proposer->parts.items[i];
         const struct language_study *kind = part->language->study;
         if (kind && kind->is_wanted(part->reader, view_of(part, candidate))) {
-            *study =
-                (struct study){kind, proposer->setup, part->reader, .files = candidate_retain(part->view)};
+            *study = (struct study){kind, proposer, part, .whole = candidate_retain(candidate),
+                                    .files = candidate_retain(part->view)};
             return true;
         }
     }
     return false;
 }
 
-void study_make(void *study) {
-    struct study *it = study;
-    it->result = it->kind->make(it->setup, it->files, it->timeout, &it->error);
+struct trial_place {
+    const struct study *study;
+    struct tester *tester;
+    int ticket;
+};
+
+static void run_trial(void *context, struct candidate *files) {
+    const struct trial_place *place = context;
+    struct candidate *whole = with_part(place->study->whole, place->study->part, files);
+    place->tester->run_in_chore(place->tester, place->ticket,
+                                &(struct test){whole, .level = place->study->level});
+    candidate_release(whole);
+}
+
+void study_make(void *context, struct tester *tester, int ticket) {
+    struct study *study = context;
+    struct trial trial = {run_trial, &(struct trial_place){study, tester, ticket}};
+    study->result =
+        study->kind->make(study->proposer->setup, study->files, &trial, study->timeout, &study->error);
 }
 
 void study_deliver(struct study *study) {
-    study->kind->take(study->reader, study->result);
+    study->kind->take(study->part->reader, study->result);
     study->result = NULL;
 }
 
@@ -213,4 +243,5 @@ void study_release(struct study *study) {
     if (study->result)
         study->kind->free(study->result);
     candidate_release(study->files);
+    candidate_release(study->whole);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "autodd/model/language.h"
+#include "autodd/model/tester.h"
 
 struct proposer;
 
@@ -27,18 +28,21 @@ char *candidate_missing_name(const struct candidate *candidate, struct line line
 // A language's study, from the wish for it to its result. A zeroed one is empty.
 struct study {
     const struct language_study *kind;
-    const struct language_setup *setup;
-    void *reader;
-    struct candidate *files;
+    const struct proposer *proposer;
+    const struct part *part;
+    struct candidate *whole, *files;
+    int level; // for its trials
     double timeout;
     void *result; // NULL if it failed
     struct error error;
 };
 
-// Fills in `study`, but for its timeout, if one is likely to bring new edits.
+// Whether some language's study is to come before any test.
+bool proposer_studies_first(const struct proposer *proposer);
+// Fills in `study`, but for its level and timeout, if one is likely to bring new edits.
 bool proposer_wants_study(struct proposer *proposer, struct candidate *candidate, struct study *study);
-// Takes a struct study, on any thread.
-void study_make(void *study);
+// Takes a struct study.
+tester_chore study_make;
 // Gives the result to the reader that wanted it.
 void study_deliver(struct study *study);
 void study_release(struct study *study);

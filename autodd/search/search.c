@@ -6,153 +6,156 @@
 #include "autodd/search/dispatch.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/levels.h"
-#include "autodd/search/rollback.h"
-#include "common/base/clock.h"
+#include "common/base/process.h"
 
 // The share of the run that may go to growing the candidate on purpose, beyond a few tests' worth.
 #define EXPLORE_SHARE 0.3
 // Reducing a grown candidate ends with the tests that are expected to remove less of it than this.
 #define EXCURSION_SHARE 0.005
 
-void search_init(struct search *search, struct oracle *oracle, struct candidate *input,
-                 const struct language_setup *setup, const struct strbuf *output) {
+void search_init(struct search *search, const struct search_plan *plan, struct candidate *input,
+                 const struct strbuf *output) {
     *search = (struct search){
-        .started = clock_seconds(),
-        .deadline = INFINITY,
-        .oracle = oracle,
-        .proposer = proposer_create(input, setup),
-        .verdicts = {.value_size = sizeof(struct cached_verdict)},
-        .lightest = oracle->level_count - 1,
-        .next_confirm = clock_seconds() + 2 * oracle->first_seconds,
-        .facts_below = SIZE_MAX,
-        .activity = "starting",
-        // Smaller numbers would bring a hang or a blow-up to the very edge of its bound, each at that bound's
-        // cost.
-        .goal.tokens_only = oracle->signature.bound > 0,
+        .plan = *plan,
+        .status = {.started = plan->started,
+                   .deadline = INFINITY,
+                   .progress = plan->progress,
+                   .trace = plan->trace,
+                   .activity = "starting"},
+        .ladder = {.lightest = plan->tester->levels - 1},
     };
+    history_init(&search->history, input, output, plan->preamble);
     beliefs_init(&search->beliefs);
-
-    pool_init(&search->pool, oracle);
-    ledger_set_current(search, input, 0);
-    version_set(&search->confirmed, input, 0);
-    strbuf_add(&search->confirmed_output, strbuf_text(output), output->len);
-    proposer_note_failure(search->proposer, input, output);
+    // Smaller numbers would bring a hang or a blow-up to the very edge of its bound, each at that bound's
+    // cost.
+    agenda_init(&search->agenda, input, plan->setup, plan->tester->has_bound);
+    pool_init(&search->pool, plan->tester);
+    pace_init(&search->pace, plan->tester, !plan->without_studies);
+    proposer_note_failure(search->agenda.proposer, input, output);
 }
 
 void search_release(struct search *search) {
     ledger_drain(search);
-    if (search->pool.busy) // only libclang is left, and it knows no other way to stop
+    if (search->pool.jobs.len) // only a study is left, and it knows no other way to stop
         process_interrupt();
-    while (search->pool.busy)
-        ledger_free_job(ledger_wait(search));
-    rollback_forget_steps(search);
-    vec_release(&search->twins);
-    vec_release(&search->in_doubt);
+    ledger_drain_all(search);
     pool_release(&search->pool);
-    ledger_drop_proposal(search);
-    proposer_free(search->proposer);
+    agenda_release(&search->agenda);
     beliefs_release(&search->beliefs);
-    for (int i = 0; i < MAX_LEVELS; i++)
-        blocker_forget(&search->blockers[i]);
-    table_clear(&search->verdicts);
-    candidate_release(search->current.candidate);
-    candidate_release(search->confirmed.candidate);
-    strbuf_release(&search->confirmed_output);
+    ladder_forget(&search->ladder);
+    history_release(&search->history);
 }
 
 // What was learnt under one way of testing does not hold under another.
 static void set_goal(struct search *search, struct goal goal) {
-    int most = goal.own_flags ? 0 : 1;
+    int level = search->history.current.level, most = goal.own_flags ? 0 : 1;
     if (goal.full_headers || goal.own_flags) {
-        search->current.level = search->current.level < most ? search->current.level : most;
-        table_clear(&search->verdicts);
+        history_set_level(&search->history, search_current(search), level < most ? level : most);
+        history_forget_verdicts(&search->history);
         beliefs_forget_edits(&search->beliefs);
     }
-    goal.tokens_only = search->goal.tokens_only;
-    search->goal = goal;
-    ledger_drop_proposal(search);
+    agenda_set_goal(&search->agenda, goal);
 }
 
 bool search_run(struct search *search, struct goal goal) {
     set_goal(search, goal);
-    while (search->state == SEARCH_GOING) {
+    while (search_is_going(search)) {
         // Take in every result before proposing again, which each success would make us redo.
         bool ran_dry = false;
         while (!ran_dry && pool_has_room(&search->pool) &&
-               (search->proposal || !pool_has_finished(&search->pool)) && search->state == SEARCH_GOING &&
+               (search->agenda.proposal || !pool_has_finished(&search->pool)) && search_is_going(search) &&
                !process_interrupted())
             ran_dry = !dispatch_job(search);
         if (ran_dry && !dispatch_awaits_result(search))
             break;
-        struct job *job = ledger_wait(search);
+        struct job *job = ledger_wait(search, false);
         if (job)
             absorb_job(search, job);
-        ledger_free_job(job);
+        job_release(job);
     }
     ledger_drain(search);
-    search->goal.excursion = false;
-    return search->state == SEARCH_GOING;
+    return search_is_going(search);
 }
 
 bool search_confirm(struct search *search, bool *confirmed) {
-    struct candidate *candidate = search->current.candidate;
-    *confirmed =
-        candidate == search->confirmed.candidate && (search->preamble_confirmed || !search->preamble);
+    struct candidate *candidate = search_current(search);
+    *confirmed = candidate == search_confirmed(search) &&
+                 (search->history.preamble_confirmed || !search->history.preamble);
     if (!*confirmed) {
         struct job *job = ledger_new_job(search, JOB_CONFIRM, candidate_retain(candidate));
-        job->preamble = search->preamble;
-        search->activity = "confirming";
-        ledger_finish_job(search, job);
+
+        status_set_activity(&search->status, "confirming");
+        absorb_until_finished(search, job);
         // What the real command has passed before needs no rollback, only better luck.
-        *confirmed =
-            job->verdict == VERDICT_KEPT || (candidate == search->confirmed.candidate && search->cautious);
+        *confirmed = job_kept(job) || (candidate == search_confirmed(search) && search->history.cautious);
         absorb_job(search, job);
-        ledger_free_job(job);
+        job_release(job);
     }
-    return search->state == SEARCH_GOING;
+    return search_is_going(search);
 }
 
 void search_choose_level(struct search *search) {
     // The other workers have nothing better to do meanwhile.
-    if (search->lightest && search->oracle->worker_count > 1) {
-        search->proposal = search->proposal ? search->proposal : proposal_create(search->current.candidate);
-        dispatch_facts(search, true);
+    if (search->ladder.lightest && search->pool.tester->workers > 1) {
+
+        dispatch_study(search, true);
     }
-    struct job *job = levels_find(search, search->current.candidate, false);
-    search->current.level = search->confirmed.level = job ? job->level : 0;
+    struct job *job = levels_find(search, search_current(search), false);
+    history_set_level(&search->history, search_current(search), job ? job->level : 0);
     if (!job) // not even the most faithful shortcut shows this failure
-        search->lightest = 0;
-    ledger_free_job(job);
+        ladder_give_up(&search->ladder);
+    job_release(job);
 }
 
 bool search_adopt(struct search *search, struct candidate *candidate, bool unrelated) {
-    int level = search->current.level;
-    bool same = candidate->hash == search->current.candidate->hash;
+    int level = search->history.current.level;
+    bool same = candidate->hash == search_current(search)->hash;
     struct job *job = same        ? NULL
                       : unrelated ? levels_find(search, candidate, true)
                                   : levels_try(search, candidate, level);
     if (job) {
         ledger_set_current(search, candidate, job->level);
         if (unrelated)
-            proposer_note_failure(search->proposer, candidate, &job->output);
-        if (job->real && !search->goal.excursion)
-            ledger_note_real_success(search, job);
+            proposer_note_failure(search->agenda.proposer, candidate, &job->outcome.output);
+        if (job->real && !search->agenda.goal.excursion)
+            ledger_note_real_success(search, job, job->level);
     }
     bool adopted = job || same;
-    ledger_free_job(job);
+    job_release(job);
     candidate_release(candidate);
     return adopted;
 }
 
+bool search_resume(struct search *search, struct candidate *candidate) {
+    bool confirmed = false;
+    return (search_adopt(search, candidate, true) && search_confirm(search, &confirmed) && confirmed) ||
+           !search_is_going(search);
+}
+
+void search_start_afresh(struct search *search) {
+    beliefs_forget_passes(&search->beliefs);
+    pace_study_afresh(&search->pace);
+}
+
+void search_tidy(struct search *search, const char *keep) {
+    struct proposer *proposer = search->agenda.proposer;
+    status_set_activity(&search->status, "tidying");
+    struct candidate *renamed = proposer_rename(proposer, search_current(search), keep);
+    if (search_adopt(search, proposer_format(proposer, renamed), false))
+        candidate_release(renamed);
+    else if (!search_adopt(search, renamed, false))
+        search_adopt(search, proposer_format(proposer, search_current(search)), false);
+}
+
 void search_assume(struct search *search, struct candidate *candidate) {
     ledger_set_current(search, candidate, 0);
-    version_set(&search->confirmed, candidate, 0);
+    history_take_on_trust(&search->history);
 }
 
 // The likeliest growing edit that was not tried yet, applied; or NULL.
 static struct candidate *grow(struct search *search, struct table *tried) {
     struct edit_list list = {0};
-    proposer_propose(search->proposer, search->current.candidate, STAGE_GROW, ROLE_ANY, &list);
+    proposer_propose(search->agenda.proposer, search_current(search), STAGE_GROW, ROLE_ANY, &list);
     const struct edit *best = NULL;
     for (size_t i = 0; i < list.edits.len; i++)
         if (!table_find(tried, list.edits.items[i].key) && (!best || list.edits.items[i].prior > best->prior))
@@ -160,8 +163,8 @@ static struct candidate *grow(struct search *search, struct table *tried) {
     struct candidate *grown = NULL;
     if (best) {
         table_insert(tried, best->key);
-        search->activity = best->pass->name;
-        grown = candidate_apply(search->current.candidate, &best, 1, NULL);
+        status_set_activity(&search->status, best->pass->name);
+        grown = candidate_apply(search_current(search), &best, 1, NULL);
     }
     edit_list_release(&list);
     return grown;
@@ -170,23 +173,23 @@ static struct candidate *grow(struct search *search, struct table *tried) {
 bool search_explore(struct search *search) {
     struct table tried = {.value_size = 1};
     // Counted in tests and not in seconds, so that the result does not depend on the machine's load.
-    double allowance = 100 + EXPLORE_SHARE * (double)search->totals.tests;
+    double allowance = 100 + EXPLORE_SHARE * (double)search->pool.totals.tests;
     for (struct candidate *grown;
-         allowance > 0 && search->state == SEARCH_GOING && (grown = grow(search, &tried));) {
-        struct version before = {candidate_retain(search->current.candidate), search->current.level};
-        size_t tests = search->totals.tests;
-        search->goal.excursion = true;
+         allowance > 0 && search_is_going(search) && (grown = grow(search, &tried));) {
+        struct version before = {candidate_retain(search_current(search)), search->history.current.level};
+        size_t tests = search->pool.totals.tests;
+        agenda_set_goal(&search->agenda, (struct goal){.excursion = true});
         if (search_adopt(search, grown, false))
             search_run(search, (struct goal){.excursion = true, .least_share = EXCURSION_SHARE});
-        search->goal.excursion = false;
-        if (search->current.candidate->cost.tokens < before.candidate->cost.tokens) {
+        agenda_set_goal(&search->agenda, (struct goal){0});
+        if (search_current(search)->cost.tokens < before.candidate->cost.tokens) {
             search_run(search, (struct goal){0});
         } else {
             ledger_set_current(search, before.candidate, before.level);
-            allowance -= (double)(search->totals.tests - tests);
+            allowance -= (double)(search->pool.totals.tests - tests);
         }
         candidate_release(before.candidate);
     }
     table_clear(&tried);
-    return search->state == SEARCH_GOING;
+    return search_is_going(search);
 }

@@ -87,8 +87,9 @@ struct candidate *cuda_reader_format(void *state, struct candidate *files) {
     return candidate_format(files);
 }
 
-static void *make_facts(const struct language_setup *setup, const struct candidate *files, double timeout,
-                        struct error *error) {
+static void *make_facts(const struct language_setup *setup, const struct candidate *files,
+                        const struct trial *trial, double timeout, struct error *error) {
+    (void)trial;
     char *cuda_headers = cuda_find_include_dir(NULL);
     struct facts *facts = facts_collect(files, &setup->command, cuda_headers, timeout, error);
     free(cuda_headers);
@@ -127,4 +128,5 @@ static bool wants_facts(void *state, struct candidate *files) {
     return now > then || now * 2 < then;
 }
 
-const struct language_study cuda_reader_study = {"libclang", wants_facts, make_facts, take_facts, free_facts};
+const struct language_study cuda_reader_study = {
+    .tool = "libclang", .is_wanted = wants_facts, .make = make_facts, .take = take_facts, .free = free_facts};

@@ -2,7 +2,7 @@
 // threads may use it, each with a worker of its own.
 #pragma once
 
-#include "autodd/model/candidate.h"
+#include "autodd/model/tester.h"
 #include "autodd/testers/local/gpus.h"
 #include "autodd/testers/local/printout.h"
 #include "autodd/testers/local/rebuild.h"
@@ -22,8 +22,7 @@ struct failure_spec {
     bool fresh_nvrtc, no_shortcuts;
 };
 
-// A way to test. Level 0 is the user's real command, with no shortcut; later levels are cheaper, and each
-// serves fewer programs.
+// The shortcuts that a level takes.
 struct level {
     bool replayed;
     enum prelude prelude;
@@ -34,7 +33,7 @@ struct level {
     bool one_queue;    // programs get one hardware queue, which starts CUDA sooner
 };
 
-enum { MAX_LEVELS = PRELUDE_COUNT + 1 };
+_Static_assert(PRELUDE_COUNT + 1 <= MAX_LEVELS, "each prelude is a level");
 
 // How the failure shows when a program runs.
 struct run_setup {
@@ -75,23 +74,10 @@ struct oracle {
     double first_seconds; // of a real test
 };
 
-struct test {
-    const struct candidate *candidate;
-    const struct strlist *flags; // in place of the command's removable flags, unless NULL
-    int level;
-    uint64_t rank; // in the queue for a GPU; lower goes first
-};
-
 // The file that "{}" stands for.
 static inline const struct source *test_file(const struct test *test) {
     return test->candidate->files.items[0];
 }
-
-enum verdict {
-    VERDICT_LOST,      // the failure is gone
-    VERDICT_KEPT,      // it is there
-    VERDICT_CUT_SHORT, // by a cancellation, an interrupt or worker.broken
-};
 
 // Takes over `command`. The file under test is called `name`, and lies where `input` does.
 // Release the oracle either way.

@@ -1,0 +1,75 @@
+// All that the search knows of testing. A tester is the first member of its implementation's own struct, and
+// is called from one thread. Its clock is the search's, so a simulated one makes a search repeat exactly.
+#pragma once
+
+#include "autodd/model/candidate.h"
+
+// A level is a way to test. Level 0 is the user's real command; later ones are shortcuts, each cheaper and
+// fit for fewer programs.
+enum { MAX_LEVELS = 5 };
+
+struct test {
+    const struct candidate *candidate;
+    const struct strlist *flags; // in place of the command's removable flags, unless NULL
+    int level;
+    uint64_t rank; // in the queue for a GPU; lower goes first
+};
+
+enum verdict {
+    VERDICT_LOST,      // the failure is gone
+    VERDICT_KEPT,      // it is there
+    VERDICT_CUT_SHORT, // by a cancellation, an interrupt, or a fault of the tester's
+};
+
+// A zeroed one is empty.
+struct outcome {
+    enum verdict verdict;
+    struct strbuf output;
+    struct strbuf first_error; // the line of the output that best explains VERDICT_LOST, if any
+    double seconds;
+    bool broken; // the tester cannot go on, for this reason:
+    struct error error;
+};
+
+static inline void outcome_release(struct outcome *outcome) {
+    strbuf_release(&outcome->output);
+    strbuf_release(&outcome->first_error);
+}
+
+struct tester;
+
+// Other work that takes up a worker, on any thread.
+typedef void tester_chore(void *context, struct tester *tester, int ticket);
+
+struct tester {
+    int workers;           // how many tickets may be out
+    int lanes, real_lanes; // how many shortcuts, and real tests, make headway at once
+    int levels;
+    double first_seconds; // of a real test of the input
+    double success_cost;  // a guess of how many times longer a test takes when the failure is kept
+    bool has_bound;       // the failure is to pass a bound on time or memory
+    bool reads_comments;  // a comment may change a verdict
+
+    double (*now)(struct tester *tester);
+    // These return a ticket, which is out until wait() has returned it. What the test points to must last
+    // that long.
+    int (*submit)(struct tester *tester, const struct test *test);
+    int (*submit_chore)(struct tester *tester, tester_chore *chore, void *context);
+    // For a chore: runs a test on its own worker, for its effects alone.
+    void (*run_in_chore)(struct tester *tester, int ticket, const struct test *test);
+    // The test may still come back with a verdict.
+    void (*cancel)(struct tester *tester, int ticket);
+    // Whether the test is only waiting for its turn on a GPU.
+    bool (*is_queued)(struct tester *tester, int ticket);
+    // Returns a finished ticket and fills in `outcome`, or -1 after `seconds` without one.
+    int (*wait)(struct tester *tester, double seconds, struct outcome *outcome);
+
+    // Once the real command has disagreed with a shortcut, while no ticket is out:
+    // How often a candidate fails, if the failure now turns out to be flaky; otherwise 1. After that, there
+    // is only level 0.
+    double (*find_flakiness)(struct tester *tester, const struct candidate *candidate);
+    // Whether the shortcuts could be made to catch what misled them.
+    bool (*mend_shortcuts)(struct tester *tester);
+
+    void (*free)(struct tester *tester); // while no ticket is out
+};

@@ -1,0 +1,61 @@
+#include "autodd/search/status.h"
+
+#include "common/base/process.h"
+#include "common/base/safe_text.h"
+
+void status_set_activity(struct status *status, const char *activity) {
+    status->activity = activity;
+}
+
+void status_set_deadline(struct status *status, double deadline) {
+    status->deadline = deadline;
+}
+
+void status_break(struct status *status, const struct error *error) {
+    if (status->state != SEARCH_BROKEN)
+        status->error = *error;
+    status->state = SEARCH_BROKEN;
+}
+
+void status_update(struct status *status, double now, size_t tokens, size_t tests) {
+    if (status->state != SEARCH_GOING)
+        return;
+    if (process_interrupted())
+        status->state = process_out_of_time() ? SEARCH_OUT_OF_TIME : SEARCH_INTERRUPTED;
+    else if (now >= status->deadline)
+        status->state = SEARCH_OUT_OF_TIME;
+    double seconds = now - status->started;
+    progress_update(status->progress, "%zu tokens, %zu tests, %.1f a second, %s, %d:%02d", tokens, tests,
+                    (double)tests / seconds, status->activity, (int)seconds / 60, (int)seconds % 60);
+}
+
+void status_note(const struct status *status, const char *format, ...) {
+    if (!status->progress->stream)
+        return;
+    progress_clear(status->progress);
+    struct strbuf line = {0};
+    va_list args;
+    va_start(args, format);
+    strbuf_vaddf(&line, format, args);
+    va_end(args);
+    safe_printf(status->progress->stream, "%s\n", line.data);
+    strbuf_release(&line);
+}
+
+void status_trace(const struct status *status, double now, const struct job *job) {
+    static const char *const verdicts[] = {"lost", "KEPT", "cut"};
+    if (!status->trace)
+        return;
+    const char *verdict = verdicts[job->outcome.verdict];
+    double time = now - status->started, seconds = job->outcome.seconds;
+    size_t tokens = job->candidate->tokens;
+    if (job->kind == JOB_STUDY)
+        status_note(status, "%7.2f parsed %zu tokens, %.2f s", time, tokens, seconds);
+    else if (!job->batch.len)
+        status_note(status, "%7.2f %-4s %zu tokens, level %d, %.2f s", time, verdict, tokens, job->level,
+                    seconds);
+    else
+        status_note(status, "%7.2f %-4s %zu -> %zu tokens, level %d, %.2f s, %s x%zu  %.100s", time, verdict,
+                    job->proposal->base->tokens, tokens, job->level, seconds, job->batch.items[0]->pass->name,
+                    job->batch.len, strbuf_text(&job->outcome.first_error));
+}

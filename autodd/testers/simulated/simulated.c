@@ -1,0 +1,131 @@
+#include "autodd/testers/simulated/simulated.h"
+
+#include "common/base/alloc.h"
+
+struct slot {
+    bool taken;
+    double due;
+    struct outcome outcome;
+};
+
+struct simulated {
+    struct tester tester;
+    struct simulation simulation;
+    struct slot *slots; // by ticket
+    double now;
+};
+
+static struct simulated *simulated_of(struct tester *tester) {
+    return (struct simulated *)tester;
+}
+
+static int take_slot(struct simulated *simulated, struct outcome outcome) {
+    int ticket = 0;
+    while (simulated->slots[ticket].taken)
+        ticket++;
+    simulated->slots[ticket] = (struct slot){true, simulated->now + outcome.seconds, outcome};
+    return ticket;
+}
+
+static struct outcome judge(struct tester *tester, const struct test *test) {
+    const struct simulation *simulation = &simulated_of(tester)->simulation;
+    struct outcome outcome = {0};
+    simulation->judge(simulation->context, test, &outcome);
+    return outcome;
+}
+
+static int submit(struct tester *tester, const struct test *test) {
+    return take_slot(simulated_of(tester), judge(tester, test));
+}
+
+static int submit_chore(struct tester *tester, tester_chore *chore, void *context) {
+    struct simulated *simulated = simulated_of(tester);
+    int ticket = take_slot(simulated, (struct outcome){.seconds = simulated->simulation.chore_seconds});
+    chore(context, tester, ticket);
+    return ticket;
+}
+
+static void run_in_chore(struct tester *tester, int ticket, const struct test *test) {
+    struct slot *slot = &simulated_of(tester)->slots[ticket];
+    struct outcome outcome = judge(tester, test);
+    slot->due += outcome.seconds;
+    slot->outcome.seconds += outcome.seconds;
+    outcome_release(&outcome);
+}
+
+static void cancel(struct tester *tester, int ticket) {
+    struct simulated *simulated = simulated_of(tester);
+    struct slot *slot = &simulated->slots[ticket];
+    if (slot->due <= simulated->now)
+        return;
+    outcome_release(&slot->outcome);
+    slot->outcome.verdict = VERDICT_CUT_SHORT;
+    slot->outcome.seconds -= slot->due - simulated->now;
+    slot->due = simulated->now;
+}
+
+static bool is_queued(struct tester *tester, int ticket) {
+    (void)tester, (void)ticket;
+    return false;
+}
+
+static int wait_for_one(struct tester *tester, double seconds, struct outcome *outcome) {
+    struct simulated *simulated = simulated_of(tester);
+    struct slot *first = NULL;
+    for (struct slot *slot = simulated->slots; slot < simulated->slots + tester->workers; slot++)
+        if (slot->taken && (!first || slot->due < first->due))
+            first = slot;
+    if (!first || first->due > simulated->now + seconds) {
+        simulated->now += seconds;
+        return -1;
+    }
+    simulated->now = first->due > simulated->now ? first->due : simulated->now;
+    first->taken = false;
+    *outcome = first->outcome;
+    return (int)(first - simulated->slots);
+}
+
+static double now(struct tester *tester) {
+    return simulated_of(tester)->now;
+}
+
+static double find_flakiness(struct tester *tester, const struct candidate *candidate) {
+    (void)tester, (void)candidate;
+    return 1;
+}
+
+static bool mend_shortcuts(struct tester *tester) {
+    (void)tester;
+    return false;
+}
+
+static void free_simulated(struct tester *tester) {
+    free(simulated_of(tester)->slots);
+    free(tester);
+}
+
+struct tester *simulated_tester_create(const struct simulation *simulation) {
+    struct simulated *simulated = xcalloc(1, sizeof *simulated);
+    simulated->tester = (struct tester){
+        .workers = simulation->workers,
+        .lanes = simulation->workers,
+        .real_lanes = simulation->workers,
+        .levels = simulation->levels,
+        .first_seconds = simulation->first_seconds,
+        .success_cost = 1,
+        .reads_comments = true,
+        .now = now,
+        .submit = submit,
+        .submit_chore = submit_chore,
+        .run_in_chore = run_in_chore,
+        .cancel = cancel,
+        .is_queued = is_queued,
+        .wait = wait_for_one,
+        .find_flakiness = find_flakiness,
+        .mend_shortcuts = mend_shortcuts,
+        .free = free_simulated,
+    };
+    simulated->simulation = *simulation;
+    simulated->slots = xcalloc((size_t)simulation->workers, sizeof *simulated->slots);
+    return &simulated->tester;
+}

@@ -1,0 +1,261 @@
+// The search on a virtual clock, with a language of words and failures that are predicates on the text.
+#include "autodd/search/search.h"
+#include "autodd/testers/simulated/simulated.h"
+#include "common/base/alloc.h"
+#include "common/base/str.h"
+#include "tests/support/check_main.h"
+
+struct pass_context {
+    const struct source *file;
+    const struct pass *pass;
+    struct edit_list *out;
+};
+
+// Every word ends with a space.
+static size_t count_words(const char *text, size_t len) {
+    size_t count = 0;
+    for (size_t i = 0; i < len; i++)
+        count += text[i] == ' ';
+    return count;
+}
+
+static void propose_words(struct pass_context *c) {
+    for (uint32_t start = 0, end; start < c->file->len; start = end) {
+        end = start + (uint32_t)strcspn(c->file->text + start, " ") + 1;
+        struct replacement *cut = arena_alloc(&c->out->arena, sizeof *cut);
+        *cut = (struct replacement){.start = start, .end = end, .text = ""};
+        vec_push(&c->out->edits,
+                 (struct edit){source_origin(c->file, start) | 1, c->pass, cut, 1, 1, 0.5F, false});
+    }
+}
+
+static void *open_reader(const struct language_setup *setup) {
+    (void)setup;
+    return NULL;
+}
+
+static void propose(void *reader, struct candidate *files, const struct pass *pass, struct edit_list *out) {
+    (void)reader;
+    pass->propose(&(struct pass_context){files->files.items[0], pass, out});
+}
+
+static const struct pass words_pass = {"words", STAGE_COARSE, .propose = propose_words};
+static const struct language words = {.count_tokens = count_words,
+                                      .passes = &words_pass,
+                                      .pass_count = 1,
+                                      .open = open_reader,
+                                      .close = free,
+                                      .propose = propose};
+
+enum { WORDS = 300 };
+
+// What the tests of one search do, and what they saw.
+struct world {
+    int workers, levels, files;
+    int stride;         // the failure needs every word whose number is a multiple of this
+    bool needs_either;  // and one of w1 and w2
+    bool shortcut_errs; // shortcuts do not need w0
+    bool hates_comments;
+    size_t breaks_at; // the tester cannot go on from this test
+    double deadline;
+    struct candidate *resumed;
+
+    struct search search;
+    size_t tests, shortcuts, saves;
+    struct candidate *saved;
+    double seconds;
+    uint64_t trail; // a hash of all that was tested, in order
+};
+
+static bool holds(const struct candidate *candidate, int number) {
+    char word[16];
+    snprintf(word, sizeof word, "w%d ", number);
+    return strstr(candidate->files.items[(size_t)number % candidate->files.len]->text, word);
+}
+
+static bool fails(const struct world *world, const struct candidate *candidate, int level) {
+    for (int number = level && world->shortcut_errs ? world->stride : 0; number < WORDS;
+         number += world->stride)
+        if (!holds(candidate, number))
+            return false;
+    return (!world->needs_either || holds(candidate, 1) || holds(candidate, 2)) &&
+           !(world->hates_comments && candidate->files.items[0]->text[0] == '#');
+}
+
+// Times vary, so that results come back out of order.
+static void judge(void *context, const struct test *test, struct outcome *outcome) {
+    struct world *world = context;
+    world->shortcuts += test->level > 0;
+    world->trail = mix_numbers(world->trail, test->candidate->hash);
+    outcome->seconds = (test->level ? 0.1 : 1) * (1 + (double)(test->candidate->hash % 100) / 200);
+    outcome->verdict = fails(world, test->candidate, test->level) ? VERDICT_KEPT : VERDICT_LOST;
+    if (++world->tests == world->breaks_at)
+        *outcome = (struct outcome){VERDICT_CUT_SHORT, .broken = true, .error = {"the disk is full"}};
+}
+
+static bool save(void *context, struct error *error) {
+    (void)error;
+    struct world *world = context;
+    struct candidate *confirmed = search_confirmed(&world->search);
+    ck_assert_msg(fails(world, confirmed, 0), "saved a candidate that does not fail");
+    candidate_release(world->saved);
+    world->saved = candidate_retain(confirmed);
+    world->saves++;
+    return true;
+}
+
+static struct candidate *make_input(int files) {
+    struct candidate *input = candidate_create();
+    for (int file = 0; file < files; file++) {
+        struct strbuf text = {0};
+        for (int number = file; number < WORDS; number += files)
+            strbuf_addf(&text, "w%d ", number);
+        candidate_add_file(input, &words, (char[]){(char)('a' + file), 0}, text.data, text.len);
+        strbuf_release(&text);
+    }
+    return input;
+}
+
+static void reduce(struct world *world) {
+    static const struct language_setup setup;
+    static struct progress silence;
+    struct tester *tester =
+        simulated_tester_create(&(struct simulation){world->workers, world->levels ? world->levels : 1,
+                                                     .first_seconds = 1, .judge = judge, .context = world});
+    struct search *search = &world->search;
+    struct candidate *input = make_input(world->files ? world->files : 1);
+    search_init(search,
+                &(struct search_plan){tester, &setup, "#comment\n", .progress = &silence, .save = save,
+                                      .context = world},
+                input, &(struct strbuf){0});
+    candidate_release(input);
+    if (world->deadline)
+        status_set_deadline(&search->status, world->deadline);
+    if (!world->resumed)
+        search_choose_level(search);
+    bool confirmed = world->resumed && !search_resume(search, world->resumed);
+    while (!confirmed && search_run(search, (struct goal){0}) && search_confirm(search, &confirmed)) {
+    }
+    world->seconds = tester->now(tester);
+}
+
+static void clean_up(struct world *world) {
+    struct tester *tester = world->search.plan.tester;
+    search_release(&world->search);
+    tester->free(tester);
+    candidate_release(world->saved);
+}
+
+static void expect_smallest(const struct world *world) {
+    ck_assert(search_is_going(&world->search));
+    ck_assert_uint_eq(world->saved->tokens,
+                      (WORDS + world->stride - 1) / world->stride + world->needs_either);
+}
+
+static const int worker_counts[] = {1, 2, 5, 16, 64};
+
+START_TEST(any_number_of_workers_and_files_ends_at_the_smallest) {
+    struct world world = {worker_counts[_i / 2], .levels = 2, .files = 1 + _i % 2 * 2, .stride = 20};
+    reduce(&world);
+    expect_smallest(&world);
+    ck_assert_uint_eq(world.search.history.rollbacks, 0);
+    ck_assert_uint_gt(world.shortcuts, world.tests * 3 / 4);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(successes_that_cannot_be_merged_lose_nothing) {
+    struct world world = {worker_counts[_i], .stride = 7, .needs_either = true};
+    reduce(&world);
+    expect_smallest(&world);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(merging_makes_many_workers_quicker) {
+    struct world one = {1, .stride = 5}, many = {16, .stride = 5};
+    reduce(&one);
+    reduce(&many);
+    expect_smallest(&many);
+    ck_assert_double_lt(many.seconds, one.seconds / 5);
+    clean_up(&one);
+    clean_up(&many);
+}
+END_TEST
+
+START_TEST(a_search_repeats_exactly) {
+    struct world first = {8, .levels = 3, .stride = 9}, second = first;
+    reduce(&first);
+    reduce(&second);
+    ck_assert(first.trail == second.trail && first.seconds == second.seconds);
+    clean_up(&first);
+    clean_up(&second);
+}
+END_TEST
+
+START_TEST(a_misleading_shortcut_is_rolled_back_once) {
+    struct world world = {worker_counts[_i], .levels = 2, .stride = 30, .shortcut_errs = true};
+    reduce(&world);
+    expect_smallest(&world);
+    ck_assert_uint_eq(world.search.history.rollbacks, 1);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(a_comment_that_hides_the_failure_is_left_out) {
+    struct world world = {2, .stride = 100, .hates_comments = true};
+    reduce(&world);
+    expect_smallest(&world);
+    ck_assert(!world.search.history.preamble && !world.search.history.rollbacks);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(a_stopped_search_resumes_from_what_it_saved) {
+    struct world stopped = {2, .stride = 25, .deadline = 20}, afresh = {2, .stride = 25};
+    reduce(&stopped);
+    ck_assert_int_eq(stopped.search.status.state, SEARCH_OUT_OF_TIME);
+    ck_assert_double_lt(stopped.seconds, 20.1);
+    ck_assert(stopped.saved->tokens < WORDS && stopped.saved->tokens > WORDS / 25);
+    struct world resumed = {2, .stride = 25, .resumed = candidate_retain(stopped.saved)};
+    reduce(&resumed);
+    reduce(&afresh);
+    expect_smallest(&resumed);
+    ck_assert_uint_lt(resumed.tests, afresh.tests);
+    clean_up(&stopped);
+    clean_up(&resumed);
+    clean_up(&afresh);
+}
+END_TEST
+
+START_TEST(a_state_that_fails_no_longer_is_not_resumed) {
+    struct world world = {2, .stride = 25, .resumed = candidate_of_text(&words, "a", "w1 ", 3)};
+    reduce(&world);
+    ck_assert_uint_eq(world.saves, 0);
+    ck_assert_uint_eq(search_current(&world.search)->tokens, WORDS);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(a_broken_tester_stops_the_search) {
+    struct world world = {4, .stride = 10, .breaks_at = 30};
+    reduce(&world);
+    ck_assert_int_eq(world.search.status.state, SEARCH_BROKEN);
+    ck_assert_str_eq(world.search.status.error.message, "the disk is full");
+    ck_assert_uint_le(world.tests, 30 + 4);
+    clean_up(&world);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, any_number_of_workers_and_files_ends_at_the_smallest, 0,
+                        2 * COUNT_OF(worker_counts));
+    tcase_add_loop_test(tests, successes_that_cannot_be_merged_lose_nothing, 0, COUNT_OF(worker_counts));
+    tcase_add_test(tests, merging_makes_many_workers_quicker);
+    tcase_add_test(tests, a_search_repeats_exactly);
+    tcase_add_loop_test(tests, a_misleading_shortcut_is_rolled_back_once, 0, COUNT_OF(worker_counts));
+    tcase_add_test(tests, a_comment_that_hides_the_failure_is_left_out);
+    tcase_add_test(tests, a_stopped_search_resumes_from_what_it_saved);
+    tcase_add_test(tests, a_state_that_fails_no_longer_is_not_resumed);
+    tcase_add_test(tests, a_broken_tester_stops_the_search);
+}
