@@ -16,14 +16,6 @@ int str_index(const char *const *names, int count, const char *name) {
     return -1;
 }
 
-int str_number_before(const char *text, const char *marker) {
-    const char *at = strstr(text, marker);
-    while (at && at > text && isdigit((unsigned char)at[-1]))
-        at--;
-    long long number = at && isdigit((unsigned char)*at) ? strtoll(at, NULL, 10) : 0;
-    return number < INT32_MAX ? (int)number : INT32_MAX;
-}
-
 bool str_to_int(const char *text, int64_t min, int64_t max, int64_t *value) {
     char *end;
     errno = 0;

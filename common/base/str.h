@@ -32,9 +32,6 @@ bool str_ends_with(const char *text, const char *suffix);
 // Where `name` stands among `count` names, or -1.
 int str_index(const char *const *names, int count, const char *name);
 
-// The number that ends where `marker` first appears, as 40 in "Used 40 registers" for " registers", or 0.
-int str_number_before(const char *text, const char *marker);
-
 // These accept only a whole string that holds one decimal number.
 bool str_to_int(const char *text, int64_t min, int64_t max, int64_t *value);
 bool str_to_double(const char *text, double *value); // finite values only

@@ -1,5 +1,7 @@
 #include "common/syntax/ptx_outline.h"
 
+#include <string.h>
+
 static uint32_t line_end(const struct tokens *tokens, uint32_t t) {
     while (!tokens->at[++t].starts_line)
         continue;
@@ -14,6 +16,8 @@ static void read_declaration(const struct tokens *tokens, struct ptx_statement *
     for (; t < tokens->end && at[t].word != ';' && at[t].word != '}'; t = token_skip(tokens, t)) {
         if (token_is(tokens, t, ".entry") || token_is(tokens, t, ".func"))
             statement->kind = PTX_FUNCTION;
+        if (statement->kind == PTX_FUNCTION && token_is(tokens, t, ".pragma") && at[t + 2].word == ';')
+            t += 2; // it may stand between the parameters and the body
         if (!statement->name && at[t].kind == TOKEN_NAME && !ptx_is_directive(tokens, t))
             statement->name = t;
         if (statement->name && t == statement->name + 1 && token_opens(tokens, t, '('))
@@ -80,4 +84,28 @@ void ptx_outline_read(ptx_statement_vec *statements, const struct tokens *tokens
         t = statement.body ? statement.body + 1 : statement.end;
     }
     vec_release(&closers);
+}
+
+struct ptx_text ptx_statement_text(const struct tokens *tokens, const struct ptx_statement *statement) {
+    uint32_t start = tokens->at[statement->first].start;
+    return (struct ptx_text){tokens->text + start, token_stop(tokens, statement->end - 1) - start};
+}
+
+bool ptx_is_kernel(const struct tokens *tokens, const struct ptx_statement *function) {
+    for (uint32_t t = function->first; t < function->name; t++)
+        if (token_is(tokens, t, ".entry"))
+            return true;
+    return false;
+}
+
+bool ptx_next_kernel(struct ptx_text *text, struct ptx_text *name) {
+    for (const char *at; (at = memmem(text->at, text->len, ".entry", strlen(".entry")));) {
+        const char *line = memrchr(text->at, '\n', (size_t)(at - text->at));
+        line = line ? line : text->at;
+        bool is_code = !memchr(line, '/', (size_t)(at - line)) && !memchr(line, '"', (size_t)(at - line));
+        *text = (struct ptx_text){at, text->len - (size_t)(at - text->at)};
+        if (ptx_next_name(text, name) && is_code && ptx_text_is(*name, ".entry") && ptx_next_name(text, name))
+            return true;
+    }
+    return false;
 }

@@ -1,6 +1,7 @@
 // The statements of PTX, found from the shape of the tokens alone. Any text is accepted.
 #pragma once
 
+#include "common/syntax/ptx_instruction.h"
 #include "common/syntax/tokens.h"
 
 enum ptx_kind {
@@ -25,6 +26,12 @@ struct ptx_statement {
 typedef VEC(struct ptx_statement) ptx_statement_vec;
 
 void ptx_outline_read(ptx_statement_vec *statements, const struct tokens *tokens);
+// For ptx_instruction_read() and ptx_variable_read().
+struct ptx_text ptx_statement_text(const struct tokens *tokens, const struct ptx_statement *statement);
+bool ptx_is_kernel(const struct tokens *tokens, const struct ptx_statement *function);
+
+// Cuts the text up to the next kernel's name. It needs no tokens, since a library may hold gigabytes of PTX.
+bool ptx_next_kernel(struct ptx_text *text, struct ptx_text *name);
 
 static inline bool ptx_is_directive(const struct tokens *tokens, uint32_t t) {
     return tokens->at[t].kind == TOKEN_NAME && tokens->text[tokens->at[t].start] == '.';

@@ -75,16 +75,19 @@ bool listing_is_own(const struct listing *listing, int origin) {
     return place && sources_file(listing->sources, place->file)->own;
 }
 
-const char *line_opcode(const struct line *line, size_t *len) {
-    const char *at = scan_blanks(line->text + strspn(line->text, "{"));
-    if (*at == '@') // a guard
-        at = scan_blanks(at + strcspn(at, " \t"));
-    if (*at == '%' && strstr(at, " = "))
+struct ptx_instruction line_instruction(const struct line *line) {
+    const char *at = line->text;
+    if (*at == '%' && strstr(at, " = ")) // IR names its result first
         at = skip_past(at, " = ");
     if (str_starts_with(at, "tail "))
         at += strlen("tail ");
-    *len = strcspn(at, " \t;,");
-    return at;
+    return ptx_instruction_read(at, strlen(at));
+}
+
+const char *line_opcode(const struct line *line, size_t *len) {
+    struct ptx_text opcode = line_instruction(line).opcode;
+    *len = opcode.len;
+    return opcode.at;
 }
 
 int listing_add_origin(struct listing *listing, int file, int line, int caller) {

@@ -2,6 +2,7 @@
 // Views work on listings and know nothing of the stages' file formats.
 #pragma once
 
+#include "common/syntax/ptx_instruction.h"
 #include "irdump/dump/dump.h"
 
 enum line_kind {
@@ -61,7 +62,9 @@ const struct function *listing_find_function(const struct listing *listing, cons
 // The innermost place in the user's own code, or else the innermost of all. NULL without line information.
 const struct origin *listing_place(const struct listing *listing, int origin);
 bool listing_is_own(const struct listing *listing, int origin);
-// The operation of an instruction in PTX, SASS or NVVM IR: "ld.global.f32", "LDG.E", "fadd".
+// For a line of PTX, SASS or IR.
+struct ptx_instruction line_instruction(const struct line *line);
+// Its operation: "ld.global.f32", "LDG.E", "fadd".
 const char *line_opcode(const struct line *line, size_t *len);
 
 // For the parsers.

@@ -1,8 +1,7 @@
 // PTX. The .file and .loc directives become origins; comments and debug sections are left out.
+#include "common/syntax/ptx_outline.h"
 #include "irdump/listing/listing.h"
 #include "irdump/text/scan.h"
-
-enum region { TOP_LEVEL, FUNCTION_HEAD, FUNCTION_BODY, DEBUG_SECTION };
 
 struct location {
     int file, line, column;
@@ -12,30 +11,28 @@ struct parser {
     struct listing *listing;
     struct strmap files;     // by PTX's number
     struct strmap locations; // the latest origin at each location, which is what inlined_at refers to
-    enum region region;
-    int braces, origin;
-    bool in_statement;
+    struct tokens tokens;
+    VEC(uint32_t) closers; // of the bodies that are open
+    struct strbuf line;
+    int origin;
 };
 
-// The table of files follows the code that refers to it.
-static void read_files(struct parser *parser, const char *text) {
-    for (const char *at = text; (at = skip_past(at, ".file"));) {
-        int number = scan_number(scan_blanks(at));
-        const char *quote = at + strcspn(at, "\"\n"), *end;
-        if (number < 0 || *quote != '"')
-            continue;
-        struct sources *sources = parser->listing->sources;
-        int file = sources_find_quoted(sources, quote, &end);
-        if (*scan_blanks(end) == '"') { // clang gives the folder, then the name
-            struct strbuf path = {0};
-            const char *name = scan_blanks(end) + 1;
-            strbuf_addf(&path, "%s/%.*s", *name == '/' ? "" : sources_file(sources, file)->path,
-                        (int)strcspn(name, "\"\n"), name);
-            file = sources_find(sources, path.data);
-            strbuf_release(&path);
-        }
-        *strmap_at(&parser->files, &number, sizeof number) = file;
+static void read_file(struct parser *parser, const char *text) {
+    int number = scan_number(scan_blanks(text));
+    const char *quote = text + strcspn(text, "\"\n"), *end;
+    if (number < 0 || *quote != '"')
+        return;
+    struct sources *sources = parser->listing->sources;
+    int file = sources_find_quoted(sources, quote, &end);
+    if (*scan_blanks(end) == '"') { // clang gives the folder, then the name
+        struct strbuf path = {0};
+        const char *name = scan_blanks(end) + 1;
+        strbuf_addf(&path, "%s/%.*s", *name == '/' ? "" : sources_file(sources, file)->path,
+                    (int)strcspn(name, "\"\n"), name);
+        file = sources_find(sources, path.data);
+        strbuf_release(&path);
     }
+    *strmap_at(&parser->files, &number, sizeof number) = file;
 }
 
 static struct location scan_location(const char *text) {
@@ -66,93 +63,90 @@ static void read_loc(struct parser *parser, const char *text) {
     parser->origin = add_location(parser, scan_location(text), caller);
 }
 
-static void cut_comment(char *text) {
-    char *comment = strstr(text, "//");
-    if (!comment || memchr(text, '"', (size_t)(comment - text)))
-        return;
-    while (comment > text && (comment[-1] == ' ' || comment[-1] == '\t'))
-        comment--;
-    *comment = '\0';
+// Reads the tokens from `t` to the end of their line, or up to `end`, into parser->line, without comments.
+static uint32_t read_line(struct parser *parser, uint32_t t, uint32_t end) {
+    const struct tokens *tokens = &parser->tokens;
+    strbuf_set_len(&parser->line, 0);
+    for (uint32_t first = t; t < end && (t == first || !tokens->at[t].starts_line); t++) {
+        uint32_t start = tokens->at[t].start, gap = t == first ? start : token_stop(tokens, t - 1);
+        if (memchr(tokens->text + gap, '/', start - gap)) {
+            strbuf_add_char(&parser->line, ' ');
+            gap = start;
+        }
+        strbuf_add(&parser->line, tokens->text + gap, token_stop(tokens, t) - gap);
+    }
+    return t;
 }
 
-static bool begins_function(struct parser *parser, const char *text) {
-    const char *entry = skip_past(text, ".entry"), *name = entry ? entry : skip_past(text, ".func");
-    if (!name || *text != '.' || str_starts_with(text, ".extern"))
-        return false;
-    name = scan_blanks(name);
-    if (*name == '(') // the return value
-        name = scan_blanks(strchrnul(name, ')') + (strchr(name, ')') != NULL));
-    listing_begin_function(parser->listing, name, strcspn(name, "( \t;"), entry);
-    parser->origin = NO_ORIGIN;
-    return true;
-}
-
-static enum line_kind kind_in_body(struct parser *parser, const char *text) {
-    bool continues = parser->in_statement;
-    const char *start = scan_blanks(text + strspn(text, "{}"));
-    if (!continues && str_ends_with(text, ":"))
-        return LINE_LABEL;
-    if (!continues && (!*start || *start == '.'))
-        return str_starts_with(start, ".reg") && start == text ? LINE_ASIDE : LINE_DECLARATION;
-    parser->in_statement = !strchr(text, ';');
-    return continues ? LINE_CONTINUATION : LINE_CODE;
-}
-
-static void count_braces(struct parser *parser, const char *text) {
-    for (const char *at = text; (at = strpbrk(at, "{}")); at++)
-        parser->braces += *at == '{' ? 1 : -1;
-}
-
-static void add_line(struct parser *parser, const char *text) {
+static void add_lines(struct parser *parser, uint32_t first, uint32_t end, enum line_kind kind) {
     struct listing *listing = parser->listing;
-    const char *start = scan_blanks(text);
-    if (parser->region == TOP_LEVEL && begins_function(parser, start))
-        parser->region = FUNCTION_HEAD;
-    bool in_body = parser->region == FUNCTION_BODY;
-    enum line_kind kind = in_body ? kind_in_body(parser, start) : LINE_DECLARATION;
-    bool is_instruction = kind == LINE_CODE || kind == LINE_CONTINUATION;
-    struct line *line = listing_add_line(listing, text, kind, is_instruction ? parser->origin : NO_ORIGIN);
-    if (in_body && kind != LINE_LABEL)
-        line->indent = kind == LINE_CONTINUATION ? 8 : 4;
-    if (parser->region == TOP_LEVEL)
-        return;
-    count_braces(parser, start);
-    if (parser->braces > 0) {
-        parser->region = FUNCTION_BODY;
-    } else if (in_body || strchr(start, '}')) {
-        line->indent = 0;
-        listing_end_function(listing);
-        parser->region = TOP_LEVEL;
-        parser->braces = 0;
-    } else if (str_ends_with(start, ";") && !str_starts_with(start, ".pragma")) {
-        listing->functions.len--; // only a prototype
-        parser->region = TOP_LEVEL;
+    for (uint32_t t = first; t < end;) {
+        bool continues = t > first,
+             is_indented = continues && parser->tokens.text[parser->tokens.at[t].start - 1] != '\n';
+        t = read_line(parser, t, end);
+        struct line *line =
+            listing_add_line(listing, arena_copy(&listing->arena, parser->line.data, parser->line.len),
+                             kind == LINE_CODE && continues ? LINE_CONTINUATION : kind,
+                             kind == LINE_CODE ? parser->origin : NO_ORIGIN);
+        line->indent = kind == LINE_LABEL ? 0 : 4 * ((parser->closers.len > 0) + is_indented);
     }
 }
 
-// Inline assembly may put several statements on a line.
-static void add_statements(struct parser *parser, const char *text) {
-    for (const char *end; !strchr(text, '"') && (end = strchr(text, ';')) && *scan_blanks(end + 1);
-         text = end + 1)
-        add_line(parser, arena_copy(&parser->listing->arena, text, (size_t)(end + 1 - text)));
-    add_line(parser, text);
+static void close_bodies(struct parser *parser, uint32_t before) {
+    while (parser->closers.len && vec_last(&parser->closers) < before) {
+        uint32_t closer = vec_pop(&parser->closers);
+        add_lines(parser, closer, closer + 1, LINE_DECLARATION);
+        if (!parser->closers.len)
+            listing_end_function(parser->listing);
+    }
+}
+
+static void open_body(struct parser *parser, const struct ptx_statement *statement) {
+    const struct tokens *tokens = &parser->tokens;
+    if (statement->kind == PTX_FUNCTION && statement->name) {
+        struct word name = token_text(tokens, statement->name);
+        listing_begin_function(parser->listing, name.text, name.len, ptx_is_kernel(tokens, statement));
+        parser->origin = NO_ORIGIN;
+    }
+    add_lines(parser, statement->first, statement->body, LINE_DECLARATION);
+    add_lines(parser, statement->body, statement->body + 1, LINE_DECLARATION);
+    vec_push(&parser->closers, tokens->at[statement->body].partner);
+}
+
+static void add_statement(struct parser *parser, const struct ptx_statement *statement) {
+    const char *text = ptx_statement_text(&parser->tokens, statement).at;
+    close_bodies(parser, statement->first);
+    if (statement->body) {
+        open_body(parser, statement);
+    } else if (statement->kind == PTX_DEBUG && str_starts_with(text, ".loc")) {
+        read_line(parser, statement->first, statement->end);
+        read_loc(parser, parser->line.data + strlen(".loc"));
+    } else if (statement->kind == PTX_LABEL) {
+        if (!str_starts_with(text, "$L__tmp") && !str_starts_with(text, "$L__func_")) // the line table's
+            add_lines(parser, statement->first, statement->end, LINE_LABEL);
+    } else if (statement->kind != PTX_DEBUG) {
+        add_lines(parser, statement->first, statement->end,
+                  statement->kind == PTX_INSTRUCTION ? LINE_CODE
+                  : str_starts_with(text, ".reg")    ? LINE_ASIDE
+                                                     : LINE_DECLARATION);
+    }
 }
 
 void parse_ptx(struct listing *listing) {
     struct parser parser = {.listing = listing, .origin = NO_ORIGIN};
-    read_files(&parser, strbuf_text(&listing->text));
-    char *cursor = listing->text.data;
-    for (char *text; (text = scan_line(&cursor));) {
-        cut_comment(text);
-        const char *start = scan_blanks(text), *location = skip_prefix(start, ".loc");
-        if (parser.region == DEBUG_SECTION || (parser.region == TOP_LEVEL && skip_prefix(start, ".section")))
-            parser.region = strchr(start, '}') ? TOP_LEVEL : DEBUG_SECTION;
-        else if (location && !char_is_word(*location))
-            read_loc(&parser, location);
-        else if (*start && !str_starts_with(start, ".file") && !str_starts_with(start, "$L__tmp") &&
-                 !str_starts_with(start, "$L__func_"))
-            add_statements(&parser, text);
-    }
+    ptx_statement_vec statements = {0};
+    tokens_read(&parser.tokens, LANGUAGE_PTX, strbuf_text(&listing->text), listing->text.len);
+    ptx_outline_read(&statements, &parser.tokens);
+    for (size_t i = 0; i < statements.len; i++) // the table of files follows the code that refers to it
+        if (token_is(&parser.tokens, statements.items[i].first, ".file"))
+            read_file(&parser, ptx_statement_text(&parser.tokens, &statements.items[i]).at + strlen(".file"));
+    for (size_t i = 0; i < statements.len; i++)
+        add_statement(&parser, &statements.items[i]);
+    close_bodies(&parser, UINT32_MAX);
+    vec_release(&statements);
+    vec_release(&parser.closers);
+    tokens_release(&parser.tokens);
+    strbuf_release(&parser.line);
     strmap_release(&parser.files);
     strmap_release(&parser.locations);
 }

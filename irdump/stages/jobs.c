@@ -6,6 +6,7 @@
 #include "common/base/file.h"
 #include "common/base/parallel.h"
 #include "common/base/process.h"
+#include "common/toolchain/ptxas_log.h"
 #include "irdump/dump/ledger.h"
 #include "irdump/text/scan.h"
 
@@ -63,14 +64,11 @@ static void start(struct runner *runner, size_t index) {
     strlist_release(&env);
 }
 
-// The figures that irdump asked ptxas for are in the summary; its advice, which has a code, stays.
+// The figures that irdump asked ptxas for are in the summary.
 static void add_messages(struct strbuf *messages, char *cursor) {
-    for (char *text; (text = scan_line(&cursor));) {
-        bool is_figure = (str_starts_with(text, "ptxas info") && !strstr(text, ": (C")) ||
-                         strstr(text, " bytes stack frame, ");
-        if (!is_figure)
+    for (char *text; (text = scan_line(&cursor));)
+        if (!ptxas_log_is_figures(text))
             strbuf_addf(messages, "%s\n", text);
-    }
 }
 
 static bool finish(struct runner *runner, size_t index, struct error *error) {

@@ -1,6 +1,7 @@
 #include "irdump/stages/resources.h"
 
 #include "common/base/str.h"
+#include "common/toolchain/ptxas_log.h"
 #include "irdump/listing/listing.h"
 #include "irdump/text/scan.h"
 
@@ -20,23 +21,21 @@ static int launch_bound(const struct listing *ptx, const struct function *functi
     return -1;
 }
 
-static void read_log(struct target *target, char *cursor) {
-    struct kernel *compiled = NULL, *described = NULL;
-    for (char *text, *name; (text = scan_line(&cursor));) {
-        if ((name = skip_past(text, "Compiling entry function '"))) {
-            *strchrnul(name, '\'') = '\0';
-            compiled = (struct kernel *)target_find_kernel(target, name);
-        } else if ((name = skip_past(text, "Function properties for "))) {
-            described = (struct kernel *)target_find_kernel(target, name);
-        } else if (described && strstr(text, " bytes stack frame")) {
-            described->stack_bytes = str_number_before(text, " bytes stack frame");
-            described->spill_store_bytes = str_number_before(text, " bytes spill stores");
-            described->spill_load_bytes = str_number_before(text, " bytes spill loads");
-        } else if (compiled && strstr(text, ": Used ")) {
-            compiled->registers = str_number_before(text, " registers");
-            compiled->shared_bytes = str_number_before(text, " bytes smem");
-        }
+static void read_log(struct target *target, const char *text) {
+    struct ptxas_log log;
+    ptxas_log_read(&log, text);
+    for (size_t i = 0; i < target->kernels.len; i++) {
+        struct kernel *kernel = &target->kernels.items[i];
+        const struct ptxas_function *function = ptxas_log_find(&log, kernel->name);
+        if (!function)
+            continue;
+        kernel->registers = function->registers;
+        kernel->shared_bytes = function->shared_bytes;
+        kernel->stack_bytes = function->stack_bytes;
+        kernel->spill_store_bytes = function->spill_store_bytes;
+        kernel->spill_load_bytes = function->spill_load_bytes;
     }
+    ptxas_log_release(&log);
 }
 
 bool resources_read(struct dump *dump, struct target *target, struct error *error) {

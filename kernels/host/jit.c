@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/str.h"
 #include "common/toolchain/nvrtc.h"
+#include "common/toolchain/ptxas_log.h"
 #include "kernels/host/log.h"
 #include "kernels/host/source.h"
 
@@ -79,18 +80,20 @@ kerf_status jit_compile(const struct kernel_spec *spec, struct cubin *cubin, enu
 }
 
 struct kernel_resources jit_resources(const struct kernel_spec *spec, const struct cubin *cubin) {
-    const char *log = strbuf_text(&cubin->log);
-    struct kernel_resources resources = {.wgmma_serialized =
-                                             strstr(log, "instructions are serialized") != NULL};
-    for (const char *rest = log, *at; (at = strstr(rest, " bytes spill")); rest = at + 1)
-        resources.spill_bytes += str_number_before(rest, " bytes spill");
-
-    struct strbuf heading = {0};
-    strbuf_add_str(&heading, "Function properties for ");
-    spec_add_name(spec, &heading);
-    const char *section = strstr(log, heading.data);
-    if (section)
-        resources.registers = str_number_before(section, " registers");
-    strbuf_release(&heading);
+    struct ptxas_log log;
+    ptxas_log_read(&log, strbuf_text(&cubin->log));
+    struct kernel_resources resources = {0};
+    for (size_t i = 0; i < log.functions.len; i++) {
+        const struct ptxas_function *function = &log.functions.items[i];
+        resources.wgmma_serialized |= function->serialized != NULL;
+        if (function->stack_bytes >= 0)
+            resources.spill_bytes += function->spill_store_bytes + function->spill_load_bytes;
+    }
+    struct strbuf name = {0};
+    spec_add_name(spec, &name);
+    const struct ptxas_function *kernel = ptxas_log_find(&log, name.data);
+    resources.registers = kernel ? kernel->registers : 0;
+    strbuf_release(&name);
+    ptxas_log_release(&log);
     return resources;
 }
