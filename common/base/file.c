@@ -22,6 +22,11 @@ bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
+bool file_is_regular(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 bool dir_exists(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
@@ -109,16 +114,19 @@ bool file_write(const char *path, const void *bytes, size_t len, struct error *e
     return write_whole(path, O_TRUNC, bytes, len) || error_set_errno(error, "cannot write %s", path);
 }
 
+// The time tells apart processes in containers that share a folder and a process number.
+char *file_draft_name(const char *path) {
+    static atomic_uint serial;
+    return xformat("%s.%d-%u-%.0f.tmp", path, (int)getpid(), atomic_fetch_add(&serial, 1),
+                   clock_seconds() * 1e6);
+}
+
 bool file_write_atomic(const char *path, const void *bytes, size_t len, struct error *error) {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return file_write(path, bytes, len, error);
 
-    // The time tells apart processes in containers that share a folder and a process number.
-    static atomic_uint serial;
-    char *target = file_resolve(path);
-    char *draft = xformat("%s.%d-%u-%.0f.tmp", target, (int)getpid(), atomic_fetch_add(&serial, 1),
-                          clock_seconds() * 1e6);
+    char *target = file_resolve(path), *draft = file_draft_name(target);
     bool written = write_whole(draft, O_EXCL, bytes, len) && rename(draft, target) == 0;
     if (!written) {
         error_set_errno(error, "cannot write %s", path);

@@ -4,6 +4,7 @@
 #include "common/base/strbuf.h"
 
 bool file_exists(const char *path); // of any kind
+bool file_is_regular(const char *path);
 bool dir_exists(const char *path);
 // Whether both paths lead to one existing file. NULL leads nowhere.
 bool file_is_same(const char *a, const char *b);
@@ -20,6 +21,8 @@ bool file_write(const char *path, const void *bytes, size_t len, struct error *e
 // Readers see the old contents or the new, whenever this fails or the process dies.
 // A device or a pipe is written in place.
 bool file_write_atomic(const char *path, const void *bytes, size_t len, struct error *error);
+// A new name beside `path`, to write under before renaming. The caller frees it.
+char *file_draft_name(const char *path);
 // Retries after signals and short writes; on failure errno says why.
 bool fd_write_all(int fd, const void *bytes, size_t len);
 

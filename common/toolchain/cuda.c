@@ -135,7 +135,7 @@ char *cuda_find_include_dir(struct error *error) {
 }
 
 void cuda_library_dirs(struct strlist *dirs) {
-    static const char *const subdirs[] = {TARGET_DIR "/lib", "lib64", "lib"};
+    static const char *const subdirs[] = {TARGET_DIR "/lib", "lib64", "lib", "extras/CUPTI/lib64"};
     struct strlist roots = list_roots();
     for (size_t i = 0; i < roots.len; i++) {
         for (size_t j = 0; j < COUNT_OF(subdirs); j++) {

@@ -6,24 +6,28 @@
 
 struct driver driver;
 
-static struct error failure;
-static bool opened;
+static void *library;
+static struct error failure, replay_failure;
+static bool opened, opened_for_replay;
 
-static bool find_function(void *library, const char *symbol, void *pointer) {
+static bool find_function(const char *symbol, void *pointer, const char *since, struct error *error) {
     void *address = dlsym(library, symbol);
     memcpy(pointer, &address, sizeof address);
     return address ||
-           error_set(&failure, "the NVIDIA driver lacks %s; install one for CUDA 12.1 or later", symbol);
+           error_set(error, "the NVIDIA driver lacks %s; install one for CUDA %s or later", symbol, since);
 }
 
 static void open_once(void) {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library) {
         error_set(&failure, "no GPU: the NVIDIA driver (libcuda.so.1) is not installed");
         return;
     }
-#define FIND(name, suffix, parameters) find_function(library, #name suffix, &driver.name) &&
+#define FIND(name, suffix, parameters) find_function(#name suffix, &driver.name, "12.1", &failure) &&
     opened = DRIVER_FUNCTIONS(FIND) driver_check(driver.cuInit(0), "no GPU: starting the driver", &failure);
+#undef FIND
+#define FIND(name, suffix, parameters) find_function(#name suffix, &driver.name, "12.5", &replay_failure) &&
+    opened_for_replay = DRIVER_REPLAY_FUNCTIONS(FIND) true;
 #undef FIND
 }
 
@@ -31,6 +35,10 @@ bool driver_open(struct error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_once);
     return opened || error_set(error, "%s", failure.message);
+}
+
+bool driver_open_for_replay(struct error *error) {
+    return driver_open(error) && (opened_for_replay || error_set(error, "%s", replay_failure.message));
 }
 
 bool driver_check(int result, const char *action, struct error *error) {
