@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Reduces the cases in testcases/autodd and prints tokens, tests and seconds for each, beside C-Vise where it
-# is installed. Every result is compiled alone with its case's own command. Sizes after reduction leave
-# out frozen code.
+# is installed. Then races the specialists on Python, IR and several files. Every result is compiled alone
+# with its case's own command. Sizes after reduction leave out frozen code.
 #
 #   autodd.sh [CASE...]     default: every case
+#   autodd.sh race [CASE...]  only the cases that have a bound in seconds: medians, beside their peers
 #   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
 #   autodd.sh cores [CASE]  two jobs against one for each core (default: cudafe_segv_friend)
 #   autodd.sh kills         20 runs killed at random moments, each checked and resumed
@@ -11,7 +12,8 @@
 #   JOBS=N            tests at a time (2)
 #   CVISE_SECONDS=N   C-Vise's time for a case (by default what autodd took, and at least 60); 0 leaves it out
 #   CUTLASS=DIR       the prefix of the CUTLASS headers, without which their case is skipped
-#   RUNS=N            of each kind, for `cores` (3) and `scaling` (5)
+#   PEER_SECONDS=N    the time for each other peer (by default the case's bound); 0 leaves them out
+#   RUNS=N            of each kind, for `race` (3), `cores` (3) and `scaling` (5)
 #   OPTIONS=WORDS     for autodd, in place of the case's own; may be empty
 #   TIME_LIMIT=N      seconds for each reduction
 #   KEEP=DIR          where to leave the results, their JSON and their traces
@@ -30,6 +32,7 @@ case_command() { field command | sed "s|{}|$1|; s|[\$]CUTLASS|${CUTLASS:-}|"; }
 
 # A reduction that stops at once is a token counter.
 count_tokens() {
+    rm -f "$work"/counted*
     autodd "$1" -q -o "$work/counted" --json "$work/count.json" --time-limit 0.001 --samples 1 --test true
     json_field tokens_before "$work/count.json"
 }
@@ -223,19 +226,36 @@ bench_kills() {
     [ $wrong = 1 ] || echo "every saved file failed the same way, and no temporary file was left"
 }
 
+# shellcheck source=tests/bench/autodd/race.sh
+source "$source_dir/tests/bench/autodd/race.sh"
+
+# A case with a bound in seconds is a race.
+bench_cases() {
+    local name plain=() races=()
+    for name in "$@"; do
+        name=$(basename "$name")
+        if grep -q '^seconds:' "$cases/$name/case.txt"; then races+=("$name"); else plain+=("$name"); fi
+    done
+    if [ ${#plain[@]} != 0 ]; then
+        printf '%-26s %-56s %s\n' "$jobs jobs" autodd "C-Vise, when stopped"
+        row case before after bound tests seconds own "own MB" result tokens tests seconds
+    fi
+    for name in "${plain[@]}"; do
+        bench_case "$name"
+    done
+    [ ${#races[@]} = 0 ] || bench_race "${races[@]}"
+}
+
 wrong=0
 [ -z "${KEEP:-}" ] || { mkdir -p "$KEEP" && KEEP=$(cd "$KEEP" && pwd); }
 case ${1:-} in
 scaling) bench_scaling ;;
 cores) bench_cores "${@:2}" ;;
 kills) bench_kills ;;
+race) bench_race "${@:2}" ;;
 *)
     [ $# -gt 0 ] || set -- "$cases"/*/
-    printf '%-26s %-56s %s\n' "$jobs jobs" autodd "C-Vise, when stopped"
-    row case before after bound tests seconds own "own MB" result tokens tests seconds
-    for name in "$@"; do
-        bench_case "$(basename "$name")"
-    done
+    bench_cases "$@"
     ;;
 esac
 exit $wrong
