@@ -9,6 +9,7 @@
 #include "common/base/cli.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
+#include "common/base/regex.h"
 #include "common/base/safe_text.h"
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
@@ -25,12 +26,20 @@ static void add_version(struct strbuf *out, const char *label, const char *progr
     free(version);
 }
 
+// Such as llc-19 or triton-opt, which are known to answer --version.
+static bool is_llvm_tool(const char *program) {
+    struct regex *pattern = regex_compile("(^|/)(ll[ci]|(\\w+-)*opt|mlir-translate)(-[\\d.]+)?$", NULL);
+    bool matches = regex_search(pattern, program, strlen(program), NULL, 0);
+    regex_free(pattern);
+    return matches;
+}
+
 char *result_toolchain(const struct command *command) {
     struct strbuf out = {0};
     const struct nvrtc_library *nvrtc = command->kind == COMMAND_NVRTC ? nvrtc_open(NULL) : NULL;
     if (nvrtc) {
         strbuf_addf(&out, "NVRTC %d.%d", nvrtc->major, nvrtc->minor);
-    } else if (command_is_compiler(command)) {
+    } else if (command_is_compiler(command) || is_llvm_tool(command->words.items[0])) {
         add_version(&out, "", command->words.items[0]);
     } else {
         char *nvcc = cuda_find_tool("nvcc", NULL);

@@ -20,15 +20,26 @@ struct rule {
 
 // The first that matches decides. Indented lines quote source code, which may say anything.
 static struct rule ranks[] = {
-    // A frame of clang's stack dump, past the signal handler: all that tells one of its crashes from another.
-    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm)::(?!sys::|CrashRecovery|report_fatal|llvm_unreachable)",
+    // A frame of LLVM's stack dump, past the signal handler: all that tells one of its crashes from another.
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm|mlir)::(?!sys::|CrashRecovery|report_fatal|llvm_unreachable)",
      .rank = MESSAGE_CRASH},
+    // The pass that was running, and what LLVM's verifier objects to before it gives up.
+    {"^\\d+\\.\\tRunning pass (?!.*(Manager|Adaptor|[\"'](function|cgscc|loop[\\w-]*)[<(]))|note: Pipeline "
+     "failed while|"
+     "^(Instruction|PHI|Basic Block|Both "
+     "operands|Call|Intrinsic|Attribute|Invalid|Terminator|Function|Stored|"
+     "Operand|Referring|Only PHI|Entry block|Wrong types|Found return|Global)\\b[^:]{12,}!$",
+     .rank = MESSAGE_ERROR},
+    // MLIR says these of any pass that fails.
+    {"error: (Failures have been detected while|A signal was caught while) processing",
+     .rank = MESSAGE_NOISE},
     {"^\\s|^[^\\s:]*:\\d+:\\d+: note:|^\\S*\\(\\d+\\): (note|here)|^=+ ERROR SUMMARY|^SUMMARY:|^PLEASE |"
      "^\\d+ (\\w+ )?errors? (detected|generated)|aborted due to errors|^g?make(\\[\\d+\\])?: |"
      "^collect2: |^compilation terminated|^Compilation (terminated|aborted)|^ninja: |^FAILED: ",
      .rank = MESSAGE_NOISE},
     {"\\b(?i:warning)( #\\d+-D)?\\s*:", .rank = MESSAGE_WARNING},
     {"(?i:internal (compiler )?error)|error in backend|LLVM ERROR|UNREACHABLE executed|Assertion .*failed|"
+     "^\\*\\*\\* Bad machine code|"
      "^=+ (Invalid|Uninitialized|Error|Barrier|Race|Leaked|Misaligned|Illegal|Out-of|Stack overflow|"
      "Warp|Trace)|ERROR: \\w+Sanitizer|: runtime error: |^terminate called|^\\s*what\\(\\):",
      .rank = MESSAGE_CRASH},
@@ -43,9 +54,15 @@ static struct rule ranks[] = {
 
 // Applied in order, each to every match.
 static struct rule rewrites[] = {
-    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm)::[^(]*\\K.*", .replacement = ""},
-    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (?=clang::|llvm::)", .replacement = "a crash in "},
-    {"Cannot select:[^=]*= \\S+\\K.*|(?<=Cannot select:)[^=]*=", .replacement = ""},
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (clang|llvm|mlir)::[^(]*\\K.*", .replacement = ""},
+    {"^ *#?\\d+ +(\\S+ +)?0x\\w+ (?=clang::|llvm::|mlir::)", .replacement = "a crash in "},
+    // Passes, functions and places in IR. A message may go on to quote the operation.
+    {"^\\d+\\.\\t|^loc\\(.*\\): (?=error)|^.*note: (?=Pipeline failed)|(?<=Cannot select: )\\w+: |"
+     "(?<=error: )\\S+:\\d+:\\d+: (in function .*?\\): )?",
+     .replacement = ""},
+    {"^Running pass .*?\\K on (function|module|loop|basic block) .*|: reproducer generated at.*|"
+     " in function:? ['@]\\S+|(?<=explicitly marked illegal): .*|Cannot select:[^=]*= [\\w:]+\\K.*",
+     .replacement = ""},
     {"^.*?(\\(\\d+\\)|:\\d+(:\\d+)?): (?=(catastrophic |fatal |internal (compiler )?|runtime "
      ")?(?i:error|warning|remark))",
      .replacement = ""},
@@ -55,7 +72,8 @@ static struct rule rewrites[] = {
     {"^(Segmentation fault|Illegal instruction|Aborted|Bus error|Floating point exception|Killed)\\K.*",
      .replacement = ""},
     {" ?\\[with .*\\]| ?\\(aka .*?\\)|; did you mean.*| on (unknown )?address .*", .replacement = ""},
-    {"(?<![\\w/])\\.{0,2}/[\\w.+-][^\\s\"':,;()\\]]*|[\\w./+-]+\\.(cu|cuh|ii|ptx|cubin|o|h|hpp|cpp|cc)\\b",
+    {"(?<![\\w/])\\.{0,2}/[\\w.+-][^\\s\"':,;()\\]]*|[\\w./"
+     "+-]+\\.(cu|cuh|ii|ptx|cubin|o|h|hpp|cpp|cc|ll|llir|mlir|ttg?ir)\\b",
      .replacement = "FILE"},
     // Any name that is missing would give the same message, so that one stays.
     {"^.*(?i:unresolved|undefined).*(*SKIP)(*FAIL)|\\b_Z\\w+", .replacement = "NAME"},

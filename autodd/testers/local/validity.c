@@ -104,6 +104,28 @@ static void validate_with_clang(struct oracle *oracle, struct findings *findings
     observation_release(&check);
 }
 
+// MLIR's verifier says the same of a broken input as of a pass's broken output. A tool such as mlir-opt,
+// given no passes, tells them apart.
+static void validate_without_passes(struct oracle *oracle, struct findings *findings) {
+    const struct strlist *words = &oracle->command.words;
+    struct observation check = {0};
+    oracle->validator = (struct command){.kind = COMMAND_OTHER};
+    strlist_add(&oracle->validator.words, words->items[0]);
+    strlist_split_shell(&oracle->validator.words, "{} -o /dev/null", NULL);
+    for (size_t i = 1; i < words->len; i++)
+        if (str_ends_with(words->items[i], "-allow-unregistered-dialect") ||
+            str_ends_with(words->items[i], "-split-input-file"))
+            strlist_add(&oracle->validator.words, words->items[i]);
+    if (oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check))
+        strlist_add_owned(&findings->notes,
+                          xformat("%s accepts the input when it runs no passes, so the result stays valid IR "
+                                  "(--valid-with true turns this off)",
+                                  path_basename(words->items[0])));
+    else
+        command_release(&oracle->validator);
+    observation_release(&check);
+}
+
 static enum calibration validate_as_told(struct oracle *oracle, struct findings *findings) {
     struct strlist line = {0};
     struct observation check = {0};
@@ -132,5 +154,8 @@ enum calibration calibrate_validity(struct oracle *oracle, struct findings *find
         return validate_as_told(oracle, findings);
     if (is_front_end_diagnostic(oracle))
         validate_with_clang(oracle, findings);
+    else if (oracle->command.kind == COMMAND_OTHER && oracle->signature.rank == MESSAGE_ERROR &&
+             strstr(path_basename(oracle->command.words.items[0]), "-opt"))
+        validate_without_passes(oracle, findings);
     return CALIBRATED;
 }

@@ -3,6 +3,6 @@
 
 #include "autodd/testers/local/calibrate.h"
 
-// Gives the oracle the command of --valid-with, or else clang for an ordinary diagnostic, if it accepts the
-// staged input.
+// Gives the oracle the command of --valid-with, or else for an ordinary diagnostic clang, or MLIR's tool
+// without its passes, if that accepts the staged input.
 enum calibration calibrate_validity(struct oracle *oracle, struct findings *findings);

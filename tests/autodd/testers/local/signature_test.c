@@ -37,6 +37,38 @@ static const struct {
     {" #4 0x7a clang::Sema::F(int)", " #4 0x7a clang::Sema::G(int)\n #5 0x7b clang::Sema::F(int)", false},
     {"a.cc:3:1: internal compiler error: in tsubst, at cp/pt.cc:12",
      "b.cc:1:9: internal compiler error: in tsubst, at cp/pt.cc:12", true},
+    // LLVM's and MLIR's tools.
+    {" #4 0x7a mlir::linalg::f(mlir::Block&) (/b/mlir-opt+0x1)", " #4 0x7a mlir::scf::g()", false},
+    {"1.\tRunning pass 'Function Pass Manager' on module 'a.ll'.\n2.\tRunning pass 'Greedy' on function "
+     "'@long'",
+     "1.\tRunning pass 'Function Pass Manager' on module 'b.ll'.\n2.\tRunning pass 'Greedy' on function '@f'",
+     true},
+    {"1.\tRunning pass \"function(gvn)\" on module \"a\"\n2.\tRunning pass \"gvn\" on function \"f\"",
+     "1.\tRunning pass \"function(gvn)\" on module \"a\"\n2.\tRunning pass \"verify\" on function \"f\"",
+     false},
+    {"LLVM ERROR: Cannot select: 0x5d: i64,ch = AtomicLoadNand<(load (s64) on %ir.1)> 0x10:1, a.cc:8:1",
+     "LLVM ERROR: Cannot select: t7: i64,ch = AtomicLoadNand<(store (s64) on `ptr null`)> t0", true},
+    {"LLVM ERROR: Cannot select: t7: f32 = NVPTXISD::A t0",
+     "LLVM ERROR: Cannot select: t7: f32 = NVPTXISD::B t0", false},
+    {"LLVM ERROR: Cannot select: intrinsic %llvm.nvvm.a", "LLVM ERROR: Cannot select: intrinsic %llvm.nvvm.b",
+     false},
+    {"error: a.cu:3:9: in function kernel void (ptr addrspace(1), i32): unsupported dynamic alloca",
+     "error: <unknown>:0:0: in function f void (): unsupported dynamic alloca", true},
+    {"Instruction does not dominate all uses!\nLLVM ERROR: Broken module found",
+     "PHI nodes not grouped at top of basic block!\nLLVM ERROR: Broken module found", false},
+    {"*** Bad machine code: Using an undefined register ***\nLLVM ERROR: Found 2 machine code errors.",
+     "*** Bad machine code: Too few operands ***\nLLVM ERROR: Found 1 machine code errors.", false},
+    {"loc(callsite(\"k.py\":3:1 at \"k.py\":9:2)): error: 'tt.dot' op is bad",
+     "a.ttir:2:5: error: 'tt.dot' op is bad", true},
+    {"a.mlir:1:1: error: failed to legalize operation 'a.b' that was explicitly marked illegal: %7 = "
+     "\"a.b\"(%x)",
+     "a.mlir:1:1: error: failed to legalize operation 'a.b' that was explicitly marked illegal: \"a.b\"()",
+     true},
+    {"a.ttir:1:1: error: Failures have been detected while processing an MLIR pass pipeline\n"
+     "a.ttir:1:1: note: Pipeline failed while executing [`Coalesce` on 'builtin.module' operation]",
+     "a.ttir:1:1: error: Failures have been detected while processing an MLIR pass pipeline\n"
+     "a.ttir:1:1: note: Pipeline failed while executing [`Pipeline` on 'builtin.module' operation]",
+     false},
     // Warnings come and go, but a new error in front means that the code is broken in another way.
     {"a.cu(3): error: boom", "a.cu(1): warning #177-D: unused\na.cu(3): error: boom", true},
     {"a.cu(3): error: boom", "a.cu(1): error: other\na.cu(3): error: boom", false},
