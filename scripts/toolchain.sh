@@ -19,12 +19,13 @@ need_test_tools() {
     want_test_programs
 }
 
-# Chromium and clang serve a few tests, which are skipped without them. Neither is worth unpacking without root.
+# Chromium, clang and llc serve a few tests, which are skipped without them. None is worth unpacking without root.
 want_test_programs() {
     local version wanted=()
     # Ubuntu's Chromium is a snap.
     if ! has chromium && grep -qsx ID=debian /etc/os-release; then wanted+=(chromium); fi
     if version=$(libclang_version) && ! has "clang++-$version"; then wanted+=("clang-$version"); fi
+    if [ -n "$version" ] && ! has "llc-$version"; then wanted+=("llvm-$version"); fi
     if [ ${#wanted[@]} = 0 ] || ! may_install; then return; fi
     choose_apt
     if [ ${#apt_options[@]} = 0 ]; then install_packages "${wanted[@]}"; fi

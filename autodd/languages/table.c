@@ -2,15 +2,14 @@
 
 #include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/ptx/ptx.h"
+#include "autodd/languages/ssa/ssa.h"
 #include "autodd/languages/text/text.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 
 const struct language *const languages[] = {
-    &cuda_language,
-    &ptx_language,
-    &text_language,
+    &cuda_language, &ptx_language, &llvm_language, &mlir_language, &text_language,
 };
 const size_t language_count = COUNT_OF(languages);
 const struct language *const language_of_last_resort = &text_language;
