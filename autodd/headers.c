@@ -15,6 +15,7 @@ enum { MAX_HEADERS = 2000 };
 struct gathering {
     struct candidate *files;
     struct strlist search_dirs;
+    size_t quote_dirs;        // the first of those serve only #include "..."
     struct strlist own_roots; // each with a final slash
     struct regex *library;
 };
@@ -46,7 +47,7 @@ static void find_own_roots(struct gathering *gathering, const char *file) {
 
 static char *resolve(const struct gathering *gathering, const char *includer, const char *name, bool quoted) {
     char *beside = path_dirname(includer), *found = NULL;
-    for (size_t i = quoted ? 0 : 1; i <= gathering->search_dirs.len && !found; i++) {
+    for (size_t i = quoted ? 0 : 1 + gathering->quote_dirs; i <= gathering->search_dirs.len && !found; i++) {
         char *path = path_join(i ? gathering->search_dirs.items[i - 1] : beside, name);
         found = dir_exists(path) ? NULL : realpath(path, NULL);
         free(path);
@@ -74,9 +75,11 @@ static void add_header(struct gathering *gathering, const char *path) {
 }
 
 static void add_search_dirs(struct gathering *gathering, const struct command *command) {
-    command_option_values(command, "-iquote", &gathering->search_dirs);
-    command_option_values(command, "-I", &gathering->search_dirs);
-    command_option_values(command, "--include-path", &gathering->search_dirs);
+    struct compiler_command meaning = command_meaning(command);
+    compiler_command_header_dirs(&meaning, ROLE_QUOTE_DIR, &gathering->search_dirs);
+    gathering->quote_dirs = gathering->search_dirs.len;
+    compiler_command_header_dirs(&meaning, ROLE_INCLUDE_DIR, &gathering->search_dirs);
+    compiler_command_release(&meaning);
 }
 
 static struct candidate *gather(struct candidate *candidate, const struct command *command) {
@@ -168,7 +171,8 @@ static char *preprocess_with_nvcc(struct oracle *oracle, struct observation *run
 static char *preprocess_directly(struct oracle *oracle, struct observation *run) {
     struct strlist argv = {0};
     command_expand(&oracle->command, oracle->layout.file, SANDBOX_SCRATCH, &argv);
-    char *output = path_join(oracle->workers[0].sandbox.work_dir, argv.items[argv.len - 1]);
+    bool has_one_output = str_equal(argv.items[argv.len - 2], "-o");
+    char *output = has_one_output ? path_join(oracle->workers[0].sandbox.work_dir, vec_last(&argv)) : NULL;
     strlist_add(&argv, "-E");
     worker_run(&oracle->workers[0], &(struct launch){.argv = argv.items}, run);
     strlist_release(&argv);

@@ -29,6 +29,9 @@ bool inputs_claim(const struct task *task, const struct options *options, struct
         strlist_add(&paths, task->candidate->files.items[i]->name);
     for (size_t i = 0; i < words.len; i++)
         add_possible_paths(words.items[i], &paths);
+    struct compiler_command meaning = command_meaning(&task->command);
+    compiler_command_inputs(&meaning, &paths);
+    compiler_command_release(&meaning);
     char *program = words.len ? process_find_program(words.items[0], NULL) : NULL;
     bool ok = claim_input(program, error);
     headers_add_included(&paths, &task->command);

@@ -104,16 +104,16 @@ static void add_build(const struct reduction *reduction, const struct command *c
 }
 
 static void add_run(const struct reduction *reduction, struct strbuf *out) {
-    struct strlist outputs = {0};
-    command_option_values(&reduction->command, "-o", &outputs);
+    struct compiler_command meaning = command_meaning(&reduction->command);
+    const char *output = compiler_command_last(&meaning, ROLE_OUTPUT);
     const char *tool = reduction->oracle.run.sanitizer_tool;
-    char *program = path_join(".", outputs.len ? outputs.items[0] : "a.out");
+    char *program = path_join(".", output ? output : "a.out");
     strbuf_add_str(out, " &&");
     if (tool)
         add_word(out, " compute-sanitizer --tool ", tool);
     add_word(out, " ", program);
     free(program);
-    strlist_release(&outputs);
+    compiler_command_release(&meaning);
 }
 
 char *reproduce_command(const struct reduction *reduction) {

@@ -48,14 +48,11 @@ char *result_toolchain(const struct command *command) {
         free(nvcc);
     }
     if (command->kind == COMMAND_NVCC) {
-        struct strlist hosts = {0};
-        command_option_values(command, "-ccbin", &hosts);
-        command_option_values(command, "--compiler-bindir", &hosts);
-        add_version(&out, "host ",
-                    hosts.len              ? hosts.items[0]
-                    : getenv("NVCC_CCBIN") ? getenv("NVCC_CCBIN")
-                                           : "gcc");
-        strlist_release(&hosts);
+        struct compiler_command meaning = command_meaning(command);
+        char *host = compiler_command_host_compiler(&meaning);
+        add_version(&out, "host ", host);
+        free(host);
+        compiler_command_release(&meaning);
     }
     if (!out.len)
         strbuf_add_str(&out, "unknown");

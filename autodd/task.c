@@ -76,7 +76,7 @@ static bool choose_command(struct task *task, const struct options *options, con
     if (options->project)
         return command_from_project(task, options, error);
     if (options->nvrtc) {
-        task->command.kind = COMMAND_NVRTC;
+        task->command = (struct command){.kind = COMMAND_NVRTC, .compiler = COMPILER_NVRTC};
         strlist_add_all(&task->command.words, words);
         return nvrtc_open(error);
     }
@@ -99,14 +99,11 @@ static bool check_features(struct task *task, const struct options *options, str
     if (!command_is_compiler(&task->command) && (options->standalone || options->failure.run))
         return error_set(error, "%s needs a command that starts with nvcc, clang or gcc",
                          options->standalone ? "--standalone" : "running the program");
-    // Flags inside a response file could not be minimised.
-    return !command_is_compiler(&task->command) || compile_command_expand(&task->command.words, ".", error);
+    return true;
 }
 
 static void set_up_language(struct task *task, const struct options *options) {
     task->setup.runs = options->failure.run;
-    if (task->command.kind == COMMAND_NVRTC)
-        strlist_add(&task->setup.command, "nvcc");
     command_flatten(&task->command, &task->setup.command);
 }
 
@@ -169,6 +166,7 @@ bool task_load(struct task *task, const struct options *options, struct error *e
         task->shown_output =
             options->output ? xstrdup(options->output) : with_extension(options->input, ".min", extension);
         task->output = path_join(task->folder, task->shown_output);
+        command_tame_environment(&task->command);
         set_up_language(task, options);
         set_candidate(task, &text, preprocessed);
         ok = inputs_claim(task, options, error) && claim_result(task->output, "the result", error) &&
@@ -191,30 +189,26 @@ void task_for_ptx(struct task *task, const struct task *source, const struct str
         .name = with_extension(source->name, "", ".ptx"),
         .output = with_extension(source->output, "", ".ptx"),
         .shown_output = with_extension(source->shown_output, "", ".ptx"),
-        .command.kind = COMMAND_COMPILER,
+        .command = {.kind = COMMAND_COMPILER, .compiler = COMPILER_PTXAS},
         .language = &ptx_language,
     };
     task->candidate = candidate_of_text(&ptx_language, task->name, strbuf_text(ptx), ptx->len);
     task->tokens = task->candidate->tokens;
-    struct strlist flags = {0};
-    for (size_t i = 1; i < ptxas->argv.len; i++) {
-        if (str_equal(ptxas->argv.items[i], "-o"))
-            i++;
-        else if (!str_ends_with(ptxas->argv.items[i], ".ptx"))
-            strlist_add(&flags, ptxas->argv.items[i]);
-    }
+    struct compiler_command step;
+    compiler_command_parse(&step, COMPILER_PTXAS, ptxas->argv.items + 1, "", NULL);
+    compiler_command_drop(&step, ROLE_INPUT | ROLE_OUTPUT);
     // The ptxas beside the user's nvcc, which need not be the first on PATH.
     char *nvcc = process_find_program(source->command.words.items[0], NULL),
          *dir = path_dirname(nvcc ? nvcc : ".");
     char *own = path_join(dir, "ptxas"), *usual = process_find_program("ptxas", NULL);
     strlist_add(&task->command.words, file_exists(own) && !(usual && str_equal(own, usual)) ? own : "ptxas");
-    strlist_add_all(&task->command.words, &flags);
+    compiler_command_words(&step, &task->command.words);
     strlist_add(&task->command.words, "{}");
     free(usual);
     free(own);
     free(dir);
     free(nvcc);
-    strlist_release(&flags);
+    compiler_command_release(&step);
 }
 
 void task_release(struct task *task) {

@@ -106,13 +106,13 @@ static pid_t fork_function(const struct process_spec *spec, const int streams[3]
 
 // vfork costs the same however large this process is, and lets the child hand back errno.
 static pid_t fork_program(const struct process_spec *spec, const int streams[3], const char *program,
-                          char **env) {
+                          char *const *argv, char **env) {
     volatile int failure = 0;
     // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     pid_t pid = vfork();
     if (pid == 0) {
         if (enter_child(spec, streams))
-            execve(program, spec->argv, env);
+            execve(program, argv, env);
         failure = errno;
         _exit(127);
     }
@@ -123,6 +123,35 @@ static pid_t fork_program(const struct process_spec *spec, const int streams[3],
     guardian_forget(pid);
     errno = failure;
     return -1;
+}
+
+static bool is_text(const struct process_spec *spec, const char *program) {
+    char *path = path_join(spec->dir ? spec->dir : ".", program);
+    struct mapped_file file = {0};
+    bool text = file_map(path, &file, NULL) && !memchr(file.data, '\0', file.size);
+    file_unmap(&file);
+    free(path);
+    return text;
+}
+
+// As a shell does, takes a script without a "#!" line for one of the shell's.
+static pid_t fork_program_or_script(const struct process_spec *spec, const int streams[3], char *program,
+                                    char **env) {
+    pid_t pid = fork_program(spec, streams, program, spec->argv, env);
+    if (pid >= 0 || errno != ENOEXEC)
+        return pid;
+    if (!is_text(spec, program)) {
+        errno = ENOEXEC;
+        return -1;
+    }
+    pointer_vec argv = {0};
+    vec_push(&argv, "sh");
+    vec_push(&argv, program);
+    for (char *const *word = spec->argv; *word++;)
+        vec_push(&argv, *word);
+    pid = fork_program(spec, streams, "/bin/sh", argv.items, env);
+    vec_release(&argv);
+    return pid;
 }
 
 // "No such file" is also what the kernel says of a script's interpreter.
@@ -159,7 +188,7 @@ pid_t spawn_child(const struct process_spec *spec, const int streams[3], struct 
         sigset_t all, before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
-        pid = program ? fork_program(spec, streams, program, env.items)
+        pid = program ? fork_program_or_script(spec, streams, program, env.items)
                       : fork_function(spec, streams, env.items);
         if (pid < 0)
             explain_failure(spec, name, program, error);

@@ -40,6 +40,21 @@ bool strlist_contains(const struct strlist *list, const char *text) {
     return false;
 }
 
+const char *strlist_after(const struct strlist *list, const char *text) {
+    for (size_t i = 0; i + 1 < list->len; i++)
+        if (str_equal(list->items[i], text))
+            return list->items[i + 1];
+    return NULL;
+}
+
+const char *strlist_value(const struct strlist *list, const char *name) {
+    size_t len = strlen(name);
+    for (size_t i = list->len; i-- > 0;)
+        if (strncmp(list->items[i], name, len) == 0 && list->items[i][len] == '=')
+            return list->items[i] + len + 1;
+    return NULL;
+}
+
 void strlist_join_shell(const struct strlist *list, struct strbuf *out) {
     for (size_t i = 0; i < list->len; i++) {
         if (i)

@@ -16,6 +16,10 @@ void strlist_add_owned(struct strlist *list, char *text);
 void strlist_add_all(struct strlist *list, const struct strlist *other);
 void strlist_remove(struct strlist *list, size_t index);
 bool strlist_contains(const struct strlist *list, const char *text);
+// The item that follows the first `text`, or NULL.
+const char *strlist_after(const struct strlist *list, const char *text);
+// In a list of NAME=VALUE, the last value of `name`, or NULL.
+const char *strlist_value(const struct strlist *list, const char *name);
 
 // Writes the list as a command line that a POSIX shell splits back into the same words.
 void strlist_join_shell(const struct strlist *list, struct strbuf *out);

@@ -7,67 +7,6 @@
 #include "common/base/claims.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
-#include "common/base/str.h"
-
-enum { MAX_RESPONSE_DEPTH = 8 };
-
-static bool expand_words(const struct strlist *words, const char *directory, int depth, struct strlist *out,
-                         struct error *error);
-
-static bool expand_file(const char *name, const char *directory, int depth, struct strlist *out,
-                        struct error *error) {
-    if (depth > MAX_RESPONSE_DEPTH)
-        return error_set(error, "the response file %s includes itself", name);
-    char *path = path_join(directory, name);
-    struct strbuf text = {0};
-    struct strlist words = {0};
-    bool ok = claim_input(path, error) && file_read_text(path, &text, error) &&
-              strlist_split_shell(&words, strbuf_text(&text), error) &&
-              expand_words(&words, directory, depth + 1, out, error);
-    strlist_release(&words);
-    strbuf_release(&text);
-    free(path);
-    return ok;
-}
-
-// nvcc takes several files in one option, with commas between them.
-static bool expand_file_list(const char *names, const char *directory, int depth, struct strlist *out,
-                             struct error *error) {
-    char *copy = xstrdup(names), *rest = NULL;
-    bool ok = true;
-    for (char *name = strtok_r(copy, ",", &rest); ok && name; name = strtok_r(NULL, ",", &rest))
-        ok = expand_file(name, directory, depth, out, error);
-    free(copy);
-    return ok;
-}
-
-static bool expand_words(const struct strlist *words, const char *directory, int depth, struct strlist *out,
-                         struct error *error) {
-    bool ok = true;
-    for (size_t i = 0; ok && i < words->len; i++) {
-        const char *word = words->items[i];
-        if ((str_equal(word, "--options-file") || str_equal(word, "-optf")) && i + 1 < words->len)
-            ok = expand_file_list(words->items[++i], directory, depth, out, error);
-        else if (str_starts_with(word, "--options-file=") || str_starts_with(word, "-optf="))
-            ok = expand_file_list(strchr(word, '=') + 1, directory, depth, out, error);
-        else if (word[0] == '@' && word[1])
-            ok = expand_file(word + 1, directory, depth, out, error);
-        else
-            strlist_add(out, word);
-    }
-    return ok;
-}
-
-bool compile_command_expand(struct strlist *arguments, const char *directory, struct error *error) {
-    struct strlist expanded = {0};
-    if (!expand_words(arguments, directory, 0, &expanded, error)) {
-        strlist_release(&expanded);
-        return false;
-    }
-    strlist_release(arguments);
-    *arguments = expanded;
-    return true;
-}
 
 static bool read_arguments(const json_t *entry, struct strlist *arguments, struct error *error) {
     const json_t *list = json_object_get(entry, "arguments");
@@ -113,8 +52,7 @@ static bool find_in(const json_t *entries, const char *path, const char *source,
     free(absolute);
     if (!entry)
         return error_set(error, "%s has no command for %s", path, source);
-    if (read_arguments(entry, &command->arguments, error) &&
-        compile_command_expand(&command->arguments, command->directory, error))
+    if (read_arguments(entry, &command->arguments, error))
         return true;
     compile_command_release(command);
     return error_prefix(error, "cannot use the entry for %s in %s", source, path);

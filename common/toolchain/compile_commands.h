@@ -10,10 +10,6 @@ struct compile_command {
 };
 
 // Finds the first command that compiles `source`. `database` is the JSON file or the folder that holds it.
-// Response files (nvcc's --options-file, clang's @FILE) are expanded, so the arguments stand alone.
 bool compile_commands_find(const char *database, const char *source, struct compile_command *command,
                            struct error *error);
 void compile_command_release(struct compile_command *command);
-
-// Replaces each response file in a command that runs in `directory` with the words in it.
-bool compile_command_expand(struct strlist *arguments, const char *directory, struct error *error);

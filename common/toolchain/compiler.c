@@ -11,6 +11,7 @@ static const struct {
     const char *name, *banner;
 } compilers[] = {
     {COMPILER_NVCC, "^nvcc(-.*|[0-9.]*)$", "Cuda compiler driver"},
+    {COMPILER_NVRTC, "^NVRTC$", "NVRTC"}, // no program, but it may head a list of its options
     {COMPILER_PTXAS, "(^|-)ptxas(-[0-9.]+|-\\w+)?$", "Ptx optimizing assembler"},
     {COMPILER_CLANG, "(^|-)clang(\\+\\+(-\\w+)?)?(-[0-9.]+)?$", "clang version"},
     {COMPILER_GCC, "(^|-)(gcc|cc|[gc]\\+\\+)(-[0-9.]+)?$", "Free Software Foundation"},

@@ -126,6 +126,7 @@ static bool parse_argument(struct parser *parser, compiler_arguments *arguments)
     struct compiler_argument argument = {.option = option, .role = option ? option->role : ROLE_OTHER};
     bool names_files = option ? option->names_options_file : word[0] == '@' && word[1];
     if (option) {
+        argument.phase = option->phase;
         take_option(parser, name_len, &argument);
         if (option->passes_to)
             take_passed(parser, &argument);
@@ -153,18 +154,21 @@ static bool parse_words(struct parser *parser, compiler_arguments *arguments) {
     return ok;
 }
 
-bool compiler_command_parse(struct compiler_command *command, enum compiler compiler, char *const *words,
-                            const char *directory, struct error *error) {
-    static const enum dialect dialects[] = {[COMPILER_NVCC] = DIALECT_NVCC,
-                                            [COMPILER_NVRTC] = DIALECT_NVRTC,
-                                            [COMPILER_PTXAS] = DIALECT_PTXAS,
-                                            [COMPILER_CLANG] = DIALECT_GCC,
-                                            [COMPILER_GCC] = DIALECT_GCC};
+static bool parse_as(struct compiler_command *command, enum compiler compiler, char *const *words,
+                     const char *directory, struct error *error) {
+    static const enum dialect dialects[] = {
+        [COMPILER_UNKNOWN] = DIALECT_ANY, [COMPILER_NVCC] = DIALECT_NVCC, [COMPILER_NVRTC] = DIALECT_NVRTC,
+        [COMPILER_PTXAS] = DIALECT_PTXAS, [COMPILER_CLANG] = DIALECT_GCC, [COMPILER_GCC] = DIALECT_GCC};
     *command = (struct compiler_command){.compiler = compiler, .directory = xstrdup(directory)};
     struct parser parser = {.command = command, .dialect = dialects[compiler], .error = error};
-    for (; compiler && words && *words; words++)
+    for (; words && *words; words++)
         strlist_add(&parser.words, *words);
     return parse_words(&parser, &command->arguments);
+}
+
+bool compiler_command_parse(struct compiler_command *command, enum compiler compiler, char *const *words,
+                            const char *directory, struct error *error) {
+    return parse_as(command, compiler, compiler ? words : NULL, directory, error);
 }
 
 static bool parse_variable(struct compiler_command *command, const char *name, struct error *error) {
@@ -193,12 +197,27 @@ bool compiler_command_read(struct compiler_command *command, const struct strlis
         program++;
     if (program == argv->len)
         return compiler_command_parse(command, COMPILER_UNKNOWN, NULL, directory, error);
-    return compiler_command_parse(command, compiler_named(argv->items[program]), argv->items + program + 1,
-                                  directory, error) &&
-           compiler_command_add_environment(command, error);
+    const char *name = argv->items[program];
+    bool ok =
+        compiler_command_parse(command, compiler_named(name), argv->items + program + 1, directory, error);
+    command->program = xstrdup(name);
+    return ok && compiler_command_add_environment(command, error);
+}
+
+void compiler_command_guess(struct compiler_command *command, const struct strlist *words,
+                            const char *directory) {
+    const char *program = NULL;
+    for (size_t i = 0; !program && i < words->len; i++)
+        if (words->items[i][0] != '-' && compiler_named(words->items[i]))
+            program = words->items[i];
+    parse_as(command, program ? compiler_named(program) : COMPILER_UNKNOWN,
+             words->len ? words->items + 1 : NULL, directory, NULL);
+    command->program = program ? xstrdup(program) : NULL;
+    compiler_command_add_environment(command, NULL);
 }
 
 void compiler_command_release(struct compiler_command *command) {
+    free(command->program);
     free(command->directory);
     release_arguments(&command->arguments);
     strlist_release(&command->options_files);

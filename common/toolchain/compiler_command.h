@@ -64,6 +64,7 @@ enum compiler_phase {
     PHASE_CUBIN,
     PHASE_FATBIN,
     PHASE_ASSEMBLY, // -S
+    PHASE_IR,       // -ltoir, -optix-ir
     PHASE_OTHER,    // -E, -lib, -fsyntax-only
 };
 
@@ -72,6 +73,7 @@ typedef VEC(struct compiler_argument) compiler_arguments;
 // An input, or an option with its value.
 struct compiler_argument {
     enum argument_role role;
+    enum compiler_phase phase; // for ROLE_PHASE
     struct strlist words;      // as they were typed
     struct strlist values;     // as the compiler takes them: each item of a list, without its quoting
     compiler_arguments passed; // what an option such as -Xcompiler hands on, as the other tool reads it
@@ -81,6 +83,7 @@ struct compiler_argument {
 // Owns all that it holds.
 struct compiler_command {
     enum compiler compiler;
+    char *program;                // NULL when only the arguments were given
     char *directory;              // where it runs
     compiler_arguments arguments; // without the program; an options file is replaced by what it holds
     struct strlist options_files; // joined to `directory`
@@ -95,6 +98,10 @@ bool compiler_command_add_environment(struct compiler_command *command, struct e
 // Both of those, for a whole command with its launchers. An unknown program's command has no arguments.
 bool compiler_command_read(struct compiler_command *command, const struct strlist *argv,
                            const char *directory, struct error *error);
+// For words in which a compiler's options may stand anywhere, such as a wrapper's or a line for the shell.
+// They are read as the first compiler among them would, and without one as either nvcc or gcc would.
+void compiler_command_guess(struct compiler_command *command, const struct strlist *words,
+                            const char *directory);
 void compiler_command_release(struct compiler_command *command);
 
 bool compiler_command_has(const struct compiler_command *command, unsigned roles);
@@ -106,6 +113,8 @@ void compiler_command_visit(const struct compiler_command *command, unsigned rol
                             void (*visit)(const struct compiler_argument *argument, void *context),
                             void *context);
 enum compiler_phase compiler_command_phase(const struct compiler_command *command);
+// The program that nvcc runs for host code. The caller frees it.
+char *compiler_command_host_compiler(const struct compiler_command *command);
 // Adds the folders where #include looks, in the order of the search and joined to the command's folder.
 void compiler_command_header_dirs(const struct compiler_command *command, unsigned roles,
                                   struct strlist *dirs);

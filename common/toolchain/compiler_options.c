@@ -24,7 +24,8 @@ static const struct compiler_option nvcc_options[] = {
     ROW("--cubin -cubin", FLAG, ROLE_PHASE, .phase = PHASE_CUBIN),
     ROW("--fatbin -fatbin", FLAG, ROLE_PHASE, .phase = PHASE_FATBIN),
     ROW("--link -link --run -run", FLAG, ROLE_PHASE, .phase = PHASE_LINK),
-    ROW("--cuda -cuda --optix-ir -optix-ir --ltoir -ltoir --preprocess -E --generate-dependencies -M "
+    ROW("--optix-ir -optix-ir --ltoir -ltoir", FLAG, ROLE_PHASE, .phase = PHASE_IR),
+    ROW("--cuda -cuda --preprocess -E --generate-dependencies -M "
         "--generate-nonsystem-dependencies -MM --device-link -dlink --lib -lib",
         FLAG, ROLE_PHASE, .phase = PHASE_OTHER),
     ROW("--output-file -o", VALUE, ROLE_OUTPUT),
@@ -123,9 +124,9 @@ static const struct compiler_option gcc_options[] = {
     ROW("-dependency-file", VALUE_NEXT, ROLE_DEPENDENCIES),
     ROW("-MJ", SHORT, ROLE_REPORT_FILE),
     ROW("-aux-info -dependency-dot -serialize-diagnostics --serialize-diagnostics", VALUE, ROLE_REPORT_FILE),
-    ROW("-ftime-trace -foptimization-record-file -fproc-stat-report -fopt-info -fopt-info-all "
-        "-fopt-info-missed -fopt-info-optimized -fopt-info-vec -fopt-info-vec-missed -time",
-        VALUE_EQUALS | VALUE_NONE, ROLE_REPORT_FILE),
+    ROW("-ftime-trace -foptimization-record-file -fproc-stat-report -time", VALUE_EQUALS | VALUE_NONE,
+        ROLE_REPORT_FILE),
+    ROW("-fopt-info", VALUE_JOINED, ROLE_SIDE_EFFECT), // which may name a file, but none with a hyphen
     ROW("-MT -MQ", SHORT, ROLE_SIDE_EFFECT),
     ROW("-MP -MG -save-temps --save-temps", VALUE_EQUALS | VALUE_NONE, ROLE_SIDE_EFFECT),
     ROW("-dumpdir --dumpdir -dumpbase --dumpbase -dumpbase-ext --dumpbase-ext -gen-cdb-fragment-path "
@@ -197,6 +198,7 @@ static const struct compiler_option *const tables[][2] = {
     [DIALECT_GCC] = {gcc_options},
     [DIALECT_PREPROCESSOR] = {preprocessor_options, gcc_options},
     [DIALECT_LINKER] = {linker_options},
+    [DIALECT_ANY] = {nvcc_options, gcc_options},
 };
 
 static bool may_go_on_with(const struct compiler_option *option, char next) {

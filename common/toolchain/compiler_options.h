@@ -5,13 +5,14 @@
 
 // Who reads a list of words.
 enum dialect {
-    DIALECT_NONE,
+    DIALECT_NONE, // for an option that passes nothing on
     DIALECT_NVCC,
     DIALECT_NVRTC, // nvcc's, without lists
     DIALECT_PTXAS,
     DIALECT_GCC,          // clang's too
     DIALECT_PREPROCESSOR, // gcc's, but -MD takes the file
     DIALECT_LINKER,
+    DIALECT_ANY,
 };
 
 // The ways in which an option takes its value. One with none takes no value.

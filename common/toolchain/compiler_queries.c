@@ -3,7 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
-#include "common/toolchain/compiler_options.h"
+#include "common/toolchain/compiler_command.h"
 
 static void visit_all(const compiler_arguments *arguments, unsigned roles,
                       void (*visit)(const struct compiler_argument *argument, void *context), void *context) {
@@ -51,16 +51,24 @@ void compiler_command_values(const struct compiler_command *command, unsigned ro
 static void keep_earliest(const struct compiler_argument *argument, void *context) {
     static const int earliness[] = {
         [PHASE_OBJECT] = 1, [PHASE_RELOCATABLE_OBJECT] = 2, [PHASE_FATBIN] = 3, [PHASE_CUBIN] = 4,
-        [PHASE_PTX] = 5,    [PHASE_ASSEMBLY] = 5,           [PHASE_OTHER] = 6};
+        [PHASE_PTX] = 5,    [PHASE_ASSEMBLY] = 5,           [PHASE_IR] = 5,     [PHASE_OTHER] = 6};
     enum compiler_phase *phase = context;
-    if (earliness[argument->option->phase] > earliness[*phase])
-        *phase = argument->option->phase;
+    if (earliness[argument->phase] > earliness[*phase])
+        *phase = argument->phase;
 }
 
 enum compiler_phase compiler_command_phase(const struct compiler_command *command) {
     enum compiler_phase phase = command->compiler == COMPILER_PTXAS ? PHASE_CUBIN : PHASE_LINK;
     compiler_command_visit(command, ROLE_PHASE, keep_earliest, &phase);
     return phase;
+}
+
+char *compiler_command_host_compiler(const struct compiler_command *command) {
+    const char *named = compiler_command_last(command, ROLE_HOST_COMPILER);
+    named = named ? named : getenv("NVCC_CCBIN");
+    if (!named || !*named)
+        return xstrdup("gcc");
+    return dir_exists(named) ? path_join(named, "gcc") : xstrdup(named);
 }
 
 static void add_paths(const struct compiler_command *command, unsigned roles, struct strlist *paths) {
@@ -115,6 +123,8 @@ static void add_usual_names(const struct compiler_command *command, struct strli
         [PHASE_CUBIN] = ".cubin", [PHASE_FATBIN] = ".fatbin",        [PHASE_ASSEMBLY] = ".s"};
     enum compiler_phase phase = compiler_command_phase(command);
     struct strlist inputs = {0};
+    if (command->compiler == COMPILER_UNKNOWN || command->compiler == COMPILER_NVRTC)
+        return;
     if (command->compiler == COMPILER_PTXAS || phase == PHASE_LINK)
         strlist_add(names, phase == PHASE_LINK ? "a.out" : "elf.o");
     else if (extensions[phase])
@@ -125,8 +135,6 @@ static void add_usual_names(const struct compiler_command *command, struct strli
 }
 
 void compiler_command_outputs(const struct compiler_command *command, struct strlist *paths) {
-    if (command->compiler == COMPILER_UNKNOWN || command->compiler == COMPILER_NVRTC)
-        return;
     const char *output = compiler_command_last(command, ROLE_OUTPUT);
     const char *output_dir = output ? NULL : compiler_command_last(command, ROLE_OUTPUT_DIR);
     char *dir = output_dir ? path_join(command->directory, output_dir) : xstrdup(command->directory);

@@ -29,8 +29,8 @@ static void add_dir(struct strlist *dirs, const char *path) {
     free(real);
 }
 
-static void add_root_of_path_nvcc(struct strlist *roots) {
-    char *nvcc = process_find_program("nvcc", NULL);
+static void add_root_of_nvcc(struct strlist *roots, const char *name) {
+    char *nvcc = process_find_program(name, NULL);
     char *real = nvcc ? realpath(nvcc, NULL) : NULL;
     if (real) {
         char *bin = path_dirname(real), *root = path_dirname(bin);
@@ -74,7 +74,7 @@ static struct strlist list_roots(void) {
         add_dir(&roots, pinned_root());
         return roots;
     }
-    add_root_of_path_nvcc(&roots);
+    add_root_of_nvcc(&roots, "nvcc");
     add_dir(&roots, getenv("CUDA_HOME"));
     add_dir(&roots, getenv("CUDA_PATH"));
     add_fetched_root(&roots, "/proc/self/exe");
@@ -87,6 +87,13 @@ static struct strlist list_roots(void) {
     add_versioned_roots(&roots);
     add_dir(&roots, "/usr/lib/cuda");
     return roots;
+}
+
+static bool report_missing(const char *name, struct error *error) {
+    if (pinned_root())
+        return error_set(error, "cannot find %s in %s, which KERF_CUDA names", name, pinned_root());
+    return error_set(error, "cannot find %s: install the CUDA Toolkit, or set CUDA_HOME to where it is",
+                     name);
 }
 
 // The first ROOT/SUBDIR that holds `name`.
@@ -103,10 +110,8 @@ static char *find_dir_holding(const char *const *subdirs, size_t count, const ch
         free(path);
     }
     strlist_release(&roots);
-    if (!found && pinned_root())
-        error_set(error, "cannot find %s in %s, which KERF_CUDA names", name, pinned_root());
-    else if (!found)
-        error_set(error, "cannot find %s: install the CUDA Toolkit, or set CUDA_HOME to where it is", name);
+    if (!found)
+        report_missing(name, error);
     return found;
 }
 
@@ -121,17 +126,62 @@ char *cuda_find_tool(const char *name, struct error *error) {
     return tool;
 }
 
-char *cuda_find_root(struct error *error) {
-    static const char *const subdirs[] = {"bin"};
-    char *bin = find_dir_holding(subdirs, COUNT_OF(subdirs), "nvcc", error);
-    char *root = bin ? path_dirname(bin) : NULL;
-    free(bin);
-    return root;
-}
+static const char *const include_subdirs[] = {TARGET_DIR "/include", "include"};
 
 char *cuda_find_include_dir(struct error *error) {
-    static const char *const subdirs[] = {TARGET_DIR "/include", "include"};
-    return find_dir_holding(subdirs, COUNT_OF(subdirs), "cuda_runtime.h", error);
+    return find_dir_holding(include_subdirs, COUNT_OF(include_subdirs), "cuda_runtime.h", error);
+}
+
+static void take_root(struct cuda_toolkit *toolkit, const char *root) {
+    for (size_t i = 0; !toolkit->root && i < COUNT_OF(include_subdirs); i++) {
+        char *dir = path_join(root, include_subdirs[i]), *header = path_join(dir, "cuda_runtime.h");
+        if (file_exists(header))
+            *toolkit = (struct cuda_toolkit){.root = xstrdup(root), .include_dir = xstrdup(dir)};
+        free(header);
+        free(dir);
+    }
+}
+
+static void read_header_version(struct cuda_toolkit *toolkit) {
+    char *path = path_join(toolkit->include_dir, "cuda_runtime_api.h");
+    struct strbuf text = {0};
+    file_read(path, &text, NULL);
+    const char *definition = strstr(strbuf_text(&text), "#define CUDART_VERSION");
+    int version = definition ? (int)strtol(definition + strlen("#define CUDART_VERSION"), NULL, 10) : 0;
+    toolkit->version[0] = version / 1000;
+    toolkit->version[1] = version % 1000 / 10;
+    strbuf_release(&text);
+    free(path);
+}
+
+bool cuda_toolkit_find(struct cuda_toolkit *toolkit, const char *nvcc, const char *root,
+                       struct error *error) {
+    *toolkit = (struct cuda_toolkit){0};
+    struct strlist roots = {0}, usual = list_roots();
+    add_dir(&roots, root);
+    if (nvcc)
+        add_root_of_nvcc(&roots, nvcc);
+    strlist_add_all(&roots, &usual);
+    for (size_t i = 0; i < roots.len; i++)
+        take_root(toolkit, roots.items[i]);
+    strlist_release(&roots);
+    strlist_release(&usual);
+    if (!toolkit->root)
+        return report_missing("cuda_runtime.h", error);
+    char *own_nvcc = path_join(toolkit->root, "bin/nvcc");
+    char *version = cuda_tool_version(nvcc ? nvcc : own_nvcc, NULL), *at = version;
+    for (size_t i = 0; version && i < COUNT_OF(toolkit->version); i++)
+        toolkit->version[i] = (int)strtol(at + (i > 0), &at, 10);
+    if (!version)
+        read_header_version(toolkit);
+    free(version);
+    free(own_nvcc);
+    return true;
+}
+
+void cuda_toolkit_release(struct cuda_toolkit *toolkit) {
+    free(toolkit->root);
+    free(toolkit->include_dir);
 }
 
 void cuda_library_dirs(struct strlist *dirs) {

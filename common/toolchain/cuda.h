@@ -8,12 +8,20 @@
 
 // A program such as nvcc, ptxas, nvdisasm or compute-sanitizer. PATH comes first unless $KERF_CUDA is set.
 char *cuda_find_tool(const char *name, struct error *error);
-// The first place that holds bin/nvcc.
-char *cuda_find_root(struct error *error);
 // The folder of cuda_runtime.h.
 char *cuda_find_include_dir(struct error *error);
 // Adds the existing folders that may hold libnvrtc and its like, best first; never a folder of stubs.
 void cuda_library_dirs(struct strlist *dirs);
+
+struct cuda_toolkit {
+    char *root, *include_dir;
+    int version[3]; // 13, 0, 88
+};
+
+// The toolkit in `root`, or else that of the program `nvcc`, or else the first of the usual places with
+// headers. Either may be NULL. Release the toolkit either way.
+bool cuda_toolkit_find(struct cuda_toolkit *toolkit, const char *nvcc, const char *root, struct error *error);
+void cuda_toolkit_release(struct cuda_toolkit *toolkit);
 
 // Runs `program --version` and returns its version, such as "13.0.88". Works for gcc and clang too.
 char *cuda_tool_version(const char *program, struct error *error);

@@ -81,37 +81,3 @@ bool libclang_open(struct libclang *clang, struct error *error) {
            error_set(error, "libclang %d or later was not found; install libclang1-19, or set KERF_LIBCLANG",
                      OLDEST);
 }
-
-// nvcc's and gcc's spellings of the flags that change what the source means, and clang's.
-static const char *const translations[][2] = {{"--include-path", "-I"},
-                                              {"--system-include", "-isystem"},
-                                              {"--define-macro", "-D"},
-                                              {"--undefine-macro", "-U"},
-                                              {"--pre-include", "-include"},
-                                              {"-isystem", "-isystem"},
-                                              {"-iquote", "-iquote"},
-                                              {"-include", "-include"},
-                                              {"--std", "-std="},
-                                              {"-std", "-std="},
-                                              {"-I", "-I"},
-                                              {"-D", "-D"},
-                                              {"-U", "-U"}};
-
-// Neither C's, nor the rest of -stdlib=libc++.
-static bool is_cxx_standard(const char *name) {
-    return str_starts_with(name, "c++") || str_starts_with(name, "gnu++");
-}
-
-void libclang_add_source_flags(struct strlist *flags, const struct strlist *command) {
-    for (size_t i = 0; i < command->len; i++) {
-        size_t k = 0;
-        while (k < COUNT_OF(translations) && !str_starts_with(command->items[i], translations[k][0]))
-            k++;
-        if (k == COUNT_OF(translations))
-            continue;
-        const char *value = command->items[i] + strlen(translations[k][0]);
-        value = *value ? value + (*value == '=') : command->items[++i];
-        if (value && (!str_equal(translations[k][1], "-std=") || is_cxx_standard(value)))
-            strlist_add_owned(flags, xformat("%s%s", translations[k][1], value));
-    }
-}

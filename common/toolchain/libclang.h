@@ -130,6 +130,3 @@ struct libclang {
 
 // Loads the library for good. When it is missing, the error says how to get it.
 bool libclang_open(struct libclang *clang, struct error *error);
-
-// Adds clang's form of the flags in a compiler's command that change what the source means: -I, -D, -std.
-void libclang_add_source_flags(struct strlist *flags, const struct strlist *command);

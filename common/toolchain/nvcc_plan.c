@@ -7,23 +7,14 @@
 
 #define NAME_CHARS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
-bool nvcc_is_program(const char *program) {
-    const char *name = path_basename(program);
-    return str_equal(name, "nvcc") || str_starts_with(name, "nvcc-");
-}
-
-const char *nvcc_plan_variable(const struct nvcc_plan *plan, const char *name) {
-    size_t len = strlen(name);
-    for (size_t i = plan->env.len; i-- > 0;)
-        if (strncmp(plan->env.items[i], name, len) == 0 && plan->env.items[i][len] == '=')
-            return plan->env.items[i] + len + 1;
-    return NULL;
-}
-
 const char *nvcc_step_option(const struct nvcc_step *step, const char *option) {
-    for (size_t i = 1; i + 1 < step->argv.len; i++)
-        if (str_equal(step->argv.items[i], option))
-            return step->argv.items[i + 1];
+    return strlist_after(&step->argv, option);
+}
+
+const char *nvcc_step_joined_option(const struct nvcc_step *step, const char *prefix) {
+    for (size_t i = 1; i < step->argv.len; i++)
+        if (str_starts_with(step->argv.items[i], prefix))
+            return step->argv.items[i] + strlen(prefix);
     return NULL;
 }
 
@@ -33,7 +24,7 @@ static void expand_variable(const struct nvcc_plan *plan, char **word) {
         return;
     size_t len = strspn(*word + 1, NAME_CHARS);
     char *name = xmemdup(*word + 1, len);
-    const char *value = nvcc_plan_variable(plan, name);
+    const char *value = strlist_value(&plan->env, name);
     free(name);
     if (!value)
         return;
@@ -61,36 +52,68 @@ static enum nvcc_step_kind classify(const struct nvcc_step *step) {
     return NVCC_PREPROCESS_HOST;
 }
 
-static bool add_step(struct nvcc_plan *plan, const char *line, struct error *error) {
-    struct nvcc_step step = {0};
+// Takes a final "> FILE" off the line. With --threads, nvcc also collects each step's messages, in files that
+// are of no use to a replay and whose paths it does not quote.
+static char *cut_redirection(char *line) {
+    char *arrow = NULL;
+    bool quoted = false;
+    for (char *at = line; *at && !arrow; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (*at == '"')
+            quoted = !quoted;
+        else if (!quoted && str_starts_with(at, " > "))
+            arrow = at;
+    }
+    if (!arrow)
+        return NULL;
+    *arrow = '\0';
+    struct strlist target = {0};
+    if (!strstr(arrow + 1, "_stdout 2>"))
+        strlist_split_shell(&target, arrow + strlen(" > "), NULL);
+    char *path = target.len ? xstrdup(target.items[0]) : NULL;
+    strlist_release(&target);
+    return path;
+}
+
+static bool add_step(struct nvcc_plan *plan, char *line, struct error *error) {
+    struct nvcc_step step = {.stdout_path = cut_redirection(line)};
     if (str_starts_with(line, "rm ")) { // its path is not quoted
         strlist_add(&step.argv, "rm");
         strlist_add(&step.argv, line + strlen("rm "));
     } else if (!strlist_split_shell(&step.argv, line, error)) {
         strlist_release(&step.argv);
+        free(step.stdout_path);
         return error_prefix(error, "cannot read a step of nvcc --dryrun");
     }
-    size_t len = step.argv.len;
-    if (len == 0)
+    if (!step.argv.len) {
+        free(step.stdout_path);
         return true;
-    for (size_t i = 0; i < len; i++)
-        expand_variable(plan, &step.argv.items[i]);
-    if (len > 2 && str_equal(step.argv.items[len - 2], ">")) {
-        step.stdout_path = xstrdup(step.argv.items[len - 1]);
-        strlist_remove(&step.argv, len - 1);
-        strlist_remove(&step.argv, len - 2);
     }
+    for (size_t i = 0; i < step.argv.len; i++)
+        expand_variable(plan, &step.argv.items[i]);
     step.tool = xstrdup(path_basename(step.argv.items[0]));
     step.kind = classify(&step);
     vec_push(&plan->steps, step);
     return true;
 }
 
+// A step goes on past a newline that is part of a folder's name.
+static size_t line_length(const char *line) {
+    size_t len = 0;
+    for (bool quoted = false;
+         line[len] && (line[len] != '\n' || (quoted && !str_starts_with(line + len, "\n#$ "))); len++) {
+        quoted ^= line[len] == '"';
+        len += line[len] == '\\' && line[len + 1] && line[len + 1] != '\n';
+    }
+    return len;
+}
+
 bool nvcc_plan_parse(struct nvcc_plan *plan, const char *dryrun_output, struct error *error) {
     *plan = (struct nvcc_plan){0};
     bool ok = true;
     for (const char *next = dryrun_output; *next && ok;) {
-        size_t len = strcspn(next, "\n");
+        size_t len = line_length(next);
         if (str_starts_with(next, "#$ ")) {
             char *line = xmemdup(next + 3, len - 3);
             size_t name_len = strspn(line, NAME_CHARS);
@@ -105,13 +128,14 @@ bool nvcc_plan_parse(struct nvcc_plan *plan, const char *dryrun_output, struct e
     return ok && (plan->steps.len || error_set(error, "nvcc --dryrun lists no steps"));
 }
 
-bool nvcc_plan_query(struct nvcc_plan *plan, const struct strlist *command, const char *dir,
+bool nvcc_plan_query(struct nvcc_plan *plan, const struct strlist *command, const char *dir, char *const *env,
                      struct error *error) {
     *plan = (struct nvcc_plan){0};
     struct strlist argv = {0};
     strlist_add_all(&argv, command);
     strlist_add(&argv, "--dryrun");
-    struct process_spec spec = {.argv = argv.items, .dir = dir, .merge_output = true, .timeout = 120};
+    struct process_spec spec = {
+        .argv = argv.items, .dir = dir, .env = env, .merge_output = true, .timeout = 120};
     struct process_result result;
     bool ok = process_run(&spec, &result, error);
     if (ok && process_succeeded(&result)) {

@@ -30,18 +30,15 @@ struct nvcc_plan {
     VEC(struct nvcc_step) steps;
 };
 
-// Whether a command's first word is nvcc, by its name.
-bool nvcc_is_program(const char *program);
-
-// Runs `command` (nvcc and its arguments) with --dryrun in `dir` (NULL: here). Intermediate files are named
-// in $TMPDIR, or after the source in the folder given by `--keep --keep-dir DIR`. When nvcc refuses the
-// command, the error quotes it. Release the plan either way.
-bool nvcc_plan_query(struct nvcc_plan *plan, const struct strlist *command, const char *dir,
+// Runs `command` (nvcc and its arguments) with --dryrun in `dir` (NULL: here), with `env` as in process_spec.
+// Intermediate files are named in $TMPDIR, or after the source in the folder given by `--keep --keep-dir
+// DIR`. When nvcc refuses the command, the error quotes it. Release the plan either way.
+bool nvcc_plan_query(struct nvcc_plan *plan, const struct strlist *command, const char *dir, char *const *env,
                      struct error *error);
 bool nvcc_plan_parse(struct nvcc_plan *plan, const char *dryrun_output, struct error *error);
 void nvcc_plan_release(struct nvcc_plan *plan);
 
-// NULL when there is none.
-const char *nvcc_plan_variable(const struct nvcc_plan *plan, const char *name);
 // The word after `option`, such as "-o" or "--gen_device_file_name", or NULL.
 const char *nvcc_step_option(const struct nvcc_step *step, const char *option);
+// The rest of the word that starts with `prefix`, such as "--create=", or NULL.
+const char *nvcc_step_joined_option(const struct nvcc_step *step, const char *prefix);

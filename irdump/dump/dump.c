@@ -1,6 +1,7 @@
 #include "irdump/dump/dump.h"
 
 #include "common/base/alloc.h"
+#include "common/base/path.h"
 #include "common/base/str.h"
 
 const char *const artifact_names[ARTIFACT_COUNT] = {
@@ -8,6 +9,13 @@ const char *const artifact_names[ARTIFACT_COUNT] = {
     "ptx", "sass", "host_ii",   "cubin",  "ptxas_log", "passes",
 };
 const char *const driver_names[DRIVER_COUNT] = {"nvcc", "nvrtc", "clang", "ptx", "cubin"};
+
+void request_keep_options(struct request *request, const struct request_options *options) {
+    request->given = (struct request_options){
+        .database = options->database ? path_absolute(options->database) : NULL, .nvrtc = options->nvrtc};
+    strlist_add_all(&request->given.words, &options->words);
+    strlist_add_all(&request->given.archs, &options->archs);
+}
 
 void request_copy(struct request *copy, const struct request *request) {
     *copy = (struct request){
@@ -18,16 +26,27 @@ void request_copy(struct request *copy, const struct request *request) {
         .compiler = xstrdup(request->compiler),
         .device_only = request->device_only,
     };
+    request_keep_options(copy, &request->given);
     strlist_add_all(&copy->flags, &request->flags);
 }
 
-bool request_equal(const struct request *a, const struct request *b) {
-    bool equal = a->driver == b->driver && a->device_only == b->device_only &&
-                 str_equal(a->source, b->source) && str_equal(a->directory, b->directory) &&
-                 str_equal(a->compiler, b->compiler) && a->flags.len == b->flags.len;
-    for (size_t i = 0; equal && i < a->flags.len; i++)
-        equal = str_equal(a->flags.items[i], b->flags.items[i]);
+static bool words_equal(const struct strlist *a, const struct strlist *b) {
+    bool equal = a->len == b->len;
+    for (size_t i = 0; equal && i < a->len; i++)
+        equal = str_equal(a->items[i], b->items[i]);
     return equal;
+}
+
+bool request_equal(const struct request *a, const struct request *b) {
+    return a->driver == b->driver && a->device_only == b->device_only && str_equal(a->source, b->source) &&
+           str_equal(a->directory, b->directory) && str_equal(a->compiler, b->compiler) &&
+           words_equal(&a->flags, &b->flags);
+}
+
+bool request_given_alike(const struct request *a, const struct request *b) {
+    const char *first = a->given.database, *second = b->given.database;
+    return words_equal(&a->given.words, &b->given.words) && words_equal(&a->given.archs, &b->given.archs) &&
+           str_equal(first ? first : "", second ? second : "");
 }
 
 void request_release(struct request *request) {
@@ -36,6 +55,9 @@ void request_release(struct request *request) {
     free(request->directory);
     free(request->compiler);
     strlist_release(&request->flags);
+    strlist_release(&request->given.words);
+    strlist_release(&request->given.archs);
+    free((char *)request->given.database);
     *request = (struct request){0};
 }
 

@@ -36,6 +36,14 @@ extern const char *const artifact_names[ARTIFACT_COUNT];
 enum driver { DRIVER_NVCC, DRIVER_NVRTC, DRIVER_CLANG, DRIVER_PTX, DRIVER_CUBIN, DRIVER_COUNT };
 extern const char *const driver_names[DRIVER_COUNT];
 
+// What the user gave, from which a request is made.
+struct request_options {
+    struct strlist words; // after "--": flags, or a whole command
+    struct strlist archs; // used unless the words name an architecture
+    const char *database; // compile_commands.json or its folder, or NULL
+    bool nvrtc;
+};
+
 // One compile, as the user asked for it. It owns its strings.
 struct request {
     enum driver driver;
@@ -43,12 +51,15 @@ struct request {
     char *source_word;    // as the compiler is given it, which is what __FILE__ holds
     char *directory;      // where the compiler runs
     char *compiler;       // absolute; empty for NVRTC and for a cubin
-    struct strlist flags; // without inputs, outputs and the phase
+    struct strlist flags; // with those of options files and variables; without inputs, outputs and the phase
     bool device_only;
+    struct request_options given; // kept so that the request can be made again when those have changed
 };
 
+void request_keep_options(struct request *request, const struct request_options *options);
 void request_copy(struct request *copy, const struct request *request);
 bool request_equal(const struct request *a, const struct request *b);
+bool request_given_alike(const struct request *a, const struct request *b);
 void request_release(struct request *request);
 
 // A figure that the toolchain did not give is -1.

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "common/base/alloc.h"
-#include "common/base/cli.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "irdump/dump/dump.h"
@@ -30,10 +29,38 @@ static json_int_t folder_identity(const struct dump *dump) {
     return stat(dump->dir, &info) == 0 ? (json_int_t)(info.st_ino & INT64_MAX) : -1;
 }
 
+// JSON has no room for a path that is not UTF-8, so its high bytes become U+EF80 to U+EFFF, which are
+// private.
+static json_t *exact_string(const char *text) {
+    json_t *string = text ? json_string(text) : json_null();
+    if (string || !text)
+        return string;
+    struct strbuf spelled = {0};
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (*at < 0x80)
+            strbuf_add(&spelled, at, 1);
+        else
+            strbuf_add(&spelled, (unsigned char[]){0xee, 0xbc | *at >> 6, *at & 0xbf}, 3);
+    }
+    string = json_string(spelled.data);
+    strbuf_release(&spelled);
+    return string;
+}
+
+static char *exact_text(const json_t *string) {
+    struct strbuf text = {0};
+    for (const unsigned char *at = (const unsigned char *)json_string_value(string); *at; at++) {
+        bool is_byte = at[0] == 0xee && at[1] >= 0xbe;
+        strbuf_add_char(&text, (char)(is_byte ? at[1] << 6 | (at[2] & 0x3f) : *at));
+        at += is_byte ? 2 : 0;
+    }
+    return strbuf_detach(&text);
+}
+
 static json_t *words_to_json(const struct strlist *words) {
     json_t *array = json_array();
     for (size_t i = 0; i < words->len; i++)
-        json_array_append_new(array, cli_json_string(words->items[i]));
+        json_array_append_new(array, exact_string(words->items[i]));
     return array;
 }
 
@@ -41,12 +68,12 @@ static json_t *artifacts_to_json(const char *const *values) {
     json_t *object = json_object();
     for (int i = 0; i < ARTIFACT_COUNT; i++)
         if (values[i])
-            json_object_set_new(object, artifact_names[i], cli_json_string(values[i]));
+            json_object_set_new(object, artifact_names[i], exact_string(values[i]));
     return object;
 }
 
 json_t *kernel_to_json(const struct kernel *kernel) {
-    json_t *object = json_pack("{so}", "name", cli_json_string(kernel->name));
+    json_t *object = json_pack("{so}", "name", exact_string(kernel->name));
     for (size_t i = 0; i < COUNT_OF(kernel_figures); i++) {
         int value = *(const int *)((const char *)kernel + kernel_figures[i].offset);
         json_object_set_new(object, kernel_figures[i].key, value < 0 ? json_null() : json_integer(value));
@@ -58,26 +85,28 @@ static json_t *target_to_json(const struct target *target) {
     json_t *kernels = json_array();
     for (size_t i = 0; i < target->kernels.len; i++)
         json_array_append_new(kernels, kernel_to_json(&target->kernels.items[i]));
-    return json_pack("{so so so so so so}", "arch", cli_json_string(target->arch), "kernels", kernels,
-                     "files", artifacts_to_json(target->files), "missing", artifacts_to_json(target->missing),
-                     "replay", words_to_json(&target->replay), "module_id",
-                     cli_json_string(target->module_id));
+    return json_pack("{so so so so so so}", "arch", exact_string(target->arch), "kernels", kernels, "files",
+                     artifacts_to_json(target->files), "missing", artifacts_to_json(target->missing),
+                     "replay", words_to_json(&target->replay), "module_id", exact_string(target->module_id));
 }
 
 static json_t *step_to_json(const struct step *step) {
-    return json_pack("{so so ss so sf so sI so}", "name", cli_json_string(step->name), "arch",
-                     cli_json_string(step->arch), "outcome", outcome_names[step->outcome], "failure",
-                     cli_json_string(step->failure), "seconds", step->seconds, "output",
-                     cli_json_string(step->output), "bytes", (json_int_t)step->bytes, "command",
-                     cli_json_string(step->command));
+    return json_pack("{so so ss so sf so sI so}", "name", exact_string(step->name), "arch",
+                     exact_string(step->arch), "outcome", outcome_names[step->outcome], "failure",
+                     exact_string(step->failure), "seconds", step->seconds, "output",
+                     exact_string(step->output), "bytes", (json_int_t)step->bytes, "command",
+                     exact_string(step->command));
 }
 
 static json_t *request_to_json(const struct request *request) {
-    return json_pack("{ss so so so so so sb}", "driver", driver_names[request->driver], "source",
-                     cli_json_string(request->source), "source_word", cli_json_string(request->source_word),
-                     "directory", cli_json_string(request->directory), "compiler",
-                     cli_json_string(request->compiler), "flags", words_to_json(&request->flags),
-                     "device_only", request->device_only);
+    json_t *given =
+        json_pack("{so so so}", "words", words_to_json(&request->given.words), "archs",
+                  words_to_json(&request->given.archs), "database", exact_string(request->given.database));
+    return json_pack("{ss so so so so so sb so}", "driver", driver_names[request->driver], "source",
+                     exact_string(request->source), "source_word", exact_string(request->source_word),
+                     "directory", exact_string(request->directory), "compiler",
+                     exact_string(request->compiler), "flags", words_to_json(&request->flags), "device_only",
+                     request->device_only, "given", given);
 }
 
 json_t *dump_to_json(const struct dump *dump) {
@@ -89,14 +118,14 @@ json_t *dump_to_json(const struct dump *dump) {
     for (size_t i = 0; i < dump->sources.files.len; i++) {
         const struct source_file *file = &dump->sources.files.items[i];
         if (file->copy)
-            json_array_append_new(sources, json_pack("{so so sb}", "path", cli_json_string(file->path),
-                                                     "copy", cli_json_string(file->copy), "own", file->own));
+            json_array_append_new(sources, json_pack("{so so sb}", "path", exact_string(file->path), "copy",
+                                                     exact_string(file->copy), "own", file->own));
     }
     return json_pack("{ss si sb sI so so sf so so so so}", "format", "irdump", "version", DUMP_FORMAT_VERSION,
                      "complete", dump->complete, "folder_id", dump->made_here ? folder_identity(dump) : -1,
-                     "request", request_to_json(&dump->request), "toolchain",
-                     cli_json_string(dump->toolchain), "seconds", dump->seconds, "steps", steps, "targets",
-                     targets, "sources", sources, "environment", words_to_json(&dump->env));
+                     "request", request_to_json(&dump->request), "toolchain", exact_string(dump->toolchain),
+                     "seconds", dump->seconds, "steps", steps, "targets", targets, "sources", sources,
+                     "environment", words_to_json(&dump->env));
 }
 
 bool dump_save(const struct dump *dump, struct error *error) {
@@ -123,8 +152,12 @@ static void reject(struct reader *reader, const char *key) {
 
 static const char *optional_text(struct reader *reader, const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
-    if (json_is_string(value))
-        return dump_string(reader->dump, "%s", json_string_value(value));
+    if (json_is_string(value)) {
+        char *exact = exact_text(value);
+        const char *kept = dump_string(reader->dump, "%s", exact);
+        free(exact);
+        return kept;
+    }
     if (value && !json_is_null(value))
         reject(reader, key);
     return NULL;
@@ -162,12 +195,29 @@ static const json_t *array(struct reader *reader, const json_t *object, const ch
 static void read_words(struct reader *reader, const json_t *object, const char *key, struct strlist *words) {
     const json_t *list = array(reader, object, key);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *word = json_string_value(json_array_get(list, i));
-        if (word)
-            strlist_add(words, word);
+        if (json_is_string(json_array_get(list, i)))
+            strlist_add_owned(words, exact_text(json_array_get(list, i)));
         else
             reject(reader, key);
     }
+}
+
+// The first release did not keep what was given, so it is a command that makes the same request.
+static void read_given(struct reader *reader, const json_t *object, struct request *request) {
+    struct request_options *given = &request->given;
+    given->nvrtc = request->driver == DRIVER_NVRTC;
+    if (object) {
+        const char *database = optional_text(reader, object, "database");
+        given->database = database ? xstrdup(database) : NULL;
+        read_words(reader, object, "words", &given->words);
+        read_words(reader, object, "archs", &given->archs);
+        return;
+    }
+    if (*request->compiler)
+        strlist_add(&given->words, request->compiler);
+    strlist_add_all(&given->words, &request->flags);
+    if (request->device_only && request->driver == DRIVER_NVCC)
+        strlist_add(&given->words, "-fatbin");
 }
 
 static void read_request(struct reader *reader, const json_t *object, struct request *request) {
@@ -180,6 +230,7 @@ static void read_request(struct reader *reader, const json_t *object, struct req
     request->compiler = xstrdup(text(reader, object, "compiler"));
     request->device_only = json_is_true(json_object_get(object, "device_only"));
     read_words(reader, object, "flags", &request->flags);
+    read_given(reader, json_object_get(object, "given"), request);
 }
 
 static struct step read_step(struct reader *reader, const json_t *object) {

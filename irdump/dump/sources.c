@@ -66,8 +66,10 @@ int sources_find_quoted(struct sources *sources, const char *quoted, const char 
             path[len++] = (char)((at[1] - '0') * 64 + (at[2] - '0') * 8 + (at[3] - '0'));
             at += 4;
         } else {
-            at += at[0] == '\\' && at[1];
-            path[len++] = *at++;
+            bool escaped = at[0] == '\\' && at[1];
+            at += escaped;
+            path[len++] = (char)(escaped && *at == 'n' ? '\n' : escaped && *at == 't' ? '\t' : *at);
+            at++;
         }
     }
     path[len] = '\0';

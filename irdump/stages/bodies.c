@@ -5,20 +5,20 @@
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/process.h"
-#include "common/toolchain/cuda.h"
-#include "common/toolchain/libclang.h"
-#include "irdump/stages/inputs.h"
+#include "common/toolchain/clang_setup.h"
+#include "irdump/stages/request.h"
+#include "irdump/stages/stamps.h"
 #include "irdump/text/scan.h"
 
 // The child prints each body after a line that holds this and its name.
 #define NAME_MARK "\f"
 #define PROBE_NAME "irdump_probe"
-#define SHIM_DIR "/irdump-shim"
 
 struct walk {
     const struct request *request;
     const char *arch;
     const struct body_query *query;
+    struct clang_setup setup;
     struct libclang clang;
     struct strmap seen;
     VEC(struct clang_cursor) pending;
@@ -86,57 +86,17 @@ static int visit_top_level(struct clang_cursor cursor, struct clang_cursor paren
     return VISIT_SIBLING;
 }
 
-static void add_flags(struct strlist *flags, const struct walk *walk, const char *cuda_headers) {
-    static const char *const fixed[] = {"-xcuda",
-                                        "-std=gnu++17",
-                                        "--cuda-device-only",
-                                        "-nocudalib",
-                                        "-nocudainc",
-                                        "-include__clang_cuda_runtime_wrapper.h",
-                                        "-Wno-everything",
-                                        "-ferror-limit=0",
-                                        "-fno-access-control",
-                                        "-Xclang",
-                                        "-target-sdk-version=12.0" /* or it knows no <<<>>> */};
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        strlist_add(flags, fixed[i]);
-    // The newest architecture that every supported libclang knows stands in for later ones.
-    bool is_known =
-        number_after(walk->arch, "_") < 90 || (str_equal(walk->arch, "sm_90a") && walk->clang.major >= 18);
-    strlist_add_owned(flags, xformat("--cuda-gpu-arch=sm_%s", is_known ? skip_past(walk->arch, "_") : "90"));
-
-    libclang_add_source_flags(flags, &walk->request->flags);
-    strlist_add_owned(flags, xformat("-resource-dir=%s/..", walk->clang.include_dir));
-    // What --cuda-path would add, which knows only one of the layouts that toolkits come in.
-    strlist_add_owned(flags, xformat("-isystem%s/cuda_wrappers", walk->clang.include_dir));
-    strlist_add_owned(flags, xformat("-isystem%s/cccl", cuda_headers));
-    strlist_add_owned(flags, xformat("-idirafter%s", cuda_headers));
-    strlist_add(flags, "-idirafter" SHIM_DIR);
-}
-
 static void *parse(struct walk *walk, struct error *error) {
     struct strbuf text = {0};
-    struct strlist flags = {0};
-    char *cuda_headers = cuda_find_include_dir(error);
     void *unit = NULL;
-    if (cuda_headers && libclang_open(&walk->clang, error) &&
-        file_read(walk->request->source, &text, error)) {
+    if (file_read(walk->request->source, &text, error)) {
         if (walk->query->class_name)
             strbuf_addf(&text, "\nusing " PROBE_NAME " = %s;\nstatic_assert(sizeof(" PROBE_NAME "));\n",
                         walk->query->class_name);
-        add_flags(&flags, walk, cuda_headers);
-        // clang up to 20 includes a header that CUDA 13 no longer has.
-        struct clang_unsaved_file files[] = {{walk->request->source, strbuf_text(&text), text.len},
-                                             {SHIM_DIR "/texture_fetch_functions.h", "", 0}};
-        unit = walk->clang.parseTranslationUnit(walk->clang.createIndex(0, 0), walk->request->source,
-                                                (const char *const *)flags.items, (int)flags.len, files,
-                                                COUNT_OF(files), PARSE_KEEP_GOING);
-        if (!unit)
-            error_set(error, "libclang cannot parse %s", walk->request->source_word);
+        struct clang_source source = {.name = walk->request->source, .text = &text, .arch = walk->arch};
+        unit = clang_setup_parse(&walk->setup, CLANG_READS_CUDA, &source, &walk->clang, error);
     }
-    free(cuda_headers);
     strbuf_release(&text);
-    strlist_release(&flags);
     return unit;
 }
 
@@ -190,12 +150,15 @@ bool bodies_load(struct listing *listing, struct dump *dump, const struct target
     *listing = (struct listing){.stage = STAGE_DEVICE, .sources = &dump->sources};
     if (!dump->made_here || dump->request.driver == DRIVER_PTX || dump->request.driver == DRIVER_CUBIN)
         return error_set(error, "libclang needs the original sources");
-    if (!inputs_unchanged(dump, error))
+    if (!stamps_hold(dump, error))
         return false;
     struct walk walk = {.request = &dump->request, .arch = target->arch, .query = query};
     struct process_spec spec = {.function = run_child, .context = &walk, .dir = dump->request.directory};
-    struct process_result result;
-    bool ok = process_run(&spec, &result, error);
+    struct process_result result = {0};
+    struct compiler_command command = request_command(&dump->request);
+    bool ok = clang_setup_init(&walk.setup, &command, error) && process_run(&spec, &result, error);
+    compiler_command_release(&command);
+    clang_setup_release(&walk.setup);
     if (ok && (!process_succeeded(&result) || (!result.out.len && result.err.len)))
         ok = error_set(error, "%s",
                        result.end == PROCESS_EXITED ? strbuf_text(&result.err) : "libclang crashed");

@@ -5,19 +5,25 @@
 #include "irdump/stages/request.h"
 #include "irdump/text/scan.h"
 
-bool direct_begin(struct direct_build *build, struct dump *dump, const char *fallback_arch,
-                  struct error *error) {
-    *build = (struct direct_build){.dump = dump};
-    request_split_archs(&dump->request, &build->archs, &build->flags);
-    if (!build->archs.len)
-        strlist_add(&build->archs, fallback_arch);
-    for (size_t i = 0; i < build->archs.len; i++) {
-        const char *arch = build->archs.items[i];
-        if (!*arch || arch[word_length(arch)])
-            return error_set(error, "'%s' is not an architecture such as sm_90a", arch);
-        vec_push(&dump->targets, (struct target){.arch = dump_string(dump, "%s", arch)});
-    }
+void direct_begin(struct direct_build *build, struct dump *dump) {
+    *build = (struct direct_build){.dump = dump, .command = request_command(&dump->request)};
+    compiler_command_values(&build->command, ROLE_ARCH, &build->archs);
+    compiler_command_drop(&build->command, ROLES_ARCHS);
+}
+
+bool direct_add_target(struct direct_build *build, const char *arch, struct error *error) {
+    if (!*arch || arch[word_length(arch)])
+        return error_set(error, "'%s' is not an architecture such as sm_90a", arch);
+    if (!dump_find_target(build->dump, arch, NULL))
+        vec_push(&build->dump->targets, (struct target){.arch = dump_string(build->dump, "%s", arch)});
     return true;
+}
+
+bool direct_add_targets(struct direct_build *build, const char *fallback_arch, struct error *error) {
+    bool ok = build->archs.len || direct_add_target(build, fallback_arch, error);
+    for (size_t i = 0; ok && i < build->archs.len; i++)
+        ok = direct_add_target(build, build->archs.items[i], error);
+    return ok;
 }
 
 bool direct_finish(struct direct_build *build, bool ok, struct error *error) {
@@ -29,7 +35,7 @@ bool direct_finish(struct direct_build *build, bool ok, struct error *error) {
             dump->targets.items[product->target].files[product->artifact] = product->file;
     }
     strlist_release(&build->archs);
-    strlist_release(&build->flags);
+    compiler_command_release(&build->command);
     jobs_release(&build->jobs);
     vec_release(&build->products);
     return ok;
@@ -56,12 +62,17 @@ struct job *direct_add_job(struct direct_build *build, size_t target, const char
     return job;
 }
 
-struct job *direct_add_ptxas_job(struct direct_build *build, size_t target, const char *ptxas,
-                                 const struct strlist *flags, const char *ptx_file) {
+struct job *direct_add_ptxas_job(struct direct_build *build, size_t target, const struct strlist *ptxas,
+                                 const char *ptx_file) {
     struct strlist command = {0};
-    strlist_add(&command, ptxas);
-    strlist_add(&command, "-lineinfo");
-    strlist_add_all(&command, flags);
+    struct compiler_command given;
+    compiler_command_parse(&given, COMPILER_PTXAS, ptxas->items + 1, build->dump->request.directory, NULL);
+    compiler_command_drop(&given, ROLE_INPUT | ROLE_OUTPUT | ROLE_ARCH | ROLE_VERBOSE);
+    strlist_add(&command, ptxas->items[0]);
+    if (!compiler_command_has(&given, ROLE_LINE_INFO))
+        strlist_add(&command, "-lineinfo");
+    compiler_command_words(&given, &command);
+    compiler_command_release(&given);
     strlist_add_owned(&command, xformat("-arch=%s", build->dump->targets.items[target].arch));
     strlist_add_owned(&command, dump_path(build->dump, ptx_file));
     struct job *job = direct_add_job(build, target, "ptxas", &command, "-v", ARTIFACT_CUBIN);

@@ -5,6 +5,8 @@
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "irdump/stages/request.h"
+#include "irdump/stages/stamps.h"
 #include "irdump/text/scan.h"
 
 // Headers in these folders are someone else's even when they are found through a plain -I.
@@ -16,7 +18,9 @@ static const char *const library_folders[] = {
 struct survey {
     struct dump *dump;
     VEC(int) system_files;
-    int toolkit_header; // cuda_runtime.h, or -1
+    struct strlist header_dirs;
+    struct strlist others; // files that the flags name, and headers that would be found if they were there
+    int toolkit_header;    // cuda_runtime.h, or -1
 };
 
 static void read_line_markers(struct survey *survey, const char *file) {
@@ -35,37 +39,52 @@ static void read_line_markers(struct survey *survey, const char *file) {
     strbuf_release(&text);
 }
 
-static void add_if_present(struct sources *sources, const char *dir, const char *name) {
-    char *absolute_dir = path_join(sources->compile_dir, dir), *path = path_join(absolute_dir, name);
-    if (file_exists(path))
-        sources_find(sources, path);
-    free(path);
-    free(absolute_dir);
+// NVRTC does not say what it included, so for it every header that might have been taken is a source.
+static void look_for_header(struct survey *survey, const char *beside, const char *name) {
+    bool found = false;
+    for (size_t i = !beside; !found && i <= survey->header_dirs.len; i++) {
+        char *path = path_join(i ? survey->header_dirs.items[i - 1] : beside, name);
+        found = file_exists(path) && !dir_exists(path);
+        if (found && survey->dump->request.driver == DRIVER_NVRTC)
+            sources_find(&survey->dump->sources, path);
+        else if (!dir_exists(path))
+            strlist_add(&survey->others, path);
+        free(path);
+    }
 }
 
-// NVRTC does not say what it included, so this follows every #include that might have been taken.
-static void follow_includes(struct dump *dump, int file) {
-    const struct strlist *flags = &dump->request.flags;
-    char *dir = path_dirname(sources_file(&dump->sources, file)->path);
+// Follows each #include and __has_include, whether or not it was taken.
+static void follow_includes(struct survey *survey, size_t file) {
+    const char *path = survey->dump->sources.files.items[file].path;
+    char *dir = path_dirname(path);
     struct strbuf text = {0};
-    char *cursor = file_read_text(sources_file(&dump->sources, file)->path, &text, NULL) ? text.data : NULL;
+    char *cursor = file_read_text(path, &text, NULL) ? text.data : NULL;
     for (char *line; (line = scan_line(&cursor));) {
-        char *name =
-            *scan_blanks(line) == '#' ? skip_prefix(scan_blanks(strchr(line, '#') + 1), "include") : NULL;
-        if (!name || !(name = strpbrk(name, "\"<")))
-            continue;
-        name++;
-        name[strcspn(name, "\">")] = '\0';
-        add_if_present(&dump->sources, dir, name);
-        for (size_t i = 0; i < flags->len; i++) {
-            const char *folder = skip_prefix(flags->items[i], "-I");
-            if (folder || (folder = skip_prefix(flags->items[i], "--include-path=")))
-                add_if_present(&dump->sources, *folder || !flags->items[i + 1] ? folder : flags->items[i + 1],
-                               name);
+        for (char *at = *scan_blanks(line) == '#' ? line : NULL; at && (at = skip_past(at, "include"));) {
+            at += strspn(at, " \t(");
+            if (*at != '"' && *at != '<')
+                continue;
+            char *name = xmemdup(at + 1, strcspn(at + 1, "\">"));
+            look_for_header(survey, *at == '"' || survey->dump->request.driver == DRIVER_NVRTC ? dir : NULL,
+                            name);
+            free(name);
         }
     }
     strbuf_release(&text);
     free(dir);
+}
+
+static void read_flags(struct survey *survey) {
+    const struct request *request = &survey->dump->request;
+    struct compiler_command command = request_command(request);
+    compiler_command_header_dirs(&command, ROLES_HEADER_DIRS, &survey->header_dirs);
+    compiler_command_inputs(&command, &survey->others);
+    if (request->driver == DRIVER_NVRTC) {
+        strlist_add_owned(&survey->header_dirs, path_dirname(request->source));
+        for (size_t i = 0; i < survey->others.len; i++)
+            sources_find(&survey->dump->sources, survey->others.items[i]);
+    }
+    compiler_command_release(&command);
 }
 
 // Only the part of the path that it does not share with the compiled file counts, so that a project may
@@ -109,26 +128,6 @@ static bool copy_source(struct dump *dump, size_t index, struct error *error) {
     return ok;
 }
 
-static void add_stamp(struct strbuf *out, const char *path) {
-    struct stat info = {0};
-    stat(path, &info); // a missing file has the stamp of zeros
-    strbuf_addf(out, "%lld\t%lld.%09ld\t%s", (long long)info.st_size, (long long)info.st_mtim.tv_sec,
-                info.st_mtim.tv_nsec, path);
-}
-
-static bool write_stamps(const struct dump *dump, struct error *error) {
-    struct strbuf stamps = {0};
-    add_stamp(&stamps, *dump->request.compiler ? dump->request.compiler : dump->request.source);
-    for (size_t i = 0; i < dump->sources.files.len; i++) {
-        strbuf_add_char(&stamps, '\n');
-        add_stamp(&stamps, dump->sources.files.items[i].path);
-    }
-    strbuf_add_char(&stamps, '\n');
-    bool ok = dump_write(dump, STAMPS_FILE, &stamps, error);
-    strbuf_release(&stamps);
-    return ok;
-}
-
 bool inputs_record(struct dump *dump, struct error *error) {
     struct survey survey = {.dump = dump, .toolkit_header = -1};
     size_t named_by_code = dump->sources.files.len;
@@ -136,29 +135,21 @@ bool inputs_record(struct dump *dump, struct error *error) {
         read_line_markers(&survey, dump->targets.items[i].files[STAGE_II]);
         read_line_markers(&survey, i == 0 ? dump->targets.items[i].files[ARTIFACT_HOST_II] : NULL);
     }
-    for (size_t i = 0; dump->request.driver == DRIVER_NVRTC && i < dump->sources.files.len; i++)
-        follow_includes(dump, (int)i);
+    read_flags(&survey);
+    enum driver driver = dump->request.driver;
+    for (size_t i = 0; driver == DRIVER_NVRTC && i < dump->sources.files.len; i++)
+        follow_includes(&survey, i);
     mark_own_files(&survey);
-    vec_release(&survey.system_files);
+    for (size_t i = 0; (driver == DRIVER_NVCC || driver == DRIVER_CLANG) && i < dump->sources.files.len; i++)
+        if (dump->sources.files.items[i].own)
+            follow_includes(&survey, i);
     bool ok = true;
-    for (size_t i = dump->request.driver == DRIVER_CUBIN; ok && i < dump->sources.files.len; i++)
+    for (size_t i = driver == DRIVER_CUBIN; ok && i < dump->sources.files.len; i++)
         if (i < named_by_code || dump->sources.files.items[i].own)
             ok = copy_source(dump, i, error);
-    return ok && write_stamps(dump, error);
-}
-
-bool inputs_unchanged(const struct dump *dump, struct error *error) {
-    struct strbuf stamps = {0}, now = {0};
-    bool unchanged = dump_read(dump, STAMPS_FILE, &stamps, error);
-    char *cursor = stamps.data;
-    for (char *line; unchanged && (line = scan_line(&cursor));) {
-        const char *time = skip_past(line, "\t"), *path = time ? skip_past(time, "\t") : NULL;
-        strbuf_set_len(&now, 0);
-        add_stamp(&now, path ? path : line);
-        if (!str_equal(line, strbuf_text(&now)))
-            unchanged = error_set(error, "%s has changed since the dump was made", path ? path : line);
-    }
-    strbuf_release(&stamps);
-    strbuf_release(&now);
-    return unchanged;
+    ok = ok && stamps_write(dump, &survey.others, error);
+    vec_release(&survey.system_files);
+    strlist_release(&survey.header_dirs);
+    strlist_release(&survey.others);
+    return ok;
 }

@@ -90,6 +90,7 @@ static bool finish(struct runner *runner, size_t index, struct error *error) {
         strbuf_release(&failure);
     }
     char *output = job->output ? dump_path(dump, job->output) : NULL;
+    ok = ok && (!output || step->outcome == STEP_FAILED || line_tables_mend(output, job->line_tables, error));
     struct stat info;
     step->bytes = output && stat(output, &info) == 0 ? info.st_size : 0;
     ok = ok && (!output || !file_exists(output) || ledger_adopt(dump->dir, job->output, error));

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "irdump/dump/dump.h"
+#include "irdump/stages/line_tables.h"
 
 struct job {
     const char *name, *arch;
     struct strlist argv;
-    const char *output; // below the dump folder, or NULL
-    const char *log;    // where what it prints is kept, below the dump folder, or NULL
-    bool prints_output; // its stdout is the output
-    VEC(size_t) needs;  // earlier jobs that must pass first
-    size_t step;        // set by jobs_run(): its index in the dump's steps
+    const char *output;           // below the dump folder, or NULL
+    const char *log;              // where what it prints is kept, below the dump folder, or NULL
+    bool prints_output;           // its stdout is the output
+    enum line_tables line_tables; // of an output that is PTX
+    VEC(size_t) needs;            // earlier jobs that must pass first
+    size_t step;                  // set by jobs_run(): its index in the dump's steps
 };
 
 typedef VEC(struct job) job_list;

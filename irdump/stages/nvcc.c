@@ -1,8 +1,12 @@
 // Replays the steps that nvcc would run, which times each and names the one that fails.
+#include "irdump/stages/nvcc.h"
+
+#include <unistd.h>
+
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
-#include "common/toolchain/nvcc_plan.h"
+#include "common/base/process.h"
 #include "irdump/stages/drivers.h"
 #include "irdump/stages/jobs.h"
 #include "irdump/stages/request.h"
@@ -11,51 +15,91 @@
 // The jobs, and for each the step of the plan that it runs.
 struct build {
     struct dump *dump;
+    char *root; // the dump's folder, as the steps name it
+    enum line_tables line_tables;
     struct nvcc_plan plan;
     job_list jobs;
     VEC(const struct nvcc_step *) steps;
 };
 
-static bool query_plan(struct build *build, bool with_host, const char *folder, struct error *error) {
-    const struct request *request = &build->dump->request;
-    char *keep_dir = dump_path(build->dump, folder);
-    struct strlist command = {0};
+bool plan_with_nvcc(const struct request *request, const struct strlist *more, struct nvcc_plan *plan,
+                    struct error *error) {
+    struct strlist command = {0}, env = {0};
     strlist_add(&command, request->compiler);
     if (request_lacks_language(request))
         strlist_add(&command, "--x=cu");
     strlist_add_all(&command, &request->flags);
-    if (!strlist_contains(&command, "-G") && !strlist_contains(&command, "--device-debug"))
-        strlist_add(&command, "-lineinfo");
-    const char *const words[] = {
-        with_host ? "-c" : "-fatbin", request->source_word, "--keep", "--keep-dir", keep_dir, "-o"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        strlist_add(&command, words[i]);
-    strlist_add_owned(&command, path_join(keep_dir, with_host ? "output.o" : "output.fatbin"));
-    bool ok =
-        dir_make_all(keep_dir, error) && nvcc_plan_query(&build->plan, &command, request->directory, error);
+    strlist_add(&command, request->source_word);
+    strlist_add_all(&command, more);
+    compiler_environment_without(ROLES_ALL, &env); // the request holds their flags
+    bool ok = nvcc_plan_query(plan, &command, request->directory, env.items, error);
     strlist_release(&command);
-    free(keep_dir);
+    strlist_release(&env);
     return ok;
 }
 
-// `path` as a file of the dump, or NULL when it lies elsewhere.
-static const char *inside(struct dump *dump, const char *path) {
-    const char *rest = path ? skip_prefix(path, dump->dir) : NULL;
-    return rest && *rest == '/' ? dump_string(dump, "%s", rest + 1) : NULL;
+// NVIDIA's tools paste paths into lists, commands and #line without quoting them, so a dump whose path is not
+// plain is reached through a link.
+static bool choose_root(struct build *build, struct error *error) {
+    const char *dir = build->dump->dir;
+    if (!strpbrk(dir, ",\"\\$`\n")) {
+        build->root = xstrdup(dir);
+        return true;
+    }
+    char *temporary = dir_make_temp("irdump", error);
+    if (!temporary)
+        return false;
+    process_remove_at_exit(temporary);
+    build->root = path_join(temporary, "dump");
+    free(temporary);
+    return symlink(dir, build->root) == 0 || error_set_errno(error, "cannot make the link %s", build->root);
 }
 
-static const char *word_after_prefix(const struct nvcc_step *step, const char *prefix) {
-    for (size_t i = 0; i < step->argv.len; i++)
-        if (str_starts_with(step->argv.items[i], prefix))
-            return step->argv.items[i] + strlen(prefix);
-    return NULL;
+static bool query_plan(struct build *build, bool with_host, const char *folder, struct error *error) {
+    if (!choose_root(build, error))
+        return false;
+    struct compiler_command asked = request_command(&build->dump->request);
+    char *keep_dir = path_join(build->root, folder);
+    struct strlist more = {0};
+    build->line_tables =
+        compiler_command_has(&asked, ROLE_LINE_INFO) ? LINE_TABLES_AS_ASKED : LINE_TABLES_ADDED;
+    if (build->line_tables)
+        strlist_add(&more, "-lineinfo");
+    const char *const words[] = {with_host ? "-c" : "-fatbin", "--keep", "--keep-dir", keep_dir, "-o"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        strlist_add(&more, words[i]);
+    strlist_add_owned(&more, path_join(keep_dir, with_host ? "output.o" : "output.fatbin"));
+    bool ok =
+        dir_make_all(keep_dir, error) && plan_with_nvcc(&build->dump->request, &more, &build->plan, error);
+    strlist_release(&more);
+    free(keep_dir);
+    compiler_command_release(&asked);
+    return ok;
+}
+
+// A source with a comma in its name gives --image3=kind=elf,sm=90,file=PATH one too many.
+static void quote_images(struct strlist *argv) {
+    for (size_t i = 0; i < argv->len; i++) {
+        char *word = argv->items[i];
+        const char *path = skip_past(word, ",file=");
+        if (path && strchr(path, ',')) {
+            argv->items[i] = xformat("%.*s\"%s\"", (int)(path - word), word, path);
+            free(word);
+        }
+    }
+}
+
+// `path` as a file of the dump, or NULL when it lies elsewhere.
+static const char *inside(const struct build *build, const char *path) {
+    const char *rest = path ? skip_prefix(path, build->root) : NULL;
+    return rest && *rest == '/' ? dump_string(build->dump, "%s", rest + 1) : NULL;
 }
 
 static const char *output_of(const struct nvcc_step *step) {
     if (step->kind == NVCC_CUDAFE)
         return nvcc_step_option(step, "--gen_c_file_name");
     if (step->kind == NVCC_FATBINARY)
-        return word_after_prefix(step, "--create=");
+        return nvcc_step_joined_option(step, "--create=");
     return step->stdout_path ? step->stdout_path : nvcc_step_option(step, "-o");
 }
 
@@ -80,13 +124,17 @@ static bool feeds(const struct nvcc_step *earlier, const struct nvcc_step *step)
 static void add_job(struct build *build, const struct nvcc_step *step) {
     struct dump *dump = build->dump;
     const char *arch = step->kind == NVCC_CICC    ? nvcc_step_option(step, "-arch")
-                       : step->kind == NVCC_PTXAS ? word_after_prefix(step, "-arch=")
+                       : step->kind == NVCC_PTXAS ? nvcc_step_joined_option(step, "-arch=")
                                                   : NULL;
     struct job job = {.name = dump_string(dump, "%s", name_of(step)),
                       .arch = arch ? dump_string(dump, "%s", arch) : NULL,
-                      .output = inside(dump, output_of(step))};
+                      .output = inside(build, output_of(step))};
     job.prints_output = step->stdout_path && job.output;
     strlist_add_all(&job.argv, &step->argv);
+    if (step->kind == NVCC_CICC && job.output && str_ends_with(job.output, ".ptx"))
+        job.line_tables = build->line_tables;
+    if (step->kind == NVCC_FATBINARY)
+        quote_images(&job.argv);
     if (step->kind == NVCC_PTXAS && job.output) {
         strlist_add(&job.argv, "-v");
         job.log = dump_string(dump, "%s.log", job.output);
@@ -114,19 +162,19 @@ static const char *made_by(const struct build *build, int index) {
                                                                             : NULL;
 }
 
-static const char *existing_file(struct dump *dump, const char *path) {
-    return path && file_exists(path) ? inside(dump, path) : NULL;
+static const char *existing_file(const struct build *build, const char *path) {
+    return path && file_exists(path) ? inside(build, path) : NULL;
 }
 
 // cicc's command without the files that it reads and writes, which a replay chooses itself.
-static void keep_replay(const struct dump *dump, const struct nvcc_step *cicc, struct strlist *replay) {
+static void keep_replay(const struct build *build, const struct nvcc_step *cicc, struct strlist *replay) {
     for (size_t i = 0; i < cicc->argv.len; i++) {
         const char *word = cicc->argv.items[i], *next = i + 1 < cicc->argv.len ? cicc->argv.items[i + 1] : "";
-        bool names_file = *word == '-' && str_starts_with(next, dump->dir) &&
+        bool names_file = *word == '-' && str_starts_with(next, build->root) &&
                           (str_ends_with(word, "_file_name") || str_equal(word, "-o"));
         if (names_file)
             i++;
-        else if (!str_starts_with(word, dump->dir) && !str_equal(word, "--gen_module_id_file"))
+        else if (!str_starts_with(word, build->root) && !str_equal(word, "--gen_module_id_file"))
             strlist_add(replay, word);
     }
 }
@@ -136,22 +184,22 @@ static void add_target(struct build *build, int cicc, int ptxas) {
     const struct nvcc_step *step = build->steps.items[cicc];
     struct target target = {
         .arch = build->jobs.items[ptxas < 0 ? cicc : ptxas].arch,
-        .module_id = existing_file(dump, nvcc_step_option(step, "--module_id_file_name")),
+        .module_id = existing_file(build, nvcc_step_option(step, "--module_id_file_name")),
     };
     if (!target.arch)
         return;
     target.files[STAGE_II] = made_by(build, find_job(build, NVCC_PREPROCESS_DEVICE, cicc));
-    target.files[STAGE_DEVICE] = existing_file(dump, nvcc_step_option(step, "--gen_device_file_name"));
+    target.files[STAGE_DEVICE] = existing_file(build, nvcc_step_option(step, "--gen_device_file_name"));
     const char *output = build->jobs.items[cicc].output;
     if (output && str_ends_with(output, ".ptx"))
         target.files[STAGE_PTX] = made_by(build, cicc);
     else
-        target.missing[STAGE_PTX] = "with -dlto, code is generated only when linking";
+        target.missing[STAGE_PTX] = "with -dlto or -optix-ir, code is generated only when linking";
     if (ptxas < 0)
         target.missing[ARTIFACT_CUBIN] = dump_string(dump, "%s is compiled only to PTX", target.arch);
     target.files[ARTIFACT_CUBIN] = made_by(build, ptxas);
     target.files[ARTIFACT_PTXAS_LOG] = target.files[ARTIFACT_CUBIN] ? build->jobs.items[ptxas].log : NULL;
-    keep_replay(dump, step, &target.replay);
+    keep_replay(build, step, &target.replay);
     vec_push(&dump->targets, target);
 }
 
@@ -183,18 +231,19 @@ static void release_build(struct build *build) {
     jobs_release(&build->jobs);
     vec_release(&build->steps);
     nvcc_plan_release(&build->plan);
+    free(build->root);
 }
 
 // nvcc passes its version to the preprocessor, which saves asking for it.
 static const char *toolchain_of(const struct build *build) {
     int index = find_job(build, NVCC_PREPROCESS_DEVICE, -1);
     const struct nvcc_step *step = index < 0 ? NULL : build->steps.items[index];
-    if (!step || !word_after_prefix(step, "-D__CUDACC_VER_MAJOR__="))
+    if (!step || !nvcc_step_joined_option(step, "-D__CUDACC_VER_MAJOR__="))
         return "nvcc";
     return dump_string(build->dump, "nvcc %d.%d.%d",
-                       scan_number(word_after_prefix(step, "-D__CUDACC_VER_MAJOR__=")),
-                       scan_number(word_after_prefix(step, "-D__CUDACC_VER_MINOR__=")),
-                       scan_number(word_after_prefix(step, "-D__CUDACC_VER_BUILD__=")));
+                       scan_number(nvcc_step_joined_option(step, "-D__CUDACC_VER_MAJOR__=")),
+                       scan_number(nvcc_step_joined_option(step, "-D__CUDACC_VER_MINOR__=")),
+                       scan_number(nvcc_step_joined_option(step, "-D__CUDACC_VER_BUILD__=")));
 }
 
 bool compile_with_nvcc(struct dump *dump, struct error *error) {

@@ -14,14 +14,15 @@ static void add_nvrtc_job(struct direct_build *build, size_t index) {
     strlist_add(&target->replay, "/proc/self/exe");
     strlist_add(&target->replay, NVRTC_STEP_COMMAND);
     strlist_add(&target->replay, dump->request.source_word);
-    strlist_add_all(&target->replay, &build->flags);
+    compiler_command_words(&build->command, &target->replay);
     strlist_add_owned(&target->replay, xformat("-arch=%s", target->arch));
     strlist_add_owned(&target->replay, xformat("-I%s", source_dir));
     if (toolkit_headers) {
         strlist_add_owned(&target->replay, xformat("-I%s", toolkit_headers));
         strlist_add_owned(&target->replay, xformat("-I%s/cccl", toolkit_headers));
     }
-    if (!strlist_contains(&build->flags, "-G") && !strlist_contains(&build->flags, "-lineinfo"))
+    // NVRTC cannot assemble a line table that names a path with a quote in it.
+    if (!compiler_command_has(&build->command, ROLE_LINE_INFO) && !strchr(dump->request.source, '"'))
         strlist_add(&target->replay, "-lineinfo");
     free(source_dir);
     free(toolkit_headers);
@@ -46,7 +47,8 @@ bool compile_with_nvrtc(struct dump *dump, struct error *error) {
     strlist_add_owned(&dump->env, xformat("KERF_NVRTC=%s", library->path));
     strlist_add(&dump->env, "CUDA_CACHE_DISABLE=1"); // a cached compile prints nothing
     struct direct_build build;
-    bool ok = direct_begin(&build, dump, DEFAULT_ARCH, error);
+    direct_begin(&build, dump);
+    bool ok = direct_add_targets(&build, DEFAULT_ARCH, error);
     for (size_t i = 0; ok && i < dump->targets.len; i++)
         add_nvrtc_job(&build, i);
     return direct_finish(&build, ok, error);

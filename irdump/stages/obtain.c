@@ -11,6 +11,7 @@
 #include "irdump/stages/inputs.h"
 #include "irdump/stages/resources.h"
 #include "irdump/stages/stages.h"
+#include "irdump/stages/stamps.h"
 
 static bool (*const drivers[DRIVER_COUNT])(struct dump *dump, struct error *error) = {
     [DRIVER_NVCC] = compile_with_nvcc,   [DRIVER_NVRTC] = compile_with_nvrtc,
@@ -57,7 +58,7 @@ static bool is_current(const struct dump *dump) {
     // Without the preprocessor's output the headers are unknown, and so is whether the trouble was put right.
     bool knows_inputs =
         !dump_failed_step(dump) || (dump->targets.len && dump->targets.items[0].files[STAGE_II]);
-    return dump->complete && knows_inputs && inputs_unchanged(dump, NULL) && compile_is_whole(dump);
+    return dump->complete && knows_inputs && stamps_hold(dump, NULL) && compile_is_whole(dump);
 }
 
 // Whether the options leave the earlier dump's command as it is.
@@ -73,14 +74,17 @@ static bool reuse_or_make(struct dump *dump, const char *source, const char *dir
                           const struct request_options *options, bool fresh, struct error *error) {
     bool has_earlier = !fresh && dump_load(dump, dir, NULL) && dump->made_here && dump->complete;
     struct request request;
-    bool ok = true;
-    if (has_earlier && only_selects(dump, source, options))
-        request_copy(&request, &dump->request);
-    else
-        ok = request_make(&request, source, options, error);
+    bool ok = has_earlier && only_selects(dump, source, options)
+                  ? request_renew(&request, &dump->request, error)
+                  : request_make(&request, source, options, error);
     if (ok && !(has_earlier && request_equal(&request, &dump->request) && is_current(dump))) {
         dump_release(dump);
         ok = dump_make(dump, dir, &request, error);
+    } else if (ok && !request_given_alike(&request, &dump->request)) { // a later view follows the newer words
+        request_release(&dump->request);
+        request_copy(&dump->request, &request);
+        dump->sources.compile_dir = dump->request.directory;
+        dump_save(dump, NULL);
     }
     request_release(&request);
     return ok;

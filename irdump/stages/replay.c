@@ -4,7 +4,8 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "irdump/stages/inputs.h"
+#include "irdump/stages/line_tables.h"
+#include "irdump/stages/stamps.h"
 
 bool replay_is_possible(const struct dump *dump, const struct target *target, struct error *error) {
     if (!dump->made_here)
@@ -14,7 +15,7 @@ bool replay_is_possible(const struct dump *dump, const struct target *target, st
         return error_set(error, "the compile did not get past the preprocessor");
     // cicc reads the dump's preprocessed file; the others read the sources.
     return dump->request.driver == DRIVER_NVCC ? dump_check(dump, target->files[STAGE_II], error)
-                                               : inputs_unchanged(dump, error);
+                                               : stamps_hold(dump, error);
 }
 
 static void add_llvm_options(struct strlist *argv, enum driver driver, const char *part,
@@ -87,6 +88,10 @@ bool replay_run(const struct dump *dump, const struct target *target, const stru
     struct process_result run;
     bool ok = process_run(&spec, &run, error);
     result->passed = ok && process_succeeded(&run) && file_exists(result->ptx_path);
+    bool by_clang = strlist_contains(&target->replay, CLANG_LINE_TABLES);
+    ok = ok && (!result->passed ||
+                line_tables_mend(result->ptx_path, by_clang ? LINE_TABLES_ADDED_BY_CLANG : LINE_TABLES_ADDED,
+                                 error));
     result->log = run.out;
     run.out = (struct strbuf){0};
     process_result_release(&run);

@@ -3,117 +3,56 @@
 #include <unistd.h>
 
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/toolchain/compile_commands.h"
 #include "common/toolchain/cuda.h"
-#include "common/toolchain/nvcc_plan.h"
 #include "irdump/text/scan.h"
 
-// Each list has a blank on either side of every word.
-static const char wrappers[] = " ccache sccache ";
-static const char output_options[] = " -o --output-file -odir --output-directory -MF -MT -MQ -MJ -keep-dir "
-                                     "--keep-dir --dependency-output --dependency-target-name -time --time "
-                                     "-fdevice-time-trace --fdevice-time-trace ";
-static const char ignored_flags[] =
-    " -MD -MMD -MP -M -MM --generate-dependencies-with-compile --generate-dependency-targets "
-    "--generate-nonsystem-dependencies-with-compile -keep --keep -save-temps --save-temps -dryrun --dryrun "
-    "-v --verbose -run --run -E -S -emit-llvm --cuda-device-only --cuda-host-only ";
-static const char device_phases[] = " -cubin --cubin -ptx --ptx -fatbin --fatbin ";
-static const char object_phases[] = " -c --compile -dc --device-c -dw --device-w ";
-// Their values may look like inputs or like the flags above.
-static const char options_with_values[] =
-    " -Xcompiler --compiler-options -Xptxas --ptxas-options -Xcicc -Xcudafe -Xlinker --linker-options "
-    "-Xnvlink -Xfatbin -Xclang -mllvm -Xcuda-ptxas -include --pre-include -D -I -isystem ";
-static const char arch_options[] = " -arch --gpu-architecture --gpu-name --cuda-gpu-arch --offload-arch ";
-static const char source_extensions[] = " .cu .cpp .cc .cxx .c ";
-static const char binary_extensions[] = " .o .a .so ";
-
-static bool listed_len(const char *list, const char *word, size_t len) {
-    char *padded = xformat(" %.*s ", (int)len, word);
-    bool found = strstr(list, padded);
-    free(padded);
-    return found;
-}
-
-static bool listed(const char *list, const char *word) {
-    return listed_len(list, word, strlen(word));
-}
-
-static bool names_option(const char *list, const char *word) {
-    return listed_len(list, word, strcspn(word, "="));
-}
-
-// The value of a listed option at words[*index], as "-o=VALUE" or "-o VALUE"; moves the index onto it.
-static const char *option_value(const char *list, const struct strlist *words, size_t *index) {
-    const char *word = words->items[*index], *equals = strchrnul(word, '=');
-    if (!names_option(list, word))
-        return NULL;
-    return *equals ? equals + 1 : words->items[*index + 1] ? words->items[++*index] : "";
-}
-
-static bool is_clang(const char *word) {
-    return str_starts_with(path_basename(word), "clang") && !listed(source_extensions, path_extension(word));
+static bool has_source_extension(const char *word) {
+    static const char *const extensions[] = {".cu", ".cpp", ".cc", ".cxx", ".c"};
+    return str_index(extensions, COUNT_OF(extensions), path_extension(word)) >= 0;
 }
 
 bool is_compiler_word(const char *word) {
-    return nvcc_is_program(word) || is_clang(word) || listed(wrappers, path_basename(word));
+    enum compiler compiler = has_source_extension(word) ? COMPILER_UNKNOWN : compiler_named(word);
+    return compiler == COMPILER_NVCC || compiler == COMPILER_CLANG || compiler_is_launcher(word);
 }
 
-const char *command_source(const struct strlist *command, const char **output) {
+static bool makes_device_code_only(enum compiler_phase phase) {
+    return phase == PHASE_PTX || phase == PHASE_CUBIN || phase == PHASE_FATBIN;
+}
+
+static bool makes_object(enum compiler_phase phase) {
+    return phase == PHASE_OBJECT || phase == PHASE_RELOCATABLE_OBJECT;
+}
+
+const char *command_source(const struct compiler_command *command) {
+    enum compiler_phase phase = compiler_command_phase(command);
+    bool has_language = compiler_command_has(command, ROLE_LANGUAGE);
     const char *source = NULL;
-    bool compiles = false;
-    *output = NULL;
-    for (size_t i = 1; i < command->len; i++) {
-        const char *word = command->items[i], *value = option_value(" -o --output-file ", command, &i);
-        if (value)
-            *output = value;
-        else if (listed(options_with_values, word) || listed(output_options, word))
-            i++;
-        else if (listed(object_phases, word) || listed(device_phases, word))
-            compiles = true;
-        else if (*word != '-' && listed(source_extensions, path_extension(word)))
-            source = word;
+    for (size_t i = 0; i < command->arguments.len; i++) {
+        const struct compiler_argument *argument = &command->arguments.items[i];
+        if (argument->role == ROLE_INPUT && (has_language || has_source_extension(argument->words.items[0])))
+            source = argument->words.items[0];
     }
-    return compiles ? source : NULL;
+    return makes_object(phase) || makes_device_code_only(phase) ? source : NULL;
 }
 
-static bool names_source(const struct request *request, const char *word) {
+// A word that is no file may be the value of an option that is newer than we are.
+static void take_input(struct request *request, const char *word) {
+    static const char *const others[] = {".o", ".a", ".so"};
     char *path = path_join(request->directory, word);
-    bool same = file_is_same(path, request->source);
-    free(path);
-    return same;
-}
-
-// Keeps the flags that shape the code. Returns whether the words ask for an object or a fat binary.
-static bool take_flags(struct request *request, const struct strlist *words, size_t first) {
-    bool bundles = false;
-    for (size_t i = first; i < words->len; i++) {
-        const char *word = words->items[i], *extension = path_extension(word);
-        bool for_ptxas = request->driver == DRIVER_PTX && str_equal(word, "-Xptxas");
-        if (for_ptxas || option_value(output_options, words, &i) || listed(ignored_flags, word) ||
-            str_equal(word, "{}"))
-            continue;
-        if (listed(options_with_values, word) && i + 1 < words->len) {
-            strlist_add(&request->flags, word);
-            strlist_add(&request->flags, words->items[++i]);
-        } else if (listed(device_phases, word)) {
-            request->device_only = true;
-            bundles = strstr(word, "fatbin");
-        } else if (listed(object_phases, word)) {
-            bundles = true;
-            if (listed(" -dc --device-c ", word))
-                strlist_add(&request->flags, "-rdc=true");
-        } else if (*word != '-' && names_source(request, word)) {
-            free(request->source_word);
-            request->source_word = xstrdup(word);
-        } else if (*word == '-' ||
-                   (!listed(source_extensions, extension) && !listed(binary_extensions, extension))) {
-            strlist_add(&request->flags, word);
-        }
+    if (file_is_same(path, request->source)) {
+        free(request->source_word);
+        request->source_word = xstrdup(word);
+    } else if ((!file_exists(path) || dir_exists(path)) && !has_source_extension(word) &&
+               !str_equal(word, "{}") && str_index(others, COUNT_OF(others), path_extension(word)) < 0) {
+        strlist_add(&request->flags, word);
     }
-    return bundles || (first > 0 && !request->device_only);
+    free(path);
 }
 
 static char *gencode_flag(const char *arch) {
@@ -121,38 +60,40 @@ static char *gencode_flag(const char *arch) {
                    arch);
 }
 
-// In an object, -arch=sm_90a also stands for plain compute_90, which rejects wgmma.
-static void narrow_specific_arch(struct strlist *flags) {
-    for (size_t i = 0; i < flags->len; i++)
-        if (str_starts_with(flags->items[i], "-code") || str_starts_with(flags->items[i], "--gpu-code"))
-            return;
-    for (size_t i = 0; i < flags->len; i++) {
-        size_t last = i;
-        const char *arch = option_value(arch_options, flags, &last);
-        if (!arch || !str_starts_with(arch, "sm_") || char_is_digit(arch[strlen(arch) - 1]))
-            continue;
-        char *flag = gencode_flag(arch);
-        if (last > i)
-            strlist_remove(flags, last);
-        free(flags->items[i]);
-        flags->items[i] = flag;
+// In an object, -arch=sm_90a also stands for plain compute_90, which rejects wgmma. So where the user asks
+// for no object, this is the architecture to ask for by itself, or NULL.
+static const char *arch_to_narrow(const struct compiler_command *command, bool is_whole) {
+    enum compiler_phase phase = compiler_command_phase(command);
+    const char *arch = compiler_command_last(command, ROLE_ARCH);
+    bool bundles = makes_object(phase) || phase == PHASE_FATBIN || (is_whole && phase == PHASE_LINK);
+    bool is_specific = arch && str_starts_with(arch, "sm_") && !char_is_digit(arch[strlen(arch) - 1]);
+    return is_specific && !bundles && !compiler_command_has(command, ROLE_CODE) ? arch : NULL;
+}
+
+// Keeps the flags that shape the code.
+static void take_flags(struct request *request, struct compiler_command *command, bool is_whole) {
+    compiler_command_drop(command, ROLES_WRITING | ROLE_VERBOSE | ROLE_THREADS | ROLE_FORM);
+    bool is_nvcc = request->driver == DRIVER_NVCC;
+    const char *narrow = is_nvcc ? arch_to_narrow(command, is_whole) : NULL;
+    request->device_only = is_nvcc && makes_device_code_only(compiler_command_phase(command));
+    for (size_t i = 0; i < command->arguments.len; i++) {
+        const struct compiler_argument *argument = &command->arguments.items[i];
+        if (argument->role == ROLE_INPUT)
+            take_input(request, argument->words.items[0]);
+        else if (argument->phase == PHASE_RELOCATABLE_OBJECT)
+            strlist_add(&request->flags, "-rdc=true");
+        else if (argument->role == ROLE_PHASE ? argument->phase == PHASE_IR
+                                              : argument->role != ROLE_ARCH || !narrow)
+            strlist_add_all(&request->flags, &argument->words);
     }
+    if (narrow)
+        strlist_add_owned(&request->flags, gencode_flag(narrow));
 }
 
-static bool has_option(const char *list, const struct strlist *flags) {
-    for (size_t i = 0; i < flags->len; i++)
-        if (names_option(list, flags->items[i]))
-            return true;
-    return false;
-}
-
-static void add_archs(struct request *request, const struct strlist *archs) {
-    if (has_option(arch_options, &request->flags) ||
-        has_option(" -gencode --generate-code ", &request->flags) || request->driver == DRIVER_CUBIN)
-        return;
+static void add_archs(struct request *request, enum compiler compiler, const struct strlist *archs) {
     for (size_t i = 0; i < archs->len; i++) {
-        const char *option = request->driver == DRIVER_CLANG ? "--cuda-gpu-arch" : "-arch";
-        strlist_add_owned(&request->flags, request->driver == DRIVER_NVCC
+        const char *option = compiler == COMPILER_CLANG ? "--cuda-gpu-arch" : "-arch";
+        strlist_add_owned(&request->flags, compiler == COMPILER_NVCC && request->driver != DRIVER_NVRTC
                                                ? gencode_flag(archs->items[i])
                                                : xformat("%s=%s", option, archs->items[i]));
     }
@@ -169,40 +110,71 @@ static char *find_named_compiler(const char *word, const char *directory, struct
     return NULL;
 }
 
-// `program` is the command's first word, or NULL when there were only flags.
-static bool choose_compiler(struct request *request, const char *program, bool nvrtc, struct error *error) {
-    if (path_has_extension(request->source, ".cubin")) {
-        request->driver = DRIVER_CUBIN;
-    } else if (path_has_extension(request->source, ".ptx")) {
-        request->driver = DRIVER_PTX;
-        program = program && str_equal(path_basename(program), "ptxas") ? program : "ptxas";
-    } else if (nvrtc) {
-        request->driver = DRIVER_NVRTC;
-    } else if (program && is_clang(program)) {
-        request->driver = DRIVER_CLANG;
-    } else if (program && !nvcc_is_program(program)) {
-        return error_set(error, "cannot look inside %s: the command must be nvcc or clang", program);
-    }
-    bool has_program = request->driver != DRIVER_CUBIN && request->driver != DRIVER_NVRTC;
-    request->compiler = has_program
-                            ? find_named_compiler(program ? program : "nvcc", request->directory, error)
-                            : xstrdup("");
-    return request->compiler;
+// Whatever assembles PTX and is not nvcc is taken for a ptxas.
+static enum compiler compiler_of_ptx(const char *program) {
+    return compiler_identify(program) == COMPILER_NVCC ? COMPILER_NVCC : COMPILER_PTXAS;
 }
 
-static bool read_words(struct request *request, struct strlist *words, const struct request_options *options,
-                       struct error *error) {
-    while (words->len > 1 && listed(wrappers, path_basename(words->items[0])))
+// `program` is the command's first word, or NULL when there were only flags. Returns whose flags they are.
+static enum compiler choose_compiler(struct request *request, const char *program, struct error *error) {
+    bool is_ptx = path_has_extension(request->source, ".ptx");
+    if (path_has_extension(request->source, ".cubin") || (request->given.nvrtc && !is_ptx)) {
+        request->driver = path_has_extension(request->source, ".cubin") ? DRIVER_CUBIN : DRIVER_NVRTC;
+        request->compiler = xstrdup("");
+        return program ? COMPILER_NVCC : COMPILER_NVRTC;
+    }
+    request->compiler = find_named_compiler(program  ? program
+                                            : is_ptx ? "ptxas"
+                                                     : "nvcc",
+                                            request->directory, error);
+    if (!request->compiler)
+        return COMPILER_UNKNOWN;
+    enum compiler compiler =
+        is_ptx ? compiler_of_ptx(request->compiler) : compiler_identify(request->compiler);
+    request->driver = is_ptx ? DRIVER_PTX : compiler == COMPILER_CLANG ? DRIVER_CLANG : DRIVER_NVCC;
+    if (is_ptx || compiler == COMPILER_NVCC || compiler == COMPILER_CLANG)
+        return compiler;
+    error_set(error, "cannot look inside %s: the command must be nvcc or clang", request->compiler);
+    return COMPILER_UNKNOWN;
+}
+
+static bool read_words(struct request *request, struct strlist *words, struct error *error) {
+    while (words->len > 1 && compiler_is_launcher(words->items[0]))
         strlist_remove(words, 0);
-    const char *program = words->len && words->items[0][0] != '-' ? words->items[0] : NULL;
-    if (!choose_compiler(request, program, options->nvrtc, error) ||
-        !compile_command_expand(words, request->directory, error))
+    const char *program = words->len && !strchr("-@", words->items[0][0]) ? words->items[0] : NULL;
+    enum compiler compiler = choose_compiler(request, program, error);
+    if (!compiler)
         return false;
-    bool bundles = take_flags(request, words, program != NULL);
-    if (request->driver == DRIVER_NVCC && !bundles)
-        narrow_specific_arch(&request->flags);
-    add_archs(request, &options->archs);
-    return true;
+    for (size_t i = words->len; compiler == COMPILER_PTXAS && i-- > 0;)
+        if (str_equal(words->items[i], "-Xptxas")) // as those who know nvcc would write
+            strlist_remove(words, i);
+    struct compiler_command command;
+    bool ok = compiler_command_parse(&command, compiler, program ? words->items + 1 : words->items,
+                                     request->directory, error) &&
+              (!*request->compiler || compiler_command_add_environment(&command, error));
+    for (size_t i = 0; ok && i < command.options_files.len; i++)
+        ok = claim_input(command.options_files.items[i], error);
+    if (ok)
+        take_flags(request, &command, program);
+    if (ok && request->driver != DRIVER_CUBIN && !compiler_command_has(&command, ROLE_ARCH | ROLE_GENCODE))
+        add_archs(request, compiler, &request->given.archs);
+    compiler_command_release(&command);
+    return ok;
+}
+
+// Fills in the rest of a request that has its source, its folder and what was given.
+static bool complete_request(struct request *request, struct error *error) {
+    struct compile_command entry = {0};
+    if (request->given.database) {
+        if (!compile_commands_find(request->given.database, request->source, &entry, error))
+            return false;
+        free(request->directory);
+        request->directory = xstrdup(entry.directory);
+    }
+    strlist_add_all(&entry.arguments, &request->given.words);
+    bool ok = read_words(request, &entry.arguments, error);
+    compile_command_release(&entry);
+    return ok;
 }
 
 bool request_make(struct request *request, const char *source, const struct request_options *options,
@@ -212,33 +184,38 @@ bool request_make(struct request *request, const char *source, const struct requ
         return error_set_errno(error, "cannot find the working folder");
     if (access(source, R_OK) != 0)
         return error_set_errno(error, "cannot read %s", source);
-    struct compile_command entry = {0};
-    if (options->database) {
-        if (!compile_commands_find(options->database, source, &entry, error))
-            return false;
-        free(request->directory);
-        request->directory = xstrdup(entry.directory);
-    }
     request->source_word = xstrdup(options->database || *source == '-' ? request->source : source);
-    strlist_add_all(&entry.arguments, &options->words);
-    bool ok = read_words(request, &entry.arguments, options, error);
-    compile_command_release(&entry);
-    return ok;
+    request_keep_options(request, options);
+    return complete_request(request, error);
 }
 
-void request_split_archs(const struct request *request, struct strlist *archs, struct strlist *other_flags) {
-    for (size_t i = 0; i < request->flags.len; i++) {
-        const char *arch = option_value(arch_options, &request->flags, &i);
-        if (!arch)
-            strlist_add(other_flags, request->flags.items[i]);
-        else if (!strlist_contains(archs, arch))
-            strlist_add(archs, arch);
-    }
+bool request_renew(struct request *request, const struct request *earlier, struct error *error) {
+    *request = (struct request){.source = xstrdup(earlier->source),
+                                .source_word = xstrdup(earlier->source_word),
+                                .directory = xstrdup(earlier->directory)};
+    request_keep_options(request, &earlier->given);
+    return complete_request(request, error) ||
+           error_prefix(error, "cannot repeat the dump's command (give a new one after --)");
+}
+
+struct compiler_command request_command(const struct request *request) {
+    enum compiler compiler = request->driver == DRIVER_NVCC    ? COMPILER_NVCC
+                             : request->driver == DRIVER_CLANG ? COMPILER_CLANG
+                             : request->driver == DRIVER_PTX   ? compiler_of_ptx(request->compiler)
+                                                               : COMPILER_NVRTC;
+    struct compiler_command command;
+    compiler_command_parse(&command, compiler, request->flags.items, request->directory, NULL);
+    command.program = xstrdup(request->compiler);
+    return command;
 }
 
 bool request_lacks_language(const struct request *request) {
-    return request->driver == DRIVER_NVCC && !str_equal(path_extension(request->source), ".cu") &&
-           !has_option(" -x --x ", &request->flags);
+    if (request->driver != DRIVER_NVCC || str_equal(path_extension(request->source), ".cu"))
+        return false;
+    struct compiler_command command = request_command(request);
+    bool has_language = compiler_command_has(&command, ROLE_LANGUAGE);
+    compiler_command_release(&command);
+    return !has_language;
 }
 
 void request_add_autodd_command(const struct request *request, struct strbuf *out) {

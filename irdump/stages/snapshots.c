@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/parallel.h"
 #include "common/base/process.h"
+#include "common/toolchain/compiler_command.h"
 #include "irdump/dump/ledger.h"
 #include "irdump/stages/passes.h"
 #include "irdump/stages/printed_ir.h"
@@ -126,24 +127,25 @@ bool snapshots_make(struct snapshots *snapshots, const int *limits, size_t count
 // The dump's own ptxas command for the target, less its files; or a plain one where there was no such step.
 static bool ptxas_command(const struct dump *dump, const char *arch, struct strlist *argv,
                           struct error *error) {
-    char *ptxas = dump_find_tool(dump, "ptxas", error);
-    if (!ptxas)
-        return false;
-    strlist_add_owned(argv, ptxas);
     struct strlist words = {0};
     for (size_t i = 0; dump->made_here && !words.len && i < dump->steps.len; i++) {
         const struct step *step = &dump->steps.items[i];
         if (str_equal(step->name, "ptxas") && step->arch && str_equal(step->arch, arch))
             strlist_split_shell(&words, step->command, NULL);
     }
-    for (size_t i = 1; i < words.len; i++)
-        if (!str_equal(words.items[i], "-o") && !str_ends_with(words.items[i], ".ptx") &&
-            !str_ends_with(words.items[i], ".cubin"))
-            strlist_add(argv, words.items[i]);
-    if (!words.len)
-        strlist_add_owned(argv, xformat("-arch=%s", arch));
+    char *ptxas = words.len ? dump_find_step_tool(dump, words.items[0]) : NULL;
+    bool ok = ptxas || (ptxas = dump_find_tool(dump, "ptxas", error));
+    struct compiler_command step;
+    compiler_command_parse(&step, COMPILER_PTXAS, words.len ? words.items + 1 : NULL, dump->request.directory,
+                           NULL);
+    compiler_command_drop(&step, ROLE_INPUT | ROLE_OUTPUT | ROLE_ARCH);
+    if (ok)
+        strlist_add_owned(argv, ptxas);
+    compiler_command_words(&step, argv);
+    strlist_add_owned(argv, xformat("-arch=%s", arch));
+    compiler_command_release(&step);
     strlist_release(&words);
-    return true;
+    return ok;
 }
 
 static bool assemble(const struct snapshots *snapshots, int limit, const char *cubin, struct error *error) {

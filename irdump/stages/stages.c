@@ -12,10 +12,10 @@
 #include "common/base/process.h"
 #include "common/toolchain/cuda.h"
 #include "irdump/stages/drivers.h"
-#include "irdump/stages/inputs.h"
 #include "irdump/stages/passes.h"
 #include "irdump/stages/printed_ir.h"
 #include "irdump/stages/replay.h"
+#include "irdump/stages/stamps.h"
 #include "irdump/stages/trace.h"
 #include "irdump/text/scan.h"
 
@@ -29,6 +29,10 @@ char *dump_find_tool(const struct dump *dump, const char *name, struct error *er
         return path;
     free(path);
     return cuda_find_tool(name, error);
+}
+
+char *dump_find_step_tool(const struct dump *dump, const char *word) {
+    return process_find_program(word, strlist_value(&dump->env, "PATH"));
 }
 
 bool disassemble(const struct dump *dump, const char *cubin_path, struct strbuf *sass, struct error *error) {
@@ -195,7 +199,7 @@ static void forget_if_cut_short(const struct dump *dump, struct target *target, 
 
 static void add_host_side(struct dump *dump, struct target *target, struct error *reasons) {
     struct error error;
-    if (replay_is_possible(dump, target, &error) && inputs_unchanged(dump, &error) &&
+    if (replay_is_possible(dump, target, &error) && stamps_hold(dump, &error) &&
         compile_host_side(dump, &error))
         error_set(&error, "the host side does not compile; see %s/build/messages.txt", dump->name);
     reasons[STAGE_HOST] = reasons[ARTIFACT_HOST_II] = error;

@@ -21,3 +21,5 @@ void stages_ensure_all(struct dump *dump, struct target *target, struct error re
 bool disassemble(const struct dump *dump, const char *cubin_path, struct strbuf *sass, struct error *error);
 // One of the toolkit's programs, from beside the dump's compiler if it is there. The caller frees the path.
 char *dump_find_tool(const struct dump *dump, const char *name, struct error *error);
+// The program that a step's first word stands for, or NULL. The caller frees it.
+char *dump_find_step_tool(const struct dump *dump, const char *word);

@@ -39,9 +39,13 @@ int launch_compiler(char **argv) {
     struct request_options options = {0};
     for (char **word = argv; *word; word++)
         strlist_add(&options.words, *word);
-    const char *output, *source = command_source(&options.words, &output);
+    struct compiler_command command;
+    const char *source =
+        compiler_command_read(&command, &options.words, "", NULL) ? command_source(&command) : NULL;
+    const char *output = compiler_command_last(&command, ROLE_OUTPUT);
     if (source && status != EXIT_NOT_FOUND && !(output && strncmp(output, "/dev/", strlen("/dev/")) == 0))
         dump_beside(source, output, &options);
+    compiler_command_release(&command);
     strlist_release(&options.words);
     return status;
 }

@@ -6,7 +6,6 @@
 #include "autodd/languages/cuda/finish.h"
 #include "autodd/languages/cuda/semantic/cut_memory.h"
 #include "common/base/alloc.h"
-#include "common/toolchain/cuda.h"
 
 struct reader {
     struct unit *unit;
@@ -90,9 +89,13 @@ struct candidate *cuda_reader_format(void *state, struct candidate *files) {
 static void *make_facts(const struct language_setup *setup, const struct candidate *files,
                         const struct trial *trial, double timeout, struct error *error) {
     (void)trial;
-    char *cuda_headers = cuda_find_include_dir(NULL);
-    struct facts *facts = facts_collect(files, &setup->command, cuda_headers, timeout, error);
-    free(cuda_headers);
+    struct compiler_command command;
+    struct clang_setup clang;
+    compiler_command_guess(&command, &setup->command, "");
+    clang_setup_init(&clang, &command, NULL);
+    struct facts *facts = facts_collect(files, &clang, timeout, error);
+    clang_setup_release(&clang);
+    compiler_command_release(&command);
     return facts;
 }
 

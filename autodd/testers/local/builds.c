@@ -46,12 +46,12 @@ static struct strlist build_command(const struct oracle *oracle, const struct st
 static char *compile_gate(struct oracle *oracle) {
     const char *text = embedded_find(autodd_files, "gate.inc");
     char *source = path_join(oracle->dir, "gate.c"), *object = path_join(oracle->dir, "gate.o");
-    struct strlist argv = {0}, compilers = {0};
+    struct strlist argv = {0};
     struct observation run = {0};
     strlist_add(&argv, oracle->command.words.items[0]);
-    command_option_values(&oracle->command, "-ccbin", &compilers);
-    if (compilers.len)
-        strlist_add_owned(&argv, xformat("-ccbin=%s", vec_last(&compilers)));
+    struct compiler_command meaning = command_meaning(&oracle->command);
+    if (compiler_command_last(&meaning, ROLE_HOST_COMPILER))
+        strlist_add_owned(&argv, xformat("-ccbin=%s", compiler_command_last(&meaning, ROLE_HOST_COMPILER)));
     strlist_split_shell(&argv, "-Xcompiler=-fPIC -c -o", NULL);
     strlist_add(&argv, object);
     strlist_add(&argv, source);
@@ -62,7 +62,7 @@ static char *compile_gate(struct oracle *oracle) {
         object = NULL;
     }
     observation_release(&run);
-    strlist_release(&compilers);
+    compiler_command_release(&meaning);
     strlist_release(&argv);
     free(source);
     return object;

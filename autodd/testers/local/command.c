@@ -3,36 +3,18 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/regex.h"
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
-#include "common/toolchain/nvcc_plan.h"
 
-// Lists of words, with a space on both sides of each.
-#define OUTPUT_OPTIONS " -o --output-file "
-#define SIDE_OUTPUT_OPTIONS " -MF -MT -MQ --dependency-output -odir --output-directory -keep-dir --keep-dir "
-#define SIDE_OUTPUT_FLAGS " -MD -MMD -MP --generate-dependencies-with-compile -keep --keep -save-temps "
-#define MODE_FLAGS                                                                                           \
-    " -c --compile -dc --device-c -dw --device-w -cubin --cubin -ptx --ptx -fatbin --fatbin -dlink "         \
-    "--device-link -cuda --cuda -E --preprocess -S -fsyntax-only -lib --lib -link --link -optix-ir "         \
-    "--optix-ir -ltoir --ltoir "
-#define VALUE_OPTIONS                                                                                        \
-    " -I -D -U -L -l -x -isystem -iquote -include -arch -code -gencode -std -ccbin -rdc -t -maxrregcount "   \
-    "-Xcompiler -Xptxas -Xcicc -Xcudafe -Xnvlink -Xlinker -Xfatbin -Xclang -mllvm -target -Werror "          \
-    "-diag-suppress -cudart -default-stream --include-path --system-include --define-macro --pre-include "   \
-    "--gpu-architecture --gpu-code --gpu-name --generate-code --std --compiler-bindir --compiler-options "   \
-    "--ptxas-options --threads --maxrregcount --diag-suppress --Werror --default-stream --opt-level --x "
-
-static bool is_among(const char *list, const char *word) {
-    size_t len = strlen(word);
-    for (const char *at = list; len && (at = strstr(at + 1, word));)
-        if (at[-1] == ' ' && at[len] == ' ')
-            return true;
-    return false;
-}
+// Tests run side by side as it is, and with threads nvcc holds back what says which step failed.
+enum { ROLES_LEFT_OUT = (ROLES_WRITING & ~ROLE_REPORT_FILE) | ROLE_THREADS };
+// A library must stay after the file.
+enum { ROLES_FIXED = ROLE_INPUT | ROLE_OUTPUT | ROLE_PHASE | ROLE_LIBRARY };
 
 static char *replace_all(const char *text, const char *old, const char *new) {
     struct strbuf out = {0};
@@ -43,17 +25,40 @@ static char *replace_all(const char *text, const char *old, const char *new) {
 }
 
 static bool is_shell_line(const struct strlist *words, size_t i) {
+    static const char *const shells[] = {"sh", "bash", "dash", "zsh"};
     return i >= 2 && words->items[i - 1][0] == '-' && str_ends_with(words->items[i - 1], "c") &&
-           is_among(" sh bash dash zsh ", path_basename(words->items[0]));
+           str_index(shells, COUNT_OF(shells), path_basename(words->items[0])) >= 0;
 }
 
-static enum command_kind kind_of(const char *program) {
-    if (nvcc_is_program(program))
-        return COMMAND_NVCC;
-    struct regex *compilers = regex_compile("(^|-)(ptxas|clang|gcc|cc|(clang|g|c)\\+\\+)(-[0-9.]+)?$", NULL);
-    bool known = regex_matches(compilers, path_basename(program));
-    regex_free(compilers);
-    return known ? COMMAND_COMPILER : COMMAND_OTHER;
+static size_t first_argument(const struct command *command) {
+    return command->kind == COMMAND_NVRTC ? 0 : 1;
+}
+
+// The arguments in the command's own words. Options files were read once and for all in take_compiler().
+static struct compiler_command parse(const struct command *command) {
+    struct compiler_command parsed;
+    char *const *words = command->words.len ? command->words.items + first_argument(command) : NULL;
+    compiler_command_parse(&parsed, command->compiler, words, "", NULL);
+    return parsed;
+}
+
+static bool take_compiler(struct command *command, struct error *error) {
+    struct strlist *words = &command->words;
+    command->compiler = compiler_named(words->items[0]);
+    command->kind = command->compiler == COMPILER_NVCC ? COMMAND_NVCC
+                    : command->compiler                ? COMMAND_COMPILER
+                                                       : COMMAND_OTHER;
+    if (!command->compiler)
+        return true;
+    struct compiler_command parsed;
+    bool ok = compiler_command_parse(&parsed, command->compiler, words->items + 1, "", error);
+    for (size_t i = 0; ok && i < parsed.options_files.len; i++)
+        ok = claim_input(parsed.options_files.items[i], error);
+    while (words->len > 1)
+        strlist_remove(words, words->len - 1);
+    compiler_command_words(&parsed, words);
+    compiler_command_release(&parsed);
+    return ok;
 }
 
 // Takes off the launchers that would hide a compiler from us.
@@ -66,7 +71,7 @@ static void unwrap(struct command *command) {
         strlist_remove(words, 0);
         strlist_remove(words, 0);
     }
-    if (words->len > 1 && is_among(" ccache sccache ", path_basename(words->items[0])))
+    while (words->len > 1 && compiler_is_launcher(words->items[0]))
         strlist_remove(words, 0);
 }
 
@@ -78,7 +83,7 @@ static bool locate_program(struct command *command, struct error *error) {
         free(found);
         return true;
     }
-    if (!is_among(" nvcc ptxas ", *program))
+    if (!str_equal(*program, "nvcc") && !str_equal(*program, "ptxas"))
         return error_set(error, "cannot run %s: there is no such program", *program);
     if (!(found = cuda_find_tool(*program, error)))
         return false;
@@ -106,6 +111,8 @@ bool command_from_words(struct command *command, const struct strlist *words, co
     if (!command->words.len)
         return error_set(error, "the command is empty");
     unwrap(command);
+    if (!take_compiler(command, error))
+        return false;
     char *absolute = path_absolute(input);
     for (size_t i = 1; i < command->words.len; i++) {
         char *word = command->words.items[i];
@@ -114,47 +121,40 @@ bool command_from_words(struct command *command, const struct strlist *words, co
         free(word);
     }
     free(absolute);
-    command->kind = kind_of(command->words.items[0]);
     if (command_is_compiler(command) && !strlist_contains(&command->words, "{}"))
         strlist_add(&command->words, "{}");
     return locate_program(command, error);
 }
 
-static bool has_word_among(const struct strlist *words, const char *list) {
-    for (size_t i = 0; i < words->len; i++)
-        if (is_among(list, words->items[i]))
-            return true;
-    return false;
-}
-
 static void add_ptx_target(struct command *command, const char *ptx) {
-    struct strlist given = {0};
-    command_option_values(command, "-arch", &given);
-    command_option_values(command, "--gpu-name", &given);
     struct regex *target = regex_compile("^\\s*\\.target\\s+(sm_\\w+)", NULL);
     struct regex_span groups[2];
-    if (!given.len && regex_search(target, ptx, strlen(ptx), groups, COUNT_OF(groups)))
+    if (regex_search(target, ptx, strlen(ptx), groups, COUNT_OF(groups)))
         strlist_add_owned(&command->words, xformat("-arch=%.*s", (int)groups[1].len, groups[1].start));
     regex_free(target);
-    strlist_release(&given);
 }
 
 bool command_from_flags(struct command *command, const struct strlist *flags, const char *ptx, bool link,
                         struct error *error) {
-    *command = (struct command){.kind = ptx ? COMMAND_COMPILER : COMMAND_NVCC};
+    *command = (struct command){0};
     strlist_add(&command->words, ptx ? "ptxas" : "nvcc");
     strlist_add_all(&command->words, flags);
-    if (ptx)
+    if (!take_compiler(command, error))
+        return false;
+    struct compiler_command meaning = command_meaning(command);
+    if (ptx && !compiler_command_has(&meaning, ROLE_ARCH))
         add_ptx_target(command, ptx);
-    else if (!link && !has_word_among(flags, MODE_FLAGS))
+    else if (!ptx && !link && !compiler_command_has(&meaning, ROLE_PHASE))
         strlist_add(&command->words, "-c");
-    if (!strlist_contains(flags, "{}"))
+    compiler_command_release(&meaning);
+    if (!strlist_contains(&command->words, "{}"))
         strlist_add(&command->words, "{}");
     return locate_program(command, error);
 }
 
 struct command command_copy(const struct command *command) {
-    struct command copy = {.kind = command->kind, .time_bound = command->time_bound};
+    struct command copy = *command;
+    copy.words = (struct strlist){0};
     strlist_add_all(&copy.words, &command->words);
     return copy;
 }
@@ -163,44 +163,30 @@ void command_release(struct command *command) {
     strlist_release(&command->words);
 }
 
-// How many words the argument at `i` takes up.
-static size_t argument_width(const struct command *command, size_t i) {
-    const char *word = command->words.items[i];
-    if (i + 1 == command->words.len || (command->kind != COMMAND_NVCC && str_equal(word, "-Werror")))
-        return 1;
-    return is_among(VALUE_OPTIONS OUTPUT_OPTIONS SIDE_OUTPUT_OPTIONS, word) ? 2 : 1;
-}
-
-static bool is_removable(const struct command *command, const char *word) {
-    bool is_library =
-        str_starts_with(word, "-l") && !str_equal(word, "-lineinfo"); // must stay after the file
-    return (command_is_compiler(command) || command->kind == COMMAND_NVRTC) && word[0] == '-' &&
-           !is_among(OUTPUT_OPTIONS MODE_FLAGS, word) && !is_library;
-}
-
-static size_t first_argument(const struct command *command) {
-    return command->kind == COMMAND_NVRTC ? 0 : 1;
-}
-
-static void add_arguments(const struct command *command, bool removable, struct strlist *out) {
-    for (size_t i = first_argument(command); i < command->words.len;) {
-        bool wanted = is_removable(command, command->words.items[i]) == removable;
-        for (size_t end = i + argument_width(command, i); i < end; i++)
-            if (wanted)
-                strlist_add(out, command->words.items[i]);
-    }
-}
-
 void command_removable_flags(const struct command *command, struct strlist *flags) {
-    add_arguments(command, true, flags);
+    struct compiler_command parsed = parse(command);
+    for (size_t i = 0; i < parsed.arguments.len; i++) {
+        if (parsed.arguments.items[i].role & ROLES_FIXED)
+            continue;
+        struct strbuf flag = {0};
+        strlist_join_shell(&parsed.arguments.items[i].words, &flag);
+        strlist_add_owned(flags, strbuf_detach(&flag));
+    }
+    compiler_command_release(&parsed);
 }
 
 struct command command_with_flags(const struct command *command, const struct strlist *flags) {
-    struct command copy = {.kind = command->kind, .time_bound = command->time_bound};
+    struct command copy = *command;
+    struct compiler_command parsed = parse(command);
+    copy.words = (struct strlist){0};
     if (first_argument(command))
         strlist_add(&copy.words, command->words.items[0]);
-    strlist_add_all(&copy.words, flags);
-    add_arguments(command, false, &copy.words);
+    for (size_t i = 0; i < flags->len; i++)
+        strlist_split_shell(&copy.words, flags->items[i], NULL);
+    for (size_t i = 0; i < parsed.arguments.len; i++)
+        if (parsed.arguments.items[i].role & ROLES_FIXED)
+            strlist_add_all(&copy.words, &parsed.arguments.items[i].words);
+    compiler_command_release(&parsed);
     return copy;
 }
 
@@ -217,29 +203,36 @@ static char *fill_in(const struct strlist *words, size_t i, const char *file) {
     return line;
 }
 
+static void add_redirected(const struct command *command, const char *dir, struct strlist *words) {
+    struct compiler_command parsed = parse(command);
+    struct strlist inputs = {0};
+    compiler_command_values(&parsed, ROLE_INPUT, &inputs);
+    const char *named = compiler_command_last(&parsed, ROLE_OUTPUT);
+    bool has_one_output = named || inputs.len < 2 || compiler_command_phase(&parsed) == PHASE_LINK;
+    char *output = xformat("%s/output%s", dir, path_extension(named ? named : "a.out"));
+    compiler_command_drop(&parsed, ROLES_LEFT_OUT);
+    compiler_command_redirect(&parsed, ROLE_REPORT_FILE, dir); // the failure may need the report
+    strlist_add(words, command->words.items[0]);
+    compiler_command_words(&parsed, words);
+    if (has_one_output) {
+        strlist_add(words, "-o");
+        strlist_add(words, output);
+    }
+    free(output);
+    strlist_release(&inputs);
+    compiler_command_release(&parsed);
+}
+
 void command_expand(const struct command *command, const char *file, const char *output_dir,
                     struct strlist *argv) {
-    const struct strlist *words = &command->words;
-    bool redirect = output_dir && command_is_compiler(command);
-    const char *output = "a.out";
-    for (size_t i = 0; i < words->len;) {
-        const char *word = words->items[i];
-        size_t end = i + (redirect ? argument_width(command, i) : 1);
-        bool skipped = redirect && is_among(OUTPUT_OPTIONS SIDE_OUTPUT_OPTIONS SIDE_OUTPUT_FLAGS, word);
-        if (redirect && is_among(OUTPUT_OPTIONS, word))
-            output = words->items[end - 1];
-        if (redirect && (str_starts_with(word, "-o=") || str_starts_with(word, "--output-file="))) {
-            output = strchr(word, '=') + 1;
-            skipped = true;
-        }
-        for (; i < end; i++)
-            if (!skipped)
-                strlist_add_owned(argv, fill_in(words, i, file));
-    }
-    if (redirect) {
-        strlist_add(argv, "-o");
-        strlist_add_owned(argv, xformat("%s/output%s", output_dir, path_extension(output)));
-    }
+    struct strlist words = {0};
+    if (output_dir && command_is_compiler(command))
+        add_redirected(command, output_dir, &words);
+    else
+        strlist_add_all(&words, &command->words);
+    for (size_t i = 0; i < words.len; i++)
+        strlist_add_owned(argv, fill_in(&words, i, file));
+    strlist_release(&words);
 }
 
 void command_describe(const struct command *command, const char *file, struct strbuf *out) {
@@ -254,6 +247,8 @@ void command_describe(const struct command *command, const char *file, struct st
 }
 
 void command_flatten(const struct command *command, struct strlist *words) {
+    if (command->kind == COMMAND_NVRTC)
+        strlist_add(words, "NVRTC");
     for (size_t i = 0; i < command->words.len; i++) {
         if (!is_shell_line(&command->words, i)) {
             strlist_add(words, command->words.items[i]);
@@ -267,17 +262,35 @@ void command_flatten(const struct command *command, struct strlist *words) {
     }
 }
 
-void command_option_values(const struct command *command, const char *option, struct strlist *values) {
+struct compiler_command command_meaning(const struct command *command) {
     struct strlist words = {0};
+    struct compiler_command meaning;
     command_flatten(command, &words);
-    for (size_t i = 0; i < words.len; i++) {
-        if (!str_starts_with(words.items[i], option))
-            continue;
-        const char *rest = words.items[i] + strlen(option);
-        if (*rest)
-            strlist_add(values, rest + (*rest == '='));
-        else if (i + 1 < words.len)
-            strlist_add(values, words.items[++i]);
-    }
+    compiler_command_guess(&meaning, &words, "");
     strlist_release(&words);
+    return meaning;
+}
+
+void command_outputs(const struct command *command, const char *file, struct strlist *paths) {
+    struct command filled = *command;
+    filled.words = (struct strlist){0};
+    command_expand(command, file, NULL, &filled.words);
+    struct compiler_command meaning = command_meaning(&filled);
+    if (command_is_compiler(command))
+        compiler_command_outputs(&meaning, paths);
+    else
+        compiler_command_values(&meaning, ROLE_OUTPUT, paths);
+    compiler_command_release(&meaning);
+    command_release(&filled);
+}
+
+void command_tame_environment(const struct command *command) {
+    struct strlist env = {0};
+    if (command->kind == COMMAND_NVCC)
+        compiler_environment_without(ROLES_LEFT_OUT | ROLE_REPORT_FILE, &env);
+    for (size_t i = 0; i < env.len; i++) {
+        char *value = env.items[i], *name = strsep(&value, "=");
+        setenv(name, value, true);
+    }
+    strlist_release(&env);
 }

@@ -41,7 +41,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
         return false;
     process_remove_at_exit(oracle->dir);
     struct strlist outputs = {0};
-    command_option_values(&command, "-o", &outputs);
+    command_outputs(&command, name, &outputs);
     strlist_add(&outputs, "a.out");
     for (size_t i = 0; i < outputs.len; i++)
         strlist_add(&oracle->layout.outputs, path_basename(outputs.items[i]));

@@ -35,13 +35,6 @@ struct rebuild {
     uint64_t uses;
 };
 
-static const char *joined_option(const struct nvcc_step *step, const char *prefix) {
-    for (size_t i = 1; i < step->argv.len; i++)
-        if (str_starts_with(step->argv.items[i], prefix))
-            return step->argv.items[i] + strlen(prefix);
-    return NULL;
-}
-
 // The device's steps are to come first, so cicc names the module in place of cudafe++.
 static void let_cicc_name_the_module(struct nvcc_plan *plan) {
     bool named = false;
@@ -69,8 +62,8 @@ static void find_lone_fatbin(struct rebuild *rebuild) {
             rebuild->fatbin_step = i;
     }
     const struct nvcc_step *step = &rebuild->plan.steps.items[rebuild->fatbin_step];
-    const char *fatbin = joined_option(step, "--create="),
-               *source = joined_option(step, "--embedded-fatbin=");
+    const char *fatbin = nvcc_step_joined_option(step, "--create="),
+               *source = nvcc_step_joined_option(step, "--embedded-fatbin=");
     if (count != 1 || !stub || !fatbin || !source)
         return;
     rebuild->fatbin = fatbin;

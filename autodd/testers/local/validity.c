@@ -3,75 +3,35 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
-#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/str.h"
 #include "common/toolchain/clang_setup.h"
-#include "common/toolchain/cuda.h"
-#include "common/toolchain/libclang.h"
 
-static const char quick_prelude[] =
-    "#define __host__ __attribute__((host))\n"
-    "#define __device__ __attribute__((device))\n"
-    "#define __global__ __attribute__((global))\n"
-    "#define __shared__ __attribute__((shared))\n"
-    "#define __constant__ __attribute__((constant))\n"
-    "#define __forceinline__ inline __attribute__((always_inline))\n"
-    "#include <__clang_cuda_builtin_vars.h>\n"
-    "typedef __SIZE_TYPE__ size_t;\n"
-    "struct dim3 { __host__ __device__ dim3(unsigned = 1, unsigned = 1, unsigned = 1); };\n"
-    "extern \"C\" int __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void * = 0);\n";
-
-static void add_language_flags(struct strlist *words, const struct command *command) {
-    struct strlist given = {0};
-    command_flatten(command, &given);
-    strlist_add(words, "-std=c++17"); // nvcc's default
-    libclang_add_source_flags(words, &given);
-    strlist_release(&given);
-}
-
-// clang wants bin and include side by side, which conda's toolkit has only in its folder for the target.
-static void add_cuda_path(struct strlist *words, const char *root, const char *include) {
-    char *target = path_dirname(include), *bin = path_join(target, "bin");
-    strlist_add_owned(words, xformat("--cuda-path=%s", dir_exists(bin) ? target : root));
-    free(bin);
-    free(target);
+static bool make_command(struct command *command, const char *clang, const struct clang_setup *setup,
+                         enum clang_reading reading, const char *dir, struct error *error) {
+    char *headers = xformat("%s/clang%d", dir, reading);
+    *command = (struct command){.kind = COMMAND_OTHER};
+    strlist_add(&command->words, clang);
+    bool ok = clang_setup_add_flags(setup, reading, headers, &command->words, error);
+    strlist_split_shell(&command->words, "-fsyntax-only -w {}", NULL);
+    free(headers);
+    return ok;
 }
 
 // Makes two clang commands with the language flags of `command`: a full check of host and device code, and a
 // quick one that does without CUDA's headers. Both refer to files that this writes in `dir`.
 static bool make_commands(const struct command *command, const char *dir, struct command *full,
                           struct command *quick, struct error *error) {
-    char *clang = clang_find(error), *root = clang ? cuda_find_root(error) : NULL;
-    char *include = root ? cuda_find_include_dir(error) : NULL;
-    // clang includes a header that CUDA 13 no longer has.
-    char *shim = path_join(dir, "texture_fetch_functions.h"), *prelude = path_join(dir, "quick-clang.h");
-    bool ok = include && file_write(shim, "", 0, error) &&
-              file_write(prelude, quick_prelude, sizeof quick_prelude - 1, error);
-    if (ok) {
-        *full = *quick = (struct command){.kind = COMMAND_OTHER};
-        strlist_add(&full->words, clang);
-        strlist_split_shell(&full->words, "-x cuda -fsyntax-only -nocudalib --cuda-gpu-arch=sm_80 -w {}",
-                            NULL);
-        // A clang that does not know this CUDA would expect the kernel launches of CUDA 9.
-        strlist_split_shell(&full->words, "-Xclang -target-sdk-version=12.0", NULL);
-        // CUDA 13.2 defines this in a header that clang 19 leaves out.
-        strlist_add(&full->words, "-D_NV_RSQRT_SPECIFIER=");
-        add_cuda_path(&full->words, root, include);
-        add_language_flags(&full->words, command);
-        strlist_add_all(&quick->words, &full->words);
-        strlist_add_owned(&full->words, xformat("-idirafter%s", dir));
-        strlist_add_owned(&full->words, xformat("-isystem%s", include));
-        strlist_add_owned(&full->words, xformat("-isystem%s/cccl", include));
-        strlist_split_shell(&quick->words, "-nocudainc --cuda-device-only -include", NULL);
-        strlist_add(&quick->words, prelude);
-    }
-    free(prelude);
-    free(shim);
-    free(include);
-    free(root);
+    struct compiler_command meaning = command_meaning(command);
+    struct clang_setup setup = {0};
+    char *clang = clang_find(error);
+    bool ok = clang && clang_setup_init(&setup, &meaning, error) &&
+              make_command(full, clang, &setup, CLANG_READS_CUDA, dir, error) &&
+              make_command(quick, clang, &setup, CLANG_READS_BARE_CUDA, dir, error);
     free(clang);
+    clang_setup_release(&setup);
+    compiler_command_release(&meaning);
     return ok;
 }
 

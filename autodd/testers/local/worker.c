@@ -77,7 +77,7 @@ bool worker_query_plan(const struct worker *worker, const struct strlist *nvcc, 
     strlist_add_all(&argv, nvcc);
     strlist_add(&argv, "--keep");
     strlist_add_owned(&argv, xformat("--keep-dir=%s", dir));
-    bool ok = nvcc_plan_query(plan, &argv, worker->sandbox.work_dir, error);
+    bool ok = nvcc_plan_query(plan, &argv, worker->sandbox.work_dir, NULL, error);
     strlist_release(&argv);
     return ok;
 }

@@ -124,8 +124,8 @@ START_TEST(an_undefined_name_points_to_the_edit_that_removed_it) {
 }
 END_TEST
 
-START_TEST(a_flag_goes_with_its_value) {
-    static const char *const flags[] = {"-O3", "-Xptxas", "-v", "-I", "dir"};
+START_TEST(each_flag_can_go) {
+    static const char *const flags[] = {"-O3", "-Xptxas -v", "-I dir"};
     struct candidate *candidate = candidate_create();
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         candidate_add_arg(candidate, flags[i]);
@@ -143,7 +143,7 @@ START_TEST(a_flag_goes_with_its_value) {
 END_TEST
 
 void add_tests(TCase *tests) {
-    tcase_add_test(tests, a_flag_goes_with_its_value);
+    tcase_add_test(tests, each_flag_can_go);
     tcase_add_loop_test(tests, an_undefined_name_points_to_the_edit_that_removed_it, 0, 2);
     tcase_add_test(tests, learns_to_batch_despite_a_poor_prior);
     tcase_add_test(tests, learns_not_to_batch_despite_a_rosy_prior);

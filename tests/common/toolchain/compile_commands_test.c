@@ -12,12 +12,11 @@ static void put(const char *path, const char *text) {
     ck_assert(file_write(path, text, strlen(text), NULL));
 }
 
-START_TEST(finds_the_file_by_any_name_and_expands_response_files) {
+START_TEST(finds_the_file_by_any_name) {
     put("a.cu", "");
-    put("build/includes.rsp", "-I\"my dir\"\n-DX=1\n");
     put("build/compile_commands.json", "[{\"directory\": \".\", \"file\": \"b.cu\", \"arguments\": [\"cc\"]},"
                                        " {\"directory\": \".\", \"file\": \"../a.cu\","
-                                       "  \"command\": \"nvcc --options-file includes.rsp -c ../a.cu\"}]");
+                                       "  \"command\": \"nvcc -I'my dir' -DX=1 -c ../a.cu\"}]");
     struct compile_command command;
     struct error error;
     ck_assert_msg(compile_commands_find("build", "./a.cu", &command, &error), "%s", error.message);
@@ -37,12 +36,10 @@ static const struct {
     {"[7]", "has no command for a.cu"},
     {"[{\"directory\": \".\", \"file\": \"a.cu\"}]", "neither"},
     {"[{\"directory\": \".\", \"file\": \"a.cu\", \"arguments\": [1]}]", "not a string"},
-    {"[{\"directory\": \".\", \"file\": \"a.cu\", \"command\": \"cc @loop\"}]", "includes itself"},
 };
 
 START_TEST(names_what_is_wrong) {
     put("a.cu", "");
-    put("loop", "@loop");
     put("bad.json", bad[_i].database);
     struct compile_command command;
     struct error error;
@@ -51,6 +48,6 @@ START_TEST(names_what_is_wrong) {
 }
 
 void add_tests(TCase *tests) {
-    tcase_add_test(tests, finds_the_file_by_any_name_and_expands_response_files);
+    tcase_add_test(tests, finds_the_file_by_any_name);
     tcase_add_loop_test(tests, names_what_is_wrong, 0, sizeof bad / sizeof bad[0]);
 }

@@ -8,47 +8,9 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/str.h"
-#include "common/toolchain/libclang.h"
 
 #define MEMORY_LIMIT ((size_t)6 << 30)
 #define OUTPUT_LIMIT ((size_t)32 << 20)
-
-static const char *const fixed_flags[] = {"-xc++",
-                                          "-std=gnu++17",
-                                          "-Wno-everything",
-                                          "-Wdeprecated-declarations",
-                                          "-ferror-limit=0",
-                                          "-ftemplate-backtrace-limit=1",
-                                          "-fno-spell-checking",
-                                          "-fno-access-control",
-                                          "-D__malloc__(...)=__malloc__",
-                                          "-fsized-deallocation",
-                                          "-D__CUDACC__",
-                                          "-D__NVCC__",
-                                          "-D__NV_NO_HOST_COMPILER_CHECK",
-                                          "-D__CUDACC_VER_MAJOR__=13",
-                                          "-D__CUDACC_VER_MINOR__=0",
-                                          "-D__CUDACC_VER_BUILD__=0"};
-
-// What nvcc includes by itself, and what stands in for it when there is no toolkit.
-static const char runtime_header[] =
-    "#include <cuda_runtime.h>\n#include <assert.h>\n#include <stdio.h>\n#include <new>\n"
-    "#undef __noinline__\n#define __noinline__\n#undef __shared__\n#define __shared__\n";
-static const char keywords[] =
-    "#define __global__\n#define __device__\n#define __host__\n#define __shared__\n"
-    "#define __constant__\n#define __noinline__\n#define __forceinline__ inline\n#define "
-    "__launch_bounds__(...)\n";
-
-static void add_flags(struct strlist *flags, const struct strlist *command, const char *cuda_headers,
-                      bool is_preprocessed) {
-    for (size_t i = 0; i < COUNT_OF(fixed_flags); i++)
-        strlist_add(flags, fixed_flags[i]);
-    libclang_add_source_flags(flags, command);
-    if (!cuda_headers || is_preprocessed)
-        return;
-    strlist_add_owned(flags, xformat("-isystem%s", cuda_headers));
-    strlist_add_owned(flags, xformat("-isystem%s/cccl", cuda_headers));
-}
 
 static void read_facts(struct facts *facts, const struct source *source, const struct probed_text *probed,
                        char *report) {
@@ -79,16 +41,19 @@ static bool check_result(const struct process_result *result, struct error *erro
     return false;
 }
 
-struct facts *facts_collect(const struct candidate *candidate, const struct strlist *command,
-                            const char *cuda_headers, double timeout, struct error *error) {
+struct facts *facts_collect(const struct candidate *candidate, const struct clang_setup *setup,
+                            double timeout, struct error *error) {
     const struct source *source = candidate->files.items[0];
     bool is_preprocessed = str_equal(path_extension(source->name), ".ii");
     struct probed_text probed = {0};
     probes_insert(&probed, source->text, source->len);
-    char *prelude =
-        xformat("%s%s", probe_prelude, cuda_headers && !is_preprocessed ? runtime_header : keywords);
-    struct inspection inspection = {.name = source->name, .text = &probed.text, .prelude = prelude};
-    add_flags(&inspection.flags, command, cuda_headers, is_preprocessed);
+    static const char *const flags[] = {"-Wdeprecated-declarations", "-ftemplate-backtrace-limit=1",
+                                        "-fno-spell-checking", NULL};
+    struct inspection inspection = {
+        .setup = setup,
+        .reading = is_preprocessed ? CLANG_READS_BARE_CXX : CLANG_READS_CXX,
+        .source = {.name = source->name, .text = &probed.text, .prelude = probe_prelude, .flags = flags},
+    };
 
     struct process_spec spec = {.function = inspect_with_clang,
                                 .context = &inspection,
@@ -104,8 +69,6 @@ struct facts *facts_collect(const struct candidate *candidate, const struct strl
         facts->errors = arena_copy(&facts->arena, strbuf_text(&result.err), result.err.len);
     }
     process_result_release(&result);
-    strlist_release(&inspection.flags);
-    free(prelude);
     probes_release(&probed);
     return facts;
 }

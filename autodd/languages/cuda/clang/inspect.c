@@ -315,26 +315,13 @@ static void report_diagnostics(struct walk *walk, void *unit) {
 }
 
 int inspect_with_clang(void *inspection) {
-    static const char prelude_name[] = "/kerf-prelude.h";
     static struct walk walk;
     struct inspection *job = inspection;
     struct error error;
-    walk.source = job->text;
-    if (!libclang_open(&walk.clang, &error)) {
-        fprintf(stderr, "%s", error.message);
-        return 1;
-    }
-    const char *more[] = {"-include", prelude_name, "-idirafter",
-                          *walk.clang.include_dir ? walk.clang.include_dir : "."};
-    for (size_t i = 0; i < sizeof more / sizeof *more; i++)
-        strlist_add(&job->flags, more[i]);
-    struct clang_unsaved_file files[] = {{job->name, strbuf_text(job->text), job->text->len},
-                                         {prelude_name, job->prelude, strlen(job->prelude)}};
-    void *unit = walk.clang.parseTranslationUnit(walk.clang.createIndex(0, 0), job->name,
-                                                 (const char *const *)job->flags.items, (int)job->flags.len,
-                                                 files, 2, PARSE_KEEP_GOING);
+    walk.source = job->source.text;
+    void *unit = clang_setup_parse(job->setup, job->reading, &job->source, &walk.clang, &error);
     if (!unit) {
-        fprintf(stderr, "libclang could not parse the file");
+        fprintf(stderr, "%s", error.message);
         return 1;
     }
     report_diagnostics(&walk, unit);

@@ -1,13 +1,12 @@
 // The child process's side: parses with libclang, and prints a line "KIND OFFSET OFFSET TEXT" for each fact.
 #pragma once
 
-#include "common/base/strlist.h"
+#include "common/toolchain/clang_setup.h"
 
 struct inspection {
-    const char *name; // of the main file
-    const struct strbuf *text;
-    const char *prelude;
-    struct strlist flags;
+    const struct clang_setup *setup;
+    enum clang_reading reading;
+    struct clang_source source;
 };
 
 // Takes a struct inspection. Clang's errors go to stderr; a status other than 0 means that there are no

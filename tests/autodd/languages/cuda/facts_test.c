@@ -36,10 +36,10 @@ static const struct rewrite rewrites[] = {
 };
 
 static struct facts *collect(const struct candidate *candidate, struct error *error) {
-    struct strlist command = {0};
-    strlist_split_shell(&command, "nvcc -std c++20 -DSIZE=6 main.cu", NULL);
-    struct facts *facts = facts_collect(candidate, &command, NULL, 120, error);
-    strlist_release(&command);
+    struct clang_setup setup = {0};
+    strlist_split_shell(&setup.source_flags, "-std=c++20 -DSIZE=6", NULL);
+    struct facts *facts = facts_collect(candidate, &setup, 120, error);
+    clang_setup_release(&setup);
     return facts;
 }
 
