@@ -21,6 +21,7 @@ static const struct pass passes[] = {
     {"declarations", STAGE_COARSE, .propose = propose_declarations},
     {"bodies", STAGE_COARSE, .propose = propose_bodies},
     {"slices", STAGE_COARSE, .propose = propose_slices},
+    {"runs", STAGE_COARSE, .propose = propose_runs},
 
     {"entry-points", STAGE_MEDIUM, .propose = propose_entry_points},
     {"shortcuts", STAGE_MEDIUM, .propose = propose_shortcuts},

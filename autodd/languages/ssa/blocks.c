@@ -1,4 +1,5 @@
 // Makes the control flow simpler. A cut takes along the blocks that are no longer reached.
+#include "autodd/languages/runs.h"
 #include "autodd/languages/ssa/functions.h"
 #include "autodd/languages/ssa/passes.h"
 #include "common/base/alloc.h"
@@ -58,18 +59,29 @@ static const char *exit_of(struct pass_context *c, uint32_t function) {
     return NULL;
 }
 
+// In a long function, most branches would cut off much the same blocks. Only a few may cut off many.
+static void emit_branch(struct pass_context *c, uint32_t anchor, uint64_t variant, float fits) {
+    enum { FAR_REACHING = 32, NEAR = 200 };
+    const struct ir_module *m = c->m;
+    uint32_t b = m->ops.items[m->at[anchor].op].block;
+    const struct ir_op *holder = &m->ops.items[m->blocks.items[b].op];
+    uint32_t count = m->ops.items[holder->after - 1].block - holder->blocks;
+    c->cut->reach = b % (1 + count / FAR_REACHING) ? NEAR : m->tokens.end;
+    cut_emit(c->cut, anchor, variant, fits);
+}
+
 static void propose_call(struct pass_context *c, const struct ir_op *invoke, uint32_t normal) {
     cut_replace(c->cut, invoke->opcode, invoke->opcode + 1, "call");
     cut_replace(c->cut, normal - 2, normal - 1, "\n  br");
     cut_remove(c->cut, normal + 1, invoke->end);
-    cut_emit(c->cut, invoke->opcode, 2, 0.8f);
+    emit_branch(c, invoke->opcode, 2, 0.8f);
 }
 
 // A case is a type, a value, a comma, "label" and its target.
 static void propose_cases(struct pass_context *c, const ir_index_vec *targets) {
     for (size_t i = 1; i < targets->len; i++) {
         cut_remove(c->cut, targets->items[i] - 4, targets->items[i] + 1);
-        cut_emit(c->cut, targets->items[i], 3, 0.7f);
+        emit_branch(c, targets->items[i], 3, 0.7f);
     }
 }
 
@@ -83,7 +95,7 @@ static void propose_branch(struct pass_context *c, uint32_t o, const char *exit)
     bool has_choice = targets->len > 1 || ir_contains(&m->tokens, op->opcode, "switch indirectbr");
     for (size_t i = 0; has_choice && i < targets->len && i < MOST_JUMPS; i++) {
         cut_to_jump(c, o, targets->items[i]);
-        cut_emit(c->cut, targets->items[i], 0, targets->len == 1 ? 0.9f : 1.2f / (float)targets->len);
+        emit_branch(c, targets->items[i], 0, targets->len == 1 ? 0.9f : 1.2f / (float)targets->len);
     }
     if (is_invoke)
         propose_call(c, op, targets->items[0]);
@@ -91,10 +103,10 @@ static void propose_branch(struct pass_context *c, uint32_t o, const char *exit)
         propose_cases(c, targets);
     if (exit && (targets->len || ir_opcode_is(m, o, "resume")))
         cut_replace(c->cut, op->first, op->end, exit);
-    cut_emit(c->cut, op->opcode, 1, 0.45f);
+    emit_branch(c, op->opcode, 1, 0.45f);
     if (m->is_llvm && !targets->len)
         cut_replace(c->cut, op->first, op->end, "unreachable");
-    cut_emit(c->cut, op->opcode, 4, 0.2f);
+    emit_branch(c, op->opcode, 4, 0.2f);
 }
 
 // The function keeps only this block.
@@ -112,6 +124,42 @@ static void propose_only(struct pass_context *c, uint32_t b, const char *exit, f
     c->cut->repair = REPAIR_PARAMETER;
     c->cut->is_deep = false;
     cut_emit_with_prior(c->cut, last->opcode, 5, prior);
+}
+
+// The blocks in [first, end) go, and jumps to them lead to the one that follows.
+static void propose_without_blocks(struct pass_context *c, const uint32_t *first, const uint32_t *end) {
+    const struct ir_module *m = c->m;
+    const struct ir_block *next = &m->blocks.items[*end];
+    if (next->body == next->first || (!m->is_llvm && takes_values(m, *end)))
+        return;
+    const char *label = sketch_format(&c->cut->sketch, "%s%s", m->is_llvm ? "%" : "",
+                                      cut_copy(c->cut, next->first, next->first + 1));
+    cut_remove(c->cut, m->blocks.items[*first].first, next->first);
+    for (const uint32_t *b = first; b < end; b++)
+        FOR_USES (use, m, m->blocks.items[*b].label)
+            if (m->at[*use].holds && !cut_is_gone(c->cut, *use))
+                cut_replace(c->cut, *use,
+                            m->at[*use + 1].kind == '(' ? ir_skip(&m->tokens, *use + 1) : *use + 1, label);
+    FOR_OPS_IN (o, m, *end)
+        if (ir_is_phi(m, o))
+            cut_remove_op(c->cut, o);
+    cut_landing_pad(c, *end);
+    c->cut->repair = REPAIR_PARAMETER;
+    c->cut->is_deep = false;
+    cut_emit(c->cut, m->blocks.items[*first].first, (uint64_t)(end - first), 0.4f);
+}
+
+void propose_ir_block_runs(struct pass_context *c) {
+    ir_index_vec *blocks = &c->other_uses;
+    FOR_OPS (o, c->m) {
+        blocks->len = 0;
+        FOR_BLOCKS_OF (b, c->m, c->m->ops.items[o].is_function ? o : 0)
+            if (!ir_is_entry(c->m, b))
+                vec_push(blocks, b);
+        size_t count = blocks->len ? blocks->len - 1 : 0;
+        FOR_RUNS (first, size, count)
+            propose_without_blocks(c, blocks->items + first, blocks->items + run_end(first, size, count));
+    }
 }
 
 void propose_ir_branches(struct pass_context *c) {

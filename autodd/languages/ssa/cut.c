@@ -7,7 +7,7 @@
 
 // A pass makes a cut for each operation, so in a long file each may take along only a little. The rest is
 // found unused afterwards.
-enum { REACH_OF_A_PASS = 4000000, LEAST_REACH = 50, NEIGHBOURS_SEARCHED = 32 };
+enum { REACH_OF_A_PASS = 400000, LEAST_REACH = 50, NEIGHBOURS_SEARCHED = 32 };
 
 bool ir_is_passive(const struct ir_module *m, uint32_t o) {
     const struct ir_op *op = &m->ops.items[o];
@@ -291,8 +291,13 @@ static bool is_needed(struct ir_cut *cut, uint32_t name) {
 static void take_block(struct ir_cut *cut, uint32_t label) {
     uint32_t b = cut->m->names.items[label].block;
     const struct ir_block *block = &cut->m->blocks.items[b];
-    if (!is_needed(cut, label) && !ir_is_entry(cut->m, b) && may_take_along(cut, block->first, block->end))
+    if (is_needed(cut, label) || ir_is_entry(cut->m, b) || cut_is_gone(cut, block->first))
+        return;
+    // Blocks that stayed would hide how much the edit takes away.
+    if (may_take_along(cut, block->first, block->end))
         cut_remove(cut, block->first, block->end);
+    else
+        cut->has_failed = true;
 }
 
 static void take_orphan(struct ir_cut *cut, uint32_t name) {

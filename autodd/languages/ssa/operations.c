@@ -1,4 +1,5 @@
 // Removes operations, with something else standing in for their results.
+#include "autodd/languages/runs.h"
 #include "autodd/languages/ssa/passes.h"
 
 // Definitions have a pass of their own.
@@ -15,7 +16,7 @@ static bool has_used_result(const struct ir_module *m, uint32_t o) {
     return false;
 }
 
-// Runs of 4, 8, 16... neighbours, so that a long block or module goes in a few tests.
+// Of operations in a block, or of definitions in a module.
 void propose_ir_runs(struct pass_context *c) {
     const struct ir_module *m = c->m;
     ir_index_vec *ops = &c->uses;
@@ -24,18 +25,12 @@ void propose_ir_runs(struct pass_context *c) {
         FOR_OPS_IN (o, m, b)
             if (m->ops.items[o].symbol ? !ir_is_passive(m, o) : m->is_llvm && !b ? false : is_removable(m, o))
                 vec_push(ops, o);
-        // Short runs in a long block are many, and can wait until it is shorter.
-        size_t least = 4;
-        while (least * 64 < ops->len)
-            least *= 2;
-        for (size_t size = least; size < 2 * ops->len; size *= 2) {
-            for (size_t first = 0; first + size / 2 < ops->len; first += size) {
-                for (size_t i = first; i < first + size && i < ops->len; i++)
-                    cut_remove_op(c->cut, ops->items[i]);
-                c->cut->repair = REPAIR_PARAMETER;
-                c->cut->is_deep = false;
-                cut_emit(c->cut, m->ops.items[ops->items[first]].opcode, size, 0.35f);
-            }
+        FOR_RUNS (first, size, ops->len) {
+            for (size_t i = first; i < run_end(first, size, ops->len); i++)
+                cut_remove_op(c->cut, ops->items[i]);
+            c->cut->repair = REPAIR_PARAMETER;
+            c->cut->is_deep = false;
+            cut_emit(c->cut, m->ops.items[ops->items[first]].opcode, size, 0.35f);
         }
     }
 }

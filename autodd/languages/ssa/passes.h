@@ -18,6 +18,7 @@ void propose_ir_unused(struct pass_context *c);
 void propose_ir_definitions(struct pass_context *c);
 void propose_ir_aliases(struct pass_context *c);
 void propose_ir_runs(struct pass_context *c);
+void propose_ir_block_runs(struct pass_context *c);
 void propose_ir_operations(struct pass_context *c);
 void propose_ir_stand_ins(struct pass_context *c);
 void propose_ir_operands(struct pass_context *c);

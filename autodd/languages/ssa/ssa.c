@@ -20,6 +20,7 @@ static const struct pass passes[] = {
     {"ir-unused", STAGE_COARSE, .propose = propose_ir_unused},
     {"ir-definitions", STAGE_COARSE, .propose = propose_ir_definitions},
     {"ir-runs", STAGE_COARSE, .propose = propose_ir_runs},
+    {"ir-block-runs", STAGE_COARSE, .propose = propose_ir_block_runs},
 
     {"ir-branches", STAGE_MEDIUM, .propose = propose_ir_branches},
     {"ir-blocks", STAGE_MEDIUM, .propose = propose_ir_blocks},

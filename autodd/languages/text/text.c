@@ -1,5 +1,6 @@
 #include "autodd/languages/text/text.h"
 
+#include "autodd/languages/runs.h"
 #include "autodd/languages/sketch.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
@@ -96,13 +97,10 @@ static void propose_deletion(struct pass_context *c, uint32_t start, uint32_t en
     sketch_emit(&c->sketch, start, variant, prior_of_deleting(c, (struct byte_range){start, end}, fits));
 }
 
-// Runs of 2, 4, 8... neighbours, so that a long stretch goes in a few tests.
 static void propose_runs(struct pass_context *c, const byte_range_vec *parts, float fits) {
-    for (size_t size = 2; size < parts->len; size *= 2)
-        for (size_t first = 0; first + 1 < parts->len; first += size)
-            propose_deletion(c, parts->items[first].start,
-                             parts->items[(first + size < parts->len ? first + size : parts->len) - 1].end,
-                             size, fits);
+    FOR_RUNS (first, size, parts->len)
+        propose_deletion(c, parts->items[first].start, parts->items[run_end(first, size, parts->len) - 1].end,
+                         size, fits);
 }
 
 static uint32_t indent_of(const struct pass_context *c, size_t line) {
@@ -146,8 +144,11 @@ static void propose_line_runs(struct pass_context *c) {
 }
 
 static void propose_lines(struct pass_context *c) {
-    for (const struct byte_range *line = c->lines.items; line < c->lines.items + c->lines.len; line++)
-        propose_deletion(c, line->start, line->end, 0, 0.5f);
+    for (size_t i = 0; i < c->lines.len; i++) {
+        propose_deletion(c, c->lines.items[i].start, c->lines.items[i].end, 0, 0.5f);
+        if (i + 1 < c->lines.len)
+            propose_deletion(c, c->lines.items[i].start, c->lines.items[i + 1].end, 1, 0.1f);
+    }
 }
 
 // The items of a comma list in brackets, each with the comma after it.

@@ -1,6 +1,7 @@
 // Replaces an expression by one of its operands, or by a constant.
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/uses.h"
+#include "autodd/languages/cuda/syntax/runs.h"
 
 // Splitting rescans a range at each level, so a bound on the levels keeps the pass linear.
 enum { MAX_DEPTH = 40, ASSIGNMENT = 2, NO_OPERATOR = 99 };
@@ -78,24 +79,34 @@ static void propose_hoist(struct pass_context *c, struct span outer, struct span
                prior_of_deletion(c, prior * 1.3f));
 }
 
-static void visit_operands(struct pass_context *c, struct span range, int lowest, enum role role, int depth) {
-    for (uint32_t first = range.first, t = first, previous = first; first < range.end;) {
+static void split_operands(const struct pass_context *c, struct span range, int lowest, span_vec *operands) {
+    for (uint32_t first = range.first, t = first; first < range.end;) {
         if (t < range.end && (t == first || binary_precedence(c, t) != lowest)) {
             t = token_skip(c->tokens, t);
             continue;
         }
         t = t < range.end ? t : range.end;
-        uint32_t next = t + 1 + (lowest == 8 && c->at[t].word == '>');
-        struct span operand = {first, t};
+        vec_push(operands, (struct span){first, t});
+        first = t += 1 + (lowest == 8 && c->at[t].word == '>');
+    }
+}
+
+static void visit_operands(struct pass_context *c, struct span range, int lowest, enum role role, int depth) {
+    span_vec operands = {0};
+    split_operands(c, range, lowest, &operands);
+    propose_item_runs(c, &operands, 0.8f);
+    for (size_t i = 0; i < operands.len; i++) {
+        struct span operand = operands.items[i];
+        uint32_t t = operand.end;
         bool is_target =
             lowest == ASSIGNMENT && t < range.end && c->at[t].word != '?' && c->at[t].word != ':';
-        propose_hoist(c, range, operand, is_target ? 0.1f : role == ROLE_STATEMENT ? 0.4f : 0.35f);
-        if (first > range.first && t < range.end && lowest != ASSIGNMENT)
-            propose_deletion(c, previous, t, 0.5f);
+        if (operands.len <= LONG_LIST)
+            propose_hoist(c, range, operand, is_target ? 0.1f : role == ROLE_STATEMENT ? 0.4f : 0.35f);
+        if (i && t < range.end && lowest != ASSIGNMENT)
+            propose_deletion(c, operands.items[i - 1].end, t, 0.5f);
         visit(c, operand, is_target ? ROLE_TARGET : ROLE_VALUE, depth + 1);
-        previous = t;
-        first = t = next;
     }
+    vec_release(&operands);
 }
 
 static void visit_group(struct pass_context *c, struct span range, uint32_t open, int depth) {
@@ -106,7 +117,7 @@ static void visit_group(struct pass_context *c, struct span range, uint32_t open
     split_list(c->unit, open, &items);
     bool is_plain = open == range.first && c->at[open].word == '(';
     for (size_t i = 0; i < items.len; i++) {
-        if (c->at[open].word != KW_LAUNCH &&
+        if (items.len <= LONG_LIST && c->at[open].word != KW_LAUNCH &&
             (c->at[open].word != '[' || items.items[i].end - items.items[i].first > 1))
             propose_hoist(c, range, items.items[i], is_plain ? 0.7f : c->at[open].word == '[' ? 0.1f : 0.25f);
         visit(c, items.items[i], is_plain ? ROLE_STATEMENT : ROLE_VALUE, depth + 1);

@@ -1,5 +1,6 @@
 // Removes the items of argument lists, initializer lists and captures, and makes template arguments plainer.
 #include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/syntax/runs.h"
 
 static bool opens_list(const struct pass_context *c, uint32_t t) {
     const struct node *owner = &c->nodes[c->unit->owner[t]];
@@ -39,6 +40,7 @@ void propose_lists(struct pass_context *c) {
             continue;
         uint32_t word = c->at[t].word;
         split_list(c->unit, t, &items);
+        propose_item_runs(c, &items, 0.8f);
         for (size_t i = 0; i < items.len; i++) {
             if (word == '<' || word == KW_LAUNCH)
                 propose_plain_argument(c, t, items.items[i]);

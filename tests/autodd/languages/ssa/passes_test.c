@@ -41,6 +41,11 @@ static const struct offer llvm_offers[] = {
      "define void @f() {\n invoke void @g()\n to label %a unwind label %b\na:\n ret void\n"
      "b:\n %l = landingpad i8\n cleanup\n resume i8 %l\n}",
      "define void @f() { call void @g() br label %a a: ret void }"},
+    {"ir-block-runs",
+     "define void @f() {\n br label %b\na:\n br label %e\nb:\n br label %c\nc:\n br label %d\nd:\n br label "
+     "%a\n"
+     "e:\n %p = phi i8 [ 1, %a ]\n br label %x\nx:\n ret void\n}",
+     "define void @f() { br label %e e: br label %x x: ret void }"},
     {"ir-blocks",
      "define void @f() {\n br label %b\na:\n %p = phi i8 [ 0, %b ], [ 1, %a ]\n br label %a\nb:\n fence "
      "seq_cst\n br label %a\n}",
