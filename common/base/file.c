@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -135,6 +136,20 @@ bool file_write_atomic(const char *path, const void *bytes, size_t len, struct e
     free(draft);
     free(target);
     return written;
+}
+
+static int newest_first(const void *a, const void *b) {
+    return strverscmp(*(char *const *)b, *(char *const *)a);
+}
+
+void file_glob_newest_first(const char *pattern, struct strlist *paths) {
+    glob_t found;
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return;
+    qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, newest_first);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        strlist_add(paths, found.gl_pathv[i]);
+    globfree(&found);
 }
 
 bool dir_make_all(const char *path, struct error *error) {

@@ -1,7 +1,7 @@
 // Whole files and folders. Every error names the path.
 #pragma once
 
-#include "common/base/strbuf.h"
+#include "common/base/strlist.h"
 
 bool file_exists(const char *path); // of any kind
 bool file_is_regular(const char *path);
@@ -25,6 +25,9 @@ bool file_write_atomic(const char *path, const void *bytes, size_t len, struct e
 char *file_draft_name(const char *path);
 // Retries after signals and short writes; on failure errno says why.
 bool fd_write_all(int fd, const void *bytes, size_t len);
+
+// Adds the paths that match a shell pattern, the highest version number first.
+void file_glob_newest_first(const char *pattern, struct strlist *paths);
 
 bool dir_make_all(const char *path, struct error *error);
 // A new private folder under $TMPDIR. The caller frees the absolute path.

@@ -1,7 +1,7 @@
 #include "common/toolchain/cuda.h"
 
 #include <dlfcn.h>
-#include <glob.h>
+#include <link.h>
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
@@ -53,18 +53,12 @@ static void add_fetched_root(struct strlist *roots, const char *binary) {
     free(dir);
 }
 
-static int newest_first(const void *a, const void *b) {
-    return strverscmp(*(char *const *)b, *(char *const *)a);
-}
-
-static void add_versioned_roots(struct strlist *roots) {
-    glob_t found;
-    if (glob("/usr/local/cuda-*", 0, NULL, &found) != 0)
-        return;
-    qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, newest_first);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        add_dir(roots, found.gl_pathv[i]);
-    globfree(&found);
+static void add_matching_dirs(struct strlist *dirs, const char *pattern) {
+    struct strlist found = {0};
+    file_glob_newest_first(pattern, &found);
+    for (size_t i = 0; i < found.len; i++)
+        add_dir(dirs, found.items[i]);
+    strlist_release(&found);
 }
 
 static struct strlist list_roots(void) {
@@ -84,7 +78,7 @@ static struct strlist list_roots(void) {
     add_dir(&roots, getenv("CONDA_PREFIX"));
     add_dir(&roots, "/usr/local/cuda");
     add_dir(&roots, "/opt/cuda");
-    add_versioned_roots(&roots);
+    add_matching_dirs(&roots, "/usr/local/cuda-*");
     add_dir(&roots, "/usr/lib/cuda");
     return roots;
 }
@@ -195,6 +189,49 @@ void cuda_library_dirs(struct strlist *dirs) {
         }
     }
     strlist_release(&roots);
+}
+
+static int add_packages_of_object(struct dl_phdr_info *object, size_t size, void *packages) {
+    (void)size;
+    const char *end = strstr(object->dlpi_name, "-packages/");
+    char *dir =
+        end ? xmemdup(object->dlpi_name, (size_t)(end - object->dlpi_name) + strlen("-packages")) : NULL;
+    if (dir && !strlist_contains(packages, dir))
+        strlist_add(packages, dir);
+    free(dir);
+    return 0;
+}
+
+void cuda_python_library_dirs(struct strlist *dirs) {
+    static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
+    if (pinned_root())
+        return;
+    struct strlist packages = {0};
+    dl_iterate_phdr(add_packages_of_object, &packages);
+    for (size_t i = 0; i < COUNT_OF(environments); i++)
+        if (getenv(environments[i]))
+            strlist_add_owned(&packages, path_join(getenv(environments[i]), "lib/python3*/site-packages"));
+    if (getenv("HOME"))
+        strlist_add_owned(&packages, path_join(getenv("HOME"), ".local/lib/python3*/site-packages"));
+    strlist_add(&packages, "/usr/local/lib/python3*/*-packages");
+    for (size_t i = 0; i < packages.len; i++) {
+        char *pattern = path_join(packages.items[i], "nvidia/cu*/lib");
+        add_matching_dirs(dirs, pattern);
+        free(pattern);
+    }
+    strlist_release(&packages);
+}
+
+int cuda_driver_version(const char **path) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    void *symbol = library ? dlsym(library, "cuDriverGetVersion") : NULL;
+    int version;
+    Dl_info place;
+    if (!symbol || ((int (*)(int *))symbol)(&version) != 0 || !dladdr(symbol, &place))
+        return 0;
+    if (path)
+        *path = place.dli_fname;
+    return version;
 }
 
 char *cuda_tool_version(const char *program, struct error *error) {

@@ -12,6 +12,13 @@ char *cuda_find_tool(const char *name, struct error *error);
 char *cuda_find_include_dir(struct error *error);
 // Adds the existing folders that may hold libnvrtc and its like, best first; never a folder of stubs.
 void cuda_library_dirs(struct strlist *dirs);
+// The same for NVIDIA's Python packages: those of the Python that we run in, then of the one that pip
+// installs to.
+void cuda_python_library_dirs(struct strlist *dirs);
+
+// The newest CUDA that the driver supports, as 12040 for 12.4, or 0 without one. Needs no GPU. `path` may be
+// NULL.
+int cuda_driver_version(const char **path);
 
 struct cuda_toolkit {
     char *root, *include_dir;

@@ -1,7 +1,8 @@
 // libclang 16 or later, opened at run time. Its C interface is stable, so the part in use is declared here
 // and the build needs none of its headers. It can crash on any input: use it only in a child process.
 //
-// $KERF_LIBCLANG names the library outright. Otherwise the newest on the loader's path is taken.
+// $KERF_LIBCLANG names the library outright. Otherwise the newest on the loader's path is taken, or else one
+// beside clang, in conda's environment or in LLVM's usual folders.
 #pragma once
 
 #include "common/base/strlist.h"

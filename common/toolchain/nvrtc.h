@@ -1,7 +1,7 @@
 // NVRTC, opened at run time so that nothing needs it to build or to start. Safe to call from any thread.
 //
-// $KERF_NVRTC names the library outright. Otherwise it is looked for in the toolkits that cuda.h lists, then
-// on the loader's path.
+// $KERF_NVRTC names the library outright. Otherwise the first that serves is taken from the toolkits that
+// cuda.h lists, the loader's path, and NVIDIA's Python packages, which PyTorch brings.
 #pragma once
 
 #include "common/base/embedded.h"
@@ -10,15 +10,22 @@
 struct nvrtc_library {
     const char *path;
     int major, minor;
+    const struct nvrtc_api *api;
 };
 
-// Loads the library on first use and keeps it. When it is missing, the error says how to get it.
+// What a library must be able to do, beyond being 12.1 or later. Zero asks for nothing.
+struct nvrtc_need {
+    int arch;   // to compile for this compute capability, written as 90 for sm_90
+    int driver; // to make cubins that load on a driver of this version, written as 12040 for CUDA 12.4
+};
+
+// Loads the library for good. When none serves, the error says what to install.
+const struct nvrtc_library *nvrtc_choose(struct nvrtc_need need, struct error *error);
+// The usual one for a user's own code: the first that is 12.1 or later, or else an older one.
 const struct nvrtc_library *nvrtc_open(struct error *error);
 
-// Whether the library can compile for a compute capability, written as 90 for sm_90.
-bool nvrtc_supports_arch(int capability);
-
 struct nvrtc_request {
+    const struct nvrtc_library *library; // NULL means that of nvrtc_open()
     const char *source;
     const char *name;                    // in messages and line tables; NULL means "kernel.cu"
     const char *const *options;          // ends with NULL; may be NULL

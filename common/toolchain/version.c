@@ -1,6 +1,5 @@
 #include "common/toolchain/version.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,7 +22,9 @@ static bool find_tool(const char *name, struct finding *finding, struct error *e
 
 static bool find_nvrtc(const char *name, struct finding *finding, struct error *error) {
     (void)name;
-    const struct nvrtc_library *library = nvrtc_open(error);
+    const struct nvrtc_library *library =
+        nvrtc_choose((struct nvrtc_need){.driver = cuda_driver_version(NULL)}, NULL);
+    library = library ? library : nvrtc_open(error);
     if (library)
         *finding = (struct finding){xformat("%d.%d", library->major, library->minor), xstrdup(library->path)};
     return library != NULL;
@@ -40,14 +41,11 @@ static bool find_libclang(const char *name, struct finding *finding, struct erro
 
 static bool find_driver(const char *name, struct finding *finding, struct error *error) {
     (void)name;
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    void *symbol = library ? dlsym(library, "cuDriverGetVersion") : NULL;
-    int version;
-    Dl_info place;
-    if (!symbol || ((int (*)(int *))symbol)(&version) != 0 || !dladdr(symbol, &place))
+    const char *path;
+    int version = cuda_driver_version(&path);
+    if (!version)
         return error_set(error, "cannot load libcuda.so.1");
-    *finding =
-        (struct finding){xformat("%d.%d", version / 1000, version % 1000 / 10), xstrdup(place.dli_fname)};
+    *finding = (struct finding){xformat("%d.%d", version / 1000, version % 1000 / 10), xstrdup(path)};
     return true;
 }
 

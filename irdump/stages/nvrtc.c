@@ -6,6 +6,7 @@
 #include "common/toolchain/cuda.h"
 #include "irdump/stages/direct_build.h"
 #include "irdump/stages/drivers.h"
+#include "irdump/text/scan.h"
 
 static void add_nvrtc_job(struct direct_build *build, size_t index) {
     struct dump *dump = build->dump;
@@ -39,17 +40,27 @@ static void add_nvrtc_job(struct direct_build *build, size_t index) {
     }
 }
 
+// One that knows the newest of the architectures, or else the usual one, which will say that it does not.
+static const struct nvrtc_library *choose_library(const struct dump *dump, struct error *error) {
+    struct nvrtc_need need = {0};
+    for (size_t i = 0; i < dump->targets.len; i++)
+        if (number_after(dump->targets.items[i].arch, "_") > need.arch)
+            need.arch = number_after(dump->targets.items[i].arch, "_");
+    const struct nvrtc_library *library = nvrtc_choose(need, NULL);
+    return library ? library : nvrtc_open(error);
+}
+
 bool compile_with_nvrtc(struct dump *dump, struct error *error) {
-    const struct nvrtc_library *library = nvrtc_open(error);
+    struct direct_build build;
+    direct_begin(&build, dump);
+    const struct nvrtc_library *library =
+        direct_add_targets(&build, DEFAULT_ARCH, error) ? choose_library(dump, error) : NULL;
     if (!library)
-        return false;
+        return direct_finish(&build, false, error);
     dump->toolchain = dump_string(dump, "NVRTC %d.%d", library->major, library->minor);
     strlist_add_owned(&dump->env, xformat("KERF_NVRTC=%s", library->path));
     strlist_add(&dump->env, "CUDA_CACHE_DISABLE=1"); // a cached compile prints nothing
-    struct direct_build build;
-    direct_begin(&build, dump);
-    bool ok = direct_add_targets(&build, DEFAULT_ARCH, error);
-    for (size_t i = 0; ok && i < dump->targets.len; i++)
+    for (size_t i = 0; i < dump->targets.len; i++)
         add_nvrtc_job(&build, i);
-    return direct_finish(&build, ok, error);
+    return direct_finish(&build, true, error);
 }

@@ -6,14 +6,16 @@
 
 #include "common/base/clock.h"
 #include "common/base/str.h"
+#include "common/toolchain/cuda.h"
 #include "common/toolchain/nvrtc.h"
 #include "common/toolchain/ptxas_log.h"
 #include "kernels/host/log.h"
 #include "kernels/host/source.h"
 
-static bool compile(const char *source, const char *const *options, struct cubin *cubin,
-                    struct error *error) {
-    struct nvrtc_request request = {.source = source, .options = options, .want_cubin = true};
+static bool compile(const struct nvrtc_library *nvrtc, const char *source, const char *const *options,
+                    struct cubin *cubin, struct error *error) {
+    struct nvrtc_request request = {
+        .library = nvrtc, .source = source, .options = options, .want_cubin = true};
     struct nvrtc_result result;
     bool compiled = nvrtc_compile(&request, &result, error);
     if (compiled) {
@@ -42,7 +44,7 @@ static kerf_status compile_source(const struct kernel_spec *spec, const struct n
     kerf_status status = KERF_OK;
     if (cubin_cache_load(&inputs, cubin))
         *origin = JIT_FROM_CACHE;
-    else if (compile(source, options, cubin, error))
+    else if (compile(nvrtc, source, options, cubin, error))
         *origin = cubin_cache_store(&inputs, cubin, error) ? JIT_COMPILED : JIT_COMPILED_BUT_NOT_STORED;
     else
         status = KERF_COMPILE_FAILED;
@@ -52,14 +54,11 @@ static kerf_status compile_source(const struct kernel_spec *spec, const struct n
 
 kerf_status jit_compile(const struct kernel_spec *spec, struct cubin *cubin, enum jit_origin *origin,
                         struct error *error) {
-    const struct nvrtc_library *nvrtc = nvrtc_open(error);
-    if (!nvrtc)
+    // A cubin that the driver cannot load is still good for its figures.
+    const struct nvrtc_library *nvrtc =
+        nvrtc_choose((struct nvrtc_need){spec->arch, cuda_driver_version(NULL)}, NULL);
+    if (!nvrtc && !(nvrtc = nvrtc_choose((struct nvrtc_need){.arch = spec->arch}, error)))
         return KERF_UNAVAILABLE;
-    if (!nvrtc_supports_arch(spec->arch)) {
-        error_set(error, "NVRTC %d.%d cannot compile for sm_%d; install a newer CUDA Toolkit", nvrtc->major,
-                  nvrtc->minor, spec->arch);
-        return KERF_UNAVAILABLE;
-    }
     double start = clock_seconds();
     struct strbuf source = {0}, name = {0};
     spec_add_name(spec, &name);

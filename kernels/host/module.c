@@ -3,6 +3,8 @@
 #include <pthread.h>
 
 #include "common/base/alloc.h"
+#include "common/toolchain/cuda.h"
+#include "common/toolchain/nvrtc.h"
 #include "kernels/host/jit.h"
 
 // Values of CUfunction_attribute and CUlaunchAttributeID.
@@ -78,7 +80,8 @@ kerf_status module_get(const struct kernel_spec *spec, const struct gpu *gpu, co
     if (!entry->loaded) {
         struct cubin cubin = {0};
         enum jit_origin origin;
-        status = jit_compile(spec, &cubin, &origin, error);
+        bool loadable = nvrtc_choose((struct nvrtc_need){spec->arch, cuda_driver_version(NULL)}, error);
+        status = loadable ? jit_compile(spec, &cubin, &origin, error) : KERF_UNAVAILABLE;
         entry->loaded = status == KERF_OK && load(entry, cubin.code.data, error);
         cubin_release(&cubin);
     }

@@ -130,8 +130,12 @@ static bool make_ptx(const kerf_attn_plan *plan, const char *source, struct nvrt
     char arch[32];
     snprintf(arch, sizeof arch, "-arch=compute_%d%s", plan->spec.arch, plan->spec.arch == 90 ? "a" : "");
     const char *options[] = {arch, "-std=c++17", NULL};
-    return nvrtc_compile(&(struct nvrtc_request){.source = source, .options = options, .want_ptx = true},
-                         result, error);
+    struct nvrtc_request request = {.library =
+                                        nvrtc_choose((struct nvrtc_need){.arch = plan->spec.arch}, error),
+                                    .source = source,
+                                    .options = options,
+                                    .want_ptx = true};
+    return request.library && nvrtc_compile(&request, result, error);
 }
 
 static bool record_plan(const struct workload *work, const kerf_attn_plan *plan, struct recording *recording,

@@ -35,8 +35,8 @@ START_TEST(a_failure_has_its_code_and_log) {
 }
 
 START_TEST(knows_its_architectures) {
-    ck_assert(nvrtc_supports_arch(90));
-    ck_assert(!nvrtc_supports_arch(11));
+    ck_assert(nvrtc_choose((struct nvrtc_need){.arch = 90}, NULL));
+    ck_assert(!nvrtc_choose((struct nvrtc_need){.arch = 11}, NULL));
 }
 
 void add_tests(TCase *tests) {
