@@ -4,7 +4,10 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/autodd/main\\.c$")
 
 add_library(kerf_autodd STATIC ${sources})
-kerf_embed(kerf_autodd autodd_files ${CMAKE_CURRENT_SOURCE_DIR}/testers/local ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/gate.inc)
+kerf_embed(kerf_autodd autodd_files ${CMAKE_CURRENT_SOURCE_DIR}/testers/local ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/gate.inc
+  ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/fork_server.py)
+set(python ${CMAKE_CURRENT_SOURCE_DIR}/languages/python/analysis)
+kerf_embed(kerf_autodd python_scripts ${python} ${python}/parse.py ${python}/observe.py)
 target_link_libraries(kerf_autodd PUBLIC kerf_common kerf_assert_close_static)
 
 add_executable(autodd main.c)

@@ -138,7 +138,6 @@ static void start_search(struct reduction *reduction, const struct findings *fin
         .started = reduction->started,
         .progress = &reduction->progress,
         .trace = options->trace,
-        .without_studies = options->no_libclang,
         .save = save_progress,
         .context = reduction,
     };

@@ -14,6 +14,7 @@
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
 #include "common/toolchain/nvrtc.h"
+#include "common/toolchain/python.h"
 
 #define PREAMBLE_START "Reduced by autodd "
 
@@ -35,6 +36,11 @@ static bool is_llvm_tool(const char *program) {
 }
 
 char *result_toolchain(const struct command *command) {
+    struct python_command python;
+    char *versions = python_command_parse(&python, &command->words) ? python_command_versions(&python) : NULL;
+    python_command_release(&python);
+    if (versions)
+        return versions;
     struct strbuf out = {0};
     const struct nvrtc_library *nvrtc = command->kind == COMMAND_NVRTC ? nvrtc_open(NULL) : NULL;
     if (nvrtc) {

@@ -104,6 +104,7 @@ static bool check_features(struct task *task, const struct options *options, str
 
 static void set_up_language(struct task *task, const struct options *options) {
     task->setup.runs = options->failure.run;
+    task->setup.without_libclang = options->no_libclang;
     command_flatten(&task->command, &task->setup.command);
 }
 

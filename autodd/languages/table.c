@@ -2,6 +2,7 @@
 
 #include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/ptx/ptx.h"
+#include "autodd/languages/python/python.h"
 #include "autodd/languages/ssa/ssa.h"
 #include "autodd/languages/text/text.h"
 #include "common/base/alloc.h"
@@ -9,7 +10,7 @@
 #include "common/base/str.h"
 
 const struct language *const languages[] = {
-    &cuda_language, &ptx_language, &llvm_language, &mlir_language, &text_language,
+    &cuda_language, &ptx_language, &python_language, &llvm_language, &mlir_language, &text_language,
 };
 const size_t language_count = COUNT_OF(languages);
 const struct language *const language_of_last_resort = &text_language;

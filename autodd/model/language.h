@@ -9,6 +9,7 @@
 struct language_setup {
     struct strlist command; // every word of the user's command, with "{}" for the file
     bool runs;              // candidates are run, so edits should keep them well defined
+    bool without_libclang;
 };
 
 // Lets a study run a variant of its files through the user's command, once, for what that leaves behind.

@@ -6,9 +6,9 @@
 #define CONFIRM_SHARE 0.06
 #define STUDY_SHARE 0.15
 
-void pace_init(struct pace *pace, struct tester *tester, bool studies) {
+void pace_init(struct pace *pace, struct tester *tester) {
     *pace = (struct pace){.next_confirm = tester->now(tester) + 2 * tester->first_seconds,
-                          .study_below = studies ? SIZE_MAX : 0};
+                          .study_below = SIZE_MAX};
 }
 
 void pace_note_test(struct pace *pace, const struct job *job) {
@@ -43,8 +43,7 @@ void pace_end_study(struct pace *pace, struct tester *tester, const struct job *
 
 void pace_study_afresh(struct pace *pace) {
     pace->next_study = 0;
-    if (pace->study_below)
-        pace->study_below = SIZE_MAX;
+    pace->study_below = SIZE_MAX;
 }
 
 double pace_success_cost(const struct pace *pace, const struct tester *tester) {

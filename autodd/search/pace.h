@@ -11,7 +11,7 @@ struct pace {
     bool has_studied;   // one is over
 };
 
-void pace_init(struct pace *pace, struct tester *tester, bool studies);
+void pace_init(struct pace *pace, struct tester *tester);
 
 void pace_note_test(struct pace *pace, const struct job *job);
 // Tests take as long as this one from now on.

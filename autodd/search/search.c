@@ -30,7 +30,7 @@ void search_init(struct search *search, const struct search_plan *plan, struct c
     // cost.
     agenda_init(&search->agenda, input, plan->setup, plan->tester->has_bound);
     pool_init(&search->pool, plan->tester);
-    pace_init(&search->pace, plan->tester, !plan->without_studies);
+    pace_init(&search->pace, plan->tester);
     proposer_note_failure(search->agenda.proposer, input, output);
 }
 
@@ -95,11 +95,11 @@ bool search_confirm(struct search *search, bool *confirmed) {
 }
 
 void search_choose_level(struct search *search) {
-    // The other workers have nothing better to do meanwhile.
-    if (search->ladder.lightest && search->pool.tester->workers > 1) {
-
+    // The other workers have nothing better to do meanwhile. A study that all else waits for does better to
+    // wait for the level itself, since its trial runs there.
+    if (search->ladder.lightest && search->pool.tester->workers > 1 &&
+        !proposer_studies_first(search->agenda.proposer))
         dispatch_study(search, true);
-    }
     struct job *job = levels_find(search, search_current(search), false);
     history_set_level(&search->history, search_current(search), job ? job->level : 0);
     if (!job) // not even the most faithful shortcut shows this failure

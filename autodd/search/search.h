@@ -22,7 +22,7 @@ struct search_plan {
     const char *preamble; // may be NULL
     double started;       // on the tester's clock
     struct progress *progress;
-    bool trace, without_studies;
+    bool trace;
     // Called with each newly confirmed candidate.
     bool (*save)(void *context, struct error *error);
     void *context;

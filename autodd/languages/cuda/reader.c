@@ -14,12 +14,13 @@ struct reader {
     uint32_t *hot_before; // these two are for `unit`
     double *pull_before;
     struct cut_memory cuts;
-    bool runs;
+    bool runs, without_libclang;
 };
 
 void *cuda_reader_open(const struct language_setup *setup) {
     struct reader *reader = xcalloc(1, sizeof *reader);
     reader->runs = setup->runs;
+    reader->without_libclang = setup->without_libclang;
     return reader;
 }
 
@@ -125,7 +126,7 @@ static bool has_hidden_meaning(const struct unit *unit) {
 // There are no facts yet, or rewrites have outdated them.
 static bool wants_facts(void *state, struct candidate *files) {
     struct reader *reader = state;
-    if (!has_hidden_meaning(parse(reader, files)))
+    if (reader->without_libclang || !has_hidden_meaning(parse(reader, files)))
         return false;
     size_t then = reader->facts ? reader->facts->tokens : 0, now = files->tokens;
     return now > then || now * 2 < then;

@@ -62,6 +62,7 @@ static bool choose_signature(struct oracle *oracle, struct error *error) {
         *signature = (struct signature){.kind = SIGNATURE_REGEX, .pattern = spec->err_regex};
     else if (oracle->command.kind == COMMAND_SCRIPT)
         signature->kind = SIGNATURE_SCRIPT;
+    signature->own_dir = oracle->dir;
     if (signature->kind == SIGNATURE_TEXT)
         return (signature->regex = regex_compile_literal(spec->err_msg, error)) ||
                error_prefix(error, "--err-msg");
@@ -107,6 +108,9 @@ static void explain_no_failure(const struct oracle *oracle, const struct observa
     else if (signature->kind != SIGNATURE_INFERRED)
         error_set(error, "the command's output does not %s '%s'",
                   signature->kind == SIGNATURE_REGEX ? "match" : "hold", signature->pattern);
+    else if (oracle->command.kind == COMMAND_OTHER)
+        error_set(error, "the command succeeds, so there is no failure to keep. Give the command or the "
+                         "arguments that make it fail after --; for a warning use --err-msg");
     else
         error_set(error,
                   "the file compiles, so there is no failure to keep. Give the flags that make it fail "
@@ -183,8 +187,12 @@ static void list_levels(struct oracle *oracle) {
         oracle->levels[oracle->level_count++] = level;
     }
     level.quick_clang = has_quick_clang;
-    if (!level.replayed &&
-        (level.short_bound || level.fewer_guards || level.rebuilt || level.one_queue || level.quick_clang))
+    if (oracle->command.kind == COMMAND_OTHER && !oracle->signature.bound && !oracle->spec.run)
+        oracle->forks =
+            fork_plan_create(&oracle->command, oracle->layout.file, &oracle->workers[0], oracle->dir);
+    level.forked = oracle->forks;
+    if (!level.replayed && (level.forked || level.short_bound || level.fewer_guards || level.rebuilt ||
+                            level.one_queue || level.quick_clang))
         oracle->levels[oracle->level_count++] = level;
 }
 

@@ -65,6 +65,10 @@ static int suspicion_samples(const struct oracle *oracle) {
 
 enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings) {
     int samples = suspicion_samples(oracle);
+    // Forks are far cheaper samples, and their servers have to start in any case.
+    struct test forked = {.candidate = test->candidate, .level = 1};
+    if (oracle->forks && !oracle->spec.samples && count_failures(oracle, &forked, samples) == samples)
+        return CALIBRATED;
     if (!samples || count_failures(oracle, test, samples) == samples)
         return CALIBRATED;
     samples = samples > RATE_SAMPLES ? samples : RATE_SAMPLES;

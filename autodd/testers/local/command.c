@@ -83,6 +83,11 @@ static bool locate_program(struct command *command, struct error *error) {
         free(found);
         return true;
     }
+    if (str_equal(*program, "python")) { // many systems have only the longer name
+        free(*program);
+        *program = xstrdup("python3");
+        return locate_program(command, error);
+    }
     if (!str_equal(*program, "nvcc") && !str_equal(*program, "ptxas"))
         return error_set(error, "cannot run %s: there is no such program", *program);
     if (!(found = cuda_find_tool(*program, error)))

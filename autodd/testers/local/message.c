@@ -35,7 +35,8 @@ static struct rule ranks[] = {
      .rank = MESSAGE_NOISE},
     {"^\\s|^[^\\s:]*:\\d+:\\d+: note:|^\\S*\\(\\d+\\): (note|here)|^=+ ERROR SUMMARY|^SUMMARY:|^PLEASE |"
      "^\\d+ (\\w+ )?errors? (detected|generated)|aborted due to errors|^g?make(\\[\\d+\\])?: |"
-     "^collect2: |^compilation terminated|^Compilation (terminated|aborted)|^ninja: |^FAILED: ",
+     "^collect2: |^compilation terminated|^Compilation (terminated|aborted)|^ninja: |^FAILED: |"
+     "^ERROR: \\w+ \\(",
      .rank = MESSAGE_NOISE},
     {"\\b(?i:warning)( #\\d+-D)?\\s*:", .rank = MESSAGE_WARNING},
     {"(?i:internal (compiler )?error)|error in backend|LLVM ERROR|UNREACHABLE executed|Assertion .*failed|"

@@ -52,6 +52,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
 void oracle_release(struct oracle *oracle) {
     for (int i = 0; i < oracle->worker_count; i++) {
         jit_stop(&oracle->workers[i]);
+        fork_stop(&oracle->workers[i]);
         sandbox_release(&oracle->workers[i].sandbox);
     }
     if (oracle->dir)
@@ -64,6 +65,7 @@ void oracle_release(struct oracle *oracle) {
     sandbox_layout_release(&oracle->layout);
     signature_release(&oracle->signature);
     replay_release(&oracle->replay);
+    fork_plan_free(oracle->forks);
     gpus_free(oracle->run.gpus);
     rebuild_free(oracle->run.plain);
     rebuild_free(oracle->run.reference);
@@ -112,10 +114,27 @@ static struct limits limits_at(const struct oracle *oracle, const struct level *
     return limits;
 }
 
+static void test_forked(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                        struct observation *observation) {
+    struct fork_run run = fork_test(oracle->forks, worker, oracle->limits, observation);
+    if (signature_matches(&oracle->signature, observation, false) && !fork_is_trusted(oracle->forks, run)) {
+        observation_release(observation);
+        observation->end = PROCESS_INTERRUPTED;
+        if (oracle_stage(oracle, worker, test))
+            oracle_compile(oracle, worker, &(struct test){.candidate = test->candidate}, observation);
+    }
+    if (signature_matches(&oracle->signature, observation, false))
+        fork_note_failure(oracle->forks, run);
+}
+
 void oracle_compile(const struct oracle *oracle, struct worker *worker, const struct test *test,
                     struct observation *observation) {
     const struct level *level = &oracle->levels[test->level];
     struct limits limits = limits_at(oracle, level);
+    if (level->forked) {
+        test_forked(oracle, worker, test, observation);
+        return;
+    }
     if (level->replayed) {
         replay_test(&oracle->replay, worker, level->prelude, test_file(test)->text, test_file(test)->len,
                     limits, observation);

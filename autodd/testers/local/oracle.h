@@ -3,6 +3,7 @@
 #pragma once
 
 #include "autodd/model/tester.h"
+#include "autodd/testers/local/fork_server.h"
 #include "autodd/testers/local/gpus.h"
 #include "autodd/testers/local/printout.h"
 #include "autodd/testers/local/rebuild.h"
@@ -25,6 +26,7 @@ struct failure_spec {
 // The shortcuts that a level takes.
 struct level {
     bool replayed;
+    bool forked; // see fork_server.h
     enum prelude prelude;
     bool short_bound; // a fraction of --hang
     bool quick_clang;
@@ -66,6 +68,7 @@ struct oracle {
     struct limits limits;
     bool verbose;
     struct replay replay;
+    struct fork_plan *forks;
     struct command validator, quick_validator; // without words when there is none
     struct run_setup run;
     struct level levels[MAX_LEVELS];

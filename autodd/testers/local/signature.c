@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "autodd/testers/local/traceback.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
@@ -89,6 +90,31 @@ static bool learn_pattern(struct signature *signature, const struct observation 
     return true;
 }
 
+// Python passes on what a compiler beneath it has said, and that is the failure. Otherwise its exception is.
+static bool learn_exception(struct signature *signature, const struct observation *observation) {
+    struct strlist failures = {0};
+    traceback_failures(whole_output(observation), signature->own_dir, &failures);
+    struct line native = {0};
+    for (struct line rest = whole_output(observation), line;
+         failures.len && !native.text && line_next(&rest, &line);)
+        if (traceback_is_native_error(line))
+            native = line;
+    if (native.text)
+        learn_message(signature, observation, native);
+    else if ((signature->is_exception = failures.len))
+        signature->message = xstrdup(failures.items[failures.len - 1]);
+    strlist_release(&failures);
+    return signature->message;
+}
+
+static bool has_exception(const struct signature *signature, const struct observation *observation) {
+    struct strlist failures = {0};
+    traceback_failures(whole_output(observation), signature->own_dir, &failures);
+    bool found = strlist_contains(&failures, signature->message);
+    strlist_release(&failures);
+    return found;
+}
+
 bool signature_learn(struct signature *signature, const struct observation *observation) {
     signature->status = observation->status;
     signature->step = observation_step_at(observation, SIZE_MAX);
@@ -106,6 +132,8 @@ bool signature_learn(struct signature *signature, const struct observation *obse
         return false;
     enum message_rank rank;
     struct line line = most_telling_line(observation, &rank);
+    if (rank != MESSAGE_CRASH && rank != MESSAGE_BARE_CRASH && learn_exception(signature, observation))
+        return true;
     if (!line.text)
         line = last_line(observation);
     if (line.text)
@@ -151,6 +179,8 @@ bool signature_matches(const struct signature *signature, const struct observati
         return false;
     if (signature->kind == SIGNATURE_SCRIPT)
         return true;
+    if (signature->is_exception)
+        return has_exception(signature, observation);
     size_t offset = observation->output.len;
     enum message_rank rank;
     if (signature->message)

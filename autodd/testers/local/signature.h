@@ -21,11 +21,13 @@ struct signature {
     struct regex *regex; // for either
     double bound;        // seconds or megabytes
     bool of_all_steps;   // the bound is on their sum, as that of `timeout` is
+    const char *own_dir; // holds the files under test
 
     // From the input's run.
     struct step_name step;
     int status;
-    char *message; // normalized; NULL if nothing was said
+    char *message;     // normalized; NULL if nothing was said
+    bool is_exception; // the message is one of traceback_failures()
     enum message_rank rank;
     struct strlist errors; // the other errors, normalized: no new one may come before the message
 };

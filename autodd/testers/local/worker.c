@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "autodd/testers/local/kernel_caches.h"
 #include "common/base/alloc.h"
 #include "common/base/parallel.h"
 #include "common/base/str.h"
@@ -58,6 +59,7 @@ bool worker_wait(struct worker *worker, struct process *child) {
 struct process_spec worker_spec(const struct worker *worker, struct limits limits, struct strlist *env) {
     strlist_add_owned(env, xformat("TMPDIR=%s", worker->sandbox.scratch));
     strlist_add_owned(env, xformat("PWD=%s", worker->sandbox.work_dir));
+    kernel_caches_redirect(&worker->sandbox, env);
     return (struct process_spec){
         .dir = worker->sandbox.work_dir,
         .env = env->items,

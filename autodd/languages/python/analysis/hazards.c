@@ -1,0 +1,104 @@
+#include "autodd/languages/python/analysis/hazards.h"
+
+#include "common/base/alloc.h"
+
+static int compare_starts(const void *left, const void *right) {
+    const struct byte_range *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void py_join_ranges(byte_range_vec *ranges) {
+    vec_sort(ranges, compare_starts);
+    size_t kept = 0;
+    for (size_t i = 0; i < ranges->len; i++) {
+        if (!kept || ranges->items[i].start > ranges->items[kept - 1].end)
+            ranges->items[kept++] = ranges->items[i];
+        else if (ranges->items[i].end > ranges->items[kept - 1].end)
+            ranges->items[kept - 1].end = ranges->items[i].end;
+    }
+    ranges->len = kept;
+}
+
+static bool is_hazardous(const struct py_names *names, uint32_t callee) {
+    static const char *const anywhere[] = {"rmtree", "unlink",     "rmdir",       "removedirs",
+                                           "Popen",  "check_call", "check_output"};
+    static const char *const in_library[] = {"remove", "rename", "replace", "move", "system",
+                                             "popen",  "run",    "call",    "kill"};
+    const struct py_tree *tree = names->tree;
+    for (size_t i = 0; i < COUNT_OF(anywhere); i++)
+        if (py_is_named(tree, callee, anywhere[i]))
+            return true;
+    uint32_t owner = py_node(tree, callee)->child;
+    bool is_system = owner ? py_is_named(tree, owner, "os") || py_is_named(tree, owner, "shutil") ||
+                                 py_is_named(tree, owner, "subprocess")
+                           : py_is_imported(names, callee);
+    for (size_t i = 0; is_system && i < COUNT_OF(in_library); i++)
+        if (py_is_named(tree, callee, in_library[i]))
+            return true;
+    return false;
+}
+
+struct slice {
+    const struct py_names *names;
+    bool *taken; // for each node
+    py_nodes pending;
+};
+
+static void take(struct slice *slice, uint32_t n) {
+    if (n && !slice->taken[n]) {
+        slice->taken[n] = true;
+        vec_push(&slice->pending, n);
+    }
+}
+
+static void take_definitions(struct slice *slice, uint32_t symbol) {
+    const struct py_tree *tree = slice->names->tree;
+    const py_nodes *definitions = &py_symbol(slice->names, symbol)->definitions;
+    for (size_t i = 0; i < definitions->len; i++) {
+        uint32_t n = definitions->items[i];
+        const struct py_node *node = py_node(tree, n);
+        bool is_part = node->kind == PY_PARAMETER || node->kind == PY_ALIAS;
+        take(slice, is_part ? n : node->statement);
+        const py_nodes *calls = &slice->names->of[node->parent].calls;
+        for (size_t j = 0; node->kind == PY_PARAMETER && j < calls->len; j++)
+            take(slice, calls->items[j]);
+    }
+}
+
+static byte_range_vec inputs_of(const struct py_names *names, uint32_t statement) {
+    const struct py_tree *tree = names->tree;
+    struct slice slice = {names, xcalloc(tree->nodes.len, sizeof(bool)), {0}};
+    byte_range_vec ranges = {0};
+    take(&slice, statement);
+    while (slice.pending.len) {
+        uint32_t top = vec_pop(&slice.pending);
+        struct py_range bytes = py_bytes(tree, py_node(tree, top)->outer);
+        vec_push(&ranges, (struct byte_range){bytes.start, bytes.end});
+        PY_FOR_INSIDE(n, tree, top)
+        take_definitions(&slice, names->of[n].uses);
+        for (uint32_t around = top; (around = py_node(tree, around)->parent);) {
+            take(&slice, py_child(tree, around, AS_TEST));
+            take(&slice, py_child(tree, around, AS_ITERATED));
+        }
+    }
+    vec_release(&slice.pending);
+    free(slice.taken);
+    py_join_ranges(&ranges);
+    return ranges;
+}
+
+py_hazards py_hazards_find(const struct py_names *names) {
+    py_hazards hazards = {0};
+    PY_FOR_NODES(n, names->tree) {
+        const struct py_node *node = py_node(names->tree, n);
+        if (node->role == AS_CALLEE && is_hazardous(names, n))
+            vec_push(&hazards, (struct py_hazard){node->statement, inputs_of(names, node->statement)});
+    }
+    return hazards;
+}
+
+void py_hazards_release(py_hazards *hazards) {
+    for (size_t i = 0; i < hazards->len; i++)
+        vec_release(&hazards->items[i].inputs);
+    vec_release(hazards);
+}

@@ -1,0 +1,158 @@
+#include "autodd/testers/local/fork_server.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "common/base/alloc.h"
+#include "common/base/embedded.h"
+#include "common/base/file.h"
+#include "common/base/number_map.h"
+#include "common/base/path.h"
+#include "common/toolchain/python.h"
+
+// An edit may leave a loop endless, which should cost little more than a test.
+#define LEAST_CPU_LIMIT 1.0
+#define CPU_LIMIT_FACTOR 3.0
+
+extern const struct embedded_file autodd_files[];
+
+struct fork_plan {
+    struct python_command python;
+    char *script, *imports; // paths
+    pthread_mutex_t lock;   // guards the rest
+    struct number_map trusted;
+    double cpu_limit; // 0 until a test has failed
+};
+
+static struct strlist server_words(const struct fork_plan *plan, const struct worker *worker,
+                                   const char *action) {
+    struct strlist argv = {0};
+    strlist_add_all(&argv, &plan->python.launcher);
+    strlist_add(&argv, plan->script);
+    strlist_add(&argv, action);
+    strlist_add(&argv, plan->imports);
+    strlist_add(&argv, worker->sandbox.root);
+    strlist_add_all(&argv, &plan->python.program);
+    return argv;
+}
+
+struct fork_plan *fork_plan_create(const struct command *command, const char *file, struct worker *worker,
+                                   const char *dir) {
+    struct fork_plan *plan = xcalloc(1, sizeof *plan);
+    pthread_mutex_init(&plan->lock, NULL);
+    plan->script = path_join(dir, "fork_server.py");
+    plan->imports = path_join(dir, "imports.json");
+    const char *text = embedded_find(autodd_files, "fork_server.py");
+    struct strlist words = {0};
+    command_expand(command, file, NULL, &words);
+    bool ok =
+        python_command_parse(&plan->python, &words) && file_write(plan->script, text, strlen(text), NULL);
+    strlist_release(&words);
+    if (ok) {
+        struct observation planning = {0};
+        words = server_words(plan, worker, "plan");
+        ok = worker_run(worker, &(struct launch){.argv = words.items}, &planning);
+        observation_release(&planning);
+        strlist_release(&words);
+    }
+    if (!ok)
+        fork_plan_free(plan);
+    return ok ? plan : NULL;
+}
+
+void fork_plan_free(struct fork_plan *plan) {
+    if (!plan)
+        return;
+    python_command_release(&plan->python);
+    free(plan->script);
+    free(plan->imports);
+    pthread_mutex_destroy(&plan->lock);
+    number_map_release(&plan->trusted);
+    free(plan);
+}
+
+void fork_stop(struct worker *worker) {
+    process_free(worker->fork_server);
+    worker->fork_server = NULL;
+}
+
+static void start_server(const struct fork_plan *plan, struct worker *worker, struct limits limits) {
+    struct strlist argv = server_words(plan, worker, "serve"), env = {0};
+    struct process_spec spec = worker_spec(worker, limits, &env);
+    spec.argv = argv.items;
+    spec.serves = true;
+    worker->fork_server = process_start(&spec, &worker->error);
+    worker->broken = !worker->fork_server;
+    strlist_release(&env);
+    strlist_release(&argv);
+}
+
+// Turns the server's reply into the result of the test itself.
+static struct fork_run read_reply(struct process_result *result) {
+    char *at = memrchr(strbuf_text(&result->out), '\n', result->out.len);
+    if (!at)
+        return (struct fork_run){0};
+    size_t len = (size_t)(at - result->out.data);
+    int status = (int)strtol(at, &at, 10);
+    struct fork_run run = {.cpu_seconds = strtod(at, &at)};
+    run.imports = strtoull(at, NULL, 10);
+    strbuf_set_len(&result->out, len);
+    result->end = WIFSIGNALED(status) ? PROCESS_SIGNALED : PROCESS_EXITED;
+    result->code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+    if (result->end == PROCESS_SIGNALED && result->code == SIGPROF)
+        result->end = PROCESS_TIMED_OUT;
+    return run;
+}
+
+// The server's imports are worth more than the wait for it to end the test.
+static void cancel_test(struct worker *worker) {
+    struct process *server = worker->fork_server;
+    if (!process_request(server, "\n", 1) || process_wait_any(&server, 1, -1) < 0 ||
+        process_result(server)->end != PROCESS_REPLIED)
+        fork_stop(worker);
+}
+
+struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct limits limits,
+                          struct observation *observation) {
+    pthread_mutex_lock(&plan->lock);
+    char *request = xformat("%.3f\n", plan->cpu_limit);
+    pthread_mutex_unlock(&plan->lock);
+    if (worker->fork_server && !process_request(worker->fork_server, request, strlen(request)))
+        fork_stop(worker);
+    if (!worker->fork_server) {
+        start_server(plan, worker, limits);
+        if (worker->fork_server) // if it is gone already, the wait says how
+            process_request(worker->fork_server, request, strlen(request));
+    }
+    free(request);
+    struct fork_run run = {0};
+    observation->end = PROCESS_INTERRUPTED;
+    if (worker->fork_server && worker_wait(worker, worker->fork_server)) {
+        struct process_result *result = process_result(worker->fork_server);
+        bool replied = result->end == PROCESS_REPLIED;
+        if (replied)
+            run = read_reply(result);
+        observation_add(observation, result, false);
+        if (!replied)
+            fork_stop(worker);
+    } else if (worker->fork_server) {
+        cancel_test(worker);
+    }
+    return run;
+}
+
+bool fork_is_trusted(struct fork_plan *plan, struct fork_run run) {
+    pthread_mutex_lock(&plan->lock);
+    bool is_trusted = !run.imports || number_map_get(&plan->trusted, run.imports);
+    pthread_mutex_unlock(&plan->lock);
+    return is_trusted;
+}
+
+void fork_note_failure(struct fork_plan *plan, struct fork_run run) {
+    pthread_mutex_lock(&plan->lock);
+    number_map_put(&plan->trusted, run.imports, 1);
+    plan->cpu_limit = fmax(plan->cpu_limit, LEAST_CPU_LIMIT + CPU_LIMIT_FACTOR * run.cpu_seconds);
+    pthread_mutex_unlock(&plan->lock);
+}
