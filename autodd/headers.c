@@ -2,6 +2,7 @@
 
 #include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/cuda/finish.h"
+#include "autodd/languages/table.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -82,17 +83,23 @@ static void add_search_dirs(struct gathering *gathering, const struct command *c
     compiler_command_release(&meaning);
 }
 
-static struct candidate *gather(struct candidate *candidate, const struct command *command) {
+// Adds the own headers that the files include. `included`, unless NULL, gets the names of all such.
+static void gather(struct candidate *files, const struct command *command, const build_trees *trees,
+                   struct strlist *included) {
     struct gathering gathering = {
-        .files = candidate_create(),
+        .files = files,
         // Libraries are often kept inside a project.
         .library =
             regex_compile("^(cutlass|cute|thrust|cub|cuda|nv|Eigen|boost|torch|ATen|c10|pybind11)/", NULL),
     };
     struct regex *include = regex_compile(INCLUDE_LINE, NULL);
     add_search_dirs(&gathering, command);
-    candidate_share_file(gathering.files, candidate->files.items[0]);
-    find_own_roots(&gathering, candidate->files.items[0]->name);
+    // A build tree keeps its include paths to itself, but these are the usual ones.
+    for (size_t i = 0; i < trees->len; i++) {
+        strlist_add_owned(&gathering.search_dirs, path_join(trees->items[i].source.real, "include"));
+        strlist_add(&gathering.search_dirs, trees->items[i].source.real);
+    }
+    find_own_roots(&gathering, files->files.items[0]->name);
     for (size_t i = 0; i < gathering.files->files.len && i < MAX_HEADERS; i++) {
         const struct source *file = gathering.files->files.items[i];
         struct regex_span groups[3];
@@ -102,8 +109,11 @@ static struct candidate *gather(struct candidate *candidate, const struct comman
             bool quoted = *groups[1].start == '"';
             char *name = xmemdup(groups[2].start, groups[2].len),
                  *path = resolve(&gathering, file->name, name, quoted);
-            if (path && is_own(&gathering, path, name, quoted))
+            bool own = path && is_own(&gathering, path, name, quoted);
+            if (own)
                 add_header(&gathering, path);
+            if (own && included && !strlist_contains(included, path))
+                strlist_add(included, path);
             free(path);
             free(name);
         }
@@ -112,7 +122,16 @@ static struct candidate *gather(struct candidate *candidate, const struct comman
     regex_free(gathering.library);
     strlist_release(&gathering.search_dirs);
     strlist_release(&gathering.own_roots);
-    return gathering.files;
+}
+
+void headers_list_own(const struct scope *scope, const struct command *command, struct strlist *paths) {
+    struct gathering start = {.files = candidate_create()};
+    for (size_t i = 0; i < scope->files.len; i++)
+        if (language_of_path(scope->files.items[i]) == &cuda_language)
+            add_header(&start, scope->files.items[i]);
+    if (start.files->files.len)
+        gather(start.files, command, &scope->trees, paths);
+    candidate_release(start.files);
 }
 
 void headers_add_included(struct strlist *paths, const struct command *command) {
@@ -144,8 +163,10 @@ void headers_add_included(struct strlist *paths, const struct command *command) 
 }
 
 struct candidate *headers_fold_own(struct candidate *candidate, const struct command *command,
-                                   size_t *tokens) {
-    struct candidate *files = gather(candidate, command), *folded = NULL;
+                                   const build_trees *trees, size_t *tokens) {
+    struct candidate *files = candidate_create(), *folded = NULL;
+    candidate_share_file(files, candidate->files.items[0]);
+    gather(files, command, trees, NULL);
     if (files->files.len > 1) {
         *tokens = files->tokens;
         folded = candidate_fold_headers(files);

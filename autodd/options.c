@@ -9,9 +9,10 @@
 #include "common/base/str.h"
 
 static const char help[] =
-    "Usage: autodd FILE [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
+    "Usage: autodd FILE...|DIR [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
     "\n"
     "Shrinks a CUDA or PTX file while it keeps failing the same way. FILE is never changed.\n"
+    "Several files, or a folder, are reduced together, and give a folder in which COMMAND runs.\n"
     "COMMAND names the file by {} or by its own name; the default is nvcc -c, or ptxas for PTX.\n"
     "\n"
     "Which failure to keep (default: the one that the first run shows):\n"
@@ -29,7 +30,8 @@ static const char help[] =
     "      --samples N           measure how often the input fails with N runs\n"
     "\n"
     "How to compile:\n"
-    "  -p, --project PATH        take the command from compile_commands.json, or the folder that holds it\n"
+    "  -p, --project PATH        take the command from compile_commands.json, or the folder that holds it;\n"
+    "                            for several files, build that CMake tree\n"
     "      --nvrtc               compile with NVRTC; the words after -- are its options\n"
     "      --backend NAME        for NVRTC: runner (reused workers, the default) or subproc\n"
     "      --timeout SECONDS     for each test (default: from the first run's time)\n"
@@ -46,7 +48,7 @@ static const char help[] =
     "  -j, --jobs N              tests at a time (default: the usable cores)\n"
     "\n"
     "Output:\n"
-    "  -o, --output PATH         the result (default: FILE.min.EXT)\n"
+    "  -o, --output PATH         the result (default: FILE.min.EXT, or the folder FILE.min)\n"
     "      --report PATH         a bug report in Markdown\n"
     "      --json PATH           a summary as JSON; - is stdout\n"
     "  -q, --quiet               print only errors\n"
@@ -58,6 +60,7 @@ static const char help[] =
     "  autodd buggy.cu -- -std=c++20 -arch=sm_90\n"
     "  autodd buggy.cu --err-msg 'Performance Loss' -- nvcc -arch=sm_90a -cubin {}\n"
     "  autodd src/gemm.cu -p build --standalone --report bug.md\n"
+    "  autodd src -- cmake --build build\n"
     "  autodd slow.cu --hang 20\n"
     "  autodd wrong.cu --differs-from -G -- -O3 -arch=native\n"
     "\n"
@@ -234,9 +237,8 @@ int options_parse(struct options *options, int argc, char **argv) {
     }
     if (optind == own)
         return cli_usage_error("name the file to reduce");
-    if (optind + 1 < own)
-        return cli_usage_error("unexpected argument '%s': give one file, and put a command or flags after --",
-                               argv[optind + 1]);
+    for (int i = optind; i < own; i++)
+        strlist_add(&options->inputs, argv[i]);
     options->input = argv[optind];
     options->failure.run |= options->failure.differs_from || options->failure.sanitizer;
     options->failure.fresh_nvrtc = backend && str_equal(backend, "subproc");
@@ -246,5 +248,6 @@ int options_parse(struct options *options, int argc, char **argv) {
 }
 
 void options_release(struct options *options) {
+    strlist_release(&options->inputs);
     strlist_release(&options->after_dashes);
 }

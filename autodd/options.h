@@ -5,6 +5,7 @@
 
 struct options {
     const char *input, *output, *json, *report, *project, *test_script, *language;
+    struct strlist inputs;       // `input` is the first
     struct strlist after_dashes; // a command, or flags
     struct failure_spec failure;
     int jobs;

@@ -11,8 +11,8 @@
 
 static void fold_own_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
-    struct candidate *folded =
-        headers_fold_own(search_current(search), &reduction->oracle.command, &reduction->task->tokens);
+    struct candidate *folded = headers_fold_own(search_current(search), &reduction->oracle.command,
+                                                &reduction->task->scope.trees, &reduction->task->tokens);
     if (folded && !search_adopt(search, folded, true) && search_is_going(search))
         status_note(&search->status,
                     "note: the failure goes away when its headers are folded into the file, so they "
@@ -58,7 +58,8 @@ static void minimise_flags(struct reduction *reduction) {
     struct strlist flags = {0};
     command_removable_flags(&reduction->oracle.command, &flags);
     struct candidate *candidate = candidate_create();
-    candidate_share_file(candidate, search_current(search)->files.items[0]);
+    for (size_t i = 0; i < search_current(search)->files.len; i++)
+        candidate_share_file(candidate, search_current(search)->files.items[i]);
     for (size_t i = 0; i < flags.len; i++)
         candidate_add_arg(candidate, flags.items[i]);
     if (flags.len) {
@@ -76,7 +77,7 @@ static void minimise_flags(struct reduction *reduction) {
 void phases_run(struct reduction *reduction, bool resumed) {
     struct search *search = &reduction->search;
     bool is_cuda = reduction->task->language == &cuda_language;
-    if (is_cuda && !resumed)
+    if (is_cuda && !resumed && !task_is_project(reduction->task))
         fold_own_headers(reduction);
     if (search_current(search) == reduction->task->candidate)
         search_choose_level(search);

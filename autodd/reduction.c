@@ -5,8 +5,10 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "autodd/merged.h"
 #include "autodd/model/preamble.h"
 #include "autodd/phases.h"
+#include "autodd/project_result.h"
 #include "autodd/result.h"
 #include "autodd/state.h"
 #include "autodd/testers/local/calibrate.h"
@@ -24,12 +26,20 @@
 
 enum { SHOWN_OUTPUT_LINES = 12 };
 
-static bool write_output(struct reduction *reduction, struct candidate *candidate, const char *preamble,
-                         struct error *error) {
+static bool write_file(const char *path, const struct candidate *candidate, const char *preamble,
+                       struct error *error) {
     struct candidate *result = candidate_with_preamble(candidate, preamble);
     const struct source *file = result->files.items[0];
-    bool ok = file_write_atomic(reduction->task->output, file->text, file->len, error);
+    bool ok = file_write_atomic(path, file->text, file->len, error);
     candidate_release(result);
+    return ok;
+}
+
+static bool write_output(struct reduction *reduction, struct candidate *candidate, const char *preamble,
+                         struct error *error) {
+    bool ok = task_is_project(reduction->task)
+                  ? project_result_write(reduction, candidate, preamble, error)
+                  : write_file(reduction->task->output, candidate, preamble, error);
     if (ok) {
         candidate_retain(candidate);
         candidate_release(reduction->saved);
@@ -51,10 +61,10 @@ static bool save_progress(void *context, struct error *error) {
     struct reduction *reduction = context;
     const struct search *search = &reduction->search;
     struct candidate *confirmed = search_confirmed(search);
-    const struct source *file = confirmed->files.items[0];
+
     struct state state = {reduction->identity, reduction->expanded, search->pool.totals.tests,
                           result_seconds(reduction)};
-    if (!state_write(reduction->state_path, &state, file->text, file->len, error))
+    if (!state_write(reduction->state_path, &state, confirmed, error))
         return false;
     if (confirmed->tokens > tokens_in_output(reduction))
         return true;
@@ -73,7 +83,7 @@ static void show_output(const struct strbuf *output) {
 // Until something better is known, the input itself is the result, so that one is there whenever we die.
 static int calibrate(struct reduction *reduction, struct findings *findings) {
     struct task *task = reduction->task;
-    bool is_new = !file_exists(task->output);
+    bool is_new = !task_is_project(task) && !file_exists(task->output);
     if (is_new && !write_output(reduction, task->candidate, NULL, &findings->error))
         return cli_error("%s", findings->error.message);
     enum calibration outcome = oracle_calibrate(&reduction->oracle, task->candidate, findings);
@@ -96,8 +106,10 @@ static uint64_t identity_for(const struct reduction *reduction, const char *fail
     struct strbuf text = {0};
     command_describe(&reduction->oracle.command, "{}", &text);
     strbuf_add_str(&text, failure);
-    const struct source *file = reduction->task->candidate->files.items[0];
-    uint64_t identity = XXH3_64bits_withSeed(file->text, file->len, XXH3_64bits(text.data, text.len));
+    const struct candidate *input = reduction->task->candidate;
+    uint64_t identity = XXH3_64bits(text.data, text.len);
+    for (size_t i = 0; i < input->files.len; i++)
+        identity = XXH3_64bits_withSeed(input->files.items[i]->text, input->files.items[i]->len, identity);
     strbuf_release(&text);
     return identity;
 }
@@ -134,7 +146,7 @@ static void start_search(struct reduction *reduction, const struct findings *fin
     struct search_plan plan = {
         .tester = reduction->tester,
         .setup = &reduction->task->setup,
-        .preamble = reduction->preamble,
+        .preamble = task_is_project(reduction->task) ? NULL : reduction->preamble,
         .started = reduction->started,
         .progress = &reduction->progress,
         .trace = options->trace,
@@ -148,78 +160,87 @@ static void start_search(struct reduction *reduction, const struct findings *fin
         status_note(&search->status, "note: %s", findings->notes.items[i]);
 }
 
-static struct candidate *candidate_like_input(const struct reduction *reduction, const struct strbuf *text) {
-    const struct source *input = reduction->task->candidate->files.items[0];
-    return candidate_of_text(input->language, input->name, strbuf_text(text), text->len);
-}
-
 // The output of the run that is resumed may be smaller than its state, and is then still the one to beat.
 static void recall_output(struct reduction *reduction) {
     struct strbuf text = {0};
     if (!reduction->saved && file_read(reduction->task->output, &text, NULL) && text.len &&
         source_check(text.data, text.len, NULL)) {
         preamble_strip(&text, reduction->task->language);
-        reduction->saved = candidate_like_input(reduction, &text);
+        reduction->saved = candidate_of_text(reduction->task->language, reduction->task->input,
+                                             strbuf_text(&text), text.len);
     }
     strbuf_release(&text);
 }
 
 static bool resume(struct reduction *reduction, struct error *error) {
     struct search *search = &reduction->search;
+    const struct task *task = reduction->task;
     struct state state;
-    struct strbuf text = {0};
-    bool ok = state_read(reduction->state_path, &state, &text, error) &&
-              (source_check(strbuf_text(&text), text.len, error) ||
-               error_prefix(error, "cannot resume from %s", reduction->state_path));
-    if (ok && !is_own_state(reduction, &state))
-        ok = error_set(error,
-                       "%s is for another input, command or failure: leave out --resume to start afresh",
-                       reduction->state_path);
+    struct candidate *candidate = state_read(reduction->state_path, &state, task->candidate, error);
+    bool ok =
+        candidate &&
+        ((is_own_state(reduction, &state) && candidate->files.len == task->candidate->files.len) ||
+         error_set(error, "%s is for another input, command or failure: leave out --resume to start afresh",
+                   reduction->state_path));
+    ok = ok && (!task_is_project(task) || project_result_furnish(reduction, error));
     if (ok) {
-        struct candidate *candidate = candidate_like_input(reduction, &text);
         recall_output(reduction);
         reduction->expanded = state.expanded;
         reduction->earlier_seconds = state.seconds;
-        pool_count_earlier_tests(&search->pool, state.tests);
+        pool_count_other_tests(&search->pool, state.tests);
         status_note(&search->status, "Resuming from %zu tokens", candidate->tokens);
-        if (!search_resume(search, candidate))
-            ok = error_set(error, "the text in %s no longer fails: leave out --resume to start afresh",
-                           reduction->state_path);
+        ok = search_resume(search, candidate_retain(candidate)) ||
+             error_set(error, "the text in %s no longer fails: leave out --resume to start afresh",
+                       reduction->state_path);
     }
-    strbuf_release(&text);
+    candidate_release(candidate);
     return ok;
 }
 
+// One that cannot be read may be a later release's.
 static bool holds_progress(const struct reduction *reduction) {
-    struct strbuf state = {0};
-    bool holds = file_read(reduction->state_path, &state, NULL) &&
-                 !str_ends_with(state.data, reduction->task->candidate->files.items[0]->text);
-    strbuf_release(&state);
+    struct state state;
+    const struct candidate *input = reduction->task->candidate;
+    struct candidate *saved = state_read(reduction->state_path, &state, input, NULL);
+    bool holds = saved ? saved->hash != input->hash : file_exists(reduction->state_path);
+    candidate_release(saved);
     return holds;
 }
 
-// Renames what an earlier run left for --resume, so that it can still be gone on from.
-static bool set_unfinished_aside(const struct reduction *reduction, struct error *error) {
+// Renames what an earlier run left for --resume, so that it can still be gone on from. A finished folder is
+// renamed too, since the user may have added to it.
+static bool set_earlier_aside(const struct reduction *reduction, struct error *error) {
     const struct task *task = reduction->task;
-    if (!holds_progress(reduction))
+    bool unfinished = holds_progress(reduction);
+    if (!unfinished && !project_result_exists(task->output))
         return true;
     const char *extension = path_extension(task->output);
     char *kept = NULL, *state = NULL;
     for (int number = 1; !kept || file_exists(kept) || file_exists(state); number++) {
         free(kept);
         free(state);
-        kept =
-            xformat("%.*s.unfinished%d%s", (int)(extension - task->output), task->output, number, extension);
+        kept = xformat("%.*s.%s%d%s", (int)(extension - task->output), task->output,
+                       unfinished ? "unfinished" : "earlier", number, extension);
         state = state_path_of(kept);
     }
-    bool ok = (rename(task->output, kept) == 0 && rename(reduction->state_path, state) == 0) ||
-              error_set_errno(error, "cannot keep the unfinished %s as %s", task->shown_output, kept);
+    bool ok =
+        (rename(task->output, kept) == 0 && (!unfinished || rename(reduction->state_path, state) == 0)) ||
+        error_set_errno(error, "cannot keep %s as %s", task->shown_output, kept);
     if (ok)
-        cli_warning("%s was unfinished, and is kept as %s; to go on from it, give that with -o, and --resume",
-                    task->shown_output, kept + (strlen(task->output) - strlen(task->shown_output)));
+        cli_warning(
+            unfinished
+                ? "%s was unfinished, and is kept as %s; to go on from it, give that with -o, and --resume"
+                : "the earlier %s is kept as %s",
+            task->shown_output, kept + (strlen(task->output) - strlen(task->shown_output)));
     free(state);
     free(kept);
     return ok;
+}
+
+static bool start_afresh(struct reduction *reduction, struct error *error) {
+    return set_earlier_aside(reduction, error) &&
+           (!task_is_project(reduction->task) || project_result_furnish(reduction, error)) &&
+           save_progress(reduction, error);
 }
 
 // Writes the result once more, with the flags that are left in its comment.
@@ -235,10 +256,16 @@ static int conclude(struct reduction *reduction) {
                          reduction->task->shown_output);
     bool finished = search_is_going(search);
     struct candidate *best = finished || !reduction->saved ? search_confirmed(search) : reduction->saved;
-    char *preamble = search->history.preamble ? result_preamble(reduction) : NULL;
+    char *preamble =
+        search->history.preamble || task_is_project(reduction->task) ? result_preamble(reduction) : NULL;
     struct error error;
     bool ok = write_output(reduction, best, preamble, &error);
     free(preamble);
+    if (ok && finished && task_is_project(reduction->task)) {
+        search_rest(search);
+        project_result_trim(reduction);
+        ok = merged_try(reduction, &error);
+    }
     if (!ok)
         return cli_error("%s", error.message);
     if (finished)
@@ -258,8 +285,8 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
     if (options->time_limit)
         process_interrupt_at(started + fmax(options->time_limit, GRACE_SECONDS));
     struct findings findings = {0};
-    int status = oracle_init(&reduction->oracle, &options->failure, command_copy(&task->command), task->input,
-                             task->name, options->jobs, &findings.error)
+    int status = oracle_init(&reduction->oracle, &options->failure, command_copy(&task->command),
+                             &task->scope, options->jobs, &findings.error)
                      ? calibrate(reduction, &findings)
                      : cli_error("%s", findings.error.message);
     if (status == EXIT_REDUCED && options->time_limit)
@@ -275,8 +302,7 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
     bool resumed = options->resume && file_exists(reduction->state_path);
     if (options->resume && !resumed)
         status_note(&search->status, "note: there is nothing to resume, so this starts from the input");
-    if (!(resumed ? resume(reduction, &error)
-                  : set_unfinished_aside(reduction, &error) && save_progress(reduction, &error)))
+    if (!(resumed ? resume(reduction, &error) : start_afresh(reduction, &error)))
         return cli_error("%s", error.message);
     if (options->time_limit) // less the time for a last confirmation
         status_set_deadline(&search->status,
@@ -317,6 +343,7 @@ void reduction_release(struct reduction *reduction) {
     oracle_release(&reduction->oracle);
     command_release(&reduction->command);
     candidate_release(reduction->saved);
+    free(reduction->merged);
     free(reduction->signature);
     free(reduction->toolchain);
     free(reduction->preamble);

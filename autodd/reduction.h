@@ -20,6 +20,8 @@ struct reduction {
     char *signature, *toolchain, *preamble, *state_path;
     struct command command; // with the flags that are left
     struct candidate *saved;
+    char *merged;       // where a project's result is as one file, if that fails too
+    size_t merged_into; // the file that it stands in for
     uint64_t identity;
     bool expanded;
     double earlier_seconds; // of the runs that this one resumes

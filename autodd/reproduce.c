@@ -1,5 +1,6 @@
 #include "autodd/reproduce.h"
 
+#include "autodd/project_result.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -13,13 +14,9 @@ static void add_word(struct strbuf *out, const char *before, const char *word) {
 
 // From the folder that the command runs in.
 static char *path_of_result(const struct reduction *reduction) {
-    const char *work_dir = reduction->oracle.layout.work_dir;
-    char *dir = path_dirname(reduction->task->output), *real_dir = file_resolve(dir);
-    char *real = path_join(real_dir, path_basename(reduction->task->output)),
-         *path = path_relative(real, work_dir);
+    char *real = file_place(reduction->task->output),
+         *path = path_relative(real, reduction->oracle.layout.work_dir);
     free(real);
-    free(real_dir);
-    free(dir);
     return path;
 }
 
@@ -71,9 +68,21 @@ static void add_change_of_folder(const struct reduction *reduction, const char *
         add_word(out, " && mkdir -p \"$d\"/", dir);
     if (reduction->command.kind != COMMAND_SCRIPT)
         strbuf_add_str(out, " && cp -RLp . \"$d\"");
+    // The copy of a build tree has to be told where it is now.
+    if (reduction->task->scope.trees.len)
+        strbuf_add_str(out, " && grep -rlIFZ \"$PWD\" \"$d\" | xargs -0 sed -i \"s|$PWD|$d|g\"");
     add_word(out, " && cp ", result);
     add_word(out, " \"$d\"/", file);
     strbuf_add_str(out, " && cd \"$d\" && ");
+    free(dir);
+}
+
+static void add_entry_to_project(const struct reduction *reduction, struct strbuf *out) {
+    char *dir = project_result_path(reduction, reduction->task->folder),
+         *way = path_relative(dir, reduction->task->folder);
+    add_word(out, "cd ", way);
+    strbuf_add_str(out, " && ");
+    free(way);
     free(dir);
 }
 
@@ -82,7 +91,8 @@ static void add_folder_of_headers(const struct reduction *reduction, const char 
     const struct candidate *saved = reduction->saved ? reduction->saved : reduction->task->candidate;
     char *input = path_relative(reduction->oracle.layout.input, reduction->oracle.layout.work_dir);
     char *input_dir = path_dirname(input), *result_dir = path_dirname(result);
-    if (command_is_compiler(&reduction->command) && saved->imports.count && !str_equal(input_dir, result_dir))
+    if (!task_is_project(reduction->task) && command_is_compiler(&reduction->command) &&
+        saved->imports.count && !str_equal(input_dir, result_dir))
         add_word(out, " -I", input_dir);
     free(result_dir);
     free(input_dir);
@@ -125,8 +135,12 @@ char *reproduce_command(const struct reduction *reduction) {
         strbuf_add_str(&line, " && ");
     }
     struct command command = command_copy(&reduction->command);
-    const char *file = make_room_for_result(&command, oracle->layout.file) ? result : oracle->layout.file;
-    if (file != result)
+    const char *file = oracle->layout.file;
+    if (task_is_project(reduction->task))
+        add_entry_to_project(reduction, &line);
+    else if (make_room_for_result(&command, file))
+        file = result;
+    else
         add_change_of_folder(reduction, result, &line);
     add_build(reduction, &command, file, &line);
     if (oracle->spec.run)

@@ -1,13 +1,17 @@
 #include "autodd/result.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "autodd/merged.h"
 #include "autodd/model/preamble.h"
+#include "autodd/project_result.h"
 #include "autodd/reproduce.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/regex.h"
 #include "common/base/safe_text.h"
@@ -18,7 +22,7 @@
 
 #define PREAMBLE_START "Reduced by autodd "
 
-enum { JSON_FORMAT = 1, SHOWN_TOKENS = 400, REPORTED_OUTPUT_BYTES = 6000 };
+enum { JSON_FORMAT = 1, SHOWN_TOKENS = 400, REPORTED_OUTPUT_BYTES = 6000, REPORTED_FILE_BYTES = 1 << 16 };
 
 static void add_version(struct strbuf *out, const char *label, const char *program) {
     char *version = cuda_tool_version(program, NULL);
@@ -75,7 +79,7 @@ static void add_comment_line(struct strbuf *out, const char *comment, const char
 }
 
 char *result_preamble(const struct reduction *reduction) {
-    const char *comment = reduction->task->language->comment;
+    const char *comment = task_is_project(reduction->task) ? "//" : reduction->task->language->comment;
     if (!comment)
         return NULL;
     struct strbuf out = {0};
@@ -127,18 +131,30 @@ static const struct candidate *saved_result(const struct reduction *reduction) {
 void result_print_summary(const struct reduction *reduction, FILE *stream) {
     const struct search *search = &reduction->search;
     const struct candidate *result = saved_result(reduction);
-    if (result->tokens <= SHOWN_TOKENS && search_is_going(search)) {
-        const struct source *file = result->files.items[0];
+    bool is_project = task_is_project(reduction->task);
+    for (size_t i = 0; i < result->files.len && result->tokens <= SHOWN_TOKENS && search_is_going(search);
+         i++) {
+        const struct source *file = result->files.items[i];
+        if (is_project && !file->len)
+            continue;
+        if (is_project)
+            safe_printf(stream, "\n%s:", project_result_name(reduction, i));
         safe_printf(stream, "\n%s%s\n", file->text, str_ends_with(file->text, "\n") ? "" : "\n");
     }
     safe_printf(stream, "Reduced %zu tokens to %zu in %.1f s and %zu tests: %s\n", reduction->task->tokens,
                 result->tokens, result_seconds(reduction), search->pool.totals.tests,
                 reduction->task->shown_output);
+    if (reduction->merged)
+        safe_printf(stream, "One merged file fails too: %s, as %s with the other files empty\n",
+                    reduction->merged, project_result_name(reduction, reduction->merged_into));
+    else if (is_project && merged_count_needed(result) == 1)
+        fputs("One file fails too: the others are empty, so there is nothing to merge\n", stream);
     if (!search_is_going(search))
         fprintf(stream, "%s; add --resume to go on\n",
                 search->status.state == SEARCH_OUT_OF_TIME ? "Stopped at the time limit" : "Interrupted");
     else if (!result->tokens)
-        fputs("Nothing is left, so the failure does not depend on this file\n", stream);
+        fprintf(stream, "Nothing is left, so the failure does not depend on %s\n",
+                is_project ? "these files" : "this file");
 }
 
 static json_t *passes_json(const struct search *search) {
@@ -166,6 +182,20 @@ static json_t *costs_json(const struct search_totals *totals) {
                      "libclang_seconds", totals->seconds[JOB_STUDY]);
 }
 
+static void add_files_json(json_t *json, const struct reduction *reduction) {
+    json_t *files = json_array();
+    for (size_t i = 0; i < reduction->task->candidate->files.len; i++) {
+        const struct source *before = reduction->task->candidate->files.items[i];
+        json_array_append_new(files, json_pack("{s:o, s:s, s:I, s:I}", "name",
+                                               cli_json_string(project_result_name(reduction, i)), "language",
+                                               before->language->name, "tokens_before",
+                                               (json_int_t)before->tokens, "tokens_after",
+                                               (json_int_t)saved_result(reduction)->files.items[i]->tokens));
+    }
+    json_object_set_new(json, "files", files);
+    json_object_set_new(json, "merged", reduction->merged ? cli_json_string(reduction->merged) : json_null());
+}
+
 json_t *result_json(const struct reduction *reduction) {
     const struct search *search = &reduction->search;
     char *command = reproduce_command(reduction);
@@ -185,6 +215,8 @@ json_t *result_json(const struct reduction *reduction) {
     json_object_set_new(json, "command", cli_json_string(command));
     json_object_set_new(json, "folder", cli_json_string(reduction->task->folder));
     json_object_set_new(json, "toolchain", cli_json_string(reduction->toolchain));
+    if (task_is_project(reduction->task))
+        add_files_json(json, reduction);
     json_object_set_new(json, "costs", costs_json(&search->pool.totals));
     json_object_set_new(json, "passes", passes_json(search));
     free(command);
@@ -207,6 +239,64 @@ static void add_section(struct strbuf *out, const char *heading, const char *lan
     strbuf_release(&fence);
 }
 
+// A name is shown as code, inside which Markdown means nothing but for a backtick.
+static void add_file_section(struct strbuf *markdown, const char *name, const char *language,
+                             const char *text, size_t len) {
+    struct strbuf heading = {0};
+    char *plain = str_replace_all(name, "`", "'");
+    strbuf_add_char(&heading, '`');
+    safe_add_name(&heading, plain);
+    strbuf_add_char(&heading, '`');
+    add_section(markdown, heading.data, language, text, len);
+    free(plain);
+    strbuf_release(&heading);
+}
+
+static void add_list_section(struct strbuf *markdown, const char *heading, struct strbuf *list) {
+    if (list->len)
+        add_section(markdown, heading, "text", list->data, list->len);
+    strbuf_release(list);
+}
+
+// Such as a Makefile. Folders, links and what is no short text are only named.
+static void add_other_files(struct strbuf *markdown, const struct reduction *reduction) {
+    struct strlist names = {0};
+    struct strbuf unshown = {0};
+    project_result_list_others(reduction, &names);
+    for (size_t i = 0; i < names.len; i++) {
+        char *path = path_join(reduction->task->output, names.items[i]);
+        struct stat status;
+        struct strbuf text = {0};
+        if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= REPORTED_FILE_BYTES &&
+            file_read(path, &text, NULL) && source_check(strbuf_text(&text), text.len, NULL))
+            add_file_section(markdown, names.items[i], "text", strbuf_text(&text), text.len);
+        else
+            strbuf_addf(&unshown, "%s\n", names.items[i]);
+        strbuf_release(&text);
+        free(path);
+    }
+    add_list_section(markdown, "Also needed", &unshown);
+    strlist_release(&names);
+}
+
+static void add_project(struct strbuf *markdown, const struct reduction *reduction) {
+    const struct candidate *result = saved_result(reduction);
+    struct strbuf empty = {0};
+    for (size_t i = 0; i < result->files.len; i++) {
+        const struct source *file = result->files.items[i];
+        if (file->len)
+            add_file_section(markdown, project_result_name(reduction, i), file->language->name, file->text,
+                             file->len);
+        else
+            strbuf_addf(&empty, "%s\n", project_result_name(reduction, i));
+    }
+    add_list_section(markdown, "Empty files", &empty);
+    add_other_files(markdown, reduction);
+    if (reduction->merged)
+        strbuf_add_str(markdown,
+                       "\nThe failure also shows when all the code is merged into one of the files.\n");
+}
+
 void result_add_report(const struct reduction *reduction, struct strbuf *markdown) {
     const struct candidate *result = saved_result(reduction);
     const struct strbuf *output = &reduction->search.history.confirmed_output;
@@ -223,8 +313,11 @@ void result_add_report(const struct reduction *reduction, struct strbuf *markdow
     if (reduction->oracle.rate < 1)
         strbuf_addf(markdown, "\nThe original file fails in about %.0f%% of runs.\n",
                     100 * reduction->oracle.rate);
-    add_section(markdown, "Source", reduction->task->language->name, result->files.items[0]->text,
-                result->files.items[0]->len);
+    if (task_is_project(reduction->task))
+        add_project(markdown, reduction);
+    else
+        add_section(markdown, "Source", reduction->task->language->name, result->files.items[0]->text,
+                    result->files.items[0]->len);
     add_section(markdown, "Command", "sh", command, strlen(command));
     add_section(markdown, "Folder", "text", reduction->task->folder, strlen(reduction->task->folder));
     if (output->len)

@@ -1,9 +1,9 @@
-// What --resume goes on from: one line of JSON, then the latest confirmed text. See docs/formats.md.
+// What --resume goes on from: one line of JSON, then the latest confirmed texts. See docs/formats.md.
 #pragma once
 
 #include <stdint.h>
 
-#include "common/base/strbuf.h"
+#include "autodd/model/candidate.h"
 
 struct state {
     uint64_t identity; // a hash of the input, the command and the failure
@@ -15,7 +15,8 @@ struct state {
 // Of the result at `output`. The caller frees it.
 char *state_path_of(const char *output);
 
-bool state_write(const char *path, const struct state *state, const char *text, size_t len,
+bool state_write(const char *path, const struct state *state, const struct candidate *candidate,
                  struct error *error);
-// Appends the text to `text`.
-bool state_read(const char *path, struct state *state, struct strbuf *text, struct error *error);
+// Returns its candidate, or NULL. Where that has as many files as `input`, they get its names and languages.
+struct candidate *state_read(const char *path, struct state *state, const struct candidate *input,
+                             struct error *error);

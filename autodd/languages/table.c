@@ -29,11 +29,8 @@ const struct language *language_named(const char *name, struct error *error) {
 }
 
 const struct language *language_of_path(const char *path) {
-    char *padded = xformat("%s ", path_extension(path));
-    const struct language *found = NULL;
-    for (size_t i = 0; i < language_count && !found && *padded == '.'; i++)
-        if (languages[i]->extensions && strstr(languages[i]->extensions, padded))
-            found = languages[i];
-    free(padded);
-    return found;
+    for (size_t i = 0; i < language_count; i++)
+        if (languages[i]->extensions && path_extension_is_among(path, languages[i]->extensions))
+            return languages[i];
+    return NULL;
 }

@@ -38,6 +38,9 @@ struct language {
     const char *comment;       // starts one that ends with its line
     const char *usual_command; // when the user gives none, or only flags: "python {}"
 
+    // A PCRE whose first group is a name that a file declares for others to use.
+    const char *declaration;
+
     // Required: the size that is reported and minimised. On any thread.
     size_t (*count_tokens)(const char *text, size_t len);
     // Whether these bytes need a space between them when an edit makes them meet. By default, as in C++.

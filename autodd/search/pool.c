@@ -128,7 +128,7 @@ struct job *pool_wait(struct pool *pool, bool probes_only) {
     return job;
 }
 
-void pool_count_earlier_tests(struct pool *pool, size_t tests) {
+void pool_count_other_tests(struct pool *pool, size_t tests) {
     pool->totals.tests += tests;
 }
 

@@ -44,5 +44,6 @@ void pool_abandon(struct pool *pool);
 // Hands back a finished job, or NULL after a moment without one.
 struct job *pool_wait(struct pool *pool, bool probes_only);
 
-void pool_count_earlier_tests(struct pool *pool, size_t tests);
+// Those of earlier runs, and those made without the tester.
+void pool_count_other_tests(struct pool *pool, size_t tests);
 void pool_count_cache_hit(struct pool *pool);

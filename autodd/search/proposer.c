@@ -1,5 +1,6 @@
 #include "autodd/search/proposer.h"
 
+#include "autodd/search/across.h"
 #include "autodd/search/flags.h"
 #include "common/base/alloc.h"
 
@@ -83,8 +84,8 @@ static bool is_asked_for(const struct pass *pass, enum pass_stage stage, enum pa
     return pass->stage == stage && (role == ROLE_ANY || pass->role == role);
 }
 
-void proposer_propose(struct proposer *proposer, struct candidate *candidate, enum pass_stage stage,
-                      enum pass_role role, struct edit_list *out) {
+static void propose_in_parts(struct proposer *proposer, struct candidate *candidate, enum pass_stage stage,
+                             enum pass_role role, struct edit_list *out) {
     for (size_t i = 0; i < proposer->parts.len; i++) {
         struct part *part = &proposer->parts.items[i];
         const struct language *language = part->language;
@@ -95,6 +96,20 @@ void proposer_propose(struct proposer *proposer, struct candidate *candidate, en
                 language->propose(part->reader, view_of(part, candidate), pass, out);
         if (proposer->parts.len > 1 && out->edits.len > first)
             renumber(out, first, part, i);
+    }
+}
+
+void proposer_propose(struct proposer *proposer, struct candidate *candidate, enum pass_stage stage,
+                      enum pass_role role, struct edit_list *out) {
+    propose_in_parts(proposer, candidate, stage, role, out);
+    if (candidate->files.len > 1 && is_asked_for(&empty_files_pass, stage, role))
+        across_propose_empty_files(candidate, out);
+    if (proposer->parts.len > 1 && is_asked_for(&shared_names_pass, stage, role)) {
+        struct edit_list own = {0};
+        propose_in_parts(proposer, candidate, STAGE_COARSE, ROLE_ANY, &own);
+        propose_in_parts(proposer, candidate, STAGE_MEDIUM, ROLE_ANY, &own);
+        across_propose_shared_names(candidate, &own, out);
+        edit_list_release(&own);
     }
     if (is_asked_for(&flags_pass, stage, role))
         flags_propose(&candidate->args, out);

@@ -147,6 +147,10 @@ void search_tidy(struct search *search, const char *keep) {
         search_adopt(search, proposer_format(proposer, search_current(search)), false);
 }
 
+void search_rest(struct search *search) {
+    ledger_drain_all(search);
+}
+
 void search_assume(struct search *search, struct candidate *candidate) {
     ledger_set_current(search, candidate, 0);
     history_take_on_trust(&search->history);

@@ -77,6 +77,8 @@ bool search_resume(struct search *search, struct candidate *candidate);
 void search_start_afresh(struct search *search);
 // Renames and lays out the current candidate, as far as it still fails. Names in the text `keep` stay.
 void search_tidy(struct search *search, const char *keep);
+// Waits until the tester has nothing to do.
+void search_rest(struct search *search);
 // Finds the cheapest level for the current candidate.
 void search_choose_level(struct search *search);
 // Makes a candidate current and confirmed without a test: the same text, but with flags of its own.

@@ -215,3 +215,11 @@ void file_unmap(struct mapped_file *map) {
         munmap((void *)map->data, map->size);
     *map = (struct mapped_file){0};
 }
+
+char *file_place(const char *path) {
+    char *dir = path_dirname(path), *real_dir = file_resolve(dir),
+         *place = path_join(real_dir, path_basename(path));
+    free(real_dir);
+    free(dir);
+    return place;
+}

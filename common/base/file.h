@@ -12,6 +12,9 @@ bool file_is_same(const char *a, const char *b);
 // it.
 char *file_resolve(const char *path);
 
+// The same, but a link that `path` itself names is not followed.
+char *file_place(const char *path);
+
 // Appends the contents to `out`.
 bool file_read(const char *path, struct strbuf *out, struct error *error);
 // The same for text that an editor may have saved: drops a byte order mark, and ends every line with \n

@@ -62,3 +62,25 @@ char *path_absolute(const char *path) {
     free(cwd);
     return absolute;
 }
+
+bool path_is_within(const char *path, const char *dir) {
+    return str_equal(path, dir) || path_is_inside(path, dir);
+}
+
+bool char_is_in_name(char c) {
+    return char_is_word(c) || c & 0x80 || c == '.' || c == '+' || c == '-';
+}
+
+bool path_starts_at(const char *text, const char *at) {
+    const char *word = at;
+    while (word > text && char_is_in_name(word[-1]))
+        word--;
+    return (word == at || *word == '-') && (word == text || !strchr("/)}", word[-1]));
+}
+
+bool path_extension_is_among(const char *path, const char *extensions) {
+    char *padded = xformat("%s ", path_extension(path));
+    bool found = *padded == '.' && strstr(extensions, padded);
+    free(padded);
+    return found;
+}

@@ -1,5 +1,7 @@
 #include "common/base/str.h"
 
+#include "common/base/strbuf.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -33,4 +35,12 @@ bool str_to_double(const char *text, double *value) {
         return false;
     *value = parsed;
     return true;
+}
+
+char *str_replace_all(const char *text, const char *old, const char *new) {
+    struct strbuf out = {0};
+    for (const char *at; (at = strstr(text, old)); text = at + strlen(old))
+        strbuf_addf(&out, "%.*s%s", (int)(at - text), text, new);
+    strbuf_add_str(&out, text);
+    return strbuf_detach(&out);
 }

@@ -29,6 +29,8 @@ static inline bool char_is_word(char c) {
 }
 
 bool str_ends_with(const char *text, const char *suffix);
+// The caller frees it.
+char *str_replace_all(const char *text, const char *old, const char *new);
 // Where `name` stands among `count` names, or -1.
 int str_index(const char *const *names, int count, const char *name);
 

@@ -132,4 +132,14 @@ SCRIPT
     expect_no_match other a.min.cu
 }
 
+test_a_state_of_release_0_1_0_resumes() {
+    write_haystack a.cu
+    printf %s '{"autodd_state": 1, "identity": "ec8a2fd78d90b17f", "expanded": false, "tests": 21, "seconds": 1.539, "bytes": 34}
+int f(int a) {  needle(a + 1);  }
+' >a.min.cu.resume
+    expect_status 0 reduce a.cu --samples 1 --resume --err-msg needle -- 'sleep 0.05; grep -o needle {}'
+    expect_stderr 'Resuming from [0-9]{1,2} tokens'
+    expect_at_most 8
+}
+
 run_tests

@@ -12,7 +12,6 @@ test_bad_usage_names_the_cause() {
     write_haystack a.cu
     refuses 'name the file'
     refuses 'missing.cu: No such file' missing.cu
-    refuses 'Is a directory' .
     refuses 'after --' a.cu nvcc
     refuses '--jobs' a.cu -j0
     refuses 'do not go together' a.cu --hang 1 --err-msg x

@@ -6,7 +6,10 @@
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/reader.h"
 #include "common/base/alloc.h"
+#include "common/base/path.h"
 #include "common/base/str.h"
+
+#define HEADER_EXTENSIONS ".cuh .h .hh .hpp .hxx .inl .inc .ipp .tpp "
 
 // A function may have a second row in STAGE_GROW, which gets those of its edits that do not shrink the text.
 static const struct pass passes[] = {
@@ -48,11 +51,14 @@ static const struct pass passes[] = {
     {"lists", STAGE_FINE, .propose = propose_lists},
     {"qualifiers", STAGE_FINE, .propose = propose_qualifiers},
     {"declarators", STAGE_FINE, .propose = propose_declarators},
+    {"wrappers", STAGE_FINE, .propose = propose_wrappers},
     {"prototypes", STAGE_FINE, .propose = propose_prototypes},
     {"typedef-names", STAGE_FINE, .propose = propose_typedef_names},
+    {"move-headers", STAGE_FINE, .propose = propose_move_headers},
     {"comments", STAGE_FINE, .propose = propose_comments},
 
     {"merges", STAGE_LAST, .propose = propose_merges},
+    {"register-limits", STAGE_LAST, .propose = propose_register_limits},
     {"literals", STAGE_LAST, .propose = propose_literals},
     {"tokens", STAGE_LAST, .propose = propose_tokens},
 
@@ -73,11 +79,16 @@ static struct imports find_includes(const char *text, size_t len) {
     return includes;
 }
 
+bool cuda_is_header(const char *path) {
+    return path_extension_is_among(path, HEADER_EXTENSIONS);
+}
+
 const struct language cuda_language = {
     .name = "cuda",
     .title = "CUDA",
-    .extensions = ".cu .cuh .c .cc .cpp .cxx .c++ .C .h .hh .hpp .hxx .inl .ipp .tpp .i .ii .hip ",
+    .extensions = ".cu .c .cc .cpp .cxx .c++ .C .i .ii .hip " HEADER_EXTENSIONS,
     .comment = "//",
+    .declaration = "^\\w[^;(){}\\n]*?\\b(?!__)(\\w+) *\\(",
     .count_tokens = count_tokens,
     .passes = passes,
     .pass_count = COUNT_OF(passes),

@@ -23,6 +23,7 @@ const struct language ptx_language = {
     .title = "PTX",
     .extensions = ".ptx ",
     .comment = "//",
+    .declaration = "^\\.visible +\\.func +(?:\\([^)]*\\))? *(\\w+)",
     .count_tokens = count_tokens,
     .passes = passes,
     .pass_count = COUNT_OF(passes),

@@ -164,6 +164,7 @@ const struct language llvm_language = {
     .title = "LLVM IR",
     .extensions = ".ll .llir ",
     .comment = ";",
+    .declaration = "^define [^@\\n]*@(\\w+)",
     .usual_command = "llc -o /dev/null {}",
     .count_tokens = count_llvm_tokens,
     .parses = parses_as_llvm,

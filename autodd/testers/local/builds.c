@@ -79,7 +79,8 @@ static struct rebuild *plan_rebuild(const struct oracle *oracle, enum build buil
 
 void builds_plan(struct oracle *oracle) {
     struct run_setup *setup = &oracle->run;
-    if (oracle->command.kind != COMMAND_NVCC)
+    // A cheap build goes by what has changed in one file.
+    if (oracle->command.kind != COMMAND_NVCC || oracle->layout.inputs.len > 1)
         return;
     // A wait at the gate would pass for a hang, and the gate's context for the program's memory.
     bool wants_gate = setup->gpus->names.len && !oracle->spec.no_shortcuts && !oracle->signature.bound;

@@ -169,6 +169,7 @@ static void list_levels(struct oracle *oracle) {
     struct level level = {
         .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
         .fewer_guards = oracle->signature.kind == SIGNATURE_DIFFERS,
+        .incremental = oracle->layout.scope->trees.len && oracle->layout.inputs.len > 1,
         .rebuilt = oracle->run.plain,
         .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
     };
@@ -191,8 +192,8 @@ static void list_levels(struct oracle *oracle) {
         oracle->forks =
             fork_plan_create(&oracle->command, oracle->layout.file, &oracle->workers[0], oracle->dir);
     level.forked = oracle->forks;
-    if (!level.replayed && (level.forked || level.short_bound || level.fewer_guards || level.rebuilt ||
-                            level.one_queue || level.quick_clang))
+    if (!level.replayed && (level.forked || level.short_bound || level.fewer_guards || level.incremental ||
+                            level.rebuilt || level.one_queue || level.quick_clang))
         oracle->levels[oracle->level_count++] = level;
 }
 

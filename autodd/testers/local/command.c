@@ -16,14 +16,6 @@ enum { ROLES_LEFT_OUT = (ROLES_WRITING & ~ROLE_REPORT_FILE) | ROLE_THREADS };
 // A library must stay after the file.
 enum { ROLES_FIXED = ROLE_INPUT | ROLE_OUTPUT | ROLE_PHASE | ROLE_LIBRARY };
 
-static char *replace_all(const char *text, const char *old, const char *new) {
-    struct strbuf out = {0};
-    for (const char *at; (at = strstr(text, old)); text = at + strlen(old))
-        strbuf_addf(&out, "%.*s%s", (int)(at - text), text, new);
-    strbuf_add_str(&out, text);
-    return strbuf_detach(&out);
-}
-
 static bool is_shell_line(const struct strlist *words, size_t i) {
     static const char *const shells[] = {"sh", "bash", "dash", "zsh"};
     return i >= 2 && words->items[i - 1][0] == '-' && str_ends_with(words->items[i - 1], "c") &&
@@ -122,7 +114,7 @@ bool command_from_words(struct command *command, const struct strlist *words, co
     for (size_t i = 1; i < command->words.len; i++) {
         char *word = command->words.items[i];
         command->words.items[i] =
-            file_is_same(word, input) ? xstrdup("{}") : replace_all(word, absolute, "{}");
+            file_is_same(word, input) ? xstrdup("{}") : str_replace_all(word, absolute, "{}");
         free(word);
     }
     free(absolute);
@@ -197,11 +189,12 @@ struct command command_with_flags(const struct command *command, const struct st
 
 static char *fill_in(const struct strlist *words, size_t i, const char *file) {
     if (!is_shell_line(words, i))
-        return replace_all(words->items[i], "{}", file);
+        return str_replace_all(words->items[i], "{}", file);
     struct strbuf quoted = {0};
     strbuf_add_shell_word(&quoted, file);
-    char *bare = replace_all(words->items[i], "\"{}\"", "{}"), *barer = replace_all(bare, "'{}'", "{}");
-    char *line = replace_all(barer, "{}", quoted.data);
+    char *bare = str_replace_all(words->items[i], "\"{}\"", "{}"),
+         *barer = str_replace_all(bare, "'{}'", "{}");
+    char *line = str_replace_all(barer, "{}", quoted.data);
     free(barer);
     free(bare);
     strbuf_release(&quoted);

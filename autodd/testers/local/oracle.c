@@ -20,14 +20,15 @@
 // A test that runs a program spends most of its time building it.
 enum { LANES_PER_GPU = 4, GATED_LANES_PER_GPU = 2 * GATED_RUNS_PER_GPU };
 
-static enum sandbox_style style_for(const struct failure_spec *spec, const struct command *command) {
+static enum sandbox_style style_for(const struct failure_spec *spec, const struct command *command,
+                                    const struct scope *scope) {
     if (command->kind == COMMAND_SCRIPT)
-        return SANDBOX_EMPTY;
+        return scope->top ? SANDBOX_COPY : SANDBOX_EMPTY;
     return command->kind == COMMAND_OTHER || spec->run || spec->valid_with ? SANDBOX_COPY : SANDBOX_LINKS;
 }
 
 bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct command command,
-                 const char *input, const char *name, int workers, struct error *error) {
+                 const struct scope *scope, int workers, struct error *error) {
     *oracle = (struct oracle){
         .spec = *spec,
         .command = command,
@@ -36,12 +37,12 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
         .level_count = 1,
         .rate = 1,
     };
-    if (!sandbox_layout_init(&oracle->layout, style_for(spec, &command), input, name, error) ||
+    if (!sandbox_layout_init(&oracle->layout, style_for(spec, &command, scope), scope, error) ||
         !(oracle->dir = dir_make_temp("autodd", error)))
         return false;
     process_remove_at_exit(oracle->dir);
     struct strlist outputs = {0};
-    command_outputs(&command, name, &outputs);
+    command_outputs(&command, path_basename(oracle->layout.input), &outputs);
     strlist_add(&outputs, "a.out");
     for (size_t i = 0; i < outputs.len; i++)
         strlist_add(&oracle->layout.outputs, path_basename(outputs.items[i]));
@@ -101,8 +102,8 @@ bool oracle_stage(const struct oracle *oracle, struct worker *worker, const stru
         free(root);
     }
     if (!worker->broken)
-        worker->broken =
-            !sandbox_prepare(&worker->sandbox, test_file(test)->text, test_file(test)->len, &worker->error);
+        worker->broken = !sandbox_prepare(&worker->sandbox, test->candidate,
+                                          oracle->levels[test->level].incremental, &worker->error);
     return !worker->broken;
 }
 
@@ -155,6 +156,7 @@ void oracle_compile(const struct oracle *oracle, struct worker *worker, const st
             observation_begin_step(observation, path_basename(argv.items[0]));
         struct launch launch = {.argv = argv.items, .limits = limits, .verbose = oracle->verbose};
         worker_run(worker, &launch, observation);
+        worker->sandbox.is_built = observation_finished(observation);
         strlist_release(&argv);
     }
     command_release(&own);

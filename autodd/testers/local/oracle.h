@@ -31,6 +31,7 @@ struct level {
     bool short_bound; // a fraction of --hang
     bool quick_clang;
     bool fewer_guards; // only run_setup.shortcut_guards
+    bool incremental;  // a build tree rebuilds only what has changed
     bool rebuilt;      // see rebuild.h
     bool one_queue;    // programs get one hardware queue, which starts CUDA sooner
 };
@@ -82,10 +83,10 @@ static inline const struct source *test_file(const struct test *test) {
     return test->candidate->files.items[0];
 }
 
-// Takes over `command`. The file under test is called `name`, and lies where `input` does.
+// Takes over `command`. `scope` outlives the oracle.
 // Release the oracle either way.
 bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct command command,
-                 const char *input, const char *name, int workers, struct error *error);
+                 const struct scope *scope, int workers, struct error *error);
 void oracle_release(struct oracle *oracle);
 
 // After a shortcut has misled, mends it if a guard has objected that it lacks. No test may be running.

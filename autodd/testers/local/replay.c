@@ -34,54 +34,51 @@ static size_t find_step(const struct nvcc_plan *plan, struct step_name name) {
     return NO_STEP;
 }
 
-// The latest earlier step whose output this one names.
-static size_t find_producer(const struct nvcc_plan *plan, size_t consumer) {
-    for (size_t i = consumer; i-- > 0;) {
-        const char *output = nvcc_step_option(&plan->steps.items[i], "-o");
-        if (output && strlist_contains(&plan->steps.items[consumer].argv, output))
-            return i;
-    }
-    return NO_STEP;
+// Where a step names the output of another, or NULL.
+static char **find_use(const struct nvcc_step *step, const struct nvcc_step *producer) {
+    const char *output = nvcc_step_option(producer, "-o");
+    for (size_t i = 1; output && i < step->argv.len; i++)
+        if (str_equal(step->argv.items[i], output))
+            return &step->argv.items[i];
+    return NULL;
 }
 
 // nvlink takes a cubin as readily as the host object that would wrap it, which is most of the work.
-static void link_cubin_directly(struct nvcc_plan *plan, size_t nvlink) {
-    size_t object = find_producer(plan, nvlink), ptxas = NO_STEP, count = 0;
-    for (size_t i = 0; i < nvlink; i++) {
-        if (plan->steps.items[i].kind == NVCC_PTXAS) {
-            ptxas = i;
-            count++;
+static void link_cubins_directly(struct nvcc_plan *plan, struct nvcc_step *nvlink) {
+    const char *cubin = NULL;
+    size_t cubins = 0; // since the last object
+    for (const struct nvcc_step *step = plan->steps.items; step < nvlink; step++) {
+        if (step->kind == NVCC_PTXAS) {
+            cubin = nvcc_step_option(step, "-o");
+            cubins++;
         }
-    }
-    if (object == NO_STEP || count != 1 || !nvcc_step_option(&plan->steps.items[ptxas], "-o"))
-        return;
-    struct strlist *argv = &plan->steps.items[nvlink].argv;
-    for (size_t i = 1; i < argv->len; i++) {
-        if (str_equal(argv->items[i], nvcc_step_option(&plan->steps.items[object], "-o"))) {
-            free(argv->items[i]);
-            argv->items[i] = xstrdup(nvcc_step_option(&plan->steps.items[ptxas], "-o"));
+        char **object = step->kind == NVCC_HOST_COMPILE ? find_use(nvlink, step) : NULL;
+        if (object && cubins == 1 && cubin) {
+            free(*object);
+            *object = xstrdup(cubin);
         }
+        cubins = object ? 0 : cubins;
     }
 }
 
 // Marks the steps that `target` needs. Host compiles and fatbinary read files that they do not name plainly.
 static void mark_needed(const struct nvcc_plan *plan, size_t target, bool *needed) {
-    for (size_t step = target; step != NO_STEP; step = find_producer(plan, step)) {
+    needed[target] = true;
+    for (size_t step = target; step > 0; step--) {
         enum nvcc_step_kind kind = plan->steps.items[step].kind;
-        needed[step] = true;
-        if (kind != NVCC_HOST_COMPILE && kind != NVCC_FATBINARY && kind != NVCC_OTHER)
-            continue;
-        for (size_t i = 0; i < step; i++)
-            needed[i] =
-                plan->steps.items[i].kind != NVCC_REMOVE && plan->steps.items[i].kind != NVCC_INTERNAL;
-        return;
+        bool needs_all = kind == NVCC_HOST_COMPILE || kind == NVCC_FATBINARY || kind == NVCC_OTHER;
+        for (size_t i = 0; needed[step] && i < step; i++) {
+            const struct nvcc_step *earlier = &plan->steps.items[i];
+            needed[i] |= needs_all ? earlier->kind != NVCC_REMOVE && earlier->kind != NVCC_INTERNAL
+                                   : find_use(&plan->steps.items[step], earlier) != NULL;
+        }
     }
 }
 
 static void choose_chain(struct replay *replay, size_t target) {
     struct nvcc_plan *plan = &replay->plan;
     if (plan->steps.items[target].kind == NVCC_NVLINK)
-        link_cubin_directly(plan, target);
+        link_cubins_directly(plan, &plan->steps.items[target]);
     bool *needed = xcalloc(plan->steps.len, sizeof *needed), has_module_id = false;
     mark_needed(plan, target, needed);
     for (size_t i = 0; i <= target; i++) {
@@ -89,6 +86,7 @@ static void choose_chain(struct replay *replay, size_t target) {
         if (!needed[i])
             continue;
         vec_push(&replay->chain, i);
+        has_module_id &= step->kind != NVCC_HOST_COMPILE; // the next source has its own
         has_module_id |= strlist_contains(&step->argv, "--gen_module_id_file");
         if (step->kind == NVCC_CICC && !has_module_id) // cudafe++ would have written it
             strlist_add(&step->argv, "--gen_module_id_file");
@@ -122,7 +120,7 @@ bool replay_init(struct replay *replay, const struct command *command, const cha
     }
     if (ok)
         choose_chain(replay, step);
-    if (preprocesses_once(replay))
+    if (preprocesses_once(replay) && workers->sandbox.layout->inputs.len == 1)
         replay->heads = head_cache_create(dir, worker_count);
     return ok;
 }

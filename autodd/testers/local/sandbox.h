@@ -1,45 +1,34 @@
 // A private folder for tests that looks like the user's own, so that relative paths mean what they did.
-// The folders from the root down to the working folder and to the input are real, and what else they hold is
-// linked. Whatever a test creates there is swept away before the next.
+// Whatever a test creates there is swept away before the next, but for what it builds in a build tree.
 #pragma once
 
 #include <sys/types.h>
+#include <time.h>
 
-#include "common/base/strlist.h"
-#include "common/base/vec.h"
+#include "autodd/model/candidate.h"
+#include "autodd/testers/local/layout.h"
 
-// Where a test's temporary files and a compiler's outputs go, relative to the working folder.
-#define SANDBOX_SCRATCH ".autodd-tmp"
-
-enum sandbox_style {
-    SANDBOX_EMPTY, // only the file under test
-    SANDBOX_LINKS, // for a compiler, whose outputs we direct
-    SANDBOX_COPY,  // for a command that may write anywhere: subfolders are real too, and small files are
-                   // copies
+struct staged_file {
+    uint64_t hash;
+    struct timespec time;
 };
-
-// The same for every sandbox of a reduction.
-struct sandbox_layout {
-    enum sandbox_style style;
-    char *work_dir, *input; // the real ones
-    char *file;             // the file under test, relative to the working folder
-    struct strlist outputs; // names that the command writes, and so must not find from an earlier build
-};
-
-// The file under test is called `name` and lies beside `input`, which exists.
-bool sandbox_layout_init(struct sandbox_layout *layout, enum sandbox_style style, const char *input,
-                         const char *name, struct error *error);
-void sandbox_layout_release(struct sandbox_layout *layout);
 
 struct sandbox {
+    const struct sandbox_layout *layout;
     char *root, *work_dir, *file, *scratch; // absolute
     struct strlist swept;
     VEC(ino_t) furniture; // sorted: what the swept folders held from the start
+    VEC(struct staged_file) staged;
+    bool is_built; // the command has run to its end on the staged files
 };
 
 bool sandbox_create(struct sandbox *sandbox, const struct sandbox_layout *layout, const char *root,
                     struct error *error);
-// Sweeps the sandbox, and puts `text` in it as the file under test.
-bool sandbox_prepare(struct sandbox *sandbox, const char *text, size_t len, struct error *error);
+// Sweeps the sandbox, and puts the candidate's files in it. If `only_changes`, those that a build has seen
+// already keep their times.
+bool sandbox_prepare(struct sandbox *sandbox, const struct candidate *candidate, bool only_changes,
+                     struct error *error);
+// Where a real path lies in the sandbox. The caller frees it.
+char *sandbox_path(const struct sandbox *sandbox, const char *real);
 // Leaves the folder to whoever owns `root`.
 void sandbox_release(struct sandbox *sandbox);

@@ -1,8 +1,9 @@
-// Replaces each #include of one of the candidate's files by that file, leaving one file.
+// Replaces each #include of one of the candidate's files by that file, leaving one file; or in a project,
+// moves a header to where it is included.
 #include <string.h>
 
-#include "autodd/languages/cuda/draft.h"
 #include "autodd/languages/cuda/finish.h"
+#include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/syntax/directives.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
@@ -148,6 +149,33 @@ static void draft_folds(struct pass_context *c) {
     free(folder.is_open);
     free(folder.was_seen);
     free(folder.is_done);
+}
+
+// With several includers it goes to each in turn, and the others go without it.
+void propose_move_headers(struct pass_context *c) {
+    enum { MAX_INCLUDERS = 4 };
+    const struct candidate *candidate = c->unit->candidate;
+    index_vec *includes = xcalloc(candidate->files.len, sizeof *includes);
+    for (uint32_t t = 1; candidate->files.len > 1 && t < c->tokens->end; t++) {
+        const char *operand = directive_rest(c->tokens, t, "include");
+        size_t header =
+            operand ? find_included(candidate, unit_file_at(c->unit, c->at[t].start), operand) : 0;
+        if (header)
+            vec_push(&includes[header], t);
+    }
+    for (size_t header = 1; header < candidate->files.len; header++) {
+        const index_vec *places = &includes[header];
+        struct span bytes = c->unit->parts.items[header];
+        for (size_t host = 0; host < places->len && places->len <= MAX_INCLUDERS; host++) {
+            for (size_t i = 0; i < places->len; i++)
+                draft_replace(c, places->items[i], places->items[i] + 1,
+                              i == host ? candidate->files.items[header]->text : "");
+            draft_replace_bytes(c, bytes.first, bytes.end, "");
+            draft_emit(c, places->items[host], 0, places->len == 1 ? 0.9f : 0.3f);
+        }
+        vec_release(&includes[header]);
+    }
+    free(includes);
 }
 
 struct candidate *candidate_fold_headers(struct candidate *files) {

@@ -9,6 +9,17 @@ static float specifier_prior(uint32_t word) {
                                                                                                   : 0.8f;
 }
 
+// The tighter a kernel's limit on registers, the less code it takes to pass it. ptxas raises a lower one to
+// this.
+void propose_register_limits(struct pass_context *c) {
+    FOR_TOKENS (t, c) {
+        if (c->at[t].word != KW_LAUNCH_BOUNDS)
+            continue;
+        draft_replace(c, t, skip_attribute(c->tokens, t), "__maxnreg__(24)");
+        draft_emit(c, t, 0, 0.5f);
+    }
+}
+
 void propose_qualifiers(struct pass_context *c) {
     FOR_TOKENS (t, c) {
         uint32_t word = c->at[t].word, before = c->at[t - 1].word, past = skip_attribute(c->tokens, t);

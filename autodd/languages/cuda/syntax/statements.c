@@ -97,11 +97,23 @@ static void propose_without_handlers(struct pass_context *c, const struct node *
     draft_emit(c, keyword, 0, prior_of_deletion(c, 0.98f));
 }
 
+// A call in a condition may be all that matters.
+static void propose_condition(struct pass_context *c, const struct node *node) {
+    uint32_t open = node->parameters, close = c->at[open].partner;
+    if (c->at[node->first].word == KW_FOR || token_find(c->tokens, open + 1, close, '(') == close)
+        return;
+    draft_delete(c, node->first, open + 1);
+    draft_replace(c, close, node->end, ";");
+    draft_emit(c, open, 0, prior_of_deletion(c, 0.2f));
+}
+
 void propose_unwrap(struct pass_context *c) {
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (node->flags & NODE_IS_BRANCH && c->nodes[node->parent].kind == NODE_CONTROL)
             propose_branch(c, node->parent, n);
+        if (node->kind == NODE_CONTROL && node->parameters)
+            propose_condition(c, node);
         if (node->kind == NODE_LAMBDA)
             propose_lambda_body(c, n);
         if (node->kind == NODE_FUNCTION && node->body)

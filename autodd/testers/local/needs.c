@@ -1,0 +1,90 @@
+#include "autodd/testers/local/needs.h"
+
+#include <dirent.h>
+#include <stdio.h>
+
+#include "autodd/testers/local/mirror.h"
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+
+// After this many, whatever is still in question stays.
+enum { MAX_TESTS = 48 };
+
+struct sifting {
+    struct oracle *oracle;
+    struct test test;
+    struct strlist entries;
+    char *attic; // where they are while hidden
+    int tests;
+};
+
+// What lies beside the way to the files. A build tree is kept whole.
+static void list_entries(const struct sandbox_layout *layout, const char *real_dir, struct strlist *entries) {
+    struct dirent **names;
+    int count =
+        build_tree_around(&layout->scope->trees, real_dir) ? -1 : scandir(real_dir, &names, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        char *path = path_join(real_dir, names[i]->d_name);
+        if (sandbox_layout_leads_through(layout, path))
+            list_entries(layout, path, entries);
+        else if (!mirror_leaves_out(layout, path))
+            strlist_add(entries, path);
+        free(path);
+        free(names[i]);
+    }
+    if (count >= 0)
+        free(names);
+}
+
+static void move_entries(const struct sifting *sifting, const struct sandbox *sandbox, size_t first,
+                         size_t end, bool away) {
+    for (size_t i = first; i < end && sandbox->root; i++) {
+        char *place = sandbox_path(sandbox, sifting->entries.items[i]);
+        char *stored = xformat("%s/%s-%zu", sifting->attic, path_basename(sandbox->root), i);
+        rename(away ? place : stored, away ? stored : place);
+        free(stored);
+        free(place);
+    }
+}
+
+// `is_needed`: something among them is known to be. Returns whether all of them went.
+static bool sift(struct sifting *sifting, size_t first, size_t end, bool is_needed) {
+    struct oracle *oracle = sifting->oracle;
+    struct worker *worker = &oracle->workers[0];
+    if (first == end || sifting->tests == MAX_TESTS || worker_stopped(worker))
+        return false;
+    if (!is_needed) {
+        sifting->tests++;
+        move_entries(sifting, &worker->sandbox, first, end, true);
+        if (oracle_test(oracle, worker, &sifting->test, NULL) == VERDICT_KEPT) {
+            for (int other = 1; other < oracle->worker_count; other++)
+                move_entries(sifting, &oracle->workers[other].sandbox, first, end, true);
+            for (size_t i = first; i < end; i++)
+                strlist_add(&oracle->layout.hidden, sifting->entries.items[i]);
+            return true;
+        }
+        move_entries(sifting, &worker->sandbox, first, end, false);
+    }
+    size_t middle = (first + end) / 2;
+    if (middle == first && !worker_stopped(worker))
+        strlist_add(&oracle->layout.needed, sifting->entries.items[first]);
+    if (middle > first)
+        sift(sifting, middle, end, sift(sifting, first, middle, false));
+    return false;
+}
+
+int needs_hide_the_rest(struct oracle *oracle, const struct candidate *candidate) {
+    // Kept to the end, since a sandbox knows its furniture by inode, and a new file might get a freed one.
+    struct sifting sifting = {oracle,
+                              {.candidate = candidate},
+                              .attic = xformat("%s/hidden%zu", oracle->dir, oracle->layout.hidden.len)};
+    strlist_release(&oracle->layout.needed);
+    list_entries(&oracle->layout, oracle->layout.scope->top, &sifting.entries);
+    if (dir_make_all(sifting.attic, NULL))
+        sift(&sifting, 0, sifting.entries.len, false);
+    strlist_release(&sifting.entries);
+    free(sifting.attic);
+    return sifting.tests;
+}
