@@ -11,9 +11,10 @@
 static const char help[] =
     "Usage: autodd FILE...|DIR [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
     "\n"
-    "Shrinks a CUDA or PTX file while it keeps failing the same way. FILE is never changed.\n"
+    "Shrinks CUDA, PTX, Python, LLVM IR, MLIR or text while it fails the same way. FILE is never changed.\n"
     "Several files, or a folder, are reduced together, and give a folder in which COMMAND runs.\n"
-    "COMMAND names the file by {} or by its own name; the default is nvcc -c, or ptxas for PTX.\n"
+    "COMMAND names the file by {} or by its own name; the default is nvcc -c, ptxas, python, llc or "
+    "mlir-opt.\n"
     "\n"
     "Which failure to keep (default: the one that the first run shows):\n"
     "      --err-msg TEXT        the output holds TEXT, whatever the exit status\n"

@@ -213,6 +213,7 @@ const struct language python_language = {
     .title = "Python",
     .extensions = ".py ",
     .comment = "#",
+    .declaration = "^(?:async +)?(?:def|class) +(\\w+)",
     .usual_command = "python {}",
     .count_tokens = py_count_tokens,
     .would_fuse = would_fuse,
