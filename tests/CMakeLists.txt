@@ -36,6 +36,7 @@ endfunction()
 
 add_subdirectory(common)
 add_subdirectory(assert_close)
+add_subdirectory(replay)
 add_subdirectory(autodd)
 add_subdirectory(irdump)
 add_subdirectory(kernels)

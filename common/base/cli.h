@@ -1,4 +1,4 @@
-// What the four programs share: the form of an error, option parsing and --json. Nothing here exits.
+// What the programs share: the form of an error, option parsing and --json. Nothing here exits.
 //
 //     cli_set_program("irdump");
 //     if (version_answer(argc, argv))            // common/toolchain/version.h

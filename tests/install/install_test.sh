@@ -1,7 +1,7 @@
 # Installs into an empty prefix, moves it, and uses what is there.
 . "$KERF_SOURCE/tests/support/lib.sh"
 
-programs=(autodd irdump assert_close kerf-attn)
+programs=(autodd irdump assert_close kerf-attn kerf-replay)
 consumer=$KERF_SOURCE/tests/install/consumer
 
 install_kerf() {
@@ -68,7 +68,7 @@ complete_option() {
 
 test_every_option_in_help_is_in_the_man_page_and_the_completion() {
     install_kerf
-    for command in autodd assert_close irdump{,' show',' passes',' diff',' stats',' html'} \
+    for command in autodd assert_close 'kerf-replay run' irdump{,' show',' passes',' diff',' stats',' html'} \
         'kerf-attn '{check,bench,traits,emit,precompile,trace,repro}; do
         read -ra words <<<"$command"
         sed 's/\\-/-/g' "$prefix/share/man/man1/${words[0]}.1" >manual

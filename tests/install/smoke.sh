@@ -1,4 +1,4 @@
-# Gives each of the four programs on PATH one real job, in the working folder. It reads nothing from the checkout,
+# Gives each of the five programs on PATH one real job, in the working folder. It reads nothing from the checkout,
 # so it also tries a .deb or a tarball on another machine.
 set -euxo pipefail
 
@@ -28,3 +28,6 @@ grep -q '1 of 4' report.txt
 
 kerf-attn emit --arch sm_80 --dtype bf16 --head-dim 128 --causal >attention.cu
 grep -q __global__ attention.cu
+
+kerf-replay record -- sh -c 'test -f "$CUDA_INJECTION64_PATH"' 2>record.txt
+grep -q 'never started CUDA' record.txt
