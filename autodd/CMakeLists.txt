@@ -8,7 +8,8 @@ kerf_embed(kerf_autodd autodd_files ${CMAKE_CURRENT_SOURCE_DIR}/testers/local ${
   ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/fork_server.py)
 set(python ${CMAKE_CURRENT_SOURCE_DIR}/languages/python/analysis)
 kerf_embed(kerf_autodd python_scripts ${python} ${python}/parse.py ${python}/observe.py)
-target_link_libraries(kerf_autodd PUBLIC kerf_common kerf_assert_close_static)
+target_link_libraries(kerf_autodd PUBLIC kerf_replay)
 
 add_executable(autodd main.c)
 target_link_libraries(autodd PRIVATE kerf_autodd)
+add_dependencies(autodd kerf-replay)

@@ -1,5 +1,7 @@
 #include <signal.h>
 
+#include "autodd/launch/judge.h"
+#include "autodd/launch/reduce.h"
 #include "autodd/result.h"
 #include "autodd/testers/local/jit.h"
 #include "common/base/claims.h"
@@ -97,6 +99,8 @@ int main(int argc, char **argv) {
     cli_set_program("autodd");
     if (argc > 2 && str_equal(argv[1], JIT_HELPER_FLAG))
         return jit_serve(argv[2], (const char *const *)argv + 3);
+    if (argc == 3 && str_equal(argv[1], JUDGE_FLAG))
+        return judge_launch(argv[2]);
     if (version_answer(argc, argv))
         return cli_finish(0);
     struct options options;
@@ -105,7 +109,7 @@ int main(int argc, char **argv) {
         process_catch_interrupts();
         signal(SIGXFSZ, SIG_IGN); // a file that cannot be written is an error to report
         signal(SIGPIPE, SIG_IGN); // a closed terminal is no reason to lose a reduction
-        status = run(&options);
+        status = launch_is_wanted(&options) ? launch_reduce(&options) : run(&options);
     }
     options_release(&options);
     return cli_finish(status);

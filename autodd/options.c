@@ -10,11 +10,16 @@
 
 static const char help[] =
     "Usage: autodd FILE...|DIR [options] [-- NVCC_FLAGS... | -- COMMAND...]\n"
+    "       autodd BUNDLE [options]\n"
+    "       autodd [options] -- PROGRAM...\n"
     "\n"
     "Shrinks CUDA, PTX, Python, LLVM IR, MLIR or text while it fails the same way. FILE is never changed.\n"
     "Several files, or a folder, are reduced together, and give a folder in which COMMAND runs.\n"
     "COMMAND names the file by {} or by its own name; the default is nvcc -c, ptxas, python, llc or "
     "mlir-opt.\n"
+    "\n"
+    "With no FILE, records the launch that faults in PROGRAM, as kerf-replay does, and shrinks that.\n"
+    "      --kernel PCRE         look only at these kernels, in one run of PROGRAM\n"
     "\n"
     "Which failure to keep (default: the one that the first run shows):\n"
     "      --err-msg TEXT        the output holds TEXT, whatever the exit status\n"
@@ -171,6 +176,8 @@ static bool check_combinations(const struct options *options, const char *backen
         !at_most_one(options->test_script, "--test", options->after_dashes.len, "flags after --", error) ||
         !at_most_one(failure->sanitizer, "--sanitizer", failure->differs_from, "--differs-from", error))
         return false;
+    if (!at_most_one(options->kernel, "--kernel", options->input, "a file to reduce", error))
+        return false;
     if (backend && !str_equal(backend, "runner") && !str_equal(backend, "subproc"))
         return error_set(error, "--backend is runner or subproc, not '%s'", backend);
     if ((failure->tolerance.rtol >= 0 || failure->tolerance.atol >= 0) && !failure->differs_from)
@@ -199,6 +206,7 @@ static int read_options(struct options *options, int argc, char **argv, const ch
         {"samples", .count = &failure->samples, .most = MAX_SAMPLES},
         {"language", .text = &options->language},
         {"project", 'p', .text = &options->project},
+        {"kernel", .text = &options->kernel},
         {"nvrtc", .flag = &options->nvrtc},
         {"backend", .text = backend},
         {"timeout", .number = &failure->timeout},
@@ -236,11 +244,11 @@ int options_parse(struct options *options, int argc, char **argv) {
         fputs(help, stdout);
         return 0;
     }
-    if (optind == own)
-        return cli_usage_error("name the file to reduce");
+    if (optind == own && (!options->after_dashes.len || options->after_dashes.items[0][0] == '-'))
+        return cli_usage_error("name the file to reduce, or a program after --");
     for (int i = optind; i < own; i++)
         strlist_add(&options->inputs, argv[i]);
-    options->input = argv[optind];
+    options->input = optind < own ? argv[optind] : NULL;
     options->failure.run |= options->failure.differs_from || options->failure.sanitizer;
     options->failure.fresh_nvrtc = backend && str_equal(backend, "subproc");
     struct error error;

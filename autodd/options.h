@@ -4,7 +4,7 @@
 #include "autodd/testers/local/oracle.h"
 
 struct options {
-    const char *input, *output, *json, *report, *project, *test_script, *language;
+    const char *input, *output, *json, *report, *project, *test_script, *language, *kernel;
     struct strlist inputs;       // `input` is the first
     struct strlist after_dashes; // a command, or flags
     struct failure_spec failure;

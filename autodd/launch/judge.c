@@ -1,0 +1,150 @@
+#include "autodd/launch/judge.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "autodd/launch/ptx_text.h"
+#include "common/base/alloc.h"
+#include "common/base/cli.h"
+#include "common/base/lines.h"
+#include "common/base/number_map.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+#include "common/toolchain/cubin_file.h"
+#include "replay/run/code.h"
+
+const char *code_file_name(enum code_form form) {
+    return form == CODE_SOURCE ? "kernel.cu" : form == CODE_PTX ? "kernel.ptx" : NULL;
+}
+
+static size_t count_of(const char *text, const char *part) {
+    size_t count = 0;
+    for (; (text = strstr(text, part)); text++)
+        count++;
+    return count;
+}
+
+bool code_compile(const struct bundle *bundle, enum code_form form, const char *text, const char *dir,
+                  struct strbuf *cubin, size_t *suspect_uses, struct error *error) {
+    struct strbuf other = {0};
+    bool ok;
+    if (form == CODE_SOURCE) {
+        ok = code_compile_source(bundle, bundle->modules.items, text, code_file_name(form), cubin, &other,
+                                 error);
+        *suspect_uses = count_of(strbuf_text(&other), "before its value is set") +
+                        count_of(strbuf_text(&other), "missing return");
+    } else {
+        char *path = xformat("%s/lines-%d.ptx", dir, (int)getpid());
+        ptx_add_with_lines(text, code_file_name(form), &other);
+        *suspect_uses = ptx_count_unset(text);
+        ok = file_write(path, other.data, other.len, error) && code_compile_file(bundle, path, cubin, error);
+        unlink(path);
+        free(path);
+    }
+    strbuf_release(&other);
+    return ok;
+}
+
+size_t code_count_lines(struct blob code) {
+    size_t count = 0;
+    for (struct line rest = {code.data, code.size}, line; line_next(&rest, &line);) {
+        size_t i = 0;
+        while (i < line.len && isspace((unsigned char)line.text[i]))
+            i++;
+        count += i < line.len && !bytes_start_with(line.text + i, line.len - i, "//");
+    }
+    return count;
+}
+
+char *code_line_essence(const char *text, unsigned number) {
+    struct line rest = {text, strlen(text)}, line = {0};
+    struct strbuf essence = {0};
+    while (number && line_next(&rest, &line))
+        number--;
+    for (size_t i = 0; !number && i < line.len && !bytes_start_with(line.text + i, line.len - i, "//"); i++)
+        if (!isspace((unsigned char)line.text[i]))
+            strbuf_add_char(&essence, line.text[i]);
+    return strbuf_detach(&essence);
+}
+
+// Laying the code out may split the line, or join it to others.
+const struct sighting *judge_find(const struct target *target, const char *statement, const char *text,
+                                  const struct sightings *run) {
+    const struct sighting *found = NULL;
+    for (const struct sighting *s = run->all.items; !found && s < run->all.items + run->all.len; s++) {
+        char *line = code_line_essence(text, s->line);
+        if (*line && (strstr(line, statement) || strstr(statement, line)) && target_fits(target, run, s))
+            found = s;
+        free(line);
+    }
+    return found;
+}
+
+static uint64_t hash_machine_code(struct blob cubin) {
+    static const char *const prefixes[] = {".text.", ".nv.constant", ".nv.global", ".nv.shared"};
+    struct cubin_file file;
+    uint64_t hash = 0;
+    for (size_t i = 0; cubin_open(&file, cubin.data, cubin.size) && i < file.header.e_shnum; i++) {
+        Elf64_Shdr section = cubin_section_at(&file, i);
+        const char *bytes = section.sh_type == SHT_NOBITS ? NULL : cubin_section_bytes(&file, section);
+        for (size_t j = 0; j < COUNT_OF(prefixes); j++)
+            if (str_starts_with(cubin_section_name(&file, section), prefixes[j]))
+                hash = mix_numbers(hash, bytes ? XXH3_64bits(bytes, section.sh_size) : section.sh_size);
+    }
+    return hash;
+}
+
+// Many edits leave the machine code as it was, and need no GPU.
+static bool run_once(const struct judge_brief *brief, const struct bundle *bundle, const char *dir,
+                     const char *text) {
+    uint64_t key = hash_machine_code(bundle->modules.items[0].cubin);
+    char *kept = xformat("%s/kept-%" PRIx64, dir, key), *lost = xformat("%s/lost-%" PRIx64, dir, key);
+    char *path = path_absolute("test" BUNDLE_EXTENSION);
+    struct sightings run = {0};
+    bool keeps = file_exists(kept);
+    if (!keeps && !file_exists(lost) && bundle_write(bundle, path, NULL) &&
+        observe_bundle(&brief->observer, path, code_file_name(brief->form), &run, NULL)) {
+        keeps = judge_find(&brief->target, brief->statement, text, &run);
+        file_write(keeps ? kept : lost, "", 0, NULL);
+    }
+    vec_release(&run.all);
+    free(path);
+    free(lost);
+    free(kept);
+    return keeps;
+}
+
+static bool judge(const struct judge_brief *brief, struct bundle *bundle, const char *dir, const char *text) {
+    struct bundle_module *module = bundle->modules.items;
+
+    struct strbuf cubin = {0};
+    size_t suspect_uses;
+    bool keeps = code_compile(bundle, brief->form, text, ".", &cubin, &suspect_uses, NULL) &&
+                 suspect_uses <= brief->suspect_uses && code_fits_launch(bundle, &cubin, NULL);
+    module->cubin = (struct blob){.data = cubin.data, .size = cubin.len};
+    module->ptx = module->source = (struct blob){0};
+    keeps = keeps && run_once(brief, bundle, dir, text);
+    strbuf_release(&cubin);
+    return keeps;
+}
+
+int judge_launch(const char *dir) {
+    char *brief_path = path_join(dir, JUDGE_BRIEF), *bundle_path = path_join(dir, JUDGE_BUNDLE);
+    struct strbuf brief = {0}, text = {0};
+    struct bundle bundle = {0};
+    struct error error;
+    bool ready =
+        file_read(brief_path, &brief, &error) &&
+        (brief.len == sizeof(struct judge_brief) || error_set(&error, "%s is damaged", brief_path)) &&
+        bundle_read(&bundle, bundle_path, &error) &&
+        file_read(code_file_name(((struct judge_brief *)brief.data)->form), &text, &error);
+    int status = ready ? !judge((struct judge_brief *)brief.data, &bundle, dir, strbuf_text(&text))
+                       : cli_error("%s", error.message);
+    bundle_release(&bundle);
+    strbuf_release(&text);
+    strbuf_release(&brief);
+    free(bundle_path);
+    free(brief_path);
+    return status;
+}
