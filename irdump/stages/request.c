@@ -110,9 +110,10 @@ static char *find_named_compiler(const char *word, const char *directory, struct
     return NULL;
 }
 
-// Whatever assembles PTX and is not nvcc is taken for a ptxas.
+// A program for PTX that does not say what it is, is taken for a ptxas.
 static enum compiler compiler_of_ptx(const char *program) {
-    return compiler_identify(program) == COMPILER_NVCC ? COMPILER_NVCC : COMPILER_PTXAS;
+    enum compiler compiler = compiler_identify(program);
+    return compiler ? compiler : COMPILER_PTXAS;
 }
 
 // `program` is the command's first word, or NULL when there were only flags. Returns whose flags they are.
@@ -132,9 +133,10 @@ static enum compiler choose_compiler(struct request *request, const char *progra
     enum compiler compiler =
         is_ptx ? compiler_of_ptx(request->compiler) : compiler_identify(request->compiler);
     request->driver = is_ptx ? DRIVER_PTX : compiler == COMPILER_CLANG ? DRIVER_CLANG : DRIVER_NVCC;
-    if (is_ptx || compiler == COMPILER_NVCC || compiler == COMPILER_CLANG)
+    if (compiler == COMPILER_NVCC || compiler == (is_ptx ? COMPILER_PTXAS : COMPILER_CLANG))
         return compiler;
-    error_set(error, "cannot look inside %s: the command must be nvcc or clang", request->compiler);
+    error_set(error, "cannot look inside %s: the command must be nvcc or %s", request->compiler,
+              is_ptx ? "ptxas" : "clang");
     return COMPILER_UNKNOWN;
 }
 

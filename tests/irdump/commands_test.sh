@@ -83,6 +83,8 @@ test_ptx_goes_to_the_tool_that_is_named() {
     expect_status 0 irdump k.ptx -- ./assembler --gpu-name sm_90 -c --opt-level 1 k.ptx -o mine.cubin
     expect_match '-c --opt-level 1 -arch=sm_90 ' assembler.log
     [ ! -e mine.cubin ] || fail "the command's output was written"
+    expect_status 2 irdump k.ptx -- gcc -c k.ptx
+    expect_stderr 'must be nvcc or ptxas'
     spy driver nvcc
     expect_status 0 irdump k.ptx --json - -- ./driver -cubin -gencode arch=compute_80,code=sm_86 -Xptxas -O2,-v k.ptx
     expect_json '[.steps[] | .arch, (.command | test(" -O2 "))] == ["sm_86", true]'

@@ -19,6 +19,14 @@ static const char stand_in[] =
     "F(GetErrorString) F(CreateProgram) F(DestroyProgram) F(CompileProgram) F(GetProgramLogSize)\n"
     "F(GetProgramLog) F(GetCUBINSize) F(GetCUBIN) F(GetPTXSize) F(GetPTX)\n";
 
+// A real NVRTC that is passed over leaves the memory of its C++ runtime behind when it is unloaded.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void) {
+    return 1;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+
 static void install(const char *path, int major, int minor, int arch) {
     char *line =
         xformat("mkdir -p $(dirname %s) && cc -shared -fPIC -DMAJOR=%d -DMINOR=%d -DARCH=%d stand_in.c -o %s",
