@@ -35,6 +35,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             apply_edits(candidate, &list);
             edit_list_release(&list);
         }
+        if (language->rename)
+            candidate_release(language->rename(reader, candidate, ""));
+        if (language->format)
+            candidate_release(language->format(reader, candidate));
         language->close(reader);
         candidate_release(candidate);
     }

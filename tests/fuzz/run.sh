@@ -11,6 +11,11 @@ add_seeds() {
     case $1 in
     tensor) cp "$cases"/assert_close/*.{npy,safetensors} "$2" ;;
     listing) find dump -type f -size -200k -exec cat {} + | split -C 3000 -a 4 - "$2/seed-" ;;
+    passes)
+        # IR is taken only if its brackets match, so it is cut between functions.
+        awk -v RS= -v to="$2" '{ print >(to "/ir-" NR) }' "$cases"/autodd/*/*.ll
+        cp "$KERF_SOURCE"/tests/autodd/languages/ssa/*.mlir "$2"
+        ;&
     *) find "$cases" dump \( -name '*.cu' -o -name '*.ptx' \) -exec cat {} + | split -C 1000 -a 4 - "$2/seed-" ;;
     esac
 }

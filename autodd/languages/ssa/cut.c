@@ -1,5 +1,7 @@
 #include "autodd/languages/ssa/cut.h"
 
+#include <xxhash.h>
+
 #include "autodd/languages/ssa/functions.h"
 #include "autodd/languages/ssa/types.h"
 #include "common/base/alloc.h"
@@ -69,6 +71,7 @@ void cut_discard(struct ir_cut *cut) {
     cut->reach = LEAST_REACH + REACH_OF_A_PASS / (uint32_t)cut->m->ops.len;
     cut->repair = cut->m->is_llvm ? REPAIR_ZERO : REPAIR_PARAMETER;
     cut->is_deep = true;
+    cut->guesses = 0;
     cut->has_failed = false;
 }
 
@@ -219,6 +222,8 @@ static const char *stand_in(struct ir_cut *cut, uint32_t name) {
     const char **text = &state_of(cut, name)->substitute;
     if (*text || (cut->repair == REPAIR_NEIGHBOUR && (*text = neighbour_of(cut, value))))
         return *text;
+    if (!cut->m->is_llvm && value->type)
+        cut->guesses += XXH3_64bits(value->type, strlen(value->type));
     if (cut->repair <= REPAIR_PARAMETER && may_become_parameter(cut, value))
         vec_push(&cut->new_parameters, name);
     else if (cut->m->is_llvm)
@@ -417,8 +422,8 @@ static struct edit *emit(struct ir_cut *cut, uint32_t anchor, uint64_t variant, 
         while (cut->new_parameters.len)
             add_parameters(cut);
         sketch_changes(cut);
-        edit = sketch_emit(&cut->sketch, anchor ? cut->m->at[anchor].start : SKETCH_NO_ANCHOR, variant,
-                           is_weighed ? prior * left * left : prior);
+        edit = sketch_emit(&cut->sketch, anchor ? cut->m->at[anchor].start : SKETCH_NO_ANCHOR,
+                           variant + cut->guesses, is_weighed ? prior * left * left : prior);
     }
     cut_discard(cut);
     return edit;

@@ -42,6 +42,7 @@ struct ir_cut {
     ir_index_vec lost_edges;                                   // uses of labels
     uint32_t code_tokens, code_gone; // those that are not metadata, declarations or aliases
     uint32_t reach;                  // how many more tokens may be taken along
+    uint64_t guesses;                // a hash of the types that its stand-ins take for granted
     bool has_failed;
 };
 

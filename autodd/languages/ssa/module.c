@@ -148,7 +148,7 @@ static void parse_region(struct ir_module *m, uint32_t op, uint32_t open, uint32
     } while (t < close);
 }
 
-struct ir_module *ir_parse(enum ir_syntax syntax, const char *text) {
+struct ir_module *ir_parse(enum ir_syntax syntax, const char *text, const struct strlist *corrections) {
     struct ir_module *m = xcalloc(1, sizeof *m);
     m->tokens = ir_tokens_read(syntax, text);
     m->at = m->tokens.at;
@@ -158,7 +158,7 @@ struct ir_module *ir_parse(enum ir_syntax syntax, const char *text) {
     parse_block(m, 0, 1, m->tokens.end);
     m->ops.items[0].after = (uint32_t)m->ops.len;
     ir_resolve_names(m);
-    ir_infer_types(m);
+    ir_infer_types(m, corrections);
     return m;
 }
 

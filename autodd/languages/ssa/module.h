@@ -7,6 +7,7 @@
 
 #include "autodd/languages/ssa/tokens.h"
 #include "common/base/arena.h"
+#include "common/base/strlist.h"
 #include "common/base/strmap.h"
 
 struct ir_op {
@@ -68,13 +69,14 @@ struct ir_module {
     struct arena arena;
 };
 
-// `text` ends with a NUL, and outlives the module.
-struct ir_module *ir_parse(enum ir_syntax syntax, const char *text);
+// `text` ends with a NUL, and outlives the module. `corrections`, unless NULL, lists values' names, each
+// followed by the type that a tool has said it has.
+struct ir_module *ir_parse(enum ir_syntax syntax, const char *text, const struct strlist *corrections);
 void ir_free(struct ir_module *m); // accepts NULL
 
 // The steps of the parse that follow the tree.
 void ir_resolve_names(struct ir_module *m);
-void ir_infer_types(struct ir_module *m);
+void ir_infer_types(struct ir_module *m, const struct strlist *corrections);
 
 static inline bool ir_opcode_is(const struct ir_module *m, uint32_t op, const char *words) {
     return op && ir_is(&m->tokens, m->ops.items[op].opcode, words);

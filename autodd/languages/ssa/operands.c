@@ -136,7 +136,9 @@ static void propose_mlir_operands(struct pass_context *c) {
         } else if (m->at[last - 1].kind == IR_WORD) { // as in "mask %m"
             cut_remove(c->cut, last - 1, last + 1);
         }
-        cut_emit(c->cut, last, 0, c->uses.len > 2 && !m->at[last].type ? 0.5f : 0.12f);
+        cut_emit(c->cut, last, 0,
+                 c->uses.len > 2 && ir_contains(&m->tokens, op->opcode, "load store atomic copy") ? 0.4f
+                                                                                                  : 0.08f);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "autodd/languages/ssa/passes.h"
 #include "common/base/alloc.h"
+#include "common/base/regex.h"
 #include "common/base/str.h"
 #include "common/syntax/lexer.h"
 
@@ -11,6 +12,8 @@ struct reader {
     byte_range_vec frozen;
     struct ir_cut cut;
     struct strmap clues;
+    struct strlist corrections; // see ir_parse()
+    bool is_stale;
 };
 
 static const struct pass passes[] = {
@@ -49,12 +52,14 @@ static void forget_parse(struct reader *reader) {
 }
 
 static void parse(struct reader *reader, struct candidate *files) {
-    if (reader->files == files)
+    if (reader->files == files && !reader->is_stale)
         return;
     const struct source *source = files->files.items[0];
+    candidate_retain(files);
     forget_parse(reader);
-    reader->files = candidate_retain(files);
-    reader->module = ir_parse(syntax_of(source), source->text);
+    reader->files = files;
+    reader->is_stale = false;
+    reader->module = ir_parse(syntax_of(source), source->text, &reader->corrections);
     ir_cut_init(&reader->cut, reader->module);
     find_frozen_lines(source, &reader->frozen);
 }
@@ -69,6 +74,7 @@ static void close_reader(void *state) {
     forget_parse(reader);
     vec_release(&reader->frozen);
     strmap_release(&reader->clues);
+    strlist_release(&reader->corrections);
     free(reader);
 }
 
@@ -95,6 +101,23 @@ static void note_failure(void *state, struct candidate *files, struct line outpu
         if (end > start)
             strmap_number(&reader->clues, output.text + start, end - start);
     }
+}
+
+// MLIR's parser says which type a value should have had, in any dialect.
+static bool note_mlir_rejection(void *state, uint64_t key, struct line output) {
+    enum { MOST_CORRECTIONS = 200 };
+    (void)key;
+    struct reader *reader = state;
+    struct regex *pattern =
+        regex_compile("use of value '(%[^' ]+)' expects different type than prior uses: '([^']+)'", NULL);
+    struct regex_span groups[3];
+    bool is_news = reader->corrections.len / 2 < MOST_CORRECTIONS &&
+                   regex_search(pattern, output.text, output.len, groups, COUNT_OF(groups));
+    for (size_t i = 1; is_news && i < COUNT_OF(groups); i++)
+        strlist_add_owned(&reader->corrections, xmemdup(groups[i].start, groups[i].len));
+    regex_free(pattern);
+    reader->is_stale |= is_news;
+    return is_news;
 }
 
 // Frozen code refers to names elsewhere, and its markers are comments, so such a file stays as it is.
@@ -179,5 +202,6 @@ const struct language mlir_language = {
     .usual_command = "mlir-opt -o /dev/null {}",
     .count_tokens = count_tokens,
     .parses = parses_as_mlir,
+    .note_rejection = note_mlir_rejection,
     SHARED_MEMBERS,
 };

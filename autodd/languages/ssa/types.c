@@ -125,12 +125,17 @@ struct ir_signature ir_signature_in(const struct ir_module *m, uint32_t first, u
         signature.inputs = type_list_at(m, signature.colon + 1, end);
     if (signature.arrow)
         signature.outputs = type_list_at(m, signature.arrow + 1, end);
+    if (signature.colon && ir_is(&m->tokens, signature.inputs.end, "from")) {
+        signature.outputs = signature.inputs;
+        signature.arrow = signature.inputs.end;
+        signature.inputs = type_list_at(m, signature.arrow + 1, end);
+    }
     return signature;
 }
 
 // An MLIR operation writes only the types that its dialect cannot work out, so a value's type is the surest
 // of the guesses from its definition and its uses.
-enum certainty { UNKNOWN, FIRST_OPERAND, FIRST_TYPE, BY_OPCODE, POSITIONAL, STATED };
+enum certainty { UNKNOWN, UNWRITTEN, FIRST_OPERAND, FIRST_TYPE, BY_OPCODE, POSITIONAL, CORRECTED, STATED };
 
 struct inference {
     struct ir_module *m;
@@ -170,7 +175,10 @@ static void guess_operands(struct inference *in, struct ir_signature signature, 
     bool has_condition = m->at[first].kind == IR_WORD && ir_contains(&m->tokens, opcode, ".condition");
     list_operands(in, has_condition ? ir_skip(&m->tokens, first + 1) : first, signature.colon);
     list_types(in, signature.inputs);
-    bool is_positional = in->types.len == in->operands.len;
+    // In "%m[%i] : memref<4xf32>, vector<2xf32>" the counts agree only by chance.
+    bool has_indices =
+        ir_find(&m->tokens, first, signature.colon, '[') && m->at[signature.colon + 1].kind != '(';
+    bool is_positional = in->types.len == in->operands.len && !has_indices;
     bool is_uniform = in->types.len == 1 && ir_contains(&m->tokens, opcode, "arith. math.");
     for (size_t i = 0; i < in->operands.len && in->types.len; i++) {
         struct ir_token *operand = &m->at[in->operands.items[i]];
@@ -212,12 +220,14 @@ static const char *spliced(struct ir_module *m, const char *type, const char *ol
     return interned;
 }
 
-// The result's type of a comparison or a load, from that of its operand. NULL for other operations.
+// The result's type of a comparison, a size or a load, from that of its operand. NULL for other operations.
 static const char *derived_type(struct ir_module *m, uint32_t opcode, const char *type) {
     const char *element = element_of(type), *scalar = element ? element : type,
                *pointee = strstr(scalar, "ptr<");
     if (ir_contains(&m->tokens, opcode, ".cmp .icmp .fcmp"))
         return spliced(m, type, scalar, "i1", 2);
+    if (ir_contains(&m->tokens, opcode, ".dim .rank"))
+        return intern(m, "index", strlen("index"));
     if (!ir_contains(&m->tokens, opcode, ".load tensor.extract"))
         return NULL;
     if (pointee)
@@ -254,7 +264,7 @@ static void guess_from_lists(struct inference *in, uint32_t first, uint32_t end)
     }
 }
 
-static void infer_mlir_types(struct ir_module *m) {
+static void infer_mlir_types(struct ir_module *m, const struct strlist *corrections) {
     struct inference in = {m, .certainty = xcalloc(m->names.len, sizeof *in.certainty)};
     FOR_BLOCKS (b, m)
         guess_from_lists(&in, m->blocks.items[b].first, m->blocks.items[b].body);
@@ -264,6 +274,16 @@ static void infer_mlir_types(struct ir_module *m) {
         guess_from_lists(&in, op->opcode, op->end);
         guess_operands(&in, signature, op->opcode, op->opcode);
         guess_results(&in, op, signature);
+    }
+    for (uint32_t n = 1; n < m->names.len; n++) {
+        if (!ir_is_value(m, n))
+            continue;
+        guess(&in, n, intern(m, "index", strlen("index")), UNWRITTEN);
+        // The latest correction comes first.
+        for (size_t i = corrections ? corrections->len : 0; i >= 2; i -= 2)
+            if (ir_is(&m->tokens, m->names.items[n].token, corrections->items[i - 2]))
+                guess(&in, n, intern(m, corrections->items[i - 1], strlen(corrections->items[i - 1])),
+                      CORRECTED);
     }
     free(in.certainty);
     vec_release(&in.operands);
@@ -288,11 +308,11 @@ static void link_alike(struct ir_module *m) {
     free(latest);
 }
 
-void ir_infer_types(struct ir_module *m) {
+void ir_infer_types(struct ir_module *m, const struct strlist *corrections) {
     if (m->is_llvm)
         FOR_OPS (o, m)
             read_llvm_types(m, m->ops.items[o].opcode + 1, m->ops.items[o].end, NULL);
     else
-        infer_mlir_types(m);
+        infer_mlir_types(m, corrections);
     link_alike(m);
 }

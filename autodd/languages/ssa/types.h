@@ -13,7 +13,7 @@ uint32_t ir_type_end(const struct ir_module *m, uint32_t t);
 // The types that an MLIR operation lists, without the parentheses around them.
 struct ir_signature {
     struct ir_span inputs;  // after the colon
-    struct ir_span outputs; // after an arrow or a "to"
+    struct ir_span outputs; // after an arrow or a "to", or before a "from"
     uint32_t colon, arrow;
 };
 

@@ -154,7 +154,7 @@ static const struct sample {
 };
 
 static void expect_all_defined(enum ir_syntax syntax, const char *text) {
-    struct ir_module *m = ir_parse(syntax, text);
+    struct ir_module *m = ir_parse(syntax, text, NULL);
     uint32_t t = 1;
     while (t < m->tokens.end && (m->at[t].name || !strchr("%^@", m->at[t].kind)))
         t++;
@@ -200,6 +200,35 @@ START_TEST(tidies_names_and_layout) {
 }
 END_TEST
 
+static const struct edit *edit_that_writes(const struct edit_list *list, const char *text) {
+    for (const struct edit *edit = list->edits.items; edit < list->edits.items + list->edits.len; edit++)
+        if (strstr(edit->replacements->text, text))
+            return edit;
+    return NULL;
+}
+
+START_TEST(learns_a_type_from_the_parser) {
+    struct candidate *files =
+        candidate_with(&mlir_language, "t.func @f(%p: !t.box) {\n %v = t.open %p : !t.box\n t.use %v\n}");
+    const char *output =
+        "a.mlir:2:8: error: use of value '%v' expects different type than prior uses: 'f16' vs '!t.box'";
+    void *reader = mlir_language.open(&(struct language_setup){0});
+    struct edit_list before = {0}, after = {0};
+    for (size_t i = 0; i < mlir_language.pass_count; i++)
+        mlir_language.propose(reader, files, &mlir_language.passes[i], &before);
+    const struct edit *wrong = edit_that_writes(&before, "%v: !t.box");
+    ck_assert(wrong &&
+              mlir_language.note_rejection(reader, wrong->key, (struct line){output, strlen(output)}));
+    mlir_language.propose(reader, files, wrong->pass, &after);
+    const struct edit *right = edit_that_writes(&after, "%v: f16");
+    ck_assert(right && right->key != wrong->key);
+    edit_list_release(&before);
+    edit_list_release(&after);
+    mlir_language.close(reader);
+    candidate_release(files);
+}
+END_TEST
+
 START_TEST(counts_no_comments) {
     const char *text = "call asm \"a; b\" ; it's \"not\" counted\n%x";
     ck_assert_uint_eq(llvm_language.count_tokens(text, strlen(text)), 5);
@@ -211,5 +240,6 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, offers_the_mlir_rewrite, 0, COUNT_OF(mlir_offers));
     tcase_add_loop_test(tests, no_edit_leaves_a_name_undefined, 0, COUNT_OF(samples));
     tcase_add_test(tests, tidies_names_and_layout);
+    tcase_add_test(tests, learns_a_type_from_the_parser);
     tcase_add_test(tests, counts_no_comments);
 }
