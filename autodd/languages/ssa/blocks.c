@@ -197,21 +197,22 @@ static void sketch_tokens(struct pass_context *c, uint32_t first, uint32_t end, 
                    first < end ? c->m->at[end - 1].stop : c->m->at[first].start, text);
 }
 
-// Joins the blocks that only follow one another, from `head` on. `follower` has the next for each.
-static void propose_merge(struct pass_context *c, uint32_t head, const uint32_t *follower) {
+// Joins the blocks that only follow one another, from `head` to `last`. `follower` has the next for each.
+static void propose_merge(struct pass_context *c, uint32_t head, uint32_t last, const uint32_t *follower,
+                          float prior) {
     const struct ir_module *m = c->m;
     const struct ir_block *blocks = m->blocks.items;
     struct sketch *sketch = &c->cut->sketch;
     uint32_t b = head;
-    for (; follower[b] && blocks[follower[b]].first == blocks[b].end; b = follower[b])
+    for (; b != last && blocks[follower[b]].first == blocks[b].end; b = follower[b])
         sketch_tokens(c, m->ops.items[blocks[b].last_op].first, blocks[follower[b]].body, "");
     const struct ir_op *jump = &m->ops.items[blocks[b].last_op];
     struct strbuf moved = {0};
-    while (follower[b]) {
+    while (b != last) {
         b = follower[b];
         strbuf_addf(&moved, "%.*s\n",
                     IR_PRINT(&m->tokens, blocks[b].body,
-                             follower[b] ? m->ops.items[blocks[b].last_op].first : blocks[b].end));
+                             b != last ? m->ops.items[blocks[b].last_op].first : blocks[b].end));
         sketch_tokens(c, blocks[b].first, blocks[b].end, "");
     }
     if (moved.len)
@@ -231,7 +232,8 @@ static void propose_merge(struct pass_context *c, uint32_t head, const uint32_t 
                       sketch_format(sketch, "%%%.*s",
                                     IR_PRINT(&m->tokens, blocks[head].first, blocks[head].first + 1)));
     }
-    sketch_emit(sketch, m->at[m->ops.items[blocks[head].last_op].opcode].start, 0, 0.85f);
+    sketch_emit(sketch, m->at[m->ops.items[blocks[head].last_op].opcode].start, last == follower[head],
+                prior);
     strbuf_release(&moved);
 }
 
@@ -256,9 +258,16 @@ void propose_ir_blocks(struct pass_context *c) {
         }
         cut_emit_with_prior(c->cut, block->first, 1, 0.85f);
     }
-    FOR_BLOCKS (b, m)
-        if (follower[b] && !follows[b])
-            propose_merge(c, b, follower);
+    FOR_BLOCKS (b, m) {
+        uint32_t last = b;
+        while (!follows[b] && follower[last])
+            last = follower[last];
+        if (last != b)
+            propose_merge(c, b, last, follower, 0.85f);
+        // The failure may need one of a chain's jumps.
+        if (follower[b] && last != follower[b])
+            propose_merge(c, b, follower[b], follower, 0.5f);
+    }
     free(follower);
     free(follows);
 }

@@ -1,6 +1,7 @@
 #include "autodd/languages/ssa/functions.h"
 
 #include "autodd/languages/ssa/types.h"
+#include "common/base/str.h"
 
 // It is the type that ends at the name, after any attributes.
 static struct ir_span llvm_result_type(const struct ir_module *m, uint32_t first, uint32_t name) {
@@ -70,4 +71,8 @@ uint32_t ir_local_linkage(const struct ir_module *m, uint32_t op) {
         if (ir_is(&m->tokens, t, "internal private \"private\" linkonce linkonce_odr available_externally"))
             return t;
     return 0;
+}
+
+bool ir_is_intrinsic(const struct ir_module *m, uint32_t op) {
+    return str_starts_with(ir_text(&m->tokens, m->names.items[m->ops.items[op].symbol].token), "@llvm.");
 }

@@ -19,3 +19,5 @@ uint32_t ir_types_at_use(const struct ir_module *m, uint32_t use);
 bool ir_is_called(const struct ir_module *m, uint32_t op);
 // The token that says that no other file needs the function, or 0.
 uint32_t ir_local_linkage(const struct ir_module *m, uint32_t op);
+// Its name fixes its type.
+bool ir_is_intrinsic(const struct ir_module *m, uint32_t op);

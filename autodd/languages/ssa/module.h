@@ -111,6 +111,12 @@ static inline bool ir_uses_label(const struct ir_module *m, uint32_t t) {
     return ir_is_use(m, t) && m->names.items[m->at[t].name].role == IR_LABEL;
 }
 
+// The function that the name belongs to, or 0.
+static inline uint32_t ir_function_around(const struct ir_module *m, const struct ir_name *name) {
+    const struct ir_op *op = &m->ops.items[name->op];
+    return op->is_function && name->role != IR_SYMBOL ? name->op : op->function;
+}
+
 // The operation's next token that is not in one of its regions.
 static inline uint32_t ir_next_own(const struct ir_module *m, uint32_t t) {
     return m->at[t].opens_region ? m->at[t].partner : t + 1;

@@ -63,11 +63,6 @@ static uint32_t add_name(struct ir_module *m, struct ir_name name) {
     return (uint32_t)m->names.len - 1;
 }
 
-static uint32_t function_of(const struct ir_module *m, const struct ir_name *name) {
-    const struct ir_op *op = &m->ops.items[name->op];
-    return op->is_function ? name->op : op->function;
-}
-
 static uint32_t define_local(struct resolver *r, struct ir_name name) {
     struct ir_module *m = r->m;
     char number[16], sigil = name.role == IR_LABEL && !m->is_llvm ? '^' : '%';
@@ -79,8 +74,8 @@ static uint32_t define_local(struct resolver *r, struct ir_name name) {
     if (name.token && char_is_digit(*digits))
         r->next_number = (uint32_t)strtoul(digits, NULL, 10) + 1;
     struct meaning *meaning = &r->meanings.items[spelling];
-    name.is_repeated =
-        meaning->latest && function_of(m, &m->names.items[meaning->latest]) == function_of(m, &name);
+    name.is_repeated = meaning->latest && ir_function_around(m, &m->names.items[meaning->latest]) ==
+                                              ir_function_around(m, &name);
     vec_push(&r->undo, (struct shadowed){spelling, meaning->local});
     return meaning->local = meaning->latest = add_name(m, name);
 }

@@ -84,11 +84,6 @@ static void spell_out(struct pass_context *c, uint32_t n, const char *word) {
     sketch_replace(sketch, at, at, sketch_format(sketch, " %%%s", word));
 }
 
-static uint32_t function_of(const struct ir_module *m, const struct ir_name *name) {
-    const struct ir_op *op = &m->ops.items[name->op];
-    return op->is_function && name->role != IR_SYMBOL ? name->op : op->function;
-}
-
 // Other edits may fail until these have gone in, so they claim a gain that puts them first. Frozen code stops
 // only its own function's.
 void propose_ir_names(struct pass_context *c) {
@@ -103,8 +98,8 @@ void propose_ir_names(struct pass_context *c) {
                 spell_out(c, n, word);
             (is_pack(m, name->token) ? split_pack : rename_everywhere)(sketch, m, n, word);
         }
-        uint32_t function = function_of(m, name);
-        if (n + 1 < m->names.len && (!sketch->frozen->len || function_of(m, name + 1) == function))
+        uint32_t function = ir_function_around(m, name);
+        if (n + 1 < m->names.len && (!sketch->frozen->len || ir_function_around(m, name + 1) == function))
             continue;
         struct edit *edit = sketch_emit(
             sketch, m->at[m->ops.items[sketch->frozen->len ? function : 0].opcode].start, 0, 0.99f);

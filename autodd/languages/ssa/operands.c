@@ -1,4 +1,5 @@
 // Makes an operation's operands plainer, or fewer.
+#include "autodd/languages/ssa/functions.h"
 #include "autodd/languages/ssa/passes.h"
 #include "autodd/languages/ssa/types.h"
 #include "common/base/str.h"
@@ -62,7 +63,7 @@ static void propose_assembly(struct pass_context *c, uint32_t o) {
     }
 }
 
-// An address needs no indices, and a call need not match its callee.
+// An address needs no indices, and a variadic or indirect call no arguments.
 static void propose_llvm_lists(struct pass_context *c, uint32_t o) {
     const struct ir_module *m = c->m;
     const struct ir_op *op = &m->ops.items[o];
@@ -73,7 +74,7 @@ static void propose_llvm_lists(struct pass_context *c, uint32_t o) {
         cut_emit(c->cut, op->opcode, 3, 0.3f);
     }
     FOR_OWN_TOKENS (t, m, o) {
-        bool is_variadic = m->at[t].kind == '@' && ir_is(&m->tokens, t - 2 + (t < 2), "...");
+        bool is_variadic = m->at[t].kind == '@' && ir_types_at_use(m, t) && ir_is(&m->tokens, t - 2, "...");
         if (m->at[t + 1].kind != '(' || !op->block || !(is_variadic || ir_uses_value(m, t)))
             continue;
         ir_split_group(&m->tokens, t + 1, &c->items);
@@ -92,7 +93,7 @@ static void propose_llvm_operands(struct pass_context *c) {
         if (ir_uses_value(m, t))
             propose_zero(c, t, t + 1, m->at[t + 1].kind == '(' ? "ptr" : m->names.items[m->at[t].name].type);
         else if (m->at[t].kind == '@' && ir_is_use(m, t) &&
-                 !str_starts_with(ir_text(&m->tokens, t), "@llvm."))
+                 !ir_is_intrinsic(m, m->names.items[m->at[t].name].op))
             propose_zero(c, t, t + 1, "ptr");
     }
     FOR_OPS (o, m) {

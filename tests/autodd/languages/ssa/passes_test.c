@@ -61,6 +61,10 @@ static const struct offer llvm_offers[] = {
     {"ir-results",
      "define noundef i8 @g() {\n ret i8 1\n}\ndefine i8 @f() {\n %r = tail call i8 @g()\n ret i8 %r\n}",
      "define void @g() { ret void } define i8 @f() { call void @g() ret i8 0 }"},
+    {"ir-results",
+     "define void @f(i8 %a) {\n br label %b\nb:\n %c = icmp eq i8 %a, 0\n br i1 %c, label %b, label %x\nx:\n "
+     "ret void\n}",
+     "define i1 @f(i8 %a) { br label %b b: %c = icmp eq i8 %a, 0 ret i1 %c }"},
     {"ir-attribute-kinds",
      "define dso_local void @f(ptr new_in_llvm_99(x) align 4 %p) {\n store volatile i8 0, ptr %p, align 1\n "
      "ret void\n}",
