@@ -165,7 +165,7 @@ static enum calibration calibrate_compile(struct oracle *oracle, const struct te
     return CALIBRATION_NO_FAILURE;
 }
 
-static void list_levels(struct oracle *oracle) {
+static void list_levels(struct oracle *oracle, const char *first_output) {
     struct level level = {
         .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
         .fewer_guards = oracle->signature.kind == SIGNATURE_DIFFERS,
@@ -192,8 +192,10 @@ static void list_levels(struct oracle *oracle) {
         oracle->forks =
             fork_plan_create(&oracle->command, oracle->layout.file, &oracle->workers[0], oracle->dir);
     level.forked = oracle->forks;
+    level.unsymbolized = !oracle->spec.run && strstr(first_output, "llvm::sys::PrintStackTrace") &&
+                         !strstr(first_output, "Stack dump without symbol names");
     if (!level.replayed && (level.forked || level.short_bound || level.fewer_guards || level.incremental ||
-                            level.rebuilt || level.one_queue || level.quick_clang))
+                            level.rebuilt || level.one_queue || level.quick_clang || level.unsymbolized))
         oracle->levels[oracle->level_count++] = level;
 }
 
@@ -239,7 +241,7 @@ enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate 
     if (outcome == CALIBRATED)
         outcome = calibrate_validity(oracle, findings);
     if (outcome == CALIBRATED) {
-        list_levels(oracle);
+        list_levels(oracle, strbuf_text(&findings->output));
         outcome = check_file_matters(oracle, input, findings);
     }
     if (outcome == CALIBRATED)

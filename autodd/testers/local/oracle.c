@@ -154,9 +154,14 @@ void oracle_compile(const struct oracle *oracle, struct worker *worker, const st
         command_expand(command, oracle->layout.file, SANDBOX_SCRATCH, &argv);
         if (command->kind == COMMAND_COMPILER)
             observation_begin_step(observation, path_basename(argv.items[0]));
-        struct launch launch = {.argv = argv.items, .limits = limits, .verbose = oracle->verbose};
+        struct strlist env = {0};
+        if (level->unsymbolized)
+            strlist_add(&env, "LLVM_DISABLE_SYMBOLIZATION=1");
+        struct launch launch = {
+            .argv = argv.items, .env = &env, .limits = limits, .verbose = oracle->verbose};
         worker_run(worker, &launch, observation);
         worker->sandbox.is_built = observation_finished(observation);
+        strlist_release(&env);
         strlist_release(&argv);
     }
     command_release(&own);

@@ -30,6 +30,7 @@ struct level {
     enum prelude prelude;
     bool short_bound; // a fraction of --hang
     bool quick_clang;
+    bool unsymbolized; // LLVM prints its stack dump without running llvm-symbolizer
     bool fewer_guards; // only run_setup.shortcut_guards
     bool incremental;  // a build tree rebuilds only what has changed
     bool rebuilt;      // see rebuild.h

@@ -5,8 +5,9 @@ cases=$KERF_SOURCE/testcases/autodd
 test_an_llc_crash_is_inferred_and_kept() {
     need llc-19
     cp "$cases/llc_addrspace_cast/buggy.ll" .
-    expect_status 0 reduce buggy.ll -- llc-19 -mcpu=sm_80 -o /dev/null {}
+    expect_status 0 reduce buggy.ll --trace -- llc-19 -mcpu=sm_80 -o /dev/null {}
     expect_at_most 50
+    expect_stderr 'KEPT .* level 1'
     expect_match '^; Toolchain: llc-19 19\.' buggy.min.ll
     expect_status 134 llc-19 -mcpu=sm_80 -o /dev/null buggy.min.ll
     expect_stderr 'Cannot cast between two non-generic address spaces'
