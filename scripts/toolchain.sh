@@ -17,6 +17,36 @@ need_build_tools() {
 need_test_tools() {
     need_packages jq:jq ps:procps
     want_test_programs
+    want_torch
+}
+
+has_torch() {
+    "$1" -c 'import importlib.metadata as m; assert [int(n) for n in m.version("torch").split(".")[:2]] >= [2, 4]' 2>/dev/null
+}
+
+# Sets KERF_PYTHON to an interpreter with PyTorch 2.4 or later, without which a few tests are skipped. PyPI's build
+# brings gigabytes of CUDA with it, so a CPU build comes from conda-forge or Debian.
+want_torch() {
+    local python
+    for python in "${KERF_PYTHON:-python3}" "$deps/torch/bin/python" /usr/bin/python3; do
+        if has_torch "$python"; then
+            export KERF_PYTHON=$python
+            return
+        fi
+    done
+    [ "${KERF_INSTALL:-}" != never ] || return 0
+    if has micromamba; then
+        say "Fetching PyTorch for the CPU"
+        micromamba create --quiet --yes --prefix "$deps/torch" --override-channels --channel conda-forge \
+            'pytorch>=2.4=cpu_generic*' python=3.12 numpy pytest >&2 || die "micromamba could not fetch PyTorch"
+        export KERF_PYTHON=$deps/torch/bin/python
+    elif may_install && choose_apt && [ ${#apt_options[@]} = 0 ] &&
+        apt-get -qq --simulate satisfy 'python3-torch (>= 2.4)' >/dev/null 2>&1; then
+        install_packages python3-torch python3-pytest
+        export KERF_PYTHON=/usr/bin/python3
+    else
+        say "The tests that need PyTorch will be skipped; install micromamba, or set KERF_PYTHON"
+    fi
 }
 
 # Chromium, clang and llc serve a few tests, which are skipped without them. None is worth unpacking without root.

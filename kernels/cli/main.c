@@ -11,7 +11,7 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *help;
 } commands[] = {
-    {"check", command_check, "run cases on the GPU against a float64 reference"},
+    {"check", command_check, "test Kerf's kernels, or any other, against a float64 reference"},
     {"bench", command_bench, "time cases, or search for their best tuning"},
     {"traits", command_traits, "list the kernels that cases use, with their tiles and resources"},
     {"emit", command_emit, "print a kernel as one self-contained .cu file"},

@@ -1,7 +1,7 @@
 // The options of the subcommands. One table holds them all, and says which subcommands take each.
 #pragma once
 
-#include "kernels/cli/suite/suite.h"
+#include "kernels/cli/subject/subject.h"
 
 enum command {
     FOR_CHECK = 1 << 0,
@@ -19,6 +19,8 @@ struct options {
     int operand_count;
     const char *arch, *json, *junit, *output;
     bool tune, no_shrink;
+    struct subject_choice subject;
+    int explain; // how many failures to shrink and explain
 };
 
 struct usage {

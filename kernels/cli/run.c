@@ -1,6 +1,8 @@
 // kerf-attn check and kerf-attn bench.
 #include "common/base/cli.h"
+#include "common/base/safe_text.h"
 #include "kernels/cli/commands.h"
+#include "kernels/cli/explain/findings.h"
 #include "kernels/cli/options.h"
 #include "kernels/cli/suite/report.h"
 #include "kernels/cli/suite/trial.h"
@@ -9,11 +11,12 @@
 static const struct usage check_usage = {
     FOR_CHECK,
     "check [TABLE...] [options]\n\n"
-    "Runs cases on the GPU and compares the results with a float64 reference. Without a TABLE or --case it\n"
+    "Runs cases on Kerf's kernels, or on yours, against a float64 reference. Without a TABLE or --case it\n"
     "runs every table. Exits with 0 if none failed, 1 if one did, and 77 if all were skipped.",
     "  kerf-attn check --junit results.xml\n"
     "  kerf-attn check forward --filter 'dim=64.* causal' --tuning kernel=portable\n"
     "  kerf-attn check --case 'heads=8 kv_heads=2 seq_q=1 lens_k=0,77,900 page={1|16}'\n"
+    "  kerf-attn check --python my_kernels:attention --layout bhsd --with dtype=fp16\n"
     "  compute-sanitizer kerf-attn check --in-process --sample 40\n",
 };
 
@@ -21,19 +24,20 @@ static const struct usage bench_usage = {
     FOR_BENCH,
     "bench [TABLE...] [options]\n\n"
     "Times cases on random data with L2 flushed, and checks a sample of each result's rows.\n"
-    "Exits as check does.",
+    "Another kernel is timed beside Kerf's. Exits as check does.",
     "  kerf-attn bench dense --filter causal\n"
     "  kerf-attn bench --case 'batch=4 heads=16 seq=4096' --tuning kernel=portable --tuning kernel=hopper\n"
+    "  kerf-attn bench dense --adapter sdpa:cudnn\n"
     "  ncu kerf-attn bench --in-process --repeats 1 --case 'batch=4 heads=16 seq=4096 causal'\n",
 };
 
-static bool write_files(const struct options *options, struct error *error) {
-    if (options->junit && !report_write_junit(&options->suite, options->junit, error))
-        return false;
-    if (!options->json)
-        return true;
+// Takes over the findings, which may be NULL.
+static bool write_files(const struct options *options, json_t *findings, struct error *error) {
     json_t *json = report_as_json(&options->suite);
-    bool ok = cli_write_json(options->json, json, error);
+    if (findings)
+        json_object_set_new(json, "findings", findings);
+    bool ok = (!options->junit || report_write_junit(&options->suite, options->junit, error)) &&
+              (!options->json || cli_write_json(options->json, json, error));
     json_decref(json);
     return ok;
 }
@@ -44,18 +48,44 @@ static int run_suite(struct options *options) {
     if (suite->quiet)
         suite->report = NULL;
     if (!suite_run(suite, &error)) {
-        fprintf(suite->quiet ? stderr : stdout, "0 passed, 0 failed, %zu skipped: %s\n", suite->job_count,
-                error.message);
+        safe_printf(suite->quiet ? stderr : stdout, "0 passed, 0 failed, %zu skipped: %s\n", suite->job_count,
+                    error.message);
     } else if (!suite->quiet) {
         if (suite->run_case == bench_case)
             report_means(suite);
         report_totals(suite);
     }
-    if (!write_files(options, &error))
+    json_t *findings = suite->run_case == check_case ? findings_report(suite, options->explain) : NULL;
+    if (!write_files(options, findings, &error))
         return cli_error("%s", error.message);
     if (suite_count(suite, OUTCOME_FAILED) || suite_count(suite, OUTCOME_NOT_RUN))
         return EXIT_FAILURE;
     return suite_count(suite, OUTCOME_PASSED) ? EXIT_SUCCESS : EXIT_SKIPPED;
+}
+
+// Where Kerf cannot run, its columns stay empty.
+static void time_kerf_too(struct suite *theirs, struct suite *ours) {
+    ours->subject = NULL;
+    ours->conventions = (struct conventions){0};
+    ours->report = NULL;
+    for (size_t i = 0; i < theirs->cases.len; i++)
+        case_list_add_line(&ours->cases, theirs->cases.items[i].text, NULL);
+    suite_run(ours, NULL);
+    theirs->beside = ours;
+}
+
+static int run_on_subject(struct options *options) {
+    struct suite *suite = &options->suite;
+    struct error error;
+    if (!subject_open(suite, &options->subject, &error))
+        return cli_error("%s", error.message);
+    struct suite ours = suite_like(suite);
+    if (suite->run_case == bench_case && suite->subject && !options->subject.on_cpu && !suite->in_process)
+        time_kerf_too(suite, &ours);
+    int status = run_suite(options);
+    suite_release(&ours);
+    subject_close(suite->subject);
+    return status;
 }
 
 int command_check(int argc, char **argv) {
@@ -64,7 +94,7 @@ int command_check(int argc, char **argv) {
     options.suite.run_case = check_case;
     options.suite.report = report_checked_job;
     if (status == OPTIONS_READY)
-        status = run_suite(&options);
+        status = run_on_subject(&options);
     suite_release(&options.suite);
     return status;
 }
@@ -74,9 +104,9 @@ int command_bench(int argc, char **argv) {
     int status = options_parse(&bench_usage, argc, argv, &options);
     options.suite.run_case = bench_case;
     options.suite.report = report_timed_job;
-    options.suite.one_at_a_time = true;
+    options.suite.one_at_a_time = options.suite.keeps_order = true;
     if (status == OPTIONS_READY)
-        status = options.tune ? tune_cases(&options) : run_suite(&options);
+        status = options.tune ? tune_cases(&options) : run_on_subject(&options);
     suite_release(&options.suite);
     return status;
 }

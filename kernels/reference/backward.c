@@ -38,6 +38,11 @@ static void load_query_state(const struct ref_input *input, struct ref_row at, s
     elements_load(input->problem.out_dtype, args->out.data, ref_query_offset(input, &args->out, at), out,
                   dim);
     query->delta = vector_dot(query->dout, out, dim);
+    if (input->out_error != 0) {
+        for (int i = 0; i < dim; i++)
+            out[i] *= query->dout[i];
+        query->delta += input->out_error * sqrt(vector_dot(out, out, dim));
+    }
     query->lse = args->lse[ref_lse_offset(input, at)];
 }
 

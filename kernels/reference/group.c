@@ -84,7 +84,7 @@ static bool block_is_selected(const struct group *group, struct ref_row query, i
 }
 
 static int64_t position_of(const struct group *group, struct ref_row query) {
-    return (int64_t)query.row + group->seq_k - group->seq_q;
+    return (int64_t)query.row + (group->input->top_left ? 0 : group->seq_k - group->seq_q);
 }
 
 bool group_sees(const struct group *group, struct ref_row query, int32_t key) {

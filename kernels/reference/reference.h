@@ -25,6 +25,9 @@ struct ref_input {
     kerf_attn_args args;       // with views of q, k and v under every layout
     // If set, q, k, v and dout repeat after this many elements, so that huge ones need little memory.
     int64_t period;
+    bool top_left; // query i sits at position i, as in PyTorch's own attention
+    // Moves each dout . out as far as errors of this relative size in the elements of out would.
+    double out_error;
 };
 
 void ref_input_init(struct ref_input *input, const kerf_attn_problem *problem, const kerf_attn_args *args);

@@ -21,6 +21,15 @@ need() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
+# Sets `python` to an interpreter that has PyTorch.
+need_torch() {
+    python=${KERF_PYTHON:-python3}
+    "$python" -c 'import importlib.util as u; assert u.find_spec("torch")' 2>/dev/null ||
+        skip "$python has no PyTorch; set KERF_PYTHON"
+}
+
+is_sanitized() { ldd "$KERF_BIN/kerf-attn" | grep -q libasan; }
+
 has_libclang() { irdump --version --verbose | grep -qE '^ *libclang +[0-9]'; }
 
 # Also puts it on PATH: irdump finds one that ./dev fetched by itself.

@@ -151,7 +151,9 @@ static bool record_plan(const struct workload *work, const kerf_attn_plan *plan,
                              .cuMemsetD32Async = fill_words};
     kerf_attn_workspace_size(plan, &recording->workspace_bytes);
     instance_init(&instance, &card, work, recording->workspace_bytes, NULL);
-    return instance_run(&instance, plan, NULL, error);
+    return kerf_attn_run(plan, &instance.args, instance_workspace(&instance), instance.workspace_bytes,
+                         NULL) == KERF_OK ||
+           error_set(error, "kerf_attn_run: %s", kerf_last_error());
 }
 
 static bool add_module(const struct kernel_spec *spec, struct module *module, struct strbuf *source,

@@ -1,7 +1,4 @@
 // kerf-attn repro: from a failing case to a program that autodd can reduce.
-#include <math.h>
-#include <string.h>
-
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/cli.h"
@@ -9,9 +6,9 @@
 #include "common/base/output.h"
 #include "common/base/safe_text.h"
 #include "kernels/cli/commands.h"
+#include "kernels/cli/explain/shrink.h"
 #include "kernels/cli/options.h"
 #include "kernels/cli/repro/record.h"
-#include "kernels/cli/repro/shrink.h"
 #include "kernels/cli/suite/expected.h"
 #include "kernels/cli/suite/variants.h"
 
@@ -40,14 +37,6 @@ static void add_heading(const struct attn_case *c, const struct gpu *gpu, struct
                 gpu->arch, suffix, gpu->arch, suffix, gpu->arch, suffix, gpu->arch, suffix);
 }
 
-static double bound_of(const struct expectation *result) {
-    double naive_error = 0;
-    for (size_t i = 0; result->naive && i < result->rows.len * result->dim; i++)
-        if (isfinite(result->exact[i]))
-            naive_error = fmax(naive_error, fabs(result->naive[i] - result->exact[i]));
-    return result->atol + result->factor * naive_error;
-}
-
 static void add_comparison(const struct expectation *result, struct strbuf *out) {
     // The bits of exponent and mantissa.
     static const char *const formats[] = {[KERF_DTYPE_DEFAULT] = "8, 23",
@@ -59,7 +48,7 @@ static void add_comparison(const struct expectation *result, struct strbuf *out)
     for (size_t i = 0; i < count; i++)
         values[i] = (float)result->exact[i];
     strbuf_addf(out, "    ok &= compare(\"%s\", %zu, %s, %zu, %.6g, %.6g,\n        ", result->name,
-                result->buffer, formats[result->dtype], result->dim, bound_of(result), result->rtol);
+                result->buffer, formats[result->dtype], result->dim, expectation_bound(result), result->rtol);
     add_hex_literal(out, result->offsets, result->rows.len * sizeof *result->offsets);
     strbuf_add_str(out, ",\n        ");
     add_hex_literal(out, values, count * sizeof *values);
@@ -127,12 +116,7 @@ static bool read_case(const struct options *options, struct attn_case *c, struct
     if (!case_parse(options->operands[0], c, error) || !shape_init(&shape, c, error))
         return false;
     shape_release(&shape);
-    char *tuning = join_tunings(c->tuning, tunings->len ? tunings->items[0] : NULL);
-    for (char *space = tuning; (space = strpbrk(space, " \t\r\n"));)
-        *space = ',';
-    bool fits = snprintf(c->tuning, sizeof c->tuning, "%s", tuning) < (int)sizeof c->tuning;
-    free(tuning);
-    return fits || error_set(error, "the tuning is longer than %d characters", CASE_TEXT_SIZE - 1);
+    return case_add_tuning(c, tunings->len ? tunings->items[0] : NULL, error);
 }
 
 static int make_repro(const struct options *options) {

@@ -13,9 +13,46 @@ static void note(struct card *card, int result, const char *action) {
 #define CALL(card, function, ...)                                                                            \
     ((card)->failed ? (void)0 : note(card, driver.function(__VA_ARGS__), #function))
 
+static char *gpu_allocate(struct card *card, size_t bytes) {
+    void *memory = NULL;
+    CALL(card, cuMemAlloc, &memory, bytes);
+    return memory;
+}
+
+static void gpu_release(struct card *card, char *memory) {
+    (void)card;
+    driver.cuMemFree(memory);
+}
+
+static void gpu_upload(struct card *card, char *to, const void *from, size_t bytes) {
+    CALL(card, cuMemcpyHtoD, to, from, bytes);
+}
+
+static void gpu_download(struct card *card, void *to, const char *from, size_t bytes) {
+    CALL(card, cuMemcpyDtoH, to, from, bytes);
+}
+
+static void gpu_copy(struct card *card, char *to, const char *from, size_t bytes) {
+    CALL(card, cuMemcpyDtoDAsync, to, from, bytes, NULL);
+}
+
+static void gpu_fill(struct card *card, char *to, unsigned char value, size_t bytes, cu_stream stream) {
+    CALL(card, cuMemsetD8Async, to, value, bytes, stream);
+}
+
+static void gpu_wait(struct card *card) {
+    note(card, driver.cuCtxSynchronize(), "waiting for the GPU");
+}
+
+static const struct card_memory *memory_of(const struct card *card) {
+    static const struct card_memory gpu = {gpu_allocate, gpu_release, gpu_upload, gpu_download,
+                                           gpu_copy,     gpu_fill,    gpu_wait};
+    return card->memory ? card->memory : &gpu;
+}
+
 bool card_open(struct card *card) {
     struct gpu gpu;
-    *card = (struct card){0};
+    *card = (struct card){.lock = PTHREAD_MUTEX_INITIALIZER};
     if (!gpu_open(0, &gpu, &card->error))
         return false;
     card->context = gpu.context;
@@ -28,7 +65,8 @@ bool card_open(struct card *card) {
 }
 
 void card_enter(struct card *card) {
-    CALL(card, cuCtxSetCurrent, card->context);
+    if (card->context)
+        CALL(card, cuCtxSetCurrent, card->context);
 }
 
 void card_forgive(struct card *card) {
@@ -37,20 +75,25 @@ void card_forgive(struct card *card) {
 }
 
 char *card_allocate(struct card *card, size_t bytes) {
-    void *memory = NULL;
-    CALL(card, cuMemAlloc, &memory, bytes ? bytes : 1);
+    char *memory = card->failed ? NULL : memory_of(card)->allocate(card, bytes ? bytes : 1);
     return card->failed ? NULL : memory;
 }
 
-void card_free(char *memory) {
+void card_free(struct card *card, char *memory) {
     if (memory)
-        driver.cuMemFree(memory);
+        memory_of(card)->release(card, memory);
+}
+
+void card_free_arena(struct card *card) {
+    card_free(card, card->arena);
+    card->arena = NULL;
+    card->arena_bytes = 0;
 }
 
 char *card_arena(struct card *card, size_t bytes) {
     enum { STEP = 256 << 20 };
     if (bytes > card->arena_bytes) {
-        card_free(card->arena);
+        card_free_arena(card);
         bytes = (bytes + STEP - 1) / STEP * STEP;
         card->arena = card_allocate(card, bytes);
         card->arena_bytes = card->arena ? bytes : 0;
@@ -59,27 +102,28 @@ char *card_arena(struct card *card, size_t bytes) {
 }
 
 void card_upload(struct card *card, char *to, const void *from, size_t bytes) {
-    if (bytes)
-        CALL(card, cuMemcpyHtoD, to, from, bytes);
+    if (bytes && !card->failed)
+        memory_of(card)->upload(card, to, from, bytes);
 }
 
 void card_download(struct card *card, void *to, const char *from, size_t bytes) {
-    if (bytes)
-        CALL(card, cuMemcpyDtoH, to, from, bytes);
+    if (bytes && !card->failed)
+        memory_of(card)->download(card, to, from, bytes);
 }
 
 void card_copy(struct card *card, char *to, const char *from, size_t bytes) {
-    CALL(card, cuMemcpyDtoDAsync, to, from, bytes, NULL);
+    if (bytes && !card->failed)
+        memory_of(card)->copy(card, to, from, bytes);
 }
 
 void card_fill(struct card *card, char *to, unsigned char value, size_t bytes, cu_stream stream) {
-    if (bytes)
-        CALL(card, cuMemsetD8Async, to, value, bytes, stream);
+    if (bytes && !card->failed)
+        memory_of(card)->fill(card, to, value, bytes, stream);
 }
 
 void card_wait(struct card *card) {
-    if (!card->failed)
-        note(card, driver.cuCtxSynchronize(), "waiting for the GPU");
+    if (!card->failed && memory_of(card)->wait)
+        memory_of(card)->wait(card);
 }
 
 cu_event card_record_event(struct card *card, cu_stream stream) {

@@ -2,18 +2,36 @@
 // whole sequence. Copies and fills are ordered with the work on every stream.
 #pragma once
 
+#include <pthread.h>
 #include <stddef.h>
 
 #include "common/base/error.h"
 
 enum { CARD_STREAMS = 8 };
 
+struct card;
+struct CUstream_st;
+
+// Where the memory is: on the GPU, on the host, or in another process. Sizes are never 0.
+struct card_memory {
+    char *(*allocate)(struct card *card, size_t bytes);
+    void (*release)(struct card *card, char *memory);
+    void (*upload)(struct card *card, char *to, const void *from, size_t bytes);
+    void (*download)(struct card *card, void *to, const char *from, size_t bytes);
+    void (*copy)(struct card *card, char *to, const char *from, size_t bytes);
+    void (*fill)(struct card *card, char *to, unsigned char value, size_t bytes, struct CUstream_st *stream);
+    void (*wait)(struct card *card); // may be NULL
+};
+
 struct card {
+    const struct card_memory *memory; // NULL: the GPU's
+    pthread_mutex_t lock;             // held for a job's turn
     bool failed;
     bool out_of_memory; // the only failure that card_forgive() clears
+    bool hung;
     struct error error;
     char name[128];
-    struct CUctx_st *context;
+    struct CUctx_st *context; // NULL unless the card has streams, events and graphs
     struct CUstream_st *streams[CARD_STREAMS];
     char *arena;
     size_t arena_bytes;
@@ -21,6 +39,8 @@ struct card {
 
 // Opens the first GPU that CUDA_VISIBLE_DEVICES leaves.
 bool card_open(struct card *card);
+// For a kernel that runs on the CPU.
+void card_open_host(struct card *card);
 // Each thread calls this before it uses the GPU.
 void card_enter(struct card *card);
 void card_forgive(struct card *card);
@@ -28,7 +48,8 @@ void card_forgive(struct card *card);
 // Memory that is reused from call to call, since allocating is slow.
 char *card_arena(struct card *card, size_t bytes);
 char *card_allocate(struct card *card, size_t bytes);
-void card_free(char *memory);
+void card_free(struct card *card, char *memory);
+void card_free_arena(struct card *card);
 
 void card_upload(struct card *card, char *to, const void *from, size_t bytes);
 void card_download(struct card *card, void *to, const char *from, size_t bytes);

@@ -5,8 +5,6 @@
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
-enum key_kind { KEY_FLAG, KEY_INT, KEY_REAL, KEY_CHOICE, KEY_TEXT };
-
 struct key {
     const char *name;
     size_t offset;
@@ -167,12 +165,7 @@ bool case_parse(const char *line, struct attn_case *result, struct error *error)
 }
 
 static bool is_default(const struct attn_case *c, const struct key *key) {
-    const void *field = field_of(c, key), *usual = field_of(&defaults, key);
-    if (key->kind == KEY_TEXT)
-        return str_equal(field, usual);
-    if (key->kind == KEY_REAL)
-        return *(const double *)field == *(const double *)usual;
-    return *(const int *)field == *(const int *)usual;
+    return case_key_value(c, key - keys) == case_key_default(key - keys);
 }
 
 static void add_word(const char *name, const struct key *key, const void *field, struct strbuf *out) {
@@ -196,10 +189,11 @@ static const char *pair_name(const struct attn_case *c, const struct key *key) {
     return NULL;
 }
 
-void case_format(const struct attn_case *c, struct strbuf *out) {
+static void format_words(const struct attn_case *c, bool with_sizes, struct strbuf *out) {
     size_t start = out->len;
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
-        if (is_default(c, key))
+        bool is_shown = with_sizes && (str_equal(key->name, "heads") || str_equal(key->name, "dim"));
+        if (is_default(c, key) && !is_shown)
             continue;
         if (out->len > start)
             strbuf_add_char(out, ' ');
@@ -209,6 +203,14 @@ void case_format(const struct attn_case *c, struct strbuf *out) {
     }
     if (out->len == start)
         strbuf_addf(out, "dim=%d", c->dim);
+}
+
+void case_format(const struct attn_case *c, struct strbuf *out) {
+    format_words(c, false, out);
+}
+
+void case_format_sizes(const struct attn_case *c, struct strbuf *out) {
+    format_words(c, true, out);
 }
 
 void case_print_keys(FILE *stream) {
@@ -228,10 +230,47 @@ size_t case_key_count(void) {
     return COUNT_OF(keys);
 }
 
-void case_reset_key(struct attn_case *c, size_t index) {
+const char *case_key_name(size_t index) {
+    return keys[index].name;
+}
+
+enum key_kind case_key_kind(size_t index) {
+    return keys[index].kind;
+}
+
+const char *case_key_choice(size_t index, int value) {
+    return keys[index].choices[value];
+}
+
+double case_key_value(const struct attn_case *c, size_t index) {
     const struct key *key = &keys[index];
-    size_t size = key->kind == KEY_TEXT   ? CASE_TEXT_SIZE
-                  : key->kind == KEY_REAL ? sizeof(double)
-                                          : sizeof(int);
-    memcpy(field_of(c, key), field_of(&defaults, key), size);
+    const void *field = field_of(c, key);
+    if (key->kind == KEY_TEXT)
+        return *(const char *)field != '\0';
+    return key->kind == KEY_REAL ? *(const double *)field : *(const int *)field;
+}
+
+double case_key_default(size_t index) {
+    return case_key_value(&defaults, index);
+}
+
+void case_set_key(struct attn_case *c, size_t index, double value) {
+    const struct key *key = &keys[index];
+    void *field = field_of(c, key);
+    if (key->kind == KEY_REAL)
+        *(double *)field = value;
+    else if (key->kind != KEY_TEXT)
+        *(int *)field = (int)value;
+    else if (value == 0)
+        *(char *)field = '\0';
+}
+
+bool key_is_feature(size_t key) {
+    static const char *const others[] = {"name", "seed",  "batch", "heads", "kv_heads",
+                                         "dim",  "dim_v", "seq_q", "seq_k"};
+    return str_index(others, COUNT_OF(others), case_key_name(key)) < 0;
+}
+
+bool case_has_key(const struct attn_case *c, size_t key) {
+    return case_key_value(c, key) != case_key_default(key);
 }

@@ -40,8 +40,23 @@ struct attn_case {
 bool case_parse(const char *line, struct attn_case *result, struct error *error);
 // The shortest line that parses back to the case.
 void case_format(const struct attn_case *c, struct strbuf *out);
+// The same, but with heads and dim even where they are the defaults.
+void case_format_sizes(const struct attn_case *c, struct strbuf *out);
 void case_print_keys(FILE *stream);
 
-// For shrinking: puts key number `index` back to its default.
+// For shrinking and explaining, the keys by their number.
+enum key_kind { KEY_FLAG, KEY_INT, KEY_REAL, KEY_CHOICE, KEY_TEXT };
+
 size_t case_key_count(void);
-void case_reset_key(struct attn_case *c, size_t index);
+const char *case_key_name(size_t index);
+enum key_kind case_key_kind(size_t index);
+// NULL past the last.
+const char *case_key_choice(size_t index, int value);
+// A text counts as 1 unless it is empty.
+double case_key_value(const struct attn_case *c, size_t index);
+double case_key_default(size_t index);
+// Leaves a text as it is, unless the value is 0.
+void case_set_key(struct attn_case *c, size_t index, double value);
+// Whether the key is one of a case's features: neither a size, nor a label or a seed.
+bool key_is_feature(size_t key);
+bool case_has_key(const struct attn_case *c, size_t key);

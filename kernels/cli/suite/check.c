@@ -2,7 +2,7 @@
 #include "kernels/cli/suite/trial.h"
 
 static bool run(struct turn *turn, const struct instance *instance, int stream) {
-    return instance_run(instance, turn->plan, turn->trial->card->streams[stream], &turn->error);
+    return turn_run(turn, instance, turn->trial->card->streams[stream]);
 }
 
 // The run on other tensors comes between, so that a graph that kept no addresses of its own fails.
@@ -34,6 +34,7 @@ static void run_repeatedly(struct turn *turn, const struct instance *instance, i
     for (int i = 0; i < count && run(turn, instance, 0) && count > 1; i++) {
         uint64_t hash = instance_hash_outputs(instance);
         if (i && hash != first) {
+            turn->failure = FAILURE_UNSTEADY;
             error_set(&turn->error, "run %d of %d differs in its bits from the first", i + 1, count);
             return;
         }
@@ -61,8 +62,7 @@ static void check_job(struct trial *trial, struct job *job) {
         run_repeatedly(&turn, &instances[0], c->repeat);
     card_wait(trial->card);
     for (int i = 0; i < count; i++) {
-        if (!trial->card->failed)
-            instance_observe(&instances[i], &trial->expected, &observed[i]);
+        turn_observe(&turn, &instances[i], &observed[i]);
         instance_release(&instances[i]);
     }
     turn_end(&turn, observed, count);

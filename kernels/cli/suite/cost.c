@@ -42,5 +42,5 @@ struct cost shape_cost(const struct shape *shape, const struct attn_case *c) {
         .bytes = keys_read * problem->kv_heads * key_width * (double)element_size(problem->kv_dtype) +
                  query_bytes * shape->total_q * problem->heads,
     };
-    return c->backward ? (struct cost){2.5 * cost.flops, 2 * cost.bytes} : cost;
+    return c->backward ? (struct cost){BACKWARD_FLOPS_FACTOR * cost.flops, 2 * cost.bytes} : cost;
 }

@@ -3,6 +3,8 @@
 
 #include "kernels/cli/suite/shape.h"
 
+static const double BACKWARD_FLOPS_FACTOR = 2.5;
+
 struct cost {
     double flops, bytes;
 };

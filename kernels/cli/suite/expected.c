@@ -31,7 +31,9 @@ static row_vec sample_rows(const struct workload *work, bool keys) {
     return rows;
 }
 
-static row_vec rows_to_compare(const struct workload *work, bool keys) {
+row_vec rows_to_compare(const struct workload *work, bool keys) {
+    if (keys && work->without_key_gradients)
+        return (row_vec){0};
     return work->sampled ? sample_rows(work, keys) : workload_all_rows(work, keys);
 }
 
@@ -139,7 +141,8 @@ static void expect_appended(struct expected *expected, const struct workload *wo
     }
 }
 
-static void expect_sink_gradients(struct expected *expected, const struct workload *work) {
+static void expect_sink_gradients(struct expected *expected, const struct workload *work,
+                                  const struct ref_input *naive) {
     row_vec rows = {0};
     for (int32_t head = 0; head < work->input.problem.heads; head++)
         vec_push(&rows, (struct ref_row){0, head, 0});
@@ -150,6 +153,11 @@ static void expect_sink_gradients(struct expected *expected, const struct worklo
     ref_sink_gradients(&work->input, result->exact);
     // A float32 sum over every query.
     result->atol = 0x1p-12 * (largest_magnitude(result) + 1);
+    if (naive->out_error != 0) {
+        result->naive = new_values(rows.len);
+        result->factor = 1;
+        ref_sink_gradients(naive, result->naive);
+    }
 }
 
 static void expect_gradients(struct expected *expected, const struct workload *work, int threads) {
@@ -161,6 +169,9 @@ static void expect_gradients(struct expected *expected, const struct workload *w
     struct ref_request keys = request_for(dk, work, REF_EXACT, threads);
     ref_query_gradients(&queries, dq->exact);
     ref_key_gradients(&keys, dk->exact, dv->exact);
+    struct ref_input naive = work->input;
+    naive.out_error = work->own_out_error;
+    queries.input = keys.input = &naive;
     queries.precision = keys.precision = REF_NAIVE;
     ref_query_gradients(&queries, dq->naive);
     ref_key_gradients(&keys, dk->naive, dv->naive);
@@ -168,22 +179,26 @@ static void expect_gradients(struct expected *expected, const struct workload *w
     apply_rule(dk, work);
     apply_rule(dv, work);
     if (work->args.dsinks)
-        expect_sink_gradients(expected, work);
+        expect_sink_gradients(expected, work, &naive);
 }
 
-void workload_run_reference_forward(struct workload *work, int threads) {
+void workload_run_reference_rows(struct workload *work, const row_vec *rows, int threads) {
     const struct ref_input *input = &work->input;
     size_t dim = input->problem.head_dim_v;
-    row_vec rows = workload_all_rows(work, false);
-    double *out = new_values(rows.len * dim), *lse = new_values(rows.len);
-    ref_forward(&(struct ref_request){input, REF_EXACT, rows.items, rows.len, threads}, out, lse);
-    for (size_t i = 0; i < rows.len; i++) {
-        int64_t offset = ref_query_offset(input, &work->args.out, rows.items[i]);
+    double *out = new_values(rows->len * dim), *lse = new_values(rows->len);
+    ref_forward(&(struct ref_request){input, REF_EXACT, rows->items, rows->len, threads}, out, lse);
+    for (size_t i = 0; i < rows->len; i++) {
+        int64_t offset = ref_query_offset(input, &work->args.out, rows->items[i]);
         elements_store(input->problem.out_dtype, work->args.out.data, offset, out + i * dim, dim);
-        work->args.lse[ref_lse_offset(input, rows.items[i])] = (float)lse[i];
+        work->args.lse[ref_lse_offset(input, rows->items[i])] = (float)lse[i];
     }
     free(out);
     free(lse);
+}
+
+void workload_run_reference_forward(struct workload *work, int threads) {
+    row_vec rows = workload_all_rows(work, false);
+    workload_run_reference_rows(work, &rows, threads);
     vec_release(&rows);
 }
 
@@ -208,6 +223,14 @@ void expected_release(struct expected *expected) {
         free(result->offsets);
     }
     expected->count = 0;
+}
+
+double expectation_bound(const struct expectation *result) {
+    double naive_error = 0;
+    for (size_t i = 0; result->naive && i < result->rows.len * result->dim; i++)
+        if (isfinite(result->exact[i]))
+            naive_error = fmax(naive_error, fabs(result->naive[i] - result->exact[i]));
+    return result->atol + result->factor * naive_error;
 }
 
 size_t expectation_row_bytes(const struct expectation *result) {

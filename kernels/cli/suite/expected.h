@@ -10,6 +10,7 @@ struct expectation {
     size_t dim;
     double *exact, *naive; // [rows, dim]; naive may be NULL
     double atol, rtol, factor;
+    bool any_where_infinite;
 
     kerf_dtype dtype; // KERF_DTYPE_DEFAULT stands for float32
     size_t buffer;
@@ -25,9 +26,15 @@ struct expected {
 
 // Writes the reference's out and lse into a backward workload, whose inputs they are.
 void workload_run_reference_forward(struct workload *work, int threads);
+void workload_run_reference_rows(struct workload *work, const row_vec *rows, int threads);
+
+// Queries, or keys.
+row_vec rows_to_compare(const struct workload *work, bool keys);
 
 void expected_init(struct expected *expected, const struct workload *work, int threads);
 void expected_release(struct expected *expected);
 
+// All but the part that rtol gives.
+double expectation_bound(const struct expectation *result);
 size_t expectation_row_bytes(const struct expectation *result);
 void expectation_decode_row(const struct expectation *result, const void *bytes, double *values);

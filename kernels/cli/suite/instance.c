@@ -84,7 +84,7 @@ void instance_init(struct instance *instance, struct card *card, const struct wo
 
 void instance_release(struct instance *instance) {
     for (size_t i = 0; !instance->guard && i <= instance->work->buffer_count; i++)
-        card_free(instance->buffers[i]);
+        card_free(instance->card, instance->buffers[i]);
 }
 
 static void poison(const struct instance *instance, size_t index) {
@@ -114,15 +114,6 @@ void instance_reset(const struct instance *instance) {
     for (size_t i = 0; i < work->buffer_count; i++)
         if (!work->buffers[i].is_output)
             upload(instance->card, instance->buffers[i], &work->buffers[i]);
-}
-
-bool instance_run(const struct instance *instance, const kerf_attn_plan *plan, struct CUstream_st *stream,
-                  struct error *error) {
-    if (instance->card->failed)
-        return error_set(error, "%s", instance->card->error.message);
-    kerf_status status = kerf_attn_run(plan, &instance->args, instance->buffers[instance->work->buffer_count],
-                                       instance->workspace_bytes, stream);
-    return status == KERF_OK || error_set(error, "kerf_attn_run: %s", kerf_last_error());
 }
 
 void instance_fetch(const struct instance *instance, const void *host_pointer) {

@@ -22,9 +22,9 @@ void instance_release(struct instance *instance);
 // Uploads the inputs and poisons everything else.
 void instance_reset(const struct instance *instance);
 void instance_poison_outputs(const struct instance *instance);
-// False, with the reason in `error`, if the library refuses.
-bool instance_run(const struct instance *instance, const kerf_attn_plan *plan, struct CUstream_st *stream,
-                  struct error *error);
+static inline char *instance_workspace(const struct instance *instance) {
+    return instance->buffers[instance->work->buffer_count];
+}
 // Copies a buffer that the host holds whole back over the workload's.
 void instance_fetch(const struct instance *instance, const void *host_pointer);
 // Of every output buffer.

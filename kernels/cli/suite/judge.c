@@ -3,6 +3,7 @@
 #include <math.h>
 
 enum { AXIS_BATCH, AXIS_HEAD, AXIS_ROW, AXIS_COLUMN, AXES };
+enum { GROSS_ERROR = 2 };
 
 typedef VEC(bool) mark_vec;
 
@@ -70,8 +71,19 @@ static void add_whereabouts(const struct expectation *result, const double *actu
     strbuf_add_char(out, '\n');
 }
 
+static void list_result(char *names, size_t size, const char *name) {
+    size_t used = strlen(names);
+    if (!lists_result(names, name))
+        snprintf(names + used, size - used, used ? "%s " : " %s ", name);
+}
+
 static bool judge_result(const struct expectation *result, double *actual, struct strbuf *diagnosis,
-                         double *worst) {
+                         struct verdict *summary) {
+    if (!result->rows.len)
+        return true;
+    list_result(summary->checked, sizeof summary->checked, result->name);
+    for (size_t i = 0; result->any_where_infinite && i < result->rows.len * result->dim; i++)
+        actual[i] = isinf(result->exact[i]) ? result->exact[i] : actual[i];
     int64_t sizes[] = {(int64_t)result->rows.len, (int64_t)result->dim};
     DLTensor got = float64_tensor(actual, sizes, 2), exact = float64_tensor(result->exact, sizes, 2);
     DLTensor naive = float64_tensor(result->naive, sizes, 2);
@@ -85,10 +97,13 @@ static bool judge_result(const struct expectation *result, double *actual, struc
     kerf_verdict verdict = kerf_assert_close(&got, &exact, &options, &report);
     double bound = result->atol + result->factor * report->baseline_error;
     if (result->naive && bound > 0)
-        *worst = fmax(*worst, report->max_absolute.error / bound);
+        summary->error_share = fmax(summary->error_share, report->max_absolute.error / bound);
     if (verdict == KERF_CANNOT_COMPARE)
         strbuf_addf(diagnosis, "%s: %s\n", result->name, report->summary);
     if (verdict == KERF_NOT_CLOSE) {
+        double largest = report->max_absolute.error;
+        summary->is_gross |= report->actual.nan || largest <= bound || largest > GROSS_ERROR * bound;
+        list_result(summary->wrong, sizeof summary->wrong, result->name);
         strbuf_addf(diagnosis, "%s: %llu of %llu wrong, %llu NaN; largest error %.3g, bound %.3g\n",
                     result->name, (unsigned long long)report->mismatches,
                     (unsigned long long)report->elements, (unsigned long long)report->actual.nan,
@@ -100,12 +115,12 @@ static bool judge_result(const struct expectation *result, double *actual, struc
 }
 
 bool judge_run(const struct workload *work, const struct expected *expected, const struct observed *observed,
-               struct strbuf *diagnosis, double *worst) {
+               struct strbuf *diagnosis, struct verdict *verdict) {
     bool ok = !observed->damage[0];
     if (!ok)
         strbuf_addf(diagnosis, "%s\n", observed->damage);
     for (size_t i = 0; i < expected->count; i++)
-        ok &= judge_result(&expected->results[i], observed->values[i], diagnosis, worst);
+        ok &= judge_result(&expected->results[i], observed->values[i], diagnosis, verdict);
     if (!ok && work->sampled)
         strbuf_add_str(diagnosis, "(a sample of the rows was compared)\n");
     return ok;

@@ -4,6 +4,7 @@
 
 #include "common/base/safe_text.h"
 #include "common/base/str.h"
+#include "kernels/cli/subject/subject.h"
 
 enum { SHOWN_IN_FULL = 2, SHOWN_BRIEFLY = 6 };
 
@@ -20,16 +21,22 @@ static void print_title(const struct suite *suite, const struct job *job) {
     safe_printf(stdout, tuning[0] ? "%s  [%s]" : "%s", job_case(suite, job)->text, tuning);
 }
 
-void add_rerun_command(const struct suite *suite, const struct job *job, struct strbuf *out) {
-    strbuf_add_str(out, "kerf-attn check --case ");
-    safe_add_shell_word(out, job_case(suite, job)->text);
-    if (job_tuning(suite, job)[0]) {
+void add_check_command(const struct suite *suite, const char *text, const char *tuning, struct strbuf *out) {
+    strbuf_add_str(out, "kerf-attn check");
+    subject_add_options(suite, out);
+    strbuf_add_str(out, " --case ");
+    safe_add_shell_word(out, text);
+    if (tuning[0]) {
         strbuf_add_str(out, " --tuning ");
-        safe_add_shell_word(out, job_tuning(suite, job));
+        safe_add_shell_word(out, tuning);
     }
 }
 
-static void print_indented(const char *text) {
+void add_rerun_command(const struct suite *suite, const struct job *job, struct strbuf *out) {
+    add_check_command(suite, job_case(suite, job)->text, job_tuning(suite, job), out);
+}
+
+void print_indented(const char *text) {
     while (*text) {
         int len = first_line_length(text);
         safe_printf(stdout, "    %.*s\n", len, text);
@@ -54,7 +61,7 @@ static void report_failure(const struct suite *suite, const struct job *job) {
     putchar('\n');
     print_indented(job->detail);
     if (job->kernel[0])
-        printf("    kernel: %s\n", job->kernel);
+        safe_printf(stdout, "    kernel: %s\n", job->kernel);
     safe_printf(stdout, "    rerun: %s\n", command.data);
     strbuf_release(&command);
 }
@@ -66,7 +73,7 @@ void report_checked_job(const struct suite *suite, const struct job *job) {
         fputs(job->outcome == OUTCOME_PASSED ? "ok   " : "skip ", stdout);
         print_title(suite, job);
         if (job->outcome == OUTCOME_PASSED)
-            printf(": %.2f of the bound, %s\n", job->error_share, job->kernel);
+            safe_printf(stdout, ": %.2f of the bound, %s\n", job->verdict.error_share, job->kernel);
         else
             safe_printf(stdout, ": %.*s\n", first_line_length(job->detail), job->detail);
     }
@@ -82,41 +89,58 @@ struct cost job_cost(const struct suite *suite, const struct job *job) {
     return cost;
 }
 
+const struct job *job_beside(const struct suite *suite, const struct job *job) {
+    const struct job *ours = suite->beside ? &suite->beside->jobs[job->case_index] : NULL;
+    return ours && ours->outcome == OUTCOME_PASSED ? ours : NULL;
+}
+
+// Two more columns: Kerf's time, and the subject's speed as a multiple of Kerf's.
+static void print_comparison(const struct suite *suite, double ours, double theirs) {
+    if (suite->beside && ours > 0)
+        printf("%9.1f %8.2f  ", ours * 1e6, ours / theirs);
+    else if (suite->beside)
+        printf("%9s %8s  ", "-", "-");
+}
+
 void report_timed_job(const struct suite *suite, const struct job *job) {
     static bool has_heading;
     const struct timing *timing = &job->timing;
     if (timing->median > 0) {
         struct cost cost = job_cost(suite, job);
         if (!has_heading)
-            printf("%10s %10s %8s %7s %8s %-5s  %s\n", "median us", "fastest", "TFLOP/s", "GB/s", "host us",
-                   "check", "case");
+            printf("%10s %10s %8s %7s %8s %-5s  %s%s\n", "median us", "fastest", "TFLOP/s", "GB/s", "host us",
+                   "check", suite->beside ? "Kerf's us    speed  " : "", "case");
         has_heading = true;
         printf("%10.1f %10.1f %8.1f %7.0f %8.1f %-5s  ", timing->median * 1e6, timing->fastest * 1e6,
                cost.flops / timing->median * 1e-12, cost.bytes / timing->median * 1e-9, timing->host * 1e6,
                job->outcome == OUTCOME_PASSED ? "ok" : "WRONG");
+        print_comparison(suite, job_beside(suite, job) ? job_beside(suite, job)->timing.median : 0,
+                         timing->median);
         print_title(suite, job);
-        printf(suite->verbose ? "  %s\n" : "\n", job->kernel);
+        safe_printf(stdout, suite->verbose ? "  %s\n" : "\n", job->kernel);
     }
     if (job->outcome == OUTCOME_FAILED)
         report_failure(suite, job);
 }
 
 static void add_mean(const struct suite *suite, size_t first_case, size_t end_case, size_t tuning) {
-    double time = 0, flops = 0, bytes = 0;
+    double time = 0, our_time = 0, flops = 0, bytes = 0;
     for (size_t i = first_case; i < end_case; i++) {
         const struct job *job = &suite->jobs[i * suite->tunings.len + tuning];
         if (job->outcome != OUTCOME_PASSED)
             return;
         struct cost cost = job_cost(suite, job);
         time += log(job->timing.median);
+        our_time += job_beside(suite, job) ? log(job_beside(suite, job)->timing.median) : NAN;
         flops += log(cost.flops / job->timing.median);
         bytes += log(cost.bytes / job->timing.median);
     }
     double count = (double)(end_case - first_case);
     const char *table = suite->cases.items[first_case].table, *name = suite->tunings.items[tuning];
-    printf("%10.1f %10s %8.1f %7.0f %8s %-5s  geometric mean of %.0f%s%s", exp(time / count) * 1e6, "",
-           exp(flops / count) * 1e-12, exp(bytes / count) * 1e-9, "", "", count, table[0] ? " in " : "",
-           table);
+    printf("%10.1f %10s %8.1f %7.0f %8s %-5s  ", exp(time / count) * 1e6, "", exp(flops / count) * 1e-12,
+           exp(bytes / count) * 1e-9, "", "");
+    print_comparison(suite, exp(our_time / count), exp(time / count));
+    safe_printf(stdout, "geometric mean of %.0f%s%s", count, table[0] ? " in " : "", table);
     safe_printf(stdout, name[0] ? "  [%s]\n" : "\n", name);
 }
 
@@ -159,7 +183,8 @@ static void print_group(const struct suite *suite, const struct job *job) {
     }
     if (failed) {
         const char *tuning = job_tuning(suite, job);
-        printf("%5zu of %zu failed: %s", members, total, job->kernel[0] ? job->kernel : "(no kernel)");
+        safe_printf(stdout, "%5zu of %zu failed: %s", members, total,
+                    job->kernel[0] ? job->kernel : "(no kernel)");
         safe_printf(stdout, tuning[0] ? "  [%s]\n" : "\n", tuning);
         return;
     }
@@ -174,7 +199,7 @@ void report_totals(const struct suite *suite) {
     double worst = 0;
     for (const struct job *job = suite->jobs; job < suite->jobs + suite->job_count; job++) {
         if (job->outcome == OUTCOME_PASSED)
-            worst = fmax(worst, job->error_share);
+            worst = fmax(worst, job->verdict.error_share);
         else
             print_group(suite, job);
     }
@@ -183,7 +208,9 @@ void report_totals(const struct suite *suite) {
            suite_count(suite, OUTCOME_FAILED), suite_count(suite, OUTCOME_SKIPPED));
     if (suite_count(suite, OUTCOME_NOT_RUN))
         printf(", %zu not run", suite_count(suite, OUTCOME_NOT_RUN));
-    printf(" in %.1f s on %s; %zu kernels, %zu compiled in %.1f s; passes used up to %.2f of their bound\n",
-           suite->seconds, shared->gpu_name, shared->variants, shared->compiled, shared->compile_seconds,
-           worst);
+    safe_printf(stdout, " in %.1f s on %s; ", suite->seconds, shared->gpu_name);
+    if (!suite->subject)
+        printf("%zu kernels, %zu compiled in %.1f s; ", shared->variants, shared->compiled,
+               shared->compile_seconds);
+    printf("passes used up to %.2f of their bound\n", worst);
 }

@@ -12,11 +12,11 @@ static const char *const outcome_names[OUTCOME_COUNT] = {"pending", "passed", "f
 
 static json_t *job_json(const struct suite *suite, const struct job *job) {
     const struct listed_case *listed = job_case(suite, job);
-    json_t *object =
-        json_pack("{so so so ss ss so so so}", "table", cli_json_string(listed->table), "case",
-                  cli_json_string(listed->text), "tuning", cli_json_string(job_tuning(suite, job)), "outcome",
-                  outcome_names[job->outcome], "kernel", job->kernel, "detail", cli_json_string(job->detail),
-                  "error_share", cli_json_number(job->error_share), "seconds", cli_json_number(job->seconds));
+    json_t *object = json_pack(
+        "{so so so ss ss so so so}", "table", cli_json_string(listed->table), "case",
+        cli_json_string(listed->text), "tuning", cli_json_string(job_tuning(suite, job)), "outcome",
+        outcome_names[job->outcome], "kernel", job->kernel, "detail", cli_json_string(job->detail),
+        "error_share", cli_json_number(job->verdict.error_share), "seconds", cli_json_number(job->seconds));
     const struct timing *timing = &job->timing;
     if (timing->median > 0) {
         struct cost cost = job_cost(suite, job);
@@ -25,6 +25,9 @@ static json_t *job_json(const struct suite *suite, const struct job *job) {
                                       timing->fastest * 1e6, "host_us", timing->host * 1e6, "tflops",
                                       cost.flops / timing->median * 1e-12, "gigabytes_per_second",
                                       cost.bytes / timing->median * 1e-9));
+        if (job_beside(suite, job))
+            json_object_set_new(json_object_get(object, "timing"), "kerf_median_us",
+                                json_real(job_beside(suite, job)->timing.median * 1e6));
     }
     return object;
 }

@@ -219,6 +219,15 @@ char *join_tunings(const char *first, const char *second) {
     return xformat("%s%s%s", first, first[0] && second[0] ? "," : "", second);
 }
 
+bool case_add_tuning(struct attn_case *c, const char *tuning, struct error *error) {
+    char *joined = join_tunings(c->tuning, tuning);
+    for (char *space = joined; (space = strpbrk(space, " \t\r\n"));)
+        *space = ',';
+    bool fits = snprintf(c->tuning, sizeof c->tuning, "%s", joined) < (int)sizeof c->tuning;
+    free(joined);
+    return fits || error_set(error, "the tuning is longer than %d characters", CASE_TEXT_SIZE - 1);
+}
+
 int32_t kept_blocks(const struct attn_case *c, int32_t blocks) {
     return (int32_t)ceil(c->keep * blocks - 1e-9);
 }

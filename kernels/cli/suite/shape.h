@@ -15,6 +15,8 @@ void shape_release(struct shape *shape);
 
 // `second` may be NULL. The caller frees the result.
 char *join_tunings(const char *first, const char *second);
+// Makes the tuning part of the case's words.
+bool case_add_tuning(struct attn_case *c, const char *tuning, struct error *error);
 // How many of `blocks` the case's selection keeps.
 int32_t kept_blocks(const struct attn_case *c, int32_t blocks);
 // The run whose out and lse a backward problem reads.

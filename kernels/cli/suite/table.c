@@ -140,6 +140,18 @@ bool case_list_add_table(case_list *list, const char *folder, const char *name, 
     return ok;
 }
 
+bool case_list_prefix(case_list *list, const char *words, struct error *error) {
+    case_list prefixed = {0};
+    for (size_t i = 0; i < list->len; i++) {
+        char *line = xformat("%s %s", words, list->items[i].text);
+        expand(&(struct reader){.list = &prefixed, .table = list->items[i].table, .error = error}, line);
+        free(line);
+    }
+    case_list_release(list);
+    *list = prefixed;
+    return list->len;
+}
+
 static void keep_or_free(case_list *list, size_t index, bool keep, size_t *kept) {
     if (keep) {
         list->items[(*kept)++] = list->items[index];

@@ -23,6 +23,8 @@ bool case_list_add_line(case_list *list, const char *line, struct error *error);
 // NULL is every table in `folder`.
 bool case_list_add_table(case_list *list, const char *folder, const char *name, struct error *error);
 
+// Puts the words in front of every case, and drops those that then make no sense.
+bool case_list_prefix(case_list *list, const char *words, struct error *error);
 // Keeps the cases whose "TABLE: TEXT" matches, or with `keep` false those that do not.
 void case_list_filter(case_list *list, const struct regex *pattern, bool keep);
 // Keeps `count` cases at even steps.

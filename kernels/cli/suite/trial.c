@@ -7,61 +7,102 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "kernels/cli/subject/subject.h"
+#include "kernels/cli/suite/autograd.h"
 #include "kernels/cli/suite/save.h"
 
 enum { MAX_SAVED_FAILURES = 5 };
+// A plan may compile, so it gets this many times a run's time.
+enum { PLAN_PATIENCE = 60 };
 
-static pthread_mutex_t gpu_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void take_gpu(struct turn *turn) {
-    pthread_mutex_lock(&gpu_lock);
+static void take_card(struct turn *turn) {
+    struct suite *suite = turn->trial->suite;
+    pthread_mutex_lock(&turn->trial->card->lock);
     card_enter(turn->trial->card);
-    turn->trial->suite->shared->on_gpu = turn->job;
+    turn->job->is_large = turn->trial->work.sampled;
+    suite->shared->on_gpu = turn->job;
     turn->started = clock_seconds();
+    suite->shared->hung_at = turn->started + PLAN_PATIENCE * suite->timeout;
 }
 
-// Returns whether the GPU had the memory. A lost context is reported by the supervisor.
-static bool leave_gpu(struct turn *turn) {
+// A lost context of this process is reported by its supervisor.
+static void end_worker(struct turn *turn) {
+    struct suite *suite = turn->trial->suite;
+    const char *message = turn->trial->card->error.message;
+    snprintf(turn->job->detail, sizeof turn->job->detail, "%.1000s", message);
+    if (suite->in_process)
+        job_fail(suite, turn->job, FAILURE_CRASH, message);
+    fflush(stdout);
+    _exit(suite->in_process ? EXIT_FAILURE : WORKER_FAULTED);
+}
+
+// Whatever went wrong with the card becomes the turn's error.
+static void leave_card(struct turn *turn) {
     struct suite *suite = turn->trial->suite;
     struct card *card = turn->trial->card;
     card_wait(card);
-    if (card->failed && !card->out_of_memory) {
-        snprintf(turn->job->detail, sizeof turn->job->detail, "%.1000s", card->error.message);
-        if (suite->in_process)
-            job_finish(suite, turn->job, OUTCOME_FAILED, card->error.message);
-        fflush(stdout);
-        _exit(suite->in_process ? EXIT_FAILURE : WORKER_FAULTED);
+    if (card->out_of_memory) {
+        turn->failure = FAILURE_NONE;
+        error_set(&turn->error, "the GPU has too little memory");
+    } else if (card->failed && !subject_of(suite)->kind->take_card) {
+        end_worker(turn);
+    } else if (card->failed) {
+        turn->failure = card->hung ? FAILURE_HANG : FAILURE_CRASH;
+        turn->error = card->error;
     }
-    bool had_memory = !card->out_of_memory;
     card_forgive(card);
-    kerf_attn_plan_destroy(turn->plan);
+    subject_of(suite)->kind->drop_plan(turn);
     turn->job->seconds = clock_seconds() - turn->started;
-    suite->shared->launched_at = 0;
+    suite->shared->hung_at = 0;
     suite->shared->on_gpu = NULL;
-    pthread_mutex_unlock(&gpu_lock);
-    return had_memory;
+    pthread_mutex_unlock(&card->lock);
+}
+
+static void finish_with_error(const struct turn *turn, struct job *job) {
+    if (turn->failure)
+        job_fail(turn->trial->suite, job, turn->failure, turn->error.message);
+    else
+        job_finish(turn->trial->suite, job, OUTCOME_SKIPPED, turn->error.message);
 }
 
 void turn_show_life(const struct turn *turn) {
-    turn->trial->suite->shared->launched_at = clock_seconds();
+    const struct suite *suite = turn->trial->suite;
+    suite->shared->hung_at = clock_seconds() + job_patience(suite, turn->job);
 }
 
-static bool begin_with(struct turn *turn, kerf_attn_problem problem) {
-    struct suite *suite = turn->trial->suite;
-    take_gpu(turn);
-    kerf_status status = kerf_attn_plan_create(&problem, &turn->plan);
-    if (status == KERF_OK)
-        status = kerf_attn_workspace_size(turn->plan, &turn->workspace_bytes);
-    if (status == KERF_OK) {
-        snprintf(turn->job->kernel, sizeof turn->job->kernel, "%s", kerf_attn_plan_kernel_name(turn->plan));
-        turn_show_life(turn);
+bool turn_accept(struct turn *turn, kerf_status status) {
+    const struct regex *skipped = subject_of(turn->trial->suite)->skipped_errors;
+    if (status != KERF_OK && status != KERF_UNSUPPORTED &&
+        !(skipped && regex_matches(skipped, turn->error.message)))
+        turn->failure = FAILURE_ERROR;
+    return status == KERF_OK;
+}
+
+bool turn_run(struct turn *turn, const struct instance *instance, struct CUstream_st *stream) {
+    const struct suite *suite = turn->trial->suite;
+    if (turn->trial->card->failed)
+        return false;
+    if (turn_accept(turn, subject_of(suite)->kind->run(turn, instance, stream)))
         return true;
-    }
-    error_set(&turn->error, "%s", kerf_last_error());
-    leave_gpu(turn);
-    job_finish(suite, turn->job, status == KERF_UNSUPPORTED ? OUTCOME_SKIPPED : OUTCOME_FAILED,
-               turn->error.message);
+    // Kerf promises to run what it has planned.
+    turn->failure = suite->subject ? turn->failure : FAILURE_ERROR;
     return false;
+}
+
+void turn_observe(struct turn *turn, const struct instance *instance, struct observed *observed) {
+    if (!turn->trial->card->failed && !turn->error.message[0])
+        instance_observe(instance, trial_expected(turn->trial), observed);
+}
+
+// If there is no plan, the turn is over and has an error.
+static bool begin_with(struct turn *turn, kerf_attn_problem problem) {
+    take_card(turn);
+    bool ok = turn_accept(turn, subject_of(turn->trial->suite)->kind->plan(turn, &problem));
+    if (ok)
+        turn_show_life(turn);
+    else
+        leave_card(turn);
+    return ok;
 }
 
 bool turn_begin(struct turn *turn, struct trial *trial, struct job *job) {
@@ -70,6 +111,8 @@ bool turn_begin(struct turn *turn, struct trial *trial, struct job *job) {
     char *tuning = join_tunings(trial->work.words->tuning, job_tuning(trial->suite, job));
     problem.tuning = tuning[0] ? tuning : NULL;
     bool ok = begin_with(turn, problem);
+    if (!ok)
+        finish_with_error(turn, job);
     free(tuning);
     return ok;
 }
@@ -106,20 +149,21 @@ static void save_failure(const struct turn *turn, const struct observed *observe
 void turn_end(struct turn *turn, struct observed *observed, size_t count) {
     struct trial *trial = turn->trial;
     struct strbuf diagnosis = {0};
-    bool had_memory = leave_gpu(turn), ok = !turn->error.message[0];
-    strbuf_add_str(&diagnosis, turn->error.message);
+    leave_card(turn);
     for (size_t i = 0; i < count; i++) {
-        if (had_memory && ok) {
-            ok = judge_run(&trial->work, &trial->expected, &observed[i], &diagnosis, &turn->job->error_share);
-            if (!ok)
-                save_failure(turn, &observed[i], &diagnosis);
+        if (!turn->error.message[0] && !turn->failure &&
+            !judge_run(&trial->work, &trial->expected, &observed[i], &diagnosis, &turn->job->verdict)) {
+            turn->failure = observed[i].damage[0] ? FAILURE_STRAY_WRITE : FAILURE_WRONG;
+            save_failure(turn, &observed[i], &diagnosis);
         }
         observed_release(&observed[i]);
     }
-    if (had_memory)
-        job_finish(trial->suite, turn->job, ok ? OUTCOME_PASSED : OUTCOME_FAILED, strbuf_text(&diagnosis));
+    if (turn->error.message[0])
+        finish_with_error(turn, turn->job);
+    else if (turn->failure)
+        job_fail(trial->suite, turn->job, turn->failure, strbuf_text(&diagnosis));
     else
-        job_finish(trial->suite, turn->job, OUTCOME_SKIPPED, "the GPU has too little memory");
+        job_finish(trial->suite, turn->job, OUTCOME_PASSED, "");
     strbuf_release(&diagnosis);
 }
 
@@ -130,64 +174,78 @@ static struct job *first_pending(const struct trial *trial) {
     return NULL;
 }
 
-static void finish_pending(struct trial *trial, enum outcome outcome, const char *detail) {
+static bool skip_pending(struct trial *trial, const char *reason) {
     for (struct job *job; (job = first_pending(trial));)
-        job_finish(trial->suite, job, outcome, detail);
+        job_finish(trial->suite, job, OUTCOME_SKIPPED, reason);
+    return false;
 }
 
 // A large backward case takes out and lse from the forward kernel, as the reference would need minutes.
 static bool run_forward_kernel(struct trial *trial) {
     struct turn turn = {.trial = trial, .job = first_pending(trial)};
-    struct instance instance;
-    if (!begin_with(&turn, forward_problem_of(trial->work.shape.problem))) {
-        finish_pending(trial, turn.job->outcome, turn.error.message);
-        return false;
+    if (begin_with(&turn, forward_problem_of(trial->work.shape.problem))) {
+        struct instance instance;
+        turn_place(&turn, &instance, 1, 0);
+        instance.args.dout.data = NULL;
+        instance.args.dsinks = NULL;
+        turn_run(&turn, &instance, trial->card->streams[0]);
+        instance_fetch(&instance, trial->work.args.out.data);
+        instance_fetch(&instance, trial->work.args.lse);
+        instance_release(&instance);
+        leave_card(&turn);
     }
-    turn_place(&turn, &instance, 1, 0);
-    instance.args.dout.data = NULL;
-    instance.args.dsinks = NULL;
-    bool ok = instance_run(&instance, turn.plan, trial->card->streams[0], &turn.error);
-    instance_fetch(&instance, trial->work.args.out.data);
-    instance_fetch(&instance, trial->work.args.lse);
-    instance_release(&instance);
-    bool had_memory = leave_gpu(&turn);
-    if (!ok)
-        finish_pending(trial, had_memory ? OUTCOME_FAILED : OUTCOME_SKIPPED, turn.error.message);
-    return ok;
+    for (struct job *job; turn.error.message[0] && (job = first_pending(trial));)
+        finish_with_error(&turn, job);
+    return !turn.error.message[0];
 }
 
-// Makes the data and the reference. False if no job of the case is left to run.
-static bool trial_init(struct trial *trial, struct suite *suite, struct card *card, size_t case_index,
-                       bool sample) {
-    *trial =
-        (struct trial){.suite = suite, .card = card, .jobs = suite->jobs + case_index * suite->tunings.len};
+static int reference_threads(const struct trial *trial) {
+    return trial->work.sampled || trial->suite->cases.len == 1 ? trial->suite->threads : 1;
+}
+
+const struct expected *trial_expected(struct trial *trial) {
+    if (trial->expected.count)
+        return &trial->expected;
+    bool by_autograd = trial->words.backward && subject_of(trial->suite)->uses_autograd;
+    (by_autograd ? expected_init_for_autograd : expected_init)(&trial->expected, &trial->work,
+                                                               reference_threads(trial));
+    conventions_adapt_expected(&trial->suite->conventions, &trial->expected);
+    return &trial->expected;
+}
+
+// Makes the data. False if no job of the case is left to run.
+static bool trial_prepare(struct trial *trial, bool sample) {
+    const struct subject *subject = subject_of(trial->suite);
     struct workload *work = &trial->work;
     struct error error;
-    if (!first_pending(trial))
-        return false;
-    if (!workload_init(work, &suite->cases.items[case_index].words, sample, &error)) {
-        finish_pending(trial, OUTCOME_SKIPPED, error.message);
-        return false;
+    if (!workload_init(work, &trial->words, sample, &error))
+        return skip_pending(trial, error.message);
+    const char *obstacle = subject_obstacle(subject, work);
+    if (obstacle)
+        return skip_pending(trial, obstacle);
+    // Nobody puts new queries at the start of a cache.
+    work->input.top_left = trial->suite->conventions.choices[CONVENTION_CAUSAL_CORNER] == CORNER_TOP_LEFT &&
+                           !(work->shape.problem.features & KERF_ATTN_CACHE);
+    if (trial->words.backward && !subject->uses_autograd) {
+        if (!work->sampled)
+            workload_run_reference_forward(work, reference_threads(trial));
+        else if (!run_forward_kernel(trial))
+            return false;
     }
-    int threads = work->sampled || suite->cases.len == 1 ? suite->threads : 1;
-    if (work->words->backward && !work->sampled)
-        workload_run_reference_forward(work, threads);
-    if (work->words->backward && work->sampled && !run_forward_kernel(trial)) {
-        workload_release(work);
-        return false;
-    }
-    expected_init(&trial->expected, work, threads);
+    // Other threads wait for a card that they share.
+    if (!subject->kind->take_card)
+        trial_expected(trial);
     return true;
 }
 
 void trial_run(struct suite *suite, struct card *card, size_t case_index, bool sample,
                void (*run_job)(struct trial *trial, struct job *job)) {
-    struct trial trial;
-    if (!trial_init(&trial, suite, card, case_index, sample))
-        return;
-    for (size_t i = 0; i < suite->tunings.len; i++)
-        if (trial.jobs[i].outcome == OUTCOME_PENDING)
-            run_job(&trial, &trial.jobs[i]);
+    struct trial trial = {
+        .suite = suite, .card = card, .jobs = suite->jobs + case_index * suite->tunings.len};
+    trial.words = conventions_adapt_case(&suite->conventions, suite->cases.items[case_index].words);
+    if (first_pending(&trial) && trial_prepare(&trial, sample))
+        for (struct job *job; (job = first_pending(&trial));)
+            run_job(&trial, job);
     expected_release(&trial.expected);
     workload_release(&trial.work);
 }

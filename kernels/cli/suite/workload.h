@@ -29,6 +29,9 @@ struct workload {
     size_t buffer_count;
     bool huge;    // the big tensors repeat a pattern, and have no POISON between their rows
     bool sampled; // only some rows are compared
+    // The kernel's gradients start from an out of its own, which may be this far from the reference's.
+    double own_out_error;
+    bool without_key_gradients; // dk and dv are not compared
     struct rng rng;
 };
 

@@ -1,10 +1,8 @@
 # The PyTorch package. $KERF_PYTHON names an interpreter that has PyTorch.
 . "$KERF_SOURCE/tests/support/lib.sh"
 
-python=${KERF_PYTHON:-python3}
-need "$python"
-"$python" -c 'import torch' 2>/dev/null || skip "$python has no PyTorch; set KERF_PYTHON"
-! ldd "$KERF_BIN/kerf-attn" | grep -q libasan || skip "Python cannot load a library built with AddressSanitizer"
+need_torch
+! is_sanitized || skip "Python cannot load a library built with AddressSanitizer"
 export PYTHONPATH=$KERF_SOURCE/kernels/python PYTHONDONTWRITEBYTECODE=1
 
 run_unittest() {
