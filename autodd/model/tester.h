@@ -13,6 +13,7 @@ struct test {
     const struct strlist *flags; // in place of the command's removable flags, unless NULL
     int level;
     uint64_t rank; // in the queue for a GPU; lower goes first
+    bool is_trial; // of a study, which may take longer than a test
 };
 
 enum verdict {

@@ -27,7 +27,7 @@ bool pool_is_queued(const struct pool *pool, const struct job *job) {
 }
 
 static void submit(struct pool *pool, struct job *job, const struct candidate *candidate, int level) {
-    struct test test = {candidate, job->own_flags ? &job->candidate->args : NULL, level, job->rank};
+    struct test test = {candidate, job->own_flags ? &job->candidate->args : NULL, level, .rank = job->rank};
     job->runs++;
     job->real = level == 0;
     job->ticket = pool->tester->submit(pool->tester, &test);

@@ -238,7 +238,7 @@ static void run_trial(void *context, struct candidate *files) {
     const struct trial_place *place = context;
     struct candidate *whole = with_part(place->study->whole, place->study->part, files);
     place->tester->run_in_chore(place->tester, place->ticket,
-                                &(struct test){whole, .level = place->study->level});
+                                &(struct test){whole, .level = place->study->level, .is_trial = true});
     candidate_release(whole);
 }
 

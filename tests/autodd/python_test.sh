@@ -124,4 +124,15 @@ test_a_program_that_succeeds() {
     expect_stderr 'succeeds, so there is no failure'
 }
 
+test_names_are_followed_across_files() {
+    mkdir tools
+    touch tools/__init__.py
+    printf 'SCALE = 4\ndef unused():\n    return 1\ndef pick(table, key, spare=0):\n    return table[key * SCALE]\n' >tools/tables.py
+    printf 'from tools.tables import pick, unused\nimport tools.tables as t\nunused()\npick([1], t.SCALE, spare=2)\n' >main.py
+    expect_status 0 reduce main.py tools/tables.py -o small -- python3 main.py
+    expect_at_most 8
+    expect_status 1 env -C small python3 main.py
+    expect_stderr 'list index out of range'
+}
+
 run_tests

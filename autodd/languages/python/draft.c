@@ -308,7 +308,7 @@ static uint64_t key_of(const struct pass_context *c, uint32_t anchor, uint64_t v
     return key | 1;
 }
 
-// The edits of STAGE_OPEN change only the layout and names.
+// The edits of STAGE_OPEN leave every value as it was.
 static bool changes_hazard(const struct pass_context *c) {
     for (size_t h = 0; h < c->unit->hazards.len && c->pass->stage != STAGE_OPEN; h++) {
         const struct py_hazard *hazard = &c->unit->hazards.items[h];

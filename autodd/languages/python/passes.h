@@ -11,6 +11,7 @@ enum { PY_MAX_USES = 96 };
 #define PY_AMPLE_NUMBER "16"
 
 void py_propose_layout(struct pass_context *c);
+void py_propose_spreads(struct pass_context *c);
 void py_propose_direct_call(struct pass_context *c);
 void py_propose_unreachable(struct pass_context *c);
 void py_propose_imports(struct pass_context *c);

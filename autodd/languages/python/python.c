@@ -9,6 +9,7 @@
 
 static const struct pass passes[] = {
     {"layout", STAGE_OPEN, .propose = py_propose_layout},
+    {"spreads", STAGE_OPEN, .propose = py_propose_spreads},
 
     {"direct-call", STAGE_COARSE, .propose = py_propose_direct_call},
     {"unreachable", STAGE_COARSE, .propose = py_propose_unreachable},

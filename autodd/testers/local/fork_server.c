@@ -12,9 +12,12 @@
 #include "common/base/path.h"
 #include "common/toolchain/python.h"
 
-// An edit may leave a loop endless, which should cost little more than a test.
-#define LEAST_CPU_LIMIT 1.0
-#define CPU_LIMIT_FACTOR 3.0
+// A test that takes far longer than the recent failures did has gone past the failure, or into an endless
+// loop.
+#define SPARE_CPU_SECONDS 0.5
+#define CPU_LIMIT_FACTOR 2.5
+#define CPU_FADE 0.9
+#define POLL_SECONDS 0.01
 
 extern const struct embedded_file autodd_files[];
 
@@ -23,7 +26,7 @@ struct fork_plan {
     char *script, *imports; // paths
     pthread_mutex_t lock;   // guards the rest
     struct number_map trusted;
-    double cpu_limit; // 0 until a test has failed
+    double failure_seconds; // the most CPU time that a recent failure took; infinite until there is one
 };
 
 static struct strlist server_words(const struct fork_plan *plan, const struct worker *worker,
@@ -42,6 +45,7 @@ struct fork_plan *fork_plan_create(const struct command *command, const char *fi
                                    const char *dir) {
     struct fork_plan *plan = xcalloc(1, sizeof *plan);
     pthread_mutex_init(&plan->lock, NULL);
+    plan->failure_seconds = INFINITY;
     plan->script = path_join(dir, "fork_server.py");
     plan->imports = path_join(dir, "imports.json");
     const char *text = embedded_find(autodd_files, "fork_server.py");
@@ -78,7 +82,8 @@ void fork_stop(struct worker *worker) {
     worker->fork_server = NULL;
 }
 
-static void start_server(const struct fork_plan *plan, struct worker *worker, struct limits limits) {
+// Returns the CPU time that the imports took. They are worth having even if the test is cancelled meanwhile.
+static double start_server(const struct fork_plan *plan, struct worker *worker, struct limits limits) {
     struct strlist argv = server_words(plan, worker, "serve"), env = {0};
     struct process_spec spec = worker_spec(worker, limits, &env);
     spec.argv = argv.items;
@@ -87,6 +92,11 @@ static void start_server(const struct fork_plan *plan, struct worker *worker, st
     worker->broken = !worker->fork_server;
     strlist_release(&env);
     strlist_release(&argv);
+    if (worker->fork_server && process_wait_any(&worker->fork_server, 1, -1) == 0 &&
+        process_result(worker->fork_server)->end == PROCESS_REPLIED)
+        return process_result(worker->fork_server)->cpu_seconds;
+    fork_stop(worker);
+    return 0;
 }
 
 // Turns the server's reply into the result of the test itself.
@@ -96,50 +106,45 @@ static struct fork_run read_reply(struct process_result *result) {
         return (struct fork_run){0};
     size_t len = (size_t)(at - result->out.data);
     int status = (int)strtol(at, &at, 10);
-    struct fork_run run = {.cpu_seconds = strtod(at, &at)};
-    run.imports = strtoull(at, NULL, 10);
+    struct fork_run run = {result->cpu_seconds, strtoull(at, NULL, 10)};
     strbuf_set_len(&result->out, len);
     result->end = WIFSIGNALED(status) ? PROCESS_SIGNALED : PROCESS_EXITED;
     result->code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
-    if (result->end == PROCESS_SIGNALED && result->code == SIGPROF)
-        result->end = PROCESS_TIMED_OUT;
     return run;
 }
 
 // The server's imports are worth more than the wait for it to end the test.
 static void cancel_test(struct worker *worker) {
     struct process *server = worker->fork_server;
-    if (!process_request(server, "\n", 1) || process_wait_any(&server, 1, -1) < 0 ||
+    if (!process_request(server, "x", 1) || process_wait_any(&server, 1, -1) < 0 ||
         process_result(server)->end != PROCESS_REPLIED)
         fork_stop(worker);
 }
 
 struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct limits limits,
-                          struct observation *observation) {
+                          bool may_be_slow, struct observation *observation) {
     pthread_mutex_lock(&plan->lock);
-    char *request = xformat("%.3f\n", plan->cpu_limit);
+    double cpu_limit = may_be_slow ? INFINITY : SPARE_CPU_SECONDS + CPU_LIMIT_FACTOR * plan->failure_seconds;
     pthread_mutex_unlock(&plan->lock);
-    if (worker->fork_server && !process_request(worker->fork_server, request, strlen(request)))
-        fork_stop(worker);
-    if (!worker->fork_server) {
-        start_server(plan, worker, limits);
-        if (worker->fork_server) // if it is gone already, the wait says how
-            process_request(worker->fork_server, request, strlen(request));
-    }
-    free(request);
-    struct fork_run run = {0};
+    if (!worker->fork_server) // whose first test may import as much again
+        cpu_limit += start_server(plan, worker, limits);
     observation->end = PROCESS_INTERRUPTED;
-    if (worker->fork_server && worker_wait(worker, worker->fork_server)) {
-        struct process_result *result = process_result(worker->fork_server);
-        bool replied = result->end == PROCESS_REPLIED;
-        if (replied)
-            run = read_reply(result);
-        observation_add(observation, result, false);
-        if (!replied)
-            fork_stop(worker);
-    } else if (worker->fork_server) {
-        cancel_test(worker);
+    if (!worker->fork_server || !process_request(worker->fork_server, "!", 1)) {
+        fork_stop(worker);
+        return (struct fork_run){0};
     }
+    struct process_result *result = process_result(worker->fork_server);
+    while (process_wait_any(&worker->fork_server, 1, POLL_SECONDS) < 0) {
+        if (worker_stopped(worker) || result->cpu_seconds > cpu_limit) {
+            cancel_test(worker);
+            return (struct fork_run){0};
+        }
+    }
+    bool replied = result->end == PROCESS_REPLIED;
+    struct fork_run run = replied ? read_reply(result) : (struct fork_run){0};
+    observation_add(observation, result, false);
+    if (!replied)
+        fork_stop(worker);
     return run;
 }
 
@@ -153,6 +158,7 @@ bool fork_is_trusted(struct fork_plan *plan, struct fork_run run) {
 void fork_note_failure(struct fork_plan *plan, struct fork_run run) {
     pthread_mutex_lock(&plan->lock);
     number_map_put(&plan->trusted, run.imports, 1);
-    plan->cpu_limit = fmax(plan->cpu_limit, LEAST_CPU_LIMIT + CPU_LIMIT_FACTOR * run.cpu_seconds);
+    plan->failure_seconds =
+        fmax(isinf(plan->failure_seconds) ? 0 : CPU_FADE * plan->failure_seconds, run.cpu_seconds);
     pthread_mutex_unlock(&plan->lock);
 }

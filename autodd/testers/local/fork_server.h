@@ -21,12 +21,13 @@ struct fork_run {
     uint64_t imports;
 };
 
-// Runs the staged candidate.
+// Runs the staged candidate. Unless it `may_be_slow`, it is given up once it takes far longer than failures
+// do.
 struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct limits limits,
-                          struct observation *observation);
+                          bool may_be_slow, struct observation *observation);
 // A candidate with other imports than the input's may lean on one that only the server has done. Its failure
 // counts only once the real command has shown it with those imports.
 bool fork_is_trusted(struct fork_plan *plan, struct fork_run run);
-// For a failure that counts: trusts its imports, and lets later tests take several times as long.
+// For a failure that counts: trusts its imports, and learns how long one takes.
 void fork_note_failure(struct fork_plan *plan, struct fork_run run);
 void fork_stop(struct worker *worker);

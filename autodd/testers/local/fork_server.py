@@ -5,15 +5,17 @@ autodd starts this in the user's own interpreter, so it keeps to what Python 3.9
     fork_server.py plan PLAN ROOT ARG...     writes the leading imports of the program to PLAN
     fork_server.py serve PLAN ROOT ARG...    does them, then runs `python ARG...` for each request
 
-A request is a line with a limit on CPU seconds (0: none). Any line during a run ends that run. The reply is the
-run's output, a last line "WAIT_STATUS CPU_SECONDS IMPORTS", and a NUL. IMPORTS is 0 if the program still leads with
-the imports in PLAN, and else a hash of what it leads with. Modules below ROOT are the user's, and never preloaded.
+Every reply ends with a NUL, and the first says only that the imports are done. The byte "!" asks for a run, and any
+byte during a run ends it. The reply is the run's output and a last line "WAIT_STATUS IMPORTS". IMPORTS is 0 if the
+program's leading imports still come to those in PLAN, and else a hash of them. Modules below ROOT are the user's,
+and never preloaded.
 """
 
 from __future__ import annotations
 
 import ast
 import atexit
+import builtins
 import contextlib
 import gc
 import importlib
@@ -27,7 +29,7 @@ import sys
 import types
 import zlib
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 STANDARD = getattr(sys, "stdlib_module_names", ())
 # A statement that starts with one of these may say how, or from where, a library is to be imported.
@@ -93,6 +95,7 @@ class Server:
         self.root, self.args = root, args
         self.is_module = args[0] == "-m"
         self.loaders: dict[str, str] = {}  # for each module: the import that brought it in
+        self.requests: dict[str, set[str]] = {}  # for each import: the modules that it asked for in turn
         sys.argv = args[1:] if self.is_module else args
         sys.path[0] = os.getcwd() if self.is_module else os.path.dirname(os.path.realpath(args[0]))
 
@@ -103,6 +106,23 @@ class Server:
         steps = [*import_steps(self.args[1].split(".")[0], self.root, seen)] if self.is_module else []
         return steps + [step for path in paths for step in leading_steps(path, self.root, seen)]
 
+    def load(self, module: str) -> None:
+        requests = self.requests.setdefault(module, set())
+        plain = builtins.__import__
+
+        def noting(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+            if not level:
+                requests.add(name)
+            return plain(name, globals, locals, fromlist, level)
+
+        builtins.__import__ = noting
+        try:
+            importlib.import_module(module)
+        finally:
+            if builtins.__import__ is noting:
+                builtins.__import__ = plain
+        self.loaders = dict.fromkeys(sys.modules, module) | self.loaders
+
     def preload(self, steps: list[list[str]]) -> None:
         for kind, text, *path in steps:
             # The test will meet the same error, and report it properly.
@@ -111,23 +131,21 @@ class Server:
                     exec(text, {"os": os, "sys": sys, "__file__": os.path.abspath(path[0])})
                     continue
                 for module in lineage(text):
-                    importlib.import_module(module)
-                    self.loaders = dict.fromkeys(sys.modules, module) | self.loaders
+                    self.load(module)
         for module, function in WARM_UPS:
             with contextlib.suppress(Exception):
                 getattr(sys.modules[module], function)()
 
     def fingerprint(self, steps: list[list[str]]) -> int:
-        """Leaves out the imports that do nothing, since an earlier one has brought their modules in."""
-        effects: list[str] = []
-        for kind, text, *_ in steps:
-            if kind == "set":
-                effects.append(text)
-            elif text.split(".")[0] not in STANDARD:
-                for module in lineage(text):
-                    if self.loaders.get(module, module) not in effects:
-                        effects.append(module)
-        return zlib.crc32(repr(effects).encode())
+        """Is the same with and without an import of what another import brings in anyway."""
+        effects = {text for kind, text, *_ in steps if kind == "set"}
+        pending = [module for kind, text, *_ in steps[::-1] if kind == "import" for module in lineage(text)[::-1]]
+        while pending:
+            module = pending.pop()
+            if module.split(".")[0] not in STANDARD and self.loaders.get(module, module) not in effects:
+                effects.add(module)
+                pending += sorted(self.requests.get(module, set()) & self.requests.keys() - effects, reverse=True)
+        return zlib.crc32(repr(sorted(effects)).encode())
 
     def run_program(self) -> int:
         """Does what the interpreter does with its arguments, and returns the exit status."""
@@ -151,14 +169,13 @@ class Server:
             return 1
         return 0
 
-    def be_test(self, output: int, news: int, cpu_limit: float) -> NoReturn:
+    def be_test(self, output: int, news: int) -> NoReturn:
         status = 1
         try:
             os.setpgid(0, 0)
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             os.dup2(output, 1)
             os.dup2(output, 2)
-            signal.setitimer(signal.ITIMER_PROF, cpu_limit)
             atexit._clear()  # a library's handlers may remove what later tests need
             importlib.invalidate_caches()
             known = set(sys.modules)
@@ -173,43 +190,34 @@ class Server:
         finally:
             os._exit(status)
 
-    def test(self, cpu_limit: float) -> tuple[int, float, list[str]]:
-        """Returns the wait status, the CPU time, and the parts of loaded packages that the run imported."""
+    def test(self) -> int:
+        """Returns the wait status. Later runs are spared the parts of loaded packages that this one imported."""
         output, output_end = os.pipe()
         news, news_end = os.pipe()
         gc.freeze()  # or each fork's collector would copy every page
         child = os.fork()
         if not child:
-            self.be_test(output_end, news_end, cpu_limit)
+            self.be_test(output_end, news_end)
         os.close(output_end)
         os.close(news_end)
-        status, seconds = relay(child, output)
+        status = relay(child, output)
         late = os.read(news, 1 << 16).decode().split() if select.select([news], [], [], 0)[0] else []
         os.close(output)
         os.close(news)
-        return status, seconds, late
+        for module in late:
+            with contextlib.suppress(Exception):
+                importlib.import_module(module)
+        return status
 
     def serve(self, plan: list[list[str]]) -> None:
         self.preload(plan)
         planned = self.fingerprint(plan)
-        for request in iter(read_line, b""):
-            if request.isspace():  # meant for a run that had ended by itself
-                continue
-            imports = self.fingerprint(self.steps()) ^ planned
-            sys.stdout.flush()
-            status, seconds, late = self.test(float(request))
-            write_all(f"\n{status} {seconds} {imports}\0".encode())
-            for module in late:
-                with contextlib.suppress(Exception):
-                    importlib.import_module(module)
-
-
-def read_line() -> bytes:
-    """Unbuffered, so that select() sees what is left."""
-    line = b""
-    while not line.endswith(b"\n") and (byte := os.read(0, 1)):
-        line += byte
-    return line
+        sys.stdout.flush()
+        write_all(b"\0")
+        while request := os.read(0, 1):
+            if request == b"!":  # any other was meant for a run that had ended by itself
+                imports = self.fingerprint(self.steps()) ^ planned
+                write_all(f"\n{self.test()} {imports}\0".encode())
 
 
 def write_all(data: bytes) -> None:
@@ -217,14 +225,14 @@ def write_all(data: bytes) -> None:
         data = data[os.write(1, data) :]
 
 
-def relay(child: int, output: int) -> tuple[int, float]:
-    """Passes the child's output on until it ends. Returns its wait status and its CPU time."""
+def relay(child: int, output: int) -> int:
+    """Passes the child's output on until it ends. Returns its wait status."""
     watched = [0, output]
-    ended, status, seconds = 0, 0, 0.0
+    ended = status = 0
     while True:
         ready = select.select(watched, [], [], 0 if ended else 0.05 if output in watched else 0.0005)[0]
         if 0 in ready and not ended:
-            read_line()
+            os.read(0, 1)
             watched.remove(0)
             os.kill(child, signal.SIGKILL)
         if output in ready:
@@ -233,10 +241,9 @@ def relay(child: int, output: int) -> tuple[int, float]:
             if not chunk:
                 watched.remove(output)
         elif ended:
-            return status, seconds
+            return status
         if not ended:
-            ended, status, usage = os.wait4(child, os.WNOHANG)
-            seconds = usage.ru_utime + usage.ru_stime
+            ended, status = os.waitpid(child, os.WNOHANG)
             if ended:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(child, signal.SIGKILL)

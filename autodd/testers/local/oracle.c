@@ -117,7 +117,7 @@ static struct limits limits_at(const struct oracle *oracle, const struct level *
 
 static void test_forked(const struct oracle *oracle, struct worker *worker, const struct test *test,
                         struct observation *observation) {
-    struct fork_run run = fork_test(oracle->forks, worker, oracle->limits, observation);
+    struct fork_run run = fork_test(oracle->forks, worker, oracle->limits, test->is_trial, observation);
     if (signature_matches(&oracle->signature, observation, false) && !fork_is_trusted(oracle->forks, run)) {
         observation_release(observation);
         observation->end = PROCESS_INTERRUPTED;

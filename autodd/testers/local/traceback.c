@@ -78,8 +78,12 @@ static struct line message_below_caret(struct line rest) {
 }
 
 static bool is_library(struct line file, const char *own_dir) {
-    return file.len && (memmem(file.text, file.len, "-packages/", strlen("-packages/")) ||
-                        (starts(file, "/") && !(own_dir && starts(file, own_dir))));
+    if (!file.len || memmem(file.text, file.len, "-packages/", strlen("-packages/")))
+        return file.len;
+    if (starts(file, "/"))
+        return !(own_dir && starts(file, own_dir));
+    // pytest shortens the user's paths. Native frames have no whole path either.
+    return file.len < 3 || memcmp(file.text + file.len - 3, ".py", 3) != 0;
 }
 
 static char *describe(const struct exception *exception, const char *own_dir) {

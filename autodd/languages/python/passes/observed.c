@@ -77,3 +77,54 @@ void py_propose_values(struct pass_context *c) {
     for (uint32_t symbol = 1; symbol < c->names->symbols.len; symbol++)
         propose_for_symbol(c, symbol);
 }
+
+// The items of a tuple or a list, or a dictionary's entries as keyword arguments; NULL for any other text.
+static const char *as_arguments(struct pass_context *c, const char *text, bool named) {
+    struct py_lexer lexer = {.text = text, .end = (uint32_t)strlen(text)};
+    struct py_token token, colon;
+    if (!(named ? *text == '{' : *text == '(' || *text == '[') || !py_lex(&lexer, &token))
+        return NULL;
+    struct strbuf out = {0};
+    uint32_t taken = token.end, end = token.end;
+    for (bool starts_item = true; py_lex(&lexer, &token) && lexer.depth;
+         starts_item = text[token.start] == ',' && lexer.depth == 1) {
+        uint32_t len = py_word_length(text + token.start + 1);
+        if (named && starts_item) {
+            if (token.kind != PY_STRING || !len || len + 2 != token.end - token.start ||
+                !py_lex(&lexer, &colon))
+                break;
+            strbuf_addf(&out, "%.*s%.*s=", (int)(token.start - taken), text + taken, (int)len,
+                        text + token.start + 1);
+            taken = colon.end + (text[colon.end] == ' ');
+        }
+        end = text[token.start] == ',' ? end : token.end;
+    }
+    bool is_whole = !lexer.depth && lexer.at == lexer.end && end >= taken;
+    const char *arguments =
+        is_whole ? py_format(c, "%s%.*s", strbuf_text(&out), (int)(end - taken), text + taken) : NULL;
+    strbuf_release(&out);
+    return arguments;
+}
+
+// `*sizes` and `**options` hide which parameter of the program's own function gets what.
+void py_propose_spreads(struct pass_context *c) {
+    PY_FOR_NODES(n, c->tree) {
+        const struct py_node *node = py_node(c->tree, n);
+        const struct py_fact *fact = &c->unit->marks[node->child].fact;
+        bool named = node->kind == PY_KEYWORD && !c->names->of[n].word;
+        if ((!named && node->kind != PY_STARRED) || !c->names->of[node->parent].function)
+            continue;
+        const char *value = fact->varies ? NULL : py_observed(c, fact->value, n);
+        const char *arguments = as_arguments(c, py_text(c, node->child), named);
+        if (!arguments && value)
+            arguments = as_arguments(c, value, named);
+        if (!arguments)
+            continue;
+        struct py_range bytes = py_bytes(c->tree, node->tokens);
+        if (*arguments)
+            py_replace_bytes(c, bytes.start, bytes.end, arguments);
+        else
+            py_delete(c, n);
+        py_emit(c, n, 0, 0.9f);
+    }
+}

@@ -65,6 +65,9 @@ static void delete_entries(struct pass_context *c, uint32_t parameter, struct gi
     for (size_t i = 0; i < labels->len && i < PY_MAX_USES; i++) {
         uint32_t n = labels->items[i];
         const struct py_node *label = py_node(tree, n);
+        if (py_node(tree, label->parent)->role == AS_DECORATOR && label->statement == function &&
+            label->role == AS_ARGUMENT)
+            py_delete(c, label->parent); // pytest's parametrize
         bool is_entry = label->kind == PY_KEYWORD ? passes_name_on(c, n, function)
                                                   : label->role == AS_KEY || label->role == AS_ITEM;
         if (!is_entry || (label->role == AS_KEY && py_node(tree, label->parent)->kind != PY_DICT) ||
