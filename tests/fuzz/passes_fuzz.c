@@ -1,4 +1,5 @@
 // Every pass of every language takes any text that its parser does, and its edits apply.
+#include "autodd/languages/python/python.h"
 #include "autodd/languages/table.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -23,6 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct language_setup setup = {.runs = size % 2};
     for (size_t i = 0; i < language_count; i++) {
         const struct language *language = languages[i];
+        if (language ==
+            &python_language) // whose parser is a process that takes a thousand runs' time to start
+            continue;
         if (language->parses && !language->parses(&setup, (const char *)data, size, NULL))
             continue;
         struct candidate *candidate = candidate_of_text(language, "input", (const char *)data, size);

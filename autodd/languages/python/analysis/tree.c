@@ -158,6 +158,8 @@ static void add_quoted_names(struct py_tree *tree, ancestry *open, uint32_t stri
         len = py_word_length(text);
         if (!in_code && str_starts_with(text, "{{"))
             len = 2;
+        else if (!in_code && str_starts_with(text, "\\N{")) // a character by its name
+            len = 3;
         else if (!len)
             in_code = *text == '{' || (in_code && *text != '}' && *text != ':' && *text != '!');
         else if (in_code && !char_is_digit(*text) && text[-1] != '\'' && text[-1] != '"')

@@ -117,7 +117,8 @@ void py_propose_shared_values(struct pass_context *c) {
     PY_FOR_NODES(n, c->tree) {
         const struct py_node *node = py_node(c->tree, n);
         if (!py_is_expression(node) || py_size(node) < LEAST_SHARED_TOKENS || node->role == AS_CALLEE ||
-            c->unit->marks[n].hot || py_node(c->tree, node->parent)->kind == PY_EVALUATE ||
+            c->unit->marks[n].hot || py_is_elif(c->tree, node->statement) ||
+            py_node(c->tree, node->parent)->kind == PY_EVALUATE ||
             c->names->of[n].scope != c->names->of[node->statement].scope)
             continue;
         for (size_t i = earlier.len; i-- > 0 && earlier.len - i <= MAX_LOOK_BACK;) {
