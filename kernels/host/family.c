@@ -8,6 +8,7 @@
 #include "kernels/host/decode/decode.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/log.h"
+#include "kernels/host/unused_rows.h"
 
 static const struct kernel_family *const families[KERNEL_KINDS] = {
     [KERNEL_PORTABLE] = &portable_family,
@@ -17,6 +18,7 @@ static const struct kernel_family *const families[KERNEL_KINDS] = {
     [KERNEL_MERGE] = &merge_family,
     [KERNEL_PORTABLE_BACKWARD] = &portable_backward_family,
     [KERNEL_HOPPER_BACKWARD] = &hopper_backward_family,
+    [KERNEL_UNUSED_ROWS] = &unused_rows_family,
 };
 
 // Best first. The first that accepts a problem takes it.
@@ -28,6 +30,12 @@ static const enum kernel_kind preference[] = {
 
 const struct kernel_family *family_of(enum kernel_kind kind) {
     return families[kind];
+}
+
+static bool accepts(int kind, const kerf_attn_problem *problem, const struct gpu *gpu,
+                    struct error *why_not) {
+    return families[kind]->accepts ? families[kind]->accepts(problem, gpu, why_not)
+                                   : error_set(why_not, "it does not attend");
 }
 
 // For gradients, a forward family stands for its backward twin.
@@ -94,7 +102,7 @@ static kerf_status pick_from_environment(const kerf_attn_problem *problem, const
 
     struct error why_not;
     wanted.kernel = kind_for(problem, wanted.kernel);
-    if (families[wanted.kernel]->accepts(problem, gpu, &why_not)) {
+    if (accepts(wanted.kernel, problem, gpu, &why_not)) {
         *kind = wanted.kernel;
         log_host("kernel %s: KERF_KERNEL asks for it", name);
     } else {
@@ -107,7 +115,7 @@ static kerf_status pick_family(const kerf_attn_problem *problem, const struct gp
                                struct error *error) {
     if (*kind) {
         *kind = kind_for(problem, *kind);
-        if (!families[*kind]->accepts(problem, gpu, error)) {
+        if (!accepts(*kind, problem, gpu, error)) {
             error_prefix(error, "tuning asks for the %s kernel", spec_kernel_name(*kind));
             return KERF_UNSUPPORTED;
         }
@@ -123,7 +131,7 @@ static kerf_status pick_family(const kerf_attn_problem *problem, const struct gp
         int candidate = kind_for(problem, (int)preference[i]);
         const char *name = spec_kernel_name(candidate);
         struct error why_not;
-        if (families[candidate]->accepts(problem, gpu, &why_not)) {
+        if (accepts(candidate, problem, gpu, &why_not)) {
             log_host("kernel %s: the fastest that takes this problem on sm_%d", name, gpu->arch);
             *kind = candidate;
             return KERF_OK;

@@ -24,7 +24,7 @@ struct kernel_family {
     const char *helpers[MAX_HELPER_KERNELS];                        // kernels in that file beside KERNEL_NAME
     bool (*has_helper)(const struct kernel_spec *spec, int helper); // NULL: always
 
-    // The gate: whether this family can take the problem, and if not, why.
+    // The gate: whether this family can take the problem, and if not, why. NULL for one that only assists.
     bool (*accepts)(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not);
     // Sets the CHOICE and LAUNCH fields to their defaults. It may round the head sizes further.
     void (*choose)(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec);

@@ -41,6 +41,11 @@ static struct dropout_rule dropout_of(const kerf_attn_problem *p, const kerf_att
     return rule;
 }
 
+// A block selection is laid out by the stated length, which otherwise only steers the division of the work.
+static int packed_limit(const kerf_attn_problem *p, int stated) {
+    return p->sparse_block_k || !stated ? stated : MAX_SEQUENCE;
+}
+
 struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_args *a) {
     bool packed_q = problem_has(p, KERF_ATTN_VARLEN_Q);
     return (struct attention_params){
@@ -59,6 +64,8 @@ struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_ar
         .group = divisor_make(p->heads / p->kv_heads),
         .max_seq_q = a->seq_q,
         .max_seq_k = a->seq_k,
+        .limit_q = packed_limit(p, a->seq_q),
+        .limit_k = packed_limit(p, a->seq_k),
         .total_q = a->total_q,
         .total_k = a->total_k,
         .cu_seqlens_q = a->cu_seqlens_q,

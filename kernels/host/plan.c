@@ -10,6 +10,7 @@
 #include "kernels/host/params.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/status.h"
+#include "kernels/host/unused_rows.h"
 
 static kerf_status null_argument(const char *name) {
     error_set(thread_error(), "%s is NULL", name);
@@ -24,6 +25,10 @@ static kerf_status load_kernels(kerf_attn_plan *plan, struct error *error) {
     if (status == KERF_OK && problem_has(&plan->problem, KERF_ATTN_APPEND)) {
         struct kernel_spec append = append_spec(&plan->problem, &plan->gpu);
         status = module_get(&append, &plan->gpu, &plan->append, error);
+    }
+    if (status == KERF_OK && problem_has(&plan->problem, KERF_ATTN_CLEAR_UNUSED_ROWS)) {
+        struct kernel_spec unused_rows = unused_rows_spec(&plan->problem, &plan->gpu);
+        status = module_get(&unused_rows, &plan->gpu, &plan->unused_rows, error);
     }
     gpu_leave(pushed);
     return status;
@@ -89,7 +94,9 @@ static kerf_status launch(struct run *run, struct error *error) {
     kerf_status status = check_indices_if_asked(run, error);
     if (status == KERF_OK && run->plan->append)
         status = append_launch(run, error);
-    return status == KERF_OK ? family_of(run->plan->spec.kernel)->launch(run, error) : status;
+    if (status == KERF_OK)
+        status = family_of(run->plan->spec.kernel)->launch(run, error);
+    return status == KERF_OK && run->plan->unused_rows ? unused_rows_launch(run, error) : status;
 }
 
 kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_attn_args *args, void *workspace,

@@ -19,3 +19,7 @@ kerf_status problem_normalize(const kerf_attn_problem *given, kerf_attn_problem 
 static inline bool problem_has(const kerf_attn_problem *problem, uint64_t features) {
     return (problem->features & features) != 0;
 }
+
+static inline bool problem_has_lengths_on_device(const kerf_attn_problem *problem) {
+    return problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K | KERF_ATTN_CACHE);
+}

@@ -16,6 +16,7 @@ static const char *const kernel_names[KERNEL_KINDS + 1] = {
     [KERNEL_DECODE] = "decode",
     [KERNEL_APPEND] = "append",
     [KERNEL_MERGE] = "merge",
+    [KERNEL_UNUSED_ROWS] = "unused_rows",
 };
 static const char *const dtype_names[] = {"default", "fp16", "bf16", "e4m3", NULL};
 static const char *const mask_names[] = {"none", "causal", "local", NULL};

@@ -54,6 +54,14 @@ DEVICE bool sees_keys(const attention_params &p, int block, int queries) {
     return visible_blocks(MASK, &p.mask, position, position + queries - 1, seq_k, TILE_K).all.end > 0;
 }
 
+// A row that sees no key gets weights of 0, like one past the end. An LSE so large that its last bit is worth
+// a factor of e no longer tells the weights, and NaN is better than gradients that are quietly wrong.
+DEVICE float shift_of(float lse) {
+    if (lse == NEGATIVE_INFINITY)
+        return lse;
+    return fabsf(lse) < 0x1p23f ? -lse * LOG2_E : __int_as_float(0x7fffffff);
+}
+
 extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
     kerf_open_records(const __grid_constant__ attention_params p, const __grid_constant__ backward_params g) {
     let_next_kernel_start();
@@ -71,9 +79,8 @@ extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
         delta[pass] = partial_delta({p, g}, record, pass * TILE_Q / 4 + threadIdx.x / 8);
 
     float *terms = g.row_terms + (u64)record.index * 2 * TILE_Q;
-    // A row that sees no key gets weights of 0, like one past the end.
     if (threadIdx.x < TILE_Q)
-        terms[term_slot(threadIdx.x)] = lse == NEGATIVE_INFINITY ? lse : -lse * LOG2_E;
+        terms[term_slot(threadIdx.x)] = shift_of(lse);
     UNROLL
     for (int pass = 0; pass < 4; pass++) {
         float sum = row_sum(delta[pass]);

@@ -69,15 +69,15 @@ DEVICE void rotate_queries(const attention_params &p, const append_params &a) {
     Place at = place_in(max(p.max_seq_q, 1), p.heads, p.head_dim);
     if (at.batch >= p.batch)
         return;
-    extent queries = query_extent(&p, at.batch);
-    if (at.token >= queries.length)
-        return;
-    extent keys = key_extent(&p, at.batch);
-    int position = keys.start + max(keys.length - p.seq_new, 0) + (a.queries_advance ? at.token : 0);
-    int row = queries.start + at.token;
-    copy_rotated<DTYPE>(a, tensor_row(&a.rotated_q, sizeof(Input), queries.slot, row, at.head),
-                        tensor_row(&p.q, sizeof(Input), queries.slot, row, at.head), at.element,
-                        a.rotary_rows ? a.rotary_dim : 0, position, 1);
+    extent queries = query_extent(&p, at.batch), keys = key_extent(&p, at.batch);
+    NO_UNROLL
+    for (int token = at.token; token < queries.length; token += p.max_seq_q) {
+        int position = keys.start + max(keys.length - p.seq_new, 0) + (a.queries_advance ? token : 0);
+        int row = queries.start + token;
+        copy_rotated<DTYPE>(a, tensor_row(&a.rotated_q, sizeof(Input), queries.slot, row, at.head),
+                            tensor_row(&p.q, sizeof(Input), queries.slot, row, at.head), at.element,
+                            a.rotary_rows ? a.rotary_dim : 0, position, 1);
+    }
 }
 
 DEVICE void append_rows(const attention_params &p, const append_params &a, bool is_key) {

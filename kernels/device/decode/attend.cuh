@@ -9,6 +9,7 @@
 #include "kernels/device/ptx/mma.cuh"
 #include "kernels/device/tile/scores.cuh"
 #include "kernels/device/tile/softmax.cuh"
+#include "kernels/device/tile/widen.cuh"
 
 constexpr int REFERENCE_SLACK = 8; // as much as fp16 weights allow
 constexpr int SQUARE_COLUMNS = 32 / KV_BYTES;
@@ -16,23 +17,6 @@ constexpr int SQUARE_STEPS = SQUARE_COLUMNS / 16;
 // The slices take turns at the squares of a row.
 constexpr int K_SQUARES = (HEAD_DIM / SQUARE_COLUMNS + SLICES - 1) / SLICES;
 constexpr int V_SQUARES = (HEAD_DIM_V / SQUARE_COLUMNS + SLICES - 1) / SLICES;
-
-// Bytes LOW and HIGH of a word of e4m3 values as a pair of OUT_DTYPE, exactly, except that NaN becomes 480.
-template <int LOW, int HIGH> DEVICE u32 widen_pair(u32 word) {
-    constexpr int SIGN_OF = 8;
-    u32 pair;
-    asm("prmt.b32 %0, %1, 0, %2;"
-        : "=r"(pair)
-        : "r"(word), "n"(LOW | (LOW | SIGN_OF) << 4 | HIGH << 8 | (HIGH | SIGN_OF) << 12));
-    // With the fields in place, a product with 2^8 or 2^120 corrects the exponent's bias.
-    if constexpr (OUT_DTYPE == TYPE_FP16)
-        asm("mul.f16x2 %0, %1, %2;" : "=r"(pair) : "r"(pair << 7 & 0xbf80bf80), "r"(0x5c005c00));
-    else
-        asm("fma.rn.bf16x2 %0, %1, %2, %3;"
-            : "=r"(pair)
-            : "r"(pair << 4 & 0x87f087f0), "r"(0x7b807b80), "r"(0x80008000));
-    return pair;
-}
 
 DEVICE u32 load_query_pair(const char *row, int column) {
     const auto *halves = (const unsigned short *)row;
@@ -94,7 +78,7 @@ struct WarpAttention {
     }
 
     // Stores the team's normalized result, as [TILE_Q, RESULT_PITCH] and [TILE_Q].
-    DEVICE void store(float *results, float *lse) const {
+    DEVICE void store(float *results, Mass *masses) const {
         RowTotals totals = softmax.finish();
         float descale =
             FP8_CACHE ? head_value(&work.p.v_descale, work.sequence.batch, work.heads.kv_head, 1) : 1;
@@ -104,7 +88,7 @@ struct WarpAttention {
             if (row >= work.sequence.rows)
                 continue;
             if (role.slice == 0 && lane_column() == 0)
-                lse[row] = totals.lse[half];
+                masses[row] = totals.mass[half];
             float factor = totals.factor[half] * descale;
             UNROLL
             for (int step = 0; step < V_SQUARES * SQUARE_STEPS; step++) {

@@ -31,7 +31,7 @@ DEVICE void attend_share(const Work &work, const Role &role, share part) {
         attention.attend(role.stage_address(stage), first_keys[0], tile_end(work, first_keys[0]));
         role.sync_team();
     }
-    attention.store(team_results(role.team), team_lse(role.team));
+    attention.store(team_results(role.team), team_masses(role.team));
     __syncthreads();
     merge_teams(work, role, part);
 }
@@ -43,6 +43,31 @@ DEVICE void trace(const Work &work, share part) {
                blockIdx.x, work.heads.first_row, work.heads.first_head, work.sequence.batch,
                work.sequence.visible.begin, work.sequence.visible.end, part.begin, part.end, part.weight);
 #endif
+}
+
+// The columns cover max_seq_q queries of each sequence. The blocks take turns at any rows beyond those.
+DEVICE void attend_surplus_rows(Work &work, const Role &role) {
+    const attention_params &p = work.p;
+    const decode_order &order = work.order;
+    int packs = divide(p.heads, order.pack), covered = order.row_tiles.value * order.tile_rows;
+    NO_UNROLL
+    for (int first = 0; first < p.batch; first += 32) {
+        int mine = first + lane_index();
+        int surplus = mine < p.batch ? query_extent(&p, mine).length * order.pack.value - covered : 0;
+        NO_UNROLL
+        for (u32 longer = __ballot_sync(ALL_LANES, surplus > 0); longer; longer &= longer - 1) {
+            int lane = __ffs(longer) - 1, batch = first + lane;
+            int tiles = packs * ceil_div(__shfl_sync(ALL_LANES, surplus, lane), order.tile_rows);
+            NO_UNROLL
+            for (int tile = (blockIdx.x + batch) % gridDim.x; tile < tiles; tile += gridDim.x) {
+                work.heads = column_at(&p, &order, tile % packs * order.row_tiles.value);
+                work.heads.first_row = covered + tile / packs * order.tile_rows;
+                work.sequence = cell_at(MASK, &p, &order, work.heads, batch);
+                __syncthreads();
+                attend_share(work, role, {0, 1, 1, false});
+            }
+        }
+    }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
@@ -82,6 +107,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     }
     if (LARGE_BLOCK && !line.even && order.cluster > 1)
         finish_in_cluster(work, part);
+    if (PACKED_QUERIES)
+        attend_surplus_rows(work, role);
 }
 
 // Follows a run that may be balanced, and has no clusters. The blocks at x finish what block x of that run

@@ -1,33 +1,33 @@
-// Merging results over disjoint keys. A result over no keys has LSE = -infinity, and finite values.
+// Merging results over disjoint keys. A result over no keys has no mass, and finite values.
 #pragma once
 
-#include "kernels/device/ptx/basics.cuh"
+#include "kernels/device/tile/mass.cuh"
 
-// Four neighbouring values of a row of output, and the row's LSE.
+// Four neighbouring values of a row of output, and the row's mass.
 struct Piece {
     float4 values;
-    float lse;
+    Mass mass;
 };
 
 DEVICE Piece empty_piece() {
-    return {{0, 0, 0, 0}, NEGATIVE_INFINITY};
+    return {{0, 0, 0, 0}, Mass::none()};
 }
 
-// Values and a sum of weights, both relative to the logit `top`.
+// Values and a sum of weights, both relative to 2^top. It has no branches, with which ptxas would take the
+// pieces one at a time.
 struct WeightedSum {
     float4 values = {0, 0, 0, 0};
-    // Finite, so that empty pieces need no branch. With branches, ptxas takes the pieces one at a time.
-    float total = 0, top = -0x1.fffffep127f;
+    float total = 0, top = -LARGEST_FLOAT;
 
     template <int N> DEVICE void add(const Piece (&pieces)[N]) {
         float highest = top;
         UNROLL
         for (int i = 0; i < N; i++)
-            highest = fmaxf(highest, pieces[i].lse);
+            highest = fmaxf(highest, pieces[i].mass.top);
         raise_top(highest);
         UNROLL
         for (int i = 0; i < N; i++) {
-            float weight = fast_exp2((pieces[i].lse - top) * LOG2_E);
+            float weight = pieces[i].mass.total * fast_exp2(__fsub_rn(pieces[i].mass.top, top));
             const float4 &v = pieces[i].values;
             values = {fmaf(weight, v.x, values.x), fmaf(weight, v.y, values.y), fmaf(weight, v.z, values.z),
                       fmaf(weight, v.w, values.w)};
@@ -51,7 +51,8 @@ struct WeightedSum {
     }
 
     DEVICE Piece result() const {
-        return {scaled(total == 0 ? 0 : fast_reciprocal(total)), fmaf(fast_log2(total), LN_2, top)};
+        Mass mass = {top, total};
+        return {scaled(mass.reciprocal()), mass};
     }
 
   private:
@@ -60,7 +61,7 @@ struct WeightedSum {
     }
 
     DEVICE void raise_top(float highest) {
-        float factor = fast_exp2((top - highest) * LOG2_E);
+        float factor = fast_exp2(top - highest);
         values = scaled(factor);
         total *= factor;
         top = highest;

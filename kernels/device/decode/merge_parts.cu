@@ -14,12 +14,12 @@ extern "C" __global__ void __launch_bounds__(MERGE_PARTS_THREADS)
         WeightedSum sum = sum_all<4>(0, 1, p.parts, [&](int part) {
             uint2 words = *(const uint2 *)(tensor_row(&p.part_out[part], 2, batch, token, head) + 2 * column);
             float2 low = unpack_pair<DTYPE>(words.x), high = unpack_pair<DTYPE>(words.y);
-            Piece piece = {{low.x, low.y, high.x, high.y}, p.part_lse[part][lse_index]};
-            return piece.lse == NEGATIVE_INFINITY ? empty_piece() : piece; // whatever its values are
+            Piece piece = {{low.x, low.y, high.x, high.y}, Mass::of_logit(p.part_lse[part][lse_index])};
+            return piece.mass.total == 0 ? empty_piece() : piece; // whatever its values are
         });
         Piece merged = sum.result();
         store_values<DTYPE, true>(tensor_row(&p.out, 2, batch, token, head) + 2 * column, merged.values);
-        lse = merged.lse;
+        lse = merged.mass.lse();
     }
     __syncwarp();
     if (p.lse && lane_index() == 0)

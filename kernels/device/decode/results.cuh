@@ -19,8 +19,8 @@ DEVICE float *team_results(int team) {
 }
 
 // The row after the last team's belongs to the whole block.
-DEVICE float *team_lse(int team) {
-    return (float *)(shared_memory + LSE_OFFSET) + team * TILE_Q;
+DEVICE Mass *team_masses(int team) {
+    return (Mass *)(shared_memory + MASS_OFFSET) + team * TILE_Q;
 }
 
 DEVICE float4 *team_values(int team, Item item) {
@@ -32,8 +32,8 @@ DEVICE float4 *partial_values(const decode_order &order, int slot, Item item) {
                       item.column);
 }
 
-DEVICE float *partial_lse(const decode_order &order, int slot, Item item) {
-    return order.partial_lse + slot * order.tile_rows + item.row;
+DEVICE Mass *partial_mass(const decode_order &order, int slot, Item item) {
+    return (Mass *)order.partial_mass + slot * order.tile_rows + item.row;
 }
 
 // Where an item of the output goes. It is worked out while the values are still on their way.
@@ -57,12 +57,12 @@ struct Destination {
     // The sink joins here, once for each row, as a piece whose values are 0.
     DEVICE void store(WeightedSum sum, bool in_earnest = true) const {
         if (sink != NEGATIVE_INFINITY)
-            sum.add({Piece{{0, 0, 0, 0}, sink}});
+            sum.add({Piece{{0, 0, 0, 0}, Mass::of_logit(sink)}});
         Piece piece = sum.result();
         if (in_earnest && values)
             store_values<OUT_DTYPE, !UNALIGNED_TENSORS>(values, piece.values);
         if (in_earnest && lse)
-            *lse = piece.lse;
+            *lse = piece.mass.lse();
     }
 };
 
@@ -76,7 +76,7 @@ struct ClusterItem {
     static constexpr int WARP_ITEMS = 32 / MERGE_LANES, PIECES = MAX_CLUSTER / MERGE_LANES;
     Item item;
     Destination destination;
-    u32 values[PIECES], lse[PIECES];
+    u32 values[PIECES], masses[PIECES];
 
     DEVICE ClusterItem(const Work &work, share part, int first_item)
         : item(first_item + lane_index() % WARP_ITEMS), destination(work, item, lane_index() < WARP_ITEMS) {
@@ -84,7 +84,7 @@ struct ClusterItem {
         for (int i = 0; i < PIECES; i++) {
             int rank = rank_in_cluster() - part.begin + min(piece(i), part.weight - 1);
             values[i] = address_in_block(team_values(0, item), rank);
-            lse[i] = address_in_block(team_lse(TEAMS) + item.row, rank);
+            masses[i] = address_in_block(team_masses(TEAMS) + item.row, rank);
         }
     }
 
@@ -92,8 +92,8 @@ struct ClusterItem {
         Piece pieces[PIECES];
         UNROLL
         for (int i = 0; i < PIECES; i++) {
-            pieces[i] = {load_floats_from_block(values[i]), load_float_from_block(lse[i])};
-            pieces[i].lse = piece(i) < part.weight ? pieces[i].lse : NEGATIVE_INFINITY;
+            float2 mass = load_pair_from_block(masses[i]);
+            pieces[i] = {load_floats_from_block(values[i]), {mass.x, piece(i) < part.weight ? mass.y : 0}};
         }
         WeightedSum sum;
         sum.add(pieces);
@@ -129,10 +129,10 @@ DEVICE void merge_in_cluster(const Work &work, const Role &role, share part) {
 #endif
 }
 
-DEVICE void store_piece(float4 *values, float *lse, Item item, Piece piece) {
+DEVICE void store_piece(float4 *values, Mass *mass, Item item, Piece piece) {
     *values = piece.values;
     if (item.column == 0)
-        *lse = piece.lse;
+        *mass = piece.mass;
 }
 
 // The whole block calls it, once the teams' results are in shared memory.
@@ -143,15 +143,15 @@ DEVICE void merge_teams(const Work &work, const Role &role, share part) {
         Item item(index);
         WeightedSum sum;
         add_some<TEAMS>(sum, 0, 1, TEAMS, [&](int team) {
-            return Piece{*team_values(team, item), team_lse(team)[item.row]};
+            return Piece{*team_values(team, item), team_masses(team)[item.row]};
         });
         int slot = partial_slot(blockIdx.x, part.begin == 0);
         if (in_cluster)
-            store_piece(team_values(0, item), team_lse(TEAMS) + item.row, item, sum.result());
+            store_piece(team_values(0, item), team_masses(TEAMS) + item.row, item, sum.result());
         else if (whole)
             Destination(work, item, true).store(sum);
         else
-            store_piece(partial_values(work.order, slot, item), partial_lse(work.order, slot, item), item,
+            store_piece(partial_values(work.order, slot, item), partial_mass(work.order, slot, item), item,
                         sum.result());
     }
     if (in_cluster)

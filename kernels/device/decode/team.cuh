@@ -26,8 +26,8 @@ static_assert(V_OFFSET % (8 * VTile::SLAB_BYTES) == 0 && STAGE_BYTES % (8 * KTil
               "every tile starts where its swizzle does");
 
 constexpr int TEAM_BYTES = TEAM_BYTES_OF(STAGES * STAGE_BYTES, RESULT_BYTES(TILE_Q, HEAD_DIM_V));
-constexpr int LSE_OFFSET = SHARED_BYTES - RESULT_LSE_BYTES(WARPS);
-constexpr int EXCHANGE_OFFSET = LSE_OFFSET - SCORE_EXCHANGE_BYTES(WARPS, SLICES, TILE_K);
+constexpr int MASS_OFFSET = SHARED_BYTES - RESULT_MASS_BYTES(WARPS);
+constexpr int EXCHANGE_OFFSET = MASS_OFFSET - SCORE_EXCHANGE_BYTES(WARPS, SLICES, TILE_K);
 constexpr int BLOCK_SET_OFFSET = EXCHANGE_OFFSET - BLOCK_SET_BYTES(SPARSE);
 static_assert(TEAMS * TEAM_BYTES == BLOCK_SET_OFFSET, "the host has sized shared memory alike");
 

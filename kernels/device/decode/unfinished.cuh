@@ -24,7 +24,8 @@ DEVICE Unfinished opened_by(const attention_params &p, const decode_order &order
 // Piece i of the sequence that this block opened.
 DEVICE Piece stored_piece(const decode_order &order, Item item, int i) {
     int slot = partial_slot(blockIdx.x + i, i == 0);
-    return {__ldcg(partial_values(order, slot, item)), __ldcg(partial_lse(order, slot, item))};
+    float2 mass = __ldcg((const float2 *)partial_mass(order, slot, item));
+    return {__ldcg(partial_values(order, slot, item)), {mass.x, mass.y}};
 }
 
 // A balanced column that is one cluster needs no second kernel. All its blocks call this.

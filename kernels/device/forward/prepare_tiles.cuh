@@ -1,18 +1,18 @@
-// The kernel that ranks the sequences of a packed batch for tile_at().
+// The kernel in front of the main one. It clears the counter, and ranks a packed batch for tile_at().
 #pragma once
 
 #include "kernels/device/ptx/basics.cuh"
 #include "kernels/device/shared/tile_order.h"
 
-// Runs first for a packed batch; a warp ranks one sequence. Such a run may draw fewer than order.tiles times,
-// so the counter is set here.
+// A warp ranks one sequence.
 extern "C" __global__ void kerf_prepare_tiles(const __grid_constant__ attention_params p,
                                               const __grid_constant__ tile_order order) {
     let_next_kernel_start();
+    wait_for_previous_kernel();
     if (order.counter && blockIdx.x == 0 && threadIdx.x == 0)
-        *order.counter = order.counter_base;
+        *order.counter = 0;
     int batch = blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32;
-    if (batch >= p.batch)
+    if (!order.ranking || batch >= p.batch)
         return;
     int seq_k = key_extent(&p, batch).length, rank = 0, tiles_before = 0;
     NO_UNROLL

@@ -23,27 +23,13 @@ struct StaticDeal : SingleTile {
     }
 };
 
-// The counter lies in the caller's workspace, so concurrent streams cannot disturb it, and may hold anything.
-// Clearing it would cost a launch. Instead it counts up from a random 64-bit base, and whoever first finds it
-// outside [base, base + tiles) sets it. Every tile is followed by one draw, so a run leaves it just outside
-// that range, ready for a graph to replay.
-struct AtomicCounter : SingleTile {
-    DEVICE int take(Shared &, const tile_order &order, int) {
-        return gridDim.x + warp_uniform(lane_index() == 0 ? draw(order) : 0);
-    }
-
-    static DEVICE int draw(const tile_order &order) {
-        auto counts = [&](u64 value) { return value - order.counter_base < (u64)order.tiles; };
-        u64 value = atomicAdd(order.counter, 1);
-        if (counts(value))
-            return value - order.counter_base;
-        for (u64 expected = value + 1;; expected = value) {
-            value = atomicCAS(order.counter, expected, order.counter_base + 1);
-            if (value == expected)
-                return 0;
-            if (counts(value))
-                return atomicAdd(order.counter, 1) - order.counter_base;
-        }
+// The counter lies in the caller's workspace, so concurrent streams cannot disturb it. kerf_prepare_tiles has
+// cleared it.
+struct AtomicCounter : StaticDeal {
+    DEVICE int take(Shared &shared, const tile_order &order, int round) {
+        if (!order.counter)
+            return StaticDeal::take(shared, order, round);
+        return gridDim.x + warp_uniform(lane_index() == 0 ? atomicAdd(order.counter, 1) : 0);
     }
 };
 
@@ -111,8 +97,9 @@ struct Scheduler {
     DEVICE int next(tile_index &tile) {
         int number = blockIdx.x / CLUSTER;
         if (round == 0) {
-            if (order.ranking)
-                wait_for_previous_kernel();
+            // No other warp touches global memory before this one has a tile.
+            wait_for_previous_kernel();
+            let_next_kernel_start();
             source.start(shared);
         } else {
             trace("query", NO_TILE, {-1, -1, -1, -1});

@@ -93,7 +93,7 @@ DEVICE RowTotals finish_rows(const attention_params &p, const tile_order &order,
     QueryRow row = half ? rows[1] : rows[0];
     if (p.lse && half < 2 && work.split == 0 && work.holds(row))
         p.lse[work.queries.slot * p.lse_batch_stride + row.head * p.lse_head_stride + work.queries.start +
-              row.token] = half ? totals.lse[1] : totals.lse[0];
+              row.token] = (half ? totals.mass[1] : totals.mass[0]).lse();
     return totals;
 }
 

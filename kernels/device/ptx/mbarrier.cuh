@@ -157,10 +157,13 @@ DEVICE u32 address_in_block(const void *pointer, int rank) {
     return address;
 }
 
-DEVICE float load_float_from_block(u32 address) {
-    float value;
-    asm volatile("ld.shared::cluster.f32 %0, [%1];" : "=f"(value) : "r"(address) : "memory");
-    return value;
+DEVICE float2 load_pair_from_block(u32 address) {
+    float2 values;
+    asm volatile("ld.shared::cluster.v2.f32 {%0, %1}, [%2];"
+                 : "=f"(values.x), "=f"(values.y)
+                 : "r"(address)
+                 : "memory");
+    return values;
 }
 
 DEVICE float4 load_floats_from_block(u32 address) {

@@ -45,17 +45,8 @@ HOST_DEVICE int first_query_block(const struct attention_params *p, int batch, i
 }
 
 HOST_DEVICE int sequence_of_query_block(const struct attention_params *p, int block, int tile_q) {
-    if (!p->cu_seqlens_q)
-        return block / ceil_div(p->max_seq_q, tile_q);
-    int low = 0, high = p->batch - 1;
-    while (low < high) {
-        int middle = (low + high + 1) / 2;
-        if (first_query_block(p, middle, tile_q) <= block)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
+    return p->cu_seqlens_q ? packed_sequence_of_block(p->cu_seqlens_q, p->batch, p->total_q, block, tile_q)
+                           : block / ceil_div(p->max_seq_q, tile_q);
 }
 
 // The rows of one block: none if it is unused.

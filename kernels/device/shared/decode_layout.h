@@ -21,7 +21,7 @@
 #define RESULT_BYTES(tile_q, head_dim_v) (4 * RESULT_PITCH(head_dim_v) * (tile_q))
 #define TEAM_BYTES_OF(ring, result) ((((ring) > (result) ? (ring) : (result)) + 1023) / 1024 * 1024)
 
-// An LSE for each row of each warp, and one for each row of the block.
-#define RESULT_LSE_BYTES(warps) (2 * 16 * 4 * (warps))
+// Two floats for each row of each warp, and for each row of the block.
+#define RESULT_MASS_BYTES(warps) (2 * 16 * 8 * (warps))
 #define SCORE_EXCHANGE_BYTES(warps, slices, tile_k) ((slices) > 1 ? 16 * 4 * (tile_k) * (warps) : 0)
 #define BLOCK_SET_BYTES(sparse) ((sparse) ? 4 * BLOCK_SET_WORDS : 0)

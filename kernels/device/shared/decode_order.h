@@ -37,10 +37,10 @@ struct decode_order {
     int guess_stride; // between the rows of a paged cache that are fetched on a guess; 0 for no guessing
     int zero;         // that the compiler cannot see
     int merge_lanes;  // in the merging kernel: 1 or MERGE_LANES
-    int reach;        // the most keys that a sequence's queries see
-    int weight_shift, least_weight;   // keep the line within an int, and no part of it empty
-    struct divisor block_tiles;       // tiles of keys in a block of a sparse selection
-    float *partial_out, *partial_lse; // [slots, tile_rows, head_dim_v] and [slots, tile_rows]
+    int reach;        // the most keys that count towards a sequence's weight
+    int weight_shift, least_weight;    // keep the line within an int, and no part of it empty
+    struct divisor block_tiles;        // tiles of keys in a block of a sparse selection
+    float *partial_out, *partial_mass; // [slots, tile_rows, head_dim_v] and [slots, tile_rows, 2]
 };
 
 struct column {

@@ -14,3 +14,8 @@ HOST_DEVICE int first_value_block(const struct attention_params *p, struct exten
                                   int tile_k) {
     return p->cu_seqlens_k ? keys.start / tile_k + batch : batch * ceil_div(p->max_seq_k, tile_k);
 }
+
+HOST_DEVICE int sequence_of_value_block(const struct attention_params *p, int block, int tile_k) {
+    return p->cu_seqlens_k ? packed_sequence_of_block(p->cu_seqlens_k, p->batch, p->total_k, block, tile_k)
+                           : block / ceil_div(p->max_seq_k, tile_k);
+}

@@ -29,8 +29,9 @@ struct attention_params {
     long long lse_batch_stride, lse_head_stride;
 
     int batch, heads, kv_heads, head_dim, head_dim_v;
-    struct divisor group; // query heads for each KV head
-    int max_seq_q, max_seq_k, total_q, total_k;
+    struct divisor group;     // query heads for each KV head
+    int max_seq_q, max_seq_k; // a packed sequence may be longer, up to its limit
+    int limit_q, limit_k, total_q, total_k;
     const int *cu_seqlens_q, *cu_seqlens_k;
 
     const int *cache_seqlens, *cache_batch_index, *cache_leftpad, *block_table;

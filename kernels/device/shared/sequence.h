@@ -16,15 +16,30 @@ HOST_DEVICE struct extent packed_extent(const int *cu_seqlens, int batch, int to
     return extent;
 }
 
+// Where each sequence of a packed batch starts a new block, number start / block_rows + batch: the last
+// sequence that starts no later than `block`.
+HOST_DEVICE int packed_sequence_of_block(const int *cu_seqlens, int sequences, int total, int block,
+                                         int block_rows) {
+    int low = 0, high = sequences - 1;
+    while (low < high) {
+        int middle = (low + high + 1) / 2;
+        if (int_clamp(cu_seqlens[middle], 0, total) / block_rows + middle <= block)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
 HOST_DEVICE struct extent query_extent(const struct attention_params *p, int batch) {
     struct extent whole = {batch, 0, p->max_seq_q};
-    return p->cu_seqlens_q ? packed_extent(p->cu_seqlens_q, batch, p->total_q, p->max_seq_q) : whole;
+    return p->cu_seqlens_q ? packed_extent(p->cu_seqlens_q, batch, p->total_q, p->limit_q) : whole;
 }
 
 // With pages, the slot is the row of the block table. The length includes appended keys.
 HOST_DEVICE struct extent key_extent(const struct attention_params *p, int batch) {
     if (p->cu_seqlens_k)
-        return packed_extent(p->cu_seqlens_k, batch, p->total_k, p->max_seq_k);
+        return packed_extent(p->cu_seqlens_k, batch, p->total_k, p->limit_k);
     struct extent extent = {batch, 0, p->max_seq_k};
     if (p->cache_seqlens)
         extent.length = int_clamp(p->cache_seqlens[batch], 0, p->max_seq_k - p->seq_new) + p->seq_new;

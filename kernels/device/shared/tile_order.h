@@ -20,8 +20,7 @@ struct tile_order {
     int section_keys;                // a section's columns times their length; 0 for one column at a time
     int tiles;                       // exact, or a bound for a packed batch
     struct ranked_sequence *ranking; // null unless the batch is packed
-    unsigned long long *counter;     // of the dynamic scheduler
-    unsigned long long counter_base;
+    int *counter;                    // of the dynamic scheduler; null where tiles are dealt out instead
 };
 
 struct tile_index {

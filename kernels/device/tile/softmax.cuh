@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/device/tile/fragment.cuh"
+#include "kernels/device/tile/mass.cuh"
 
 // 2^x on the FMA units, to relieve the special function unit. The relative error is under 1e-4, below the
 // rounding of a weight. The smallest result is 2^-125 and not 0, so masked scores must not come here.
@@ -20,19 +21,20 @@ DEVICE float polynomial_exp2(float x) {
 
 struct RowTotals {
     float factor[2]; // turns the accumulated output into the result
-    float lse[2];
+    Mass mass[2];
 };
 
 // The reference score gets the weight 2^BOOST. With SLACK 0 it is always the maximum.
 template <int SLACK, int BOOST = 0> struct Softmax {
-    float scale;    // a weight is 2^(score * scale + shift); positive
+    float unit;     // turns a score into a logit in powers of two; positive
+    float scale[2]; // a weight is 2^(score * scale + shift); see move_to()
     float shift[2]; // the largest float until the row has seen a key
     float sum[2];   // of this lane's weights
     float correction[2];
 
     DEVICE void reset(float to_log2) {
-        scale = to_log2;
-        shift[0] = shift[1] = 0x1.fffffep127f;
+        unit = scale[0] = scale[1] = to_log2;
+        shift[0] = shift[1] = LARGEST_FLOAT;
         sum[0] = sum[1] = 0;
     }
 
@@ -52,7 +54,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
             top[i % 4] = fmaxf(top[i % 4], scores[i]);
         UNROLL
         for (int r = 0; r < 2; r++)
-            lower_shift(r, fmaf(row_max(fmaxf(top[2 * r], top[2 * r + 1])), -scale, BOOST));
+            move_to(r, row_max(fmaxf(top[2 * r], top[2 * r + 1])));
     }
 
     // Turns scores into weights. One in every PERIOD, if set, takes the polynomial.
@@ -100,14 +102,8 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     }
 
     DEVICE RowTotals finish() const {
-        RowTotals totals;
-        UNROLL
-        for (int r = 0; r < 2; r++) {
-            float weights = row_sum(sum[r]);
-            totals.factor[r] = weights == 0 ? 0 : fast_reciprocal(weights);
-            totals.lse[r] = (fast_log2(weights) - shift[r]) * LN_2;
-        }
-        return totals;
+        Mass first = mass(0), second = mass(1);
+        return {{first.reciprocal(), second.reciprocal()}, {first, second}};
     }
 
     // A sink is a logit in the denominator alone; -infinity stands for none.
@@ -115,14 +111,10 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         RowTotals totals;
         UNROLL
         for (int r = 0; r < 2; r++) {
-            float weights = row_sum(sum[r]);
-            float keys_log2 = weights == 0 ? NEGATIVE_INFINITY : -shift[r], sink_log2 = sink[r] * LOG2_E;
-            float top = fmaxf(keys_log2, sink_log2);
-            float keys_share = fast_exp2(keys_log2 - top);
-            float total = weights * keys_share + fast_exp2(sink_log2 - top);
-            bool empty = top == NEGATIVE_INFINITY;
-            totals.factor[r] = empty ? 0 : keys_share * fast_reciprocal(total);
-            totals.lse[r] = empty ? top : (top + fast_log2(total)) * LN_2;
+            Mass keys = mass(r);
+            float top = fmaxf(keys.top, sink[r] * LOG2_E), keys_share = fast_exp2(keys.top - top);
+            totals.mass[r] = {top, keys.total * keys_share + fast_exp2(__fmul_rn(sink[r], LOG2_E) - top)};
+            totals.factor[r] = keys_share * totals.mass[r].reciprocal();
         }
         return totals;
     }
@@ -130,6 +122,21 @@ template <int SLACK, int BOOST = 0> struct Softmax {
   private:
     // The fraction uses up the range of e4m3, which ends at 2^8.8.
     static constexpr float CEILING = BOOST + SLACK + 0.75f;
+
+    // From 2^24 on, the rounding of the shift could put the reference's own weight out of range. Such a row
+    // takes a power of two as its scale, which makes the shift exact. That changes its logits' differences by
+    // less than twice, where the scores' last bit is already worth a factor of two.
+    DEVICE void move_to(int row, float top) {
+        float power = __int_as_float((__float_as_int(unit) + 0x7fffff) & 0x7f800000);
+        float chosen = fabsf(top * unit) < 0x1p24f ? unit : power, limit = fmaf(top, -chosen, BOOST);
+        scale[row] = limit < shift[row] ? chosen : scale[row];
+        lower_shift(row, limit);
+    }
+
+    DEVICE Mass mass(int row) const {
+        float top = scale[row] == unit ? -shift[row] : -shift[row] * __fdividef(unit, scale[row]);
+        return {top, row_sum(sum[row])};
+    }
 
     DEVICE void lower_shift(int row, float limit) {
         float moved = fminf(shift[row], limit);
@@ -139,7 +146,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     }
 
     template <int PERIOD> DEVICE float weight(float score, int index) const {
-        float x = fmaf(score, scale, shift[row_half(index)]);
+        float x = fmaf(score, scale[row_half(index)], shift[row_half(index)]);
         return PERIOD && index % (PERIOD ? PERIOD : 1) == 0 ? polynomial_exp2(x) : fast_exp2(x);
     }
 
@@ -155,7 +162,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         bool fits = true;
         UNROLL
         for (int r = 0; r < 2; r++)
-            fits &= fmaf(__int_as_float(max(top[r][0], top[r][1])), scale, shift[r]) <= CEILING;
+            fits &= fmaf(__int_as_float(max(top[r][0], top[r][1])), scale[r], shift[r]) <= CEILING;
         return !fits;
     }
 };

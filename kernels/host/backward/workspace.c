@@ -22,7 +22,7 @@ static struct layout layout_of(const struct kerf_attn_plan *plan) {
     size_t records = (size_t)backward_most_records(p, spec);
     size_t keys = packed ? (size_t)p->max_total_k : (size_t)p->max_batch * (size_t)p->max_seq_k;
     size_t part_rows = spec->splits > 1 ? keys * (size_t)(p->kv_heads * spec->splits) : 0;
-    struct layout at = {.ranking = workspace_round(sizeof(unsigned long long))};
+    struct layout at = {.ranking = workspace_round(sizeof(int))};
     at.turns =
         at.ranking + workspace_round(packed ? (size_t)p->max_batch * sizeof(struct ranked_sequence) : 0);
     at.row_terms = at.turns + workspace_round(records * sizeof(int));
@@ -42,6 +42,8 @@ static struct attention_params exchange_queries_and_keys(const struct attention_
         .batch = p->batch,
         .max_seq_q = p->max_seq_k,
         .max_seq_k = p->max_seq_q,
+        .limit_q = p->limit_k,
+        .limit_k = p->limit_q,
         .total_q = p->total_k,
         .total_k = p->total_q,
         .cu_seqlens_q = p->cu_seqlens_k,
@@ -92,7 +94,7 @@ struct backward_run backward_run_of(const struct run *run) {
         .exchanged = exchange_queries_and_keys(&p),
         .order = order_of(&p, spec),
     };
-    g.order.counter = (unsigned long long *)run->workspace;
+    g.order.counter = (int *)run->workspace;
     if (p.cu_seqlens_k)
         g.order.ranking = (struct ranked_sequence *)(run->workspace + at.ranking);
     return (struct backward_run){p, g};

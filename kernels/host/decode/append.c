@@ -7,12 +7,7 @@
 #include "kernels/host/params.h"
 #include "kernels/host/problem.h"
 
-static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
-    (void)problem, (void)gpu;
-    return error_set(why_not, "it only writes the cache");
-}
-
-const struct kernel_family append_family = {.source = "decode/append.cu", .accepts = accepts};
+const struct kernel_family append_family = {.source = "decode/append.cu"};
 
 struct kernel_spec append_spec(const kerf_attn_problem *problem, const struct gpu *gpu) {
     return (struct kernel_spec){

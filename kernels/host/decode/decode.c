@@ -68,7 +68,7 @@ static int shared_bytes(const struct kernel_spec *spec) {
     int ring = spec->stages * spec->tile_k * decode_key_bytes(spec);
     int results = RESULT_BYTES(spec->tile_q, spec->head_dim_v);
     return decode_teams(spec) * TEAM_BYTES_OF(ring, results) + BLOCK_SET_BYTES(spec->sparse) +
-           SCORE_EXCHANGE_BYTES(spec->warps, slices(spec), spec->tile_k) + RESULT_LSE_BYTES(spec->warps);
+           SCORE_EXCHANGE_BYTES(spec->warps, slices(spec), spec->tile_k) + RESULT_MASS_BYTES(spec->warps);
 }
 
 // Takes as many stages as are useful and fit, and says whether that is at least two.
@@ -127,6 +127,7 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
     // A tile starts at the first visible key, or at the start of a sparse block.
     bool tiles_align = spec->sparse ? problem->sparse_block_k % spec->tile_k == 0 : spec->mask != MASK_LOCAL;
     spec->tiles_span_pages = spec->paged && (problem->page_size % spec->tile_k || !tiles_align);
+    spec->packed_queries = problem_has(problem, KERF_ATTN_VARLEN_Q);
     spec->threads = 32 * spec->warps;
     spec->shared_bytes = shared_bytes(spec);
     return true;
@@ -139,7 +140,7 @@ static size_t partial_rows(const struct kerf_attn_plan *plan) {
 }
 
 static size_t workspace_bytes(const struct kerf_attn_plan *plan) {
-    return partial_rows(plan) * (size_t)(plan->spec.head_dim_v + 1) * sizeof(float);
+    return partial_rows(plan) * (size_t)(plan->spec.head_dim_v + 2) * sizeof(float);
 }
 
 static bool launch_merge(const struct run *run, const struct decode_order *order, unsigned blocks,
@@ -162,7 +163,7 @@ static kerf_status launch(const struct run *run, struct error *error) {
         return KERF_OK;
     struct decode_order order = decode_order_of(plan, p);
     order.partial_out = (float *)run->workspace;
-    order.partial_lse = order.partial_out + partial_rows(plan) * (size_t)plan->spec.head_dim_v;
+    order.partial_mass = order.partial_out + partial_rows(plan) * (size_t)plan->spec.head_dim_v;
     int columns = decode_columns(p, &order);
     log_host("decode: %d columns of %d rows, each in %d %s parts, in clusters of %d", columns,
              order.tile_rows, order.parts.value,

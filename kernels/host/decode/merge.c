@@ -10,12 +10,7 @@
 
 enum { VECTOR_ELEMENTS = 4, VECTOR_BYTES = 8 };
 
-static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
-    (void)problem, (void)gpu;
-    return error_set(why_not, "it only merges results");
-}
-
-const struct kernel_family merge_family = {.source = "decode/merge_parts.cu", .accepts = accepts};
+const struct kernel_family merge_family = {.source = "decode/merge_parts.cu"};
 
 static double row_count(const kerf_attn_merge_args *a) {
     return (double)a->batch * a->seq_q * a->heads;

@@ -115,8 +115,9 @@ static int guess_stride(const struct kerf_attn_plan *plan, const struct attentio
 
 struct decode_order decode_order_of(const struct kerf_attn_plan *plan, const struct attention_params *p) {
     int tile_k = plan->spec.tile_k;
+    int behind = int_min(p->mask.left, p->mask.chunked ? p->mask.chunk.value : WINDOW_OPEN);
     struct decode_order order = {
-        .reach = int_min(p->mask.left, p->mask.chunked ? p->mask.chunk.value : WINDOW_OPEN) + p->max_seq_q,
+        .reach = int_min(behind + p->max_seq_q, p->max_seq_k),
         .block_tiles = divisor_make(ceil_div(p->selection.block_k.value, tile_k)),
     };
     tile_queries(plan, p, &order);

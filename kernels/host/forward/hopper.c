@@ -37,14 +37,10 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
     return !problem->sparse_block_k || error_set(why_not, "it is not block-sparse");
 }
 
-static bool lengths_on_device(const kerf_attn_problem *problem) {
-    return problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K | KERF_ATTN_CACHE);
-}
-
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     bool fp8 = spec->dtype == TYPE_E4M3;
     hopper_choose_tiles(problem, gpu, spec);
-    if (lengths_on_device(problem) || spec->mask != MASK_NONE)
+    if (problem_has_lengths_on_device(problem) || spec->mask != MASK_NONE)
         schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "masks or lengths make the tiles uneven", spec);
     else
         schedule_choose(problem, gpu, SCHEDULER_STATIC, "all tiles are equally long", spec);
@@ -75,7 +71,7 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "stages must be from 2 to 8, and q_stages 1 or 2");
     if (spec->cluster < 1 || spec->cluster > 2)
         return error_set(error, "cluster must be 1 or 2");
-    if (spec->cluster > 1 && (lengths_on_device(problem) || spec->scheduler > SCHEDULER_STATIC))
+    if (spec->cluster > 1 && (problem_has_lengths_on_device(problem) || spec->scheduler > SCHEDULER_STATIC))
         return error_set(error, "cluster=2 needs fixed lengths, and the single or static scheduler");
     if (spec->fold_blocks && !spec->tma_store)
         return error_set(error, "fold_blocks needs tma_store");
@@ -115,8 +111,7 @@ static bool transpose_values(const struct run *run, struct error *error) {
     char *transposed = transposed_values(run);
     struct launch launch = {
         .kernel = run->plan->module->helpers[HELPER_TRANSPOSE_VALUES],
-        .grid = {(unsigned)p->batch * (unsigned)p->kv_heads *
-                 (unsigned)ceil_div(p->max_seq_k, run->plan->spec.tile_k)},
+        .grid = {(unsigned)(value_blocks(run->plan, p->batch, p->max_seq_k, p->total_k) * p->kv_heads)},
         .threads = TRANSPOSE_THREADS,
         .stream = run->stream,
     };

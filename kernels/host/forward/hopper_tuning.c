@@ -51,7 +51,7 @@ static enum reach reach_of(const kerf_attn_problem *problem, const struct gpu *g
         return ANY;
     double tiles = (double)problem->max_batch * problem->heads * problem->max_seq_q / tile_q;
     if (spec->mask == MASK_LOCAL || spec->flags & FLAG_SOFTCAP || tiles < FEW_WAVES * gpu->sm_count ||
-        problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K | KERF_ATTN_CACHE))
+        problem_has_lengths_on_device(problem))
         return LEAN;
     return spec->mask == MASK_CAUSAL ? CAUSAL : UNMASKED;
 }

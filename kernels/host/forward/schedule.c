@@ -1,7 +1,5 @@
 #include <stdlib.h>
 
-#include "common/base/clock.h"
-#include "common/base/rng.h"
 #include "common/base/str.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/log.h"
@@ -12,6 +10,7 @@ enum {
     MAX_TILES = 1 << 30, // leaves room for the numbers that schedulers draw past the end
     COUNTER_BYTES = 16,
     PREPARE_WARPS = 4,
+    DEALT_ROUNDS = 2, // up to which stealing would hand out the same tiles as dealing
     MIB = 1024 * 1024,
 };
 
@@ -61,9 +60,8 @@ static struct tile_order tile_shape(const kerf_attn_problem *problem, const stru
 static double tile_bound(const kerf_attn_problem *problem, const struct tile_order *order, int batch,
                          int seq_q, int total_q) {
     int64_t blocks = (int64_t)batch * row_blocks(order, seq_q);
-    int64_t packed_blocks = ((int64_t)total_q << order->pack_log2) / order->tile_rows + batch;
-    if (problem_has(problem, KERF_ATTN_VARLEN_Q) && packed_blocks < blocks)
-        blocks = packed_blocks;
+    if (problem_has(problem, KERF_ATTN_VARLEN_Q) && blocks)
+        blocks = ((int64_t)total_q << order->pack_log2) / order->tile_rows + batch;
     return (double)blocks * order->head_packs * order->splits;
 }
 
@@ -108,11 +106,9 @@ struct tile_order schedule_order(const struct run *run) {
 
     if (problem_has(problem, KERF_ATTN_VARLEN_Q))
         order.ranking = (struct ranked_sequence *)(run->workspace + COUNTER_BYTES);
-    if (spec->scheduler == SCHEDULER_DYNAMIC) {
-        order.counter = (unsigned long long *)run->workspace;
-        order.counter_base =
-            rng_next(&(struct rng){(uint64_t)(clock_seconds() * 1e9) + ((uint64_t)order.tiles << 34)});
-    }
+    int rounds = problem_has_lengths_on_device(problem) ? 1 : DEALT_ROUNDS;
+    if (spec->scheduler == SCHEDULER_DYNAMIC && order.tiles > rounds * worker_count(run->plan, order.tiles))
+        order.counter = (int *)run->workspace;
     return order;
 }
 
@@ -121,11 +117,12 @@ kerf_status schedule_launch(const struct run *run, const struct tile_order *orde
     const struct kerf_attn_plan *plan = run->plan;
     if (!order->tiles)
         return KERF_OK;
-    bool prepares = order->ranking != NULL;
+    bool prepares = order->ranking || order->counter, overlaps = plan->gpu.arch >= 90;
     struct launch prepare = {
         .kernel = plan->module->helpers[HELPER_PREPARE_TILES],
-        .grid = {(unsigned)ceil_div(run->params.batch, PREPARE_WARPS)},
-        .threads = 32 * PREPARE_WARPS,
+        .grid = {order->ranking ? (unsigned)ceil_div(run->params.batch, PREPARE_WARPS) : 1},
+        .threads = order->ranking ? 32 * PREPARE_WARPS : 1,
+        .overlap_previous = overlaps,
         .stream = run->stream,
     };
     struct launch attend = {
@@ -134,7 +131,7 @@ kerf_status schedule_launch(const struct run *run, const struct tile_order *orde
         .threads = plan->spec.threads,
         .shared_bytes = plan->spec.shared_bytes,
         .cluster = plan->spec.cluster,
-        .overlap_previous = prepares && plan->gpu.arch >= 90,
+        .overlap_previous = overlaps,
         .stream = run->stream,
     };
     if (prepares && !module_launch(&prepare, (const void *[]){&run->params, order}, error))

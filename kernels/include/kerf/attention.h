@@ -61,6 +61,9 @@ enum kerf_attn_feature {
     KERF_ATTN_DETERMINISTIC = 1 << 10,      // gradients are bit-identical from run to run
     KERF_ATTN_ROTARY_INTERLEAVED = 1 << 11, // pairs are (2i, 2i + 1), not (i, i + rotary_dim / 2)
     KERF_ATTN_ANY_STRIDES = 1 << 12,        // see kerf_attn_stride_features()
+    // Rows of packed results that lie in no sequence become 0, with lse = -inf. They are otherwise left
+    // alone.
+    KERF_ATTN_CLEAR_UNUSED_ROWS = 1 << 13,
 };
 
 typedef enum kerf_qkv_layout {
@@ -118,7 +121,9 @@ typedef struct kerf_head_values {
 typedef struct kerf_attn_args {
     size_t size;
     int32_t batch;
-    int32_t seq_q, seq_k;     // the lengths; where those are on the device, a bound on them
+    // The lengths, or the room in a cache. With cu_seqlens, the longest: a longer sequence costs time but is
+    // computed whole, unless these are 0 or there is a block selection.
+    int32_t seq_q, seq_k;
     int32_t total_q, total_k; // rows of the packed tensors
     int32_t cache_slots;      // the first dimension of a cache, sequences or pages; default: batch
     kerf_tensor q, k, v, out;

@@ -17,7 +17,7 @@ DTYPES = {torch.float16: 1, torch.bfloat16: 2, torch.float8_e4m3fn: 3}
 # As the public functions call them.
 USER_NAMES = {"k_new": "the new k", "v_new": "the new v", "cache_batch_index": "cache_batch_idx"}
 FEATURES = {
-    "cu_seqlens_q": Feature.VARLEN_Q,
+    "cu_seqlens_q": Feature.VARLEN_Q | Feature.CLEAR_UNUSED_ROWS,
     "cu_seqlens_k": Feature.VARLEN_K,
     "alibi_slopes": Feature.ALIBI,
     "sinks": Feature.SINKS,
@@ -68,6 +68,11 @@ def int32(name: str, value: int, low: int) -> int:
     if not hasattr(value, "__index__") or not low <= value < 2**31:
         raise ValueError(f"{name} must be an integer from {low} to 2**31 - 1, not {value!r}")
     return int(value)
+
+
+def longest(name: str, hint: int, packed: Tensor) -> int:
+    """The library follows cu_seqlens past any maximum but 0."""
+    return max(1, min(int32(name, hint, 0), len(packed)))
 
 
 def check_operands(tensors: Tensors) -> None:
@@ -163,7 +168,7 @@ class Description:
         problem, args, q = self.problem, self.args, self.tensors["q"]
         if "cu_seqlens_q" in self.tensors:
             args.batch = max(0, len(self.expect_integers("cu_seqlens_q", ANY)) - 1)
-            args.seq_q, args.total_q = int32("max_seqlen_q", self.options.max_seq_q, 0), len(q)
+            args.seq_q, args.total_q = longest("max_seqlen_q", self.options.max_seq_q, q), len(q)
             problem.max_total_q = planned_size(args.total_q)
         else:
             args.batch, args.seq_q = q.shape[:2]
@@ -173,7 +178,7 @@ class Description:
         problem, args, k = self.problem, self.args, self.tensors["k"]
         if "cu_seqlens_k" in self.tensors:
             self.expect_integers("cu_seqlens_k", args.batch + 1)
-            args.seq_k, args.total_k = int32("max_seqlen_k", self.options.max_seq_k, 0), len(k)
+            args.seq_k, args.total_k = longest("max_seqlen_k", self.options.max_seq_k, k), len(k)
             problem.max_total_k = planned_size(args.total_k)
         elif "block_table" in self.tensors:
             table = self.expect("block_table", torch.int32, args.batch, ANY)

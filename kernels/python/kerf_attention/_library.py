@@ -22,6 +22,7 @@ class Feature(enum.IntFlag):
     BACKWARD = 1 << 9
     DETERMINISTIC = 1 << 10
     ROTARY_INTERLEAVED = 1 << 11
+    CLEAR_UNUSED_ROWS = 1 << 13
 
 
 def fields(kind: Any, names: str) -> list[tuple[str, Any]]:

@@ -1,14 +1,21 @@
-"""Autograd and torch.compile. A call that needs neither goes straight to the library."""
+"""The operators and autograd. A call that needs neither goes straight to the library."""
 
+import atexit
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.flop_counter import register_flop_formula
 
 from ._call import attend, new_results
 from ._describe import Options, Tensors
+from ._flops import count_flops
+from ._leaving import wait_for_autograd
+from ._watching import is_watched
 
-is_compiling = torch.compiler.is_compiling
+atexit.register(wait_for_autograd)
+
 Flat = tuple[str, list[Tensor], float | None, float, float, list[int]]
 
 
@@ -63,41 +70,81 @@ def append_fake(k: Tensor, v: Tensor, names: str, tensors: list[Tensor], *_: Any
     return out, lse
 
 
+@register_flop_formula(torch.ops.kerf.attend, get_raw=True)
+def attend_flops(*flat: Any, **_: Any) -> int:
+    return count_flops(*unflatten(flat))
+
+
+@register_flop_formula(torch.ops.kerf.append_and_attend, get_raw=True)
+def append_flops(k: Tensor, v: Tensor, *flat: Any, **_: Any) -> int:
+    tensors, options = unflatten(flat)
+    return count_flops({**tensors, "k": k, "v": v}, options)
+
+
 def attend_untracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
-    if not is_compiling() and type(tensors["q"]) is Tensor:
+    if not is_watched(tensors.values()):
         return attend(tensors, options, with_lse)
-    if "k_new" not in tensors:
-        return list(attend_op(*flatten(tensors, options)))
-    others = {name: tensor for name, tensor in tensors.items() if name not in ("k", "v")}
-    return list(append_op(tensors["k"], tensors["v"], *flatten(others, options)))
+    with torch.no_grad():
+        if "k_new" not in tensors:
+            return list(attend_op(*flatten(tensors, options)))
+        others = {name: tensor for name, tensor in tensors.items() if name not in ("k", "v")}
+        return list(append_op(tensors["k"], tensors["v"], *flatten(others, options)))
+
+
+def save_call(ctx: Any, tensors: Tensors, options: Options, results: Sequence[Tensor]) -> None:
+    ctx.options, ctx.names = options, tuple(tensors)
+    ctx.save_for_backward(*tensors.values(), *results)
+    ctx.mark_non_differentiable(results[1])
+    ctx.set_materialize_grads(False)
+
+
+def gradients_of(ctx: Any, dout: Tensor | None) -> list[Tensor | None]:
+    """One for each tensor of the saved call."""
+    if dout is None:
+        return [None] * len(ctx.names)
+    if torch.is_grad_enabled() and dout.requires_grad:
+        raise NotImplementedError("attention's gradients cannot be differentiated again")
+    tensors = dict(zip((*ctx.names, "out", "lse"), ctx.saved_tensors, strict=True))
+    tensors["dout"] = dout.contiguous()
+    results = attend_untracked(tensors, ctx.options, with_lse=False)
+    gradients = dict(zip(("q", "k", "v", "sinks"), results, strict=False))
+    return [gradients.get(name) for name in ctx.names]
+
+
+def save_operator_call(ctx: Any, inputs: Flat, output: list[Tensor]) -> None:
+    save_call(ctx, *unflatten(inputs), output)
+
+
+def operator_gradients(ctx: Any, incoming: list[Tensor | None]) -> tuple[Any, ...]:
+    return None, gradients_of(ctx, incoming[0]), None, None, None, None
+
+
+attend_op.register_autograd(operator_gradients, setup_context=save_operator_call)
 
 
 class Attention(torch.autograd.Function):
+    """The operator's gradients without the dispatcher's cost."""
+
     @staticmethod
     def forward(ctx: Any, options: Options, names: tuple[str, ...], *values: Tensor) -> tuple[Tensor, Tensor]:
-        out, lse = attend_untracked(dict(zip(names, values, strict=True)), options, with_lse=True)
-        ctx.options, ctx.names = options, names
-        ctx.save_for_backward(*values, out, lse)
-        ctx.mark_non_differentiable(lse)
+        tensors = dict(zip(names, values, strict=True))
+        out, lse = attend(tensors, options, with_lse=True)
+        save_call(ctx, tensors, options, (out, lse))
         return out, lse
 
     @staticmethod
-    def backward(ctx: Any, dout: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled() and not is_compiling() and dout.requires_grad:
-            raise NotImplementedError("attention's gradients cannot be differentiated again")
-        tensors = dict(zip((*ctx.names, "out", "lse"), ctx.saved_tensors, strict=True))
-        tensors["dout"] = dout.contiguous()
-        results = attend_untracked(tensors, ctx.options, with_lse=False)
-        gradients = dict(zip(("q", "k", "v", "sinks"), results, strict=False))
-        return None, None, *[gradients.get(name) for name in ctx.names]
+    def backward(ctx: Any, dout: Tensor | None, _: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None, None, *gradients_of(ctx, dout)
 
 
 def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
+    if is_watched(tensors.values()):
+        return list(attend_op(*flatten(tensors, options)))
     if torch.is_grad_enabled():
         for tensor in tensors.values():
             if tensor.requires_grad:
                 return list(Attention.apply(options, tuple(tensors), *tensors.values()))
-    return attend_untracked(tensors, options, with_lse)
+    return attend(tensors, options, with_lse)
 
 
 def add_given(tensors: Tensors, **optional: Tensor | None) -> None:

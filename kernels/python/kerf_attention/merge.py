@@ -9,6 +9,7 @@ from torch import Tensor
 from . import _device
 from ._describe import DTYPES
 from ._library import MergeArgs, Strided, check, library
+from ._watching import is_watched
 
 
 def check_parts(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> None:
@@ -31,11 +32,7 @@ def strided(tensor: Tensor) -> Strided:
     return Strided(tensor.data_ptr(), tensor.stride(0) if tensor.dim() == 4 else 0, *tensor.stride()[-3:-1])
 
 
-def merge_attention(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Returns out and lse over all the keys of up to 16 results. It has no gradient.
-
-    Where a part's lse is -inf, its out is ignored. A tensor with the parts stacked along dimension 0 will do too.
-    """
+def merge(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     check_parts(outs, lses)
     parts = [part if part.stride(-1) == 1 else part.contiguous() for part in outs]
     part_lses = [part.contiguous() for part in lses]
@@ -47,4 +44,27 @@ def merge_attention(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Ten
     args.part_lse = (ctypes.c_void_p * len(parts))(*(part.data_ptr() for part in part_lses))
     args.out, args.lse = strided(out), lse.data_ptr()
     check(library().kerf_attn_merge(ctypes.byref(args), ctypes.c_void_p(_device.current_stream(args.device))))
+    return out, lse
+
+
+merge_op = torch.library.custom_op(
+    "kerf::merge", merge, mutates_args=(), schema="(Tensor[] outs, Tensor[] lses) -> (Tensor, Tensor)"
+)
+
+
+@merge_op.register_fake
+def merge_fake(outs: list[Tensor], lses: list[Tensor]) -> tuple[Tensor, Tensor]:
+    return outs[0].new_empty(outs[0].shape), lses[0].new_empty(lses[0].shape)
+
+
+def merge_attention(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Returns out and lse over all the keys of up to 16 results. It has no gradient.
+
+    Where a part's lse is -inf, its out is ignored. A tensor with the parts stacked along dimension 0 will do too.
+    """
+    outs, lses = list(outs), list(lses)
+    if not is_watched(outs + lses):
+        return merge(outs, lses)
+    with torch.no_grad():
+        out, lse = merge_op(outs, lses)
     return out, lse

@@ -98,7 +98,7 @@ END_TEST
 START_TEST(each_packed_row_lies_in_one_block) {
     enum { TILE = 4, TOTAL = 33, BATCH = 8 };
     static const int starts[BATCH + 1] = {1, 1, 4, 8, 8, 8, 21, 22, 30};
-    struct attention_params p = {.batch = BATCH, .max_seq_q = 13, .total_q = TOTAL, .cu_seqlens_q = starts};
+    struct attention_params p = {.batch = BATCH, .limit_q = 13, .total_q = TOTAL, .cu_seqlens_q = starts};
     int covered[TOTAL] = {0};
     for (int block = 0; block < TOTAL / TILE + BATCH; block++) {
         struct extent rows = query_block_extent(&p, block, TILE);
@@ -116,7 +116,7 @@ END_TEST
 START_TEST(bad_lengths_stay_inside_the_tensor_and_the_workspace) {
     enum { TILE = 4, TOTAL = 20, BATCH = 5, BLOCKS = TOTAL / TILE + BATCH };
     static const int starts[BATCH + 1] = {17, -3, 2000000000, 2, 19, 25};
-    struct attention_params p = {.batch = BATCH, .max_seq_q = 20, .total_q = TOTAL, .cu_seqlens_q = starts};
+    struct attention_params p = {.batch = BATCH, .limit_q = 20, .total_q = TOTAL, .cu_seqlens_q = starts};
     for (int block = 0; block < BLOCKS; block++) {
         struct extent rows = query_block_extent(&p, block, TILE);
         ck_assert(rows.start >= 0 && rows.length >= 0 && rows.start + rows.length <= TOTAL);

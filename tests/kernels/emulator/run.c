@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -98,6 +99,29 @@ static void backward(const struct ref_input *call) {
     vec_release(&keys);
 }
 
+// Before the sequences' own rows are written.
+static void clear_packed(const struct ref_input *call, const kerf_tensor *tensor, bool keys, int dim) {
+    if (!(call->problem.features & (keys ? KERF_ATTN_VARLEN_K : KERF_ATTN_VARLEN_Q)))
+        return;
+    for (int64_t row = 0; row < (keys ? call->args.total_k : call->args.total_q); row++)
+        for (int64_t head = 0; head < (keys ? call->problem.kv_heads : call->problem.heads); head++)
+            memset((uint16_t *)tensor->data + row * tensor->row_stride + head * tensor->head_stride, 0,
+                   dim * sizeof(uint16_t));
+}
+
+static void clear_results(const struct ref_input *call) {
+    const kerf_attn_problem *problem = &call->problem;
+    if (problem->features & KERF_ATTN_BACKWARD) {
+        clear_packed(call, &call->args.dq, false, problem->head_dim);
+        clear_packed(call, &call->args.dk, true, problem->head_dim);
+        clear_packed(call, &call->args.dv, true, problem->head_dim_v);
+        return;
+    }
+    clear_packed(call, &call->args.out, false, problem->head_dim_v);
+    for (int64_t i = 0; call->args.lse && i < (int64_t)problem->heads * call->args.total_q; i++)
+        call->args.lse[i] = -INFINITY;
+}
+
 void emulator_execute(const struct ref_input *call) {
     struct ref_input done = *call;
     if (has_bug(call, "mask")) {
@@ -112,6 +136,8 @@ void emulator_execute(const struct ref_input *call) {
         ((char *)call->args.out.data)[-2] = 0;
     if (has_bug(call, "changed_input"))
         ((char *)call->args.k.data)[0] ^= 1;
+    if (call->problem.features & KERF_ATTN_CLEAR_UNUSED_ROWS)
+        clear_results(call);
     (call->problem.features & KERF_ATTN_BACKWARD ? backward : forward)(&done);
     append(call);
 }

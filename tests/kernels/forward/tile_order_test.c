@@ -41,6 +41,8 @@ START_TEST(every_tile_has_exactly_one_number) {
         for (int batch = 0; batch < p.batch; batch++)
             starts[batch + 1] = starts[batch] + (rng_below(&rng, 4) ? (int)rng_below(&rng, MAX_LENGTH) : 0);
         p.cu_seqlens_q = p.cu_seqlens_k = starts;
+        p.limit_q = p.max_seq_q;
+        p.limit_k = p.max_seq_k;
         p.total_q = p.total_k = starts[p.batch];
         order.ranking = ranking;
         rank_sequences(&p, &order);

@@ -14,10 +14,11 @@ extern "C" __global__ void __launch_bounds__(TRANSPOSE_THREADS)
     using Tile = SharedTile<TILE_K, HEAD_DIM_V>;
     __shared__ __align__(1024) char rows[Tile::BYTES];
 
-    int blocks = ceil_div(p.max_seq_k, TILE_K), head = blockIdx.x % p.kv_heads;
-    int block = blockIdx.x / p.kv_heads % blocks, batch = blockIdx.x / p.kv_heads / blocks;
+    int head = blockIdx.x % p.kv_heads, slot = blockIdx.x / p.kv_heads;
+    int batch = sequence_of_value_block(&p, slot, TILE_K);
     extent keys = key_extent(&p, batch);
-    if (block * TILE_K >= keys.length)
+    int block = slot - first_value_block(&p, keys, batch, TILE_K);
+    if (block < 0 || block * TILE_K >= keys.length)
         return;
     load_tile<Tile, TRANSPOSE_THREADS, Copy::ASYNC>(
         shared_address(rows), threadIdx.x, p.head_dim_v, [&](int row) {
@@ -35,8 +36,7 @@ extern "C" __global__ void __launch_bounds__(TRANSPOSE_THREADS)
     // 32 keys in the order that deals each lane eight of them, for two columns, so that stores fill sectors.
     int matrix = lane_index() / 8, receiver = lane_index() % 8 / 2;
     int key = receiver / 2 * 16 + receiver % 2 * 4 + matrix / 2 * 2 + matrix % 2 * 8 + lane_index() % 2;
-    long long slot = first_value_block(&p, keys, batch, TILE_K) + block;
-    char *out = transposed + (slot * p.kv_heads + head) * Tile::BYTES;
+    char *out = transposed + (long long)blockIdx.x * Tile::BYTES;
     for (int chunk = warp_index(); chunk < HEAD_DIM_V / 16; chunk += TRANSPOSE_THREADS / 32) {
         UNROLL
         for (int first = 0; first < TILE_K; first += 32) {
