@@ -19,11 +19,13 @@ static const struct kernel_family *const families[KERNEL_KINDS] = {
     [KERNEL_PORTABLE_BACKWARD] = &portable_backward_family,
     [KERNEL_HOPPER_BACKWARD] = &hopper_backward_family,
     [KERNEL_UNUSED_ROWS] = &unused_rows_family,
+    [KERNEL_LATENT] = &latent_family,
 };
 
-// Best first. The first that accepts a problem takes it.
+// Best first. The first that accepts a problem takes it, unless it is slow there and a later one is not.
 static const enum kernel_kind preference[] = {
     KERNEL_DECODE,
+    KERNEL_LATENT,
     KERNEL_HOPPER,
     KERNEL_PORTABLE,
 };
@@ -129,17 +131,23 @@ static kerf_status pick_family(const kerf_attn_problem *problem, const struct gp
     error_set(error, "no kernel covers this problem");
     for (size_t i = 0; i < COUNT_OF(preference); i++) {
         int candidate = kind_for(problem, (int)preference[i]);
+        const struct kernel_family *family = families[candidate];
         const char *name = spec_kernel_name(candidate);
         struct error why_not;
-        if (accepts(candidate, problem, gpu, &why_not)) {
-            log_host("kernel %s: the fastest that takes this problem on sm_%d", name, gpu->arch);
+        if (!accepts(candidate, problem, gpu, &why_not)) {
+            log_host("not the %s kernel: %s", name, why_not.message);
+            error_set(error, "%s; %s: %s", error->message, name, why_not.message);
+        } else if (!family->is_slow || !family->is_slow(problem, gpu)) {
             *kind = candidate;
-            return KERF_OK;
+            break;
+        } else if (!*kind) {
+            *kind = candidate;
         }
-        log_host("not the %s kernel: %s", name, why_not.message);
-        error_set(error, "%s; %s: %s", error->message, name, why_not.message);
     }
-    return KERF_UNSUPPORTED;
+    if (*kind)
+        log_host("kernel %s: the fastest that takes this problem on sm_%d", spec_kernel_name(*kind),
+                 gpu->arch);
+    return *kind ? KERF_OK : KERF_UNSUPPORTED;
 }
 
 static bool configure(const kerf_attn_problem *problem, const struct gpu *gpu, int kind,

@@ -26,6 +26,8 @@ struct kernel_family {
 
     // The gate: whether this family can take the problem, and if not, why. NULL for one that only assists.
     bool (*accepts)(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not);
+    // Optional: whether it leaves a problem that it accepts to a later family, if there is one.
+    bool (*is_slow)(const kerf_attn_problem *problem, const struct gpu *gpu);
     // Sets the CHOICE and LAUNCH fields to their defaults. It may round the head sizes further.
     void (*choose)(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec);
     // Runs after tuning: checks the choices and sets the DERIVED fields.

@@ -90,6 +90,26 @@ static bool check_workspace(const kerf_attn_plan *plan, const void *workspace, s
            error_set(error, "workspace is NULL, but the plan needs %zu bytes", needed);
 }
 
+kerf_status launch_steps(const struct run *run, const struct launch_step *steps, size_t count,
+                         struct error *error) {
+    const kerf_attn_plan *plan = run->plan;
+    for (const struct launch_step *step = steps; step < steps + count; step++) {
+        bool is_main = step->kernel == plan->module->main;
+        struct launch launch = {
+            .kernel = step->kernel,
+            .grid = {(unsigned)step->blocks},
+            .threads = step->threads,
+            .shared_bytes = is_main ? plan->spec.shared_bytes : 0,
+            .cluster = is_main ? plan->spec.cluster : 1,
+            .overlap_previous = step->overlap_previous && plan->gpu.arch >= 90,
+            .stream = run->stream,
+        };
+        if (step->blocks && !module_launch(&launch, step->arguments, error))
+            return KERF_CUDA_ERROR;
+    }
+    return KERF_OK;
+}
+
 static kerf_status launch(struct run *run, struct error *error) {
     kerf_status status = check_indices_if_asked(run, error);
     if (status == KERF_OK && run->plan->append)

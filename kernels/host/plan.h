@@ -12,3 +12,14 @@ struct kerf_attn_plan {
     const struct module *unused_rows; // NULL without KERF_ATTN_CLEAR_UNUSED_ROWS
     size_t workspace_bytes;           // what the family needs, without the slack for aligning it
 };
+
+// One launch of a run's sequence. The plan's main kernel gets its shared memory and its cluster.
+struct launch_step {
+    cu_kernel kernel;
+    int blocks, threads;   // no blocks, no launch
+    bool overlap_previous; // where the GPU can
+    const void *const *arguments;
+};
+
+kerf_status launch_steps(const struct run *run, const struct launch_step *steps, size_t count,
+                         struct error *error);

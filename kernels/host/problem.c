@@ -6,7 +6,7 @@
 
 #include "common/base/alloc.h"
 
-enum { KNOWN_FEATURES = 2 * KERF_ATTN_CLEAR_UNUSED_ROWS - 1, MAX_HEADS = 65535, MAX_STRUCT_BYTES = 1 << 16 };
+enum { KNOWN_FEATURES = 2 * KERF_ATTN_BATCH_INVARIANT - 1, MAX_HEADS = 65535, MAX_STRUCT_BYTES = 1 << 16 };
 
 // Where the struct ended in its first release; every later one is longer.
 #define FIRST_PROBLEM_SIZE (offsetof(kerf_attn_problem, tuning) + sizeof(const char *))

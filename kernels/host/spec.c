@@ -17,11 +17,12 @@ static const char *const kernel_names[KERNEL_KINDS + 1] = {
     [KERNEL_APPEND] = "append",
     [KERNEL_MERGE] = "merge",
     [KERNEL_UNUSED_ROWS] = "unused_rows",
+    [KERNEL_LATENT] = "latent",
 };
 static const char *const dtype_names[] = {"default", "fp16", "bf16", "e4m3", NULL};
 static const char *const mask_names[] = {"none", "causal", "local", NULL};
 static const char *const sparse_names[] = {"dense", "indices", "headmask", "querymask", NULL};
-static const char *const scheduler_names[] = {"single", "static", "dynamic", "clc", NULL};
+static const char *const scheduler_names[] = {"single", "static", "dynamic", "clc", "line", NULL};
 
 const struct spec_field spec_fields[] = {
 #define FIELD(member, macro, tag, role, names)                                                               \

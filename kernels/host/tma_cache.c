@@ -55,6 +55,15 @@ struct tma_view tma_view_of(const struct tensor *tensor, int element_bytes, stru
     };
 }
 
+struct tma_view tma_key_view(const struct attention_params *p, const struct tensor *tensor, int element_bytes,
+                             int dim, int tile_dim, int box_rows, int device) {
+    struct tma_shape shape = tma_key_shape(p, dim);
+    struct tma_view view = tma_view_of(tensor, element_bytes, shape, tile_dim, 1, box_rows, device);
+    if (!shape.rows || !shape.slots)
+        view.address = p->q.data;
+    return view;
+}
+
 static bool encode(const struct tma_view *view, struct tensor_map *map, struct error *error) {
     static const unsigned every_element[4] = {1, 1, 1, 1};
     int type = view->element_bytes == 1 ? MAP_UINT8 : view->element_bytes == 2 ? MAP_UINT16 : MAP_FLOAT32;

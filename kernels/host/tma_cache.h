@@ -34,6 +34,11 @@ struct tma_shape tma_key_shape(const struct attention_params *p, int dim);
 struct tma_view tma_view_of(const struct tensor *tensor, int element_bytes, struct tma_shape shape,
                             int tile_dim, int box_heads, int box_rows, int device);
 
+// Of k or v in a forward run. Without any keys the kernel reads only outside the tensor, but a descriptor
+// still needs an address, and gets that of q.
+struct tma_view tma_key_view(const struct attention_params *p, const struct tensor *tensor, int element_bytes,
+                             int dim, int tile_dim, int box_rows, int device);
+
 bool tma_cache_get(const struct tma_view *view, struct tensor_map *map, struct error *error);
 
 struct tma_counts {

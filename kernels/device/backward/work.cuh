@@ -31,7 +31,7 @@ struct alignas(16) Work {
 
 DEVICE void describe_tile(const Run &run, int number, Work &work) {
     const attention_params &p = run.p;
-    tile_index tile = tile_at(&run.g.exchanged, &run.g.order, number);
+    tile_index tile = tile_at(&run.g.exchanged, &run.g.order, number, false);
     work.batch = tile.batch;
     work.kv_head = tile.head_pack;
     work.input_head = divide(tile.head_pack, run.g.splits);

@@ -87,7 +87,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         line.measure();
     if (!line.even) {
         begin = part_start(line.total, order.parts, part);
-        Line::Stretch first = line.sequence_at(begin);
+        Stretch first = line.sequence_at(begin);
         batch = first.batch;
         begin -= first.begin;
         end = part_start(line.total, order.parts, part + 1) - first.begin;
@@ -132,7 +132,7 @@ extern "C" __global__ void __launch_bounds__(MERGE_THREADS, MERGE_BLOCKS_PER_SM)
     if (first_item >= work.sequence.rows * ROW_ITEMS)
         return;
     Item item(first_item + (lane_index() & (warp_items - 1)));
-    Destination destination(work, item, lane_index() < warp_items);
+    Destination destination = destination_of(work, item, lane_index() < warp_items);
     item.row = min(item.row, work.sequence.rows - 1);
 
     // The first pass is a rehearsal on unfinished data: it brings in the instructions while there is time.

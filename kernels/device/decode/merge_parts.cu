@@ -1,6 +1,6 @@
 // The kernel of kerf_attn_merge(). A warp takes a row, so that the output may replace one of the parts.
-#include "kernels/device/decode/merge.cuh"
 #include "kernels/device/shared/merge_params.h"
+#include "kernels/device/tile/merge.cuh"
 
 extern "C" __global__ void __launch_bounds__(MERGE_PARTS_THREADS)
     KERNEL_NAME(const __grid_constant__ merge_params p) {
@@ -13,8 +13,7 @@ extern "C" __global__ void __launch_bounds__(MERGE_PARTS_THREADS)
     for (int column = 4 * lane_index(); column < p.head_dim_v; column += 4 * 32) {
         WeightedSum sum = sum_all<4>(0, 1, p.parts, [&](int part) {
             uint2 words = *(const uint2 *)(tensor_row(&p.part_out[part], 2, batch, token, head) + 2 * column);
-            float2 low = unpack_pair<DTYPE>(words.x), high = unpack_pair<DTYPE>(words.y);
-            Piece piece = {{low.x, low.y, high.x, high.y}, Mass::of_logit(p.part_lse[part][lse_index])};
+            Piece piece = {unpack_values<DTYPE>(words), Mass::of_logit(p.part_lse[part][lse_index])};
             return piece.mass.total == 0 ? empty_piece() : piece; // whatever its values are
         });
         Piece merged = sum.result();

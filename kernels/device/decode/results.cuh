@@ -1,18 +1,9 @@
 // From the teams' results to the output: merged in the block, then in the cluster or through the workspace.
 #pragma once
 
-#include "kernels/device/decode/merge.cuh"
 #include "kernels/device/decode/team.cuh"
 #include "kernels/device/ptx/mbarrier.cuh"
-
-// An item is four neighbouring columns of a row.
-constexpr int ROW_ITEMS = HEAD_DIM_V / 4;
-
-struct Item {
-    int row, column;
-
-    DEVICE explicit Item(u32 index) : row(index / ROW_ITEMS), column(index % ROW_ITEMS * 4) {}
-};
+#include "kernels/device/tile/destination.cuh"
 
 DEVICE float *team_results(int team) {
     return (float *)(shared_memory + team * TEAM_BYTES);
@@ -36,35 +27,12 @@ DEVICE Mass *partial_mass(const decode_order &order, int slot, Item item) {
     return (Mass *)order.partial_mass + slot * order.tile_rows + item.row;
 }
 
-// Where an item of the output goes. It is worked out while the values are still on their way.
-struct Destination {
-    char *values; // null if there is nothing to write
-    float *lse;
-    float sink;
-
-    DEVICE Destination(const Work &work, Item item, bool wanted) {
-        const attention_params &p = work.p;
-        query_row row = column_row(&work.order, work.heads, min(item.row, work.sequence.rows - 1));
-        int slot = work.sequence.queries.slot, token = work.sequence.queries.start + row.token;
-        wanted &= item.row < work.sequence.rows;
-        values = tensor_row(&p.out, 2, slot, token, row.head) + 2 * item.column;
-        values = wanted && item.column < p.head_dim_v ? values : nullptr;
-        lse = p.lse + slot * p.lse_batch_stride + row.head * p.lse_head_stride + token;
-        lse = wanted && p.lse && item.column == 0 ? lse : nullptr;
-        sink = p.sinks ? p.sinks[row.head] : NEGATIVE_INFINITY;
-    }
-
-    // The sink joins here, once for each row, as a piece whose values are 0.
-    DEVICE void store(WeightedSum sum, bool in_earnest = true) const {
-        if (sink != NEGATIVE_INFINITY)
-            sum.add({Piece{{0, 0, 0, 0}, Mass::of_logit(sink)}});
-        Piece piece = sum.result();
-        if (in_earnest && values)
-            store_values<OUT_DTYPE, !UNALIGNED_TENSORS>(values, piece.values);
-        if (in_earnest && lse)
-            *lse = piece.mass.lse();
-    }
-};
+DEVICE Destination destination_of(const Work &work, Item item, bool wanted) {
+    const cell &sequence = work.sequence;
+    query_row row = column_row(&work.order, work.heads, min(item.row, sequence.rows - 1));
+    return {work.p,   sequence.queries.slot, sequence.queries.start + row.token,
+            row.head, item.column,           wanted && item.row < sequence.rows};
+}
 
 DEVICE bool merges_in_cluster(const Work &work, share part) {
     return part.even && part.weight > 1 && work.order.cluster > 1;
@@ -79,7 +47,8 @@ struct ClusterItem {
     u32 values[PIECES], masses[PIECES];
 
     DEVICE ClusterItem(const Work &work, share part, int first_item)
-        : item(first_item + lane_index() % WARP_ITEMS), destination(work, item, lane_index() < WARP_ITEMS) {
+        : item(first_item + lane_index() % WARP_ITEMS),
+          destination(destination_of(work, item, lane_index() < WARP_ITEMS)) {
         UNROLL
         for (int i = 0; i < PIECES; i++) {
             int rank = rank_in_cluster() - part.begin + min(piece(i), part.weight - 1);
@@ -149,7 +118,7 @@ DEVICE void merge_teams(const Work &work, const Role &role, share part) {
         if (in_cluster)
             store_piece(team_values(0, item), team_masses(TEAMS) + item.row, item, sum.result());
         else if (whole)
-            Destination(work, item, true).store(sum);
+            destination_of(work, item, true).store(sum);
         else
             store_piece(partial_values(work.order, slot, item), partial_mass(work.order, slot, item), item,
                         sum.result());

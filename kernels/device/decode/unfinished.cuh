@@ -16,7 +16,7 @@ DEVICE Unfinished opened_by(const attention_params &p, const decode_order &order
         int batch = divide(part, order.pieces);
         return {batch, part > batch * order.pieces.value ? 1 : order.pieces.value};
     }
-    Line::Stretch last = line.sequence_at(part_start(line.total, order.parts, part + 1) - 1);
+    Stretch last = line.sequence_at(part_start(line.total, order.parts, part + 1) - 1);
     bool opens = last.begin >= part_start(line.total, order.parts, part);
     return {last.batch, opens ? part_holding(line.total, order.parts, last.end - 1) - part + 1 : 1};
 }
@@ -24,8 +24,7 @@ DEVICE Unfinished opened_by(const attention_params &p, const decode_order &order
 // Piece i of the sequence that this block opened.
 DEVICE Piece stored_piece(const decode_order &order, Item item, int i) {
     int slot = partial_slot(blockIdx.x + i, i == 0);
-    float2 mass = __ldcg((const float2 *)partial_mass(order, slot, item));
-    return {__ldcg(partial_values(order, slot, item)), {mass.x, mass.y}};
+    return {__ldcg(partial_values(order, slot, item)), load_mass(partial_mass(order, slot, item))};
 }
 
 // A balanced column that is one cluster needs no second kernel. All its blocks call this.
@@ -39,7 +38,7 @@ DEVICE void finish_in_cluster(Work &work, int part) {
          index += THREADS) {
         Item item(index);
         auto piece_at = [&](int i) { return stored_piece(work.order, item, i); };
-        Destination(work, item, true).store(sum_all<MAX_CLUSTER>(0, 1, sequence.pieces, piece_at));
+        destination_of(work, item, true).store(sum_all<MAX_CLUSTER>(0, 1, sequence.pieces, piece_at));
     }
 #endif
 }

@@ -1,15 +1,22 @@
-// The forward kernel for sm_90a: one warpgroup feeds shared memory by TMA, and two to four run wgmma.
+// The forward kernel for sm_90a: one warpgroup feeds shared memory by TMA, and one to four run wgmma.
 #include "kernels/device/forward/hopper/consumer.cuh"
 #include "kernels/device/forward/hopper/transpose_values.cuh"
+#include "kernels/device/forward/hopper/widener.cuh"
+#include "kernels/device/forward/merge_pieces.cuh"
 
 // nvcc -arch=sm_90a also compiles for plain sm_90, which has no wgmma.
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
 
 // The warpgroups divide what the block starts with: 3 x 168, 4 x 128 or 5 x 96 registers.
-constexpr int CONSUMER_REGISTERS = CONSUMERS == 4 ? 112 : CONSUMERS == 3 ? 160 : 240;
-constexpr int PRODUCER_REGISTERS = CONSUMERS > 2 ? 32 : 24;
+constexpr int WARPGROUPS = THREADS / WARPGROUP_THREADS, ALL_REGISTERS = 64 / WARPGROUPS * 8 * WARPGROUPS;
+constexpr int PRODUCER_REGISTERS = CONSUMERS > 2                                               ? 32
+                                   : SCHEDULER == SCHEDULER_LINE &&HEAD_DIM_V <= 128 && !WIDEN ? 40
+                                                                                               : 24;
+constexpr int WIDENER_REGISTERS = WIDEN ? 40 : 0;
+constexpr int CONSUMER_SHARE = (ALL_REGISTERS - PRODUCER_REGISTERS - WIDENER_REGISTERS) / CONSUMERS / 8 * 8;
+constexpr int CONSUMER_REGISTERS = CONSUMER_SHARE < 240 ? CONSUMER_SHARE : 240;
 // printf needs more than a producer keeps, so a kernel that logs spills instead.
-constexpr bool TRADE_REGISTERS = LOG_LEVEL < 2;
+constexpr bool TRADE_REGISTERS = LOG_LEVEL < 2 && WARPGROUPS > 2;
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     KERNEL_NAME(const __grid_constant__ hopper_maps maps, const __grid_constant__ attention_params p,
@@ -21,8 +28,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     if (warp == 0 && elect_one()) {
         block.shared.control.init();
         publish_barriers();
-    } else if (warp == 1 && lane_index() < (TMA_STORE ? 4 : 3)) {
-        prefetch_map((&maps.q)[lane_index()]);
+    } else if (warp == 1 && lane_index() < (GATHER_Q ? 2 : TMA_STORE ? 4 : 3)) {
+        prefetch_map((&maps.k)[lane_index()]);
     }
     CLUSTER > 1 ? cluster_sync() : __syncthreads();
 
@@ -30,6 +37,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         if (TRADE_REGISTERS)
             shrink_registers<PRODUCER_REGISTERS>();
         produce(block, warp);
+#if WIDEN
+    } else if (warp >= 4 + CONSUMER_WARPS) {
+        if (TRADE_REGISTERS)
+            shrink_registers<WIDENER_REGISTERS>();
+        widen(block);
+#endif
     } else {
         if (TRADE_REGISTERS)
             grow_registers<CONSUMER_REGISTERS>();

@@ -202,7 +202,7 @@ struct TileRun {
             scale_rows(out[f], finish_rows(p, order, work, warp_row + 16 * f, softmax[f]).factor);
             u32 packed[OUT_COLUMNS / 4];
             pack_fragment<OUT_DTYPE>(packed, out[f]);
-            store_output(p, order, work, warp_row + 16 * f, packed);
+            store_output(p, order, work, warp_row + 16 * f, packed, work.split * OUT_COLUMNS);
         }
     }
 };

@@ -1,17 +1,17 @@
-// Tile schedulers. One whole warp of each block calls next() until it returns NO_TILE.
+// Tile schedulers. One whole warp of each block calls next() until it returns false.
 // Reads the spec's SCHEDULER, CLUSTER and LOG_LEVEL.
 #pragma once
 
 #include "kernels/device/forward/prepare_tiles.cuh"
+#include "kernels/device/ptx/copy.cuh"
 #include "kernels/device/ptx/mbarrier.cuh"
-
-constexpr int NO_TILE = -1;
+#include "kernels/device/tile/line.cuh"
 
 // Each source gives a worker (a block, or a cluster) its tile for a round after the first.
 // Any number past the last tile ends the worker.
 struct SingleTile {
     struct Shared {};
-    DEVICE void start(Shared &) {}
+    DEVICE void start(Shared &, const attention_params &, const tile_order &) {}
     DEVICE int take(Shared &, const tile_order &order, int) {
         return order.tiles;
     }
@@ -41,7 +41,7 @@ struct LaunchControl {
         Barrier answered;
     };
 
-    DEVICE void start(Shared &shared) {
+    DEVICE void start(Shared &shared, const attention_params &, const tile_order &) {
         if (lane_index() == 0) {
             shared.answered.init(1);
             publish_barriers();
@@ -71,6 +71,40 @@ struct LaunchControl {
     }
 };
 using TileSource = LaunchControl;
+#elif SCHEDULER == SCHEDULER_LINE
+struct LinePart {
+    using Shared = line_walk;
+
+    static DEVICE int part(const attention_params &p, const tile_order &order) {
+        return blockIdx.x / (CLUSTER * sequence_tiles(&order, p.max_seq_q));
+    }
+
+    DEVICE void start(Shared &walk, const attention_params &p, const tile_order &order) {
+        auto weigh = [&](int batch) { return line_weight(MASK, &p, &order, batch, TILE_K); };
+        MeasuredLine<decltype(weigh)> line = {p.batch, weigh};
+        line.measure();
+        int length = part_length(&order, line.total, order.workers / sequence_tiles(&order, p.max_seq_q));
+        Stretch first = line.sequence_at(part(p, order) * length);
+        walk = {length, first.batch, first.begin};
+        if (lane_index() < 2)
+            order.partial.notes[partial_slot(blockIdx.x, lane_index())].piece.count = 0;
+        __syncwarp();
+    }
+
+    DEVICE bool take(Shared &shared, const attention_params &p, const tile_order &order, tile_index &tile) {
+        line_walk walk = {warp_uniform(shared.length), warp_uniform(shared.batch),
+                          warp_uniform(shared.start)};
+        if (walk.batch >= p.batch || walk.start >= (part(p, order) + 1) * walk.length)
+            return false;
+        int weight = warp_uniform(line_weight(MASK, &p, &order, walk.batch, TILE_K));
+        tile = tile_on_line(&p, &order, walk, weight, blockIdx.x, CLUSTER);
+        __syncwarp();
+        shared = {walk.length, walk.batch + 1, walk.start + weight};
+        __syncwarp();
+        return true;
+    }
+};
+using TileSource = LinePart;
 #elif SCHEDULER == SCHEDULER_DYNAMIC
 using TileSource = AtomicCounter;
 #elif SCHEDULER == SCHEDULER_STATIC
@@ -79,7 +113,7 @@ using TileSource = StaticDeal;
 using TileSource = SingleTile;
 #endif
 
-static_assert(CLUSTER == 1 || SCHEDULER <= SCHEDULER_STATIC,
+static_assert(CLUSTER == 1 || SCHEDULER <= SCHEDULER_STATIC || SCHEDULER == SCHEDULER_LINE,
               "the blocks of a cluster must agree on their tiles");
 
 struct Scheduler {
@@ -93,27 +127,44 @@ struct Scheduler {
     DEVICE Scheduler(const attention_params &params, const tile_order &tiles, Shared &memory)
         : p(params), order(tiles), shared(memory) {}
 
-    // Fills in the tile and returns its number, or returns NO_TILE.
-    DEVICE int next(tile_index &tile) {
-        int number = blockIdx.x / CLUSTER;
+    // Fills in the tile, or returns false.
+    DEVICE bool next(tile_index &tile) {
+        tile = {-1, -1, -1, -1};
         if (round == 0) {
             // No other warp touches global memory before this one has a tile.
             wait_for_previous_kernel();
             let_next_kernel_start();
-            source.start(shared);
-        } else {
-            trace("query", NO_TILE, {-1, -1, -1, -1});
-            number = source.take(shared, order, round);
+            if (SPLIT_KEYS && SCHEDULER != SCHEDULER_LINE)
+                fetch_tables();
+            source.start(shared, p, order);
         }
+#if SCHEDULER == SCHEDULER_LINE
+        bool valid = source.take(shared, p, order, tile);
+#else
+        if (round)
+            trace("query", -1, tile);
+        int number = round ? source.take(shared, order, round) : blockIdx.x / CLUSTER;
         bool valid = number < tile_count(&p, &order);
-        tile = valid ? tile_at(&p, &order, number) : tile_index{-1, -1, -1, -1};
+        if (valid)
+            tile = tile_at(&p, &order, number, SPLIT_KEYS);
         trace(round == 0 ? "map" : "pull", number, tile);
+#endif
 #if LOG_LEVEL >= 2
         if (!valid && lane_index() == 0)
             printf("[FA] block %d on sm=%d took %d tiles\n", blockIdx.x, sm_index(), round);
 #endif
         round++;
-        return valid ? number : NO_TILE;
+        return valid;
+    }
+
+    // Otherwise the first tile waits for one line of them after another.
+    DEVICE void fetch_tables() const {
+        if (order.ranking && 8 * lane_index() < p.batch)
+            prefetch_near(order.ranking + 8 * lane_index());
+        if (p.cu_seqlens_q && 8 * lane_index() <= p.batch)
+            prefetch_near(p.cu_seqlens_q + 8 * lane_index());
+        if (p.cache_seqlens && 8 * lane_index() < p.batch)
+            prefetch_near(p.cache_seqlens + 8 * lane_index());
     }
 
     DEVICE void trace(const char *event, int number, tile_index tile) const {

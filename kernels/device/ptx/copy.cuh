@@ -28,6 +28,10 @@ DEVICE void prefetch_global(const void *address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+DEVICE void prefetch_near(const void *address) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+}
+
 DEVICE void commit_copies() {
     asm volatile("cp.async.commit_group;" ::: "memory");
 }
@@ -55,6 +59,12 @@ DEVICE uint4 load_shared(u32 from) {
                  : "r"(from)
                  : "memory");
     return bytes;
+}
+
+DEVICE uint2 load_shared_words(u32 from) {
+    uint2 words;
+    asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];" : "=r"(words.x), "=r"(words.y) : "r"(from) : "memory");
+    return words;
 }
 
 DEVICE u32 load_shared_word(u32 from) {

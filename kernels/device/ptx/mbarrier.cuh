@@ -34,6 +34,16 @@ struct Barrier {
                      : "memory");
     }
 
+    DEVICE bool has_ended(int parity) const {
+        u32 ended;
+        asm volatile("{.reg .pred done; mbarrier.test_wait.parity.shared::cta.b64 done, [%1], %2; selp.u32 "
+                     "%0, 1, 0, done;}"
+                     : "=r"(ended)
+                     : "r"(address()), "r"(parity)
+                     : "memory");
+        return ended;
+    }
+
     // Waits for the end of the phase with this parity. On a new barrier, parity 1 has already ended.
     DEVICE void wait(int parity) const {
         asm volatile("{.reg .pred done;\nretry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
@@ -81,6 +91,10 @@ template <int DEPTH> struct Pipe {
 
     DEVICE void wait_for_item(Place place) {
         full[place.stage].wait(place.parity);
+    }
+
+    DEVICE bool has_item(Place place) const {
+        return full[place.stage].has_ended(place.parity);
     }
 
     template <int BLOCKS = 1> DEVICE void release(u32 item) {

@@ -26,6 +26,15 @@ HOST_DEVICE int ceil_div(int count, int step) {
     return (int)(((unsigned)count + (unsigned)step - 1) / (unsigned)step);
 }
 
+// On the device, within two units in the last place.
+HOST_DEVICE float quotient(float dividend, float divisor) {
+#ifdef __CUDACC__
+    return __fdividef(dividend, divisor);
+#else
+    return dividend / divisor;
+#endif
+}
+
 // The width of the column slabs that a tile with such rows is cut into in shared memory, and so of a TMA box.
 #define SLAB_BYTES_OF(row_bytes) ((row_bytes) % 128 == 0 ? 128 : (row_bytes) % 64 == 0 ? 64 : 32)
 

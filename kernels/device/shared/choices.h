@@ -13,6 +13,7 @@
 #define SCHEDULER_STATIC 1  // persistent blocks, tiles dealt out in advance
 #define SCHEDULER_DYNAMIC 2 // persistent blocks that steal through an atomic counter
 #define SCHEDULER_CLC 3     // stealing by cluster launch control, sm_100 and later
+#define SCHEDULER_LINE 4    // the sequences end to end, cut into equal parts
 
 #define SPARSE_NONE 0
 #define SPARSE_INDICES 1

@@ -13,6 +13,7 @@
 // neighbouring heads of the cache are read at about the same time.
 #pragma once
 
+#include "kernels/device/shared/line.h"
 #include "kernels/device/shared/sequence.h"
 
 // What starting and ending a sequence costs a block, in tiles of keys.
@@ -121,20 +122,6 @@ struct share {
     bool even;
 };
 
-HOST_DEVICE float quotient(float dividend, float divisor) {
-#ifdef __CUDACC__
-    return __fdividef(dividend, divisor);
-#else
-    return dividend / divisor;
-#endif
-}
-
-// Rounding does no harm: two neighbours compute their common bound alike.
-HOST_DEVICE int share_bound(int point, int weight, int tiles) {
-    return point >= weight ? tiles
-                           : int_min((int)quotient((float)point * (float)tiles, (float)weight), tiles);
-}
-
 // first, first + step and so on, below end.
 struct tile_walk {
     int first, step, end;
@@ -149,9 +136,4 @@ HOST_DEVICE struct tile_walk team_tiles(struct share share, int tiles, int team,
         walk.end = share_bound(share.end, share.weight, tiles);
     }
     return walk;
-}
-
-// A block leaves at most two sequences unfinished: the one it continues, and the one it opens.
-HOST_DEVICE int partial_slot(int block, bool opens) {
-    return 2 * block + opens;
 }

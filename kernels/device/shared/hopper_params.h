@@ -4,8 +4,12 @@
 #include "kernels/device/shared/tensor_map.h"
 #include "kernels/device/shared/tile_order.h"
 
+// A bit for each block of keys, for each of four tiles, under a block mask.
+#define SELECTION_WORDS 128
+#define SELECTION_BYTES (4 * 4 * SELECTION_WORDS)
+
 struct hopper_maps {
-    struct tensor_map q, k, v, out;
+    struct tensor_map k, v, q, out; // the last two only where they are used
 };
 
 // FP8 values are first copied into the workspace as [block, kv_head, dim, key in block].

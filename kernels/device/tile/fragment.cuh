@@ -74,6 +74,24 @@ DEVICE void transpose_among_row_lanes(u32 (&words)[4]) {
     }
 }
 
+// The reverse of store_fragment(), for aligned rows. A null row gives zeros.
+template <int N> DEVICE void load_fragment(const char *const (&rows)[2], u32 (&packed)[N]) {
+    uint4 chunks[N / 8][2];
+    UNROLL
+    for (int i = 0; i < N / 4; i++)
+        chunks[i / 2][i % 2] =
+            rows[i % 2] ? ((const uint4 *)rows[i % 2])[i / 2 * 4 + lane_index() % 4] : uint4{0, 0, 0, 0};
+    UNROLL
+    for (int i = 0; i < N / 4; i++) {
+        uint4 chunk = chunks[i / 2][i % 2];
+        u32 words[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
+        transpose_among_row_lanes(words);
+        UNROLL
+        for (int k = 0; k < 4; k++)
+            packed[i / 2 * 8 + 2 * k + i % 2] = words[k];
+    }
+}
+
 // 16 bytes to global memory.
 template <bool ALIGNED> DEVICE void store_chunk(char *to, const u32 (&words)[4]) {
     if constexpr (ALIGNED) {

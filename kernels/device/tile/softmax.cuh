@@ -31,11 +31,13 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     float shift[2]; // the largest float until the row has seen a key
     float sum[2];   // of this lane's weights
     float correction[2];
+    float largest_sum; // that accept() takes; negative once a scale is not the unit
 
     DEVICE void reset(float to_log2) {
         unit = scale[0] = scale[1] = to_log2;
         shift[0] = shift[1] = LARGEST_FLOAT;
         sum[0] = sum[1] = 0;
+        largest_sum = LARGEST_WEIGHT;
     }
 
     // Returns whether the references moved, alike across the warp. If so, the output that has been
@@ -55,23 +57,25 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         UNROLL
         for (int r = 0; r < 2; r++)
             move_to(r, row_max(fmaxf(top[2 * r], top[2 * r + 1])));
+        largest_sum = scale[0] != unit || scale[1] != unit ? -1 : LARGEST_WEIGHT;
     }
 
     // Turns scores into weights. One in every PERIOD, if set, takes the polynomial.
     template <int PERIOD = 0, int N> DEVICE void exponentiate(float (&scores)[N]) {
         UNROLL
         for (int i = 0; i < N; i++) {
-            scores[i] = weight<PERIOD>(scores[i], i);
+            scores[i] = weight<PERIOD>(scores[i], scale[row_half(i)], i);
             sum[row_half(i)] += scores[i];
         }
     }
 
-    // Weighs the scores without looking for their maximum. Pass the sums on to accept().
+    // Weighs the scores without looking for their maximum. Pass the sums on to accept(). It takes the unit
+    // for the scale, since a third register in each product costs up to 5%.
     template <int PERIOD, int N>
     DEVICE void weigh(float (&weights)[N], float (&sums)[2], const float (&scores)[N]) const {
         UNROLL
         for (int i = 0; i < N; i++) {
-            weights[i] = weight<PERIOD>(scores[i], i);
+            weights[i] = weight<PERIOD>(scores[i], unit, i);
             sums[row_half(i)] = i < 4 && i % 2 == 0 ? weights[i] : sums[row_half(i)] + weights[i];
         }
     }
@@ -79,7 +83,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     // No weight is larger than its sum. Returns false, alike across the warp, if one may be out of range;
     // the caller then shrinks the weights, or moves the reference and exponentiates the scores after all.
     DEVICE bool accept(const float (&sums)[2]) {
-        if (__any_sync(ALL_LANES, fmaxf(sums[0], sums[1]) > 1.75f * (1 << (BOOST + SLACK))))
+        if (__any_sync(ALL_LANES, fmaxf(sums[0], sums[1]) > largest_sum))
             return false;
         sum[0] += sums[0];
         sum[1] += sums[1];
@@ -90,7 +94,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
     // if one may have overflowed. The largest lane's sum becomes the reference: where one key stands out that
     // is the maximum, and where none does it leaves later blocks more room.
     template <int N> DEVICE bool shrink(float (&weights)[N], const float (&sums)[2]) {
-        if (__any_sync(ALL_LANES, fmaxf(sums[0], sums[1]) > 0x1p100f))
+        if (__any_sync(ALL_LANES, largest_sum < 0 || fmaxf(sums[0], sums[1]) > 0x1p100f))
             return false;
         UNROLL
         for (int r = 0; r < 2; r++) {
@@ -121,7 +125,7 @@ template <int SLACK, int BOOST = 0> struct Softmax {
 
   private:
     // The fraction uses up the range of e4m3, which ends at 2^8.8.
-    static constexpr float CEILING = BOOST + SLACK + 0.75f;
+    static constexpr float CEILING = BOOST + SLACK + 0.75f, LARGEST_WEIGHT = 1.75f * (1 << (BOOST + SLACK));
 
     // From 2^24 on, the rounding of the shift could put the reference's own weight out of range. Such a row
     // takes a power of two as its scale, which makes the shift exact. That changes its logits' differences by
@@ -145,8 +149,8 @@ template <int SLACK, int BOOST = 0> struct Softmax {
         shift[row] = moved;
     }
 
-    template <int PERIOD> DEVICE float weight(float score, int index) const {
-        float x = fmaf(score, scale[row_half(index)], shift[row_half(index)]);
+    template <int PERIOD> DEVICE float weight(float score, float factor, int index) const {
+        float x = fmaf(score, factor, shift[row_half(index)]);
         return PERIOD && index % (PERIOD ? PERIOD : 1) == 0 ? polynomial_exp2(x) : fast_exp2(x);
     }
 

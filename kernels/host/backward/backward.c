@@ -9,6 +9,7 @@ enum { HELPER_RANK_SEQUENCES, HELPER_OPEN_RECORDS, HELPER_WRITE_DQ, HELPER_SUM_P
 enum {
     MAX_COUNT = 1 << 30,  // of tiles, and of records
     TILES_PER_WORKER = 6, // below which the last tiles leave much of the GPU idle
+    WIDE_WINDOW_TILES = 4,
     RANK_WARPS = 4,
     SUM_THREADS = 256,
     DSINKS_THREADS = 1024,
@@ -39,10 +40,20 @@ static int resident_workers(const struct gpu *gpu, const struct kernel_spec *spe
     return int_max(gpu->sm_count * spec->blocks_per_sm / spec->cluster, 1);
 }
 
-// The fewest parts of a group that give every worker enough tiles.
-static int choose_splits(int group, int64_t tiles, int workers) {
-    int splits = 1;
-    while (splits < group && (group % splits || tiles * splits < (int64_t)TILES_PER_WORKER * workers))
+// Under a wide window each worker is at other queries, and comes to those of its neighbour a tile's length of
+// steps later. These are the bytes that all of them go through meanwhile, for each head of a group.
+static int64_t bytes_between_uses(const kerf_attn_problem *p, const struct kernel_spec *spec, int workers) {
+    bool slides = p->window_left >= WIDE_WINDOW_TILES * spec->tile_k && p->window_left <= p->max_seq_k / 2;
+    return slides ? (int64_t)workers * spec->tile_k * backward_query_bytes(p->head_dim, p->head_dim_v) : 0;
+}
+
+// The fewest parts of a group that give every worker enough tiles, and let L2 keep the queries between uses.
+static int choose_splits(const kerf_attn_problem *p, const struct gpu *gpu, const struct kernel_spec *spec,
+                         int64_t tiles) {
+    int group = p->heads / p->kv_heads, workers = resident_workers(gpu, spec), splits = 1;
+    while (splits < group &&
+           (group % splits || tiles * splits < (int64_t)TILES_PER_WORKER * workers ||
+            group / splits * bytes_between_uses(p, spec, workers) > gpu->l2_bytes * 3LL / 4))
         splits++;
     return splits;
 }
@@ -51,19 +62,19 @@ bool backward_complete(const kerf_attn_problem *p, const struct gpu *gpu, struct
                        struct error *error) {
     if (spec->flags & ~FLAG_SOFTCAP)
         return error_set(error, "the flags %d are not this kernel's", spec->flags & ~FLAG_SOFTCAP);
-    if (spec->scheduler != SCHEDULER_DYNAMIC)
-        return error_set(error, "scheduler must be dynamic");
+    if (spec->scheduler != SCHEDULER_DYNAMIC || spec->split_keys)
+        return error_set(error, "scheduler must be dynamic, and split_keys 0");
     bool packed = problem_has(p, KERF_ATTN_VARLEN_K);
     int64_t tiles =
         backward_block_count(packed, p->max_batch, p->max_seq_k, p->max_total_k, spec->tile_k) * p->kv_heads;
     int group = p->heads / p->kv_heads;
     if (!spec->splits)
-        spec->splits = choose_splits(group, tiles, resident_workers(gpu, spec));
+        spec->splits = choose_splits(p, gpu, spec, tiles);
     spec->splits = int_min(spec->splits, group);
     if (group % spec->splits)
         return error_set(error, "splits must divide the %d query heads of a KV head", group);
     if (spec->splits > 1)
-        log_host("each group of %d query heads is split in %d, for more tiles", group, spec->splits);
+        log_host("each group of %d query heads is split in %d", group, spec->splits);
     int64_t most_tiles = spec->splits > 1 ? MAX_COUNT / spec->tile_k / spec->splits : MAX_COUNT;
     return (tiles <= most_tiles && backward_most_records(p, spec) <= MAX_COUNT) ||
            error_set(error, "max_batch, the lengths and heads make more than 2^30 tiles");
@@ -89,35 +100,16 @@ kerf_status backward_launch(const struct run *run, const struct backward_run *ba
     const void *const *ranking = (const void *[]){&g->exchanged, &g->order};
     const void *const *mapped = (const void *[]){maps, p, g}, *const *plain = mapped + 1;
     int records = g->query_blocks * p->heads, record_threads = 2 * plan->spec.tile_q;
-    bool overlaps = plan->gpu.arch >= 90;
-    const struct {
-        cu_kernel kernel;
-        int blocks, threads, shared_bytes;
-        bool overlap_previous;
-        const void *const *arguments;
-    } steps[] = {
+    const struct launch_step steps[] = {
         {helpers[HELPER_RANK_SEQUENCES], g->order.ranking ? ceil_div(p->batch, RANK_WARPS) : 0,
-         32 * RANK_WARPS, 0, false, ranking},
+         32 * RANK_WARPS, false, ranking},
         // It also clears the tile counter, so it runs even without records.
-        {helpers[HELPER_OPEN_RECORDS], int_max(records, 1), record_threads, 0, false, plain},
+        {helpers[HELPER_OPEN_RECORDS], int_max(records, 1), record_threads, false, plain},
         {plan->module->main, worker_count(plan, g->order.tiles) * plan->spec.cluster, plan->spec.threads,
-         plan->spec.shared_bytes, overlaps, maps ? mapped : plain},
-        {helpers[HELPER_WRITE_DQ], records, record_threads, 0, overlaps, plain},
-        {helpers[HELPER_SUM_PARTS], sum_blocks(run), SUM_THREADS, 0, false, plain},
-        {helpers[HELPER_WRITE_DSINKS], g->dsinks ? p->heads : 0, DSINKS_THREADS, 0, false, plain},
+         true, maps ? mapped : plain},
+        {helpers[HELPER_WRITE_DQ], records, record_threads, true, plain},
+        {helpers[HELPER_SUM_PARTS], sum_blocks(run), SUM_THREADS, false, plain},
+        {helpers[HELPER_WRITE_DSINKS], g->dsinks ? p->heads : 0, DSINKS_THREADS, false, plain},
     };
-    for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        struct launch launch = {
-            .kernel = steps[i].kernel,
-            .grid = {(unsigned)steps[i].blocks},
-            .threads = steps[i].threads,
-            .shared_bytes = steps[i].shared_bytes,
-            .cluster = steps[i].kernel == plan->module->main ? plan->spec.cluster : 1,
-            .overlap_previous = steps[i].overlap_previous,
-            .stream = run->stream,
-        };
-        if (steps[i].blocks && !module_launch(&launch, steps[i].arguments, error))
-            return KERF_CUDA_ERROR;
-    }
-    return KERF_OK;
+    return launch_steps(run, steps, COUNT_OF(steps), error);
 }

@@ -8,6 +8,7 @@ enum {
     WARPS = 12,
     WARPGROUP_ROWS = 64,
     TILE_KEYS = 128,
+    LONG_SEQUENCE = 2048,
     NARROW_HEAD_DIM = 128, // up to which one warpgroup holds both dk and dv
     BARRIER_BYTES = 512,   // and the description of two tiles
 };
@@ -40,10 +41,15 @@ static int shared_bytes(const struct kernel_spec *spec) {
 }
 
 // The most queries that the registers hold. A softcap leaves fewer free beside dropout or ALiBi.
-static int usual_tile_q(const struct kernel_spec *spec) {
+static int usual_tile_q(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
     bool capped = spec->flags & FLAG_SOFTCAP;
     if (spec->head_dim == 64 && spec->head_dim_v == 64)
         return capped && (spec->dropout || spec->alibi) ? 96 : 128;
+    // 80 fit a plain kernel, and pay where few of the blocks are cut short by a mask or a sequence's end.
+    bool plain = !capped && !spec->dropout && !spec->alibi && spec->mask != MASK_LOCAL &&
+                 !problem_has_lengths_on_device(problem);
+    if (plain && !is_wide(spec) && spec->head_dim > 64 && problem->max_seq_q >= LONG_SEQUENCE)
+        return 80;
     bool full = spec->head_dim == NARROW_HEAD_DIM && spec->head_dim_v == NARROW_HEAD_DIM;
     return full && capped && spec->dropout ? 48 : 64;
 }
@@ -53,7 +59,7 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     bool wide = is_wide(spec);
     spec->cluster = wide ? 2 : 1;
     spec->tile_k = TILE_KEYS;
-    spec->tile_q = usual_tile_q(spec);
+    spec->tile_q = usual_tile_q(problem, spec);
     spec->stages = 2;
     spec->ping_pong = spec->tma_store = !wide;
 }

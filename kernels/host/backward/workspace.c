@@ -53,10 +53,11 @@ static struct attention_params exchange_queries_and_keys(const struct attention_
 
 static struct tile_order order_of(const struct attention_params *p, const struct kernel_spec *spec) {
     // The tiles of a KV head share its queries' q, dout and sums of dq.
-    int64_t query_bytes = (int64_t)p->group.value * (6 * p->head_dim + 2 * p->head_dim_v);
+    int64_t query_bytes = (int64_t)p->group.value * backward_query_bytes(p->head_dim, p->head_dim_v);
     int64_t blocks = backward_block_count(p->cu_seqlens_k, p->batch, p->max_seq_k, p->total_k, spec->tile_k);
     return (struct tile_order){
         .tile_rows = spec->tile_k,
+        .pack = divisor_make(1),
         .splits = 1,
         .head_packs = p->kv_heads,
         .section_keys = (int)((int64_t)spec->section_mb * MIB / query_bytes),

@@ -15,6 +15,11 @@ static inline int64_t backward_block_count(bool packed, int batch, int seq, int 
     return packed && batch ? (int64_t)total / tile + batch : (int64_t)batch * ceil_div(seq, tile);
 }
 
+// Of a query's q, dout and sums of dq.
+static inline int backward_query_bytes(int dim, int dim_v) {
+    return 6 * dim + 2 * dim_v;
+}
+
 // Of one record.
 static inline int backward_term_bytes(const struct kernel_spec *spec) {
     return 2 * spec->tile_q * (int)sizeof(float);

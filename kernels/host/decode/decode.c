@@ -2,11 +2,14 @@
 #include "kernels/host/decode/decode.h"
 
 #include "kernels/device/shared/decode_layout.h"
+#include "kernels/host/forward/forward.h"
 #include "kernels/host/log.h"
 #include "kernels/host/problem.h"
 
 enum {
     FEW_QUERIES = 16,
+    FEW_ROWS = 32,
+    FEW_LATENT_ROWS = 8,
     MANY_KEYS = 128,
     MAX_ROWS = 1 << 26, // of queries, over the batch and the heads: keeps the grid within an int
     MAX_WARPS = 8,
@@ -16,22 +19,26 @@ enum {
     HELPER_MERGE_SPLITS = 0,
 };
 
-// The forward kernels are better at many queries, so those come here only when no other kernel has the
-// features.
-static bool suits(const kerf_attn_problem *p) {
-    bool fp8_cache = p->kv_dtype != p->dtype;
-    if (fp8_cache || IS_LATENT(p->head_dim) || problem_has(p, KERF_ATTN_BLOCK_INDICES))
+// Hopper's kernels cut keys into pieces too, and outrun mma.sync from fewer rows on than the portable one
+// does.
+static bool is_slow(const kerf_attn_problem *p, const struct gpu *gpu) {
+    // Otherwise the family would depend on the batch's other sequences.
+    if (problem_has(p, KERF_ATTN_BATCH_INVARIANT) && problem_has(p, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K))
         return true;
-    return p->max_seq_q <= FEW_QUERIES && !p->sparse_block_q &&
-           (problem_has(p, KERF_ATTN_CACHE) || p->max_seq_k >= MANY_KEYS);
+    if (p->sparse_block_q || (p->max_seq_k < MANY_KEYS && !problem_has(p, KERF_ATTN_CACHE)))
+        return true;
+    int64_t rows = (int64_t)p->max_seq_q * (p->heads / p->kv_heads);
+    if (IS_LATENT(p->head_dim))
+        return rows > FEW_LATENT_ROWS;
+    if (!p->sparse_block_k && hopper_family.accepts(p, gpu, NULL))
+        return rows > FEW_ROWS;
+    return p->max_seq_q > FEW_QUERIES;
 }
 
 static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
     (void)gpu;
     if (problem_has(problem, KERF_ATTN_BACKWARD))
         return error_set(why_not, "it is a forward kernel");
-    if (!suits(problem))
-        return error_set(why_not, "it is for up to %d queries over a cache or many keys", FEW_QUERIES);
     if (problem->dropout > 0)
         return error_set(why_not, "it has no dropout");
     if (problem->kv_dtype == KERF_FP8_E4M3 && problem_has(problem, KERF_ATTN_ANY_STRIDES))
@@ -84,6 +91,10 @@ static bool fit_stages(const struct gpu *gpu, int blocks_per_sm, struct kernel_s
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     int rows = problem->sparse_block_q ? int_min(problem->sparse_block_q, problem->max_seq_q)
                                        : problem->max_seq_q * (problem->heads / problem->kv_heads);
+    bool invariant = problem_has(problem, KERF_ATTN_BATCH_INVARIANT);
+    if (invariant && problem_has(problem, KERF_ATTN_VARLEN_Q))
+        rows = problem->heads / problem->kv_heads;
+    spec->splits = invariant;
     spec->tile_q = 16;
     while (spec->tile_q < rows && team_warps(spec) < MAX_WARPS)
         spec->tile_q *= 2;
@@ -94,7 +105,7 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     // A mask costs nothing here, so causal and plain problems share a kernel.
     spec->mask = int_max(spec->mask, MASK_CAUSAL);
     // Where the sequences have to be cut anyway, fewer and larger blocks leave less to merge.
-    bool few_sequences = (long long)problem->max_batch * problem->kv_heads <= gpu->sm_count / 2;
+    bool few_sequences = !invariant && (long long)problem->max_batch * problem->kv_heads <= gpu->sm_count / 2;
     if (gpu->arch == 90 && few_sequences && team_warps(spec) == 1 && rows <= spec->tile_q)
         spec->warps = MAX_WARPS;
     if (spec->warps == MAX_WARPS || !fit_stages(gpu, 2, spec))
@@ -122,6 +133,8 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "stages must be from 2 to %d, and blocks_per_sm from 1 to 8", MAX_STAGES);
     if (spec->cluster != 1 || spec->scheduler != SCHEDULER_SINGLE)
         return error_set(error, "cluster and scheduler do not apply; splits and max_workers divide the work");
+    if (spec->gather_q || spec->split_keys)
+        return error_set(error, "gather_q and split_keys do not apply");
     if (spec->max_workers > MAX_BALANCED_BLOCKS)
         return error_set(error, "max_workers must be at most %d", MAX_BALANCED_BLOCKS);
     // A tile starts at the first visible key, or at the start of a sparse block.
@@ -178,7 +191,7 @@ static kerf_status launch(const struct run *run, struct error *error) {
         .threads = plan->spec.threads,
         .shared_bytes = plan->spec.shared_bytes,
         .cluster = order.cluster,
-        .overlap_previous = plan->gpu.arch >= 90 && p->seq_new,
+        .overlap_previous = plan->gpu.arch >= 90,
         .stream = run->stream,
     };
     bool merges_itself = !order.may_be_balanced || order.cluster > 1;
@@ -191,6 +204,7 @@ const struct kernel_family decode_family = {
     .source = "decode/decode.cu",
     .helpers = {"kerf_merge_splits"},
     .accepts = accepts,
+    .is_slow = is_slow,
     .choose = choose,
     .complete = complete,
     .workspace_bytes = workspace_bytes,

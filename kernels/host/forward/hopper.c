@@ -7,43 +7,65 @@
 #include "kernels/host/problem.h"
 #include "kernels/host/tma_cache.h"
 
-enum { HELPER_TRANSPOSE_VALUES = HELPER_PREPARE_TILES + 1, TRANSPOSE_THREADS = 128 };
+enum { HELPER_TRANSPOSE_VALUES = HELPER_MERGE_PIECES + 1, TRANSPOSE_THREADS = 128 };
 
 enum {
     WARP_ROWS = 16,
     WARPGROUP_ROWS = 64,
+    SHORT_TILE_ROWS = 128,
     SWIZZLE_ROWS = 8,
+    MAX_SPARSE_KEYS = 32 * SELECTION_WORDS * WARPGROUP_ROWS,
     FP8_FOLD_KEYS = 1024,
     ASYNC_LOADS = FLAG_ASYNC_Q | FLAG_ASYNC_K | FLAG_ASYNC_V,
     KNOWN_FLAGS = ASYNC_LOADS | FLAG_LIMIT_QK_FRAGMENTS | FLAG_SOFTCAP | FLAG_MULTI_TOKEN,
 };
 
-// The gate of the fast path.
-static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
+bool tma_accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
     if (problem_has(problem, KERF_ATTN_BACKWARD))
         return error_set(why_not, "it is a forward kernel");
     if (gpu->arch != 90)
         return error_set(why_not, "it needs sm_90, and the GPU is sm_%d", gpu->arch);
-    if (problem->kv_dtype != problem->dtype)
-        return error_set(why_not, "kv_dtype differs from dtype");
-    if (problem->head_dim > 256)
-        return error_set(why_not, "head_dim is over 256");
     if (problem_has(problem, KERF_ATTN_ANY_STRIDES))
         return error_set(why_not,
                          "TMA cannot address strides that are negative or not multiples of 16 bytes");
-    if (problem->page_size % SWIZZLE_ROWS)
-        return error_set(why_not, "TMA cannot address a page_size that is not a multiple of %d",
-                         SWIZZLE_ROWS);
-    return !problem->sparse_block_k || error_set(why_not, "it is not block-sparse");
+    return problem->page_size % SWIZZLE_ROWS == 0 ||
+           error_set(why_not, "TMA cannot address a page_size that is not a multiple of %d", SWIZZLE_ROWS);
+}
+
+// The gate of the fast path.
+static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
+    if (!tma_accepts(problem, gpu, why_not))
+        return false;
+    if (problem->head_dim > 256)
+        return error_set(why_not, "head_dim is over 256");
+    if (problem_has(problem, KERF_ATTN_BLOCK_INDICES))
+        return error_set(why_not, "it takes no block_indices");
+    if (problem->sparse_block_k % WARPGROUP_ROWS || problem->sparse_block_q % WARPGROUP_ROWS)
+        return error_set(why_not, "the sides of a sparse block are not multiples of %d", WARPGROUP_ROWS);
+    return !problem->sparse_block_k || problem->max_seq_k <= MAX_SPARSE_KEYS ||
+           error_set(why_not, "a block mask may cover at most %d keys", MAX_SPARSE_KEYS);
+}
+
+// Gathering reads a KV head once whatever its group, which counts where the queries are few. It also keeps
+// other sequences' queries out of a tile.
+static bool wants_gathering(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
+    int group = problem->heads / problem->kv_heads;
+    bool few_queries = problem_has(problem, KERF_ATTN_CACHE) || problem->max_seq_k / 4 >= problem->max_seq_q;
+    bool may_pack = spec->sparse != SPARSE_QUERY_MASK && !spec->dropout;
+    return problem_has(problem, KERF_ATTN_BATCH_INVARIANT) || (few_queries && may_pack && WARP_ROWS % group);
 }
 
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     bool fp8 = spec->dtype == TYPE_E4M3;
+    spec->gather_q = wants_gathering(problem, spec);
     hopper_choose_tiles(problem, gpu, spec);
-    if (problem_has_lengths_on_device(problem) || spec->mask != MASK_NONE)
+    if (problem_has_lengths_on_device(problem) || spec->mask != MASK_NONE || spec->sparse)
         schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "masks or lengths make the tiles uneven", spec);
     else
         schedule_choose(problem, gpu, SCHEDULER_STATIC, "all tiles are equally long", spec);
+    if (spec->tile_q <= SHORT_TILE_ROWS)
+        schedule_choose_pieces(problem, gpu, spec);
+    hopper_choose_buffers(spec);
     spec->flags |= ASYNC_LOADS;
     spec->ping_pong = 1;
     spec->rescale_slack = fp8 ? 2 : 8;
@@ -51,10 +73,11 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
 }
 
 static int shared_bytes(const struct kernel_spec *spec) {
-    int inputs = spec->q_stages * spec->tile_q * spec->head_dim +
-                 spec->stages * spec->tile_k * (spec->head_dim + spec->head_dim_v);
+    int cached = spec->stages * spec->tile_k * (spec->head_dim + spec->head_dim_v);
+    int inputs = spec->q_stages * spec->tile_q * spec->head_dim + cached;
     int staging = spec->tma_store ? 2 * spec->tile_q * spec->head_dim_v : 0;
-    return inputs * dtype_bytes(spec->dtype) + staging + CONTROL_BYTES;
+    return inputs * dtype_bytes(spec->dtype) + (hopper_widens(spec) ? cached : 0) + staging + CONTROL_BYTES +
+           (spec->sparse ? SELECTION_BYTES : 0);
 }
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,
@@ -63,8 +86,8 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
     int depth = 32 / dtype_bytes(spec->dtype);
     if (spec->flags & ~KNOWN_FLAGS)
         return error_set(error, "the flags %d are not this kernel's", spec->flags & ~KNOWN_FLAGS);
-    if (spec->tile_q % WARPGROUP_ROWS || spec->tile_q < 128 || spec->tile_q > 256)
-        return error_set(error, "tile_q must be 128, 192 or 256");
+    if (spec->tile_q % WARPGROUP_ROWS || spec->tile_q < 64 || spec->tile_q > 256)
+        return error_set(error, "tile_q must be 64, 128, 192 or 256");
     if (spec->tile_k % depth || spec->tile_k < 32 || spec->tile_k > 256)
         return error_set(error, "tile_k must be a multiple of %d from 32 to 256", depth);
     if (spec->stages < 2 || spec->stages > 8 || spec->q_stages < 1 || spec->q_stages > 2)
@@ -75,15 +98,29 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "cluster=2 needs fixed lengths, and the single or static scheduler");
     if (spec->fold_blocks && !spec->tma_store)
         return error_set(error, "fold_blocks needs tma_store");
+    if (spec->sparse && (problem->sparse_block_q % spec->tile_q || problem->sparse_block_k % spec->tile_k ||
+                         spec->tile_k < WARPGROUP_ROWS))
+        return error_set(error, "a tile must lie within one sparse block, and have at least 64 keys");
+    bool is_short = spec->tile_q <= SHORT_TILE_ROWS && spec->cluster == 1;
+    if (!is_short && (spec->sparse || hopper_widens(spec)))
+        return error_set(error, "a block mask and an FP8 cache need cluster=1, and tile_q of at most %d",
+                         SHORT_TILE_ROWS);
 
+    if (hopper_widens(spec) && spec->tile_k % 64)
+        return error_set(error, "over an FP8 cache, tile_k must be a multiple of 64");
+
+    // These two are no more than aids, so a tuning with tall tiles simply does without them.
+    spec->gather_q = spec->gather_q && is_short;
+    spec->split_keys = (spec->split_keys || spec->splits > 1) && is_short && !spec->sparse && !spec->dropout;
+    spec->ping_pong = spec->ping_pong && spec->tile_q > WARPGROUP_ROWS;
     spec->flags |= ASYNC_LOADS;
-    spec->warps = spec->tile_q / WARP_ROWS + 4;
+    spec->warps = spec->tile_q / WARP_ROWS + (hopper_widens(spec) ? 8 : 4);
     spec->threads = 32 * spec->warps;
     spec->blocks_per_sm = 1;
     spec->box_rows =
         spec->paged ? common_divisor(spec->tile_k, problem->page_size) : spec->tile_k / spec->cluster;
     spec->shared_bytes = shared_bytes(spec);
-    return schedule_check(problem, spec, error);
+    return schedule_complete(problem, spec, error);
 }
 
 // A bound on first_value_block() of the sequence after the last.
@@ -132,22 +169,20 @@ static struct tma_view transposed_view(const struct run *run) {
 static bool make_maps(const struct run *run, int pack, struct hopper_maps *maps, struct error *error) {
     const struct kernel_spec *spec = &run->plan->spec;
     const struct attention_params *p = &run->params;
-    int bytes = dtype_bytes(spec->dtype), device = run->plan->gpu.ordinal;
+    int bytes = dtype_bytes(spec->dtype), kv_bytes = dtype_bytes(spec->kv_dtype),
+        device = run->plan->gpu.ordinal;
     struct tma_shape q = tma_query_shape(p, p->head_dim), out = tma_query_shape(p, p->head_dim_v);
-    struct tma_shape k = tma_key_shape(p, p->head_dim), v = tma_key_shape(p, p->head_dim_v);
     struct tma_view views[] = {
         tma_view_of(&p->q, bytes, q, spec->head_dim, pack, WARPGROUP_ROWS / pack, device),
-        tma_view_of(&p->k, bytes, k, spec->head_dim, 1, spec->box_rows, device),
-        bytes == 1 ? transposed_view(run)
-                   : tma_view_of(&p->v, bytes, v, spec->head_dim_v, 1, spec->box_rows, device),
+        tma_key_view(p, &p->k, kv_bytes, p->head_dim, spec->head_dim, spec->box_rows, device),
+        bytes == 1
+            ? transposed_view(run)
+            : tma_key_view(p, &p->v, kv_bytes, p->head_dim_v, spec->head_dim_v, spec->box_rows, device),
         tma_view_of(&p->out, 2, out, spec->head_dim_v, pack, WARP_ROWS / pack, device),
     };
-    // Without any keys the kernel reads only outside the tensors, but a descriptor still needs an address.
-    if (!k.rows || !k.slots)
-        views[1].address = views[2].address = p->q.data;
-    bool made = tma_cache_get(&views[0], &maps->q, error) && tma_cache_get(&views[1], &maps->k, error) &&
-                tma_cache_get(&views[2], &maps->v, error) &&
-                (!spec->tma_store || tma_cache_get(&views[3], &maps->out, error));
+    bool made = (spec->gather_q || tma_cache_get(&views[0], &maps->q, error)) &&
+                tma_cache_get(&views[1], &maps->k, error) && tma_cache_get(&views[2], &maps->v, error) &&
+                (spec->gather_q || !spec->tma_store || tma_cache_get(&views[3], &maps->out, error));
     if (kerf_get_log_level() >= LOG_HOST) {
         struct tma_counts counts = tma_cache_counts();
         log_host("TMA descriptor cache: %llu hits, %llu misses", (unsigned long long)counts.hits,
@@ -161,19 +196,20 @@ static kerf_status launch(const struct run *run, struct error *error) {
     struct hopper_maps maps = {0};
     if (!order.tiles || !tma_query_shape(&run->params, 1).rows)
         return KERF_OK;
-    if (!make_maps(run, 1 << order.pack_log2, &maps, error) ||
+    if (!make_maps(run, order.pack.value, &maps, error) ||
         (run->plan->spec.dtype == TYPE_E4M3 && !transpose_values(run, error)))
         return KERF_CUDA_ERROR;
     return schedule_launch(run, &order, (const void *[]){&maps, &run->params, &order}, error);
 }
 
 static bool has_helper(const struct kernel_spec *spec, int helper) {
-    return helper != HELPER_TRANSPOSE_VALUES || spec->dtype == TYPE_E4M3;
+    return helper == HELPER_TRANSPOSE_VALUES ? spec->dtype == TYPE_E4M3
+                                             : helper != HELPER_MERGE_PIECES || spec->split_keys;
 }
 
 const struct kernel_family hopper_family = {
     .source = "forward/hopper.cu",
-    .helpers = {"kerf_prepare_tiles", "kerf_transpose_values"},
+    .helpers = {"kerf_prepare_tiles", "kerf_merge_pieces", "kerf_transpose_values"},
     .has_helper = has_helper,
     .accepts = accepts,
     .choose = choose,

@@ -11,7 +11,7 @@ enum reach {
     ANY,
 };
 
-enum { FEW_WAVES = 4 };
+enum { FEW_WAVES = 4, ONE_CONSUMER = 64 };
 
 // The first row that covers a problem is its default.
 static const struct tuning {
@@ -28,6 +28,7 @@ static const struct tuning {
     {2,      64,  64,   UNMASKED, 1024,  256,   64,    8,     2,       1,      false,         true},
     {2,      64,  64,   CAUSAL,   2048,  256,   64,    8,     2,       1,      false,         true},
     {2,      64,  64,   ANY,      0,     128,   128,   4,     2,       1,      false,         true},
+    {2,      96,  96,   UNMASKED, 512,   192,   112,   3,     1,       1,      false,         true},
     {2,      128, 128,  UNMASKED, 2048,  192,   80,    3,     1,       1,      false,         true},
     {2,      128, 128,  CAUSAL,   4096,  192,   80,    3,     1,       1,      false,         true},
     {2,      128, 128,  LEAN,     0,     128,   128,   2,     1,       1,      true,          true},
@@ -50,7 +51,8 @@ static enum reach reach_of(const kerf_attn_problem *problem, const struct gpu *g
     if (spec->alibi || spec->dropout)
         return ANY;
     double tiles = (double)problem->max_batch * problem->heads * problem->max_seq_q / tile_q;
-    if (spec->mask == MASK_LOCAL || spec->flags & FLAG_SOFTCAP || tiles < FEW_WAVES * gpu->sm_count ||
+    if (spec->mask == MASK_LOCAL || spec->sparse || spec->gather_q || hopper_widens(spec) ||
+        spec->flags & FLAG_SOFTCAP || tiles < FEW_WAVES * gpu->sm_count ||
         problem_has_lengths_on_device(problem))
         return LEAN;
     return spec->mask == MASK_CAUSAL ? CAUSAL : UNMASKED;
@@ -63,6 +65,10 @@ static bool covers(const struct tuning *row, const kerf_attn_problem *problem, c
            reach_of(problem, gpu, spec, row->tile_q) <= row->reach;
 }
 
+static bool is_wide(const struct kernel_spec *spec) {
+    return spec->head_dim > 128 || spec->head_dim_v > 128;
+}
+
 void hopper_choose_tiles(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     const struct tuning *row = tunings;
     while (!covers(row, problem, gpu, spec))
@@ -73,5 +79,32 @@ void hopper_choose_tiles(const kerf_attn_problem *problem, const struct gpu *gpu
     spec->q_stages = row->q_stages;
     spec->cluster = row->cluster;
     spec->flags |= row->q_in_registers ? 0 : FLAG_LIMIT_QK_FRAGMENTS;
-    spec->tma_store = row->tma_store;
+    // Gathered rows are stored from registers, but FP8 folds its sums into the staging buffer.
+    spec->tma_store = row->tma_store && (!spec->gather_q || spec->dtype == TYPE_E4M3);
+
+    bool few_rows = (int64_t)problem->max_seq_q * (problem->heads / problem->kv_heads) <= ONE_CONSUMER &&
+                    problem->max_seq_k / 4 >= problem->max_seq_q &&
+                    !problem_has(problem, KERF_ATTN_BATCH_INVARIANT);
+    // Beside a warpgroup that widens, two consumers would lack the registers for a wide output.
+    if (few_rows || problem->sparse_block_q % spec->tile_q || (hopper_widens(spec) && spec->head_dim_v > 128))
+        spec->tile_q = ONE_CONSUMER;
+    if (problem->sparse_block_k % spec->tile_k || (hopper_widens(spec) && is_wide(spec)))
+        spec->tile_k = 64;
+}
+
+void hopper_choose_buffers(struct kernel_spec *spec) {
+    if (spec->sparse)
+        spec->q_stages = 1;
+    if (hopper_widens(spec) && spec->head_dim + spec->head_dim_v > 128) {
+        spec->q_stages = 1;
+        spec->tma_store = 0;
+    } else if (hopper_widens(spec)) {
+        spec->stages = 3;
+    } else if (spec->split_keys && spec->dtype != TYPE_E4M3 && spec->stages == 2 && spec->q_stages == 1 &&
+               !is_wide(spec)) {
+        // Such runs stream their keys from memory, and a third stage does more for them than a staging
+        // buffer.
+        spec->stages = 3;
+        spec->tma_store = 0;
+    }
 }

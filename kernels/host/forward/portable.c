@@ -87,9 +87,8 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "tile_k must be a multiple of 16 up to 256");
     if (spec->stages != 1 || spec->cluster != 1 || spec->blocks_per_sm < 1)
         return error_set(error, "stages and cluster must be 1, and blocks_per_sm at least 1");
-    if (spec->flags & FLAG_MULTI_TOKEN && spec->sparse == SPARSE_QUERY_MASK)
-        return error_set(error, "flag %d packs heads, which a mask for each head rules out",
-                         FLAG_MULTI_TOKEN);
+    if (spec->gather_q || spec->split_keys)
+        return error_set(error, "gather_q and split_keys do not apply");
 
     // Each half of the output is written 32 columns at a time.
     if (spec->flags & FLAG_TILED_HEAD_DIM)
@@ -98,7 +97,7 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         spec->sparse && (problem->sparse_block_k % spec->tile_k || problem->sparse_block_q % spec->tile_q);
     spec->threads = 32 * spec->warps;
     spec->shared_bytes = shared_bytes(spec);
-    return schedule_check(problem, spec, error);
+    return schedule_complete(problem, spec, error);
 }
 
 static bool heads_adjoin(const struct tensor *tensor, int heads, int dim) {

@@ -1,16 +1,22 @@
 #include <stdlib.h>
 
+#include "common/base/alloc.h"
 #include "common/base/str.h"
+#include "kernels/device/shared/pieces.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/log.h"
 #include "kernels/host/problem.h"
 
 enum {
-    MAX_PACK_LOG2 = 4,   // the rows of one warp
+    MAX_BOX_PACK = 16,   // the rows of one warp
     MAX_TILES = 1 << 30, // leaves room for the numbers that schedulers draw past the end
     COUNTER_BYTES = 16,
     PREPARE_WARPS = 4,
     DEALT_ROUNDS = 2, // up to which stealing would hand out the same tiles as dealing
+    SLOTS_A_WORKER = 4,
+    OVERHEAD_KEYS = 128,
+    MAX_LINE_COLUMNS = 32,
+    LONG_TILE_BLOCKS = 8, // shorter tiles are never worth cutting
     MIB = 1024 * 1024,
 };
 
@@ -34,55 +40,105 @@ void schedule_choose(const kerf_attn_problem *problem, const struct gpu *gpu, in
     else
         log_host("scheduler %s: %s", spec_scheduler_name(spec->scheduler), why);
 
-    if (problem->heads / problem->kv_heads % 2 == 0 && spec->sparse != SPARSE_QUERY_MASK && !spec->dropout)
+    bool can_pack = problem->heads / problem->kv_heads % 2 == 0 || spec->gather_q;
+    if (can_pack && spec->sparse != SPARSE_QUERY_MASK && !spec->dropout)
         spec->flags |= FLAG_MULTI_TOKEN;
     // Without a mask all tiles are equally long, and nothing is gained by mixing heads.
     bool uneven = spec->mask != MASK_NONE || problem_has(problem, KERF_ATTN_VARLEN_Q);
     spec->section_mb = uneven ? gpu->l2_bytes / MIB / 3 : 0;
 }
 
-int schedule_pack_log2(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
-    unsigned group = (unsigned)(problem->heads / problem->kv_heads);
-    return spec->flags & FLAG_MULTI_TOKEN ? int_min(__builtin_ctz(group), MAX_PACK_LOG2) : 0;
-}
-
 static struct tile_order tile_shape(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
-    int pack_log2 = schedule_pack_log2(problem, spec);
+    int group = problem->heads / problem->kv_heads;
+    int pack = !(spec->flags & FLAG_MULTI_TOKEN) ? 1
+               : spec->gather_q                  ? group
+                                                 : int_min(group & -group, MAX_BOX_PACK);
     return (struct tile_order){
         .tile_rows = spec->tile_q * spec->cluster,
-        .pack_log2 = pack_log2,
+        .pack = divisor_make(pack),
         .splits = spec->flags & FLAG_TILED_HEAD_DIM ? 2 : 1,
-        .head_packs = problem->heads >> pack_log2,
+        .head_packs = problem->heads / pack,
     };
 }
 
-// In a packed batch, each sequence rounds up by less than one block of rows.
+// Of whole tiles. In a packed batch, each sequence rounds up by less than one block of rows.
 static double tile_bound(const kerf_attn_problem *problem, const struct tile_order *order, int batch,
                          int seq_q, int total_q) {
-    int64_t blocks = (int64_t)batch * row_blocks(order, seq_q);
+    int64_t blocks = ((int64_t)seq_q * order->pack.value + order->tile_rows - 1) / order->tile_rows * batch;
     if (problem_has(problem, KERF_ATTN_VARLEN_Q) && blocks)
-        blocks = ((int64_t)total_q << order->pack_log2) / order->tile_rows + batch;
+        blocks = (int64_t)total_q * order->pack.value / order->tile_rows + batch;
     return (double)blocks * order->head_packs * order->splits;
 }
 
-bool schedule_check(const kerf_attn_problem *problem, const struct kernel_spec *spec, struct error *error) {
-    if (spec->scheduler == SCHEDULER_CLC && spec->arch < 100)
-        return error_set(error, "scheduler=clc needs sm_100 or later");
-    if (spec->flags & FLAG_MULTI_TOKEN && spec->dropout)
-        return error_set(error, "flag %d packs heads, which dropout rules out", FLAG_MULTI_TOKEN);
-    if (spec->rescale_slack > 8)
-        return error_set(error, "rescale_slack is at most 8, which keeps the weights in range");
+static double most_tiles(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
     struct tile_order order = tile_shape(problem, spec);
-    double tiles = tile_bound(problem, &order, problem->max_batch, problem->max_seq_q, problem->max_total_q);
-    return (tiles <= MAX_TILES && (double)problem->max_batch * problem->heads <= MAX_TILES) ||
-           error_set(error, "max_batch, max_seq_q and heads make more than 2^30 tiles");
+    return tile_bound(problem, &order, problem->max_batch, problem->max_seq_q, problem->max_total_q);
 }
 
-size_t schedule_workspace_bytes(const struct kerf_attn_plan *plan) {
-    if (problem_has(&plan->problem, KERF_ATTN_VARLEN_Q))
-        return workspace_round(COUNTER_BYTES +
-                               (size_t)plan->problem.max_batch * sizeof(struct ranked_sequence));
-    return plan->spec.scheduler == SCHEDULER_DYNAMIC ? workspace_round(COUNTER_BYTES) : 0;
+static int most_blocks(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
+    int keys = problem->max_seq_k;
+    if (problem->window_left >= 0 && problem->window_right >= 0)
+        keys = int_min(keys, int_min(problem->window_left, keys) + int_min(problem->window_right, keys) +
+                                 spec->tile_q);
+    return ceil_div(keys, spec->tile_k);
+}
+
+static bool wants_pieces(const kerf_attn_problem *problem, const struct gpu *gpu,
+                         const struct kernel_spec *spec) {
+    if (problem_has(problem, KERF_ATTN_BATCH_INVARIANT) || spec->sparse || spec->dropout ||
+        most_blocks(problem, spec) < LONG_TILE_BLOCKS)
+        return false;
+    // Where the keys are no more than the queries, a long sequence brings many tiles with it.
+    bool few_queries = problem->max_seq_k / 4 >= problem->max_seq_q;
+    bool ragged = problem_has_lengths_on_device(problem) && problem->max_batch > 1;
+    if (ragged && (few_queries || problem_has(problem, KERF_ATTN_CACHE)))
+        return true;
+    return most_tiles(problem, spec) < gpu->sm_count * (few_queries ? 3 : 0.75);
+}
+
+// The tiles of one sequence, or 0 if the batch is not fit for a line.
+static int line_columns(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
+    struct tile_order order = tile_shape(problem, spec);
+    double columns = tile_bound(problem, &order, 1, problem->max_seq_q, 0);
+    double longest_line =
+        (double)problem->max_batch * (ceil_div(problem->max_seq_k, spec->tile_k) + OVERHEAD_KEYS);
+    bool fits = !problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K) && longest_line <= MAX_TILES;
+    return fits && columns <= MAX_LINE_COLUMNS ? (int)columns : 0;
+}
+
+void schedule_choose_pieces(const kerf_attn_problem *problem, const struct gpu *gpu,
+                            struct kernel_spec *spec) {
+    spec->split_keys = wants_pieces(problem, gpu, spec);
+    int columns = line_columns(problem, spec);
+    // The columns should be equally long, and leave few SMs over.
+    if (spec->split_keys && columns && problem->max_seq_k / 4 >= problem->max_seq_q &&
+        gpu->sm_count % columns <= gpu->sm_count / 16) {
+        spec->scheduler = SCHEDULER_LINE;
+        log_host("scheduler line instead: every sequence has the same %d tiles", columns);
+    }
+}
+
+bool schedule_complete(const kerf_attn_problem *problem, struct kernel_spec *spec, struct error *error) {
+    // A line has no use for a number of pieces.
+    if (spec->scheduler == SCHEDULER_LINE && (!spec->split_keys || spec->splits))
+        spec->scheduler = SCHEDULER_DYNAMIC;
+    if (spec->scheduler == SCHEDULER_LINE && !line_columns(problem, spec))
+        return error_set(error, "scheduler=line needs no packed lengths, and at most %d tiles a sequence",
+                         MAX_LINE_COLUMNS);
+    if (spec->scheduler == SCHEDULER_CLC && spec->arch < 100)
+        return error_set(error, "scheduler=clc needs sm_100 or later");
+    if (spec->flags & FLAG_MULTI_TOKEN && (spec->dropout || spec->sparse == SPARSE_QUERY_MASK))
+        return error_set(error, "flag %d packs heads, which dropout and a mask for each head rule out",
+                         FLAG_MULTI_TOKEN);
+    if (spec->rescale_slack > 8)
+        return error_set(error, "rescale_slack is at most 8, which keeps the weights in range");
+    double queries = problem_has(problem, KERF_ATTN_VARLEN_Q) ? int_min(problem->max_total_q, MAX_SEQUENCE)
+                                                              : problem->max_seq_q;
+    if (queries * tile_shape(problem, spec).pack.value > MAX_TILES)
+        return error_set(error, "a sequence's queries times the heads of a KV head may be over 2^30");
+    return (most_tiles(problem, spec) <= MAX_TILES &&
+            (double)problem->max_batch * problem->heads <= MAX_TILES) ||
+           error_set(error, "max_batch, max_seq_q and heads make more than 2^30 tiles");
 }
 
 static int worker_count(const struct kerf_attn_plan *plan, int tiles) {
@@ -93,9 +149,43 @@ static int worker_count(const struct kerf_attn_plan *plan, int tiles) {
     return int_min(tiles, spec->max_workers ? int_min(spec->max_workers, resident) : resident);
 }
 
+// Where each part of the workspace starts. The counter comes first.
+struct layout {
+    int slots;
+    size_t ranking, notes, masses, values, end;
+};
+
+static struct layout layout_of(const struct kerf_attn_plan *plan) {
+    const kerf_attn_problem *problem = &plan->problem;
+    const struct kernel_spec *spec = &plan->spec;
+    struct layout at = {.ranking = COUNTER_BYTES};
+    if (spec->scheduler == SCHEDULER_LINE) {
+        at.slots = partial_slot(int_max(plan->gpu.sm_count, MAX_LINE_COLUMNS * spec->cluster), false);
+    } else if (spec->split_keys) {
+        double blocks = most_tiles(problem, spec) * most_blocks(problem, spec);
+        at.slots = SLOTS_A_WORKER * plan->gpu.sm_count;
+        at.slots = blocks < at.slots ? (int)blocks : at.slots;
+    }
+    size_t rows = (size_t)at.slots * (size_t)spec->tile_q;
+    size_t ranked =
+        spec->split_keys || problem_has(problem, KERF_ATTN_VARLEN_Q) ? (size_t)problem->max_batch : 0;
+    at.notes = ranked || spec->scheduler == SCHEDULER_DYNAMIC
+                   ? workspace_round(at.ranking + ranked * sizeof(struct ranked_sequence))
+                   : 0;
+    at.masses = at.notes + workspace_round((size_t)at.slots * sizeof(struct piece_note));
+    at.values = at.masses + rows * 2 * sizeof(float);
+    at.end = at.values + rows * (size_t)(spec->head_dim_v * dtype_bytes(spec->out_dtype));
+    return at;
+}
+
+size_t schedule_workspace_bytes(const struct kerf_attn_plan *plan) {
+    return layout_of(plan).end;
+}
+
 struct tile_order schedule_order(const struct run *run) {
     const kerf_attn_problem *problem = &run->plan->problem;
     const struct kernel_spec *spec = &run->plan->spec;
+    struct layout at = layout_of(run->plan);
     struct tile_order order = tile_shape(problem, spec);
     order.tiles = (int)tile_bound(problem, &order, run->args->batch, run->args->seq_q, run->args->total_q);
 
@@ -104,10 +194,26 @@ struct tile_order schedule_order(const struct run *run) {
         (int64_t)spec->section_mb * MIB / key_bytes * (order.head_packs / problem->kv_heads);
     order.section_keys = section_keys < INT32_MAX ? (int)section_keys : INT32_MAX;
 
-    if (problem_has(problem, KERF_ATTN_VARLEN_Q))
-        order.ranking = (struct ranked_sequence *)(run->workspace + COUNTER_BYTES);
-    int rounds = problem_has_lengths_on_device(problem) ? 1 : DEALT_ROUNDS;
-    if (spec->scheduler == SCHEDULER_DYNAMIC && order.tiles > rounds * worker_count(run->plan, order.tiles))
+    order.overhead = (float)OVERHEAD_KEYS / (float)spec->tile_k;
+    order.partial =
+        (struct partial_results){0, (struct piece_note *)(run->workspace + at.notes),
+                                 run->workspace + at.values, (float *)(run->workspace + at.masses)};
+    if (spec->scheduler == SCHEDULER_LINE && order.tiles) {
+        int columns = sequence_tiles(&order, run->args->seq_q), most = worker_count(run->plan, INT32_MAX);
+        order.workers = int_max(most / columns, 1) * columns;
+        order.partial.slots = partial_slot(order.workers * spec->cluster, false);
+        return order;
+    }
+    if (at.slots && order.tiles && run->args->batch <= MAX_CUT_BATCH && spec->splits != 1) {
+        order.partial.slots = at.slots;
+        order.tiles += at.slots;
+        order.forced_pieces = spec->splits;
+    }
+    order.workers = worker_count(run->plan, order.tiles);
+    if (order.partial.slots || problem_has(problem, KERF_ATTN_VARLEN_Q))
+        order.ranking = (struct ranked_sequence *)(run->workspace + at.ranking);
+    int rounds = order.ranking || problem_has_lengths_on_device(problem) || spec->sparse ? 1 : DEALT_ROUNDS;
+    if (spec->scheduler == SCHEDULER_DYNAMIC && order.tiles > rounds * order.workers)
         order.counter = (int *)run->workspace;
     return order;
 }
@@ -115,26 +221,17 @@ struct tile_order schedule_order(const struct run *run) {
 kerf_status schedule_launch(const struct run *run, const struct tile_order *order,
                             const void *const *arguments, struct error *error) {
     const struct kerf_attn_plan *plan = run->plan;
-    if (!order->tiles)
-        return KERF_OK;
-    bool prepares = order->ranking || order->counter, overlaps = plan->gpu.arch >= 90;
-    struct launch prepare = {
-        .kernel = plan->module->helpers[HELPER_PREPARE_TILES],
-        .grid = {order->ranking ? (unsigned)ceil_div(run->params.batch, PREPARE_WARPS) : 1},
-        .threads = order->ranking ? 32 * PREPARE_WARPS : 1,
-        .overlap_previous = overlaps,
-        .stream = run->stream,
+    const cu_kernel *helpers = plan->module->helpers;
+    const void *const *plain = (const void *[]){&run->params, order};
+    int ranking_warps = order->partial.slots ? PREPARE_CUT_THREADS / 32 : PREPARE_WARPS;
+    const struct launch_step steps[] = {
+        {helpers[HELPER_PREPARE_TILES],
+         order->ranking ? ceil_div(run->params.batch, ranking_warps) : order->counter != NULL,
+         order->ranking ? 32 * ranking_warps : 1, true, plain},
+        {plan->module->main, order->workers * plan->spec.cluster, plan->spec.threads, true, arguments},
+        {helpers[HELPER_MERGE_PIECES],
+         order->partial.slots ? plan->gpu.sm_count * MERGE_PIECES_BLOCKS_PER_SM : 0, MERGE_PIECES_THREADS,
+         true, plain},
     };
-    struct launch attend = {
-        .kernel = plan->module->main,
-        .grid = {(unsigned)worker_count(plan, order->tiles) * (unsigned)plan->spec.cluster},
-        .threads = plan->spec.threads,
-        .shared_bytes = plan->spec.shared_bytes,
-        .cluster = plan->spec.cluster,
-        .overlap_previous = overlaps,
-        .stream = run->stream,
-    };
-    if (prepares && !module_launch(&prepare, (const void *[]){&run->params, order}, error))
-        return KERF_CUDA_ERROR;
-    return module_launch(&attend, arguments, error) ? KERF_OK : KERF_CUDA_ERROR;
+    return order->tiles ? launch_steps(run, steps, COUNT_OF(steps), error) : KERF_OK;
 }

@@ -64,6 +64,9 @@ enum kerf_attn_feature {
     // Rows of packed results that lie in no sequence become 0, with lse = -inf. They are otherwise left
     // alone.
     KERF_ATTN_CLEAR_UNUSED_ROWS = 1 << 13,
+    // A sequence's forward results have the same bits whatever shares its batch, and whatever the plan's
+    // max_batch and max_seq_k. Its keys are then never divided among blocks, which slows a small batch.
+    KERF_ATTN_BATCH_INVARIANT = 1 << 14,
 };
 
 typedef enum kerf_qkv_layout {

@@ -45,7 +45,7 @@ class Call:
         description = Description(everything, options)
         problem, args = description.problem, description.args
         problem.features |= library().kerf_attn_stride_features(ctypes.byref(problem), ctypes.byref(args))
-        choices = (forced_tuning, f"splits={options.splits}" if options.splits else "")
+        choices = (forced_tuning, f"splits={options.splits}" if options.splits > 1 and "dout" not in tensors else "")
         self.plan = cached_plan(bytes(problem), ",".join(filter(None, choices)))
         self.words = functools.partial(ArgWords.from_buffer_copy, bytes(args))
         self.slots = [getattr(Args, name).offset // WORD for name in everything]

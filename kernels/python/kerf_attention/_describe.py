@@ -161,6 +161,7 @@ class Description:
         problem.window_right = int32("window_size[1]", max(options.window_right, -1), -1)
         problem.chunk = int32("attention_chunk", options.chunk, 0)
         problem.features |= Feature.CAUSAL if options.causal else 0
+        problem.features |= Feature.BATCH_INVARIANT if options.splits == 1 and "dout" not in self.tensors else 0
         problem.features |= Feature.CACHE if options.cache else 0
         problem.features |= Feature.DETERMINISTIC if options.deterministic and "dout" in self.tensors else 0
 

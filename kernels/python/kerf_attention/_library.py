@@ -23,6 +23,7 @@ class Feature(enum.IntFlag):
     DETERMINISTIC = 1 << 10
     ROTARY_INTERLEAVED = 1 << 11
     CLEAR_UNUSED_ROWS = 1 << 13
+    BATCH_INVARIANT = 1 << 14
 
 
 def fields(kind: Any, names: str) -> list[tuple[str, Any]]:

@@ -89,6 +89,7 @@ def flash_attn_varlen_func(
     q_descale: Tensor | None = None,
     k_descale: Tensor | None = None,
     v_descale: Tensor | None = None,
+    num_splits: int = 0,
 ) -> Result:
     """Attention over sequences packed into (total, heads, dim), which start at the int32 cu_seqlens.
 
@@ -106,6 +107,7 @@ def flash_attn_varlen_func(
         dropout_p,
         deterministic,
         cache=paged,
+        splits=num_splits,
         max_seq_q=max_seqlen_q.item() if isinstance(max_seqlen_q, Tensor) else max_seqlen_q,
         max_seq_k=max_seqlen_k.item() if isinstance(max_seqlen_k, Tensor) else max_seqlen_k,
     )

@@ -22,7 +22,7 @@ static void rank_sequences(const struct attention_params *p, struct tile_order *
                 tiles += sequence_tiles(order, query_extent(p, other).length);
             }
         }
-        order->ranking[rank] = (struct ranked_sequence){batch, tiles};
+        order->ranking[rank] = (struct ranked_sequence){batch, 1, tiles, 0};
     }
 }
 
@@ -30,7 +30,8 @@ START_TEST(every_tile_has_exactly_one_number) {
     struct rng rng = {(uint64_t)_i};
     struct attention_params p = {.batch = 1 + (int)rng_below(&rng, MAX_BATCH), .max_seq_k = MAX_LENGTH};
     p.max_seq_q = 1 + (int)rng_below(&rng, MAX_LENGTH);
-    struct tile_order order = {.tile_rows = TILE_ROWS, .pack_log2 = _i % 2, .splits = 1 + _i / 2 % 2};
+    struct tile_order order = {
+        .tile_rows = TILE_ROWS, .pack = divisor_make(1 + _i % 2), .splits = 1 + _i / 2 % 2};
     order.head_packs = 1 + (int)rng_below(&rng, MAX_PACKS);
     order.section_keys = (int)rng_below(&rng, 2000);
     order.tiles = p.batch * sequence_tiles(&order, p.max_seq_q);
@@ -55,7 +56,7 @@ START_TEST(every_tile_has_exactly_one_number) {
         expected += sequence_tiles(&order, query_extent(&p, batch).length);
     ck_assert_int_eq(tile_count(&p, &order), expected);
     for (int number = 0; number < expected; number++) {
-        struct tile_index tile = tile_at(&p, &order, number);
+        struct tile_index tile = tile_at(&p, &order, number, false);
         ck_assert(tile.batch < p.batch && tile.head_pack < order.head_packs && tile.split < order.splits);
         ck_assert_int_lt(tile.m_block, row_blocks(&order, query_extent(&p, tile.batch).length));
         ck_assert_int_eq(taken[tile.batch][tile.head_pack][tile.m_block][tile.split]++, 0);

@@ -65,15 +65,15 @@ struct Consumer {
 
   private:
     DEVICE bool has_work(u32 index) {
-        return warp_uniform(control.wait_for_work(index).valid);
+        return warp_uniform(control.tiles.wait_for(index).valid);
     }
 
     DEVICE const Work &work(u32 index) const {
-        return control.work[control.works.stage(index)];
+        return control.tiles.work(index);
     }
 
     DEVICE const Descales &descales(u32 index) const {
-        return control.descales[control.works.stage(index)];
+        return control.tiles.descales(index);
     }
 
     DEVICE u32 q_address() const {
@@ -114,8 +114,8 @@ struct Consumer {
         wgmma_fence();
         UNROLL
         for (int step = 0; step < PV_STEPS; step++)
-            wgmma_registers<DTYPE, !FP8>(out.sum, &weights[4 * step],
-                                         FP8 ? values.plain(step) : values.transposed(step), true);
+            wgmma_registers<VALUE_TYPE, !FP8>(out.sum, &weights[4 * step],
+                                              FP8 ? values.plain(step) : values.transposed(step), true);
         wgmma_commit();
     }
 
@@ -143,8 +143,8 @@ struct Consumer {
                 weights[i] = pack_e4m3(pair[0], pair[1], pair[4], pair[5]);
             }
         } else {
-            pack_fragment<FP8 ? TYPE_BF16 : DTYPE>(weights,
-                                                   reinterpret_cast<const float(&)[8 * PV_STEPS]>(exact));
+            pack_fragment<FP8 ? TYPE_BF16 : VALUE_TYPE>(
+                weights, reinterpret_cast<const float(&)[8 * PV_STEPS]>(exact));
         }
         pin(weights);
     }
@@ -219,10 +219,10 @@ struct Consumer {
     template <bool MASKED> DEVICE void attend_down_to(int last_block) {
         NO_UNROLL
         while (block > last_block) {
-            block--;
             start_keys();
             start_values();
             pass_turn();
+            block = control.tiles.selection(tile).before(block);
             if constexpr (SHRINK_WEIGHTS && !MASKED)
                 weigh_then_shrink();
             else
@@ -251,10 +251,10 @@ struct Consumer {
         blocks.all = {warp_uniform(next.blocks.all.begin), warp_uniform(next.blocks.all.end)};
         blocks.unmasked = {warp_uniform(next.blocks.unmasked.begin), warp_uniform(next.blocks.unmasked.end)};
         // Known at compile time, these take no register.
-        if (MASK != MASK_LOCAL)
+        if (MASK != MASK_LOCAL && !SPLIT_KEYS && !SPARSE)
             blocks.all.begin = blocks.unmasked.begin = 0;
         block = blocks.all.end - 1;
-        float scale = FP8 ? b.p.scale * (descales(tile).q * descales(tile).k) : b.p.scale;
+        float scale = FP8 || WIDEN ? b.p.scale * (descales(tile).q * descales(tile).k) : b.p.scale;
         rule = score_rule(b.p, b.order, next, tile_row, scale);
         dropout = query_dropout(b.p, next, tile_row);
         softmax.reset(rule.unit * LOG2_E);
@@ -262,7 +262,7 @@ struct Consumer {
 
     DEVICE RowTotals finish_previous_rows() const {
         RowTotals totals = finish_rows(b.p, b.order, work(tile - 1), tile_row, softmax);
-        if (FP8) {
+        if (FP8 || WIDEN) {
             UNROLL
             for (float &factor : totals.factor)
                 factor *= descales(tile - 1).v;
@@ -272,7 +272,7 @@ struct Consumer {
 
     DEVICE void write_previous_tile(const RowTotals &totals) {
         out.write(b, work(tile - 1), tile_row, totals.factor);
-        control.release_work(tile - 1);
+        control.tiles.release(tile - 1);
     }
 
     // Runs a tile's first block, and unless it is the first tile, closes the one before.

@@ -70,10 +70,11 @@ struct Output {
         u32 packed[HEAD_DIM_V / 4];
         pack_fragment<OUT_DTYPE>(packed, sum);
         // A box may not start before the tensor, nor run into the next sequence of a packed batch.
-        if (TMA_STORE && work.holds(work.row(b.order, tile_row + (b.p.cu_seqlens_q ? 15 : 0))))
+        if (TMA_STORE && !GATHER_Q && !work.is_piece() &&
+            work.holds(work.row(b.order, tile_row + (b.p.cu_seqlens_q ? 15 : 0))))
             store_through_staging(b, query_corner(b, work, tile_row), packed);
         else
-            store_output(b.p, b.order, work, tile_row, packed);
+            store_output(b.p, b.order, work, tile_row, packed, 0);
         reset();
     }
 

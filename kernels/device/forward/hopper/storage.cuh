@@ -1,14 +1,18 @@
 // The Hopper forward kernel's shared memory, where its producer and consumer warps meet.
 #pragma once
 
-#include "kernels/device/forward/work.cuh"
+#include "kernels/device/forward/work_queue.cuh"
 #include "kernels/device/ptx/tma.cuh"
 #include "kernels/device/ptx/wgmma.cuh"
-#include "kernels/device/shared/hopper_params.h"
 #include "kernels/device/tile/layout.cuh"
+
+// Whether the cache is FP8 under 16-bit queries.
+#define WIDEN (KV_DTYPE != DTYPE)
 
 constexpr bool FP8 = DTYPE == TYPE_E4M3;
 constexpr int ELEMENT_BYTES = FP8 ? 1 : 2;
+// Of the values and their weights. The hardware widens FP8 to fp16 alone.
+constexpr int VALUE_TYPE = WIDEN ? TYPE_FP16 : DTYPE;
 constexpr int CONSUMERS = TILE_Q / WARPGROUP_ROWS;
 constexpr int CONSUMER_WARPS = 4 * CONSUMERS;
 constexpr bool KEEP_Q = !(FLAGS & FLAG_LIMIT_QK_FRAGMENTS);
@@ -19,48 +23,42 @@ using KTile = SharedTile<TILE_K, ELEMENT_BYTES * HEAD_DIM>;
 using VTile = SharedTile<FP8 ? HEAD_DIM_V : TILE_K, FP8 ? TILE_K : 2 * HEAD_DIM_V>;
 using OutTile = SharedTile<16, 2 * HEAD_DIM_V>; // one for each consumer warp
 
-static_assert(THREADS == (CONSUMERS + 1) * WARPGROUP_THREADS, "one warpgroup produces");
+// What the producer loads.
+using LoadedKTile = SharedTile<TILE_K, KTile::BYTES / TILE_K / (1 + WIDEN)>;
+using LoadedVTile = SharedTile<VTile::ROWS, VTile::BYTES / VTile::ROWS / (1 + WIDEN)>;
+
+static_assert(THREADS == (CONSUMERS + 1 + WIDEN) * WARPGROUP_THREADS, "one warpgroup produces");
 static_assert(TILE_K * ELEMENT_BYTES % 32 == 0, "wgmma is 32 bytes deep");
 static_assert(QTile::BYTES % 1024 == 0 && KTile::BYTES % 1024 == 0 && VTile::BYTES % 1024 == 0 &&
                   OutTile::BYTES % 1024 == 0,
               "every tile starts where the swizzle does");
 
-// A consumer reads a tile's description until it has started the next, and the producer runs one ahead.
-constexpr int WORK_STAGES = 4;
-
-// Of a tile's FP8 tensors. The producer fetches them, since consumers have neither time nor registers to
-// spare.
-struct Descales {
-    float q, k, v;
-};
+// The warps that load Q: when it is gathered, one for each consumer.
+constexpr int QUERY_WARPS = GATHER_Q ? CONSUMERS : 1;
+static_assert(QUERY_WARPS <= 2, "the producer's other two warps load K and V");
+static_assert(TILE_Q <= 128 || !(SPLIT_KEYS || SPARSE), "a taller tile may start before its sequence");
 
 struct Control {
-    Work work[WORK_STAGES];
-    Descales descales[WORK_STAGES];
-    Pipe<WORK_STAGES> works;
+    WorkQueue tiles;
     Pipe<Q_STAGES> queries[CONSUMERS];
     Pipe<STAGES> keys, values;
     Barrier last_values;
-    Scheduler::Shared scheduler;
+#if WIDEN
+    Pipe<STAGES> narrow_keys, narrow_values;
+#endif
 
     DEVICE void init() {
-        works.init(1, CONSUMER_WARPS + 2); // the warps that load Q and V read it too
+        tiles.init(CONSUMER_WARPS + QUERY_WARPS + 1 + 4 * WIDEN);
         UNROLL
         for (auto &pipe : queries)
             pipe.init(1, 4);
-        keys.init(1, CLUSTER * CONSUMER_WARPS);
-        values.init(1, CLUSTER * CONSUMER_WARPS);
+        keys.init(WIDEN ? 4 : 1, CLUSTER * CONSUMER_WARPS);
+        values.init(WIDEN ? 4 : 1, CLUSTER * CONSUMER_WARPS);
         last_values.init(1);
-    }
-
-    DEVICE const Work &wait_for_work(u32 tile) {
-        works.wait_for_item(tile);
-        return work[works.stage(tile)];
-    }
-
-    DEVICE void release_work(u32 tile) {
-        __syncwarp();
-        works.release(tile);
+#if WIDEN
+        narrow_keys.init(1, 4);
+        narrow_values.init(1, 4);
+#endif
     }
 };
 
@@ -70,6 +68,9 @@ struct Storage {
     char q[Q_STAGES][CONSUMERS][QTile::BYTES];
 #if TMA_STORE
     char out[CONSUMER_WARPS][OutTile::BYTES];
+#endif
+#if WIDEN
+    char narrow_k[STAGES][LoadedKTile::BYTES], narrow_v[STAGES][LoadedVTile::BYTES];
 #endif
     Control control;
 };

@@ -88,6 +88,11 @@ DEVICE WeightedSum sum_all(int first, int step, int count, Source piece_at) {
     return sum;
 }
 
+template <int TYPE> DEVICE float4 unpack_values(uint2 words) {
+    float2 low = unpack_pair<TYPE>(words.x), high = unpack_pair<TYPE>(words.y);
+    return {low.x, low.y, high.x, high.y};
+}
+
 template <int TYPE, bool ALIGNED> DEVICE void store_values(char *to, float4 values) {
     u32 words[2] = {pack_pair<TYPE>(values.x, values.y), pack_pair<TYPE>(values.z, values.w)};
     if constexpr (ALIGNED) {

@@ -1,0 +1,88 @@
+// The kernel behind a run that may have cut sequences into pieces. Each piece of a tile answers for an equal
+// share of the tile's items, so that all slots cost about the same.
+#pragma once
+
+#include "kernels/device/shared/pieces.h"
+#include "kernels/device/tile/destination.cuh"
+
+#if SPLIT_KEYS
+constexpr int SLOT_BLOCKS = (TILE_Q * ROW_ITEMS + 8 * MERGE_PIECES_THREADS - 1) / (8 * MERGE_PIECES_THREADS);
+
+DEVICE Piece stored_piece(const tile_order &order, const piece_note &note, Item item, int index) {
+    int row = slot_of_piece(&note.piece, index) * TILE_Q + item.row;
+    uint2 words = __ldcg((const uint2 *)(order.partial.values + 2 * (row * HEAD_DIM_V + item.column)));
+    return {unpack_values<OUT_DTYPE>(words), load_mass((const Mass *)order.partial.masses + row)};
+}
+
+DEVICE Destination destination_of(const attention_params &p, const tile_order &order, const piece_note &note,
+                                  Item item, bool wanted) {
+    int row = note.first_row + item.row, token = divide(row, order.pack);
+    return {p,
+            note.query_slot,
+            note.query_start + token,
+            note.first_head + row - token * order.pack.value,
+            item.column,
+            wanted};
+}
+
+// Calls merge(first) for each of this warp's runs of WARP_ITEMS items.
+template <int WARP_ITEMS, class Merge>
+DEVICE void for_each_run(const piece_note &note, int part, Merge merge) {
+    int warp = (threadIdx.x / 32 * SLOT_BLOCKS + part) * note.piece.count + note.piece.index;
+    int warps = MERGE_PIECES_THREADS / 32 * SLOT_BLOCKS * note.piece.count;
+    NO_UNROLL
+    for (int first = warp * WARP_ITEMS; first < note.rows * ROW_ITEMS; first += warps * WARP_ITEMS)
+        merge(first);
+}
+
+// A lane takes ITEMS items, with all their pieces.
+template <int ITEMS, int PIECES>
+DEVICE void merge_few(const attention_params &p, const tile_order &order, const piece_note &note, int part) {
+    for_each_run<32 * ITEMS>(note, part, [&](int first) {
+        int end = note.rows * ROW_ITEMS;
+        auto item = [&](int i) { return Item(min(first + 32 * i + lane_index(), end - 1)); };
+        WeightedSum sums[ITEMS];
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            add_some<PIECES>(sums[i], 0, 1, note.piece.count,
+                             [&](int index) { return stored_piece(order, note, item(i), index); });
+        UNROLL
+        for (int i = 0; i < ITEMS; i++)
+            destination_of(p, order, note, item(i), first + 32 * i + lane_index() < end).store(sums[i]);
+    });
+}
+
+// Four lanes share an item's pieces.
+DEVICE void merge_many(const attention_params &p, const tile_order &order, const piece_note &note, int part) {
+    constexpr int LANES = 4, WARP_ITEMS = 32 / LANES;
+    static_assert(ROW_ITEMS % WARP_ITEMS == 0, "a run lies within a row");
+    for_each_run<WARP_ITEMS>(note, part, [&](int first) {
+        Item item(first + lane_index() % WARP_ITEMS);
+        WeightedSum sum = sum_all<8>(lane_index() / WARP_ITEMS, LANES, note.piece.count,
+                                     [&](int index) { return stored_piece(order, note, item, index); });
+        sum.add_other_lanes<WARP_ITEMS>();
+        destination_of(p, order, note, item, lane_index() < WARP_ITEMS).store(sum);
+    });
+}
+
+extern "C" __global__ void __launch_bounds__(MERGE_PIECES_THREADS, MERGE_PIECES_BLOCKS_PER_SM)
+    kerf_merge_pieces(const __grid_constant__ attention_params p, const __grid_constant__ tile_order order) {
+    let_next_kernel_start();
+    // The main kernel lets this one start only once the ranking is complete.
+    int slots = order.ranking ? __ldcg(&order.ranking[p.batch - 1].slots_end) : order.partial.slots;
+    wait_for_previous_kernel();
+    NO_UNROLL
+    for (int unit = blockIdx.x; unit < slots * SLOT_BLOCKS; unit += gridDim.x) {
+        piece_note note = order.partial.notes[unit / SLOT_BLOCKS];
+        int part = unit % SLOT_BLOCKS;
+        if (note.piece.count > 8)
+            merge_many(p, order, note, part);
+        else if (note.piece.count > 4)
+            merge_few<1, 8>(p, order, note, part);
+        else if (note.piece.count > 2)
+            merge_few<2, 4>(p, order, note, part);
+        else if (note.piece.count)
+            merge_few<4, 2>(p, order, note, part);
+    }
+}
+#endif

@@ -1,0 +1,177 @@
+// Cutting sequences of keys into pieces, as the GPU does it.
+#include <string.h>
+
+#include "common/base/rng.h"
+#include "kernels/device/shared/pieces.h"
+#include "tests/support/check_main.h"
+
+enum {
+    WORKERS = 132,
+    SLOTS = 4 * WORKERS,
+    TILE = 128,
+    PACK = 4,
+    MAX_BATCH = 40,
+    MAX_TILES = 8,
+    MAX_BLOCKS = 300
+};
+
+struct batch {
+    int starts[MAX_BATCH + 1], keys[MAX_BATCH];
+    struct attention_params p;
+    struct tile_order order;
+    struct ranked_sequence ranking[MAX_BATCH];
+    // How often each block of keys of each tile was taken, and each slot.
+    char taken[MAX_BATCH][MAX_TILES][MAX_BLOCKS], slot_taken[SLOTS];
+};
+
+static void batch_init(struct batch *b, int head_packs) {
+    memset(b, 0, sizeof *b);
+    b->p = (struct attention_params){
+        .max_seq_k = TILE * MAX_BLOCKS, .limit_q = TILE, .cache_seqlens = b->keys, .cu_seqlens_q = b->starts};
+    b->order = (struct tile_order){.tile_rows = TILE,
+                                   .pack = divisor_make(PACK),
+                                   .splits = 1,
+                                   .head_packs = head_packs,
+                                   .tiles = INT32_MAX,
+                                   .ranking = b->ranking,
+                                   .workers = WORKERS,
+                                   .overhead = 1,
+                                   .partial.slots = SLOTS};
+}
+
+static void add_sequence(struct batch *b, int queries, int keys) {
+    b->keys[b->p.batch++] = keys;
+    b->starts[b->p.batch] = b->p.total_q += queries;
+}
+
+static struct sequence_load load_at(const struct batch *b, int index) {
+    return load_of(MASK_NONE, &b->p, &b->order, index, TILE);
+}
+
+static int best_length(const struct batch *b) {
+    float blocks = 0, best_time = 0;
+    int longest = 1, best = 0;
+    for (int i = 0; i < b->p.batch; i++) {
+        blocks += (float)load_at(b, i).tiles * load_at(b, i).mean;
+        longest = int_max(longest, load_at(b, i).longest);
+    }
+    for (int index = 0; index < PIECE_LENGTHS; index++) {
+        int length = piece_length(index, &b->order, blocks, longest);
+        struct tally all = {0};
+        for (int i = 0; i < b->p.batch; i++)
+            all = tally_sum(all, tally_of(&b->order, load_at(b, i), length));
+        float time = tally_time(all, &b->order, length, longest);
+        if (!best || time < best_time) {
+            best = length;
+            best_time = time;
+        }
+    }
+    return best;
+}
+
+// Returns the blocks of the piece.
+static int take(struct batch *b, const struct tile_index *tile) {
+    struct key_blocks all = visible_blocks(MASK_NONE, &b->p.mask, 0, 0, b->keys[tile->batch], TILE);
+    struct range blocks = piece_of_blocks(all, tile).all;
+    for (int block = blocks.begin; block < blocks.end; block++)
+        b->taken[tile->batch][tile->m_block * b->order.head_packs + tile->head_pack][block]++;
+    if (tile->piece.count > 1) {
+        int slot = slot_of_piece(&tile->piece, tile->piece.index);
+        ck_assert(slot >= 0 && slot < SLOTS && tile->piece.index < tile->piece.count);
+        ck_assert_int_eq(b->slot_taken[slot]++, 0);
+    }
+    return blocks.end - blocks.begin;
+}
+
+// Whoever merges a tile finds all its pieces.
+static void expect_pieces_stored(const struct batch *b, const struct piece *piece) {
+    for (int i = 0; piece->count > 1 && i < piece->count; i++)
+        ck_assert_int_eq(b->slot_taken[slot_of_piece(piece, i)], 1);
+}
+
+static void expect_each_block_once(const struct batch *b) {
+    int wrong = 0;
+    for (int i = 0; i < b->p.batch; i++)
+        for (int tile = 0; tile < MAX_TILES; tile++)
+            for (int block = 0; block < MAX_BLOCKS; block++)
+                wrong +=
+                    b->taken[i][tile][block] != (tile < load_at(b, i).tiles && block * TILE < b->keys[i]);
+    ck_assert_int_eq(wrong, 0);
+}
+
+START_TEST(pieces_cover_every_block_once) {
+    static struct batch b;
+    struct rng rng = {(uint64_t)_i};
+    batch_init(&b, 1 + _i % 2);
+    b.order.forced_pieces = _i % 3 ? 0 : _i;
+    for (int count = 1 + (int)rng_below(&rng, MAX_BATCH); count--;)
+        add_sequence(&b, (int)rng_below(&rng, _i % 4 ? 3 : TILE),
+                     (int)rng_below(&rng, 1 + rng_below(&rng, b.p.max_seq_k)));
+    int length = best_length(&b), tiles = 0, slots = 0;
+    for (int i = 0; i < b.p.batch; i++) {
+        int pieces = pieces_of(load_at(&b, i), length);
+        tiles += pieces * load_at(&b, i).tiles;
+        slots += pieces > 1 ? pieces * load_at(&b, i).tiles : 0;
+        b.ranking[i] = (struct ranked_sequence){i, pieces, tiles, slots};
+    }
+    for (int number = 0; number < tiles; number++) {
+        struct tile_index tile = tile_at(&b.p, &b.order, number, true);
+        take(&b, &tile);
+    }
+    for (int number = 0; number < tiles; number++) {
+        struct tile_index tile = tile_at(&b.p, &b.order, number, true);
+        expect_pieces_stored(&b, &tile.piece);
+    }
+    expect_each_block_once(&b);
+}
+END_TEST
+
+START_TEST(few_long_tiles_fill_one_round_and_many_stay_whole) {
+    static struct batch b;
+    batch_init(&b, 8);
+    add_sequence(&b, 64, 32768);
+    ck_assert_int_eq(16 * pieces_of(load_at(&b, 0), best_length(&b)), 128);
+    while (b.p.batch < 33)
+        add_sequence(&b, 64, 32768);
+    ck_assert_int_eq(pieces_of(load_at(&b, 0), best_length(&b)), 1);
+}
+END_TEST
+
+START_TEST(a_line_covers_every_block_once_in_equal_parts) {
+    static struct batch b;
+    static struct piece pieces[WORKERS * MAX_BATCH];
+    struct rng rng = {(uint64_t)_i};
+    batch_init(&b, 1 + _i % 3);
+    b.p.cu_seqlens_q = NULL;
+    b.p.max_seq_q = 1 + _i % 2 * TILE / PACK;
+    int total = 0, count = 0, columns = sequence_tiles(&b.order, b.p.max_seq_q);
+    for (int i = 0, sequences = 1 + (int)rng_below(&rng, MAX_BATCH); i < sequences; i++) {
+        add_sequence(&b, 0, (int)rng_below(&rng, 1 + rng_below(&rng, _i % 5 ? b.p.max_seq_k : 300)));
+        total += line_weight(MASK_NONE, &b.p, &b.order, i, TILE);
+    }
+    int length = part_length(&b.order, total, WORKERS / columns);
+    for (int worker = 0; worker < WORKERS / columns * columns; worker++) {
+        int begin = worker / columns * length, blocks = 0;
+        for (struct line_walk walk = {length, 0, 0}; walk.batch < b.p.batch && walk.start < begin + length;
+             walk.batch++) {
+            int weight = line_weight(MASK_NONE, &b.p, &b.order, walk.batch, TILE);
+            if (walk.start + weight > begin) {
+                struct tile_index tile = tile_on_line(&b.p, &b.order, walk, weight, worker, 1);
+                blocks += take(&b, &tile);
+                pieces[count++] = tile.piece;
+            }
+            walk.start += weight;
+        }
+        ck_assert_int_le(blocks, length + 1);
+    }
+    while (count--)
+        expect_pieces_stored(&b, &pieces[count]);
+    expect_each_block_once(&b);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, pieces_cover_every_block_once, 0, 60);
+    tcase_add_test(tests, few_long_tiles_fill_one_round_and_many_stay_whole);
+    tcase_add_loop_test(tests, a_line_covers_every_block_once_in_equal_parts, 0, 60);
+}
