@@ -33,6 +33,7 @@ static const char help[] =
     "      --differs-from FLAGS  the program prints something else than when FLAGS are added\n"
     "      --rtol R, --atol A    how far those numbers may differ (default: as for float32)\n"
     "      --valid-with COMMAND  COMMAND must keep succeeding; `clang` alone checks the file as CUDA\n"
+    "      --no-guards           let the result gain undefined behaviour and endless loops\n"
     "      --samples N           measure how often the input fails with N runs\n"
     "\n"
     "How to compile:\n"
@@ -211,6 +212,7 @@ static int read_options(struct options *options, int argc, char **argv, const ch
         {"backend", .text = backend},
         {"timeout", .number = &failure->timeout},
         {"no-shortcuts", .flag = &failure->no_shortcuts},
+        {"no-guards", .flag = &failure->no_guards},
         {"standalone", .flag = &options->standalone},
         {"to-ptx", .flag = &options->to_ptx},
         {"keep-flags", .flag = &options->keep_flags},
@@ -250,6 +252,7 @@ int options_parse(struct options *options, int argc, char **argv) {
         strlist_add(&options->inputs, argv[i]);
     options->input = optind < own ? argv[optind] : NULL;
     options->failure.run |= options->failure.differs_from || options->failure.sanitizer;
+    options->failure.standalone = options->standalone;
     options->failure.fresh_nvrtc = backend && str_equal(backend, "subproc");
     struct error error;
     return check_combinations(options, backend, &error) ? OPTIONS_PARSED

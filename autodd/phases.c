@@ -33,9 +33,12 @@ static bool try_expanding(struct reduction *reduction, struct error *why) {
     reduction->expanded = true;
     // What failed on the small file says nothing about a library.
     search_start_afresh(search);
-    if (!search_adopt(search, expanded, true) || (search_confirm(search, &confirmed) && !confirmed))
-        return reduction->expanded = error_set(why, "the failure goes away when the file is preprocessed");
-    return true;
+    // Compilers say nothing of a system header, and clang's headers are not those that were inlined.
+    soundness_set_learning(reduction->oracle.soundness, true);
+    bool holds = search_adopt(search, expanded, true) && (!search_confirm(search, &confirmed) || confirmed);
+    soundness_set_learning(reduction->oracle.soundness, false);
+    return reduction->expanded =
+               holds || error_set(why, "the failure goes away when the file is preprocessed");
 }
 
 // Returns false if there was nothing to expand, which a rollback may change.

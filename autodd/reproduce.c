@@ -110,6 +110,8 @@ static void add_build(const struct reduction *reduction, const struct command *c
         }
     }
     command_describe(command, result, out);
+    if (reduction->oracle.run.line_flag)
+        add_word(out, " ", reduction->oracle.run.line_flag);
     add_folder_of_headers(reduction, result, out);
 }
 

@@ -12,6 +12,7 @@
 #include "autodd/project_result.h"
 #include "autodd/result.h"
 #include "autodd/state.h"
+#include "autodd/testers/local/validity.h"
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/cli.h"
@@ -112,6 +113,7 @@ static bool check_features(struct task *task, const struct options *options, str
 static void set_up_language(struct task *task, const struct options *options) {
     task->setup.runs = options->failure.run;
     task->setup.without_libclang = options->no_libclang;
+    task->setup.sound = !options->failure.no_guards && command_runs_a_compiler(&task->command);
     command_flatten(&task->command, &task->setup.command);
 }
 

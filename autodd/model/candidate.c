@@ -6,6 +6,7 @@
 #include "autodd/model/language.h"
 #include "common/base/alloc.h"
 #include "common/base/number_map.h"
+#include "common/base/str.h"
 #include "common/syntax/lexer.h"
 
 static bool nests_too_deeply(const char *text, size_t len) {
@@ -33,6 +34,19 @@ bool source_check(const char *text, size_t len, struct error *error) {
     if (nests_too_deeply(text, len))
         return error_set(error, "its brackets nest deeper than the limit of %d", SOURCE_MAX_NESTING);
     return true;
+}
+
+uint64_t sum_of_numbers(const char *text, size_t len) {
+    uint64_t sum = 0, number = 0;
+    for (size_t i = 0; i < len; i++) {
+        if (!char_is_digit(text[i])) {
+            sum += number;
+            number = 0;
+        } else if (number < UINT32_MAX) {
+            number = 10 * number + (uint64_t)(text[i] - '0');
+        }
+    }
+    return sum + number;
 }
 
 uint64_t source_origin(const struct source *source, uint32_t offset) {
@@ -70,6 +84,7 @@ void candidate_share_file(struct candidate *candidate, struct source *source) {
     candidate->tokens += source->tokens;
     candidate->cost.tokens += source->tokens;
     candidate->cost.bytes += source->len;
+    candidate->cost.numbers += source->numbers;
     candidate->imports.count += source->imports.count;
     if (source->imports.count)
         candidate->imports.hash = mix_numbers(candidate->imports.hash, source->imports.hash);
@@ -88,6 +103,7 @@ void candidate_add_file(struct candidate *candidate, const struct language *lang
         if (cr[1] != '\n')
             *cr = '\n';
     source->tokens = language->count_tokens(source->text, len);
+    source->numbers = sum_of_numbers(source->text, len);
     if (language->imports)
         source->imports = language->imports(source->text, len);
     source->hash = XXH3_64bits_withSeed(source->text, len, XXH3_64bits(name, strlen(name)));

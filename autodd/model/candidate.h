@@ -11,14 +11,21 @@
 // The limits on input. Passes recurse over brackets and index text with 32 bits.
 enum { SOURCE_MAX_BYTES = 256 << 20, SOURCE_MAX_NESTING = 1000 };
 
-// Tokens as their languages count them, a flag counting as one; then bytes.
+// Tokens as their languages count them, a flag counting as one; then bytes; then the numbers, so that sizes
+// shrink too.
 struct cost {
     size_t tokens, bytes;
+    uint64_t numbers;
 };
 
 static inline bool cost_less(struct cost a, struct cost b) {
-    return a.tokens != b.tokens ? a.tokens < b.tokens : a.bytes < b.bytes;
+    return a.tokens != b.tokens ? a.tokens < b.tokens
+           : a.bytes != b.bytes ? a.bytes < b.bytes
+                                : a.numbers < b.numbers;
 }
+
+// Of every run of digits, each up to a cap.
+uint64_t sum_of_numbers(const char *text, size_t len);
 
 // Every byte has an origin, a number that it keeps however the text around it is edited. Keys of edits and
 // libclang's facts refer to origins, which is how both outlive a reparse. A run gives the origin of the byte
@@ -40,7 +47,7 @@ struct source {
     char *name;
     char *text; // followed by a NUL
     size_t len, tokens;
-    uint64_t hash;
+    uint64_t numbers, hash;
     struct imports imports;
     VEC(struct origin_run) origins;
 };

@@ -10,7 +10,11 @@ struct language_setup {
     struct strlist command; // every word of the user's command, with "{}" for the file
     bool runs;              // candidates are run, so edits should keep them well defined
     bool without_libclang;
+    bool sound; // candidates that gain a flaw are refused; see language.visit_flaws
 };
+
+// `flaw` is NULL for a sound place, and otherwise a phrase such as "an endless loop".
+typedef void flaw_visitor(void *context, uint32_t offset, const char *flaw);
 
 // Lets a study run a variant of its files through the user's command, once, for what that leaves behind.
 struct trial {
@@ -37,6 +41,7 @@ struct language {
     const char *extensions;    // each with a space after it: ".ll .llir "
     const char *comment;       // starts one that ends with its line
     const char *usual_command; // when the user gives none, or only flags: "python {}"
+    bool is_read_by_clang;     // which then judges whether a text is valid
 
     // A PCRE whose first group is a name that a file declares for others to use.
     const char *declaration;
@@ -49,6 +54,9 @@ struct language {
     struct imports (*imports)(const char *text, size_t len);
     // An input that does not parse is reduced as plain text, and the user is told `why`.
     bool (*parses)(const struct language_setup *setup, const char *text, size_t len, struct error *why);
+
+    // Visits each place where an edit could leave a flaw that no compiler reports. On any thread.
+    void (*visit_flaws)(const char *text, size_t len, flaw_visitor *visit, void *context);
 
     const struct pass *passes; // required
     size_t pass_count;

@@ -17,17 +17,6 @@ enum { NEWEST_CLANG = 30, OLDEST_CLANG = 16 };
 // What stands in for the header that nvcc includes by itself.
 static const char *const preludes[] = {
     [CLANG_READS_CUDA] = "",
-    [CLANG_READS_BARE_CUDA] =
-        "#define __host__ __attribute__((host))\n"
-        "#define __device__ __attribute__((device))\n"
-        "#define __global__ __attribute__((global))\n"
-        "#define __shared__ __attribute__((shared))\n"
-        "#define __constant__ __attribute__((constant))\n"
-        "#define __forceinline__ inline __attribute__((always_inline))\n"
-        "#include <__clang_cuda_builtin_vars.h>\n"
-        "typedef __SIZE_TYPE__ size_t;\n"
-        "struct dim3 { __host__ __device__ dim3(unsigned = 1, unsigned = 1, unsigned = 1); };\n"
-        "extern \"C\" int __cudaPushCallConfiguration(dim3, dim3, size_t = 0, void * = 0);\n",
     [CLANG_READS_CXX] = "#include <cuda_runtime.h>\n#include <assert.h>\n#include <stdio.h>\n#include <new>\n"
                         "#undef __noinline__\n#define __noinline__\n#undef __shared__\n#define __shared__\n",
     [CLANG_READS_BARE_CXX] = "#define __global__\n#define __device__\n#define __host__\n#define __shared__\n"
@@ -83,8 +72,6 @@ static void add_language(enum clang_reading reading, struct strlist *flags) {
     // own, clang would expect the launches of CUDA 9.
     strlist_split_shell(flags, "-xcuda -nocudalib -Xclang -target-sdk-version=11.8", NULL);
     strlist_add(flags, "-D_NV_RSQRT_SPECIFIER="); // CUDA 13.2 defines it in a header that clang 19 leaves out
-    if (reading == CLANG_READS_BARE_CUDA)
-        strlist_split_shell(flags, "-nocudainc --cuda-device-only", NULL);
 }
 
 // What the program and the library have in common. The prelude and the shim are in `dir`.
@@ -97,7 +84,7 @@ static void add_flags(const struct clang_setup *setup, enum clang_reading readin
         add_version_macros(&setup->toolkit, flags);
     strlist_add_owned(flags, xformat("-include%s/" PRELUDE_NAME, dir));
     strlist_add_all(flags, &setup->source_flags);
-    if (!headers || reading == CLANG_READS_BARE_CUDA || reading == CLANG_READS_BARE_CXX)
+    if (!headers || reading == CLANG_READS_BARE_CXX)
         return;
     strlist_add_owned(flags, xformat("-isystem%s/cccl", headers));
     if (!str_equal(headers, "/usr/include")) // which must stay behind the C++ library's

@@ -7,9 +7,8 @@
 
 enum clang_reading {
     CLANG_READS_CUDA,
-    CLANG_READS_BARE_CUDA, // device code without the toolkit's headers, which take most of the time
-    CLANG_READS_CXX,       // as C++ with nvcc's macros, so that host and device code make one tree
-    CLANG_READS_BARE_CXX,  // without the toolkit's headers, for a text that holds them already
+    CLANG_READS_CXX,      // as C++ with nvcc's macros, so that host and device code make one tree
+    CLANG_READS_BARE_CXX, // without the toolkit's headers, for a text that holds them already
 };
 
 // What the command says of the source's meaning. A zeroed one has no flags and no toolkit.

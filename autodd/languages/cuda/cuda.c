@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "autodd/languages/cuda/analysis/flaws.h"
 #include "autodd/languages/cuda/analysis/missing.h"
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/reader.h"
@@ -47,6 +48,7 @@ static const struct pass passes[] = {
     {"expressions", STAGE_FINE, .propose = propose_expressions},
     {"arithmetic", STAGE_FINE, .propose = propose_arithmetic},
     {"stand-ins", STAGE_FINE, .propose = propose_stand_ins},
+    {"unknowns", STAGE_FINE, .propose = propose_unknowns},
     {"types", STAGE_FINE, .propose = propose_types},
     {"lists", STAGE_FINE, .propose = propose_lists},
     {"qualifiers", STAGE_FINE, .propose = propose_qualifiers},
@@ -89,6 +91,7 @@ const struct language cuda_language = {
     .extensions = ".cu .c .cc .cpp .cxx .c++ .C .i .ii .hip " HEADER_EXTENSIONS,
     .comment = "//",
     .declaration = "^\\w[^;(){}\\n]*?\\b(?!__)(\\w+) *\\(",
+    .is_read_by_clang = true,
     .count_tokens = count_tokens,
     .passes = passes,
     .pass_count = COUNT_OF(passes),
@@ -100,6 +103,7 @@ const struct language cuda_language = {
     .rename = cuda_reader_rename,
     .format = cuda_reader_format,
     .imports = find_includes,
+    .visit_flaws = visit_cuda_flaws,
     .joins_files = true,
     .note_rejection = cuda_reader_note_rejection,
     .study = &cuda_reader_study,

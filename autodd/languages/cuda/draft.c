@@ -201,6 +201,12 @@ static double pull_released(const struct pass_context *c, const struct replaceme
     return c->pull_before[old.end] - c->pull_before[old.first];
 }
 
+static bool lowers_a_number(const struct pass_context *c, const struct replacement *change) {
+    return change->len == change->end - change->start &&
+           sum_of_numbers(change->text, change->len) <
+               sum_of_numbers(c->unit->text + change->start, change->len);
+}
+
 // Turns the unit's bytes into a file's. False if the change may not be made.
 static bool locate(const struct pass_context *c, struct replacement *change) {
 
@@ -216,13 +222,16 @@ static bool locate(const struct pass_context *c, struct replacement *change) {
 struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior) {
     tidy_draft(c);
     size_t count = c->draft.len;
-    enum hazard hazard = c->runs ? hazard_of(c->unit, c->draft.items, count) : HAZARD_NONE;
+    if (c->sound)
+        keep_returns(c->unit, c->draft.items, count);
+    enum hazard hazard = c->runs || c->sound ? hazard_of(c->unit, c->draft.items, count) : HAZARD_NONE;
     if (hazard == HAZARD_ENDLESS)
         count = 0;
     else if (hazard == HAZARD_UNDEFINED)
         prior *= HAZARD_PRIOR;
     c->draft.len = 0;
     int64_t gain = 0, bytes_saved = 0;
+    bool lowers_number = count == 1 && lowers_a_number(c, c->draft.items);
     double released = c->released;
     c->released = 0;
     for (size_t i = 0; i < count; i++) {
@@ -232,7 +241,7 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
         if (!locate(c, change))
             return NULL;
     }
-    bool shrinks = gain > 0 || (gain == 0 && bytes_saved > 0);
+    bool shrinks = gain > 0 || (gain == 0 && (bytes_saved > 0 || (bytes_saved == 0 && lowers_number)));
     if (!count || (c->pass->stage != STAGE_OPEN && shrinks == (c->pass->stage == STAGE_GROW)))
         return NULL;
 

@@ -37,6 +37,7 @@ void propose_declarations_with_uses(struct pass_context *c);
 void propose_slices(struct pass_context *c);
 void propose_stand_ins(struct pass_context *c);
 void propose_parameters(struct pass_context *c);
+void propose_unknowns(struct pass_context *c);
 void propose_templates(struct pass_context *c);
 void propose_specializations(struct pass_context *c);
 void propose_inline_values(struct pass_context *c);

@@ -14,13 +14,14 @@ struct reader {
     uint32_t *hot_before; // these two are for `unit`
     double *pull_before;
     struct cut_memory cuts;
-    bool runs, without_libclang;
+    bool runs, sound, without_libclang;
 };
 
 void *cuda_reader_open(const struct language_setup *setup) {
     struct reader *reader = xcalloc(1, sizeof *reader);
     reader->runs = setup->runs;
     reader->without_libclang = setup->without_libclang;
+    reader->sound = setup->sound;
     return reader;
 }
 
@@ -61,6 +62,7 @@ void cuda_reader_propose(void *state, struct candidate *files, const struct pass
     context.pull_before = reader->pull_before;
     context.cuts = &reader->cuts;
     context.runs = reader->runs;
+    context.sound = reader->sound;
     pass->propose(&context);
     pass_context_release(&context);
 }

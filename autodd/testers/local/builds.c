@@ -6,13 +6,16 @@
 #include "common/base/path.h"
 #include "common/base/str.h"
 
+// So that a read of an unset variable changes what happens.
+#define WILD_VARIABLES "-ftrivial-auto-var-init=pattern"
+
 extern const struct embedded_file autodd_files[];
 
 static const char *const program_paths[] = {
     [BUILD_PLAIN] = SANDBOX_SCRATCH "/program",
     [BUILD_REFERENCE] = SANDBOX_SCRATCH "/reference",
     [BUILD_SANITIZED] = SANDBOX_SCRATCH "/sanitized",
-    [BUILD_POISONED] = SANDBOX_SCRATCH "/poisoned",
+    [BUILD_ALTERED] = SANDBOX_SCRATCH "/altered",
 };
 
 const char *build_path(enum build build) {
@@ -20,9 +23,9 @@ const char *build_path(enum build build) {
 }
 
 static void add_sanitizer_flags(struct strlist *argv, bool through_nvcc) {
-    // The pattern makes a read of an uninitialised variable change the output.
+    // Going on after a finding shows those that it would hide.
     static const char *const flags[] = {"-fsanitize=address", "-fsanitize=undefined",
-                                        "-fno-sanitize-recover=all", "-ftrivial-auto-var-init=pattern"};
+                                        "-fsanitize-recover=address", WILD_VARIABLES};
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         strlist_add_owned(argv, xformat("%s%s", through_nvcc ? "-Xcompiler=" : "", flags[i]));
 }
@@ -36,6 +39,11 @@ static struct strlist build_command(const struct oracle *oracle, const struct st
     strlist_add(&argv, program_paths[build]);
     if (build != BUILD_PLAIN)
         strlist_add_all(&argv, &oracle->run.reference_flags);
+    if (oracle->run.line_flag)
+        strlist_add(&argv, oracle->run.line_flag);
+    if (oracle->run.gate)
+        strlist_add_owned(&argv,
+                          xformat("-Xlinker=%s,--wrap=cudaFree,--wrap=cudaFreeAsync", oracle->run.gate));
     if (build == BUILD_SANITIZED)
         add_sanitizer_flags(&argv, oracle->command.kind == COMMAND_NVCC);
     command_release(&own);
@@ -43,7 +51,7 @@ static struct strlist build_command(const struct oracle *oracle, const struct st
 }
 
 // The object's path, or NULL. nvcc hands a C file to its host compiler.
-static char *compile_gate(struct oracle *oracle) {
+static char *compile_gate(const struct oracle *oracle, struct worker *worker) {
     const char *text = embedded_find(autodd_files, "gate.inc");
     char *source = path_join(oracle->dir, "gate.c"), *object = path_join(oracle->dir, "gate.o");
     struct strlist argv = {0};
@@ -56,8 +64,7 @@ static char *compile_gate(struct oracle *oracle) {
     strlist_add(&argv, object);
     strlist_add(&argv, source);
     if (!file_write(source, text, strlen(text), NULL) ||
-        !worker_run(&oracle->workers[0], &(struct launch){.argv = argv.items, .limits = oracle->limits},
-                    &run)) {
+        !worker_run(worker, &(struct launch){.argv = argv.items, .limits = oracle->limits}, &run)) {
         free(object);
         object = NULL;
     }
@@ -68,48 +75,94 @@ static char *compile_gate(struct oracle *oracle) {
     return object;
 }
 
-static struct rebuild *plan_rebuild(const struct oracle *oracle, enum build build, const char *gate) {
+void builds_prepare(struct oracle *oracle, struct worker *worker) {
+    // A wait at the gate would pass for a hang, and the gate's context for the program's memory. nvcc would
+    // split its path.
+    if (oracle->command.kind == COMMAND_NVCC && oracle->run.gpus->names.len && !oracle->signature.bound &&
+        !strpbrk(oracle->dir, ", "))
+        oracle->run.gate = compile_gate(oracle, worker);
+    oracle->run.has_gate = oracle->run.gate && !oracle->spec.no_shortcuts;
+}
+
+const char *build_line_flag(const struct command *command) {
+    struct compiler_command meaning = command_meaning(command);
+    bool has_lines = compiler_command_has(&meaning, ROLE_LINE_INFO);
+    compiler_command_release(&meaning);
+    return has_lines                             ? NULL
+           : command->compiler == COMPILER_NVCC  ? "-lineinfo"
+           : command->compiler == COMPILER_CLANG ? "-gline-tables-only"
+                                                 : NULL;
+}
+
+static struct rebuild *plan_rebuild(const struct oracle *oracle, const struct worker *worker,
+                                    enum build build, bool lean) {
     struct strlist argv = build_command(oracle, NULL, build);
-    char *dir = xformat("%s-steps", program_paths[build]);
-    struct rebuild *rebuild = rebuild_create(&argv, dir, gate, &oracle->workers[0]);
+    char *dir = xformat("%s-%s", program_paths[build], lean ? "lean" : "steps");
+    for (const char *const *guard = lean_guards; lean && *guard; guard++)
+        strlist_add_owned(&argv, xformat("-D%s", *guard));
+    if (lean)
+        strlist_add(&argv, "-Xcompiler=" WILD_VARIABLES);
+    struct rebuild *rebuild = rebuild_create(&argv, dir, worker);
     free(dir);
     strlist_release(&argv);
     return rebuild;
 }
 
-void builds_plan(struct oracle *oracle) {
+bool builds_plan(struct oracle *oracle, const struct worker *worker, bool lean) {
     struct run_setup *setup = &oracle->run;
     // A cheap build goes by what has changed in one file.
     if (oracle->command.kind != COMMAND_NVCC || oracle->layout.inputs.len > 1)
-        return;
-    // A wait at the gate would pass for a hang, and the gate's context for the program's memory.
-    bool wants_gate = setup->gpus->names.len && !oracle->spec.no_shortcuts && !oracle->signature.bound;
-    char *gate = wants_gate ? compile_gate(oracle) : NULL;
-    setup->plain = plan_rebuild(oracle, BUILD_PLAIN, gate);
-    // Under the poisoned build's name, so that linking that one leaves the reference alone.
-    setup->reference = oracle->spec.differs_from ? plan_rebuild(oracle, BUILD_POISONED, gate) : NULL;
-    setup->has_gate = gate && setup->plain;
-    free(gate);
+        return false;
+    // What is altered goes under the altered build's name, so that linking that one leaves the other alone.
+    rebuild_free(setup->plain);
+    setup->plain =
+        plan_rebuild(oracle, worker, oracle->spec.differs_from ? BUILD_PLAIN : BUILD_ALTERED, lean);
+    if (oracle->spec.differs_from)
+        setup->reference = plan_rebuild(oracle, worker, BUILD_ALTERED, lean);
+    return setup->plain;
 }
 
-bool build_is_cheap(const struct oracle *oracle, const struct test *test, enum build build) {
-    return oracle->levels[test->level].rebuilt && build != BUILD_SANITIZED &&
-           (build == BUILD_PLAIN ? oracle->run.plain : oracle->run.reference);
+static struct rebuild *rebuild_for(const struct oracle *oracle, enum build build) {
+    return build == BUILD_PLAIN || !oracle->spec.differs_from ? oracle->run.plain : oracle->run.reference;
+}
+
+static struct rebuild_order order_for(const struct oracle *oracle, const struct test *test,
+                                      enum build build) {
+    return (struct rebuild_order){.text = test_file(test)->text,
+                                  .len = test_file(test)->len,
+                                  .program = program_paths[build],
+                                  .reuse_host = !oracle->spec.no_shortcuts,
+                                  .limits = oracle->limits};
+}
+
+bool build_altered(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                   const struct fault *avoided, struct observation *observation) {
+    struct rebuild_order order = order_for(oracle, test, BUILD_ALTERED);
+    order.poison = oracle->run.poison;
+    order.avoided = avoided;
+    return rebuild_run(rebuild_for(oracle, BUILD_ALTERED), worker, &order, observation);
+}
+
+bool build_may_share_memory(const struct oracle *oracle, const struct worker *worker,
+                            const struct test *test) {
+    const struct rebuild *rebuild = rebuild_for(oracle, BUILD_REFERENCE);
+    return !oracle->levels[test->level].rebuilt || !rebuild || rebuild_may_share_memory(rebuild, worker);
+}
+
+static bool is_built(const struct worker *worker, enum build build) {
+    char *path = path_join(worker->sandbox.work_dir, program_paths[build]);
+    bool exists = file_exists(path);
+    free(path);
+    return exists;
 }
 
 bool build_one(const struct oracle *oracle, struct worker *worker, const struct test *test, enum build build,
                struct observation *observation) {
-    bool cheap = build_is_cheap(oracle, test, build), poisoned = build == BUILD_POISONED;
-    if (cheap || poisoned) {
-        struct rebuild_order order = {.text = test_file(test)->text,
-                                      .len = test_file(test)->len,
-                                      .program = program_paths[build],
-                                      .poison = poisoned ? oracle->run.poison : POISON_NONE,
-                                      .reuse_host = cheap,
-                                      .reuse_ptx = cheap && poisoned,
-                                      .limits = oracle->limits};
-        return rebuild_run(build == BUILD_PLAIN ? oracle->run.plain : oracle->run.reference, worker, &order,
-                           observation);
+    if (build == BUILD_SANITIZED && is_built(worker, build))
+        return true;
+    if (oracle->levels[test->level].rebuilt && build != BUILD_SANITIZED && rebuild_for(oracle, build)) {
+        struct rebuild_order order = order_for(oracle, test, build);
+        return rebuild_run(rebuild_for(oracle, build), worker, &order, observation);
     }
     struct strlist argv = build_command(oracle, test->flags, build);
     bool ok = worker_run(worker, &(struct launch){.argv = argv.items, .limits = oracle->limits}, observation);
@@ -141,38 +194,4 @@ int build_both(const struct oracle *oracle, struct worker *worker, const struct 
     *observation = pair.builds[failed == BUILD_REFERENCE];
     observation_release(&pair.builds[failed != BUILD_REFERENCE]);
     return failed;
-}
-
-void build_list_warnings(const struct observation *build, struct strlist *warnings) {
-    static const char *const signs[] = {
-        "before its value is set", "missing return statement",
-        "no return statement",     "should return a value",
-        "does not return a value", "subscript out of range",
-        "division by zero",        "shift count is",
-        "right operand of \"%\"",  "format string",
-        "uninitialized",           "address of local",
-        "pointer to local",        "reference to local",
-    };
-    struct strbuf normal = {0};
-    for (struct line rest = {build->output.data, build->output.len}, line; line_next(&rest, &line);) {
-        for (size_t i = 0; i < COUNT_OF(signs); i++) {
-            if (memmem(line.text, line.len, signs[i], strlen(signs[i])) &&
-                message_rank(line) == MESSAGE_WARNING) {
-                message_normalize(line, &normal);
-                strlist_add(warnings, strbuf_text(&normal));
-            }
-        }
-    }
-    strbuf_release(&normal);
-}
-
-bool build_for_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                    struct observation *observation) {
-    bool ok = build_both(oracle, worker, test, observation) < 0;
-    struct strlist warnings = {0};
-    build_list_warnings(observation, &warnings);
-    for (size_t i = 0; i < warnings.len; i++)
-        ok &= strlist_contains(&oracle->run.warnings, warnings.items[i]);
-    strlist_release(&warnings);
-    return ok;
 }

@@ -5,28 +5,33 @@
 
 enum build {
     BUILD_PLAIN,
-    BUILD_REFERENCE, // with the flags of --differs-from
+    BUILD_REFERENCE, // with the flags of --differs-from; without that option, the next two start from the
+                     // plain one
     BUILD_SANITIZED, // the reference, with the host compiler's sanitizers
-    BUILD_POISONED,  // the reference; see poison.h
+    BUILD_ALTERED,   // the reference, with its PTX rewritten; see poison.h and detour.h
 };
 
 // From the working folder.
 const char *build_path(enum build build);
-// Sets up the cheap builds, if nvcc makes the program.
-void builds_plan(struct oracle *oracle);
-// Whether the build is a cheap one at the test's level.
-bool build_is_cheap(const struct oracle *oracle, const struct test *test, enum build build);
+// Compiles the gate, if programs are to have one. Call it before any build.
+void builds_prepare(struct oracle *oracle, struct worker *worker);
+// Sets up the cheap builds, if nvcc makes the program, and returns whether it does. `lean` ones leave out
+// some of CUDA's headers, and give unset host variables a wild value.
+bool builds_plan(struct oracle *oracle, const struct worker *worker, bool lean);
+// The flag that makes the tool name lines, or NULL if the command needs none.
+const char *build_line_flag(const struct command *command);
 
 // These work on the text that is staged.
 
 bool build_one(const struct oracle *oracle, struct worker *worker, const struct test *test, enum build build,
                struct observation *observation);
+// `avoided` may be NULL.
+bool build_altered(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                   const struct fault *avoided, struct observation *observation);
 // Makes the plain build and any reference, side by side. Returns the one that failed, or -1. `observation` is
 // of that one, or else of the plain build.
 int build_both(const struct oracle *oracle, struct worker *worker, const struct test *test,
                struct observation *observation);
-// Builds what a test needs. False also for a build that warns of new undefined behaviour.
-bool build_for_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                    struct observation *observation);
-// Adds a build's warnings of undefined behaviour, normalized.
-void build_list_warnings(const struct observation *build, struct strlist *warnings);
+// False if what was built is known to have no shared memory.
+bool build_may_share_memory(const struct oracle *oracle, const struct worker *worker,
+                            const struct test *test);

@@ -4,11 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "autodd/model/language.h"
 #include "autodd/testers/local/calibrate_program.h"
 #include "autodd/testers/local/calibrate_rate.h"
 #include "autodd/testers/local/validity.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/parallel.h"
 
 #define FIRST_TIMEOUT 300.0
 #define LEAST_TIMEOUT 10.0
@@ -168,12 +170,12 @@ static enum calibration calibrate_compile(struct oracle *oracle, const struct te
 static void list_levels(struct oracle *oracle, const char *first_output) {
     struct level level = {
         .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
-        .fewer_guards = oracle->signature.kind == SIGNATURE_DIFFERS,
+        .fewer_guards = oracle->run.guards.in_shortcut != oracle->run.guards.usable,
         .incremental = oracle->layout.scope->trees.len && oracle->layout.inputs.len > 1,
         .rebuilt = oracle->run.plain,
         .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
+        .quick_clang = oracle->validity.checks[1].words.len,
     };
-    bool has_quick_clang = oracle->quick_validator.words.len;
     if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --standalone needs the plan in any case
         replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
                     oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
@@ -184,10 +186,8 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
     for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {
         level.replayed = true;
         level.prelude = prelude;
-        level.quick_clang = has_quick_clang && prelude >= PRELUDE_STANDARD;
         oracle->levels[oracle->level_count++] = level;
     }
-    level.quick_clang = has_quick_clang;
     if (oracle->command.kind == COMMAND_OTHER && !oracle->signature.bound && !oracle->spec.run)
         oracle->forks =
             fork_plan_create(&oracle->command, oracle->layout.file, &oracle->workers[0], oracle->dir);
@@ -221,26 +221,76 @@ static enum calibration check_file_matters(struct oracle *oracle, const struct c
     return CALIBRATION_NO_FAILURE;
 }
 
-enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate *input,
-                                  struct findings *findings) {
-    struct test test = {.candidate = input};
+// The first runs of the command, and those of the validator, which may go side by side.
+struct opening {
+    struct oracle *oracle;
+    struct test test;
+    struct findings *findings, of_validity;
+    enum calibration failure, validity;
+};
+
+static void find_failure(struct opening *opening) {
+    struct oracle *oracle = opening->oracle;
+    struct findings *findings = opening->findings;
     struct observation first = {0};
-    struct worker *worker = &oracle->workers[0];
     double start = clock_seconds();
-    enum calibration outcome = CALIBRATION_ERROR;
-    if (choose_signature(oracle, &findings->error) && oracle_stage(oracle, worker, &test))
-        outcome = (oracle->spec.run ? calibrate_program : calibrate_compile)(oracle, &test, &first, findings);
+    if (oracle_stage(oracle, &oracle->workers[0], &opening->test))
+        opening->failure = (oracle->spec.run ? calibrate_program : calibrate_compile)(oracle, &opening->test,
+                                                                                      &first, findings);
     oracle->first_seconds = clock_seconds() - start;
-    bool shown = outcome == CALIBRATED;
+    if (!oracle->spec.run)
+        soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &first.output, NULL);
     if (first.truncated && oracle->signature.kind == SIGNATURE_INFERRED)
         strlist_add(
             &findings->notes,
             "the output is too long, so only its two ends were read; --err-msg finds a line anywhere");
     strbuf_add(&findings->output, strbuf_text(&first.output), first.output.len);
     observation_release(&first);
-    if (outcome == CALIBRATED)
-        outcome = calibrate_validity(oracle, findings);
+}
+
+static void open_part(void *context, size_t part) {
+    struct opening *opening = context;
+    struct oracle *oracle = opening->oracle;
+    struct worker *last = &oracle->workers[oracle->worker_count - 1];
+    if (!part) {
+        find_failure(opening);
+        last->cancelled = opening->failure != CALIBRATED;
+    } else if (oracle_stage(oracle, last, &opening->test)) {
+        opening->validity = calibrate_validity(oracle, last, opening->test.candidate, &opening->of_validity);
+    }
+}
+
+static enum calibration conclude_opening(struct opening *opening) {
+    struct findings *findings = opening->findings, *other = &opening->of_validity;
+    if (opening->failure == CALIBRATED && opening->validity != CALIBRATED) {
+        findings->error = other->error;
+        strbuf_set_len(&findings->output, 0);
+        strbuf_add(&findings->output, strbuf_text(&other->output), other->output.len);
+    }
+    strlist_add_all(&findings->notes, &other->notes);
+    findings_release(other);
+    return opening->failure != CALIBRATED ? opening->failure : opening->validity;
+}
+
+enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate *input,
+                                  struct findings *findings) {
+    struct test test = {.candidate = input};
+    struct worker *worker = &oracle->workers[0];
+    if (!choose_signature(oracle, &findings->error))
+        return CALIBRATION_ERROR;
+    oracle->signature.inlines_headers = oracle->spec.standalone;
+    if (!oracle->spec.no_guards && test_file(&test)->language->visit_flaws &&
+        command_runs_a_compiler(&oracle->command))
+        oracle->soundness = soundness_create();
+    soundness_accepts_text(oracle->soundness, input, NULL);
+    struct opening opening = {oracle, test, findings, .failure = CALIBRATION_ERROR,
+                              .validity = CALIBRATION_ERROR};
+    parallel_for(2, oracle->worker_count > 1 ? 2 : 1, open_part, &opening);
+    soundness_set_learning(oracle->soundness, false);
+    bool shown = opening.failure == CALIBRATED;
+    enum calibration outcome = conclude_opening(&opening);
     if (outcome == CALIBRATED) {
+        calibrate_ir_validity(oracle, findings);
         list_levels(oracle, strbuf_text(&findings->output));
         outcome = check_file_matters(oracle, input, findings);
     }
@@ -253,5 +303,5 @@ enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate 
     }
     if (worker->broken)
         findings->error = worker->error;
-    return worker_stopped(worker) ? CALIBRATION_ERROR : outcome;
+    return worker->broken || process_interrupted() ? CALIBRATION_ERROR : outcome;
 }

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
+#include "autodd/testers/local/calibrate_guards.h"
 #include "autodd/testers/local/calibrate_rate.h"
-#include "autodd/testers/local/guards.h"
-#include "autodd/testers/local/program.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/path.h"
 #include "common/toolchain/cuda.h"
 
 #define LEAST_BUILD_TIMEOUT 30.0
@@ -15,169 +15,243 @@
 #define LEAST_TURN 0.5
 #define TURN_FACTOR 2
 
-static enum calibration no_failure(struct findings *findings, const char *why) {
-    error_set(&findings->error, "%s", why);
+// One calibration under way. Its parts run side by side, in one sandbox.
+struct trial {
+    struct oracle *oracle;
+    const struct test *test;
+    struct findings *findings;
+    enum calibration outcome;
+    double build_seconds;
+    struct run first;     // that shows the failure
+    struct run reference; // of --differs-from
+    struct run checked;   // under a tool
+    const char *tool;
+};
+
+static enum calibration no_failure(struct trial *trial, const char *why) {
+    error_set(&trial->findings->error, "%s", why);
     return CALIBRATION_NO_FAILURE;
 }
 
-static enum calibration build_input(struct oracle *oracle, const struct test *test, struct observation *build,
-                                    struct findings *findings) {
-    int failed = build_both(oracle, &oracle->workers[0], test, build);
+static enum calibration build_input(struct trial *trial, struct worker *worker) {
+    struct observation *build = &trial->first.observation;
+    int failed = build_both(trial->oracle, worker, trial->test, build);
     if (failed == BUILD_PLAIN)
-        return no_failure(findings, "the program does not build; to reduce that failure, leave out --run");
+        return no_failure(trial, "the program does not build; to reduce that failure, leave out --run");
     if (failed == BUILD_REFERENCE)
-        return no_failure(findings, "the program does not build with the flags of --differs-from");
-    build_list_warnings(build, &oracle->run.warnings);
-    oracle->limits = (struct limits){.timeout = 20 * build->seconds + LEAST_BUILD_TIMEOUT,
-                                     .memory = oracle->limits.memory};
-    observation_release(build);
+        return no_failure(trial, "the program does not build with the flags of --differs-from");
+    soundness_accepts_messages(trial->oracle->soundness, WITNESS_COMMAND, &build->output, NULL);
+    trial->build_seconds = build->seconds;
     return CALIBRATED;
 }
 
-static bool run_fails(struct oracle *oracle, const struct test *test, const char *tool,
-                      struct observation *run) {
-    observation_release(run);
-    program_run(oracle, &oracle->workers[0], test, BUILD_PLAIN, tool, run);
-    oracle->run.sanitizer_tool = tool;
-    return signature_learn(&oracle->signature, run);
+static bool run_alone_or_checked(void *context, struct worker *helper, size_t checked) {
+    struct trial *trial = context;
+    if (checked ? trial->tool != NULL : !trial->oracle->spec.sanitizer)
+        program_run(trial->oracle, helper, trial->test,
+                    (struct run_order){.tool = checked ? trial->tool : NULL},
+                    checked ? &trial->checked : &trial->first);
+    return true;
 }
 
-static enum calibration find_run_failure(struct oracle *oracle, const struct test *test,
-                                         struct observation *run, struct findings *findings) {
-    double start = clock_seconds();
-    bool may_sanitize = oracle->run.sanitizer_path && !oracle->spec.sanitizer;
-    for (int tries = 1;; tries++) {
-        if (run_fails(oracle, test, oracle->spec.sanitizer, run))
-            return CALIBRATED;
-        if (!observation_finished(run))
-            return no_failure(findings, "the program does not end; to keep that, give --hang SECONDS");
-        // A stray access often passes unnoticed.
-        if (tries == 1 && may_sanitize && run_fails(oracle, test, "memcheck", run) &&
-            oracle->signature.rank == MESSAGE_CRASH) {
-            strlist_add(&findings->notes,
-                        "the program fails only under compute-sanitizer, so tests use that");
-            return CALIBRATED;
-        }
-        free(oracle->signature.message);
-        oracle->signature.message = NULL;
-        if (!calibration_goes_on(oracle, tries, clock_seconds() - start))
-            return no_failure(findings, "the program runs without that failure");
-    }
+static bool has_device_fault(const struct run *run) {
+    return !run->faults.trouble && run->faults.list.len && vec_last(&run->faults.list).frames.len;
 }
 
-// A sanitizer that cannot run even the input is no guard; one that objects to the input is news for the user.
-static enum calibration explain_objection(enum guard guard, const struct observation *run,
-                                          struct findings *findings) {
-    if (guard == GUARD_REPEAT)
-        return no_failure(findings, "the reference build prints something else each time it runs");
-    for (struct line rest = {run->output.data, run->output.len}, line; line_next(&rest, &line);) {
-        if (message_rank(line) == MESSAGE_CRASH) {
-            error_set(&findings->error,
-                      "the reference build has undefined behaviour, by %s; fix that, or reduce it with --run",
-                      guard_name(guard));
-            return CALIBRATION_NO_FAILURE;
-        }
-    }
-    strlist_add_owned(&findings->notes, xformat("the reference build does not work the same under %s, so "
-                                                "tests go without that guard",
-                                                guard_name(guard)));
-    return CALIBRATED;
+static void forget_message(struct signature *signature) {
+    free(signature->message);
+    signature->message = NULL;
+    strlist_release(&signature->errors);
 }
 
-static bool passes_with_milder_poison(struct oracle *oracle, const struct test *test,
-                                      const struct strbuf *expected) {
-    struct guard_runs runs = {0};
-    oracle->run.poison = POISON_FILL;
-    guards_run(oracle, &oracle->workers[0], test, 1U << GUARD_UNSET, true, expected, &runs);
-    bool passes = !runs.objections;
-    guard_runs_release(&runs);
-    return passes;
-}
-
-// Adds to `output` what a guard printed that refuses the input.
-static enum calibration choose_guards(struct oracle *oracle, const struct test *test,
-                                      const struct strbuf *expected, struct strbuf *output,
-                                      struct findings *findings) {
+// Makes the run under the tool the one that shows the failure.
+static void keep_checked_run(struct trial *trial) {
+    struct oracle *oracle = trial->oracle;
     struct run_setup *setup = &oracle->run;
-    bool on_gpu = setup->gpus->names.len;
-    setup->objections = xcalloc(1, sizeof *setup->objections);
-    setup->poison = POISON_TRAP;
-    setup->guards = 1U << GUARD_REPEAT | 1U << GUARD_HOST | (setup->sanitizer_path ? SANITIZER_GUARDS : 0) |
-                    (setup->reference && on_gpu ? 1U << GUARD_UNSET : 0);
-    struct guard_runs runs = {0};
-    guards_run(oracle, &oracle->workers[0], test, setup->guards, true, expected, &runs);
-    // Kernels may load what they then mask out.
-    if (runs.objections >> GUARD_UNSET & 1 && passes_with_milder_poison(oracle, test, expected))
-        runs.objections &= ~(1U << GUARD_UNSET);
-    enum calibration outcome = CALIBRATED;
-    for (enum guard guard = 0; outcome == CALIBRATED && guard < GUARD_COUNT; guard++) {
-        const struct observation *run = &runs.runs[guard];
-        if (runs.objections >> guard & 1 && (outcome = explain_objection(guard, run, findings)))
-            strbuf_add(output, strbuf_text(&run->output), run->output.len);
+    setup->sanitizer_tool = trial->tool;
+    setup->fault =
+        kept_fault_create(&trial->checked.faults, trial->test->candidate, path_basename(oracle->layout.file));
+    if (setup->fault)
+        oracle->signature.fault = xformat("%s finds: %s", trial->tool, kept_fault_description(setup->fault));
+    if (setup->fault && !setup->also_alone && oracle->signature.kind == SIGNATURE_INFERRED) {
+        forget_message(&oracle->signature);
+        oracle->signature.kind = SIGNATURE_FAULT;
+        oracle->signature.step = observation_step_at(&trial->checked.observation, 0);
     }
-    setup->guards &= ~runs.objections;
-    // Deleting device code trips these so often that waiting for a rollback would cost more.
-    setup->shortcut_guards =
-        setup->guards & (1U << GUARD_UNSET | 1U << GUARD_MEMCHECK | 1U << GUARD_RACECHECK);
-    if (on_gpu && !setup->sanitizer_path)
-        strlist_add(&findings->notes, "compute-sanitizer is missing, so device code goes without its guards");
-    guard_runs_release(&runs);
-    return outcome;
+    run_release(&trial->first);
+    trial->first = trial->checked;
+    trial->checked = (struct run){0};
 }
 
-static enum calibration find_difference(struct oracle *oracle, const struct test *test,
-                                        struct observation *run, struct findings *findings) {
-    struct worker *worker = &oracle->workers[0];
-    struct observation reference = {0};
+static bool fails_when_checked(struct trial *trial) {
+    struct signature *signature = &trial->oracle->signature;
+    const struct run *run = &trial->checked;
+    bool is_asked_for = trial->oracle->spec.sanitizer;
+    forget_message(signature);
+    if (!trial->tool || run->faults.trouble || !(is_asked_for || has_device_fault(run)) ||
+        !signature_learn(signature, &run->observation))
+        return false;
+    if (!is_asked_for)
+        strlist_add(&trial->findings->notes,
+                    "the program fails only under compute-sanitizer, so tests use that");
+    keep_checked_run(trial);
+    return true;
+}
+
+static bool fails_alone(struct trial *trial) {
+    struct oracle *oracle = trial->oracle;
+    forget_message(&oracle->signature);
+    if (oracle->spec.sanitizer || !signature_learn(&oracle->signature, &trial->first.observation))
+        return false;
+    if (has_device_fault(&trial->checked)) {
+        // CUDA's own error says nothing that the tool does not say better.
+        oracle->run.also_alone = oracle->signature.kind != SIGNATURE_INFERRED || !oracle->signature.message ||
+                                 !message_is_device_fault(oracle->signature.message);
+        keep_checked_run(trial);
+    }
+    return true;
+}
+
+// A stray access often passes unnoticed, and so do races and reads of unset memory.
+static bool fails_under_other_tool(struct trial *trial, struct worker *worker) {
+    static const char *const tools[] = {"racecheck", "initcheck", "synccheck"};
+    for (size_t i = 0; !trial->checked.faults.trouble && i < COUNT_OF(tools); i++) {
+        trial->tool = tools[i];
+        run_alone_or_checked(trial, worker, true);
+        if (fails_when_checked(trial))
+            return true;
+    }
+    return false;
+}
+
+static enum calibration find_run_failure(struct trial *trial, struct worker *worker) {
+    struct oracle *oracle = trial->oracle;
+    const char *asked_for = oracle->spec.sanitizer;
+    // The tool's own time and memory would count against a bound.
+    trial->tool = asked_for                                                ? asked_for
+                  : oracle->run.sanitizer_path && !oracle->signature.bound ? "memcheck"
+                                                                           : NULL;
+    double start = clock_seconds();
+    for (int tries = 1;; tries++) {
+        const struct run *run = asked_for ? &trial->checked : &trial->first;
+        worker_share_out(worker, 2, run_alone_or_checked, trial);
+        if (fails_alone(trial) || fails_when_checked(trial))
+            return CALIBRATED;
+        if (asked_for && run->faults.trouble) {
+            error_set(&trial->findings->error, "compute-sanitizer cannot run the program: %s",
+                      run->faults.trouble);
+            return CALIBRATION_ERROR;
+        }
+        if (!observation_finished(&run->observation))
+            return no_failure(trial, "the program does not end; to keep that, give --hang SECONDS");
+        if (!asked_for && trial->tool && fails_under_other_tool(trial, worker))
+            return CALIBRATED;
+        trial->tool = asked_for;
+        if (!calibration_goes_on(oracle, tries, clock_seconds() - start))
+            return no_failure(trial, "the program runs without that failure");
+    }
+}
+
+static enum calibration find_difference(struct trial *trial, struct worker *worker) {
+    struct oracle *oracle = trial->oracle;
+    const struct strbuf *expected = &trial->reference.observation.printed;
     struct strbuf summary = {0};
     enum calibration outcome = CALIBRATED;
-    if (!program_run(oracle, worker, test, BUILD_REFERENCE, NULL, &reference))
-        outcome = no_failure(findings, "the reference build does not run to a good end");
+    if (!program_run(oracle, worker, trial->test, (struct run_order){.build = BUILD_REFERENCE},
+                     &trial->reference))
+        outcome = no_failure(trial, "the reference build does not run to a good end");
     double start = clock_seconds();
     for (int tries = 1; outcome == CALIBRATED; tries++) {
-        observation_release(run);
-        if (!program_run(oracle, worker, test, BUILD_PLAIN, NULL, run))
+        if (!program_run(oracle, worker, trial->test, (struct run_order){.build = BUILD_PLAIN},
+                         &trial->first))
             outcome =
-                no_failure(findings, "the program does not run to a good end; to keep that, use --run alone");
-        else if ((oracle->run.mismatch =
-                      printouts_compare(&run->printed, &reference.printed, oracle->spec.tolerance, &summary)))
+                no_failure(trial, "the program does not run to a good end; to keep that, use --run alone");
+        else if ((oracle->run.mismatch = printouts_compare(&trial->first.observation.printed, expected,
+                                                           oracle->spec.tolerance, &summary)))
             break;
         else if (!calibration_goes_on(oracle, tries, clock_seconds() - start))
-            outcome = no_failure(findings, "the two builds print the same, within the tolerance");
+            outcome = no_failure(trial, "the two builds print the same, within the tolerance");
     }
     if (summary.len)
-        strlist_add_owned(&findings->notes, xformat("the numbers printed: %s", summary.data));
-    if (outcome == CALIBRATED)
-        outcome = choose_guards(oracle, test, &reference.printed, &run->output, findings);
-    run->seconds += reference.seconds;
+        strlist_add_owned(&trial->findings->notes, xformat("the numbers printed: %s", summary.data));
+    trial->first.observation.seconds += trial->reference.observation.seconds;
     strbuf_release(&summary);
-    observation_release(&reference);
     return outcome;
+}
+
+// Leaves the program linked that later builds put their device code in.
+static void prepare_cheap_builds(struct trial *trial, struct worker *worker) {
+    struct oracle *oracle = trial->oracle;
+    struct observation build = {0};
+    bool lean = !oracle->spec.differs_from && !oracle->spec.no_shortcuts;
+    if (builds_plan(oracle, worker, lean) && lean &&
+        !build_altered(oracle, worker, trial->test, NULL, &build))
+        builds_plan(oracle, worker, false);
+    observation_release(&build);
+}
+
+enum part { PART_FAILURE, PART_CHEAP_BUILDS, PART_SANITIZED_BUILD };
+
+static bool do_part(void *context, struct worker *helper, size_t part) {
+    struct trial *trial = context;
+    struct observation build = {0};
+    if (part == PART_CHEAP_BUILDS)
+        prepare_cheap_builds(trial, helper);
+    else if (part == PART_SANITIZED_BUILD)
+        build_one(trial->oracle, helper, trial->test, BUILD_SANITIZED, &build);
+    else if ((trial->outcome = build_input(trial, helper)) == CALIBRATED)
+        trial->outcome =
+            (trial->oracle->spec.differs_from ? find_difference : find_run_failure)(trial, helper);
+    observation_release(&build);
+    return part != PART_FAILURE || trial->outcome == CALIBRATED;
+}
+
+static bool find_tools(struct oracle *oracle, struct error *error) {
+    const struct failure_spec *spec = &oracle->spec;
+    struct run_setup *setup = &oracle->run;
+    setup->gpus = gpus_find();
+    if (!spec->no_shortcuts)
+        gpus_keep_warm(setup->gpus);
+    if (setup->gpus->names.len || spec->sanitizer)
+        setup->sanitizer_path = cuda_find_tool("compute-sanitizer", error);
+    return (!spec->sanitizer || setup->sanitizer_path) &&
+           (!spec->differs_from || strlist_split_shell(&setup->reference_flags, spec->differs_from, error));
 }
 
 enum calibration calibrate_program(struct oracle *oracle, const struct test *test, struct observation *first,
                                    struct findings *findings) {
     const struct failure_spec *spec = &oracle->spec;
     struct run_setup *setup = &oracle->run;
-    setup->gpus = gpus_find();
-    if (!spec->no_shortcuts)
-        gpus_keep_warm(setup->gpus);
+    struct worker *worker = &oracle->workers[0];
+    if (!find_tools(oracle, &findings->error))
+        return CALIBRATION_ERROR;
     setup->limits = calibration_first_limits(oracle, true);
+    setup->turn = setup->limits.timeout;
     oracle->limits = calibration_first_limits(oracle, false);
-    if (setup->gpus->names.len || spec->sanitizer)
-        setup->sanitizer_path = cuda_find_tool("compute-sanitizer", &findings->error);
-    if (spec->sanitizer && !setup->sanitizer_path)
-        return CALIBRATION_ERROR;
-    if (spec->differs_from &&
-        !strlist_split_shell(&setup->reference_flags, spec->differs_from, &findings->error))
-        return CALIBRATION_ERROR;
-    enum calibration outcome = build_input(oracle, test, first, findings);
-    if (outcome == CALIBRATED)
-        builds_plan(oracle);
-    if (outcome == CALIBRATED)
-        outcome = (spec->differs_from ? find_difference : find_run_failure)(oracle, test, first, findings);
-    if (outcome == CALIBRATED)
-        setup->limits = calibration_limits(oracle, first, LEAST_RUN_TIMEOUT);
-    setup->turn = spec->timeout ? spec->timeout : fmax(LEAST_TURN, TURN_FACTOR * first->seconds);
-    return outcome;
+    setup->line_flag =
+        setup->sanitizer_path && !spec->differs_from ? build_line_flag(&oracle->command) : NULL;
+    builds_prepare(oracle, worker);
+
+    // A program that hangs or blows up would do so under each guard.
+    bool has_guards = !oracle->signature.bound;
+    struct trial trial = {oracle, test, findings, CALIBRATION_ERROR, .tool = NULL};
+    worker_share_out(worker, PART_SANITIZED_BUILD + (has_guards && !spec->no_guards), do_part, &trial);
+    struct observation *shown = spec->sanitizer && trial.checked.observation.end ? &trial.checked.observation
+                                                                                 : &trial.first.observation;
+    if (trial.outcome == CALIBRATED) {
+        oracle->limits.timeout = 20 * trial.build_seconds + LEAST_BUILD_TIMEOUT;
+        setup->limits = calibration_limits(oracle, shown, LEAST_RUN_TIMEOUT);
+        setup->turn = spec->timeout ? spec->timeout : fmax(LEAST_TURN, TURN_FACTOR * shown->seconds);
+        setup->line_flag = setup->fault ? setup->line_flag : NULL;
+    }
+    if (trial.outcome == CALIBRATED && has_guards)
+        trial.outcome =
+            calibrate_guards(oracle, worker, test, spec->differs_from ? &trial.reference : &trial.first,
+                             &shown->output, findings);
+    *first = *shown;
+    *shown = (struct observation){0};
+    run_release(&trial.first);
+    run_release(&trial.checked);
+    run_release(&trial.reference);
+    return trial.outcome;
 }

@@ -47,6 +47,7 @@ int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samp
     if (failures < samples) {
         oracle->rate = fmax(failures, 0.5) / samples;
         oracle->level_count = 1;
+        oracle->run.shares_gpus = false;
     }
     return failures;
 }
@@ -57,10 +58,10 @@ static int suspicion_samples(const struct oracle *oracle) {
         return oracle->spec.samples;
     if (kind == SIGNATURE_HANG || kind == SIGNATURE_MEMORY || kind == SIGNATURE_DIFFERS)
         return 0;
-    if (only_compiles(oracle))
+    if (only_compiles(oracle) || oracle->run.is_steady)
         return 0;
     return (int)fmin(SUSPICION_SAMPLES,
-                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_real_lanes(oracle));
+                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_lanes(oracle));
 }
 
 enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings) {

@@ -9,6 +9,7 @@
 #include "common/base/alloc.h"
 
 #define NO_GPU SIZE_MAX
+#define SHARED_SLOWDOWN 2
 
 struct gpu_request {
     uint64_t rank;
@@ -122,9 +123,11 @@ bool gpus_run(struct gpus *gpus, uint64_t rank, const struct gate *gate, struct 
     if (launch.env)
         strlist_add_all(&env, launch.env);
     strlist_add_owned(&env, xformat("CUDA_VISIBLE_DEVICES=%s", gpus->names.items[gpu]));
-    if (gate) {
+    if (gate && gate->dir)
         strlist_add_owned(&env, xformat("AUTODD_GATE=%s/gpu%zu.lock", gate->dir, gpu));
-        strlist_add_owned(&env, xformat("AUTODD_TURN=%.0f", 1000 * gate->turn));
+    if (gate) {
+        strlist_add_owned(&env,
+                          xformat("AUTODD_TURN=%.0f", 1000 * gate->turn * (gate->dir ? 1 : SHARED_SLOWDOWN)));
         launch.limits.timeout += GATED_RUNS_PER_GPU * launch.limits.timeout; // the wait for its turn
     }
     launch.env = &env;

@@ -1,4 +1,4 @@
-// The machine's GPUs, each of which takes one run at a time.
+// The machine's GPUs, and the queue of runs for them.
 #pragma once
 
 #include <pthread.h>
@@ -11,7 +11,7 @@ enum { GATED_RUNS_PER_GPU = 6 };
 
 // For a program that holds gate.inc: it starts early, and waits there until the GPU is free.
 struct gate {
-    const char *dir; // for the locks
+    const char *dir; // for the locks; NULL if it need not wait
     double turn;     // seconds
 };
 

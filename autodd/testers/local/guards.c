@@ -1,11 +1,29 @@
 #include "autodd/testers/local/guards.h"
 
-#include "autodd/testers/local/program.h"
+#include <signal.h>
+
+#include "autodd/testers/local/detour.h"
+#include "common/base/alloc.h"
+#include "common/base/str.h"
+
+// For a guard that has not been timed yet.
+#define FIRST_SECONDS 15.0
+
+void guard_set_release(struct guard_set *set) {
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++) {
+        strlist_release(&set->baselines[guard].symptoms);
+        free(set->baselines[guard].cause);
+    }
+    strlist_release(&set->first_symptoms);
+    free(set->objected);
+    *set = (struct guard_set){0};
+}
 
 void guard_runs_release(struct guard_runs *runs) {
-    for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
-        observation_release(&runs->runs[guard]);
-    runs->objections = 0;
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++) {
+        run_release(&runs->runs[guard]);
+        strlist_release(&runs->symptoms[guard]);
+    }
 }
 
 const char *guard_name(enum guard guard) {
@@ -20,63 +38,199 @@ const char *guard_name(enum guard guard) {
     return names[guard];
 }
 
+static void add_once(struct strlist *symptoms, char *symptom) {
+    if (strlist_contains(symptoms, symptom))
+        free(symptom);
+    else
+        strlist_add_owned(symptoms, symptom);
+}
+
+void guards_list_strangers(const struct oracle *oracle, const struct test *test, const struct run *first,
+                           struct strlist *symptoms) {
+    for (size_t i = 0; i < first->faults.list.len; i++) {
+        const struct fault *fault = &first->faults.list.items[i];
+        if (!oracle->run.fault || !kept_fault_covers(oracle->run.fault, fault, test->candidate))
+            add_once(symptoms, fault_describe(fault));
+    }
+}
+
+void guards_note_strangers(const struct oracle *oracle, const struct test *test, const struct run *first) {
+    const struct run_setup *setup = &oracle->run;
+    for (size_t i = 0; i < first->faults.list.len; i++) {
+        const struct fault *fault = &first->faults.list.items[i];
+        if (!fault->frames.len || (setup->fault && kept_fault_covers(setup->fault, fault, test->candidate)))
+            continue;
+        char *symptom = fault_describe(fault),
+             *failure = xformat("%s finds: %s", setup->sanitizer_tool, symptom);
+        if (!strlist_contains(&setup->guards.first_symptoms, symptom))
+            strays_note(oracle->strays, failure, test);
+        free(failure);
+        free(symptom);
+    }
+}
+
 struct trial {
     const struct oracle *oracle;
     const struct test *test;
-    const struct strbuf *expected;
+    const struct run *first;
     struct guard_runs *runs;
+    const struct fault *avoided; // by the altered build
+    bool judges;                 // the first objection ends the others
     enum guard guards[GUARD_COUNT];
-    bool thorough;
-    atomic_uint objections;
+    const char *objections[GUARD_COUNT];
 };
 
-static bool passes_guard(const struct trial *trial, struct worker *worker, enum guard guard) {
+static enum build build_for(const struct trial *trial, enum guard guard) {
     const struct oracle *oracle = trial->oracle;
-    struct observation *run = &trial->runs->runs[guard];
-    const char *tool = SANITIZER_GUARDS >> guard & 1 ? guard_name(guard) : NULL;
-    enum build build = guard == GUARD_HOST    ? BUILD_SANITIZED
-                       : guard == GUARD_UNSET ? BUILD_POISONED
-                                              : BUILD_REFERENCE;
-    if (build != BUILD_REFERENCE && !build_one(oracle, worker, trial->test, build, run))
-        return false;
-    observation_release(run);
-    return program_run(oracle, worker, trial->test, build, tool, run) &&
-           printouts_compare(&run->printed, trial->expected, oracle->spec.tolerance, NULL) == PRINTOUTS_AGREE;
+    if (guard == GUARD_HOST)
+        return BUILD_SANITIZED;
+    if (oracle->spec.differs_from)
+        return guard == GUARD_UNSET ? BUILD_ALTERED : BUILD_REFERENCE;
+    return guard != GUARD_REPEAT && oracle->run.plain ? BUILD_ALTERED : BUILD_PLAIN;
+}
+
+// Where the failure itself is expected, but for a fault of the GPU's.
+static bool gives_same_result(const struct trial *trial, enum guard guard, const char *tool) {
+    const struct oracle *oracle = trial->oracle;
+    const struct run *run = &trial->runs->runs[guard];
+    if (oracle->spec.differs_from)
+        return observation_succeeded(&run->observation) &&
+               printouts_compare(&run->observation.printed, &trial->first->observation.printed,
+                                 oracle->spec.tolerance, NULL) == PRINTOUTS_AGREE;
+    if (guard == GUARD_REPEAT)
+        return program_shows_failure(oracle, trial->test, tool, run);
+    // The steps differ by name, and a flaky failure need not show.
+    struct observation alone = run->observation;
+    alone.steps = trial->first->observation.steps;
+    return oracle->run.sanitizer_tool || oracle->rate < 1 ||
+           signature_matches(&oracle->signature, &alone, false);
+}
+
+static void list_host_findings(const struct strbuf *output, struct strlist *symptoms) {
+    for (struct line rest = {output->data, output->len}, line; line_next(&rest, &line);) {
+        struct strbuf normal = {0};
+        if (message_is_host_finding(line)) {
+            message_normalize(line, &normal);
+            add_once(symptoms, strbuf_detach(&normal));
+        }
+    }
+}
+
+static void list_symptoms(const struct trial *trial, enum guard guard, const char *tool) {
+    const struct run *run = &trial->runs->runs[guard];
+    struct strlist *symptoms = &trial->runs->symptoms[guard];
+    if (guard == GUARD_HOST)
+        list_host_findings(&run->observation.output, symptoms);
+    else if (guard != GUARD_REPEAT)
+        guards_list_strangers(trial->oracle, trial->test, run, symptoms);
+    if (run->faults.trouble)
+        strlist_add(symptoms, SYMPTOM_TROUBLE);
+    else if (!observation_finished(&run->observation) ||
+             run->observation.status == 128 + SIGALRM) // the gate's
+        strlist_add(symptoms, SYMPTOM_NO_END);
+    else if (!gives_same_result(trial, guard, tool))
+        strlist_add(symptoms, SYMPTOM_OTHER_RESULT);
+}
+
+static const char *first_new(const struct strlist *symptoms, const struct strlist *known) {
+    for (size_t i = 0; i < symptoms->len; i++)
+        if (!strlist_contains(known, symptoms->items[i]))
+            return symptoms->items[i];
+    return NULL;
+}
+
+static bool build_ready(const struct trial *trial, struct worker *worker, enum guard guard,
+                        enum build build) {
+    struct observation *messages = &trial->runs->runs[guard].observation;
+    if (build == BUILD_SANITIZED
+            ? build_one(trial->oracle, worker, trial->test, build, messages)
+            : build_altered(trial->oracle, worker, trial->test, trial->avoided, messages))
+        return true;
+    strlist_add(&trial->runs->symptoms[guard], SYMPTOM_NO_END);
+    return false;
 }
 
 static bool apply_guard(void *context, struct worker *helper, size_t part) {
     struct trial *trial = context;
-    bool passes = passes_guard(trial, helper, trial->guards[part]);
-    if (!passes && !worker_stopped(helper))
-        trial->objections |= 1U << trial->guards[part];
-    return passes || trial->thorough;
+    const struct run_setup *setup = &trial->oracle->run;
+    enum guard guard = trial->guards[part];
+    const struct guard_baseline *baseline = &setup->guards.baselines[guard];
+    const struct strlist *symptoms = &trial->runs->symptoms[guard];
+    struct run_order order = {build_for(trial, guard),
+                              SANITIZER_GUARDS >> guard & 1 ? guard_name(guard)
+                              : guard == GUARD_REPEAT       ? setup->sanitizer_tool
+                                                            : NULL,
+                              baseline->seconds ? baseline->seconds : FIRST_SECONDS};
+    bool has_own_build = guard == GUARD_HOST || guard == GUARD_UNSET;
+    if (!symptoms->len && (!has_own_build || build_ready(trial, helper, guard, order.build))) {
+        program_run(trial->oracle, helper, trial->test, order, &trial->runs->runs[guard]);
+        list_symptoms(trial, guard, order.tool);
+    }
+    if (!trial->judges || worker_stopped(helper))
+        return true;
+    trial->objections[guard] = first_new(symptoms, &baseline->symptoms);
+    if (!trial->objections[guard] && baseline->cause && !strlist_contains(symptoms, baseline->cause))
+        trial->objections[guard] = "what it found in the input is gone";
+    return !trial->objections[guard];
+}
+
+static void hold_trial(struct trial *trial, struct worker *worker, unsigned guards) {
+    const struct run_setup *setup = &trial->oracle->run;
+    const struct fault *kept =
+        setup->fault ? kept_fault_find(setup->fault, &trial->first->faults, trial->test->candidate) : NULL;
+    trial->avoided = detour_can_avoid(kept) ? kept : NULL;
+    size_t count = 0;
+    int altered = 0; // 1 once it is built, and -1 if it cannot be
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++) {
+        if (!(guards >> guard & 1))
+            continue;
+        trial->guards[count++] = guard;
+        if (!(SANITIZER_GUARDS >> guard & 1) || build_for(trial, guard) != BUILD_ALTERED)
+            continue;
+        if (!altered)
+            altered = build_ready(trial, worker, guard, BUILD_ALTERED) ? 1 : -1;
+        else if (altered < 0)
+            strlist_add(&trial->runs->symptoms[guard], SYMPTOM_NO_END);
+    }
+    worker_share_out(worker, count, apply_guard, trial);
 }
 
 void guards_run(const struct oracle *oracle, struct worker *worker, const struct test *test, unsigned guards,
-                bool thorough, const struct strbuf *expected, struct guard_runs *runs) {
-    struct trial trial = {oracle, test, expected, runs, .thorough = thorough};
-    size_t count = 0;
-    for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
-        if (guards >> guard & 1)
-            trial.guards[count++] = guard;
-    worker_share_out(worker, count, apply_guard, &trial);
-    runs->objections = trial.objections;
+                const struct run *first, struct guard_runs *runs) {
+    hold_trial(&(struct trial){oracle, test, first, runs, .judges = false}, worker, guards);
+}
+
+static bool first_run_passes(const struct oracle *oracle, const struct test *test, const struct run *first,
+                             struct strbuf *output) {
+    struct strlist symptoms = {0};
+    guards_list_strangers(oracle, test, first, &symptoms);
+    const char *objection = first_new(&symptoms, &oracle->run.guards.first_symptoms);
+    if (objection)
+        strbuf_addf(output, OBJECTION "%s finds more: %s\n", oracle->run.sanitizer_tool, objection);
+    strlist_release(&symptoms);
+    return !objection;
 }
 
 bool guards_pass(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                 const struct strbuf *expected, struct strbuf *output) {
-    const struct run_setup *setup = &oracle->run;
-    unsigned guards = oracle->levels[test->level].fewer_guards ? setup->shortcut_guards : setup->guards;
+                 const struct run *first, struct strbuf *output) {
+    const struct guard_set *set = &oracle->run.guards;
+    unsigned guards = oracle->levels[test->level].fewer_guards ? set->in_shortcut : set->usable;
+    if (!first_run_passes(oracle, test, first, output))
+        return false;
     // racecheck is the slowest by far, and watches only shared memory.
-    if (build_is_cheap(oracle, test, BUILD_REFERENCE) && !rebuild_may_share_memory(setup->reference, worker))
+    if (!set->baselines[GUARD_RACECHECK].cause && !build_may_share_memory(oracle, worker, test))
         guards &= ~(1U << GUARD_RACECHECK);
     struct guard_runs runs = {0};
-    guards_run(oracle, worker, test, guards, false, expected, &runs);
-    unsigned objections = runs.objections;
+    struct trial trial = {oracle, test, first, &runs, .judges = true};
+    hold_trial(&trial, worker, guards);
+    bool passes = !worker_stopped(worker);
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++) {
+        if (trial.objections[guard]) {
+            *set->objected |= 1U << guard;
+            strbuf_addf(output, OBJECTION "under %s, %s\n", guard_name(guard), trial.objections[guard]);
+            passes = false;
+        }
+    }
     guard_runs_release(&runs);
-    *setup->objections |= objections;
-    for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
-        if (objections >> guard & 1)
-            strbuf_addf(output, "error: undefined behaviour, by %s\n", guard_name(guard));
-    return !objections && !worker_stopped(worker);
+    return passes;
 }

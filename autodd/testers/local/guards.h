@@ -1,35 +1,34 @@
-// The checks against undefined behaviour. Each reruns the reference build, which must end well and print the
-// same.
+// The checks against undefined behaviour. Each runs the program once more in its own way, and lists what went
+// wrong as symptoms. With --differs-from they run the reference build. Otherwise they run an altered one, in
+// which a stray access that is kept does no harm, so that what it would hide shows.
 #pragma once
 
-#include "autodd/testers/local/oracle.h"
+#include "autodd/testers/local/program.h"
 
-enum guard {
-    GUARD_REPEAT,
-    GUARD_UNSET, // see poison.h
-    GUARD_MEMCHECK,
-    GUARD_RACECHECK,
-    GUARD_INITCHECK,
-    GUARD_HOST, // ASan and UBSan
-    GUARD_COUNT,
-};
-
-enum { SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK };
+#define SYMPTOM_NO_END "it does not end"
+#define SYMPTOM_OTHER_RESULT "it gives another result"
+#define SYMPTOM_TROUBLE "compute-sanitizer fails"
 
 // What the guards made of a text. A zeroed one is empty.
 struct guard_runs {
-    unsigned objections; // a bit for each
-    struct observation runs[GUARD_COUNT];
+    struct run runs[GUARD_COUNT];
+    struct strlist symptoms[GUARD_COUNT];
 };
 
 void guard_runs_release(struct guard_runs *runs);
 const char *guard_name(enum guard guard);
 
-// These work on a text that is staged and built. `expected` is what its reference printed.
+// These work on a text that is staged and built. `first` is the run that showed its failure, or the
+// reference's.
 
-// Applies a set of guards, side by side. Unless `thorough`, the first objection ends the others.
+// Applies a set of guards side by side, each to its end.
 void guards_run(const struct oracle *oracle, struct worker *worker, const struct test *test, unsigned guards,
-                bool thorough, const struct strbuf *expected, struct guard_runs *runs);
+                const struct run *first, struct guard_runs *runs);
 // Applies those of the test's level, and adds any objection to `output`.
 bool guards_pass(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                 const struct strbuf *expected, struct strbuf *output);
+                 const struct run *first, struct strbuf *output);
+// Adds the faults of that run, other than the kept one.
+void guards_list_strangers(const struct oracle *oracle, const struct test *test, const struct run *first,
+                           struct strlist *symptoms);
+// Saves the candidate for each of those that the input lacked.
+void guards_note_strangers(const struct oracle *oracle, const struct test *test, const struct run *first);

@@ -5,6 +5,7 @@
 #include "autodd/testers/local/calibrate_rate.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/str.h"
 
 // A test that keeps a hang takes its whole bound.
 #define HANG_SUCCESS_COST 10
@@ -39,12 +40,16 @@ static struct worker *worker_of(struct tester *tester, int ticket) {
 
 static void find_first_error(struct outcome *outcome) {
     struct line found = {"", 0};
+    bool is_error = false;
     for (struct line rest = {outcome->output.data, outcome->output.len}, line; line_next(&rest, &line);) {
-        enum message_rank rank = message_rank(line);
+        if (bytes_start_with(line.text, line.len, OBJECTION)) {
+            found = (struct line){line.text + strlen(OBJECTION), line.len - strlen(OBJECTION)};
+            break;
+        }
+        enum message_rank rank = is_error ? MESSAGE_NOISE : message_rank(line);
         if (rank == MESSAGE_ERROR || (rank >= MESSAGE_BARE_CRASH && !found.len))
             found = line;
-        if (rank == MESSAGE_ERROR)
-            break;
+        is_error |= rank == MESSAGE_ERROR;
     }
     strbuf_add(&outcome->first_error, found.text, found.len);
 }
@@ -175,7 +180,7 @@ struct tester *local_tester_create(struct oracle *oracle) {
     local->tester = (struct tester){
         .workers = oracle->worker_count,
         .lanes = oracle_lanes(oracle),
-        .real_lanes = oracle_real_lanes(oracle),
+        .real_lanes = oracle_lanes(oracle),
         .levels = oracle->level_count,
         .first_seconds = oracle->first_seconds,
         .success_cost = oracle->signature.kind == SIGNATURE_HANG ? HANG_SUCCESS_COST : 1,

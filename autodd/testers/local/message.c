@@ -41,7 +41,7 @@ static struct rule ranks[] = {
     {"\\b(?i:warning)( #\\d+-D)?\\s*:", .rank = MESSAGE_WARNING},
     {"(?i:internal (compiler )?error)|error in backend|LLVM ERROR|UNREACHABLE executed|Assertion .*failed|"
      "^\\*\\*\\* Bad machine code|"
-     "^=+ (Invalid|Uninitialized|Error|Barrier|Race|Leaked|Misaligned|Illegal|Out-of|Stack overflow|"
+     "^=+ (Invalid|Uninitialized|Error: Race|Barrier|Race|Leaked|Misaligned|Illegal|Out-of|Stack overflow|"
      "Warp|Trace)|ERROR: \\w+Sanitizer|: runtime error: |^terminate called|^\\s*what\\(\\):",
      .rank = MESSAGE_CRASH},
     {"^(\\S+: (line \\d+: |\\d+: )? *\\d* *)?(Segmentation fault|Illegal instruction|Aborted|Bus error|"
@@ -76,12 +76,29 @@ static struct rule rewrites[] = {
     {"(?<![\\w/])\\.{0,2}/[\\w.+-][^\\s\"':,;()\\]]*|[\\w./"
      "+-]+\\.(cu|cuh|ii|ptx|cubin|o|h|hpp|cpp|cc|ll|llir|mlir|ttg?ir)\\b",
      .replacement = "FILE"},
+    // nvcc makes these up from a hash of the file, or by counting.
+    {"(?<![A-Za-z0-9])(_GLOBAL__N_|_INTERNAL_|__nv_static_|__sti_|__device_stub_|__cuda_local_var_|tmpxft_)"
+     "\\K\\w+|"
+     "(?:\\b__T|\\b__par|\\bparam|\\bretval|\\b__local_depot|\\.L[A-Z]*|%[a-z]+)\\K\\d+\\b|\\$L__\\K\\w+",
+     .replacement = ""},
     // Any name that is missing would give the same message, so that one stays.
     {"^.*(?i:unresolved|undefined).*(*SKIP)(*FAIL)|\\b_Z\\w+", .replacement = "NAME"},
     {"\\b0x[0-9a-fA-F]+\\b|(?<![#\\w])\\d+(\\.\\d+)?(e[-+]?\\d+)?\\b", .replacement = "N"},
     {"\\s{2,}|\\t", .replacement = " "},
     {"^ | $|\\r| (?=:)", .replacement = ""},
 };
+
+// Where a diagnostic says that it is.
+static struct rule generated_file = {.pattern = "^[^\\s:(]*(tmpxft_|\\.cudafe\\d\\.|\\.stub\\.c\\b|\\."
+                                                "fatbin\\.c\\b|\\blink\\.stub\\b)[^\\s:(]*[:(]\\d"};
+static struct rule system_file = {
+    .pattern =
+        "^(/usr/|[^:(]*/(include/(c\\+\\+|crt)|targets/[\\w-]+/include|bin/+\\.\\./+include)/)[^:(]*[:(]\\d"};
+
+static struct rule host_finding = {.pattern = "ERROR: \\w+Sanitizer|: runtime error: "};
+static struct rule device_fault = {
+    .pattern = "(?i)illegal ?(memory|address|instruction)|misaligned ?address|launch ?failure|invalid "
+               "?address ?space|device-side assert|cudaErrorAssert|Assertion `[^']*` failed"};
 
 static void compile_rule(struct rule *rule) {
     struct error error;
@@ -94,6 +111,10 @@ static void compile_rules(void) {
         compile_rule(&ranks[i]);
     for (size_t i = 0; i < COUNT_OF(rewrites); i++)
         compile_rule(&rewrites[i]);
+    compile_rule(&generated_file);
+    compile_rule(&system_file);
+    compile_rule(&host_finding);
+    compile_rule(&device_fault);
 }
 
 static struct line prepare(struct line line) {
@@ -108,6 +129,23 @@ enum message_rank message_rank(struct line line) {
         if (regex_search(ranks[i].regex, line.text, line.len, NULL, 0))
             return ranks[i].rank;
     return MESSAGE_NOISE;
+}
+
+enum message_place message_place(struct line line) {
+    line = prepare(line);
+    return regex_search(generated_file.regex, line.text, line.len, NULL, 0) ? PLACE_GENERATED
+           : regex_search(system_file.regex, line.text, line.len, NULL, 0)  ? PLACE_SYSTEM
+                                                                            : PLACE_OWN;
+}
+
+bool message_is_host_finding(struct line line) {
+    line = prepare(line);
+    return regex_search(host_finding.regex, line.text, line.len, NULL, 0);
+}
+
+bool message_is_device_fault(const char *message) {
+    struct line line = prepare((struct line){message, strlen(message)});
+    return regex_search(device_fault.regex, line.text, line.len, NULL, 0);
 }
 
 static void apply(const struct rule *rule, struct strbuf *text) {

@@ -5,6 +5,7 @@
 
 #include "autodd/testers/local/jit.h"
 #include "autodd/testers/local/program.h"
+#include "autodd/testers/local/validity.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -16,6 +17,8 @@
 
 #define SHORT_BOUND_FRACTION 0.1
 #define SHORT_BOUND_LEAST 1.0
+
+enum { QUICKLY_READ_TOKENS = 50000 };
 
 // A test that runs a program spends most of its time building it.
 enum { LANES_PER_GPU = 4, GATED_LANES_PER_GPU = 2 * GATED_RUNS_PER_GPU };
@@ -36,6 +39,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
         .worker_count = workers,
         .level_count = 1,
         .rate = 1,
+        .strays = strays_create(),
     };
     if (!sandbox_layout_init(&oracle->layout, style_for(spec, &command, scope), scope, error) ||
         !(oracle->dir = dir_make_temp("autodd", error)))
@@ -61,8 +65,11 @@ void oracle_release(struct oracle *oracle) {
     free(oracle->dir);
     free(oracle->workers);
     command_release(&oracle->command);
-    command_release(&oracle->validator);
-    command_release(&oracle->quick_validator);
+    command_release(&oracle->validity.checks[0]);
+    command_release(&oracle->validity.checks[1]);
+    free(oracle->validity.objected);
+    soundness_free(oracle->soundness);
+    strays_free(oracle->strays);
     sandbox_layout_release(&oracle->layout);
     signature_release(&oracle->signature);
     replay_release(&oracle->replay);
@@ -71,28 +78,28 @@ void oracle_release(struct oracle *oracle) {
     rebuild_free(oracle->run.plain);
     rebuild_free(oracle->run.reference);
     free(oracle->run.sanitizer_path);
-    free(oracle->run.objections);
+    free(oracle->run.gate);
+    kept_fault_free(oracle->run.fault);
     strlist_release(&oracle->run.reference_flags);
-    strlist_release(&oracle->run.warnings);
+    guard_set_release(&oracle->run.guards);
 }
 
 bool oracle_mend_shortcut(struct oracle *oracle) {
-    unsigned before = oracle->run.shortcut_guards;
-    oracle->run.shortcut_guards |= oracle->run.objections ? *oracle->run.objections : 0;
-    return oracle->run.shortcut_guards != before;
-}
-
-static int lanes_given(const struct oracle *oracle, int per_gpu) {
-    int lanes = oracle->run.gpus ? per_gpu * (int)oracle->run.gpus->names.len : 0;
-    return lanes && lanes < oracle->worker_count ? lanes : oracle->worker_count;
+    struct guard_set *guards = &oracle->run.guards;
+    unsigned lacking = guards->objected ? *guards->objected & ~guards->in_shortcut : 0;
+    bool mended = lacking;
+    guards->in_shortcut |= lacking;
+    for (int level = 0; *oracle->validity.objected && level < oracle->level_count; level++) {
+        mended |= oracle->levels[level].quick_clang;
+        oracle->levels[level].quick_clang = false;
+    }
+    return mended;
 }
 
 int oracle_lanes(const struct oracle *oracle) {
-    return lanes_given(oracle, oracle->run.has_gate ? GATED_LANES_PER_GPU : LANES_PER_GPU);
-}
-
-int oracle_real_lanes(const struct oracle *oracle) {
-    return lanes_given(oracle, LANES_PER_GPU);
+    int per_gpu = oracle->run.has_gate ? GATED_LANES_PER_GPU : LANES_PER_GPU;
+    int lanes = oracle->run.gpus ? per_gpu * (int)oracle->run.gpus->names.len : 0;
+    return lanes && lanes < oracle->worker_count ? lanes : oracle->worker_count;
 }
 
 bool oracle_stage(const struct oracle *oracle, struct worker *worker, const struct test *test) {
@@ -167,59 +174,63 @@ void oracle_compile(const struct oracle *oracle, struct worker *worker, const st
     command_release(&own);
 }
 
-bool oracle_run_validator(const struct oracle *oracle, struct worker *worker, const struct command *validator,
-                          struct observation *observation) {
-    struct strlist argv = {0};
-    command_expand(validator, oracle->layout.file, SANDBOX_SCRATCH, &argv);
-    // Another compiler may well be slower than one that fails early.
-    struct limits limits = {.timeout = fmax(60, 3 * oracle->limits.timeout)};
-    bool ok = worker_run(worker, &(struct launch){.argv = argv.items, .limits = limits}, observation);
-    strlist_release(&argv);
-    return ok;
-}
-
-static bool is_valid(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                     struct observation *observation) {
-    const struct command *validator =
-        oracle->levels[test->level].quick_clang ? &oracle->quick_validator : &oracle->validator;
-    struct observation check = {0};
-    bool valid = !validator->words.len || oracle_run_validator(oracle, worker, validator, &check);
-    if (!valid) { // its complaints are the ones that explain the verdict
-        observation_release(observation);
-        *observation = check;
-    } else {
-        observation_release(&check);
-    }
-    return valid;
-}
-
 static bool fails_once(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                       struct observation *observation) {
+                       bool guarded, struct observation *observation) {
     observation_release(observation);
     if (oracle->spec.run)
-        return program_fails(oracle, worker, test, observation);
+        return program_fails(oracle, worker, test, guarded, observation);
     if (!oracle_stage(oracle, worker, test))
         return false;
     oracle_compile(oracle, worker, test, observation);
-    return signature_matches(&oracle->signature, observation, oracle->levels[test->level].replayed);
+    if (!signature_matches(&oracle->signature, observation, oracle->levels[test->level].replayed)) {
+        if (guarded && oracle->command.kind != COMMAND_SCRIPT)
+            strays_note_crash(oracle->strays, &oracle->signature, observation, test);
+        return false;
+    }
+    // Without some flag, the compiler may say more.
+    return !guarded || test->flags ||
+           soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &observation->output,
+                                      &observation->output);
 }
 
 // Each candidate is held against the input's own rate, so that small losses cannot add up.
 static bool fails_as_often(const struct oracle *oracle, struct worker *worker, const struct test *test,
                            struct observation *observation) {
     double rate = oracle->rate, odds = 1;
-    while (odds < ODDS_TO_KEEP && odds > 1 / ODDS_TO_DROP && !worker_stopped(worker))
-        odds *= fails_once(oracle, worker, test, observation) ? 1 / RARER : (1 - rate) / (1 - rate * RARER);
+    for (bool has_failed = false;
+         odds < ODDS_TO_KEEP && odds > 1 / ODDS_TO_DROP && !worker_stopped(worker);) {
+        bool fails = fails_once(oracle, worker, test, !has_failed, observation);
+        odds *= fails ? 1 / RARER : (1 - rate) / (1 - rate * RARER);
+        has_failed |= fails;
+    }
     return odds >= ODDS_TO_KEEP;
 }
 
+static bool is_built(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                     struct observation *build) {
+    if (!oracle_stage(oracle, worker, test))
+        return false;
+    if (build_both(oracle, worker, test, build) >= 0) {
+        strays_note_crash(oracle->strays, &oracle->signature, build, test);
+        return false;
+    }
+    return soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &build->output, &build->output);
+}
+
 static enum verdict judge(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                          bool repeat, struct strbuf *output) {
+                          bool thorough, struct strbuf *output) {
     struct observation observation = {0};
-    bool kept = !oracle->spec.run ||
-                (oracle_stage(oracle, worker, test) && build_for_test(oracle, worker, test, &observation));
-    kept = kept && (repeat ? fails_as_often : fails_once)(oracle, worker, test, &observation) &&
-           is_valid(oracle, worker, test, &observation);
+    struct strbuf *why = &observation.output;
+    // Reading a large text takes longer than many a test.
+    bool reads_first = test->candidate->tokens < QUICKLY_READ_TOKENS;
+    bool kept =
+        (!thorough || !reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
+        (!oracle->spec.run || is_built(oracle, worker, test, &observation)) &&
+        (thorough && oracle->rate < 1 ? fails_as_often(oracle, worker, test, &observation)
+                                      : fails_once(oracle, worker, test, thorough, &observation));
+    kept = kept &&
+           (!thorough || ((reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
+                          validity_holds(oracle, worker, test, why)));
     if (output) {
         strbuf_release(output);
         *output = observation.output;
@@ -231,7 +242,7 @@ static enum verdict judge(const struct oracle *oracle, struct worker *worker, co
 
 enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
                          struct strbuf *output) {
-    return judge(oracle, worker, test, oracle->rate < 1, output);
+    return judge(oracle, worker, test, true, output);
 }
 
 enum verdict oracle_sample(const struct oracle *oracle, struct worker *worker, const struct test *test) {

@@ -5,10 +5,14 @@
 #include "autodd/model/tester.h"
 #include "autodd/testers/local/fork_server.h"
 #include "autodd/testers/local/gpus.h"
+#include "autodd/testers/local/guard_set.h"
+#include "autodd/testers/local/kept_fault.h"
 #include "autodd/testers/local/printout.h"
 #include "autodd/testers/local/rebuild.h"
 #include "autodd/testers/local/replay.h"
 #include "autodd/testers/local/signature.h"
+#include "autodd/testers/local/soundness.h"
+#include "autodd/testers/local/strays.h"
 
 // What the user asked for. Zero or NULL means "not given".
 struct failure_spec {
@@ -20,7 +24,8 @@ struct failure_spec {
     struct tolerance tolerance;
     const char *valid_with;
     int samples; // runs that measure how often the input fails
-    bool fresh_nvrtc, no_shortcuts;
+    bool fresh_nvrtc, no_shortcuts, no_guards;
+    bool standalone; // library headers are going to be inlined
 };
 
 // The shortcuts that a level takes.
@@ -28,10 +33,10 @@ struct level {
     bool replayed;
     bool forked; // see fork_server.h
     enum prelude prelude;
-    bool short_bound; // a fraction of --hang
-    bool quick_clang;
+    bool short_bound;  // a fraction of --hang
+    bool quick_clang;  // only the first of validity.checks
+    bool fewer_guards; // only guard_set.in_shortcut
     bool unsymbolized; // LLVM prints its stack dump without running llvm-symbolizer
-    bool fewer_guards; // only run_setup.shortcut_guards
     bool incremental;  // a build tree rebuilds only what has changed
     bool rebuilt;      // see rebuild.h
     bool one_queue;    // programs get one hardware queue, which starts CUDA sooner
@@ -45,17 +50,27 @@ struct run_setup {
     struct limits limits;
     char *sanitizer_path;
     const char *sanitizer_tool; // if the failure needs one
+    struct kept_fault *fault;   // what that finds, or NULL
+    bool also_alone;            // the signature is of a run without the tool
+    const char *line_flag;      // for every build, so that the tool names lines; or NULL
     struct strlist reference_flags;
     struct rebuild *plain, *reference; // NULL unless nvcc builds them
-    bool has_gate;                     // in those; see struct gate
+    char *gate;                        // the object that is linked in, or NULL; see gate.inc
+    bool has_gate;                     // programs use it to wait; see struct gate
+    bool is_steady;                    // several runs at once on a GPU have all shown the failure
+    bool shares_gpus;
     double turn;
     enum poison poison;
     enum printout_match mismatch;
-    // Sets of guards (see guards.h), a bit for each: those that work here, those that the shortcut applies
-    // too, and those that have objected to some candidate.
-    unsigned guards, shortcut_guards;
-    atomic_uint *objections;
-    struct strlist warnings; // of undefined behaviour, that the input's build has already
+    struct guard_set guards;
+};
+
+// See validity.h.
+struct validity {
+    struct command checks[2]; // without words when there is none; the second is for the host's side of CUDA
+    bool is_clang;
+    double timeout;
+    atomic_bool *objected; // in a real test
 };
 
 struct oracle {
@@ -71,7 +86,9 @@ struct oracle {
     bool verbose;
     struct replay replay;
     struct fork_plan *forks;
-    struct command validator, quick_validator; // without words when there is none
+    struct validity validity;
+    struct soundness *soundness; // NULL when anything goes
+    struct strays *strays;
     struct run_setup run;
     struct level levels[MAX_LEVELS];
     int level_count;
@@ -95,8 +112,6 @@ bool oracle_mend_shortcut(struct oracle *oracle);
 
 // How many tests make headway at once: fewer than the workers, if they have to share GPUs.
 int oracle_lanes(const struct oracle *oracle);
-// The same for real tests, whose programs have no gate.
-int oracle_real_lanes(const struct oracle *oracle);
 
 // Replaces `output`, unless it is NULL, with what the test printed.
 enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
@@ -109,7 +124,5 @@ bool oracle_stage(const struct oracle *oracle, struct worker *worker, const stru
 // Runs the compiler, or whatever the command is, once.
 void oracle_compile(const struct oracle *oracle, struct worker *worker, const struct test *test,
                     struct observation *observation);
-bool oracle_run_validator(const struct oracle *oracle, struct worker *worker, const struct command *validator,
-                          struct observation *observation);
-// A test without the repeats that a flaky failure needs.
+// Whether the failure shows in one run, whatever else may be wrong.
 enum verdict oracle_sample(const struct oracle *oracle, struct worker *worker, const struct test *test);

@@ -1,12 +1,28 @@
-// Failures that show only when the program runs: --run and --differs-from.
+// Failures that show only when the program runs: --run, --sanitizer and --differs-from.
 #pragma once
 
 #include "autodd/testers/local/builds.h"
 
-// Runs a build of the staged text, and returns whether it succeeded. `tool` is one of compute-sanitizer's, or
-// NULL.
+struct run_order {
+    enum build build;
+    const char *tool; // one of compute-sanitizer's, or NULL
+    double seconds;   // that such a run of the input took, if it is not the kind that shows the failure
+};
+
+// A zeroed one is empty.
+struct run {
+    struct observation observation; // its output starts with the tool's log
+    struct faults faults;
+};
+
+void run_release(struct run *run);
+
+// Runs a build of the staged text, in place of what `run` held, and returns whether it succeeded.
 bool program_run(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                 enum build build, const char *tool, struct observation *observation);
-// Runs what was built, once, and returns whether the failure showed.
-bool program_fails(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                 struct run_order order, struct run *run);
+// Whether a run under the failure's own tool, or under none, shows its part of the failure.
+bool program_shows_failure(const struct oracle *oracle, const struct test *test, const char *tool,
+                           const struct run *run);
+// Runs what was built, and returns whether the failure showed. With `guarded`, nothing else may go wrong.
+bool program_fails(const struct oracle *oracle, struct worker *worker, const struct test *test, bool guarded,
                    struct observation *observation);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "autodd/testers/local/detour.h"
 #include "autodd/testers/local/host_view.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -72,8 +73,7 @@ static void find_lone_fatbin(struct rebuild *rebuild) {
     let_cicc_name_the_module(&rebuild->plan);
 }
 
-struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const char *extra,
-                               const struct worker *worker) {
+struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const struct worker *worker) {
     struct rebuild *rebuild = xcalloc(1, sizeof *rebuild);
     pthread_mutex_init(&rebuild->lock, NULL);
     rebuild->dir = xstrdup(dir);
@@ -85,8 +85,6 @@ struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, cons
         rebuild_free(rebuild);
         return NULL;
     }
-    if (extra)
-        strlist_add(&vec_last(&rebuild->plan.steps).argv, extra);
     find_lone_fatbin(rebuild);
     return rebuild;
 }
@@ -132,15 +130,40 @@ static bool write_made(const struct attempt *attempt, const char *name, const st
     return !worker->broken;
 }
 
-static bool poison_output(const struct attempt *attempt, const struct nvcc_step *cicc) {
+static bool alters(const struct rebuild_order *order) {
+    return order->poison || order->avoided;
+}
+
+// Keeps what cicc wrote, for the next alteration.
+static bool alter_output(const struct attempt *attempt, const struct nvcc_step *cicc) {
+    const struct rebuild_order *order = attempt->order;
     const char *name = nvcc_step_option(cicc, "-o");
-    struct strbuf ptx = {0}, poisoned = {0};
-    bool ok = name && read_made(attempt->worker, name, &ptx);
-    poison_ptx(&ptx, attempt->order->poison, &poisoned);
-    ok = ok && write_made(attempt, name, &poisoned);
+    char *unaltered = xformat("%s.unaltered", name ? name : "");
+    struct strbuf ptx = {0}, detoured = {0}, poisoned = {0};
+    bool ok = name && (read_made(attempt->worker, unaltered, &ptx) ||
+                       (read_made(attempt->worker, name, &ptx) && write_made(attempt, unaltered, &ptx)));
+    if (order->avoided)
+        detour_ptx(&ptx, order->avoided, &detoured);
+    if (order->poison)
+        poison_ptx(order->avoided ? &detoured : &ptx, order->poison, &poisoned);
+    ok = ok && write_made(attempt, name, order->poison ? &poisoned : &detoured);
     strbuf_release(&poisoned);
+    strbuf_release(&detoured);
     strbuf_release(&ptx);
+    free(unaltered);
     return ok;
+}
+
+// Staging a text sweeps away all that was built before.
+static bool has_ptx(const struct attempt *attempt) {
+    const char *name = NULL;
+    for (size_t i = 0; i < attempt->rebuild->plan.steps.len; i++)
+        if (attempt->rebuild->plan.steps.items[i].kind == NVCC_CICC)
+            name = nvcc_step_option(&attempt->rebuild->plan.steps.items[i], "-o");
+    char *path = name ? path_join(attempt->worker->sandbox.work_dir, name) : NULL;
+    bool exists = path && file_exists(path);
+    free(path);
+    return exists;
 }
 
 static bool run_argv(const struct attempt *attempt, char *const *argv) {
@@ -152,16 +175,16 @@ static bool run_argv(const struct attempt *attempt, char *const *argv) {
 // Without a lone fatbin, every step counts as the host's.
 static bool run_steps(const struct attempt *attempt, bool for_device) {
     const struct rebuild *rebuild = attempt->rebuild;
+    bool reuse_ptx = alters(attempt->order) && has_ptx(attempt);
     for (size_t i = 0; i < rebuild->plan.steps.len; i++) {
         const struct nvcc_step *step = &rebuild->plan.steps.items[i];
         bool is_device = rebuild->fatbin && i <= rebuild->fatbin_step && step->kind != NVCC_PREPROCESS_HOST &&
                          step->kind != NVCC_CUDAFE;
         if (is_device != for_device || step->kind == NVCC_REMOVE || step->kind == NVCC_INTERNAL)
             continue;
-        bool is_done =
-            attempt->order->reuse_ptx && (step->kind == NVCC_PREPROCESS_DEVICE || step->kind == NVCC_CICC);
+        bool is_done = reuse_ptx && (step->kind == NVCC_PREPROCESS_DEVICE || step->kind == NVCC_CICC);
         if ((!is_done && !run_argv(attempt, step->argv.items)) ||
-            (step->kind == NVCC_CICC && attempt->order->poison && !poison_output(attempt, step)))
+            (step->kind == NVCC_CICC && alters(attempt->order) && !alter_output(attempt, step)))
             return false;
     }
     return true;

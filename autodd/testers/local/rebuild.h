@@ -2,25 +2,26 @@
 // and their fatbin takes the place of the old one in a program that was linked before.
 #pragma once
 
+#include "autodd/testers/local/faults.h"
 #include "autodd/testers/local/poison.h"
 #include "autodd/testers/local/worker.h"
 
 // Any number of threads may share one.
 struct rebuild;
 
-// `argv` is an nvcc command that makes a program, whose steps keep their files in `dir`. The program is
-// linked with the object `extra` too, unless that is NULL. NULL if the steps cannot be run one by one.
-struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const char *extra,
-                               const struct worker *worker);
+// `argv` is an nvcc command that makes a program, whose steps keep their files in `dir`. NULL if the steps
+// cannot be run one by one.
+struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const struct worker *worker);
 void rebuild_free(struct rebuild *rebuild); // accepts NULL
 
 struct rebuild_order {
     const char *text; // which is staged
     size_t len;
     const char *program; // where to put it, from the working folder
+    // These alter the PTX, which is that of an earlier build if the sandbox holds one.
     enum poison poison;
+    const struct fault *avoided; // may be NULL; see detour.h
     bool reuse_host;
-    bool reuse_ptx; // of the last build, which was of this text, in this sandbox
     struct limits limits;
 };
 

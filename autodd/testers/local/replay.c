@@ -14,12 +14,15 @@
     "    dim3, dim3 = 1, size_t = 0, struct CUstream_st * = 0);\n"                                           \
     "extern \"C\" __device__ __device_builtin__ void __syncthreads(void);\n"
 
+#define LEAN_GUARDS(X)                                                                                       \
+    X("_GLIBCXX_BITS_SPECFUN_H") X("__TEXTURE_INDIRECT_FUNCTIONS_H__") X("__SURFACE_INDIRECT_FUNCTIONS_H__")
+#define DEFINITION(name) "#define " name "\n"
+#define ITEM(name) name,
+
+const char *const lean_guards[] = {LEAN_GUARDS(ITEM) NULL};
+
 static const char *const prelude_texts[PRELUDE_COUNT] = {
-    // Include guards keep out the bulkiest parts that programs seldom use.
-    [PRELUDE_LEAN] = "#define _GLIBCXX_BITS_SPECFUN_H\n"
-                     "#define __TEXTURE_INDIRECT_FUNCTIONS_H__\n"
-                     "#define __SURFACE_INDIRECT_FUNCTIONS_H__\n"
-                     "#include <cuda_runtime.h>\n",
+    [PRELUDE_LEAN] = LEAN_GUARDS(DEFINITION) "#include <cuda_runtime.h>\n",
     [PRELUDE_STANDARD] = BARE_PRELUDE "#include <assert.h>\n#include <new>\n#include <stddef.h>\n"
                                       "#include <sys/types.h>\n#include <utility>\n",
     [PRELUDE_BARE] = BARE_PRELUDE,

@@ -9,6 +9,9 @@
 // What stands in for the headers that nvcc includes by itself. Each is cheaper than the one before.
 enum prelude { PRELUDE_FULL, PRELUDE_LEAN, PRELUDE_STANDARD, PRELUDE_BARE, PRELUDE_COUNT };
 
+// The include guards that PRELUDE_LEAN sets, which keep out the bulkiest parts that programs seldom use.
+extern const char *const lean_guards[]; // ends with NULL
+
 struct replay {
     struct nvcc_plan plan;
     VEC(size_t) chain; // indices of the steps to run; empty when there is no replay

@@ -66,6 +66,7 @@ static void learn_message(struct signature *signature, const struct observation 
     message_normalize(line, &normal);
     signature->message = xstrdup(strbuf_text(&normal));
     signature->rank = message_rank(line);
+    signature->place = message_place(line);
     signature->step = observation_step_at(observation, (size_t)(line.text - observation->output.data));
     for (struct line rest = whole_output(observation), other; line_next(&rest, &other);) {
         if (message_rank(other) != MESSAGE_ERROR)
@@ -141,6 +142,13 @@ bool signature_learn(struct signature *signature, const struct observation *obse
     return true;
 }
 
+// A compiler that crashes has no reliable idea of where it was.
+static bool is_in_place(const struct signature *signature, struct line line) {
+    enum message_place place = message_place(line);
+    return place == signature->place || signature->rank != MESSAGE_ERROR ||
+           (signature->inlines_headers && signature->place == PLACE_SYSTEM && place == PLACE_OWN);
+}
+
 static size_t find_message(const struct signature *signature, const struct observation *observation) {
     size_t found = NOT_FOUND;
     struct strbuf normal = {0};
@@ -149,7 +157,8 @@ static size_t find_message(const struct signature *signature, const struct obser
         if (rank != signature->rank && rank < MESSAGE_ERROR)
             continue;
         message_normalize(line, &normal);
-        if (signature->message && str_equal(strbuf_text(&normal), signature->message)) {
+        if (signature->message && str_equal(strbuf_text(&normal), signature->message) &&
+            is_in_place(signature, line)) {
             found = (size_t)(line.text - observation->output.data);
             break;
         }
@@ -175,6 +184,8 @@ bool signature_matches(const struct signature *signature, const struct observati
         return false;
     if (signature->kind == SIGNATURE_TEXT || signature->kind == SIGNATURE_REGEX)
         return find_pattern(signature, observation) != NOT_FOUND;
+    if (signature->kind == SIGNATURE_FAULT)
+        return true;
     if (!has_same_status(signature, observation->status, replayed))
         return false;
     if (signature->kind == SIGNATURE_SCRIPT)
@@ -213,6 +224,8 @@ void signature_describe(const struct signature *signature, struct strbuf *out) {
     case SIGNATURE_SCRIPT:
         strbuf_add_str(out, "the test exits with status 0");
         break;
+    case SIGNATURE_FAULT:
+        break;
     case SIGNATURE_HANG:
         if (signature->of_all_steps)
             strbuf_addf(out, "the command is still running, in %s, after %g s of CPU time", tool,
@@ -227,10 +240,13 @@ void signature_describe(const struct signature *signature, struct strbuf *out) {
         strbuf_addf(out, "the output differs from that of a build with %s", signature->pattern);
         break;
     }
+    if (signature->fault)
+        strbuf_addf(out, "%s%s", signature->kind == SIGNATURE_FAULT ? "" : "; ", signature->fault);
 }
 
 void signature_release(struct signature *signature) {
     regex_free(signature->regex);
     free(signature->message);
+    free(signature->fault);
     strlist_release(&signature->errors);
 }

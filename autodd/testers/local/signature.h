@@ -10,6 +10,7 @@ enum signature_kind {
     SIGNATURE_TEXT,     // --err-msg
     SIGNATURE_REGEX,    // --err-regex
     SIGNATURE_SCRIPT,   // exit status 0
+    SIGNATURE_FAULT,    // nothing but `fault`
     SIGNATURE_HANG,
     SIGNATURE_MEMORY,
     SIGNATURE_DIFFERS, // judged by program.h
@@ -26,9 +27,12 @@ struct signature {
     // From the input's run.
     struct step_name step;
     int status;
+    char *fault;       // what compute-sanitizer must say besides, in words; judged by kept_fault.h
     char *message;     // normalized; NULL if nothing was said
     bool is_exception; // the message is one of traceback_failures()
     enum message_rank rank;
+    enum message_place place;
+    bool inlines_headers;  // so that what is in a system header may come to be in the file
     struct strlist errors; // the other errors, normalized: no new one may come before the message
 };
 

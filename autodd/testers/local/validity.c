@@ -1,121 +1,257 @@
 #include "autodd/testers/local/validity.h"
 
-#include <stdlib.h>
+#include <math.h>
 
+#include "autodd/model/language.h"
 #include "common/base/alloc.h"
+#include "common/base/file.h"
 #include "common/base/path.h"
-#include "common/base/process.h"
 #include "common/base/str.h"
 #include "common/toolchain/clang_setup.h"
 
-static bool make_command(struct command *command, const char *clang, const struct clang_setup *setup,
-                         enum clang_reading reading, const char *dir, struct error *error) {
-    char *headers = xformat("%s/clang%d", dir, reading);
-    *command = (struct command){.kind = COMMAND_OTHER};
-    strlist_add(&command->words, clang);
-    bool ok = clang_setup_add_flags(setup, reading, headers, &command->words, error);
-    strlist_split_shell(&command->words, "-fsyntax-only -w {}", NULL);
-    free(headers);
+#define CLANG_CHECK                                                                                          \
+    "-fsyntax-only -ferror-limit=0 -fno-caret-diagnostics -Wno-error -Wuninitialized -Winfinite-recursion"
+#define LEAST_TIMEOUT 60.0
+
+bool command_runs_a_compiler(const struct command *command) {
+    if (command->kind != COMMAND_SCRIPT && command->kind != COMMAND_OTHER)
+        return command->compiler != COMPILER_PTXAS;
+    struct regex *builder =
+        regex_compile("(?<![\\w.])(nvcc|clang|gcc|g\\+\\+|c\\+\\+|make|cmake|ninja)(?!\\w)", NULL);
+    struct strlist words = {0};
+    command_flatten(command, &words);
+    bool found = false;
+    for (size_t i = 0; i < words.len && !found; i++) {
+        struct mapped_file script = {0};
+        found =
+            regex_matches(builder, path_basename(words.items[i])) ||
+            (file_map(words.items[i], &script, NULL) && bytes_start_with(script.data, script.size, "#!") &&
+             regex_search(builder, script.data, script.size, NULL, 0));
+        file_unmap(&script);
+    }
+    strlist_release(&words);
+    regex_free(builder);
+    return found;
+}
+
+static bool run_validator(const struct oracle *oracle, struct worker *worker, const struct command *validator,
+                          struct observation *check) {
+    struct strlist argv = {0};
+    command_expand(validator, oracle->layout.file, SANDBOX_SCRATCH, &argv);
+    observation_release(check);
+    bool ok = worker_run(
+        worker, &(struct launch){.argv = argv.items, .limits.timeout = oracle->validity.timeout}, check);
+    strlist_release(&argv);
     return ok;
 }
 
-// Makes two clang commands with the language flags of `command`: a full check of host and device code, and a
-// quick one that does without CUDA's headers. Both refer to files that this writes in `dir`.
-static bool make_commands(const struct command *command, const char *dir, struct command *full,
-                          struct command *quick, struct error *error) {
-    struct compiler_command meaning = command_meaning(command);
+static void add_objection(const struct strbuf *complaints, const char *who, struct strbuf *output) {
+    struct line first = {"", 0};
+    for (struct line rest = {complaints->data, complaints->len}, line; !first.len && line_next(&rest, &line);)
+        first = message_rank(line) >= MESSAGE_ERROR ? line : first;
+    strbuf_addf(output, OBJECTION "%s rejects it: %.*s\n", who, (int)first.len, first.text);
+}
+
+static bool passes_check(const struct oracle *oracle, struct worker *worker, const struct command *command,
+                         struct strbuf *output) {
+    const struct validity *validity = &oracle->validity;
+    struct observation check = {0};
+    struct strbuf why = {0};
+    bool valid = run_validator(oracle, worker, command, &check);
+    if (validity->is_clang && oracle->soundness) // which may tolerate some errors
+        valid = observation_finished(&check) && (valid || check.output.len) &&
+                soundness_accepts_messages(oracle->soundness, WITNESS_CLANG, &check.output, &why);
+    if (!valid) {
+        strbuf_set_len(output, 0);
+        strbuf_add(output, strbuf_text(&check.output), check.output.len);
+        if (observation_succeeded(&check))
+            strbuf_add(output, strbuf_text(&why), why.len);
+        else
+            add_objection(&check.output,
+                          validity->is_clang        ? "clang"
+                          : oracle->spec.valid_with ? "the command of --valid-with"
+                                                    : "the verifier",
+                          output);
+    }
+    strbuf_release(&why);
+    observation_release(&check);
+    return valid;
+}
+
+bool validity_holds(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                    struct strbuf *output) {
+    const struct validity *validity = &oracle->validity;
+    size_t count = test->flags ? 0
+                   : oracle->levels[test->level].quick_clang
+                       ? 1
+                       : COUNT_OF(validity->checks); // flags are no part of the text
+    for (size_t i = 0; i < count && validity->checks[i].words.len; i++) {
+        if (!passes_check(oracle, worker, &validity->checks[i], output)) {
+            *validity->objected |= i > 0 && !worker_stopped(worker);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool make_clang_command(const struct oracle *oracle, struct command *command, struct error *error) {
+    bool is_for_cuda = oracle->command.compiler != COMPILER_GCC;
+    if (oracle->command.compiler == COMPILER_CLANG) { // its own flags may be all that makes the file valid
+        *command = command_copy(&oracle->command);
+        return strlist_split_shell(&command->words, CLANG_CHECK, error);
+    }
+    struct compiler_command meaning = command_meaning(&oracle->command);
     struct clang_setup setup = {0};
-    char *clang = clang_find(error);
+    char *clang = clang_find(error), *headers = path_join(oracle->dir, "clang");
+    *command = (struct command){.kind = COMMAND_OTHER};
+    strlist_add(&command->words, clang ? clang : "");
     bool ok = clang && clang_setup_init(&setup, &meaning, error) &&
-              make_command(full, clang, &setup, CLANG_READS_CUDA, dir, error) &&
-              make_command(quick, clang, &setup, CLANG_READS_BARE_CUDA, dir, error);
+              clang_setup_add_flags(&setup, is_for_cuda ? CLANG_READS_CUDA : CLANG_READS_BARE_CXX, headers,
+                                    &command->words, error) &&
+              strlist_split_shell(&command->words, CLANG_CHECK " {}", error);
+    free(headers);
     free(clang);
     clang_setup_release(&setup);
     compiler_command_release(&meaning);
     return ok;
 }
 
-static bool is_front_end_diagnostic(const struct oracle *oracle) {
-    const char *tool = oracle->signature.step.tool;
-    return oracle->signature.rank == MESSAGE_ERROR &&
-           (str_equal(tool, "cudafe++") || str_equal(tool, "cicc") || str_equal(tool, "NVRTC"));
+// Both sides of a CUDA file under way.
+struct sides {
+    struct oracle *oracle;
+    const struct command *whole;
+    bool includes_more;
+    struct observation runs[2];
+};
+
+// CUDA's headers take clang far longer than most files, so each side has them precompiled. With C++20's
+// modules, clang would take a host function and its device twin in them for two definitions of one.
+static bool check_side(void *context, struct worker *helper, size_t side) {
+    struct sides *sides = context;
+    struct oracle *oracle = sides->oracle;
+    struct command maker = command_copy(sides->whole), *check = &oracle->validity.checks[side];
+    char *header = xformat("%s/clang/%zu.pch", oracle->dir, side),
+         *empty = xformat("%s/clang/%zu.cu", oracle->dir, side);
+    strlist_remove(&maker.words, maker.words.len - 1); // the file
+    strlist_add(&maker.words, side ? "--cuda-host-only" : "--cuda-device-only");
+    strlist_split_shell(&maker.words, "-Xclang -fno-cxx-modules", NULL);
+    *check = command_copy(&maker);
+    strlist_split_shell(&maker.words, "-Xclang -emit-pch -Xclang -o -Xclang", NULL);
+    strlist_add(&maker.words, header);
+    strlist_add(&maker.words, empty);
+    // A header that the command includes by itself may be edited.
+    if (!sides->includes_more && file_write(empty, "", 0, NULL) &&
+        run_validator(oracle, helper, &maker, &sides->runs[side])) {
+        strlist_add(&check->words, "-include-pch");
+        strlist_add(&check->words, header);
+    }
+    strlist_add(&check->words, "{}");
+    free(empty);
+    free(header);
+    command_release(&maker);
+    run_validator(oracle, helper, check, &sides->runs[side]);
+    return true;
+}
+
+static bool check_both_sides(struct oracle *oracle, struct worker *worker, const struct command *whole,
+                             struct observation *check) {
+    struct compiler_command meaning = command_meaning(&oracle->command);
+    struct sides sides = {
+        oracle, whole, .includes_more = compiler_command_has(&meaning, ROLE_PRE_INCLUDE | ROLE_PRE_MACROS)};
+    compiler_command_release(&meaning);
+    worker_share_out(worker, COUNT_OF(sides.runs), check_side, &sides);
+    bool of_host = observation_succeeded(&sides.runs[0]);
+    soundness_accepts_messages(oracle->soundness, WITNESS_CLANG, &sides.runs[!of_host].output, NULL);
+    *check = sides.runs[of_host];
+    observation_release(&sides.runs[!of_host]);
+    return observation_succeeded(check);
 }
 
 // Leaves the oracle without a validator unless clang accepts the input.
-static bool clang_accepts_input(struct oracle *oracle, struct observation *check, struct error *why) {
+static bool clang_accepts_input(struct oracle *oracle, struct worker *worker, struct observation *check,
+                                struct error *why) {
+    struct validity *validity = &oracle->validity;
+    struct command clang = {0};
     error_set(why, "clang rejects the input too");
-    if (make_commands(&oracle->command, oracle->dir, &oracle->validator, &oracle->quick_validator, why) &&
-        oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, check))
-        return true;
-    command_release(&oracle->validator);
-    command_release(&oracle->quick_validator);
-    return false;
+    bool accepts = make_clang_command(oracle, &clang, why);
+    if (accepts && (oracle->command.compiler == COMPILER_CLANG || oracle->command.compiler == COMPILER_GCC)) {
+        validity->checks[0] = command_copy(&clang);
+        accepts = run_validator(oracle, worker, &clang, check);
+    } else if (accepts) {
+        accepts = check_both_sides(oracle, worker, &clang, check);
+    }
+    soundness_accepts_messages(oracle->soundness, WITNESS_CLANG, &check->output, NULL);
+    for (size_t i = 0; !accepts && i < COUNT_OF(validity->checks); i++)
+        command_release(&validity->checks[i]);
+    command_release(&clang);
+    return validity->is_clang = accepts;
 }
 
-static void validate_with_clang(struct oracle *oracle, struct findings *findings) {
-    struct error why;
+static enum calibration validate_as_told(struct oracle *oracle, struct worker *worker,
+                                         struct observation *check, struct findings *findings) {
+    struct strlist line = {0};
+    enum calibration outcome = CALIBRATED;
+    strlist_add(&line, oracle->spec.valid_with);
+    if (str_equal(oracle->spec.valid_with, "clang")) {
+        if (!clang_accepts_input(oracle, worker, check, &findings->error))
+            outcome = check->end ? CALIBRATION_NO_FAILURE : CALIBRATION_ERROR;
+    } else if (!command_from_words(&oracle->validity.checks[0], &line, oracle->layout.input,
+                                   &findings->error)) {
+        outcome = CALIBRATION_ERROR;
+    } else if (!run_validator(oracle, worker, &oracle->validity.checks[0], check)) {
+        outcome = CALIBRATION_NO_FAILURE;
+    }
+    if (outcome == CALIBRATION_NO_FAILURE) {
+        error_set(&findings->error, "the command of --valid-with must accept the input, and does not");
+        strbuf_add(&findings->output, strbuf_text(&check->output), check->output.len);
+    }
+    strlist_release(&line);
+    return outcome;
+}
+
+enum calibration calibrate_validity(struct oracle *oracle, struct worker *worker,
+                                    const struct candidate *input, struct findings *findings) {
     struct observation check = {0};
-    if (clang_accepts_input(oracle, &check, &why))
+    struct error why;
+    enum calibration outcome = CALIBRATED;
+    oracle->validity.timeout = fmax(LEAST_TIMEOUT, 3 * oracle->spec.timeout);
+    oracle->validity.objected = xcalloc(1, sizeof *oracle->validity.objected);
+    if (oracle->spec.valid_with)
+        outcome = validate_as_told(oracle, worker, &check, findings);
+    else if (!input->files.items[0]->language->is_read_by_clang || !command_runs_a_compiler(&oracle->command))
+        outcome = CALIBRATED;
+    else if (clang_accepts_input(oracle, worker, &check, &why))
         strlist_add(&findings->notes, "clang accepts the input, so the result stays code that clang accepts "
                                       "(--valid-with true turns this off)");
     else
         strlist_add_owned(&findings->notes,
                           xformat("%s, so the result may be invalid code (see --valid-with)", why.message));
+    oracle->validity.timeout += 8 * check.seconds;
     observation_release(&check);
+    return outcome;
 }
 
-// MLIR's verifier says the same of a broken input as of a pass's broken output. A tool such as mlir-opt,
-// given no passes, tells them apart.
-static void validate_without_passes(struct oracle *oracle, struct findings *findings) {
+void calibrate_ir_validity(struct oracle *oracle, struct findings *findings) {
     const struct strlist *words = &oracle->command.words;
+    if (oracle->spec.valid_with || oracle->validity.checks[0].words.len ||
+        oracle->command.kind != COMMAND_OTHER || oracle->signature.rank != MESSAGE_ERROR ||
+        !strstr(path_basename(words->items[0]), "-opt"))
+        return;
+    struct command *validator = &oracle->validity.checks[0];
     struct observation check = {0};
-    oracle->validator = (struct command){.kind = COMMAND_OTHER};
-    strlist_add(&oracle->validator.words, words->items[0]);
-    strlist_split_shell(&oracle->validator.words, "{} -o /dev/null", NULL);
+    *validator = (struct command){.kind = COMMAND_OTHER};
+    strlist_add(&validator->words, words->items[0]);
+    strlist_split_shell(&validator->words, "{} -o /dev/null", NULL);
     for (size_t i = 1; i < words->len; i++)
         if (str_ends_with(words->items[i], "-allow-unregistered-dialect") ||
             str_ends_with(words->items[i], "-split-input-file"))
-            strlist_add(&oracle->validator.words, words->items[i]);
-    if (oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check))
+            strlist_add(&validator->words, words->items[i]);
+    if (run_validator(oracle, &oracle->workers[0], validator, &check))
         strlist_add_owned(&findings->notes,
                           xformat("%s accepts the input when it runs no passes, so the result stays valid IR "
                                   "(--valid-with true turns this off)",
                                   path_basename(words->items[0])));
     else
-        command_release(&oracle->validator);
+        command_release(validator);
     observation_release(&check);
-}
-
-static enum calibration validate_as_told(struct oracle *oracle, struct findings *findings) {
-    struct strlist line = {0};
-    struct observation check = {0};
-    enum calibration outcome = CALIBRATED;
-    strlist_add(&line, oracle->spec.valid_with);
-    if (str_equal(oracle->spec.valid_with, "clang")) {
-        if (!clang_accepts_input(oracle, &check, &findings->error))
-            outcome = check.end ? CALIBRATION_NO_FAILURE : CALIBRATION_ERROR;
-    } else if (!command_from_words(&oracle->validator, &line, oracle->layout.input, &findings->error)) {
-        outcome = CALIBRATION_ERROR;
-    } else if (!oracle_run_validator(oracle, &oracle->workers[0], &oracle->validator, &check)) {
-        outcome = CALIBRATION_NO_FAILURE;
-    }
-    if (outcome == CALIBRATION_NO_FAILURE) {
-        error_set(&findings->error, "the command of --valid-with must accept the input, and does not");
-        strbuf_set_len(&findings->output, 0);
-        strbuf_add(&findings->output, strbuf_text(&check.output), check.output.len);
-    }
-    observation_release(&check);
-    strlist_release(&line);
-    return outcome;
-}
-
-enum calibration calibrate_validity(struct oracle *oracle, struct findings *findings) {
-    if (oracle->spec.valid_with)
-        return validate_as_told(oracle, findings);
-    if (is_front_end_diagnostic(oracle))
-        validate_with_clang(oracle, findings);
-    else if (oracle->command.kind == COMMAND_OTHER && oracle->signature.rank == MESSAGE_ERROR &&
-             strstr(path_basename(oracle->command.words.items[0]), "-opt"))
-        validate_without_passes(oracle, findings);
-    return CALIBRATED;
 }

@@ -1,4 +1,5 @@
 #include "autodd/languages/cuda/analysis/hazards.h"
+#include "autodd/languages/cuda/analysis/flaws.h"
 
 // Longer changes are judged by their start, which keeps nested statements from taking quadratic time.
 enum { MAX_TOKENS_READ = 2000, BARRIER_TOKENS = 4 };
@@ -82,4 +83,36 @@ enum hazard hazard_of(const struct unit *unit, const struct replacement *items, 
                 hazard = HAZARD_UNDEFINED;
     }
     return hazard;
+}
+
+static bool takes_last_return(const struct unit *unit, const struct node *function, struct span gone) {
+    const struct node *last = &unit->nodes[unit->owner[gone.end - 1]];
+    if (gone.first == function->body + 1)
+        return true;
+    return last->kind == NODE_RETURN && &unit->nodes[last->parent] == function && gone.first <= last->first;
+}
+
+void keep_returns(const struct unit *unit, struct replacement *items, size_t count) {
+    const struct changes *changes = &(struct changes){unit, items, count};
+    for (struct replacement *item = items; item < items + count && unit->nodes; item++) {
+        struct span gone = {token_at_offset(&unit->tokens, item->start),
+                            token_at_offset(&unit->tokens, item->end)};
+        if (item->len || gone.first >= gone.end || unit->at[gone.end].word != '}')
+            continue;
+        const struct node *function = &unit->nodes[unit->owner[gone.end]];
+        if (unit->at[gone.end].partner != function->body || !owes_a_value(&unit->tokens, function) ||
+            !survives(changes, function->type) || !survives(changes, function->body) ||
+            !survives(changes, gone.end) || !takes_last_return(unit, function, gone))
+            continue;
+        // No reference can be made from nothing, but a function that is never called needs no body.
+        bool is_reference = token_find(&unit->tokens, function->type, function->name, '&') < function->name;
+        bool declares =
+            is_reference && gone.first == function->body + 1 && unit->at[function->name - 1].word != KW_SCOPE;
+        if (declares) {
+            item->start = unit->at[function->body].start;
+            item->end = token_stop(&unit->tokens, gone.end);
+        }
+        item->text = declares ? ";" : "return {};";
+        item->len = (uint32_t)strlen(item->text);
+    }
 }

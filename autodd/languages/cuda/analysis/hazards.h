@@ -1,4 +1,4 @@
-// What an edit may do to a program that is going to be run, as far as its tokens tell.
+// What an edit may do to a program that has to stay well defined, as far as its tokens tell.
 #pragma once
 
 #include "autodd/languages/cuda/analysis/unit.h"
@@ -12,6 +12,8 @@ enum hazard {
 
 // `items` are in bytes of the unit, sorted and disjoint.
 enum hazard hazard_of(const struct unit *unit, const struct replacement *items, size_t count);
+// Where a deletion takes the return that a function ends with, puts a plain one in its place.
+void keep_returns(const struct unit *unit, struct replacement *items, size_t count);
 bool is_barrier(const struct tokens *tokens, uint32_t t);
 // The declaration of the local variable that a token names, or 0.
 uint32_t local_variable_at(const struct unit *unit, uint32_t t);

@@ -102,7 +102,7 @@ static void propose_parameter(struct pass_context *c, uint32_t n, struct signatu
     uint32_t reference = token_find(c->tokens, parameter->first, parameter->name, '&');
     draft_delete(c, reference, reference + (reference < parameter->name));
     const char *local = draft_take(c, parameter->first, parameter->value ? parameter->value : parameter->end);
-    draft_insert_after(c, c->nodes[n].body, text_format(c, " %s;", local));
+    draft_insert_after(c, c->nodes[n].body, text_format(c, c->sound ? " %s{};" : " %s;", local));
     draft_removal(c, signature, index);
     draft_emit(c, parameter->first, 1, 0.4f);
 

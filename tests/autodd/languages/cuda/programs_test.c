@@ -1,4 +1,4 @@
-// The passes when candidates are going to be run.
+// The passes when candidates are going to be run, or have to stay sound.
 #include "tests/autodd/languages/cuda/helpers.h"
 
 static const struct rewrite rewrites[] = {
@@ -76,7 +76,53 @@ START_TEST(shuns_undefined_behaviour_and_endless_loops) {
 }
 END_TEST
 
+static const struct rewrite sound_rewrites[] = {
+    {"bodies", "int f(int a) { g(a); return a + 1; }", "int f(int a) { return {}; }"},
+    {"bodies", "int &f(int &a) { g(a); return a; }", "int &f(int &a);"},
+    {"bodies", "int f(int a) { return a; }", NULL},
+    {"bodies", "void f(int a) { return; }", "void f(int a) {}"},
+    {"statements", "int f(int a) { g(); return a + a * a; }", "int f(int a) { g(); return {}; }"},
+};
+
+START_TEST(a_function_keeps_a_return) {
+    void *reader = cuda_reader_open(&(struct language_setup){.sound = true});
+    struct candidate *candidate = candidate_of(&cuda_language, sound_rewrites[_i].before);
+    expect_offer(reader, candidate, sound_rewrites[_i].pass, sound_rewrites[_i].after);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
+}
+END_TEST
+
+static const char *const flaws[][2] = {
+    {"int f() {}", "a missing return"},
+    {"auto f() -> int { g(); }", "a missing return"},
+    {"void *f() {}", "a missing return"},
+    {"int main() {} auto f() {} void g() {} struct S { S() {} }; int h() { throw 1; }", ""},
+    {"void f() { for (;;) g(); }", "an endless loop"},
+    {"void f(int n) { for (int i = 0; i < n;) p[i] = 1; }", "an endless loop"},
+    {"void f(int n) { for (int i = 0; 2; i++); }", "an endless loop"},
+    {"void f(S s) { while (s.n) g(); }", "an endless loop"},
+    {"void f(int n) { do g(); while (n); }", "an endless loop"},
+    {"void f(int n) { do g(); while (0); while (n) n /= 2; while (n--); while (n) g(&n); }", ""},
+    {"void f(S s) { while (s.n) s.pop(); while (*p); while (g()); for (int x : s); for (;;) break; }", ""},
+};
+
+static void note_flaw(void *found, uint32_t offset, const char *flaw) {
+    (void)offset;
+    strbuf_add_str(found, flaw ? flaw : "");
+}
+
+START_TEST(finds_the_flaw) {
+    struct strbuf found = {0};
+    cuda_language.visit_flaws(flaws[_i][0], strlen(flaws[_i][0]), note_flaw, &found);
+    ck_assert_str_eq(found.data, flaws[_i][1]);
+    strbuf_release(&found);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
+    tcase_add_loop_test(tests, finds_the_flaw, 0, COUNT_OF(flaws));
     tcase_add_loop_test(tests, offers_the_slice, 0, COUNT_OF(rewrites));
     tcase_add_loop_test(tests, shuns_undefined_behaviour_and_endless_loops, 0, COUNT_OF(hazards));
 }

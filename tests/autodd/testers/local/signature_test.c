@@ -69,6 +69,20 @@ static const struct {
      "a.ttir:1:1: error: Failures have been detected while processing an MLIR pass pipeline\n"
      "a.ttir:1:1: note: Pipeline failed while executing [`Pipeline` on 'builtin.module' operation]",
      false},
+    // A failure keeps its place, but not the names that nvcc makes up.
+    {"tmpxft_01-6_a.cudafe1.stub.c:1:28: error: reference to ‘_GLOBAL__N__55d9dfb7_4_a_cu_main’ is ambiguous",
+     "a.cudafe1.stub.c:9:2: error: reference to ‘_GLOBAL__N__0c1e77a2_4_a_cu_9f2d01bc_77’ is ambiguous",
+     true},
+    {"a.cudafe1.stub.c:1:28: error: expected ';'", "a.cu:1:28: error: expected ';'", false},
+    {"a.cudafe1.stub.c:1:28: error: expected ';'", "/usr/include/c++/12/new:1:28: error: expected ';'",
+     false},
+    {"a.cu(3): error: boom", "/opt/cuda/bin/../targets/x86_64-linux/include/cuda_fp16.h(3): error: boom",
+     false},
+    {"own.h(3): error: boom", "a.cu(3): error: boom", true},
+    {"a.cu(3): error: \"_INTERNAL_1f_4_a_cu_main::x\" and __T21 clash",
+     "a.cu(3): error: \"_INTERNAL_e0_4_a_cu_k::x\" and __T3 clash", true},
+    {"ptxas a.ptx, line 9; error   : Register '%rd12' is bad",
+     "ptxas a.ptx, line 9; error   : Register '%rd1' is bad", true},
     // Warnings come and go, but a new error in front means that the code is broken in another way.
     {"a.cu(3): error: boom", "a.cu(1): warning #177-D: unused\na.cu(3): error: boom", true},
     {"a.cu(3): error: boom", "a.cu(1): error: other\na.cu(3): error: boom", false},

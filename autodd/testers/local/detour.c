@@ -1,0 +1,103 @@
+#include "autodd/testers/local/detour.h"
+
+#include "common/base/alloc.h"
+#include "common/base/path.h"
+#include "common/base/str.h"
+#include "common/syntax/ptx_instruction.h"
+
+#define HARMLESS_MEMORY ".global .align 128 .b8 autodd_detour[256] = {0};\n"
+#define READ_ADDRESS "[autodd_detour]"
+#define WRITE_ADDRESS "[autodd_detour+128]"
+
+bool detour_can_avoid(const struct fault *fault) {
+    return fault && str_starts_with(fault->what, "Invalid __") && fault->frames.len &&
+           fault->frames.items[0].line;
+}
+
+// The arguments of a directive, or NULL if the line is another.
+static const char *after_directive(struct line line, const char *name) {
+    const char *code = line.text + strspn(line.text, " \t");
+    return str_starts_with(code, name) && isspace((unsigned char)code[strlen(name)]) ? code + strlen(name)
+                                                                                     : NULL;
+}
+
+// From `.file 1 "/src/a.cu"`.
+static long number_of_file(struct line ptx, const char *name) {
+    for (struct line line; line_next(&ptx, &line);) {
+        const char *rest = after_directive(line, ".file"), *open = rest ? strchr(rest, '"') : NULL;
+        char *path = open ? xmemdup(open + 1, strcspn(open + 1, "\"\n")) : NULL;
+        bool found = path && str_equal(path_basename(path), name);
+        free(path);
+        if (found)
+            return strtol(rest, NULL, 10);
+    }
+    return -1;
+}
+
+static const char *space_of(const struct ptx_instruction *instruction) {
+    static const char *const spaces[] = {"global", "shared", "local", "param", "const"};
+    for (size_t i = 0; i < COUNT_OF(spaces); i++)
+        if (ptx_has_modifier(instruction, spaces[i]))
+            return spaces[i];
+    return NULL;
+}
+
+static bool may_be_the_access(const struct ptx_instruction *instruction, const struct fault *fault) {
+    if (ptx_is_one_of(instruction, "cp")) // reads one space and writes another
+        return memchr(instruction->operands.at, '[', instruction->operands.len) &&
+               !ptx_has_modifier(instruction, "mbarrier");
+    const char *space = space_of(instruction);
+    const char *operations = strstr(fault->what, " read")    ? "ld ldu ldmatrix"
+                             : strstr(fault->what, " write") ? "st stmatrix"
+                                                             : "atom red";
+    return ptx_is_one_of(instruction, operations) && (!space || strstr(fault->what, space));
+}
+
+// What cannot go through global memory is left out.
+static void add_detour(struct strbuf *out, const struct ptx_instruction *instruction) {
+    if (!ptx_is_one_of(instruction, "ld ldu st atom red"))
+        return;
+    if (instruction->guard.len)
+        strbuf_addf(out, "@%.*s ", (int)instruction->guard.len, instruction->guard.at);
+    const char *space = space_of(instruction), *dot = "";
+    for (struct ptx_text opcode = instruction->opcode, part; ptx_next_part(&opcode, &part); dot = ".") {
+        if (space && bytes_start_with(part.at, part.len, space))
+            part = (struct ptx_text){"global", strlen("global")};
+        strbuf_addf(out, "%s%.*s", dot, (int)part.len, part.at);
+    }
+    const char *comma = " ", *address = ptx_is_one_of(instruction, "ld ldu") ? READ_ADDRESS : WRITE_ADDRESS;
+    for (struct ptx_text operands = instruction->operands, operand; ptx_next_operand(&operands, &operand);
+         comma = ", ") {
+        if (*operand.at == '[')
+            operand = (struct ptx_text){address, strlen(address)};
+        strbuf_addf(out, "%s%.*s", comma, (int)operand.len, operand.at);
+    }
+    strbuf_add_str(out, ";\n");
+}
+
+// nvcc writes an instruction to a line. Inline assembly may not, and is then left alone.
+static bool is_one_statement(struct line line) {
+    const char *semicolon = memchr(line.text, ';', line.len);
+    return semicolon && semicolon + 1 + strspn(semicolon + 1, " \t") == line.text + line.len;
+}
+
+void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strbuf *out) {
+    const struct frame *frame = &fault->frames.items[0];
+    struct line rest = {ptx->data, ptx->len};
+    long file = number_of_file(rest, frame->file);
+    bool on_the_line = false;
+    for (struct line line; line_next(&rest, &line);) {
+        char *place = (char *)after_directive(line, ".loc");
+        if (place)
+            on_the_line = strtol(place, &place, 10) == file && strtol(place, NULL, 10) == frame->line;
+        if (on_the_line && is_one_statement(line)) {
+            struct ptx_instruction instruction = ptx_instruction_read(line.text, line.len);
+            if (may_be_the_access(&instruction, fault)) {
+                add_detour(out, &instruction);
+                continue;
+            }
+        }
+        strbuf_addf(out, "%.*s\n%s", (int)line.len, line.text,
+                    after_directive(line, ".address_size") ? HARMLESS_MEMORY : "");
+    }
+}

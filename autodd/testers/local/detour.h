@@ -1,0 +1,9 @@
+// A stray access ends its thread, and so hides whatever would have gone wrong after it. This rewrites nvcc's
+// PTX so that the accesses of one line go to harmless memory instead, where reads find zeros.
+#pragma once
+
+#include "autodd/testers/local/faults.h"
+
+// Whether the fault is such an access, and its line is known.
+bool detour_can_avoid(const struct fault *fault);
+void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strbuf *out);

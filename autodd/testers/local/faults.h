@@ -1,0 +1,52 @@
+// What compute-sanitizer found in a run, read from its own log.
+#pragma once
+
+#include <stdint.h>
+
+#include "common/base/lines.h"
+#include "common/base/strbuf.h"
+#include "common/base/vec.h"
+
+// Where an address lies. The first ones say the most.
+enum address_kind {
+    ADDRESS_UNSAID,
+    ADDRESS_FREED,
+    ADDRESS_JUST_PAST, // the first element that an allocation does not have
+    ADDRESS_JUST_BEFORE,
+    ADDRESS_PAST,
+    ADDRESS_BEFORE,
+    ADDRESS_FAR,
+    ADDRESS_MISALIGNED,
+    ADDRESS_NULL,
+};
+
+struct frame {
+    char file[256]; // without its folder; empty without -lineinfo
+    int line;
+};
+
+// Innermost first, inlined calls too.
+typedef VEC(struct frame) frame_vec;
+
+struct fault {
+    char *what;   // as "Invalid __global__ read of size 4 bytes"
+    char *kernel; // without scopes, template arguments or parameters; NULL if the tool does not say
+    char *detail; // the tool's words on the address, or NULL
+    enum address_kind address;
+    frame_vec frames;  // empty unless device code did it
+    frame_vec partner; // the other access of a race
+};
+
+// A zeroed one is empty.
+struct faults {
+    VEC(struct fault) list;
+    bool is_partial; // the tool found more than it printed
+    char *trouble;   // why the tool itself failed, or NULL
+};
+
+// `freed` has a line of two hexadecimal numbers, address and size, for each block that the program freed.
+void faults_read(struct faults *faults, struct line log, const char *freed);
+void faults_release(struct faults *faults);
+
+// All that makes a fault the same as another, but for its statement. The caller frees it.
+char *fault_describe(const struct fault *fault);

@@ -1,0 +1,34 @@
+// Which guards against undefined behaviour apply (see guards.h), and what they made of the input.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/base/strlist.h"
+
+enum guard {
+    GUARD_REPEAT, // the first run once more
+    GUARD_MEMCHECK,
+    GUARD_RACECHECK,
+    GUARD_INITCHECK,
+    GUARD_UNSET, // see poison.h
+    GUARD_HOST,  // ASan and UBSan
+    GUARD_COUNT,
+};
+
+enum { SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK };
+
+struct guard_baseline {
+    struct strlist symptoms; // a candidate may have these, and no others
+    char *cause;             // a fault that may be behind the failure, which a candidate must have too
+    double seconds;
+};
+
+// The sets have a bit for each guard.
+struct guard_set {
+    unsigned usable, in_shortcut;
+    atomic_uint *objected; // to some candidate
+    struct guard_baseline baselines[GUARD_COUNT];
+    struct strlist first_symptoms; // of the run that shows the failure
+};
+
+void guard_set_release(struct guard_set *set);

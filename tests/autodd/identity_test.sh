@@ -1,0 +1,127 @@
+# A result shows the input's failure and no other, and says so.
+source "$KERF_SOURCE/tests/autodd/helpers.sh"
+
+# A stand-in for compute-sanitizer, whose log the program writes itself, on descriptor 3.
+write_sanitizer() {
+    mkdir bin
+    write_script bin/compute-sanitizer <<'SCRIPT'
+while [[ $1 == -* ]]; do
+    case $1 in --log-file) log=$2 ;; --tool) tool=$2 ;; esac
+    shift 2
+done
+echo "========= COMPUTE-SANITIZER" >"$log"
+[ -z "$TROUBLE" ] || { echo "========= Error: $TROUBLE" >>"$log" && exit 99; }
+[ "$tool" = memcheck ] || log=/dev/null
+"$@" 3>>"$log"
+SCRIPT
+    PATH=$PWD/bin:$PATH
+    cat >tool.h <<'SOURCE'
+extern "C" int dprintf(int, const char *, ...);
+static void load(long address, int line = __builtin_LINE()) {
+    dprintf(3, "========= Invalid __global__ read of size 4 bytes\n=========     at k()+0x10 in a.cu:%d\n"
+               "=========     Access to %#lx is out of bounds\n"
+               "=========     and is 1 bytes after the nearest allocation at 0x7f0000000000 of size 4 bytes\n",
+            line, address ? 0x7f0000000004 : 4);
+}
+SOURCE
+}
+
+checked() { reduce a.cu --sanitizer memcheck --valid-with true "$@" -- g++ -x c++ -include tool.h {}; }
+
+test_a_fault_keeps_its_address_and_its_statement() {
+    write_sanitizer
+    printf 'int main() {\n  long p = 8;\n  load(p);\n  load(1);\n}\n' >a.cu
+    expect_status 0 checked --no-guards --report bug.md
+    expect_stderr '^Failure: memcheck finds: Invalid __global__ read of size 4 bytes in k, just past an allocation$'
+    expect_equal "$(grep -c 'load(' a.min.cu)" 1
+    local line
+    line=$(grep -n 'load(.*// autodd: fails here$' a.min.cu | cut -d: -f1)
+    expect_match '^// Input:  a.cu:3: Invalid .* 1 bytes after' a.min.cu
+    expect_match "^// Result: a.min.cu:$line: Invalid" a.min.cu
+    expect_match "^Result: a.min.cu:$line: Invalid" bug.md
+    expect_no_match 'load\(0\)' a.min.cu
+}
+
+test_no_other_fault_comes_in_and_those_met_are_saved() {
+    write_sanitizer
+    cat >a.cu <<'SOURCE'
+int main() {
+  long q = 0; // autodd: freeze
+  q = 1;
+  load(1); // autodd: freeze
+  if (!q) load(0); // autodd: freeze
+}
+SOURCE
+    expect_status 0 checked
+    expect_match 'q = 1' a.min.cu
+    expect_stdout '^Also met: a.min.others/.*null pointer'
+    expect_match '^// Failure: .*through a null pointer' a.min.others/*.cu
+}
+
+test_the_tools_own_failure_is_no_finding() {
+    write_sanitizer
+    echo 'int main() { return 3; }' >a.cu
+    TROUBLE='Device not supported' expect_status 2 checked
+    expect_stderr 'compute-sanitizer cannot run the program: Error: Device not supported'
+    TROUBLE='Device not supported' CUDA_VISIBLE_DEVICES=0 expect_status 0 reduce a.cu --run --valid-with true -- g++ -x c++ {}
+    expect_stderr '^Failure: the program exited with status 3$'
+}
+
+test_a_run_resumes_from_its_own_text_and_keeps_the_inputs_words() {
+    write_sanitizer
+    printf 'int main() {\n  int pad = 0;\n  load(1);\n}\n' >a.cu
+    expect_status 0 checked --no-guards --time-limit 0.001
+    { head -n 1 a.min.cu.resume | sed 's/"bytes": [0-9]*/"bytes": 24/' && echo 'int main() { load(1); }'; } >state
+    mv state a.min.cu.resume
+    expect_status 0 checked --no-guards --resume
+    expect_stderr '^Resuming from 11 tokens'
+    expect_match '^// Input:  a.cu:3: ' a.min.cu
+}
+
+test_a_host_program_gains_no_undefined_behaviour() {
+    cat >a.cu <<'SOURCE'
+int main() {
+  int *p = new int[2]; // autodd: freeze
+  int i = 2; // autodd: freeze
+  i = 1;
+  p[i] = 0; // autodd: freeze
+  return 3; // autodd: freeze
+}
+SOURCE
+    expect_status 0 reduce a.cu --run --valid-with true -- g++ -x c++ {}
+    expect_match 'i = 1' a.min.cu
+}
+
+test_a_kept_warning_gains_no_flaw() {
+    cat >a.cu <<'SOURCE'
+int f(int n) {
+  int sum = n;
+  for (int i = 0; i < n; i++) { int unused; sum += i; }
+  return sum;
+}
+SOURCE
+    write_script cc <<<'g++ -x c++ -fsyntax-only -Wall "$1" 2>&1 && grep -q "int f.*(" "$1" && grep -q "for (\|for(" "$1" && echo kept'
+    expect_status 0 reduce a.cu --err-regex '^kept$' --valid-with true -- ./cc {}
+    expect_match return a.min.cu
+    expect_match '\+\+' a.min.cu
+    expect_no_match 'uninitialized|no return' <(g++ -x c++ -c -o /dev/null -Wall a.min.cu 2>&1)
+}
+
+test_another_crash_is_saved() {
+    printf 'int first;\nint second;\n' >a.cu
+    write_script cc <<<'grep -q second "$1" || exit 0; grep -q first "$1" && echo "internal error: one" || echo "internal error: two"; exit 4'
+    expect_status 0 reduce a.cu -- ./cc {}
+    expect_match '^// Failure: .*internal error: two' a.min.others/*.cu
+    expect_status 4 sh -c "$(sed -n 's|^// Command: ||p' a.min.others/*.cu)"
+    expect_stdout two
+}
+
+test_a_result_cut_off_by_the_time_limit_is_laid_out() {
+    printf 'int   pad ;\n\n\n\nint   needle  ( int x )  { return  x ; }\n' >a.cu
+    write_script check.sh <<<'grep -q "return *x" a.cu || exec sleep 100'
+    expect_status 0 reduce a.cu --test check.sh --timeout 100 --time-limit 1.5 -j8
+    expect_stdout 'Stopped at the time limit'
+    expect_no_match '[a-z]   |  \(' <(grep -v '^//' a.min.cu)
+}
+
+run_tests
