@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autodd/search/search.h"
+#include "autodd/state.h"
 #include "autodd/task.h"
 
 enum { EXIT_REDUCED = 0, EXIT_NO_FAILURE = 1, EXIT_INTERRUPTED = 130 };
@@ -18,7 +19,9 @@ struct reduction {
     double started;
 
     char *signature, *toolchain, *preamble, *state_path;
-    struct command command; // with the flags that are left
+    char *input_quote, *result_quote; // the failure in the tool's words, or NULL; see evidence.h
+    struct strlist strays;            // where the other failures are saved, in the oracle's order
+    struct command command;           // with the flags that are left
     struct candidate *saved;
     char *merged;       // where a project's result is as one file, if that fails too
     size_t merged_into; // the file that it stands in for

@@ -13,9 +13,8 @@ static void add_word(struct strbuf *out, const char *before, const char *word) {
 }
 
 // From the folder that the command runs in.
-static char *path_of_result(const struct reduction *reduction) {
-    char *real = file_place(reduction->task->output),
-         *path = path_relative(real, reduction->oracle.layout.work_dir);
+static char *path_of_result(const struct reduction *reduction, const char *output) {
+    char *real = file_place(output), *path = path_relative(real, reduction->oracle.layout.work_dir);
     free(real);
     return path;
 }
@@ -128,15 +127,16 @@ static void add_run(const struct reduction *reduction, struct strbuf *out) {
     compiler_command_release(&meaning);
 }
 
-char *reproduce_command(const struct reduction *reduction) {
+char *reproduce_command_for(const struct reduction *reduction, const struct command *given,
+                            const char *path) {
     const struct oracle *oracle = &reduction->oracle;
     struct strbuf line = {0}, safe = {0};
-    char *result = path_of_result(reduction);
+    char *result = path_of_result(reduction, path);
     if (!file_is_same(reduction->task->folder, oracle->layout.work_dir)) {
         add_word(&line, "cd ", oracle->layout.work_dir);
         strbuf_add_str(&line, " && ");
     }
-    struct command command = command_copy(&reduction->command);
+    struct command command = command_copy(given);
     const char *file = oracle->layout.file;
     if (task_is_project(reduction->task))
         add_entry_to_project(reduction, &line);
@@ -164,4 +164,8 @@ char *reproduce_command(const struct reduction *reduction) {
     command_release(&command);
     free(result);
     return strbuf_detach(&safe);
+}
+
+char *reproduce_command(const struct reduction *reduction) {
+    return reproduce_command_for(reduction, &reduction->command, reduction->task->output);
 }

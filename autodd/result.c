@@ -71,25 +71,51 @@ char *result_toolchain(const struct command *command) {
 
 // Whatever the text holds, it must not end the comment or splice the next line into it.
 static void add_comment_line(struct strbuf *out, const char *comment, const char *label, const char *text) {
-    strbuf_addf(out, "%s %s: ", comment, label);
+    strbuf_addf(out, "%s %s ", comment, label);
     safe_add_name(out, text);
     while (out->data[out->len - 1] == ' ')
         strbuf_set_len(out, out->len - 1);
     strbuf_add_str(out, str_ends_with(out->data, "\\") || str_ends_with(out->data, "?\?/") ? " .\n" : "\n");
 }
 
-char *result_preamble(const struct reduction *reduction) {
-    const char *comment = task_is_project(reduction->task) ? "//" : reduction->task->language->comment;
-    if (!comment)
-        return NULL;
+static const char *comment_of(const struct reduction *reduction) {
+    return task_is_project(reduction->task) ? "//" : reduction->task->language->comment;
+}
+
+// Frees `command`.
+static struct strbuf start_preamble(const struct reduction *reduction, char *command, const char *failure) {
+    const char *comment = comment_of(reduction);
     struct strbuf out = {0};
-    char *command = reproduce_command(reduction);
     strbuf_addf(&out, "%s " PREAMBLE_START KERF_VERSION "\n", comment);
-    add_comment_line(&out, comment, "Command", command);
-    add_comment_line(&out, comment, "Toolchain", reduction->toolchain);
-    add_comment_line(&out, comment, "Failure", reduction->signature);
-    add_comment_line(&out, comment, "Folder", reduction->task->folder);
+    add_comment_line(&out, comment, "Command:", command);
+    add_comment_line(&out, comment, "Toolchain:", reduction->toolchain);
+    add_comment_line(&out, comment, "Failure:", failure);
+    add_comment_line(&out, comment, "Folder:", reduction->task->folder);
     free(command);
+    return out;
+}
+
+char *result_preamble(const struct reduction *reduction) {
+    if (!comment_of(reduction))
+        return NULL;
+    struct strbuf out = start_preamble(reduction, reproduce_command(reduction), reduction->signature);
+    if (reduction->result_quote) {
+        add_comment_line(&out, comment_of(reduction), "Input: ", reduction->input_quote);
+        add_comment_line(&out, comment_of(reduction), "Result:", reduction->result_quote);
+    }
+    return strbuf_detach(&out);
+}
+
+char *result_stray_preamble(const struct reduction *reduction, const struct stray *stray, const char *path) {
+    if (!comment_of(reduction))
+        return NULL;
+    struct strbuf out = start_preamble(
+        reduction, reproduce_command_for(reduction, &reduction->oracle.command, path), stray->failure);
+    add_comment_line(
+        &out, comment_of(reduction), "Met:",
+        stray->by_shortcut
+            ? "on the way to another failure, in a test that took shortcuts; an edit may have caused it"
+            : "on the way to another failure; an edit may have caused it");
     return strbuf_detach(&out);
 }
 
@@ -105,7 +131,7 @@ static char *skip_comment_line(char *line, const char *comment, const char *labe
 
 void preamble_strip(struct strbuf *text, const struct language *language) {
     static const char *const required[] = {PREAMBLE_START, "Command:", "Toolchain:", "Failure:"};
-    static const char *const optional[] = {"Folder:"};
+    static const char *const optional[] = {"Folder:", "Input:", "Result:", "Met:"};
     if (!language->comment || !text->len)
         return;
     char *start = text->data + preamble_offset(text->data), *at = start;
@@ -149,6 +175,9 @@ void result_print_summary(const struct reduction *reduction, FILE *stream) {
                     reduction->merged, project_result_name(reduction, reduction->merged_into));
     else if (is_project && merged_count_needed(result) == 1)
         fputs("One file fails too: the others are empty, so there is nothing to merge\n", stream);
+    for (size_t i = 0; i < reduction->strays.len; i++)
+        safe_printf(stream, "Also met: %s: %s\n", reduction->strays.items[i],
+                    strays_at(reduction->oracle.strays, i)->failure);
     if (!search_is_going(search))
         fprintf(stream, "%s; add --resume to go on\n",
                 search->status.state == SEARCH_OUT_OF_TIME ? "Stopped at the time limit" : "Interrupted");
@@ -196,6 +225,15 @@ static void add_files_json(json_t *json, const struct reduction *reduction) {
     json_object_set_new(json, "merged", reduction->merged ? cli_json_string(reduction->merged) : json_null());
 }
 
+static json_t *strays_json(const struct reduction *reduction) {
+    json_t *strays = json_array();
+    for (size_t i = 0; i < reduction->strays.len; i++)
+        json_array_append_new(
+            strays, json_pack("{s:o, s:o}", "path", cli_json_string(reduction->strays.items[i]), "failure",
+                              cli_json_string(strays_at(reduction->oracle.strays, i)->failure)));
+    return strays;
+}
+
 json_t *result_json(const struct reduction *reduction) {
     const struct search *search = &reduction->search;
     char *command = reproduce_command(reduction);
@@ -211,6 +249,9 @@ json_t *result_json(const struct reduction *reduction) {
     json_object_set_new(json, "rollbacks", json_integer((json_int_t)search->history.rollbacks));
     json_object_set_new(json, "seconds", json_real(result_seconds(reduction)));
     json_object_set_new(json, "signature", cli_json_string(reduction->signature));
+    json_object_set_new(json, "input_failure", cli_json_string(reduction->input_quote));
+    json_object_set_new(json, "result_failure", cli_json_string(reduction->result_quote));
+    json_object_set_new(json, "other_failures", strays_json(reduction));
     json_object_set_new(json, "failure_rate", json_real(reduction->oracle.rate));
     json_object_set_new(json, "command", cli_json_string(command));
     json_object_set_new(json, "folder", cli_json_string(reduction->task->folder));
@@ -310,6 +351,10 @@ void result_add_report(const struct reduction *reduction, struct strbuf *markdow
     safe_add_name(markdown, tool[0] ? tool : "a command");
     strbuf_addf(markdown, ", in %zu tokens of %s\n", result->tokens, reduction->task->language->title);
     add_section(markdown, "Failure", "text", reduction->signature, strlen(reduction->signature));
+    struct strbuf quotes = {0};
+    if (reduction->result_quote)
+        strbuf_addf(&quotes, "Input:  %s\nResult: %s\n", reduction->input_quote, reduction->result_quote);
+    add_list_section(markdown, "Before and after", &quotes);
     if (reduction->oracle.rate < 1)
         strbuf_addf(markdown, "\nThe original file fails in about %.0f%% of runs.\n",
                     100 * reduction->oracle.rate);

@@ -9,6 +9,10 @@
 char *result_toolchain(const struct command *command);
 // The comment that a result starts with. NULL if its language has none.
 char *result_preamble(const struct reduction *reduction);
+// How long that is once the reduction has both quotes.
+enum { PREAMBLE_LINES_WITH_QUOTES = 7 };
+// The same for another failure, which is saved at `path`.
+char *result_stray_preamble(const struct reduction *reduction, const struct stray *stray, const char *path);
 // Takes such a comment off a text.
 void preamble_strip(struct strbuf *text, const struct language *language);
 

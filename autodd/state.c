@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/cli.h"
 #include "common/base/file.h"
 
 enum { ONE_FILE_FORMAT = 1, STATE_FORMAT = 2 };
@@ -30,7 +31,13 @@ bool state_write(const char *path, const struct state *state, const struct candi
                 state->expanded ? "true" : "false", state->tests, state->seconds, texts.len);
     if (!has_one_file)
         strbuf_addf(&out, ", \"files\": [%s]", sizes.data);
-    strbuf_add_str(&out, "}\n");
+    json_t *learnt =
+        json_pack("{s:o, s:o, s:f, s:i}", "failure", cli_json_string(state->failure), "quote",
+                  cli_json_string(state->quote), "rate", state->rate, "guards", (int)state->guards);
+    char *line = json_dumps(learnt, 0);
+    strbuf_addf(&out, ", \"calibration\": %s}\n", line);
+    free(line);
+    json_decref(learnt);
     strbuf_add(&out, strbuf_text(&texts), texts.len);
     bool ok = file_write_atomic(path, out.data, out.len, error);
     strbuf_release(&sizes);
@@ -58,6 +65,23 @@ static struct candidate *split_files(const char *texts, size_t len, const json_t
     return NULL;
 }
 
+static char *copy_of_text(const json_t *text) {
+    return json_is_string(text) ? xstrdup(json_string_value(text)) : NULL;
+}
+
+static void read_calibration(const json_t *learnt, struct state *state) {
+    double rate = json_number_value(json_object_get(learnt, "rate"));
+    state->failure = copy_of_text(json_object_get(learnt, "failure"));
+    state->quote = copy_of_text(json_object_get(learnt, "quote"));
+    state->rate = rate > 0 && rate <= 1 ? rate : 0;
+    state->guards = (unsigned)json_integer_value(json_object_get(learnt, "guards"));
+}
+
+void state_release(struct state *state) {
+    free(state->failure);
+    free(state->quote);
+}
+
 static struct candidate *parse_state(const struct strbuf *file, struct state *state,
                                      const struct candidate *input, struct error *error) {
     size_t head = strcspn(strbuf_text(file), "\n");
@@ -75,6 +99,7 @@ static struct candidate *parse_state(const struct strbuf *file, struct state *st
         state->identity = strtoull(identity, NULL, 16);
         state->expanded = expanded;
         state->tests = (size_t)tests;
+        read_calibration(json_object_get(json, "calibration"), state);
     } else if (format > STATE_FORMAT) {
         error_set(error, "its format %lld is newer than this autodd's, which is %d", format, STATE_FORMAT);
     } else {

@@ -10,7 +10,14 @@ struct state {
     bool expanded;     // library headers are inlined
     size_t tests;
     double seconds;
+    // What calibration learnt. The first release left these out.
+    char *failure, *quote; // in words, and in the tool's own; or NULL
+    double rate;           // or 0
+    unsigned guards;       // that run for every success
 };
+
+// For one that state_read() filled in.
+void state_release(struct state *state);
 
 // Of the result at `output`. The caller frees it.
 char *state_path_of(const char *output);

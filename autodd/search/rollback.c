@@ -32,7 +32,9 @@ static void salvage(struct search *search, const struct candidate *rejected) {
 static bool find_cause(struct search *search, const struct job *rejection) {
     struct tester *tester = search->pool.tester;
     // A disagreement may be no fault of the shortcut's.
-    double rate = search_is_going(search) ? tester->find_flakiness(tester, search_confirmed(search)) : 1;
+    double rate = search_is_going(search) && !rejection->outcome.objected
+                      ? tester->find_flakiness(tester, search_confirmed(search))
+                      : 1;
     if (rate < 1) {
         status_note(&search->status,
                     "note: the failure is flaky (%.0f%% of runs), so tests are repeated from now on",
@@ -40,15 +42,16 @@ static bool find_cause(struct search *search, const struct job *rejection) {
         ladder_give_up(&search->ladder);
         history_set_level(&search->history, search_confirmed(search), 0);
     }
-    if (rate < 1 || search->history.cautious)
+    if (rate < 1)
         return true;
     salvage(search, rejection->candidate);
-    bool mended = tester->mend_shortcuts(tester);
-    status_note(
-        &search->status,
-        mended ? "note: a step brought in undefined behaviour and was taken back; the check that found it "
-                 "now runs for every success"
-               : "note: a shortcut disagreed with the real command, which decides every success from now on");
+    bool mended = !search->history.cautious && tester->mend_shortcuts(tester);
+    const struct strbuf *why = &rejection->outcome.first_error;
+    status_note(&search->status,
+                "note: a shortcut disagreed with the real command at %zu tokens (%.200s). Back at %zu, where "
+                "they agree, the later edits are tried again; %s decides every success from now on",
+                rejection->candidate->tokens, why->len ? why->data : "the failure is gone",
+                search_confirmed(search)->tokens, mended ? "the check that objected" : "the real command");
     return !mended;
 }
 

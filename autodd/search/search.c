@@ -147,6 +147,22 @@ void search_tidy(struct search *search, const char *keep) {
         search_adopt(search, proposer_format(proposer, search_current(search)), false);
 }
 
+void search_wrap_up(struct search *search, bool tidies) {
+    bool confirmed = false;
+    if (tidies) {
+        struct job *job = ledger_new_job(search, JOB_CONFIRM,
+                                         proposer_format(search->agenda.proposer, search_current(search)));
+        absorb_until_finished(search, job);
+        if ((confirmed = job_kept(job))) {
+            ledger_set_current(search, job->candidate, job->level);
+            absorb_job(search, job);
+        }
+        job_release(job);
+    }
+    if (!confirmed)
+        search_confirm(search, &confirmed);
+}
+
 void search_rest(struct search *search) {
     ledger_drain_all(search);
 }

@@ -79,6 +79,9 @@ void search_start_afresh(struct search *search);
 void search_tidy(struct search *search, const char *keep);
 // Waits until the tester has nothing to do.
 void search_rest(struct search *search);
+// The last confirmation of a search that is out of time: if `tidies`, of the current candidate laid out
+// afresh.
+void search_wrap_up(struct search *search, bool tidies);
 // Finds the cheapest level for the current candidate.
 void search_choose_level(struct search *search);
 // Makes a candidate current and confirmed without a test: the same text, but with flags of its own.

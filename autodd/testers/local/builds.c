@@ -170,28 +170,48 @@ bool build_one(const struct oracle *oracle, struct worker *worker, const struct 
     return ok;
 }
 
-struct pair {
+struct batch {
     const struct oracle *oracle;
     const struct test *test;
-    struct observation builds[BUILD_REFERENCE + 1];
+    enum build builds[BUILD_ALTERED + 1];
+    struct observation messages[BUILD_ALTERED + 1]; // by build
 };
 
+// The others go on when one fails, unless it is the plain one, whose errors are the ones to report.
 static bool build_part(void *context, struct worker *helper, size_t part) {
-    struct pair *pair = context;
-    // The plain build goes on regardless, since its errors are the ones to report.
-    return build_one(pair->oracle, helper, pair->test, (enum build)part, &pair->builds[part]) ||
-           part == BUILD_REFERENCE;
+    struct batch *batch = context;
+    enum build build = batch->builds[part];
+    if (build == BUILD_ALTERED) {
+        struct rebuild_order order = order_for(batch->oracle, batch->test, build);
+        rebuild_run(rebuild_for(batch->oracle, build), helper, &order, &batch->messages[build]);
+        return true;
+    }
+    return build_one(batch->oracle, helper, batch->test, build, &batch->messages[build]) ||
+           build != BUILD_PLAIN;
 }
 
-int build_both(const struct oracle *oracle, struct worker *worker, const struct test *test,
-               struct observation *observation) {
-    struct pair pair = {.oracle = oracle, .test = test};
+int build_all(const struct oracle *oracle, struct worker *worker, const struct test *test, bool for_guards,
+              struct observation *observation) {
+    struct batch batch = {oracle, test, {BUILD_PLAIN}, {{0}}};
+    size_t count = 1;
     bool has_reference = oracle->spec.differs_from;
-    int failed = !worker_share_out(worker, 1 + has_reference, build_part, &pair)          ? BUILD_PLAIN
-                 : has_reference && !observation_succeeded(&pair.builds[BUILD_REFERENCE]) ? BUILD_REFERENCE
-                                                                                          : -1;
+    if (has_reference)
+        batch.builds[count++] = BUILD_REFERENCE;
+    // Beside shortcuts, a real test is a confirmation, which is waited for and likely to need its guards.
+    if (for_guards && !test->level && oracle->level_count > 1 &&
+        oracle->run.guards.usable >> GUARD_HOST & 1) {
+        batch.builds[count++] = BUILD_SANITIZED;
+        if (rebuild_for(oracle, BUILD_ALTERED) && oracle->run.gpus->names.len)
+            batch.builds[count++] = BUILD_ALTERED;
+    }
+    int failed = !worker_share_out(worker, count, build_part, &batch)                        ? BUILD_PLAIN
+                 : has_reference && !observation_succeeded(&batch.messages[BUILD_REFERENCE]) ? BUILD_REFERENCE
+                                                                                             : -1;
+    enum build reported = failed == BUILD_REFERENCE ? BUILD_REFERENCE : BUILD_PLAIN;
     observation_release(observation);
-    *observation = pair.builds[failed == BUILD_REFERENCE];
-    observation_release(&pair.builds[failed != BUILD_REFERENCE]);
+    *observation = batch.messages[reported];
+    for (enum build build = 0; build <= BUILD_ALTERED; build++)
+        if (build != reported)
+            observation_release(&batch.messages[build]);
     return failed;
 }

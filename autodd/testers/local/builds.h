@@ -28,10 +28,10 @@ bool build_one(const struct oracle *oracle, struct worker *worker, const struct 
 // `avoided` may be NULL.
 bool build_altered(const struct oracle *oracle, struct worker *worker, const struct test *test,
                    const struct fault *avoided, struct observation *observation);
-// Makes the plain build and any reference, side by side. Returns the one that failed, or -1. `observation` is
-// of that one, or else of the plain build.
-int build_both(const struct oracle *oracle, struct worker *worker, const struct test *test,
-               struct observation *observation);
+// Makes the plain build and any reference, side by side, and `for_guards` may start on what those need.
+// Returns the one that failed, or -1. `observation` is of that one, or else of the plain build.
+int build_all(const struct oracle *oracle, struct worker *worker, const struct test *test, bool for_guards,
+              struct observation *observation);
 // False if what was built is known to have no shared memory.
 bool build_may_share_memory(const struct oracle *oracle, const struct worker *worker,
                             const struct test *test);

@@ -122,7 +122,7 @@ enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, 
     }
     setup->shares_gpus &= setup->is_steady;
     set->usable &= differs ? ~0U : ~(1U << GUARD_REPEAT);
-    set->in_shortcut = set->usable & guards_for_shortcut(oracle, first);
+    set->in_shortcut = set->usable & (guards_for_shortcut(oracle, first) | oracle->spec.known.guards);
     if (setup->gpus->names.len && !setup->sanitizer_path && !oracle->spec.no_guards)
         strlist_add(&findings->notes, "compute-sanitizer is missing, so device code goes without its guards");
     guard_runs_release(&runs);

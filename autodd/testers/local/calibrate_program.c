@@ -7,6 +7,7 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
+#include "common/base/str.h"
 #include "common/toolchain/cuda.h"
 
 #define LEAST_BUILD_TIMEOUT 30.0
@@ -14,6 +15,8 @@
 // A kernel that never ends holds up every test, and a turn leaves out the start of CUDA, so it can be short.
 #define LEAST_TURN 0.5
 #define TURN_FACTOR 2
+
+static const char *const tools[] = {"memcheck", "racecheck", "initcheck", "synccheck"};
 
 // One calibration under way. Its parts run side by side, in one sandbox.
 struct trial {
@@ -35,7 +38,7 @@ static enum calibration no_failure(struct trial *trial, const char *why) {
 
 static enum calibration build_input(struct trial *trial, struct worker *worker) {
     struct observation *build = &trial->first.observation;
-    int failed = build_both(trial->oracle, worker, trial->test, build);
+    int failed = build_all(trial->oracle, worker, trial->test, false, build);
     if (failed == BUILD_PLAIN)
         return no_failure(trial, "the program does not build; to reduce that failure, leave out --run");
     if (failed == BUILD_REFERENCE)
@@ -69,8 +72,8 @@ static void keep_checked_run(struct trial *trial) {
     struct oracle *oracle = trial->oracle;
     struct run_setup *setup = &oracle->run;
     setup->sanitizer_tool = trial->tool;
-    setup->fault =
-        kept_fault_create(&trial->checked.faults, trial->test->candidate, path_basename(oracle->layout.file));
+    setup->fault = kept_fault_create(&trial->checked.faults, trial->test->candidate,
+                                     path_basename(oracle->layout.file), oracle->spec.known.words);
     if (setup->fault)
         oracle->signature.fault = xformat("%s finds: %s", trial->tool, kept_fault_description(setup->fault));
     if (setup->fault && !setup->also_alone && oracle->signature.kind == SIGNATURE_INFERRED) {
@@ -78,6 +81,7 @@ static void keep_checked_run(struct trial *trial) {
         oracle->signature.kind = SIGNATURE_FAULT;
         oracle->signature.step = observation_step_at(&trial->checked.observation, 0);
     }
+    program_put_fault_first(oracle, trial->test, &trial->checked);
     run_release(&trial->first);
     trial->first = trial->checked;
     trial->checked = (struct run){0};
@@ -114,8 +118,7 @@ static bool fails_alone(struct trial *trial) {
 
 // A stray access often passes unnoticed, and so do races and reads of unset memory.
 static bool fails_under_other_tool(struct trial *trial, struct worker *worker) {
-    static const char *const tools[] = {"racecheck", "initcheck", "synccheck"};
-    for (size_t i = 0; !trial->checked.faults.trouble && i < COUNT_OF(tools); i++) {
+    for (size_t i = 1; !trial->checked.faults.trouble && i < COUNT_OF(tools); i++) {
         trial->tool = tools[i];
         run_alone_or_checked(trial, worker, true);
         if (fails_when_checked(trial))
@@ -206,9 +209,19 @@ static bool do_part(void *context, struct worker *helper, size_t part) {
     return part != PART_FAILURE || trial->outcome == CALIBRATED;
 }
 
+// The tool that an earlier calibration had to find, which is then as good as asked for.
+static const char *known_tool(const char *words) {
+    for (size_t i = 0; words && i < COUNT_OF(tools); i++)
+        if (str_starts_with(words, tools[i]) && str_starts_with(words + strlen(tools[i]), " finds: "))
+            return tools[i];
+    return NULL;
+}
+
 static bool find_tools(struct oracle *oracle, struct error *error) {
     const struct failure_spec *spec = &oracle->spec;
     struct run_setup *setup = &oracle->run;
+    if (!spec->sanitizer)
+        oracle->spec.sanitizer = known_tool(spec->known.words);
     setup->gpus = gpus_find();
     if (!spec->no_shortcuts)
         gpus_keep_warm(setup->gpus);

@@ -18,6 +18,8 @@ static bool only_compiles(const struct oracle *oracle) {
 bool calibration_goes_on(const struct oracle *oracle, int tries, double seconds) {
     if (process_interrupted())
         return false;
+    if (oracle->spec.known.rate && oracle->spec.known.rate < 1)
+        return tries < MAX_RETRIES / oracle->spec.known.rate;
     if (oracle->spec.samples)
         return tries < oracle->spec.samples;
     return !only_compiles(oracle) && tries < MAX_RETRIES && seconds < RETRY_SECONDS;
@@ -42,13 +44,16 @@ static int count_failures(struct oracle *oracle, const struct test *test, int sa
     return sampling.failures;
 }
 
+static void set_rate(struct oracle *oracle, double rate) {
+    oracle->rate = rate;
+    oracle->level_count = 1;
+    oracle->run.shares_gpus = false;
+}
+
 int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samples) {
     int failures = count_failures(oracle, test, samples);
-    if (failures < samples) {
-        oracle->rate = fmax(failures, 0.5) / samples;
-        oracle->level_count = 1;
-        oracle->run.shares_gpus = false;
-    }
+    if (failures < samples)
+        set_rate(oracle, fmax(failures, 0.5) / samples);
     return failures;
 }
 
@@ -65,6 +70,11 @@ static int suspicion_samples(const struct oracle *oracle) {
 }
 
 enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings) {
+    if (oracle->spec.known.rate) {
+        if (oracle->spec.known.rate < 1)
+            set_rate(oracle, oracle->spec.known.rate);
+        return CALIBRATED;
+    }
     int samples = suspicion_samples(oracle);
     // Forks are far cheaper samples, and their servers have to start in any case.
     struct test forked = {.candidate = test->candidate, .level = 1};

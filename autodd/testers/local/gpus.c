@@ -110,8 +110,7 @@ bool gpus_run(struct gpus *gpus, uint64_t rank, const struct gate *gate, struct 
               struct launch launch, struct observation *observation) {
     if (!gpus->names.len)
         return worker_run(worker, &launch, observation);
-    // A helper's run is a guard of a success, which is worth more than any new test.
-    struct gpu_request request = {worker->leader ? 0 : rank, gate ? 1 : GATED_RUNS_PER_GPU};
+    struct gpu_request request = {rank, gate ? 1 : GATED_RUNS_PER_GPU};
     worker->queued = true;
     size_t gpu = acquire(gpus, request, worker);
     worker->queued = false;

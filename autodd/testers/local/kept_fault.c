@@ -140,14 +140,27 @@ static bool has_same_line(const struct fault *a, const struct fault *b) {
            str_equal(a->frames.items[0].file, b->frames.items[0].file);
 }
 
+static const struct fault *described_in(const struct faults *faults, const char *known) {
+    for (size_t i = 0; known && i < faults->list.len; i++) {
+        char *description = fault_describe(&faults->list.items[i]);
+        bool found = str_ends_with(known, description);
+        free(description);
+        if (found)
+            return &faults->list.items[i];
+    }
+    return NULL;
+}
+
 struct kept_fault *kept_fault_create(const struct faults *faults, const struct candidate *candidate,
-                                     const char *main_name) {
+                                     const char *main_name, const char *known) {
     if (!faults->list.len)
         return NULL;
     const struct fault *first = faults->list.items, *end = first + faults->list.len, *chosen = first;
     while (chosen < end && !chosen->frames.len)
         chosen++;
     chosen = chosen < end ? chosen : first;
+    const struct fault *again = described_in(faults, known);
+    chosen = again ? again : chosen;
     struct kept_fault *kept = xcalloc(1, sizeof *kept);
     // The threads of an overrun stray by different amounts, and the nearest tells its story.
     for (const struct fault *other = chosen; other < end; other++) {
@@ -155,7 +168,7 @@ struct kept_fault *kept_fault_create(const struct faults *faults, const struct c
             !is_out_of_bounds(chosen->address) || !is_out_of_bounds(other->address))
             continue;
         kept->other_addresses |= 1U << other->address;
-        chosen = other->address < chosen->address ? other : chosen;
+        chosen = !again && other->address < chosen->address ? other : chosen;
     }
     kept->main_name = main_name;
     kept->what = xstrdup(chosen->what);

@@ -8,10 +8,11 @@
 
 struct kept_fault;
 
-// Keeps the first fault in device code, or else the first of all; NULL if there is none. The tool calls the
-// candidate's first file `main_name`, which must outlive the result.
+// Keeps the fault that `known` ends by describing, unless that is NULL. Otherwise the first in device code,
+// or else the first of all; NULL if there is none. The tool calls the candidate's first file `main_name`,
+// which must outlive the result.
 struct kept_fault *kept_fault_create(const struct faults *faults, const struct candidate *candidate,
-                                     const char *main_name);
+                                     const char *main_name, const char *known);
 void kept_fault_free(struct kept_fault *kept); // accepts NULL
 const char *kept_fault_description(const struct kept_fault *kept);
 

@@ -44,6 +44,7 @@ static void find_first_error(struct outcome *outcome) {
     for (struct line rest = {outcome->output.data, outcome->output.len}, line; line_next(&rest, &line);) {
         if (bytes_start_with(line.text, line.len, OBJECTION)) {
             found = (struct line){line.text + strlen(OBJECTION), line.len - strlen(OBJECTION)};
+            outcome->objected = true;
             break;
         }
         enum message_rank rank = is_error ? MESSAGE_NOISE : message_rank(line);

@@ -207,10 +207,10 @@ static bool fails_as_often(const struct oracle *oracle, struct worker *worker, c
 }
 
 static bool is_built(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                     struct observation *build) {
+                     bool guarded, struct observation *build) {
     if (!oracle_stage(oracle, worker, test))
         return false;
-    if (build_both(oracle, worker, test, build) >= 0) {
+    if (build_all(oracle, worker, test, guarded, build) >= 0) {
         strays_note_crash(oracle->strays, &oracle->signature, build, test);
         return false;
     }
@@ -225,7 +225,7 @@ static enum verdict judge(const struct oracle *oracle, struct worker *worker, co
     bool reads_first = test->candidate->tokens < QUICKLY_READ_TOKENS;
     bool kept =
         (!thorough || !reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
-        (!oracle->spec.run || is_built(oracle, worker, test, &observation)) &&
+        (!oracle->spec.run || is_built(oracle, worker, test, thorough, &observation)) &&
         (thorough && oracle->rate < 1 ? fails_as_often(oracle, worker, test, &observation)
                                       : fails_once(oracle, worker, test, thorough, &observation));
     kept = kept &&

@@ -14,6 +14,13 @@
 #include "autodd/testers/local/soundness.h"
 #include "autodd/testers/local/strays.h"
 
+// What an earlier calibration of the same failure learnt. A zeroed one knows nothing.
+struct known_failure {
+    const char *words; // of signature_describe()
+    double rate;
+    unsigned guards; // guard_set.in_shortcut
+};
+
 // What the user asked for. Zero or NULL means "not given".
 struct failure_spec {
     const char *err_msg, *err_regex;
@@ -25,7 +32,8 @@ struct failure_spec {
     const char *valid_with;
     int samples; // runs that measure how often the input fails
     bool fresh_nvrtc, no_shortcuts, no_guards;
-    bool standalone; // library headers are going to be inlined
+    bool standalone;            // library headers are going to be inlined
+    struct known_failure known; // read only while calibrating
 };
 
 // The shortcuts that a level takes.

@@ -104,6 +104,31 @@ bool program_shows_failure(const struct oracle *oracle, const struct test *test,
                                      : signature_matches(&oracle->signature, &run->observation, false);
 }
 
+static void add_place(const struct oracle *oracle, const struct test *test, const char *format,
+                      const frame_vec *frames, struct strbuf *out) {
+    size_t file;
+    const struct frame *frame =
+        frame_in_candidate(frames, test->candidate, path_basename(oracle->layout.file), &file);
+    if (frame)
+        strbuf_addf(out, format, frame->file, frame->line);
+}
+
+void program_put_fault_first(const struct oracle *oracle, const struct test *test, struct run *run) {
+    const struct fault *fault =
+        oracle->run.fault ? kept_fault_find(oracle->run.fault, &run->faults, test->candidate) : NULL;
+    if (!fault)
+        return;
+    struct strbuf output = {0};
+    add_place(oracle, test, "%s:%d: ", &fault->frames, &output);
+    strbuf_addf(&output, "%s%s%s%s%s", fault->what, fault->kernel ? " in " : "",
+                fault->kernel ? fault->kernel : "", fault->detail ? ". " : "",
+                fault->detail ? fault->detail : "");
+    add_place(oracle, test, ", with %s:%d", &fault->partner, &output);
+    strbuf_addf(&output, "\n%s", strbuf_text(&run->observation.output));
+    strbuf_release(&run->observation.output);
+    run->observation.output = output;
+}
+
 static bool run_fails(const struct oracle *oracle, struct worker *worker, const struct test *test,
                       bool guarded, struct run *run) {
     const struct run_setup *setup = &oracle->run;
@@ -117,6 +142,8 @@ static bool run_fails(const struct oracle *oracle, struct worker *worker, const 
                     strbuf_text(&alone.observation.output));
         run_release(&alone);
     }
+    if (fails)
+        program_put_fault_first(oracle, test, run);
     if (guarded)
         guards_note_strangers(oracle, test, run);
     return fails && (!guarded || guards_pass(oracle, worker, test, run, &run->observation.output));

@@ -23,6 +23,8 @@ bool program_run(const struct oracle *oracle, struct worker *worker, const struc
 // Whether a run under the failure's own tool, or under none, shows its part of the failure.
 bool program_shows_failure(const struct oracle *oracle, const struct test *test, const char *tool,
                            const struct run *run);
+// Starts the run's output with a line on its kept fault, if it has that, in the form of a compiler's error.
+void program_put_fault_first(const struct oracle *oracle, const struct test *test, struct run *run);
 // Runs what was built, and returns whether the failure showed. With `guarded`, nothing else may go wrong.
 bool program_fails(const struct oracle *oracle, struct worker *worker, const struct test *test, bool guarded,
                    struct observation *observation);

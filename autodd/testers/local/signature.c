@@ -202,6 +202,18 @@ bool signature_matches(const struct signature *signature, const struct observati
            str_equal(observation_step_at(observation, offset).tool, signature->step.tool);
 }
 
+struct line signature_quote(const struct signature *signature, const struct strbuf *output) {
+    struct observation observation = {.output = *output};
+    size_t offset = signature->fault                                 ? 0
+                    : signature->regex                               ? find_pattern(signature, &observation)
+                    : signature->message && !signature->is_exception ? find_message(signature, &observation)
+                                                                     : NOT_FOUND;
+    for (struct line rest = whole_output(&observation), line; offset != NOT_FOUND && line_next(&rest, &line);)
+        if (line.text + line.len >= output->data + offset)
+            return line;
+    return (struct line){"", 0};
+}
+
 void signature_describe(const struct signature *signature, struct strbuf *out) {
     const char *tool = signature->step.tool[0] ? signature->step.tool : "the command";
     int signal_number = signature->status > 128 && signature->status < 128 + 32 ? signature->status - 128 : 0;

@@ -41,6 +41,8 @@ bool signature_learn(struct signature *signature, const struct observation *obse
 // `replayed`: the status is a step's own, which nvcc does not always pass on unchanged.
 bool signature_matches(const struct signature *signature, const struct observation *observation,
                        bool replayed);
+// The line of an output that shows the failure; empty if there is none.
+struct line signature_quote(const struct signature *signature, const struct strbuf *output);
 // One line for people.
 void signature_describe(const struct signature *signature, struct strbuf *out);
 void signature_release(struct signature *signature);

@@ -128,6 +128,8 @@ static bool has_distant_callers(const struct pass_context *c, uint32_t n, index_
 }
 
 void propose_entry_points(struct pass_context *c) {
+    if (c->runs) // a program needs its main
+        return;
     size_t limit = c->out->edits.len +
                    (TOKEN_BUDGET / c->tokens->end < MAX_EDITS ? TOKEN_BUDGET / c->tokens->end : MAX_EDITS);
     size_t tries = 2 * (limit - c->out->edits.len);
