@@ -39,7 +39,7 @@ write_stalling_test() {
     write_haystack a.cu
     touch stall
     write_script check.sh <<SCRIPT
-[ ! -e "$PWD/stall" ] || cmp -s "$PWD/a.cu" "$PWD/a.min.cu" || { touch "$PWD/stuck" && exec sleep 100; }
+[ ! -e "$PWD/stall" ] || [ "\$(grep -c 'y > 3' "$PWD/a.min.cu")" = 8 ] || { touch "$PWD/stuck" && exec sleep 100; }
 grep -q needle a.cu
 SCRIPT
 }

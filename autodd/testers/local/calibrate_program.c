@@ -92,7 +92,10 @@ static bool fails_when_checked(struct trial *trial) {
     const struct run *run = &trial->checked;
     bool is_asked_for = trial->oracle->spec.sanitizer;
     forget_message(signature);
-    if (!trial->tool || run->faults.trouble || !(is_asked_for || has_device_fault(run)) ||
+    if (!trial->tool || run->faults.trouble || !observation_finished(&run->observation) ||
+        !(is_asked_for || has_device_fault(run)))
+        return false;
+    if (!(signature->kind == SIGNATURE_INFERRED && run->faults.list.len) &&
         !signature_learn(signature, &run->observation))
         return false;
     if (!is_asked_for)

@@ -126,10 +126,10 @@ START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
     struct faults faults = read_log(READ_AT(IN_K, JUST_PAST), NULL);
     ck_assert(detour_can_avoid(&faults.list.items[0]));
     detour_ptx(&ptx, &faults.list.items[0], &out);
-    ck_assert_msg(
-        strstr(out.data, "[p];\n@%p1 ld.global.nc.v2.u32 {%r1, %r2}, [autodd_detour];\nst.global.u32 [%rd1], "
+    ck_assert_msg(strstr(out.data,
+                         "[p];\n@%p1 ld.global.nc.v2.u32 {%r1, %r2}, [autodd_detour];\nst.global.u32 [%rd1], "
                          "%r1;\n.loc 2 2 3\nld.global.u32 %r3, [%rd1];"),
-        "%s", out.data);
+                  "%s", out.data);
     faults_release(&faults);
     strbuf_release(&out);
     strbuf_release(&ptx);
