@@ -32,7 +32,7 @@ static const char help[] =
     "synccheck\n"
     "      --differs-from FLAGS  the program prints something else than when FLAGS are added\n"
     "      --rtol R, --atol A    how far those numbers may differ (default: as for float32)\n"
-    "      --valid-with COMMAND  COMMAND must keep succeeding; `clang` alone checks the file as CUDA\n"
+    "      --valid-with COMMAND  COMMAND must keep succeeding; by default clang, if it accepts FILE\n"
     "      --no-guards           let the result gain undefined behaviour and endless loops\n"
     "      --samples N           measure how often the input fails with N runs\n"
     "\n"

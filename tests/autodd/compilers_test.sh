@@ -49,7 +49,7 @@ exec $(command -v nvcc) "\$@"
 SCRIPT
     printf 'int guard;\nint other;\nstatic_assert(0, "boom");\n' >a.cu
     expect_status 0 reduce a.cu --valid-with true --keep-flags -- bin/nvcc -ptx {}
-    expect_stderr 'a shortcut disagreed'
+    expect_stderr 'a shortcut disagreed .*\(the failure is gone\)'
     expect_match guard a.min.cu
     expect_no_match other a.min.cu
 }
@@ -95,6 +95,16 @@ test_rejected_code_stays_code_that_clang_accepts() {
     echo 'int f() { return a; }' >c.cu
     expect_status 1 reduce c.cu --valid-with clang --err-msg 'return a' -- cat {}
     expect_stderr "undeclared identifier 'a'"
+}
+
+test_a_crash_keeps_code_that_clang_accepts() {
+    compgen -c clang++- | grep -qE -- '-(1[6-9]|2[0-9])$' || skip "clang 16 or later is not installed"
+    printf 'int a;\nint pad;\nint *needle = &a;\n' >a.cu
+    write_script cc <<<'# Stands in for g++.
+! grep -q "needle = &a" "$1" || kill -SEGV $$'
+    expect_status 0 reduce a.cu -- ./cc {}
+    expect_match 'int a;' a.min.cu
+    expect_no_match pad a.min.cu
 }
 
 test_nvrtc_in_both_backends() {

@@ -162,6 +162,7 @@ bool build_one(const struct oracle *oracle, struct worker *worker, const struct 
         return true;
     if (oracle->levels[test->level].rebuilt && build != BUILD_SANITIZED && rebuild_for(oracle, build)) {
         struct rebuild_order order = order_for(oracle, test, build);
+        order.fingerprint = oracle->spec.differs_from ? NULL : &observation->fingerprint;
         return rebuild_run(rebuild_for(oracle, build), worker, &order, observation);
     }
     struct strlist argv = build_command(oracle, test->flags, build);

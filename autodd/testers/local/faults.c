@@ -21,8 +21,7 @@ static const char *const pattern_texts[PATTERN_COUNT] = {
     [RACE] = "(?:Race reported between|^ +and) (\\w+) access at (.*?)(?: \\[\\d+ hazards?\\])?$",
     [FRAME] = "^ +(?:at |Device Frame: ?)(?:0x[0-9a-f]+ in )?(.*)",
     [ADDRESS] = "^ +(?:Address|Access at|Access to) (0x[0-9a-f]+)",
-    [NEAREST] = "is (?:([\\d,]+) bytes (after|before)|inside) the nearest allocation at (0x[0-9a-f]+) of "
-                "size ([\\d,]+)",
+    [NEAREST] = "is (?:([\\d,]+) bytes (after|before)|inside) the nearest \\w+ at (\\w+) of size ([\\d,]+)",
     [WIDTH] = "of size (\\d+)",
 };
 static struct regex *patterns[PATTERN_COUNT];

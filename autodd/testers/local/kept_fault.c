@@ -153,7 +153,7 @@ static const struct fault *described_in(const struct faults *faults, const char 
 
 struct kept_fault *kept_fault_create(const struct faults *faults, const struct candidate *candidate,
                                      const char *main_name, const char *known) {
-    if (!faults->list.len)
+    if (!faults->list.items)
         return NULL;
     const struct fault *first = faults->list.items, *end = first + faults->list.len, *chosen = first;
     while (chosen < end && !chosen->frames.len)

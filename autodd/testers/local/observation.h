@@ -1,6 +1,8 @@
 // What one run of a command, or of some of nvcc's steps, did.
 #pragma once
 
+#include <stdint.h>
+
 #include "common/base/process.h"
 #include "common/base/vec.h"
 
@@ -26,6 +28,7 @@ struct observation {
     char culprit[16]; // after a limit
     double seconds, cpu_seconds;
     size_t peak_memory;
+    uint64_t fingerprint; // of the program that a cheap build made, or 0; see fingerprint.h
 };
 
 void observation_release(struct observation *observation);

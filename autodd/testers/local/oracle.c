@@ -39,6 +39,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
         .worker_count = workers,
         .level_count = 1,
         .rate = 1,
+        .run.passed = fingerprint_set_create(),
         .strays = strays_create(),
     };
     if (!sandbox_layout_init(&oracle->layout, style_for(spec, &command, scope), scope, error) ||
@@ -79,6 +80,7 @@ void oracle_release(struct oracle *oracle) {
     rebuild_free(oracle->run.reference);
     free(oracle->run.sanitizer_path);
     free(oracle->run.gate);
+    fingerprint_set_free(oracle->run.passed);
     kept_fault_free(oracle->run.fault);
     strlist_release(&oracle->run.reference_flags);
     guard_set_release(&oracle->run.guards);
@@ -89,6 +91,7 @@ bool oracle_mend_shortcut(struct oracle *oracle) {
     unsigned lacking = guards->objected ? *guards->objected & ~guards->in_shortcut : 0;
     bool mended = lacking;
     guards->in_shortcut |= lacking;
+    number_map_release(&oracle->run.passed->members);
     for (int level = 0; *oracle->validity.objected && level < oracle->level_count; level++) {
         mended |= oracle->levels[level].quick_clang;
         oracle->levels[level].quick_clang = false;
@@ -217,20 +220,38 @@ static bool is_built(const struct oracle *oracle, struct worker *worker, const s
     return soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &build->output, &build->output);
 }
 
+static bool fails_enough(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                         struct observation *observation) {
+    if (oracle->rate < 1)
+        return fails_as_often(oracle, worker, test, observation);
+    uint64_t fingerprint = observation->fingerprint;
+    bool has_passed = fingerprint_set_has(oracle->run.passed, fingerprint);
+    // Only a run can say whether the same code is still that of the same statement.
+    bool fails =
+        (has_passed && !oracle->run.fault) || fails_once(oracle, worker, test, !has_passed, observation);
+    if (fails && fingerprint)
+        fingerprint_set_add(oracle->run.passed, fingerprint);
+    return fails;
+}
+
+static bool passes_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                        struct observation *observation) {
+    struct strbuf *why = &observation->output;
+    // Reading a large text takes longer than many a test.
+    bool reads_first = test->candidate->tokens < QUICKLY_READ_TOKENS;
+    return (!reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
+           (!oracle->spec.run || is_built(oracle, worker, test, true, observation)) &&
+           fails_enough(oracle, worker, test, observation) &&
+           (reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
+           validity_holds(oracle, worker, test, why);
+}
+
 static enum verdict judge(const struct oracle *oracle, struct worker *worker, const struct test *test,
                           bool thorough, struct strbuf *output) {
     struct observation observation = {0};
-    struct strbuf *why = &observation.output;
-    // Reading a large text takes longer than many a test.
-    bool reads_first = test->candidate->tokens < QUICKLY_READ_TOKENS;
-    bool kept =
-        (!thorough || !reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
-        (!oracle->spec.run || is_built(oracle, worker, test, thorough, &observation)) &&
-        (thorough && oracle->rate < 1 ? fails_as_often(oracle, worker, test, &observation)
-                                      : fails_once(oracle, worker, test, thorough, &observation));
-    kept = kept &&
-           (!thorough || ((reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
-                          validity_holds(oracle, worker, test, why)));
+    bool kept = thorough ? passes_test(oracle, worker, test, &observation)
+                         : (!oracle->spec.run || is_built(oracle, worker, test, false, &observation)) &&
+                               fails_once(oracle, worker, test, false, &observation);
     if (output) {
         strbuf_release(output);
         *output = observation.output;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "autodd/model/tester.h"
+#include "autodd/testers/local/fingerprint.h"
 #include "autodd/testers/local/fork_server.h"
 #include "autodd/testers/local/gpus.h"
 #include "autodd/testers/local/guard_set.h"
@@ -71,6 +72,7 @@ struct run_setup {
     enum poison poison;
     enum printout_match mismatch;
     struct guard_set guards;
+    struct fingerprint_set *passed; // programs that have shown the failure and passed the shortcut's guards
 };
 
 // See validity.h.

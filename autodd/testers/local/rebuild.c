@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "autodd/testers/local/detour.h"
+#include "autodd/testers/local/fingerprint.h"
 #include "autodd/testers/local/host_view.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -19,7 +20,7 @@ enum { SHELLS_KEPT = 6, LARGEST_SHELL = 32 << 20, SPARE_ROOM = 64 << 10 };
 
 // A linked program, with room for another fatbin.
 struct shell {
-    uint64_t key, last_use;
+    uint64_t key, last_use, fingerprint;
     struct strbuf image;
     struct strbuf messages; // of the host's steps
     size_t offset, room;
@@ -29,7 +30,7 @@ struct rebuild {
     struct nvcc_plan plan;
     char *dir, *patched;
     // All but `linked` are NULL unless the program holds one fatbin, as the device's steps left it.
-    const char *linked, *fatbin, *fatbin_source, *stub;
+    const char *linked, *fatbin, *fatbin_source, *stub, *host_object;
     size_t fatbin_step;
     pthread_mutex_t lock;
     struct shell shells[SHELLS_KEPT];
@@ -59,6 +60,8 @@ static void find_lone_fatbin(struct rebuild *rebuild) {
             return;
         if (step->kind == NVCC_CICC)
             stub = nvcc_step_option(step, "--stub_file_name");
+        if (step->kind == NVCC_HOST_COMPILE && !rebuild->host_object)
+            rebuild->host_object = nvcc_step_option(step, "-o");
         if (step->kind == NVCC_FATBINARY && !strlist_contains(&step->argv, "-link") && !count++)
             rebuild->fatbin_step = i;
     }
@@ -112,6 +115,7 @@ struct attempt {
     struct worker *worker;
     const struct rebuild_order *order;
     struct observation *observation;
+    uint64_t *host_fingerprint;
 };
 
 static bool read_made(const struct worker *worker, const char *name, struct strbuf *out) {
@@ -216,6 +220,7 @@ static bool fill_shell(const struct attempt *attempt, uint64_t key, const struct
         if (shell->key != key || shell->room < fatbin->len)
             continue;
         shell->last_use = ++rebuild->uses;
+        *attempt->host_fingerprint = shell->fingerprint;
         strbuf_add(image, shell->image.data, shell->image.len);
         memset(image->data + shell->offset, 0, shell->room);
         memcpy(image->data + shell->offset, fatbin->data, fatbin->len);
@@ -250,6 +255,9 @@ static bool link_shell(const struct attempt *attempt, uint64_t key, const struct
                 shell.room - fatbin->len);
     ok = ok && write_made(attempt, rebuild->fatbin_source, &source) && run_steps(attempt, false) &&
          read_made(attempt->worker, rebuild->linked, &shell.image);
+    strbuf_set_len(&source, 0);
+    if (ok && rebuild->host_object && read_made(attempt->worker, rebuild->host_object, &source))
+        *attempt->host_fingerprint = shell.fingerprint = fingerprint_of_object(&source);
     strbuf_reserve(&padded, shell.room);
     memset(padded.data, 0, shell.room);
     memcpy(padded.data, fatbin->data, fatbin->len);
@@ -273,9 +281,22 @@ static bool install(const struct attempt *attempt, const char *made) {
            run_argv(attempt, (char *[]){"cp", (char *)made, (char *)attempt->order->program, NULL});
 }
 
+static uint64_t add_device_fingerprint(const struct attempt *attempt, uint64_t fingerprint) {
+    for (size_t i = 0; i < attempt->rebuild->plan.steps.len; i++) {
+        const struct nvcc_step *step = &attempt->rebuild->plan.steps.items[i];
+        struct strbuf ptx = {0};
+        if (step->kind == NVCC_CICC && nvcc_step_option(step, "-o") &&
+            read_made(attempt->worker, nvcc_step_option(step, "-o"), &ptx))
+            fingerprint = fingerprint_of_ptx(&ptx, fingerprint);
+        strbuf_release(&ptx);
+    }
+    return fingerprint;
+}
+
 bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct rebuild_order *order,
                  struct observation *observation) {
-    const struct attempt *attempt = &(struct attempt){rebuild, worker, order, observation};
+    uint64_t host_fingerprint = 0;
+    const struct attempt *attempt = &(struct attempt){rebuild, worker, order, observation, &host_fingerprint};
     char *dir = path_join(worker->sandbox.work_dir, rebuild->dir);
     worker->broken |= !dir_make_all(dir, &worker->error);
     free(dir);
@@ -289,6 +310,8 @@ bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct re
                   ? write_made(attempt, rebuild->patched, &image) && install(attempt, rebuild->patched)
                   : (reuse ? link_shell(attempt, key, &fatbin) : run_steps(attempt, false)) &&
                         install(attempt, rebuild->linked);
+    if (ok && order->fingerprint && host_fingerprint)
+        *order->fingerprint = add_device_fingerprint(attempt, host_fingerprint);
     strbuf_release(&image);
     strbuf_release(&fatbin);
     return ok;
