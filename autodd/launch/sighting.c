@@ -4,15 +4,15 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "autodd/testers/local/faults.h"
 #include "common/base/alloc.h"
-#include "common/base/lines.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/regex.h"
 #include "common/base/str.h"
 #include "replay/run/replay.h"
 
-enum { LEAST_SLACK = 1024, NEAR_BYTES = 1 << 16, NULL_BYTES = 1 << 24, MOST_OUTPUT = 1 << 20 };
+enum { LEAST_SLACK = 1024, NEAR_BYTES = 1 << 16, MOST_OUTPUT = 1 << 20 };
 
 #define COPY(to, span) snprintf(to, sizeof(to), "%.*s", (int)(span).len, (span).start)
 
@@ -23,61 +23,45 @@ static bool find(const char *pattern, struct regex_span text, struct regex_span 
     return found;
 }
 
-static uint64_t number_in(struct regex_span digits) {
-    uint64_t number = 0;
-    for (size_t i = 0; i < digits.len; i++)
-        number = char_is_digit(digits.start[i]) ? 10 * number + (uint64_t)(digits.start[i] - '0') : number;
-    return number;
+static void read_address(const struct fault *fault, struct sighting *sighting) {
+    const struct access *access = &fault->access;
+    sighting->address = access->address;
+    sighting->whereabouts = fault->address == ADDRESS_MISALIGNED            ? MISALIGNED
+                            : access->address < NULL_BYTES                  ? NEAR_NULL
+                            : access->side && access->distance < NEAR_BYTES ? NEAR_ALLOCATION
+                                                                            : FAR_AWAY;
+    if (sighting->whereabouts != NEAR_ALLOCATION)
+        return;
+    char *side = access->side == 'i' ? xstrdup("inside")
+                                     : xformat("%" PRIu64 " bytes %s", access->distance,
+                                               access->side == 'a' ? "after" : "before");
+    snprintf(sighting->where, sizeof sighting->where, "%s an allocation of %" PRIu64 " bytes", side,
+             access->nearest_size);
+    free(side);
 }
 
-static void read_address(struct regex_span record, struct sighting *sighting) {
-    struct regex_span found[4];
-    if (!find("(?:Address|Access (?:to|at)) (0x[0-9a-f]+) is (misaligned)?", record, found, 3))
-        return;
-    sighting->address = strtoull(found[1].start, NULL, 16);
-    sighting->whereabouts = found[2].start                   ? MISALIGNED
-                            : sighting->address < NULL_BYTES ? NEAR_NULL
-                                                             : FAR_AWAY;
-    if (sighting->whereabouts != FAR_AWAY)
-        return;
-    if (find("and is ((?:([\\d,]+) bytes \\w+|inside)) the nearest allocation .*? of size (.*)", record,
-             found, 4) &&
-        number_in(found[2]) < NEAR_BYTES) {
-        snprintf(sighting->where, sizeof sighting->where, "%.*s an allocation of %.*s", (int)found[1].len,
-                 found[1].start, (int)found[3].len, found[3].start);
-        sighting->whereabouts = NEAR_ALLOCATION;
-    }
-}
-
-static bool read_record(struct regex_span record, const char *file, struct sighting *sighting) {
-    struct regex_span found[4];
-    if (!find("\\A=+ (.*)\\n=+ +at .*?(?:\\+|(?<=at ))(0x[0-9a-f]+)(?: in (.*:\\d+))?", record, found, 4))
-        return false;
-    COPY(sighting->kind, found[1]);
-    sighting->instruction = strtoull(found[2].start, NULL, 16);
-    if (found[3].start)
-        COPY(sighting->place, found[3]);
-    sighting->has_block = find(" in block \\((\\d+),(\\d+),(\\d+)\\)", record, found, 4);
-    for (int i = 0; sighting->has_block && i < 3; i++)
-        sighting->block[i] = (unsigned)number_in(found[i + 1]);
-    char *in_file = xformat("[ /]\\Q%s\\E:(\\d+)", file ? file : "");
-    if (file && find(in_file, record, found, 2))
-        sighting->line = (unsigned)number_in(found[1]);
-    free(in_file);
-    read_address(record, sighting);
-    return true;
+static struct sighting sighting_of(const struct fault *fault, const char *file) {
+    struct sighting sighting = {.instruction = fault->instruction, .has_block = fault->has_block};
+    const struct frame *innermost = &fault->frames.items[0];
+    snprintf(sighting.kind, sizeof sighting.kind, "%s", fault->what);
+    memcpy(sighting.block, fault->block, sizeof sighting.block);
+    if (innermost->line)
+        snprintf(sighting.place, sizeof sighting.place, "%.240s:%d", innermost->file, innermost->line);
+    for (size_t i = 0; file && i < fault->frames.len && !sighting.line; i++)
+        sighting.line =
+            str_equal(fault->frames.items[i].file, file) ? (unsigned)fault->frames.items[i].line : 0;
+    if (fault->detail)
+        read_address(fault, &sighting);
+    return sighting;
 }
 
 void sightings_read(const char *log, const char *file, struct sightings *sightings) {
-    struct regex *records = regex_compile("^=+ \\S.*\\n(?:=+  .*\\n)+", NULL);
-    struct regex_span record = {log, 0};
-    while (
-        regex_search_from(records, log, strlen(log), (size_t)(record.start - log) + record.len, &record, 1)) {
-        struct sighting sighting = {0};
-        if (read_record(record, file, &sighting))
-            vec_push(&sightings->all, sighting);
-    }
-    regex_free(records);
+    struct faults faults = {0};
+    faults_read(&faults, (struct line){log, strlen(log)}, NULL);
+    for (size_t i = 0; i < faults.list.len; i++)
+        if (faults.list.items[i].frames.len)
+            vec_push(&sightings->all, sighting_of(&faults.list.items[i], file));
+    faults_release(&faults);
 }
 
 // An assertion is told by the program, and not by memcheck.
@@ -89,7 +73,7 @@ static void add_unexplained(const char *fault, const char *output, struct sighti
         COPY(sighting.kind, found[5]);
         sighting.has_block = true;
         for (int i = 0; i < 3; i++)
-            sighting.block[i] = (unsigned)number_in(found[i + 2]);
+            sighting.block[i] = (unsigned)strtoul(found[i + 2].start, NULL, 10);
         sightings->all.len = 0;
     } else if (fault && !sightings->all.len) {
         snprintf(sighting.kind, sizeof sighting.kind, "%s", fault);

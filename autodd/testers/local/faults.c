@@ -11,9 +11,9 @@
 
 #define PREFIX "========="
 
-enum { NEAR_BYTES = 4096, NULL_BYTES = 1 << 24 };
+enum { NEAR_BYTES = 4096 };
 
-enum pattern { CHATTER, TROUBLE, RACE, FRAME, ADDRESS, NEAREST, WIDTH, PATTERN_COUNT };
+enum pattern { CHATTER, TROUBLE, RACE, FRAME, ADDRESS, NEAREST, WIDTH, OFFSET, BLOCK, PATTERN_COUNT };
 
 static const char *const pattern_texts[PATTERN_COUNT] = {
     [CHATTER] = "^(COMPUTE-SANITIZER|\\w+ SUMMARY|Target application|Error: process didn't terminate)",
@@ -22,6 +22,8 @@ static const char *const pattern_texts[PATTERN_COUNT] = {
     [FRAME] = "^ +(?:at |Device Frame: ?)(?:0x[0-9a-f]+ in )?(.*)",
     [ADDRESS] = "^ +(?:Address|Access at|Access to) (0x[0-9a-f]+)",
     [NEAREST] = "is (?:([\\d,]+) bytes (after|before)|inside) the nearest \\w+ at (\\w+) of size ([\\d,]+)",
+    [OFFSET] = "^ +at .*?(?:\\+|(?<=at ))(0x[0-9a-f]+)",
+    [BLOCK] = " in block \\((\\d+),(\\d+),(\\d+)\\)",
     [WIDTH] = "of size (\\d+)",
 };
 static struct regex *patterns[PATTERN_COUNT];
@@ -86,12 +88,6 @@ struct record {
     VEC(struct line) details;
 };
 
-struct access {
-    uint64_t address, width;
-    uint64_t nearest, nearest_size, distance;
-    char side; // 'a'fter, 'b'efore, 'i'nside, or 0
-};
-
 // A block whose memory has gone to a new allocation says nothing.
 static bool was_freed(const struct access *access, const char *freed) {
     for (char *rest = (char *)freed; rest && *rest;) {
@@ -140,6 +136,7 @@ static void read_address(struct fault *fault, const struct record *record, const
     if (!detail.len)
         return;
     fault->detail = strbuf_detach(&detail);
+    fault->access = access;
     if (strstr(fault->detail, "misaligned"))
         fault->address = ADDRESS_MISALIGNED;
     else if (str_starts_with(fault->what, "Invalid __global__")) // other spaces have no allocations
@@ -161,6 +158,17 @@ static void read_races(struct faults *faults, const struct record *record, const
     }
 }
 
+static void read_position(struct fault *fault, struct line line) {
+    struct regex_span groups[MOST_GROUPS];
+    if (match(OFFSET, line, groups))
+        fault->instruction = number_of(groups[1]);
+    if (!match(BLOCK, line, groups))
+        return;
+    fault->has_block = true;
+    for (size_t i = 0; i < COUNT_OF(fault->block); i++)
+        fault->block[i] = (unsigned)number_of(groups[i + 1]);
+}
+
 static bool has_device_fault(const struct faults *faults) {
     return faults->list.len && vec_last(&faults->list).frames.len;
 }
@@ -177,6 +185,7 @@ static void read_record(struct faults *faults, const struct record *record, cons
     }
     struct fault fault = {0};
     for (size_t i = 0; i < record->details.len; i++) {
+        read_position(&fault, record->details.items[i]);
         if (match(FRAME, record->details.items[i], groups)) {
             outermost = groups[1];
             vec_push(&fault.frames, frame_of(outermost));

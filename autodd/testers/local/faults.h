@@ -7,6 +7,8 @@
 #include "common/base/strbuf.h"
 #include "common/base/vec.h"
 
+enum { NULL_BYTES = 1 << 24 }; // a lower address is a null pointer's, with an offset
+
 // Where an address lies. The first ones say the most.
 enum address_kind {
     ADDRESS_UNSAID,
@@ -28,11 +30,21 @@ struct frame {
 // Innermost first, inlined calls too.
 typedef VEC(struct frame) frame_vec;
 
+struct access {
+    uint64_t address, width;
+    uint64_t nearest, nearest_size, distance; // of the nearest allocation
+    char side;                                // 'a'fter, 'b'efore or 'i'nside it; 0 if the tool names none
+};
+
 struct fault {
     char *what;   // as "Invalid __global__ read of size 4 bytes"
     char *kernel; // without scopes, template arguments or parameters; NULL if the tool does not say
     char *detail; // the tool's words on the address, or NULL
     enum address_kind address;
+    struct access access; // if there is a `detail`
+    uint64_t instruction; // its offset in the kernel
+    bool has_block;
+    unsigned block[3];
     frame_vec frames;  // empty unless device code did it
     frame_vec partner; // the other access of a race
 };
