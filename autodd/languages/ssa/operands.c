@@ -44,6 +44,18 @@ static const char *constraints_without(struct pass_context *c, uint32_t t, int d
     return result;
 }
 
+static void propose_assembly_lines(struct pass_context *c, uint32_t code) {
+    static const char newline[] = "\\0A";
+    const char *text = c->m->tokens.text;
+    for (uint32_t start = c->m->at[code].start + 1, stop = c->m->at[code].stop - 1, end; start < stop;
+         start = end) {
+        const char *found = memmem(text + start, stop - start, newline, strlen(newline));
+        end = found ? (uint32_t)(found - text + strlen(newline)) : stop;
+        sketch_replace(&c->cut->sketch, start, end, "");
+        sketch_emit(&c->cut->sketch, start, 0, 0.5f);
+    }
+}
+
 // An argument of inline assembly goes with its constraint, and with the code that counts on its number.
 static void propose_assembly(struct pass_context *c, uint32_t o) {
     const struct ir_module *m = c->m;
@@ -52,6 +64,7 @@ static void propose_assembly(struct pass_context *c, uint32_t o) {
         return;
     cut_replace(c->cut, code, code + 1, "\"\"");
     cut_emit(c->cut, code + 1, 0, 0.7f);
+    propose_assembly_lines(c, code);
     cut_replace(c->cut, code + 2, code + 3, constraints_without(c, code + 2, -1));
     cut_emit(c->cut, code + 1, 1, 0.7f);
     ir_split_group(&m->tokens, code + 3, &c->items);

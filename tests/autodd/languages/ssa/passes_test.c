@@ -75,6 +75,8 @@ static const struct offer llvm_offers[] = {
      "define void @f() {\n %r = call i8 asm \"x $2;\", \"=r,l,h,~{memory}\"(i64 1, i16 2)\n ret void\n}",
      "define void @f() { %r = call i8 asm \"\", \"=r,h,~{memory}\"(i16 2) ret void }"},
     {"ir-operands", "@p = global ptr getelementptr inbounds (i8, ptr @p, i64 4)", "@p = global ptr @p"},
+    {"ir-operands", "define void @f() {\n call void asm \"a;\\0A\\09b;\", \"\"()\n ret void\n}",
+     "define void @f() { call void asm \"\\09b;\", \"\"() ret void }"},
     {"ir-aliases", "%T = type { i8 }\n@g = external global %T", "@g = external global { i8 }"},
 };
 
