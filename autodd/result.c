@@ -33,7 +33,8 @@ static void add_version(struct strbuf *out, const char *label, const char *progr
 
 // Such as llc-19 or triton-opt, which are known to answer --version.
 static bool is_llvm_tool(const char *program) {
-    struct regex *pattern = regex_compile("(^|/)(ll[ci]|(\\w+-)*opt|mlir-translate)(-[\\d.]+)?$", NULL);
+    struct regex *pattern =
+        regex_compile("(^|/)(ll[ci]|(\\w+-)*opt|mlir-translate|llvm-\\w+)(-[\\d.]+)?$", NULL);
     bool matches = regex_search(pattern, program, strlen(program), NULL, 0);
     regex_free(pattern);
     return matches;

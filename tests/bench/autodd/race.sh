@@ -96,10 +96,12 @@ run_llvm_reduce() {
     timeout -k 5 "$1" llvm-reduce-19 --test "$PWD/test.sh" -j "$jobs" -o "result/$input" "$input" || [ $? -ge 124 ]
 }
 
+# Each file is counted away from the others, or its headers would count twice.
 count_all() {
     local file total=0
     for file in "$input" $(field files); do
-        total=$((total + $(count_tokens "$file")))
+        cp "$file" "$work/lone.${file##*.}"
+        total=$((total + $(count_tokens "$work/lone.${file##*.}")))
     done
     echo "$total"
 }
