@@ -29,11 +29,9 @@ file(GLOB_RECURSE table_files CONFIGURE_DEPENDS ${tables}/*.cases)
 
 add_library(kerf_attention_suite STATIC ${suite_sources})
 kerf_embed(kerf_attention_suite kerf_case_tables ${tables} ${table_files})
-kerf_embed(kerf_attention_suite kerf_repro_files ${CMAKE_CURRENT_SOURCE_DIR}/cli/repro
-  ${CMAKE_CURRENT_SOURCE_DIR}/cli/repro/harness.cuh)
 file(GLOB python_files CONFIGURE_DEPENDS python/kerf_runner/*.py python/kerf_adapters/*.py)
 kerf_embed(kerf_attention_suite kerf_python_files ${CMAKE_CURRENT_SOURCE_DIR}/python ${python_files})
-target_link_libraries(kerf_attention_suite PUBLIC kerf_attention_static kerf_assert_close_static)
+target_link_libraries(kerf_attention_suite PUBLIC kerf_attention_static kerf_replay)
 
 add_executable(kerf-attn cli/main.c)
 target_link_libraries(kerf-attn PRIVATE kerf_attention_suite)

@@ -2,7 +2,7 @@
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/cli.h"
-#include "common/base/embedded.h"
+
 #include "common/base/output.h"
 #include "common/base/safe_text.h"
 #include "kernels/cli/commands.h"
@@ -11,6 +11,7 @@
 #include "kernels/cli/repro/record.h"
 #include "kernels/cli/suite/expected.h"
 #include "kernels/cli/suite/variants.h"
+#include "replay/export/export.h"
 
 static const struct usage repro_usage = {
     FOR_REPRO,
@@ -24,8 +25,6 @@ static const struct usage repro_usage = {
 
 enum { FORMAT_VERSION = 1, MAX_DATA_BYTES = 16 << 20 };
 
-extern const struct embedded_file kerf_repro_files[];
-
 static void add_heading(const struct attn_case *c, const struct gpu *gpu, struct strbuf *out) {
     const char *suffix = gpu->arch == 90 ? "a" : "";
     strbuf_addf(out, "// kerf-attn repro, format %d, of the case\n//   ", FORMAT_VERSION);
@@ -37,40 +36,38 @@ static void add_heading(const struct attn_case *c, const struct gpu *gpu, struct
                 gpu->arch, suffix, gpu->arch, suffix, gpu->arch, suffix, gpu->arch, suffix);
 }
 
-static void add_comparison(const struct expectation *result, struct strbuf *out) {
-    // The bits of exponent and mantissa.
-    static const char *const formats[] = {[KERF_DTYPE_DEFAULT] = "8, 23",
-                                          [KERF_FP16] = "5, 10",
-                                          [KERF_BF16] = "8, 7",
-                                          [KERF_FP8_E4M3] = "4, 3"};
+static struct export_check check_of(const struct expectation *result, struct bundle *bundle) {
+    static const int exponent_bits[] = {
+        [KERF_DTYPE_DEFAULT] = 8, [KERF_FP16] = 5, [KERF_BF16] = 8, [KERF_FP8_E4M3] = 4};
+    static const int mantissa_bits[] = {
+        [KERF_DTYPE_DEFAULT] = 23, [KERF_FP16] = 10, [KERF_BF16] = 7, [KERF_FP8_E4M3] = 3};
     size_t count = result->rows.len * result->dim;
-    float *values = xcalloc(count + 1, sizeof *values);
+    float *values = arena_alloc(&bundle->arena, (count + 1) * sizeof *values);
     for (size_t i = 0; i < count; i++)
         values[i] = (float)result->exact[i];
-    strbuf_addf(out, "    ok &= compare(\"%s\", %zu, %s, %zu, %.6g, %.6g,\n        ", result->name,
-                result->buffer, formats[result->dtype], result->dim, expectation_bound(result), result->rtol);
-    add_hex_literal(out, result->offsets, result->rows.len * sizeof *result->offsets);
-    strbuf_add_str(out, ",\n        ");
-    add_hex_literal(out, values, count * sizeof *values);
-    strbuf_add_str(out, ");\n");
-    free(values);
+    return (struct export_check){
+        .name = result->name,
+        .buffer = result->buffer,
+        .dim = result->dim,
+        .exponent_bits = exponent_bits[result->dtype],
+        .mantissa_bits = mantissa_bits[result->dtype],
+        .atol = expectation_bound(result),
+        .rtol = result->rtol,
+        .row_offsets = {.data = result->offsets, .size = result->rows.len * sizeof *result->offsets},
+        .values = {.data = values, .size = count * sizeof *values}};
 }
 
-static void add_main(const struct workload *work, const struct recording *recording, struct strbuf *out) {
-    strbuf_add_str(out, "int main() {\n    using namespace kerf_repro;\n");
-    for (const struct buffer *buffer = work->buffers; buffer < work->buffers + work->buffer_count; buffer++) {
-        strbuf_addf(out, "    add_buffer(%zu, // %s\n        ", buffer->bytes, buffer->name);
-        add_hex_literal(out, buffer->host, buffer->is_output ? 0 : buffer->bytes);
-        strbuf_add_str(out, ");\n");
-    }
-    strbuf_addf(out, "    add_buffer(%zu, \"\"); // the workspace\n%s    bool ok = true;\n",
-                recording->workspace_bytes, strbuf_text(&recording->calls));
+static bool write_program(const struct workload *work, struct bundle *bundle, const char *heading,
+                          const char *path, struct error *error) {
     struct expected expected;
+    struct export_check checks[MAX_EXPECTATIONS];
     expected_init(&expected, work, 0);
     for (size_t i = 0; i < expected.count; i++)
-        add_comparison(&expected.results[i], out);
+        checks[i] = check_of(&expected.results[i], bundle);
+    struct export_request request = {path, CODE_SOURCE, heading, .one_file = true, checks, expected.count};
+    bool written = export_program(bundle, &request, &(uint64_t){0}, error);
     expected_release(&expected);
-    strbuf_add_str(out, "    return !ok;\n}\n");
+    return written;
 }
 
 static bool check_data_size(const struct workload *work, struct error *error) {
@@ -87,22 +84,15 @@ static bool write_repro(const struct attn_case *c, const char *arch, const char 
     struct workload work;
     if (!target_open(arch, &gpu, error) || !workload_init(&work, c, false, error))
         return false;
-    struct recording recording = {0};
-    struct strbuf text = {0};
-    bool ok = check_data_size(&work, error) && record_run(&work, &gpu, &recording, error);
-    if (ok) {
-        if (c->backward)
-            workload_run_reference_forward(&work, 0);
-        add_heading(c, &gpu, &text);
-        strbuf_addf(&text,
-                    "\n// autodd: freeze-start\n%s// autodd: end-freeze\n\n%s\n// autodd: freeze-start\n",
-                    embedded_find(kerf_repro_files, "harness.cuh"), recording.source.data);
-        add_main(&work, &recording, &text);
-        strbuf_add_str(&text, "// autodd: end-freeze\n");
-        ok = output_write(path, text.data, text.len, error);
-    }
-    strbuf_release(&text);
-    recording_release(&recording);
+    struct bundle bundle = {0};
+    struct strbuf heading = {0};
+    bool ok = check_data_size(&work, error) && record_run(&work, &gpu, &bundle, error);
+    if (ok && c->backward)
+        workload_run_reference_forward(&work, 0);
+    add_heading(c, &gpu, &heading);
+    ok = ok && write_program(&work, &bundle, heading.data, path, error);
+    strbuf_release(&heading);
+    bundle_release(&bundle);
     workload_release(&work);
     return ok;
 }

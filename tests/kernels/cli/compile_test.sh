@@ -76,7 +76,7 @@ test_nvcc_compiles_what_emit_prints() {
 
 test_nvcc_builds_a_repro() {
     expect_status 0 kerf-attn repro 'dim=64 lens=3,70 causal' --no-shrink --arch sm_90a --tuning tile_k=32
-    expect_match 'add_tensor_map\(.*0x7e5a' repro.cu
+    expect_match 'encode\(\{argument[0-9_]+ .*, buffer[0-9], ' repro.cu
     expect_status 0 nvcc -std=c++17 -arch=compute_90a -code=sm_90a repro.cu -o repro
     CUDA_VISIBLE_DEVICES='' expect_status 1 ./repro
     expect_stderr '^CUDA error'
