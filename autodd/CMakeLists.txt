@@ -12,4 +12,4 @@ target_link_libraries(kerf_autodd PUBLIC kerf_replay)
 
 add_executable(autodd main.c)
 target_link_libraries(autodd PRIVATE kerf_autodd)
-add_dependencies(autodd kerf-replay)
+add_dependencies(autodd kerf_inject kerf_audit)

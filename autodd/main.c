@@ -1,6 +1,7 @@
 #include <signal.h>
 
 #include "autodd/launch/judge.h"
+#include "autodd/launch/observer.h"
 #include "autodd/launch/reduce.h"
 #include "autodd/result.h"
 #include "autodd/testers/local/jit.h"
@@ -99,6 +100,8 @@ int main(int argc, char **argv) {
     cli_set_program("autodd");
     if (argc > 2 && str_equal(argv[1], JIT_HELPER_FLAG))
         return jit_serve(argv[2], (const char *const *)argv + 3);
+    if (argc == 2 && str_equal(argv[1], SERVER_FLAG))
+        return observer_serve();
     if (argc == 3 && str_equal(argv[1], JUDGE_FLAG))
         return judge_launch(argv[2]);
     if (version_answer(argc, argv))

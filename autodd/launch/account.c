@@ -11,10 +11,10 @@
 #include "common/base/process.h"
 #include "common/base/safe_text.h"
 #include "common/base/str.h"
-#include "common/toolchain/cuda.h"
+
 #include "replay/bundle/describe.h"
 
-enum { JSON_FORMAT = 1, MOST_DATA_AS_TEXT = 64 << 10 };
+enum { JSON_FORMAT = 1, MOST_DATA_AS_TEXT = 4096 };
 
 static struct launch_size size_of(const struct bundle *bundle, enum code_form form) {
     const unsigned *grid = bundle->launches.items[0].grid;
@@ -38,7 +38,8 @@ struct launch_account account_open(const struct launch_state *state, const char 
 }
 
 static bool write_program(const struct launch_account *account, const struct launch_state *state,
-                          const char *path, const char *shown, struct error *error) {
+                          const char *shown, struct error *error) {
+    const char *path = account->output;
     struct export_request request = {.path = path, .form = state->form};
     request.one_file = output_is_stdout(path) ||
                        (state->form != CODE_CUBIN && bundle_data_size(&state->bundle) <= MOST_DATA_AS_TEXT);
@@ -47,8 +48,7 @@ static bool write_program(const struct launch_account *account, const struct lau
     export_add_heading(&state->bundle, &request, &heading);
     sighting_describe(&account->fault, &fault);
     export_add_comment(&heading, "Input:    ", fault.data);
-    if (shown)
-        export_add_comment(&heading, "Result:   ", shown);
+    export_add_comment(&heading, "Result:   ", shown);
     const unsigned *block = account->fault.block, *grid = account->grid;
     if (state->block_is_pinned)
         strbuf_addf(&heading,
@@ -64,37 +64,16 @@ static bool write_program(const struct launch_account *account, const struct lau
     return written;
 }
 
-static bool build_program(const struct launch_state *state, const char *source, const char *program,
-                          struct error *error) {
-    struct strlist argv = {0};
-    struct process_result result;
-    char *nvcc = cuda_find_tool("nvcc", error);
-    if (!nvcc)
-        return false;
-    strlist_add_owned(&argv, nvcc);
-    export_flags(&state->bundle, state->form, &argv);
-    strlist_add(&argv, source);
-    strlist_add_owned(&argv, xformat("-o=%s", program));
-    bool built =
-        process_run(&(struct process_spec){.argv = argv.items, .merge_output = true}, &result, error) &&
-        (process_succeeded(&result) || error_set(error, "nvcc rejects it:\n%s", strbuf_text(&result.out)));
-    process_result_release(&result);
-    strlist_release(&argv);
-    return built;
-}
-
 // What the program itself shows, which may differ from what its bundle does. The caller frees it.
 static char *confirm(const struct launch_account *account, struct launch_state *state, struct error *error) {
-    char *source = path_join(state->dir, "result.cu"), *program = path_join(state->dir, "result");
+    char *program = path_join(state->dir, BUILT_PROGRAM);
     struct sightings run = {0};
     struct strbuf shown = {0};
     progress_update(&state->progress, "building and running the result");
-    bool ran = write_program(account, state, source, NULL, error) &&
-               build_program(state, source, program, error) &&
-               observe_program(&state->observer, program, &run, error);
+    bool ran = launch_build(state, error) && observe_program(&state->observer, program, &run, error);
     for (size_t i = 0; ran && !shown.len && i < run.all.len; i++) {
         struct sighting sighting = run.all.items[i];
-        sighting.place[0] = '\0'; // the heading is about to grow
+        sighting.place[0] = '\0'; // it is a line of a file without the heading
         if (sighting_is_alike(&sighting, &account->fault))
             sighting_describe(&sighting, &shown);
     }
@@ -103,7 +82,7 @@ static char *confirm(const struct launch_account *account, struct launch_state *
     progress_clear(&state->progress);
     vec_release(&run.all);
     free(program);
-    free(source);
+
     return shown.data;
 }
 
@@ -149,7 +128,7 @@ bool account_close(const struct launch_account *account, struct launch_state *st
     struct launch_size after = size_of(&state->bundle, state->form);
     struct error doubt = {"the run was interrupted"};
     char *shown = process_interrupted() ? NULL : confirm(account, state, &doubt);
-    bool ok = write_program(account, state, account->output, shown ? shown : "not confirmed", error) &&
+    bool ok = write_program(account, state, shown ? shown : "not confirmed", error) &&
               (!options->json || write_json(account, state, after, shown, error));
     if (ok && !shown)
         cli_warning("%s is not confirmed to show the fault: %s", account->output, doubt.message);

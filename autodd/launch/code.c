@@ -1,24 +1,16 @@
-#include <sys/stat.h>
+#include "autodd/launch/code.h"
 
 #include "autodd/launch/judge.h"
 #include "autodd/launch/ptx_text.h"
 #include "autodd/launch/stages.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
-#include "common/base/clock.h"
 #include "common/base/lines.h"
-#include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/regex.h"
-#include "common/base/safe_text.h"
 #include "common/base/str.h"
 #include "common/toolchain/cubin_file.h"
 #include "replay/export/source.h"
-
-#define FREEZE_MARK " // autodd: freeze"
-#define FAULT_MARK " // faults here"
-
-static const double POLL_SECONDS = 0.5, SECONDS_TO_STOP = 20;
 
 static char *with_replaced(const char *text, const char *pattern, const char *replacement) {
     struct regex *regex = regex_compile(pattern, NULL);
@@ -63,165 +55,22 @@ static char *text_of(const struct bundle *bundle, enum code_form form) {
     return strbuf_detach(&text);
 }
 
+// Laying the code out may split the line, or join it to others.
+static bool is_statement(const struct launch_state *state, const char *text, unsigned number) {
+    char *line = code_line_essence(text, number);
+    bool is =
+        *line && (!state->statement || strstr(line, state->statement) || strstr(state->statement, line));
+    free(line);
+    return is;
+}
+
 static const struct sighting *find_line(const struct launch_state *state, const char *text,
                                         const struct sightings *run) {
-    if (state->statement)
-        return judge_find(&state->target, state->statement, text, run);
     for (size_t i = 0; i < run->all.len; i++)
-        if (run->all.items[i].line && target_fits(&state->target, run, &run->all.items[i]))
+        if (target_fits(&state->target, run, &run->all.items[i]) &&
+            is_statement(state, text, run->all.items[i].line))
             return &run->all.items[i];
     return NULL;
-}
-
-// Makes the text the bundle's code if it shows the target.
-static bool adopt(struct launch_state *state, enum code_form form, const char *text) {
-    struct bundle_module *module = state->bundle.modules.items, before = *module;
-    enum code_form form_before = state->form;
-    struct launch_batch batch = {0};
-    struct strbuf cubin = {0};
-    const struct sighting *found = NULL;
-    size_t suspect_uses;
-    if (code_compile(&state->bundle, form, text, state->dir, &cubin, &suspect_uses, NULL)) {
-        module->cubin = bundle_copy_bytes(&state->bundle, cubin.data, cubin.len);
-        module->ptx = module->source = (struct blob){0};
-        *(form == CODE_SOURCE ? &module->source : &module->ptx) =
-            bundle_copy_bytes(&state->bundle, text, strlen(text));
-        state->form = form;
-        batch_add_bundle(&batch, state);
-        batch_replay(&batch, state);
-        found = find_line(state, text, batch.runs.items);
-    }
-    if (found) {
-        state->target.sighting.instruction = found->instruction;
-        state->line = found->line;
-        state->suspect_uses = suspect_uses;
-        if (!state->statement)
-            state->statement = code_line_essence(text, found->line);
-    } else {
-        *module = before;
-        state->form = form_before;
-    }
-    strbuf_release(&cubin);
-    launch_batch_release(&batch);
-    return found;
-}
-
-static bool adopt_alone(struct launch_state *state, enum code_form form, const char *text) {
-    struct bundle_launch *launch = state->bundle.launches.items, before = *launch;
-    unsigned *block = state->target.sighting.block;
-    if ((uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] == 1 ||
-        !state->target.sighting.has_block)
-        return false;
-    char *pinned = with_block_pinned(form, text, block, launch->grid);
-    launch->grid[0] = launch->grid[1] = launch->grid[2] = 1;
-    state->block_is_pinned = adopt(state, form, pinned);
-    if (state->block_is_pinned)
-        memset(block, 0, sizeof state->target.sighting.block);
-    else
-        *launch = before;
-    free(pinned);
-    return state->block_is_pinned;
-}
-
-void launch_take_code(struct launch_state *state) {
-    state->stage = "grid";
-    for (enum code_form form = 0; state->form == CODE_CUBIN && form < CODE_CUBIN; form++) {
-        if (!code_in_form(state->bundle.modules.items, form).size || !launch_may_go_on(state))
-            continue;
-        char *text = text_of(&state->bundle, form);
-        if (!adopt_alone(state, form, text) && !adopt(state, form, text) && launch_may_go_on(state))
-            cli_warning("the kernel's %s is not used: compiled anew, it does not show the same fault on a "
-                        "line of its own",
-                        form == CODE_SOURCE ? "source" : "PTX");
-        free(text);
-    }
-}
-
-static char *with_mark(struct blob code, unsigned number, const char *mark) {
-    struct strbuf out = {0};
-    for (struct line rest = {code.data, code.size}, line; line_next(&rest, &line);) {
-        bool continues = line.len && line.text[line.len - 1] == '\\';
-        strbuf_addf(&out, "%.*s%s\n", (int)line.len, line.text, --number || continues ? "" : mark);
-    }
-    return strbuf_detach(&out);
-}
-
-static bool prepare_judge(struct launch_state *state, const char *script, struct error *error) {
-    struct judge_brief brief = {state->observer, state->target, state->form,
-                                .suspect_uses = state->suspect_uses};
-    snprintf(brief.statement, sizeof brief.statement, "%s", state->statement);
-    char *brief_path = path_join(state->dir, JUDGE_BRIEF), *bundle_path = path_join(state->dir, JUDGE_BUNDLE);
-
-    struct strbuf text = {0};
-    strbuf_add_str(&text, "#!/bin/sh\nexec ");
-    strlist_join_shell(&(struct strlist){(char *[]){state->observer.self, JUDGE_FLAG, state->dir}, 3, 0},
-                       &text);
-    bool ok = file_write(brief_path, &brief, sizeof brief, error) &&
-              bundle_write(&state->bundle, bundle_path, error) &&
-              file_write(script, text.data, text.len, error) &&
-              (chmod(script, S_IRWXU) == 0 || error_set_errno(error, "cannot make %s executable", script));
-    strbuf_release(&text);
-
-    free(bundle_path);
-    free(brief_path);
-    return ok;
-}
-
-static size_t count_lines(const char *path) {
-    struct strbuf text = {0};
-    file_read(path, &text, NULL);
-    size_t count = code_count_lines((struct blob){.data = text.data, .size = text.len});
-    strbuf_release(&text);
-    return count;
-}
-
-// The code is a file with a test, which is what autodd reduces anyway.
-static bool run_reducer(struct launch_state *state, char *input, char *script, char *output,
-                        struct error *error) {
-    const struct options *options = state->options;
-    double seconds = state->deadline - clock_seconds();
-    char jobs[32], limit[64], timeout[64];
-    snprintf(jobs, sizeof jobs, "--jobs=%d", options->jobs);
-    snprintf(limit, sizeof limit, "--time-limit=%.0f", seconds + 1);
-    snprintf(timeout, sizeof timeout, "--timeout=%.0f", 2 * state->observer.timeout);
-    char *argv[] = {state->observer.self,
-                    input,
-                    "--test",
-                    script,
-                    "-o",
-                    output,
-                    "--samples=1",
-                    jobs,
-                    limit,
-                    timeout,
-                    options->no_libclang ? "--no-libclang" : NULL,
-                    NULL};
-    struct process *child = process_start(
-        &(struct process_spec){.argv = argv, .merge_output = true, .timeout = seconds + SECONDS_TO_STOP},
-        error);
-    if (!child)
-        return false;
-    while (process_wait_any(&child, 1, POLL_SECONDS) < 0 && !process_interrupted())
-        if (progress_due(&state->progress))
-            progress_update(&state->progress, "code: %zu lines",
-                            count_lines(file_exists(output) ? output : input));
-    const char *said = strbuf_text(&process_result(child)->out);
-    if (options->trace)
-        safe_printf(stderr, "%s", said);
-    bool reduced =
-        file_exists(output) || error_set(error, "%s", process_interrupted() ? "interrupted" : said);
-    process_free(child);
-    return reduced;
-}
-
-// Without the comment that autodd puts on top.
-static char *read_reduced(const char *path, struct error *error) {
-    struct strbuf text = {0};
-    char *code = NULL;
-    if (file_read(path, &text, error))
-        code = with_replaced(strbuf_text(&text), "\\A(//.*\\n)+\\n*|[ \\t]*// autodd: freeze$", "");
-    strbuf_release(&text);
-    return code;
 }
 
 // The code may no longer define them.
@@ -242,35 +91,99 @@ static void drop_lost_globals(struct bundle *bundle) {
     }
 }
 
-void launch_shrink_code(struct launch_state *state) {
-    if (state->form == CODE_CUBIN || !launch_may_go_on(state))
-        return;
-    const char *name = code_file_name(state->form);
-    char *input = path_join(state->dir, name), *output = xformat("%s/reduced-%s", state->dir, name);
-    char *script = path_join(state->dir, "judge.sh"), *reduced = NULL;
-    char *text = with_mark(code_in_form(state->bundle.modules.items, state->form), state->line, FREEZE_MARK);
-    struct error error;
-    state->stage = "code";
-    if (!prepare_judge(state, script, &error) || !file_write(input, text, strlen(text), &error) ||
-        !run_reducer(state, input, script, output, &error) || !(reduced = read_reduced(output, &error)))
-        cli_warning("the code stays as it is: %s", error.message);
-    else if (adopt(state, state->form, reduced))
+static void set_text(struct launch_state *state, const char *text) {
+    struct bundle_module *module = state->bundle.modules.items;
+    module->ptx = module->source = (struct blob){0};
+    *(state->form == CODE_SOURCE ? &module->source : &module->ptx) =
+        bundle_copy_bytes(&state->bundle, text, strlen(text));
+}
+
+bool launch_try_code(struct launch_state *state, const char *text, struct blob cubin, bool adopts) {
+    struct bundle_module *module = state->bundle.modules.items, before = *module;
+    struct sightings run = {0};
+    module->cubin = cubin;
+    module->ptx = module->source = (struct blob){0};
+    launch_observe(state, &run, NULL);
+    *module = before;
+    const struct sighting *found = find_line(state, text, &run);
+    if (found && adopts) {
+        module->cubin = bundle_copy_bytes(&state->bundle, cubin.data, cubin.size);
+        set_text(state, text);
         drop_lost_globals(&state->bundle);
-    else if (!process_interrupted())
-        cli_warning("the code stays as it is: the fault does not show every time in what was left of it");
-    free(reduced);
+        state->target.sighting.instruction = found->instruction;
+        state->line = found->line;
+        state->statement = state->statement ? state->statement : code_line_essence(text, found->line);
+    }
+    vec_release(&run.all);
+    return found;
+}
+
+bool launch_adopt_text(struct launch_state *state, const char *text) {
+    struct strbuf cubin = {0};
+    bool adopted =
+        code_compile(&state->bundle, state->form, text, state->dir, &cubin, &state->suspect_uses, NULL) &&
+        launch_try_code(state, text, (struct blob){.data = cubin.data, .size = cubin.len}, true);
+    strbuf_release(&cubin);
+    return adopted;
+}
+
+static bool adopt_alone(struct launch_state *state, const char *text) {
+    struct bundle_launch *launch = state->bundle.launches.items, before = *launch;
+    unsigned *block = state->target.sighting.block;
+    if ((uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] == 1 ||
+        !state->target.sighting.has_block)
+        return false;
+    char *pinned = with_block_pinned(state->form, text, block, launch->grid);
+    launch->grid[0] = launch->grid[1] = launch->grid[2] = 1;
+    state->block_is_pinned = launch_adopt_text(state, pinned);
+    if (state->block_is_pinned)
+        memset(block, 0, sizeof state->target.sighting.block);
+    else
+        *launch = before;
+    free(pinned);
+    return state->block_is_pinned;
+}
+
+static bool take_form(struct launch_state *state, struct error *error) {
+    char *text = text_of(&state->bundle, state->form);
+    bool taken = (state->form != CODE_SOURCE || launch_build(state, error)) &&
+                 (adopt_alone(state, text) || launch_adopt_text(state, text) ||
+                  error_set(error, "compiled anew, it does not show the same fault on a line of its own"));
     free(text);
-    free(script);
-    free(output);
-    free(input);
+    return taken;
+}
+
+void launch_take_code(struct launch_state *state) {
+    struct error error;
+    state->stage = "the faulting line";
+    for (state->form = 0; state->form < CODE_CUBIN; state->form++) {
+        if (!code_in_form(state->bundle.modules.items, state->form).size)
+            continue;
+        if (take_form(state, &error))
+            return;
+        if (!process_interrupted())
+            cli_warning("the kernel's %s is not used: %s", state->form == CODE_SOURCE ? "source" : "PTX",
+                        error.message);
+    }
+}
+
+char *launch_marked_code(const struct launch_state *state, const char *mark) {
+    struct blob code = code_in_form(state->bundle.modules.items, state->form);
+    unsigned number = state->line;
+    struct strbuf out = {0};
+    for (struct line rest = {code.data, code.size}, line; line_next(&rest, &line);) {
+        bool continues = line.len && line.text[line.len - 1] == '\\';
+        strbuf_addf(&out, "%.*s%s\n", (int)line.len, line.text, --number || continues ? "" : mark);
+    }
+    return strbuf_detach(&out);
 }
 
 void launch_mark_fault(struct launch_state *state) {
-    struct bundle_module *module = state->bundle.modules.items;
     if (state->form == CODE_CUBIN)
         return;
-    char *text = with_mark(code_in_form(module, state->form), state->line, FAULT_MARK);
-    *(state->form == CODE_SOURCE ? &module->source : &module->ptx) =
-        bundle_copy_bytes(&state->bundle, text, strlen(text));
+    char *marked = launch_marked_code(state, " // faults here"),
+         *text = with_replaced(marked, "[ \\t]*" FREEZE_MARK "\\b", "");
+    set_text(state, text);
     free(text);
+    free(marked);
 }

@@ -1,66 +1,22 @@
-#include <string.h>
-
 #include "autodd/launch/stages.h"
 
-struct grid {
-    unsigned size[3];
-};
-
-typedef VEC(struct grid) grid_vec;
-
-static uint64_t blocks_of(const unsigned *size) {
-    return (uint64_t)size[0] * size[1] * size[2];
-}
-
-static void offer(grid_vec *grids, const struct bundle_launch *launch, struct grid grid) {
-    for (int axis = 0; axis < 3; axis++) {
-        unsigned cluster = launch->cluster[axis] ? launch->cluster[axis] : 1;
-        grid.size[axis] = (grid.size[axis] + cluster - 1) / cluster * cluster;
+// Takes a fault to need no more than the blocks up to some index along the axis.
+static void shrink_axis(struct launch_state *state, int axis) {
+    struct bundle_launch *launch = state->bundle.launches.items;
+    const struct sighting *fault = &state->target.sighting;
+    unsigned cluster = launch->cluster[axis] ? launch->cluster[axis] : 1;
+    unsigned too_few = 0, enough = launch->grid[axis] / cluster;
+    unsigned guess = fault->has_block ? fault->block[axis] / cluster + 1 : 1;
+    for (bool is_first = true; too_few + 1 < enough; is_first = false) {
+        unsigned count = is_first && guess < enough ? guess : too_few + (enough - too_few) / 2;
+        launch->grid[axis] = count * cluster;
+        *(launch_keeps_fault(state) ? &enough : &too_few) = count;
     }
-    for (size_t i = 0; i < grids->len; i++)
-        if (memcmp(&grids->items[i], &grid, sizeof grid) == 0)
-            return;
-    if (blocks_of(grid.size) && blocks_of(grid.size) < blocks_of(launch->grid))
-        vec_push(grids, grid);
-}
-
-// The most promising come first.
-static grid_vec propose(const struct bundle_launch *launch, const struct sighting *sighting) {
-    const unsigned *block = sighting->block;
-    grid_vec grids = {0};
-    offer(&grids, launch, (struct grid){{1, 1, 1}});
-    if (sighting->has_block)
-        offer(&grids, launch, (struct grid){{block[0] + 1, block[1] + 1, block[2] + 1}});
-    for (unsigned part = 2; !sighting->has_block && part <= 16; part *= 2)
-        for (int axis = 0; axis < 3; axis++) {
-            struct grid grid;
-            memcpy(grid.size, launch->grid, sizeof grid.size);
-            grid.size[axis] -= (grid.size[axis] + part - 1) / part;
-            offer(&grids, launch, grid);
-        }
-    return grids;
+    launch->grid[axis] = enough * cluster;
 }
 
 void launch_shrink_grid(struct launch_state *state) {
-    struct bundle_launch *launch = state->bundle.launches.items;
-    state->stage = "grid";
-    for (bool shrank = true; shrank && launch_may_go_on(state);) {
-        grid_vec grids = propose(launch, &state->target.sighting);
-        struct launch_batch batch = {0};
-        struct grid before;
-        memcpy(before.size, launch->grid, sizeof before.size);
-        for (size_t i = 0; i < grids.len; i++) {
-            memcpy(launch->grid, grids.items[i].size, sizeof launch->grid);
-            batch_add_bundle(&batch, state);
-        }
-        batch_replay(&batch, state);
-        size_t kept = 0;
-        while (kept < grids.len && !batch_keeps_fault(&batch, state, kept))
-            kept++;
-        shrank = kept < grids.len;
-        memcpy(launch->grid, shrank ? grids.items[kept].size : before.size, sizeof launch->grid);
-        shrank &= !state->target.sighting.has_block;
-        launch_batch_release(&batch);
-        vec_release(&grids);
-    }
+    state->stage = "the grid";
+    for (int axis = 0; axis < 3; axis++)
+        shrink_axis(state, axis);
 }

@@ -14,6 +14,8 @@
 #include "common/toolchain/cubin_file.h"
 #include "replay/run/code.h"
 
+enum { POLL_MICROSECONDS = 2000 };
+
 const char *code_file_name(enum code_form form) {
     return form == CODE_SOURCE ? "kernel.cu" : form == CODE_PTX ? "kernel.ptx" : NULL;
 }
@@ -68,19 +70,6 @@ char *code_line_essence(const char *text, unsigned number) {
     return strbuf_detach(&essence);
 }
 
-// Laying the code out may split the line, or join it to others.
-const struct sighting *judge_find(const struct target *target, const char *statement, const char *text,
-                                  const struct sightings *run) {
-    const struct sighting *found = NULL;
-    for (const struct sighting *s = run->all.items; !found && s < run->all.items + run->all.len; s++) {
-        char *line = code_line_essence(text, s->line);
-        if (*line && (strstr(line, statement) || strstr(statement, line)) && target_fits(target, run, s))
-            found = s;
-        free(line);
-    }
-    return found;
-}
-
 static uint64_t hash_machine_code(struct blob cubin) {
     static const char *const prefixes[] = {".text.", ".nv.constant", ".nv.global", ".nv.shared"};
     struct cubin_file file;
@@ -95,36 +84,34 @@ static uint64_t hash_machine_code(struct blob cubin) {
     return hash;
 }
 
-// Many edits leave the machine code as it was, and need no GPU.
-static bool run_once(const struct judge_brief *brief, const struct bundle *bundle, const char *dir,
-                     const char *text) {
-    uint64_t key = hash_machine_code(bundle->modules.items[0].cubin);
-    char *kept = xformat("%s/kept-%" PRIx64, dir, key), *lost = xformat("%s/lost-%" PRIx64, dir, key);
-    char *path = path_absolute("test" BUNDLE_EXTENSION);
-    struct sightings run = {0};
+// Many edits leave the machine code as it was, and have their answer already.
+static bool ask(const char *dir, const char *text, const struct strbuf *cubin) {
+    uint64_t key = hash_machine_code((struct blob){.data = cubin->data, .size = cubin->len});
+    char *asked = xformat("%s/%" PRIx64 JUDGE_QUESTION, dir, key);
+    char *kept = xformat("%s/%" PRIx64 JUDGE_KEPT, dir, key),
+         *lost = xformat("%s/%" PRIx64 JUDGE_LOST, dir, key);
+    struct strbuf question = {0};
+    strbuf_add(&question, text, strlen(text) + 1);
+    strbuf_add(&question, cubin->data, cubin->len);
+    bool waits = !file_exists(kept) && !file_exists(lost) &&
+                 file_write_atomic(asked, question.data, question.len, NULL);
+    while (waits && !file_exists(kept) && !file_exists(lost))
+        usleep(POLL_MICROSECONDS);
     bool keeps = file_exists(kept);
-    if (!keeps && !file_exists(lost) && bundle_write(bundle, path, NULL) &&
-        observe_bundle(&brief->observer, path, code_file_name(brief->form), &run, NULL)) {
-        keeps = judge_find(&brief->target, brief->statement, text, &run);
-        file_write(keeps ? kept : lost, "", 0, NULL);
-    }
-    vec_release(&run.all);
-    free(path);
+    strbuf_release(&question);
     free(lost);
     free(kept);
+    free(asked);
     return keeps;
 }
 
-static bool judge(const struct judge_brief *brief, struct bundle *bundle, const char *dir, const char *text) {
-    struct bundle_module *module = bundle->modules.items;
-
+static bool judge(const struct judge_brief *brief, const struct bundle *bundle, const char *dir,
+                  const char *text) {
     struct strbuf cubin = {0};
     size_t suspect_uses;
     bool keeps = code_compile(bundle, brief->form, text, ".", &cubin, &suspect_uses, NULL) &&
-                 suspect_uses <= brief->suspect_uses && code_fits_launch(bundle, &cubin, NULL);
-    module->cubin = (struct blob){.data = cubin.data, .size = cubin.len};
-    module->ptx = module->source = (struct blob){0};
-    keeps = keeps && run_once(brief, bundle, dir, text);
+                 suspect_uses <= brief->suspect_uses && code_fits_launch(bundle, &cubin, NULL) &&
+                 ask(dir, text, &cubin);
     strbuf_release(&cubin);
     return keeps;
 }

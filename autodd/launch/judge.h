@@ -1,20 +1,21 @@
 // The test of a kernel's edited code. The reducer runs it as a command: autodd JUDGE_FLAG FOLDER.
 #pragma once
 
-#include "autodd/launch/sighting.h"
 #include "replay/export/export.h"
 
 #define JUDGE_FLAG "--judge-launch"
+// It compiles the code, and leaves the text, a NUL and the cubin in the folder as a question. Whoever has the
+// GPU answers by changing the file's extension.
+#define JUDGE_QUESTION ".asked"
+#define JUDGE_KEPT ".kept"
+#define JUDGE_LOST ".lost"
 #define JUDGE_BRIEF "brief"
 #define JUDGE_BUNDLE "base" BUNDLE_EXTENSION
 
 // What the folder's JUDGE_BRIEF holds. Its JUDGE_BUNDLE has the code as it was before any edit.
 struct judge_brief {
-    struct observer observer;
-    struct target target;
     enum code_form form;
-    char statement[1024]; // the essence of the faulting line
-    size_t suspect_uses;  // in the code as it was
+    size_t suspect_uses; // in the code as it was
 };
 
 // Exits with 0 if the file in the working folder keeps the fault, on the same line.
@@ -30,6 +31,3 @@ bool code_compile(const struct bundle *bundle, enum code_form form, const char *
 size_t code_count_lines(struct blob code);
 // The line, from 1, without blanks and comment. The caller frees it.
 char *code_line_essence(const char *text, unsigned number);
-// A sighting of the target on a line that has the given essence, or NULL.
-const struct sighting *judge_find(const struct target *target, const char *statement, const char *text,
-                                  const struct sightings *run);

@@ -12,13 +12,13 @@
 #include "common/base/output.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "common/toolchain/cuda.h"
+
 #include "replay/record/record.h"
 
 #define RECORDED_BUNDLE "launch" BUNDLE_EXTENSION
 
-enum { FIRST_RUNS = 3, TIMES_SLOWER = 8 };
-static const double USUAL_SECONDS = 1800, FIRST_TIMEOUT = 600, SPARE_SECONDS = 10;
+enum { FIRST_RUNS = 3, TIMES_SLOWER = 3 };
+static const double USUAL_SECONDS = 1800, SPARE_SECONDS = 10;
 // Data that resists may take this share of the time that is left.
 static const double DATA_SHARE = 0.4;
 
@@ -75,67 +75,52 @@ static int record(const struct options *options, const char *path) {
                                        : CLI_EXIT_ERROR;
 }
 
-static bool find_tools(struct observer *observer, struct error *error) {
-    char *self = file_resolve("/proc/self/exe"), *bin = path_dirname(self);
-    char *sanitizer = cuda_find_tool("compute-sanitizer", NULL);
-    snprintf(observer->self, sizeof observer->self, "%s", self);
-    snprintf(observer->replay, sizeof observer->replay, "%s/kerf-replay", bin);
-    snprintf(observer->sanitizer, sizeof observer->sanitizer, "%s", sanitizer ? sanitizer : "");
-    observer->timeout = FIRST_TIMEOUT;
-    free(sanitizer);
-    free(bin);
-    free(self);
-    return file_exists(observer->replay) ||
-           error_set(error, "cannot find %s, which is part of Kerf", observer->replay);
-}
-
 static bool load(struct launch_state *state, const char *path, struct error *error) {
     struct bundle *bundle = &state->bundle;
     if (!claim_input(state->options->input, error) || !bundle_read(bundle, path, error))
         return false;
     if (bundle->code_only || bundle->launches.len > 1)
         return error_set(error, "%s does not hold one launch with its data", path);
+    // The result is for nvcc, which takes a function for device code only if it says so.
+    text_vec *options = &bundle->modules.items[0].options;
+    size_t kept = 0;
+    for (size_t i = 0; i < options->len; i++)
+        if (!strstr(options->items[i], "-device-as-default") &&
+            strcmp(options->items[i], "-default-device") != 0)
+            options->items[kept++] = options->items[i];
+    options->len = kept;
     bundle->has_outputs = false;
     for (size_t i = 0; i < bundle->buffers.len; i++)
         bundle->buffers.items[i].after = (struct blob){0};
     state->dir = dir_make_temp("autodd", error);
     if (state->dir)
         process_remove_at_exit(state->dir);
-    return state->dir && find_tools(&state->observer, error);
-}
-
-static struct launch_batch first_runs(struct launch_state *state) {
-    struct launch_batch batch = {0};
-    for (int i = 0; i < FIRST_RUNS; i++)
-        batch_add_bundle(&batch, state);
-    batch_replay(&batch, state);
-    return batch;
+    observer_init(&state->observer, state->dir);
+    return state->dir;
 }
 
 static int find_target(struct launch_state *state, struct error *error) {
-    state->stage = "first runs";
-    struct launch_batch batch = first_runs(state);
-    bool is_seen = batch.runs.items[0].all.len;
-    if (!is_seen && (batch.failed || state->bundle.fault) && state->observer.sanitizer[0] &&
-        !process_interrupted()) {
-        state->observer.sanitizer[0] = '\0';
-        launch_batch_release(&batch);
-        batch = first_runs(state);
-        is_seen = batch.runs.items[0].all.len;
+    struct sightings runs[FIRST_RUNS] = {0};
+    struct observer *observer = &state->observer;
+    state->stage = "the first runs";
+    bool ran = launch_observe(state, runs, error);
+    if (!runs[0].all.len && (!ran || state->bundle.fault) && observer->sanitizer && !process_interrupted()) {
+        observer_drop_sanitizer(observer);
+        ran = launch_observe(state, runs, error);
     }
-    int status = is_seen ? EXIT_REDUCED : batch.failed ? CLI_EXIT_ERROR : EXIT_NO_FAILURE;
-    if (is_seen) {
-        target_choose(&state->target, batch.runs.items, batch.runs.len);
-        double timeout = state->options->failure.timeout;
-        state->observer.timeout =
-            timeout ? timeout : TIMES_SLOWER * batch.runs.items[0].seconds + SPARE_SECONDS;
-    } else if (batch.failed) {
-        *error = batch.failure;
-    } else {
+    int status = runs[0].all.len ? EXIT_REDUCED : ran ? EXIT_NO_FAILURE : CLI_EXIT_ERROR;
+    if (status == EXIT_NO_FAILURE)
         error_set(error, "the launch does not fault when it is replayed%s",
-                  state->observer.sanitizer[0] ? ", and memcheck finds nothing in it" : "");
+                  observer->sanitizer ? ", and memcheck finds nothing in it" : "");
+    if (status == EXIT_REDUCED) {
+        for (int i = 1; i < FIRST_RUNS && runs[0].all.items[0].whereabouts != NO_ADDRESS; i++)
+            launch_observe(state, &runs[i], NULL);
+        target_choose(&state->target, runs, FIRST_RUNS);
+        double timeout = state->options->failure.timeout;
+        observer->timeout = timeout ? timeout : TIMES_SLOWER * runs[0].seconds + SPARE_SECONDS;
     }
-    launch_batch_release(&batch);
+    for (int i = 0; i < FIRST_RUNS; i++)
+        vec_release(&runs[i].all);
     return process_interrupted() ? EXIT_INTERRUPTED : status;
 }
 
@@ -143,14 +128,14 @@ static int find_target(struct launch_state *state, struct error *error) {
 static void shrink(struct launch_state *state) {
     if (state->target.sighting.whereabouts != NO_ADDRESS || state->target.sighting.instruction)
         launch_take_code(state);
-    else if (!state->observer.sanitizer[0])
+    else if (!state->observer.sanitizer)
         cli_warning("only the grid and the data shrink, since compute-sanitizer is missing or does not see "
                     "the fault");
     launch_shrink_grid(state);
     launch_shrink_data(state, clock_seconds() + DATA_SHARE * (state->deadline - clock_seconds()));
-    uint64_t before = state->bundle.modules.items[0].cubin.size;
+    const void *before = state->bundle.modules.items[0].cubin.data;
     launch_shrink_code(state);
-    if (state->bundle.modules.items[0].cubin.size != before &&
+    if (state->bundle.modules.items[0].cubin.data != before &&
         bundle_data_size(&state->bundle) > sizeof(uint64_t))
         launch_shrink_data(state, state->deadline);
     launch_mark_fault(state);
@@ -173,6 +158,7 @@ static int reduce_bundle(const struct options *options, const char *path, const 
     }
     if (status == CLI_EXIT_ERROR || status == EXIT_NO_FAILURE)
         cli_error("%s", error.message);
+    observer_release(&state.observer);
     bundle_release(&state.bundle);
     free(state.statement);
     free(state.dir);

@@ -1,18 +1,14 @@
 #include "autodd/launch/sighting.h"
 
 #include <inttypes.h>
-#include <jansson.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #include "autodd/testers/local/faults.h"
 #include "common/base/alloc.h"
-#include "common/base/path.h"
-#include "common/base/process.h"
 #include "common/base/regex.h"
 #include "common/base/str.h"
-#include "replay/run/replay.h"
 
-enum { LEAST_SLACK = 1024, NEAR_BYTES = 1 << 16, MOST_OUTPUT = 1 << 20 };
+enum { LEAST_SLACK = 1024, NEAR_BYTES = 1 << 16 };
 
 #define COPY(to, span) snprintf(to, sizeof(to), "%.*s", (int)(span).len, (span).start)
 
@@ -55,7 +51,7 @@ static struct sighting sighting_of(const struct fault *fault, const char *file) 
     return sighting;
 }
 
-void sightings_read(const char *log, const char *file, struct sightings *sightings) {
+static void read_log(const char *log, const char *file, struct sightings *sightings) {
     struct faults faults = {0};
     faults_read(&faults, (struct line){log, strlen(log)}, NULL);
     for (size_t i = 0; i < faults.list.len; i++)
@@ -75,7 +71,7 @@ static void add_unexplained(const char *fault, const char *output, struct sighti
         for (int i = 0; i < 3; i++)
             sighting.block[i] = (unsigned)strtoul(found[i + 2].start, NULL, 10);
         sightings->all.len = 0;
-    } else if (fault && !sightings->all.len) {
+    } else if (*fault && !sightings->all.len) {
         snprintf(sighting.kind, sizeof sighting.kind, "%s", fault);
     } else {
         return;
@@ -83,75 +79,22 @@ static void add_unexplained(const char *fault, const char *output, struct sighti
     vec_push(&sightings->all, sighting);
 }
 
-static bool observe(const struct observer *observer, const char *const *words, const char *path,
-                    const char *file, struct sightings *sightings, struct process_result *result,
-                    struct error *error) {
-    char *log_path = file_draft_name(path);
-    char *dir = path_dirname(path); // where an exported program finds its data
-    const char *const sanitizer[] = {
-        observer->sanitizer,      SANITIZER_PADDING,        "--log-file", log_path, "--print-limit=256",
-        "--report-api-errors=no", "--show-backtrace=device"};
-    struct strlist argv = {0};
-    struct strbuf log = {0};
-    for (size_t i = 0; observer->sanitizer[0] && i < COUNT_OF(sanitizer); i++)
-        strlist_add(&argv, sanitizer[i]);
-    while (*words)
-        strlist_add(&argv, *words++);
-    *sightings = (struct sightings){0};
-    bool ran = process_run(
-        &(struct process_spec){
-            .argv = argv.items, .dir = dir, .timeout = observer->timeout, .output_limit = MOST_OUTPUT},
-        result, error);
-    sightings->seconds = result->seconds;
-    file_read(log_path, &log, NULL);
-    unlink(log_path);
-    sightings_read(strbuf_text(&log), file, sightings);
-    if (ran && result->end != PROCESS_EXITED) {
-        struct strbuf end = {0};
-        process_describe_end(result, &end);
-        ran = error_set(error, "the replay %s", end.data);
-        strbuf_release(&end);
-    }
-    strbuf_release(&log);
-    strlist_release(&argv);
-    free(dir);
-    free(log_path);
-    return ran;
+// Threads report in any order, and the one that went least far says most.
+static void put_lowest_first(struct sightings *sightings) {
+    for (struct sighting *first = sightings->all.items, *s = first; s < first + sightings->all.len; s++)
+        if (s->instruction == first->instruction && memcmp(s->block, first->block, sizeof s->block) == 0 &&
+            s->address < first->address) {
+            struct sighting lower = *s;
+            *s = *first;
+            *first = lower;
+        }
 }
 
-bool observe_bundle(const struct observer *observer, const char *path, const char *file,
-                    struct sightings *sightings, struct error *error) {
-    char *json_path = file_draft_name(path);
-    const char *const words[] = {observer->replay, "run", path, "--runs=1", "--json", json_path, NULL};
-    struct process_result result;
-    bool ran = observe(observer, words, path, file, sightings, &result, error);
-    json_t *json = json_load_file(json_path, 0, NULL), *addresses = json_object_get(json, "addresses");
-    if (ran && !json)
-        ran =
-            error_set(error, "%.*s", (int)strcspn(strbuf_text(&result.err), "\n"), strbuf_text(&result.err));
-    for (size_t i = 0; i < json_array_size(addresses) && i < MOST_ANCHORS; i++)
-        sightings->anchors[sightings->anchor_count++] =
-            strtoull(json_string_value(json_array_get(addresses, i)), NULL, 16);
-    add_unexplained(json_string_value(json_object_get(json, "fault")), strbuf_text(&result.err), sightings);
-    json_decref(json);
-    unlink(json_path);
-    free(json_path);
-    process_result_release(&result);
-    return ran;
-}
-
-bool observe_program(const struct observer *observer, const char *path, struct sightings *sightings,
-                     struct error *error) {
-    struct process_result result;
-    struct regex_span found[2];
-    bool ran = observe(observer, (const char *[]){path, NULL}, path, NULL, sightings, &result, error);
-    const char *output = strbuf_text(&result.err);
-    bool faulted = find("^CUDA error: (.*)", (struct regex_span){output, result.err.len}, found, 2);
-    char *fault = faulted ? xmemdup(found[1].start, found[1].len) : NULL;
-    add_unexplained(fault, output, sightings);
-    free(fault);
-    process_result_release(&result);
-    return ran;
+void sightings_read(const char *log, const char *said, const char *fault, const char *file,
+                    struct sightings *sightings) {
+    read_log(log, file, sightings);
+    put_lowest_first(sightings);
+    add_unexplained(fault, said, sightings);
 }
 
 void sighting_describe(const struct sighting *sighting, struct strbuf *out) {

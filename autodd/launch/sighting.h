@@ -1,8 +1,6 @@
 // What goes wrong in a replay, as compute-sanitizer's memcheck tells it, and whether it is the fault to keep.
 #pragma once
 
-#include <limits.h>
-
 #include "replay/bundle/bundle.h"
 
 enum { MOST_ANCHORS = 256 };
@@ -29,20 +27,10 @@ struct sightings {
     double seconds;
 };
 
-struct observer {
-    char self[PATH_MAX];
-    char replay[PATH_MAX];    // kerf-replay
-    char sanitizer[PATH_MAX]; // empty to do without
-    double timeout;
-};
-
-// Replays a bundle. Lines are taken from `file`, which may be NULL. False if it could not be run to its end.
-bool observe_bundle(const struct observer *observer, const char *path, const char *file,
-                    struct sightings *sightings, struct error *error);
-// The same for a program that was exported.
-bool observe_program(const struct observer *observer, const char *path, struct sightings *sightings,
-                     struct error *error);
-void sightings_read(const char *log, const char *file, struct sightings *sightings);
+// `said` is the program's stderr, and `fault` the driver's text or "". Lines are taken from `file`, unless
+// NULL.
+void sightings_read(const char *log, const char *said, const char *fault, const char *file,
+                    struct sightings *sightings);
 bool sighting_is_alike(const struct sighting *a, const struct sighting *b);
 void sighting_describe(const struct sighting *sighting, struct strbuf *out);
 

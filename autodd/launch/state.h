@@ -1,7 +1,7 @@
 // A launch that is being reduced, and the tests that its stages share.
 #pragma once
 
-#include "autodd/launch/sighting.h"
+#include "autodd/launch/observer.h"
 #include "autodd/options.h"
 #include "common/base/progress.h"
 #include "replay/export/export.h"
@@ -26,23 +26,11 @@ struct launch_state {
 };
 
 bool launch_may_go_on(const struct launch_state *state);
-// A new path in the state's folder, which the caller frees.
-char *launch_path(struct launch_state *state, const char *name);
-
-// Bundles to test side by side. A zeroed batch is empty.
-struct launch_batch {
-    struct strlist paths;
-    VEC(struct sightings) runs;
-    struct error failure; // of the first that could not be written or run
-    bool failed;
-};
-
-// Adds the bundle as it is at this moment.
-void batch_add_bundle(struct launch_batch *batch, struct launch_state *state);
-void batch_replay(struct launch_batch *batch, struct launch_state *state);
-// Whether that run shows the target, at the same instruction.
-bool batch_keeps_fault(const struct launch_batch *batch, const struct launch_state *state, size_t index);
-void launch_batch_release(struct launch_batch *batch);
-
-// Tests the bundle as it is.
+// Replays the bundle as it is. Release the run either way.
+bool launch_observe(struct launch_state *state, struct sightings *run, struct error *error);
+// Whether the bundle, as it is, shows the target at the same instruction. False once time is up.
 bool launch_keeps_fault(struct launch_state *state);
+
+#define BUILT_PROGRAM "repro"
+// Exports the bundle, and builds that program in the state's folder.
+bool launch_build(const struct launch_state *state, struct error *error);

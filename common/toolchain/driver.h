@@ -84,6 +84,7 @@ struct cu_launch_config {
     F(cuCtxGetLimit, "", (size_t *, int))                                                                    \
     F(cuCtxSetLimit, "", (int, size_t))                                                                      \
     F(cuModuleLoadData, "", (cu_module *, const void *))                                                     \
+    F(cuModuleUnload, "", (cu_module))                                                                       \
     F(cuModuleGetFunction, "", (cu_kernel *, cu_module, const char *))                                       \
     F(cuModuleGetGlobal, "_v2", (uint64_t *, size_t *, cu_module, const char *))                             \
     F(cuKernelGetLibrary, "", (cu_library *, cu_kernel))                                                     \
@@ -117,6 +118,7 @@ struct cu_launch_config {
     F(cuGraphKernelNodeGetAttribute, "", (cu_graph_node, int, void *))                                       \
     F(cuGraphMemcpyNodeGetParams, "", (cu_graph_node, void *))                                               \
     F(cuGraphMemsetNodeGetParams, "", (cu_graph_node, void *))                                               \
+    F(cuGraphMemAllocNodeGetParams, "", (cu_graph_node, void *))                                             \
     F(cuGraphHostNodeGetParams, "", (cu_graph_node, void *))                                                 \
     F(cuGraphChildGraphNodeGetGraph, "", (cu_graph_node, cu_graph *))                                        \
     F(cuGraphEventRecordNodeGetEvent, "", (cu_graph_node, cu_event *))                                       \

@@ -31,6 +31,8 @@ void describe_briefly(const struct bundle *bundle, struct strbuf *out) {
     strbuf_add_str(out, ". It holds ");
     describe_size(bundle_data_size(bundle), out);
     strbuf_add_str(out, " of the program's data");
+    for (size_t i = 0; i < bundle->gaps.len; i++)
+        strbuf_addf(out, "\nnot captured: %s", bundle->gaps.items[i]);
 }
 
 char *buffer_label(const struct bundle *bundle, size_t index) {

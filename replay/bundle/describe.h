@@ -7,7 +7,7 @@
 void describe_size(uint64_t bytes, struct strbuf *out);
 // As in "gather, from train.py:30".
 void describe_kernel(const struct bundle_launch *launch, struct strbuf *out);
-// One line: the last launch, and how much of the user's data the bundle holds.
+// The last launch, how much of the user's data the bundle holds, and its gaps; without a final newline.
 void describe_briefly(const struct bundle *bundle, struct strbuf *out);
 void describe_fully(const struct bundle *bundle, struct strbuf *out);
 // Its own name, its symbol, or "buffer 3". The caller frees it.

@@ -1,4 +1,5 @@
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/output.h"
 #include "common/base/path.h"
@@ -14,8 +15,11 @@ int command_export(const struct options *options, struct bundle *bundle) {
         .form = options->form == CODE_FORMS ? code_best_form(bundle->modules.items) : options->form,
         .one_file = output_is_stdout(options->output)};
     struct error error;
-    uint64_t data_bytes;
-    int status = export_program(bundle, &request, &data_bytes, &error) ? 0 : cli_error("%s", error.message);
+    uint64_t data_bytes = 0;
+    int status = claim_output(request.path, "the program", &error) &&
+                         export_program(bundle, &request, &data_bytes, &error)
+                     ? 0
+                     : cli_error("%s", error.message);
     if (!status && !request.one_file) {
         struct strbuf size = {0};
         describe_size(data_bytes, &size);

@@ -45,7 +45,7 @@ static const char help[] =
     "Examples:\n"
     "  kerf-replay record -- python train.py\n"
     "  kerf-replay record --kernel softmax --launch 20 -o softmax.kerf -- python train.py\n"
-    "  compute-sanitizer --padding=4096 kerf-replay run launch.kerf\n"
+    "  compute-sanitizer kerf-replay run launch.kerf\n"
     "  kerf-replay show launch.kerf --code source -o fix.cu\n"
     "  kerf-replay run launch.kerf --with fix.cu\n"
     "\n"

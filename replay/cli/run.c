@@ -1,4 +1,4 @@
-#include <inttypes.h>
+
 
 #include "common/base/claims.h"
 #include "common/base/cli.h"
@@ -53,7 +53,7 @@ static void print_replay(const struct bundle *bundle, const struct replay_reques
         print_reasons(bundle, request, replay, out);
     if (replay->relocated)
         fprintf(out, "  %zu of its buffers were relocated\n", replay->relocated);
-    if (!replay->fault_text)
+    if (!replay->fault_text && !replay_is_watched())
         fprintf(out, "  %.1f us, the median of %d run%s\n", replay->microseconds, replay->runs,
                 replay->runs == 1 ? "" : "s");
     strbuf_release(&kernel);
@@ -68,10 +68,6 @@ static bool write_json(const char *path, const struct bundle *bundle, const stru
                   "relocated", (json_int_t)replay->relocated, "runs", replay->runs, "microseconds",
                   replay->fault_text ? json_null() : cli_json_number(replay->microseconds), "differences",
                   cli_json_string(strbuf_text(&replay->report)));
-    json_t *addresses = json_array();
-    for (size_t i = 0; i < bundle->buffers.len; i++)
-        json_array_append_new(addresses, json_sprintf("%#" PRIx64, replay->addresses[i]));
-    json_object_set_new(json, "addresses", addresses);
     bool written = cli_write_json(path, json, error);
     json_decref(json);
     return written;
@@ -90,12 +86,12 @@ int command_run(const struct options *options, struct bundle *bundle) {
     bool ok = (!options->dtype || (request.tolerance.dtype = dtype_from_name(options->dtype, &error))) &&
               claim_input(options->with, &error) && claim_output(options->json, "--json", &error) &&
               (!options->with || code_swap(bundle, options->with, &error)) &&
-              replay_run(bundle, &request, &replay, &error);
+              replay_bundle(bundle, &request, &replay, &error);
     bool is_fixed = request.edited && replay.verdict == REPLAY_FAULT_GONE;
     int status = is_fixed ? 0 : verdicts[replay.verdict].status;
     if (ok)
         print_replay(bundle, &request, &replay, status, output_is_stdout(options->json) ? stderr : stdout);
     ok = ok && (!options->json || write_json(options->json, bundle, &replay, &error));
-    replay_release(&replay);
+    strbuf_release(&replay.report);
     return ok ? status : cli_error("%s", error.message);
 }

@@ -15,7 +15,6 @@
 #include "replay/export/source.h"
 #include "replay/export/statements.h"
 #include "replay/run/code.h"
-#include "replay/run/replay.h"
 
 extern const struct embedded_file export_files[];
 
@@ -71,8 +70,7 @@ void export_add_heading(const struct bundle *bundle, const struct export_request
     export_flags(bundle, request->form, &words);
     strlist_add(&words, output_is_stdout(request->path) ? "repro.cu" : path_basename(request->path));
     strlist_join_shell(&words, &build);
-    strbuf_addf(&build, " -o repro && %s./repro",
-                bundle->fault ? "compute-sanitizer " SANITIZER_PADDING " " : "");
+    strbuf_addf(&build, " -o repro && %s./repro", bundle->fault ? "compute-sanitizer " : "");
     export_add_comment(out, "Kernel:   ", kernel.data);
     if (bundle->command)
         export_add_comment(out, "Program:  ", bundle->command);
@@ -195,8 +193,7 @@ bool export_program(const struct bundle *bundle, const struct export_request *re
     strbuf_add_char(&text, '\n');
     add_program(&statements, path_basename(data_path), &text);
     *data_bytes = statements.data_bytes;
-    bool ok = claim_output(path, "the result", error) &&
-              (!statements.data.len ||
+    bool ok = (!statements.data.len ||
                (claim_output(data_path, "its data", error) && write_data(&statements, data_path, error))) &&
               output_write(path, text.data, text.len, error);
     free(data_path);

@@ -31,7 +31,8 @@ struct export_request {
     size_t check_count;
 };
 
-// Also claims the files. `data_bytes` becomes the size of the data beside the program, or 0 if there is none.
+// Claims the file of data, but not the program. `data_bytes` becomes the size of the data beside the program,
+// or 0 if there is none.
 bool export_program(const struct bundle *bundle, const struct export_request *request, uint64_t *data_bytes,
                     struct error *error);
 // What nvcc needs besides the file.

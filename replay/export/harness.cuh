@@ -10,9 +10,19 @@ inline void check(cudaError_t status) {
     }
 }
 
+// Keeps away from the other buffers, since compute-sanitizer misses an overrun that lands in one.
 inline char *allocate(size_t size, int fill = 0) {
+    static char *starts[256], *ends[256];
+    static int count;
     char *memory;
     check(cudaMalloc(&memory, size));
+    for (int i = 0; i < count && i < 256; i++)
+        if (starts[i] < memory + size + 4096 && memory < ends[i] + 4096) {
+            char *elsewhere = allocate(size, fill);
+            check(cudaFree(memory));
+            return elsewhere;
+        }
+    starts[count % 256] = memory, ends[count % 256] = memory + size, count++;
     check(cudaMemset(memory, fill, size));
     return memory;
 }

@@ -80,9 +80,9 @@ static void add_float(struct strbuf *out, const char *bytes) {
 }
 
 // Adds "int", or a type like it, and returns the values as a list.
-static char *list_values(struct strbuf *out, const char *bytes, size_t size) {
+static char *list_values(struct strbuf *out, const char *bytes, size_t size, bool may_be_floats) {
     size_t width = size % sizeof(int) ? 1 : sizeof(int);
-    bool floats = width > 1, all_zero = true;
+    bool floats = may_be_floats && width > 1, all_zero = true;
     for (size_t at = 0; floats && at < size; at += width) {
         floats = looks_like_float(bytes + at);
         all_zero &= memcmp(bytes + at, &(int){0}, width) == 0;
@@ -114,10 +114,17 @@ static void add_plain_bytes(struct writer *w, size_t buffer, uint64_t offset, st
         return;
     }
     strbuf_add_str(w->out, "    put<");
-    char *values = list_values(w->out, blob.data, blob.size);
+    // One value says too little of its type, and the one that matters is most often an index.
+    bool is_alone = blob.size == sizeof(int);
+    char *values = list_values(w->out, blob.data, blob.size, !is_alone);
     strbuf_add_str(w->out, ">(");
     add_place(w, buffer, offset);
-    strbuf_addf(w->out, ", {%s});\n", values);
+    strbuf_addf(w->out, ", {%s});", values);
+    if (is_alone && looks_like_float(blob.data)) {
+        strbuf_add_str(w->out, " // or ");
+        add_float(w->out, blob.data);
+    }
+    strbuf_add_char(w->out, '\n');
     free(values);
 }
 
@@ -191,7 +198,7 @@ static void add_argument(struct writer *w, const char *name, const char *bytes, 
         strbuf_addf(w->out, "char *%s = ", name);
         add_address(w, word);
     } else if (size == 1 || size == sizeof(int)) {
-        char *value = list_values(w->out, bytes, size);
+        char *value = list_values(w->out, bytes, size, true);
         strbuf_addf(w->out, " %s = %s", name, value);
         free(value);
     } else {

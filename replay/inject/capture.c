@@ -1,8 +1,10 @@
 #include "replay/inject/capture.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "replay/bundle/describe.h"
 #include "replay/inject/descriptors.h"
 #include "replay/inject/inject.h"
 #include "replay/inject/python.h"
@@ -13,6 +15,7 @@ struct capture {
     struct bundle bundle;
     struct bundle_writer writer;
     cu_stream stream;
+    extent_vec idle;
 };
 
 void capture_arguments(const struct launch *launch, cu_kernel function, struct strbuf *bytes,
@@ -98,7 +101,7 @@ struct capture *capture_begin(const struct launch *launch, const struct kernel *
     bool ok = driver_check(driver.cuStreamSynchronize(capture->stream), "the work before it", error) &&
               modules_add_code(kernel, bundle, error);
     if (ok)
-        snapshot_before(bundle, &capture->writer, kernel->module, &answer, capture->stream);
+        capture->idle = snapshot_before(bundle, &capture->writer, kernel->module, &answer, capture->stream);
     else
         capture_abandon(capture);
     python_answer_release(&answer);
@@ -115,6 +118,12 @@ bool capture_finish(struct capture *capture, int ending, struct error *error) {
     } else {
         bundle->has_outputs = snapshot_after(bundle, &capture->writer, capture->stream);
     }
+    snapshot_drop_idle(bundle, &capture->idle);
+    vec_release(&capture->idle);
+    struct strbuf summary = {0};
+    describe_briefly(bundle, &summary);
+    snprintf(session->summary, sizeof session->summary, "%s", summary.data);
+    strbuf_release(&summary);
     bool written = writer_finish(&capture->writer, bundle, error);
     bundle_release(bundle);
     free(capture);
@@ -123,6 +132,7 @@ bool capture_finish(struct capture *capture, int ending, struct error *error) {
 
 void capture_abandon(struct capture *capture) {
     writer_abandon(&capture->writer);
+    vec_release(&capture->idle);
     bundle_release(&capture->bundle);
     free(capture);
 }

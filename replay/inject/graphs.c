@@ -6,6 +6,7 @@
 #include "common/base/table.h"
 #include "replay/inject/capture.h"
 #include "replay/inject/inject.h"
+#include "replay/inject/memory.h"
 #include "replay/run/launch_config.h"
 
 // Values of CUgraphNodeType.
@@ -87,6 +88,9 @@ static void add_graph(struct plan *plan, cu_graph graph);
 
 static bool read_step(struct plan *plan, struct step *step) {
     cu_graph child;
+    struct {
+        uint64_t unused[14], address;
+    } allocation;
     switch (step->type) {
     case NODE_KERNEL:
         return read_kernel(step);
@@ -105,6 +109,11 @@ static bool read_step(struct plan *plan, struct step *step) {
             return false;
         add_graph(plan, child);
         return true;
+    case NODE_ALLOCATE:
+        return !driver.cuGraphMemAllocNodeGetParams(step->node, &allocation) &&
+               memory_has_stand_in(allocation.address);
+    case NODE_FREE:
+        return session->fenced;
     default:
         return step->type == NODE_EMPTY;
     }

@@ -2,11 +2,15 @@
 
 #include <string.h>
 
+#include "common/base/table.h"
 #include "replay/inject/fences.h"
 #include "replay/inject/inject.h"
 
 // An array may cross mappings, so those that touch count as one.
 static extent_vec allocations, mappings;
+
+static struct table stand_ins = {.value_size = sizeof(uint64_t)}; // to the address that the driver gave
+static struct number_map replaced;
 
 static void insert(extent_vec *extents, size_t at, struct extent extent) {
     vec_reserve(extents, extents->len + 1);
@@ -73,12 +77,29 @@ static void allocated_on_device(const struct call *call) {
     allocated(call);
 }
 
-// What a graph allocates exists only while the graph runs.
+// What a graph allocates exists only while the graph itself runs. Fenced memory stands in for it for good.
+static void allocated_in_graph(const struct call *call) {
+    const struct allocation *a = call->arguments;
+    uint64_t fenced = session->fenced ? fence_allocate(a->size) : 0;
+    if (fenced) {
+        *(uint64_t *)table_insert(&stand_ins, fenced) = *a->address;
+        number_map_put(&replaced, *a->address, 1);
+        *a->address = fenced;
+        allocated(call);
+    }
+}
+
+bool memory_has_stand_in(uint64_t address) {
+    return number_map_get(&replaced, address);
+}
+
 static void allocated_on_stream(const struct call *call) {
     const struct allocation *a = call->arguments;
     cu_stream stream = call_stream(call, a->stream);
-    if (stream_is_capturing(stream))
+    if (stream_is_capturing(stream)) {
+        allocated_in_graph(call);
         return;
+    }
     uint64_t fenced = session->fenced ? fence_allocate(a->size) : 0;
     if (fenced) {
         driver.cuMemFreeAsync(*a->address, stream);
@@ -114,7 +135,17 @@ static void take_from_driver(const struct call *call) {
     *call->note = true;
 }
 
+static bool frees_stand_in(const struct call *call) {
+    struct release *a = call->arguments;
+    const uint64_t *original = table_find(&stand_ins, a->address);
+    a->address = original ? *original : a->address;
+    *call->note = original != NULL;
+    return original;
+}
+
 static void freeing(const struct call *call) {
+    if (frees_stand_in(call))
+        return;
     forget(call);
     if (fence_holds(((const struct release *)call->arguments)->address)) {
         driver.cuCtxSynchronize();
@@ -124,6 +155,8 @@ static void freeing(const struct call *call) {
 
 static void freeing_on_stream(const struct call *call) {
     const struct release *a = call->arguments;
+    if (frees_stand_in(call))
+        return;
     forget(call);
     if (fence_holds(a->address)) {
         driver.cuStreamSynchronize(call_stream(call, a->stream));

@@ -11,7 +11,7 @@ enum { CHUNK = 16 << 20 };
 
 struct search {
     extent_vec known;
-    bool *reached; // for each of those
+    bool *reached, *pointed_at; // for each of those
     VEC(size_t) waiting;
 };
 
@@ -49,6 +49,7 @@ static bool is_variable(const struct cubin_file *file, const Elf64_Sym *symbol, 
 struct global {
     struct extent extent;
     const char *symbol;
+    const char *first_value; // NULL if it has no initializer
 };
 
 typedef VEC(struct global) global_vec;
@@ -63,8 +64,14 @@ static global_vec list_globals(struct blob cubin, cu_module module) {
     struct global global;
     for (size_t i = 0; (global.symbol = cubin_symbol(&file, table, i, &symbol)); i++)
         if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC && is_variable(&file, &symbol, global.symbol) &&
-            !driver.cuModuleGetGlobal(&global.extent.address, &global.extent.size, module, global.symbol))
+            !driver.cuModuleGetGlobal(&global.extent.address, &global.extent.size, module, global.symbol)) {
+            Elf64_Shdr section = cubin_section_at(&file, symbol.st_shndx);
+            const char *bytes = str_equal(cubin_section_name(&file, section), ".nv.global")
+                                    ? NULL
+                                    : cubin_section_bytes(&file, section);
+            global.first_value = bytes ? bytes + symbol.st_value : NULL;
             vec_push(&globals, global);
+        }
     return globals;
 }
 
@@ -100,8 +107,10 @@ static void reach(struct search *search, size_t extent) {
 }
 
 static void follow_pointers(struct search *search, const void *bytes, size_t size) {
-    for (struct pointer pointer = {0}; pointer_next(&search->known, bytes, size, &pointer);)
+    for (struct pointer pointer = {0}; pointer_next(&search->known, bytes, size, &pointer);) {
         reach(search, pointer.extent);
+        search->pointed_at[pointer.extent] = true;
+    }
 }
 
 static void save_extent(struct bundle *bundle, struct bundle_writer *writer, struct search *search,
@@ -131,24 +140,32 @@ static int by_address(const void *left, const void *right) {
     return (a->address > b->address) - (a->address < b->address);
 }
 
-static void name_globals(struct bundle *bundle, const global_vec *globals) {
+static void name_globals(struct bundle *bundle, const global_vec *globals, const struct search *search,
+                         extent_vec *idle) {
     extent_vec saved = extents_of_buffers(bundle);
-    for (size_t i = 0; i < globals->len; i++) {
-        ptrdiff_t found = extent_find(&saved, globals->items[i].extent.address);
-        if (found >= 0 && saved.items[found].address == globals->items[i].extent.address)
-            bundle->buffers.items[found].symbol = bundle_copy_text(bundle, globals->items[i].symbol);
+    for (const struct global *global = globals->items; global < globals->items + globals->len; global++) {
+        struct extent extent = global->extent;
+        ptrdiff_t found = extent_find(&saved, extent.address);
+        if (found < 0 || saved.items[found].address != extent.address)
+            continue;
+        struct bundle_buffer *buffer = &bundle->buffers.items[found];
+        buffer->symbol = bundle_copy_text(bundle, global->symbol);
+        if (global->first_value && !search->pointed_at[extent_find(&search->known, extent.address)] &&
+            XXH3_64bits(global->first_value, extent.size) == buffer->pieces.items[0].bytes.checksum)
+            extents_replace(idle, extent);
     }
     vec_release(&saved);
 }
 
-void snapshot_before(struct bundle *bundle, struct bundle_writer *writer, cu_module module,
-                     const struct python_answer *answer, cu_stream stream) {
+extent_vec snapshot_before(struct bundle *bundle, struct bundle_writer *writer, cu_module module,
+                           const struct python_answer *answer, cu_stream stream) {
     const struct bundle_launch *launch = bundle->launches.items;
     global_vec globals = list_globals(bundle->modules.items[0].cubin, module);
     struct search search = {.known = list_memory(answer, &globals, launch->arguments)};
     search.reached = xcalloc(search.known.len + 1, sizeof *search.reached);
+    search.pointed_at = xcalloc(search.known.len + 1, sizeof *search.pointed_at);
     for (size_t i = 0; i < globals.len; i++)
-        follow_pointers(&search, &globals.items[i].extent.address, sizeof(uint64_t));
+        reach(&search, (size_t)extent_find(&search.known, globals.items[i].extent.address));
     for (size_t i = 0; i < launch->tensor_maps.len; i++)
         follow_pointers(&search, &launch->tensor_maps.items[i].address, sizeof(uint64_t));
     follow_pointers(&search, launch->arguments.data, launch->arguments.size);
@@ -157,12 +174,28 @@ void snapshot_before(struct bundle *bundle, struct bundle_writer *writer, cu_mod
     while (search.waiting.len)
         save_extent(bundle, writer, &search, search.known.items[vec_pop(&search.waiting)], chunk, stream);
     vec_sort(&bundle->buffers, by_address);
-    name_globals(bundle, &globals);
+    extent_vec idle = {0};
+    name_globals(bundle, &globals, &search, &idle);
+    free(search.pointed_at);
     free(chunk);
     free(search.reached);
     vec_release(&search.waiting);
     vec_release(&search.known);
     vec_release(&globals);
+    return idle;
+}
+
+void snapshot_drop_idle(struct bundle *bundle, const extent_vec *idle) {
+    size_t kept = 0;
+    for (size_t i = 0; i < bundle->buffers.len; i++) {
+        struct bundle_buffer *buffer = &bundle->buffers.items[i];
+        ptrdiff_t found = extent_find(idle, buffer->address);
+        if (!buffer->after.size && found >= 0 && idle->items[found].address == buffer->address)
+            vec_release(&buffer->pieces);
+        else
+            bundle->buffers.items[kept++] = *buffer;
+    }
+    bundle->buffers.len = kept;
 }
 
 // Without a writer, only finds the checksum.

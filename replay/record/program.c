@@ -1,9 +1,11 @@
 #include "replay/record/program.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,7 +14,7 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/progress.h"
-#include "common/base/str.h"
+#include "common/base/regex.h"
 
 static const double POLL_SECONDS = 0.02;
 enum { KEPT_OUTPUT = 4096 };
@@ -24,9 +26,28 @@ bool program_prepare(struct program_run *run, struct error *error) {
     return run->dir && (run->session = session_map(run->dir, error));
 }
 
+// A process that was killed while it copied a launch leaves one, of any size.
+static void remove_drafts(const char *output) {
+    char *target = file_resolve(output), *parent = path_dirname(target);
+    char *pattern = xformat("^\\Q%s\\E\\.\\d+-\\d+-\\d+\\.tmp$", path_basename(target));
+    struct regex *draft = regex_compile(pattern, NULL);
+    DIR *dir = draft ? opendir(parent) : NULL;
+    for (struct dirent *entry; dir && (entry = readdir(dir));)
+        if (regex_matches(draft, entry->d_name))
+            unlinkat(dirfd(dir), entry->d_name, 0);
+    if (dir)
+        closedir(dir);
+    regex_free(draft);
+    free(pattern);
+    free(parent);
+    free(target);
+}
+
 void program_release(struct program_run *run) {
-    if (run->session)
+    if (run->session) {
+        remove_drafts(run->session->output);
         session_unmap(run->session);
+    }
     if (run->dir)
         dir_remove_tree(run->dir);
     free(run->dir);

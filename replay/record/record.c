@@ -11,7 +11,6 @@
 #include "common/base/regex.h"
 #include "common/base/safe_text.h"
 #include "common/toolchain/demangle.h"
-#include "replay/bundle/describe.h"
 #include "replay/record/code_parts.h"
 
 enum { MOST_ATTEMPTS = 3 };
@@ -81,26 +80,14 @@ static void report_fault(const struct session *session) {
     free(name);
 }
 
-static enum record_outcome report_saved(const struct record_request *request, const struct session *session,
-                                        struct error *error) {
+static enum record_outcome report_saved(const struct record_request *request, const struct session *session) {
     if (session->failed)
         cli_warning("%s", session->failure.message);
-    if (request->first != request->last) {
+    if (request->first != request->last)
         say("saved %llu bundles in %s; they hold the program's data\n", session->saved, request->output);
-        return RECORD_SAVED;
-    }
-    struct bundle bundle;
-    struct strbuf text = {0};
-    bool read = bundle_read(&bundle, request->output, error);
-    if (read) {
-        describe_briefly(&bundle, &text);
-        say("saved %s: %s\n", request->output, text.data);
-        for (size_t i = 0; i < bundle.gaps.len; i++)
-            cli_warning("%s", bundle.gaps.items[i]);
-    }
-    strbuf_release(&text);
-    bundle_release(&bundle);
-    return read ? RECORD_SAVED : RECORD_FAILED;
+    else
+        say("saved %s: %s\n", request->output, session->summary);
+    return RECORD_SAVED;
 }
 
 // For a run that saved nothing. RECORD_SAVED here means that none of the plain causes holds.
@@ -136,9 +123,14 @@ static enum record_outcome record_chosen(const struct record_request *request, i
     enum record_outcome outcome = RECORD_FAILED;
     if (run_first(&run, request, TASK_CHOSEN, status, error)) {
         report_fault(run.session);
-        outcome = run.session->saved ? report_saved(request, run.session, error)
-                                     : find_plain_cause(run.session, error);
-        if (outcome == RECORD_SAVED && !run.session->saved) {
+        outcome =
+            run.session->saved ? report_saved(request, run.session) : find_plain_cause(run.session, error);
+        if (outcome == RECORD_SAVED && !run.session->saved && run.session->matches >= request->first) {
+            error_set(error,
+                      "launch %" PRIu64 " did not run: the driver refused it, or the program ended first",
+                      request->first);
+            outcome = RECORD_NOTHING;
+        } else if (outcome == RECORD_SAVED && !run.session->saved) {
             error_set(error, "there is no launch %" PRIu64 ": the program made %llu%s", request->first,
                       run.session->matches, request->pattern ? " of such kernels" : "");
             outcome = RECORD_NOTHING;
@@ -177,7 +169,7 @@ static enum record_outcome catch_fault(struct program_run *run, const struct rec
     }
     free(fault);
     if (ran && run->session->saved)
-        return report_saved(request, run->session, error);
+        return report_saved(request, run->session);
     if (ran && run->session->failed)
         *error = run->session->failure;
     else if (ran)
@@ -193,7 +185,7 @@ static enum record_outcome follow_search(struct program_run *run, const struct r
     const struct session *session = run->session;
     report_fault(session);
     if (session->saved)
-        return report_saved(request, session, error);
+        return report_saved(request, session);
     enum record_outcome outcome = find_plain_cause(session, error);
     if (outcome != RECORD_SAVED)
         return outcome;

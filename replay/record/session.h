@@ -39,6 +39,7 @@ struct session {
 
     atomic_ullong processes, launches, matches, saved, modules, kernels, serial;
     atomic_ullong times[SESSION_MOST_KERNELS]; // of TASK_CODE, by serial
+    char summary[SESSION_NAME_SIZE];           // of the last bundle, which may be too large to read for it
     struct session_fault fault;
     atomic_bool failed;
     struct error failure; // the first

@@ -76,8 +76,8 @@ static enum replay_verdict verdict_of(const struct bundle *bundle, const struct 
     return likeness == OUTPUTS_CLOSE && may_differ ? REPLAY_CLOSE : REPLAY_DIFFERS;
 }
 
-bool replay_run(const struct bundle *bundle, const struct replay_request *request, struct replay *replay,
-                struct error *error) {
+bool replay_bundle(const struct bundle *bundle, const struct replay_request *request, struct replay *replay,
+                   struct error *error) {
     *replay = (struct replay){0};
     if (bundle->code_only)
         return error_set(error, "the bundle holds only code");
@@ -104,15 +104,9 @@ bool replay_run(const struct bundle *bundle, const struct replay_request *reques
     replay->microseconds = times.len ? 1e3 * times.items[(times.len - 1) / 2] : 0;
     replay->verdict = verdict_of(bundle, request, ending, first.likeness, replay->varies);
     replay->relocated = stage.relocated;
-    replay->addresses = stage.addresses;
-    stage.addresses = NULL;
+
     replay->report = first.report;
     vec_release(&times);
     stage_release(&stage);
     return ok;
-}
-
-void replay_release(struct replay *replay) {
-    strbuf_release(&replay->report);
-    free(replay->addresses);
 }

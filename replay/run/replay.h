@@ -3,9 +3,6 @@
 
 #include "replay/run/outputs.h"
 
-// Without it, memcheck misses an overrun that lands in the next allocation.
-#define SANITIZER_PADDING "--padding=4096"
-
 struct replay_request {
     enum placement placement;
     struct tolerance tolerance;
@@ -28,7 +25,7 @@ struct replay {
     const char *fault_text;
     bool varies; // the same input gave different outputs, as with atomics
     size_t relocated;
-    uint64_t *addresses; // of the buffers
+
     int runs;
     double microseconds; // their median
     struct strbuf report;
@@ -37,7 +34,6 @@ struct replay {
 // Whether this process runs under compute-sanitizer, or under any tool that watches launches.
 bool replay_is_sanitized(void);
 bool replay_is_watched(void);
-// Release the replay either way.
-bool replay_run(const struct bundle *bundle, const struct replay_request *request, struct replay *replay,
-                struct error *error);
-void replay_release(struct replay *replay);
+// Release `report` either way.
+bool replay_bundle(const struct bundle *bundle, const struct replay_request *request, struct replay *replay,
+                   struct error *error);

@@ -10,6 +10,8 @@
 // The driver grants an address that is asked for only when it is aligned like this.
 #define RESERVATION_UNIT (UINT64_C(32) << 20)
 
+enum { LEAST_GAP = 4096 };
+
 static bool is_allocation(const struct stage *stage, size_t index) {
     return !stage->bundle->buffers.items[index].symbol;
 }
@@ -56,14 +58,37 @@ static bool place_neighbours(struct stage *stage, size_t *index, struct error *e
     return true;
 }
 
+static bool is_near_another(const struct stage *stage, size_t index) {
+    uint64_t start = stage->addresses[index], end = start + stage->recorded.items[index].size;
+    for (size_t i = 0; i < index; i++)
+        if (stage->addresses[i] < end + LEAST_GAP &&
+            start < stage->addresses[i] + stage->recorded.items[i].size + LEAST_GAP)
+            return true;
+    return false;
+}
+
+// A sanitizer misses an overrun that lands in the next allocation. So one that lies too close is held while
+// the driver finds another place.
+static bool allocate_apart(struct stage *stage, size_t index, struct error *error) {
+    void *memory;
+    if (!driver_check(driver.cuMemAlloc(&memory, stage->recorded.items[index].size),
+                      "allocating device memory", error))
+        return false;
+    stage->addresses[index] = (uintptr_t)memory;
+    if (is_near_another(stage, index) && allocate_apart(stage, index, NULL))
+        driver.cuMemFree(memory);
+    else
+        vec_push(&stage->allocations, memory);
+    return true;
+}
+
 static bool place_allocations(struct stage *stage, enum placement placement, struct error *error) {
     bool ok = true;
     for (size_t i = 0; ok && i < stage->recorded.len; i++) {
         if (is_allocation(stage, i) && placement == PLACE_AS_RECORDED)
             ok = place_neighbours(stage, &i, error);
         else if (is_allocation(stage, i))
-            ok = driver_check(driver.cuMemAlloc((void **)&stage->addresses[i], stage->recorded.items[i].size),
-                              "allocating device memory", error);
+            ok = allocate_apart(stage, i, error);
     }
     for (size_t i = 0; i < stage->recorded.len; i++)
         stage->relocated +=
@@ -78,8 +103,7 @@ static bool place_globals(struct stage *stage, struct error *error) {
         size_t size = buffer->size;
         if (buffer->symbol &&
             driver.cuModuleGetGlobal(&stage->addresses[i], &size, stage->modules.items[0], buffer->symbol) &&
-            !driver_check(driver.cuMemAlloc((void **)&stage->addresses[i], buffer->size),
-                          "allocating device memory", error))
+            !allocate_apart(stage, i, error))
             return false;
         if (size < buffer->size)
             return error_set(error, "the global %s has %zu bytes, and had %" PRIu64, buffer->symbol, size,
@@ -158,7 +182,17 @@ bool stage_open(struct stage *stage, const struct bundle *bundle, enum placement
     return ok && stage_reset(stage, true, error);
 }
 
+bool stage_clear(const struct stage *stage) {
+    int result = driver.cuCtxSynchronize();
+    for (size_t i = 0; !result && i < stage->allocations.len; i++)
+        result = driver.cuMemFree(stage->allocations.items[i]);
+    for (size_t i = 0; !result && i < stage->modules.len; i++)
+        result = driver.cuModuleUnload(stage->modules.items[i]);
+    return !result;
+}
+
 void stage_release(struct stage *stage) {
+    vec_release(&stage->allocations);
     for (size_t i = 0; i < stage->arguments.len; i++)
         free(stage->arguments.items[i]);
     vec_release(&stage->arguments);

@@ -1,5 +1,4 @@
-// A bundle set up on the GPU: its code loaded, and its buffers placed and filled. It lasts as long as the
-// process, since nothing can be freed after a fault.
+// A bundle set up on the GPU: its code loaded, and its buffers placed and filled.
 #pragma once
 
 #include "common/toolchain/driver.h"
@@ -15,6 +14,7 @@ struct stage {
     VEC(cu_module) modules;
     VEC(cu_kernel) functions; // for each launch
     VEC(char *) arguments;
+    VEC(void *) allocations;
     extent_vec recorded;
     uint64_t *addresses; // where those lie now
     size_t relocated;    // allocations that lie elsewhere
@@ -23,6 +23,9 @@ struct stage {
 // Release the stage either way.
 bool stage_open(struct stage *stage, const struct bundle *bundle, enum placement placement,
                 struct error *error);
+// Frees the device's memory of a stage that was placed apart. False if a fault has ended the context.
+bool stage_clear(const struct stage *stage);
+// Only the host's memory.
 void stage_release(struct stage *stage);
 // Puts back the buffers that the recorded launches wrote, or else all.
 bool stage_reset(const struct stage *stage, bool all, struct error *error);

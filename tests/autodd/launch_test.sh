@@ -19,7 +19,7 @@ test_without_the_sanitizer_the_grid_and_the_data_shrink() {
     chmod +x refusing/compute-sanitizer
     PATH=$PWD/refusing:$PATH expect_status 0 autodd launch.kerf -j 2 -o small.cu
     expect_stderr 'only the grid and the data shrink'
-    expect_stdout '^small.cu: 64 -> 4[2-4] blocks, 4.4 KB -> 12 bytes of data'
+    expect_stdout '^small.cu: 64 -> 42 blocks, 4.4 KB -> 12 bytes of data'
 }
 
 test_a_launch_that_does_not_fault_is_no_failure() {

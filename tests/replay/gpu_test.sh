@@ -24,7 +24,7 @@ test_a_launch_replays_and_exports_byte_for_byte() {
 test_a_small_overrun_is_found_and_reduced() {
     need compute-sanitizer
     expect_status 0 autodd --time-limit 60 -- "$programs/lookup" overrun
-    expect_match '^// Result: +Invalid __global__ read .* after an allocation of 4,096 bytes' launch.min.cu
+    expect_match '^// Result: +Invalid __global__ read .* after an allocation of 4096 bytes' launch.min.cu
     expect_match 'put<int>\(buffer[0-9] \+ 2800, \{1024\}\)' launch.min.cu
     expect_match 'dim3\(1\), dim3\(128\)' launch.min.cu
 }

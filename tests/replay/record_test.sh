@@ -108,4 +108,21 @@ test_a_bundle_that_does_not_fit_leaves_the_old_one() {
     expect_equal "$(cat ./*)" old
 }
 
+test_a_program_that_is_killed_leaves_no_draft() {
+    MOCK_DIES=1 record 137 clean --launch 1
+    expect_equal "$(ls)" ''
+}
+
+test_keeps_what_nvrtc_compiled_with_its_options() {
+    source=$KERF_SOURCE/tests/replay/mock/kernels.cu
+    expect_status 5 kerf-replay record -- kerf-mock-program "$source" fault
+    expect_status 0 kerf-replay show launch.kerf --code source -o fix.cu
+    cmp fix.cu "$source"
+    sed -i 's/^struct Job/#ifdef FROM_THE_PROGRAM\n#error as recorded\n#endif\n&/; s/job.tables.*;/1;/' fix.cu
+    expect_status 2 kerf-replay run launch.kerf --with fix.cu
+    expect_stderr 'fix.cu.* as recorded'
+    sed -i '/^#/d' fix.cu
+    expect_status 0 kerf-replay run launch.kerf --with fix.cu
+}
+
 run_tests

@@ -58,7 +58,7 @@ test_nvcc_builds_an_export() {
     record 0 clean --launch 2
     expect_status 0 kerf-replay export launch.kerf
     expect_match 'put<char \*>\(buffer2, \{buffer1\}\)' launch.cu
-    expect_match 'put<float>\(buffer0, \{0.5f\}\)' launch.cu
+    expect_match 'put<int>\(buffer0, \{1056964608\}\); // or 0.5f' launch.cu
     expect_match 'same_bytes\("buffer4"' launch.cu
     expect_equal "$(stat -c %s launch.data)" $((4000 + 256))
     expect_status 0 nvcc -c launch.cu

@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <signal.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -42,6 +43,16 @@ int cuMemGetAddressRange_v2(void) {
     return NOT_FOUND;
 }
 
+// NVRTC asks for these.
+int cuGetExportTable(void) {
+    return NOT_FOUND;
+}
+
+int cuDriverGetVersion(int *version) {
+    *version = 13000;
+    return 0;
+}
+
 int cuCtxSynchronize(void) {
     return mock_fault;
 }
@@ -64,7 +75,9 @@ static int load_module(cu_module *out, const char *image) {
     if (!cubin_open(&file, image, sizeof(Elf64_Ehdr)))
         return INVALID_VALUE;
     file.size = file.header.e_phoff + (size_t)file.header.e_phnum * file.header.e_phentsize;
-    *out = &modules[count++];
+    *out = &modules[count++ % MOST_HANDLES];
+    free((char *)(*out)->cubin);
+    strbuf_release(&(*out)->ptx);
     **out = (struct CUmod_st){.cubin = xmemdup(image, file.size), .size = file.size};
     cubin_add_ptx(&file, &(*out)->ptx);
     mock_report_module(*out);
@@ -79,7 +92,7 @@ int cuModuleLoadData(cu_module *module, const void *image) {
 int cuModuleGetFunction(cu_kernel *function, cu_module module, const char *name) {
     static struct CUkern_st functions[MOST_HANDLES];
     static size_t count;
-    *function = &functions[count++];
+    *function = &functions[count++ % MOST_HANDLES];
     **function = (struct CUkern_st){mock_find_kernel(name), module};
     return (*function)->kernel ? 0 : NOT_FOUND;
 }
@@ -95,6 +108,11 @@ int cuFuncGetName(const char **name, cu_kernel function) {
 }
 
 int cuFuncGetParamInfo(cu_kernel function, size_t index, size_t *offset, size_t *size) {
+    FILE *log = index < function->kernel->count ? NULL : mock_open_log();
+    if (log) {
+        fputs("========= Program hit an error on CUDA API call to cuFuncGetParamInfo.\n", log);
+        fclose(log);
+    }
     if (index >= function->kernel->count)
         return INVALID_VALUE;
     *offset = function->kernel->parameters[index].offset;
@@ -104,7 +122,7 @@ int cuFuncGetParamInfo(cu_kernel function, size_t index, size_t *offset, size_t 
 
 size_t mock_pack(cu_kernel function, void **parameters, void **extra, char *out) {
     size_t offset = 0, size = 0;
-    for (size_t i = 0; !cuFuncGetParamInfo(function, i, &offset, &size); i++)
+    for (size_t i = 0; i < function->kernel->count && !cuFuncGetParamInfo(function, i, &offset, &size); i++)
         memcpy(out + offset, parameters ? parameters[i] : (char *)extra[1] + offset, size);
     return offset + size;
 }
@@ -114,10 +132,14 @@ int mock_launch(cu_kernel function, const unsigned *grid, void **parameters, voi
     int before = mock_fault;
     if (mock_capture(function, grid, parameters))
         return 0;
+    if (getenv("MOCK_DIES"))
+        raise(SIGKILL);
     mock_pack(function, parameters, extra, arguments);
     for (unsigned block = 0; !mock_fault && block < grid[0]; block++)
         if (!function->kernel->run_block(function->module, arguments, block))
             mock_fault = ILLEGAL_ADDRESS;
+    if (getenv("NV_SANITIZER_MOCK_KEEPS_CONTEXT"))
+        mock_fault = 0;
     return before;
 }
 

@@ -38,11 +38,15 @@ static void report(FILE *log, cu_module module, uint64_t address, unsigned block
     }
 }
 
+FILE *mock_open_log(void) {
+    const char *path = getenv("NV_SANITIZER_MOCK_LOG");
+    return path ? fopen(path, "a") : NULL;
+}
+
 bool mock_may_touch(cu_module module, const void *pointer, size_t size, unsigned block) {
-    const char *log_path = getenv("NV_SANITIZER_MOCK_LOG");
-    if (lies_in(log_path ? &allocations : &pages, (uintptr_t)pointer, size))
+    if (lies_in(getenv("NV_SANITIZER_MOCK_LOG") ? &allocations : &pages, (uintptr_t)pointer, size))
         return true;
-    FILE *log = log_path ? fopen(log_path, "w") : NULL;
+    FILE *log = mock_open_log();
     if (log) {
         report(log, module, (uintptr_t)pointer, block);
         fclose(log);
@@ -74,14 +78,14 @@ int cuMemMap(uint64_t address, size_t size, size_t offset, uint64_t memory, unsi
 
 static int allocate(uint64_t *address, size_t size) {
     static uint64_t next, end;
-    if (next + size + 4096 > end) {
-        uint64_t room = round_up(size + 4096, DEVICE_PAGE);
+    if (next + size > end) {
+        uint64_t room = round_up(size, DEVICE_PAGE);
         cuMemAddressReserve(&next, room, 0, 0, 0);
         cuMemMap(next, room, 0, 0, 0);
         end = next + room;
     }
     vec_push(&allocations, (struct extent){ *address = next, size});
-    next += round_up(size + 4096, 512);
+    next += round_up(size, 512);
     return 0;
 }
 
@@ -93,8 +97,17 @@ int cuMemAlloc_v2(uint64_t *address, size_t size) {
     REPORTED(arguments, allocate(address, size));
 }
 
+static int release(uint64_t address) {
+    for (size_t i = 0; i < allocations.len; i++)
+        if (allocations.items[i].address == address) {
+            allocations.items[i] = vec_pop(&allocations);
+            return 0;
+        }
+    return address ? INVALID_VALUE : 0;
+}
+
 int cuMemFree_v2(uint64_t address) {
-    REPORTED(address, address && !lies_in(&allocations, address, 1) ? INVALID_VALUE : 0);
+    REPORTED(address, release(address));
 }
 
 int cuMemcpyAsync(void *to, const void *from, size_t size, cu_stream stream) {

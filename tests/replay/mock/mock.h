@@ -2,6 +2,8 @@
 // that is found by its name and checks its own accesses.
 #pragma once
 
+#include <stdio.h>
+
 #include "common/base/strbuf.h"
 #include "common/toolchain/driver.h"
 #include "replay/bundle/bundle.h"
@@ -32,6 +34,8 @@ struct CUkern_st {
 extern int mock_fault;
 
 const struct mock_kernel *mock_find_kernel(const char *name);
+// NULL unless compute-sanitizer runs.
+FILE *mock_open_log(void);
 unsigned mock_line_of_load(cu_module module);
 // Whether a kernel could touch the bytes. If not, this is reported as compute-sanitizer would, when it runs.
 bool mock_may_touch(cu_module module, const void *address, size_t size, unsigned block);

@@ -1,9 +1,10 @@
-// A program for the mock driver: kerf-mock-program CUBIN [clean|fault|small|graph|early|noisy|idle]
+// A program for the mock driver: kerf-mock-program CUBIN|SOURCE [clean|fault|small|graph|early|noisy|idle]
 // `early` faults at a step that falls by one with each run, which it counts in the file "runs".
 #include <stdio.h>
 
 #include "common/base/file.h"
 #include "common/base/str.h"
+#include "common/toolchain/nvrtc.h"
 #include "tests/replay/mock/mock.h"
 
 enum { TABLE = 1000, ROWS = 64, STEPS = 10 };
@@ -27,10 +28,25 @@ static int bad_step(const char *mode) {
     return step;
 }
 
+static bool read_code(const char *path, struct strbuf *cubin) {
+    struct nvrtc_result result = {0};
+    bool ok = file_read(path, cubin, NULL);
+    if (ok && str_ends_with(path, ".cu")) {
+        const char *options[] = {"-arch=sm_90", "-DFROM_THE_PROGRAM", NULL};
+        ok = nvrtc_compile(
+            &(struct nvrtc_request){.source = cubin->data, .options = options, .want_cubin = true}, &result,
+            NULL);
+        strbuf_set_len(cubin, 0);
+        strbuf_add(cubin, strbuf_text(&result.cubin), result.cubin.len);
+    }
+    nvrtc_result_release(&result);
+    return ok;
+}
+
 int main(int argc, char **argv) {
     struct strbuf cubin = {0};
     const char *mode = argc > 2 ? argv[2] : "clean";
-    if (!file_read(argv[1], &cubin, NULL) || !driver_open_for_replay(NULL))
+    if (!read_code(argv[1], &cubin) || !driver_open_for_replay(NULL))
         return 99;
     cu_module module;
     cu_kernel gather, noisy;
