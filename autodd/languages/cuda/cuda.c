@@ -9,8 +9,7 @@
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
-
-#define HEADER_EXTENSIONS ".cuh .h .hh .hpp .hxx .inl .inc .ipp .tpp "
+#include "common/toolchain/compiler.h"
 
 // A function may have a second row in STAGE_GROW, which gets those of its edits that do not shrink the text.
 static const struct pass passes[] = {
@@ -20,6 +19,7 @@ static const struct pass passes[] = {
     // Without its libraries, the rest of a reduction takes a fraction of the time, and a try is a quick test.
     {"libraries", STAGE_COARSE, .propose = propose_libraries, .bonus = 4},
     {"includes", STAGE_COARSE, .propose = propose_includes, .role = ROLE_IMPORTS, .bonus = 0.04},
+    {"register-limits", STAGE_COARSE, .propose = propose_register_limits, .bonus = 0.5},
     {"directives", STAGE_COARSE, .propose = propose_directives},
     {"conditionals", STAGE_COARSE, .propose = propose_conditionals},
     {"declarations", STAGE_COARSE, .propose = propose_declarations},
@@ -60,7 +60,7 @@ static const struct pass passes[] = {
     {"comments", STAGE_FINE, .propose = propose_comments},
 
     {"merges", STAGE_LAST, .propose = propose_merges},
-    {"register-limits", STAGE_LAST, .propose = propose_register_limits},
+
     {"literals", STAGE_LAST, .propose = propose_literals},
     {"tokens", STAGE_LAST, .propose = propose_tokens},
 

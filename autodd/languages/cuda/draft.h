@@ -17,8 +17,9 @@ struct pass_context {
     const uint32_t *hot_before; // see clues.h; may be NULL
     const double *pull_before;  // see pull.h; may be NULL
     struct cut_memory *cuts;
-    bool runs;  // the program is run, not only compiled
-    bool sound; // it must gain no missing return, unset variable or endless loop
+    bool counts_registers; // see clues.h
+    bool runs;             // the program is run, not only compiled
+    bool sound;            // it must gain no missing return, unset variable or endless loop
     const struct pass *pass;
     struct edit_list *out;
     double released;               // by the draft, once prior_of_deletion() has weighed it

@@ -61,6 +61,7 @@ void cuda_reader_propose(void *state, struct candidate *files, const struct pass
     context.hot_before = reader->hot_before;
     context.pull_before = reader->pull_before;
     context.cuts = &reader->cuts;
+    context.counts_registers = reader->clues.counts_registers;
     context.runs = reader->runs;
     context.sound = reader->sound;
     pass->propose(&context);

@@ -82,7 +82,7 @@ static struct rule rewrites[] = {
      "(?:\\b__T|\\b__par|\\bparam|\\bretval|\\b__local_depot|\\.L[A-Z]*|%[a-z]+)\\K\\d+\\b|\\$L__\\K\\w+",
      .replacement = ""},
     // Any name that is missing would give the same message, so that one stays.
-    {"^.*(?i:unresolved|undefined).*(*SKIP)(*FAIL)|\\b_Z\\w+", .replacement = "NAME"},
+    {"^.*(?i:unresolved|undefined).*(*SKIP)(*FAIL)|\\b_Z\\w+|\\b__cuda_sm\\d+_\\w+", .replacement = "NAME"},
     {"\\b0x[0-9a-fA-F]+\\b|(?<![#\\w])\\d+(\\.\\d+)?(e[-+]?\\d+)?\\b", .replacement = "N"},
     {"\\s{2,}|\\t", .replacement = " "},
     {"^ | $|\\r| (?=:)", .replacement = ""},

@@ -7,6 +7,7 @@
 // A zeroed one is empty.
 struct clues {
     struct number_map origins; // of tokens
+    bool counts_registers;     // the failure is that a callee needs more than its kernel may have
 };
 
 void clues_read(struct clues *clues, const struct unit *unit, const char *output, size_t len);

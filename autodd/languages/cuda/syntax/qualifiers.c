@@ -13,11 +13,20 @@ static float specifier_prior(uint32_t word) {
 // this.
 void propose_register_limits(struct pass_context *c) {
     FOR_TOKENS (t, c) {
-        if (c->at[t].word != KW_LAUNCH_BOUNDS)
+        if (!c->counts_registers || c->at[t].word != KW_LAUNCH_BOUNDS)
             continue;
         draft_replace(c, t, skip_attribute(c->tokens, t), "__maxnreg__(24)");
-        draft_emit(c, t, 0, 0.5f);
+        draft_emit_alone(c, t, 0, 0.8f);
     }
+}
+
+// A definition may take __device__ from a header's prototype, but that header could then never go.
+static bool needs_own_space(const struct pass_context *c, uint32_t t) {
+    uint32_t n = c->unit->owner[t];
+    if (c->at[t].word != KW_DEVICE || c->nodes[n].kind != NODE_FUNCTION || !c->nodes[n].body)
+        return false;
+    const struct node *first = &c->nodes[c->names->symbols.items[names_declared_by(c->unit, n)].declaration];
+    return unit_file_at(c->unit, c->at[first->first].start) != unit_file_at(c->unit, c->at[t].start);
 }
 
 void propose_qualifiers(struct pass_context *c) {
@@ -26,7 +35,7 @@ void propose_qualifiers(struct pass_context *c) {
         const struct node *owner = &c->nodes[c->unit->owner[t]];
         if (past != t)
             propose_deletion(c, t, past, 0.8f);
-        else if (word_class(word) == WORD_SPECIFIER && word != KW_TYPEDEF)
+        else if (word_class(word) == WORD_SPECIFIER && word != KW_TYPEDEF && !needs_own_space(c, t))
             propose_deletion(c, t, t + 1 + (word == KW_EXTERN && c->at[t + 1].kind == TOKEN_STRING),
                              specifier_prior(word));
         else if (word_class(word) == WORD_TYPE && word_class(c->at[t + 1].word) == WORD_TYPE)

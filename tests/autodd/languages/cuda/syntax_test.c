@@ -54,10 +54,10 @@ static const struct rewrite rewrites[] = {
     {"lists", "A<B<int>, 2> a;", "A<int, 2> a;"},
     {"lists", "void f() { k<<<a + b, c, 0, s>>>(); }", "void f() { k<<<a + b, c, 0>>>(); }"},
     {"unwrap", "void k() { if (f(1)) g(); else h(); }", "void k() { f(1); }"},
-    {"register-limits", "__global__ void __launch_bounds__(512, 2) k();",
-     "__global__ void __maxnreg__(24) k();"},
     {"wrappers", "struct A { int a[8]; }; int f() { A b[2]; return b[1].a[0]; }",
      "int f() { int b[2][8]; return b[1][0]; }"},
+    {"wrappers", "struct A { int a[8]; }; int f(A &); int g(A b, A *p) { return f(b) + p->a[1]; }",
+     "int f(int *); int g(int *b, int *p) { return f(b) + p[1]; }"},
     {"wrappers", "struct A { char *a; }; A g; char f(A *p) { return *p->a; }",
      "char *g; char f(char **p) { return *p[0]; }"},
     {"qualifiers", "__global__ void __launch_bounds__(32) k();", "__global__ void k();"},
@@ -136,7 +136,22 @@ START_TEST(a_cited_line_makes_its_path_unlikely_to_go) {
 }
 END_TEST
 
+START_TEST(a_register_limit_tightens_only_for_a_failure_about_it) {
+    static const char output[] =
+        "nvlink error : entry function 'k' with max regcount of 64 calls function 'f'";
+    struct candidate *candidate =
+        candidate_of(&cuda_language, "__global__ void __launch_bounds__(512, 2) k();");
+    void *reader = open_reader();
+    expect_offer(reader, candidate, "register-limits", NULL);
+    cuda_reader_note_failure(reader, candidate, (struct line){output, strlen(output)});
+    expect_offer(reader, candidate, "register-limits", "__global__ void __maxnreg__(24) k();");
+    cuda_reader_close(reader);
+    candidate_release(candidate);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_register_limit_tightens_only_for_a_failure_about_it);
     tcase_add_loop_test(tests, offers_the_rewrite, 0, COUNT_OF(rewrites));
     tcase_add_test(tests, folds_each_header_once);
 

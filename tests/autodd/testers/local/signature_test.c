@@ -20,6 +20,8 @@ static const struct {
      "ptxas k/a.ptx, line 5; error   : Parameter 'r' is bad", true},
     {"nvlink error   : Entry function '_Z5fusedPf' uses too much (0xe000 bytes)",
      "nvlink error   : Entry function '_Z1av' uses too much (0xc004 bytes)", true},
+    {"nvlink error   : '_Z1kv' calls function '_Z1fv' with regcount of 70",
+     "nvlink error   : '_Z1kv' calls function '__cuda_sm20_div_s64' with regcount of 30", true},
     {"ptxas fatal   : Unresolved extern function '_Z1fv'",
      "ptxas fatal   : Unresolved extern function '_Z1gv'", false},
     {"p: a.cu:9: int f(int): Assertion `n > 0' failed.", "q: b.cu:2: int main(): Assertion `n > 0' failed.",
