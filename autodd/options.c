@@ -253,6 +253,11 @@ int options_parse(struct options *options, int argc, char **argv) {
     options->input = optind < own ? argv[optind] : NULL;
     options->failure.run |= options->failure.differs_from || options->failure.sanitizer;
     options->failure.standalone = options->standalone;
+    int64_t simulated = 0;
+    const char *wanted = getenv("KERF_SIMULATED_JOBS");
+    if (wanted && !str_to_int(wanted, 1, MAX_JOBS, &simulated))
+        return cli_usage_error("KERF_SIMULATED_JOBS is a number from 1 to %d", MAX_JOBS);
+    options->simulated_jobs = (int)simulated;
     options->failure.fresh_nvrtc = backend && str_equal(backend, "subproc");
     struct error error;
     return check_combinations(options, backend, &error) ? OPTIONS_PARSED

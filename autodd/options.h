@@ -9,7 +9,8 @@ struct options {
     struct strlist after_dashes; // a command, or flags
     struct failure_spec failure;
     int jobs;
-    double time_limit; // 0: none
+    int simulated_jobs; // for benchmarks, from $KERF_SIMULATED_JOBS; see testers/simulated
+    double time_limit;  // 0: none
     bool nvrtc, standalone, to_ptx, resume, keep_flags, no_libclang, quiet, trace;
 };
 

@@ -14,6 +14,7 @@
 #include "autodd/stray_files.h"
 #include "autodd/testers/local/calibrate.h"
 #include "autodd/testers/local/local.h"
+#include "autodd/testers/simulated/simulated.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
@@ -121,11 +122,14 @@ static void start_search(struct reduction *reduction, struct candidate *start,
     reduction->identity = identity_for(reduction, reduction->signature);
 
     reduction->tester = local_tester_create(&reduction->oracle);
+    if (options->simulated_jobs)
+        reduction->tester =
+            simulated_tester_around(reduction->tester, options->simulated_jobs, reduction->task->candidate);
     struct search_plan plan = {
         .tester = reduction->tester,
         .setup = &reduction->task->setup,
         .preamble = task_is_project(reduction->task) ? NULL : reduction->preamble,
-        .started = reduction->started,
+        .started = options->simulated_jobs ? 0 : reduction->started,
         .progress = &reduction->progress,
         .trace = options->trace,
         .save = save_progress,

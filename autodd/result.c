@@ -249,6 +249,8 @@ json_t *result_json(const struct reduction *reduction) {
     json_object_set_new(json, "cache_hits", json_integer((json_int_t)search->pool.totals.cache_hits));
     json_object_set_new(json, "rollbacks", json_integer((json_int_t)search->history.rollbacks));
     json_object_set_new(json, "seconds", json_real(result_seconds(reduction)));
+    if (reduction->options->simulated_jobs)
+        json_object_set_new(json, "simulated_seconds", json_real(pool_now(&search->pool)));
     json_object_set_new(json, "signature", cli_json_string(reduction->signature));
     json_object_set_new(json, "input_failure", cli_json_string(reduction->input_quote));
     json_object_set_new(json, "result_failure", cli_json_string(reduction->result_quote));

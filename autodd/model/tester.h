@@ -28,7 +28,7 @@ struct outcome {
     struct strbuf output;
     struct strbuf first_error; // the line of the output that best explains VERDICT_LOST, if any
     bool objected;             // a check refused the candidate, whether it fails or not
-    double seconds;
+    double seconds, cpu_seconds;
     bool broken; // the tester cannot go on, for this reason:
     struct error error;
 };

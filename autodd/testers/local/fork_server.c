@@ -143,6 +143,7 @@ struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct 
     bool replied = result->end == PROCESS_REPLIED;
     struct fork_run run = replied ? read_reply(result) : (struct fork_run){0};
     observation_add(observation, result, false);
+    worker->cpu_seconds += result->cpu_seconds;
     if (!replied)
         fork_stop(worker);
     return run;

@@ -73,6 +73,7 @@ void jit_compile(struct worker *worker, const struct strlist *options, const cha
             strbuf_set_len(&result->out, result->out.len - 1);
         }
         observation_add(observation, result, false);
+        worker->cpu_seconds += result->cpu_seconds;
     }
     if (!replied || !reuse)
         jit_stop(worker);

@@ -61,7 +61,7 @@ static void *run_slot(void *context) {
     struct outcome *outcome = &slot->outcome;
     int ticket = (int)(slot - local->slots);
     struct worker *worker = worker_of(&local->tester, ticket);
-    double start = clock_seconds();
+    double start = clock_seconds(), cpu_before = worker->cpu_seconds;
     if (slot->chore)
         slot->chore(slot->context, &local->tester, ticket);
     else
@@ -69,6 +69,7 @@ static void *run_slot(void *context) {
     outcome->seconds = clock_seconds() - start;
     if (outcome->verdict == VERDICT_LOST)
         find_first_error(outcome);
+    outcome->cpu_seconds = worker->cpu_seconds - cpu_before;
     outcome->broken = worker->broken;
     outcome->error = worker->error;
     pthread_mutex_lock(&local->lock);

@@ -110,6 +110,7 @@ bool worker_run(struct worker *worker, const struct launch *launch, struct obser
     if (child && worker_wait(worker, child)) {
         struct process_result *result = process_result(child);
         observation_add(observation, result, launch->verbose);
+        worker->cpu_seconds += result->cpu_seconds;
         if (launch->keep_printed)
             strbuf_add(&observation->printed, strbuf_text(&result->out), result->out.len);
         if (result->code && strstr(strbuf_text(&observation->output), "No space left on device"))

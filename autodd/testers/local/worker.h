@@ -21,6 +21,7 @@ struct worker {
     struct worker *leader; // of a helper; see worker_share_out()
     struct process *nvrtc; // kept between tests
     unsigned nvrtc_uses;
+    double cpu_seconds;          // of all that it has run
     struct process *fork_server; // likewise
     // Set when a test could not be carried out, which must not pass for a verdict.
     bool broken;

@@ -1,6 +1,11 @@
 #include "autodd/testers/simulated/simulated.h"
 
+#include <sys/resource.h>
+
 #include "common/base/alloc.h"
+
+// For what the children of a test leave uncounted, such as starting them.
+#define LEAST_SECONDS 0.001
 
 struct slot {
     bool taken;
@@ -13,6 +18,7 @@ struct simulated {
     struct simulation simulation;
     struct slot *slots; // by ticket
     double now;
+    struct tester *real; // may be NULL
 };
 
 static struct simulated *simulated_of(struct tester *tester) {
@@ -38,18 +44,31 @@ static int submit(struct tester *tester, const struct test *test) {
     return take_slot(simulated_of(tester), judge(tester, test));
 }
 
+static double cpu_seconds_of_children(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1e-6;
+}
+
+static void prolong(struct slot *slot, double seconds) {
+    slot->due += seconds;
+    slot->outcome.seconds += seconds;
+}
+
 static int submit_chore(struct tester *tester, tester_chore *chore, void *context) {
     struct simulated *simulated = simulated_of(tester);
-    int ticket = take_slot(simulated, (struct outcome){.seconds = simulated->simulation.chore_seconds});
+    int ticket = take_slot(simulated, (struct outcome){0});
+    double before = cpu_seconds_of_children();
     chore(context, tester, ticket);
+    prolong(&simulated->slots[ticket], cpu_seconds_of_children() - before);
     return ticket;
 }
 
 static void run_in_chore(struct tester *tester, int ticket, const struct test *test) {
     struct slot *slot = &simulated_of(tester)->slots[ticket];
     struct outcome outcome = judge(tester, test);
-    slot->due += outcome.seconds;
-    slot->outcome.seconds += outcome.seconds;
+    prolong(slot, outcome.seconds);
     outcome_release(&outcome);
 }
 
@@ -95,11 +114,14 @@ static double find_flakiness(struct tester *tester, const struct candidate *cand
 }
 
 static bool mend_shortcuts(struct tester *tester) {
-    (void)tester;
-    return false;
+    struct tester *real = simulated_of(tester)->real;
+    return real && real->mend_shortcuts(real);
 }
 
 static void free_simulated(struct tester *tester) {
+    struct tester *real = simulated_of(tester)->real;
+    if (real)
+        real->free(real);
     free(simulated_of(tester)->slots);
     free(tester);
 }
@@ -128,4 +150,26 @@ struct tester *simulated_tester_create(const struct simulation *simulation) {
     simulated->simulation = *simulation;
     simulated->slots = xcalloc((size_t)simulation->workers, sizeof *simulated->slots);
     return &simulated->tester;
+}
+
+static void ask_real_tester(void *context, const struct test *test, struct outcome *outcome) {
+    struct tester *real = context;
+    real->submit(real, test);
+    while (real->wait(real, 1, outcome) < 0) {
+    }
+    outcome->seconds = LEAST_SECONDS + outcome->cpu_seconds;
+}
+
+struct tester *simulated_tester_around(struct tester *real, int workers, const struct candidate *input) {
+    struct outcome first;
+    ask_real_tester(real, &(struct test){.candidate = input}, &first);
+    outcome_release(&first);
+    struct tester *tester = simulated_tester_create(
+        &(struct simulation){workers, real->levels, first.seconds, ask_real_tester, real});
+    tester->success_cost = real->success_cost;
+    tester->has_bound = real->has_bound;
+    tester->reads_comments = real->reads_comments;
+    simulated_of(tester)->real = real;
+    simulated_of(tester)->now = first.seconds;
+    return tester;
 }

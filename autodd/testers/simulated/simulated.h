@@ -6,10 +6,14 @@
 
 struct simulation {
     int workers, levels;
-    double first_seconds, chore_seconds;
+    double first_seconds;
     // Fills in a zeroed outcome, its seconds too.
     void (*judge)(void *context, const struct test *test, struct outcome *outcome);
     void *context;
 };
 
 struct tester *simulated_tester_create(const struct simulation *simulation);
+
+// Plays `workers` on the verdicts of a real tester, which it takes over and uses for one test at a time. A
+// test lasts as long as the CPU time that it took. The clock starts with a real test of the input.
+struct tester *simulated_tester_around(struct tester *real, int workers, const struct candidate *input);
