@@ -18,3 +18,6 @@ enum compiler compiler_named(const char *program);
 enum compiler compiler_identify(const char *program);
 // Whether the program only stands in front of a compiler, as ccache does.
 bool compiler_is_launcher(const char *program);
+
+// As path_extension_is_among() takes them.
+#define HEADER_EXTENSIONS ".cuh .h .hh .hpp .hxx .inl .inc .ipp .tpp "

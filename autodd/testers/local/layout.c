@@ -15,6 +15,13 @@ char *sandbox_layout_spell(const struct sandbox_layout *layout, const char *path
     return copy;
 }
 
+char *sandbox_layout_way_to(const struct sandbox_layout *layout, size_t file) {
+    char *relative = path_relative(layout->inputs.items[file], layout->work_dir),
+         *way = sandbox_layout_spell(layout, relative);
+    free(relative);
+    return way;
+}
+
 static void add_folder(struct sandbox_layout *layout, const char *dir) {
     if (!strlist_contains(&layout->folders, dir))
         strlist_add(&layout->folders, dir);
@@ -42,9 +49,7 @@ bool sandbox_layout_init(struct sandbox_layout *layout, enum sandbox_style style
     if (scope->result)
         strlist_add(&layout->hidden, scope->result);
     layout->input = layout->inputs.items[0];
-    char *relative = path_relative(layout->input, layout->work_dir);
-    layout->file = sandbox_layout_spell(layout, relative);
-    free(relative);
+    layout->file = sandbox_layout_way_to(layout, 0);
     return true;
 }
 

@@ -41,6 +41,8 @@ void sandbox_layout_release(struct sandbox_layout *layout);
 
 // Whether a path is one of layout.folders, or lies above one.
 bool sandbox_layout_leads_through(const struct sandbox_layout *layout, const char *path);
+// The way to a file under test from the working folder, inside a sandbox. The caller frees it.
+char *sandbox_layout_way_to(const struct sandbox_layout *layout, size_t file);
 // A path or a name as it is spelled inside a sandbox. The caller frees it.
 char *sandbox_layout_spell(const struct sandbox_layout *layout, const char *path);
 

@@ -10,6 +10,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
+#include "common/toolchain/compiler.h"
 
 enum {
     MAX_LINKS_ABOVE = 2000, // in each folder above the working one
@@ -87,7 +88,7 @@ static bool shield(struct builder *builder, const char *real, const char *copy) 
     if (tree)
         return copy_from_tree(builder, tree, real, copy, &status);
     // A copy of a header would defeat #pragma once where it is also reached by an absolute path.
-    if ((!builder->mirror->is_result && path_extension_is_among(name, ".h .hh .hpp .hxx .cuh .inl .inc ")) ||
+    if ((!builder->mirror->is_result && path_extension_is_among(name, HEADER_EXTENSIONS)) ||
         status.st_size > MAX_COPIED_FILE || builder->copied_bytes > MAX_COPIED_BYTES)
         return false;
     builder->copied_bytes += (size_t)status.st_size;

@@ -69,6 +69,7 @@ void oracle_release(struct oracle *oracle) {
     command_release(&oracle->validity.checks[0]);
     command_release(&oracle->validity.checks[1]);
     free(oracle->validity.objected);
+    vec_release(&oracle->validity.other_files);
     soundness_free(oracle->soundness);
     strays_free(oracle->strays);
     sandbox_layout_release(&oracle->layout);

@@ -79,6 +79,7 @@ struct run_setup {
 struct validity {
     struct command checks[2]; // without words when there is none; the second is for the host's side of CUDA
     bool is_clang;
+    VEC(size_t) other_files; // of a project: those after the first that clang accepted too
     double timeout;
     atomic_bool *objected; // in a real test
 };

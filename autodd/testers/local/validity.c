@@ -34,15 +34,22 @@ bool command_runs_a_compiler(const struct command *command) {
     return found;
 }
 
-static bool run_validator(const struct oracle *oracle, struct worker *worker, const struct command *validator,
-                          struct observation *check) {
+static bool run_on_file(const struct oracle *oracle, struct worker *worker, const struct command *validator,
+                        size_t file, struct observation *check) {
+    char *path = sandbox_layout_way_to(&oracle->layout, file);
     struct strlist argv = {0};
-    command_expand(validator, oracle->layout.file, SANDBOX_SCRATCH, &argv);
+    command_expand(validator, path, SANDBOX_SCRATCH, &argv);
+    free(path);
     observation_release(check);
     bool ok = worker_run(
         worker, &(struct launch){.argv = argv.items, .limits.timeout = oracle->validity.timeout}, check);
     strlist_release(&argv);
     return ok;
+}
+
+static bool run_validator(const struct oracle *oracle, struct worker *worker, const struct command *validator,
+                          struct observation *check) {
+    return run_on_file(oracle, worker, validator, 0, check);
 }
 
 static void add_objection(const struct strbuf *complaints, const char *who, struct strbuf *output) {
@@ -53,11 +60,11 @@ static void add_objection(const struct strbuf *complaints, const char *who, stru
 }
 
 static bool passes_check(const struct oracle *oracle, struct worker *worker, const struct command *command,
-                         struct strbuf *output) {
+                         size_t file, struct strbuf *output) {
     const struct validity *validity = &oracle->validity;
     struct observation check = {0};
     struct strbuf why = {0};
-    bool valid = run_validator(oracle, worker, command, &check);
+    bool valid = run_on_file(oracle, worker, command, file, &check);
     if (validity->is_clang && oracle->soundness) // which may tolerate some errors
         valid = observation_finished(&check) && (valid || check.output.len) &&
                 soundness_accepts_messages(oracle->soundness, WITNESS_CLANG, &check.output, &why);
@@ -78,6 +85,17 @@ static bool passes_check(const struct oracle *oracle, struct worker *worker, con
     return valid;
 }
 
+static bool all_files_pass(const struct oracle *oracle, struct worker *worker, const struct command *command,
+                           const struct candidate *candidate, struct strbuf *output) {
+    const struct validity *validity = &oracle->validity;
+    bool valid = passes_check(oracle, worker, command, 0, output);
+    for (size_t i = 0; valid && i < validity->other_files.len; i++) {
+        size_t file = validity->other_files.items[i];
+        valid = !candidate->files.items[file]->tokens || passes_check(oracle, worker, command, file, output);
+    }
+    return valid;
+}
+
 bool validity_holds(const struct oracle *oracle, struct worker *worker, const struct test *test,
                     struct strbuf *output) {
     const struct validity *validity = &oracle->validity;
@@ -86,7 +104,7 @@ bool validity_holds(const struct oracle *oracle, struct worker *worker, const st
                        ? 1
                        : COUNT_OF(validity->checks); // flags are no part of the text
     for (size_t i = 0; i < count && validity->checks[i].words.len; i++) {
-        if (!passes_check(oracle, worker, &validity->checks[i], output)) {
+        if (!all_files_pass(oracle, worker, &validity->checks[i], test->candidate, output)) {
             *validity->objected |= i > 0 && !worker_stopped(worker);
             return false;
         }
@@ -187,6 +205,23 @@ static bool clang_accepts_input(struct oracle *oracle, struct worker *worker, st
     return validity->is_clang = accepts;
 }
 
+// Headers are read with the sources, and a clang of the user's own has all the files in its command.
+static void add_other_files(struct oracle *oracle, struct worker *worker, const struct candidate *input) {
+    struct validity *validity = &oracle->validity;
+    for (size_t file = 1; file < input->files.len && oracle->command.compiler != COMPILER_CLANG; file++) {
+        const struct source *source = input->files.items[file];
+        bool accepts =
+            source->language->is_read_by_clang && !path_extension_is_among(source->name, HEADER_EXTENSIONS);
+        struct observation check = {0};
+        for (size_t i = 0; accepts && i < COUNT_OF(validity->checks) && validity->checks[i].words.len; i++)
+            if ((accepts = run_on_file(oracle, worker, &validity->checks[i], file, &check)))
+                soundness_accepts_messages(oracle->soundness, WITNESS_CLANG, &check.output, NULL);
+        observation_release(&check);
+        if (accepts)
+            vec_push(&validity->other_files, file);
+    }
+}
+
 static enum calibration validate_as_told(struct oracle *oracle, struct worker *worker,
                                          struct observation *check, struct findings *findings) {
     struct strlist line = {0};
@@ -226,6 +261,8 @@ enum calibration calibrate_validity(struct oracle *oracle, struct worker *worker
     else
         strlist_add_owned(&findings->notes,
                           xformat("%s, so the result may be invalid code (see --valid-with)", why.message));
+    if (oracle->validity.is_clang)
+        add_other_files(oracle, worker, input);
     oracle->validity.timeout += 8 * check.seconds;
     observation_release(&check);
     return outcome;
