@@ -49,6 +49,9 @@ test_no_failure_is_status_1_and_leaves_nothing() {
     write_haystack a.cu
     echo earlier >kept.cu
     expect_status 1 autodd a.cu --samples 1 -- true {}
+    expect_stderr 'the command succeeds'
+    echo 'int fine;' >"$CAPTURE/fine.cu"
+    expect_status 1 autodd "$CAPTURE/fine.cu" -- g++ -x c++ -fsyntax-only {}
     expect_stderr 'the file compiles.*-std='
     expect_status 1 autodd a.cu --samples 1 -o kept.cu --err-msg absent -- cat {}
     expect_stderr "does not hold 'absent'"
