@@ -144,11 +144,31 @@ static bool adopt_alone(struct launch_state *state, const char *text) {
     return state->block_is_pinned;
 }
 
+// ptxas drops a load whose value is not used, unless it is volatile. All that follows the fault can then go.
+static void try_volatile(struct launch_state *state) {
+    char *marked = launch_marked_code(state, FREEZE_MARK), *statement = state->statement;
+    char *edited = with_replaced(marked, "\\bld\\.global(\\.(nc|c[agsv]|lu|L1::\\w+))*(?=.*" FREEZE_MARK ")",
+                                 "ld.volatile.global");
+    char *text = with_replaced(edited, FREEZE_MARK, "");
+    state->statement = code_line_essence(text, state->line);
+    if (!str_equal(marked, edited) && launch_adopt_text(state, text)) {
+        free(statement);
+    } else {
+        free(state->statement);
+        state->statement = statement;
+    }
+    free(text);
+    free(edited);
+    free(marked);
+}
+
 static bool take_form(struct launch_state *state, struct error *error) {
     char *text = text_of(&state->bundle, state->form);
     bool taken = (state->form != CODE_SOURCE || launch_build(state, error)) &&
                  (adopt_alone(state, text) || launch_adopt_text(state, text) ||
                   error_set(error, "compiled anew, it does not show the same fault on a line of its own"));
+    if (taken && state->form == CODE_PTX)
+        try_volatile(state);
     free(text);
     return taken;
 }

@@ -13,9 +13,10 @@
 typedef int creator(void **program, const char *source, const char *name, int count,
                     const char *const *headers, const char *const *names);
 typedef int compiler(void *program, int count, const char *const *options);
+typedef int namer(void *program, const char *expression);
 typedef int getter(void *program, char *image);
 
-static uintptr_t real_create, real_compile, real_get_cubin, real_get_ptx;
+static uintptr_t real_create, real_add_name, real_compile, real_get_cubin, real_get_ptx;
 static const char *dir;
 
 static void draft_path(char *path, const void *program) {
@@ -44,15 +45,24 @@ static int create(void **program, const char *source, const char *name, int coun
     return 0;
 }
 
-static int compile(void *program, int count, const char *const *options) {
+static void add_words(const void *program, const char *kind, int count, const char *const *words) {
     char path[PATH_MAX];
     draft_path(path, program);
     FILE *file = fopen(path, "ae");
-    if (file) {
-        for (int i = 0; i < count; i++)
-            add_pair(file, "option", "", options[i]);
-        fclose(file);
-    }
+    if (!file)
+        return;
+    for (int i = 0; i < count; i++)
+        add_pair(file, kind, "", words[i]);
+    fclose(file);
+}
+
+static int add_name(void *program, const char *expression) {
+    add_words(program, "name", expression != NULL, &expression);
+    return ((namer *)real_add_name)(program, expression);
+}
+
+static int compile(void *program, int count, const char *const *options) {
+    add_words(program, "option", count, options);
     return ((compiler *)real_compile)(program, count, options);
 }
 
@@ -96,6 +106,8 @@ EXPORTED uintptr_t la_symbind64(Elf64_Sym *sym, unsigned ndx, uintptr_t *refcook
     (void)ndx, (void)refcook, (void)defcook, (void)flags;
     if (strcmp(symname, "nvrtcCreateProgram") == 0)
         return stand_in(&real_create, sym->st_value, (uintptr_t)create);
+    if (strcmp(symname, "nvrtcAddNameExpression") == 0)
+        return stand_in(&real_add_name, sym->st_value, (uintptr_t)add_name);
     if (strcmp(symname, "nvrtcCompileProgram") == 0)
         return stand_in(&real_compile, sym->st_value, (uintptr_t)compile);
     if (strcmp(symname, "nvrtcGetCUBIN") == 0)

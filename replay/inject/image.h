@@ -11,7 +11,7 @@
 #include <xxhash.h>
 
 // Of the session's folder and a key. The file holds pairs of strings, each ended by a NUL: "source" and the
-// text, "option" and a word, or "header:NAME" and the text.
+// text, "option" and a word, "name" and a name expression, or "header:NAME" and the text.
 #define COMPILATION_PATH "%s/nvrtc-%016" PRIx64
 
 static inline bool image_is_cubin(const char *image) {

@@ -11,6 +11,7 @@
 #include "common/base/str.h"
 #include "common/base/table.h"
 #include "common/toolchain/cubin_file.h"
+#include "common/toolchain/demangle.h"
 #include "common/toolchain/fatbin.h"
 #include "replay/inject/inject.h"
 
@@ -174,24 +175,37 @@ uint64_t modules_number(const struct kernel *kernel) {
     return find_code(kernel).number;
 }
 
-static void add_source(uint64_t key, struct bundle *bundle, struct bundle_module *module) {
+// A template that the program instantiated by a name expression must now be instantiated by its source.
+static void add_instantiation(const char *kernel, struct strbuf *source) {
+    char *declaration = demangled(kernel, NAME_FULL);
+    if (str_starts_with(declaration, "void "))
+        strbuf_addf(source, "\ntemplate __global__ %s;\n", declaration);
+    free(declaration);
+}
+
+static void add_source(uint64_t key, const char *kernel, struct bundle *bundle,
+                       struct bundle_module *module) {
     char *path = xformat(COMPILATION_PATH, session_dir, key);
-    struct strbuf pairs = {0};
+    struct strbuf pairs = {0}, source = {0};
+    bool has_names = false;
     file_read(path, &pairs, NULL);
-    for (size_t at = 0; at + strlen(strbuf_text(&pairs) + at) + 1 < pairs.len;) {
-        const char *kind = pairs.data + at, *text = kind + strlen(kind) + 1;
-        struct blob copy = bundle_copy_bytes(bundle, text, strlen(text));
+    const char *kind = strbuf_text(&pairs), *end = kind + pairs.len;
+    for (const char *text; kind < end && (text = kind + strlen(kind) + 1) < end;
+         kind = text + strlen(text) + 1) {
+        has_names |= str_equal(kind, "name");
         if (str_equal(kind, "source"))
-            module->source = copy;
+            strbuf_add_str(&source, text);
         else if (str_equal(kind, "option"))
             vec_push(&module->options, bundle_copy_text(bundle, text));
-        else
+        else if (str_starts_with(kind, "header:"))
             vec_push(&module->headers,
-                     (struct bundle_header){bundle_copy_text(bundle, kind + strlen("header:")), copy});
-        at = (size_t)(text - pairs.data) + copy.size + 1;
-        if (at >= pairs.len)
-            break;
+                     (struct bundle_header){bundle_copy_text(bundle, kind + strlen("header:")),
+                                            bundle_copy_bytes(bundle, text, strlen(text))});
     }
+    if (has_names)
+        add_instantiation(kernel, &source);
+    module->source = bundle_copy_bytes(bundle, source.data, source.len);
+    strbuf_release(&source);
     strbuf_release(&pairs);
     free(path);
 }
@@ -218,7 +232,7 @@ bool modules_add_code(const struct kernel *kernel, struct bundle *bundle, struct
     find_ptx(&code, kernel->name, &ptx);
     module.ptx = bundle_copy_bytes(bundle, ptx.data, ptx.len);
     strbuf_release(&ptx);
-    add_source(code.origin.key ? code.origin.key : image_key(code.cubin.data), bundle, &module);
+    add_source(code.origin.key ? code.origin.key : image_key(code.cubin.data), kernel->name, bundle, &module);
     vec_push(&bundle->modules, module);
     return true;
 }

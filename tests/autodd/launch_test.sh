@@ -7,7 +7,7 @@ test_a_program_becomes_one_block_with_the_value_that_matters() {
     expect_stderr '^keeping: Invalid __global__ read .* in block \(41, 0, 0\), 1 bytes after an allocation of 4000'
     expect_stderr 'launch.min.cu is not confirmed'
     expect_match 'put<int>\(buffer3 \+ 164, \{1000\}\)' launch.min.cu
-    expect_match 'ld.global.f32 .* // faults here' launch.min.cu
+    expect_match 'ld.volatile.global.f32 .* // faults here' launch.min.cu
     expect_equal "$(jq -c '[.after.blocks, .after.data_bytes, .after.code_lines < 25]' out.json)" '[1,12,true]'
     expect_status 3 kerf-replay run launch.kerf
 }

@@ -54,6 +54,14 @@ test_a_damaged_bundle_is_refused() {
     expect_stderr 'is not a bundle'
 }
 
+test_a_bundle_of_format_1_from_a_real_gpu_opens() {
+    expect_status 0 kerf-replay show "$KERF_SOURCE/testcases/replay/format1.kerf"
+    expect_stdout '^launch 3, in a graph: add$'
+    expect_stdout '^buffer 0: 4 bytes at 0x7f3707e00000, written$'
+    expect_status 0 kerf-replay export "$KERF_SOURCE/testcases/replay/format1.kerf" -o add.cu
+    expect_match 'put<int>\(buffer0, \{1\}\)' add.cu
+}
+
 test_nvcc_builds_an_export() {
     record 0 clean --launch 2
     expect_status 0 kerf-replay export launch.kerf

@@ -73,7 +73,7 @@ const struct mock_kernel *mock_find_kernel(const char *name) {
 
 // In the text that was judged: the .loc that is put before each instruction takes two lines more.
 unsigned mock_line_of_load(cu_module module) {
-    const char *ptx = strbuf_text(&module->ptx), *load = strstr(ptx, "ld.global.f32");
+    const char *ptx = strbuf_text(&module->ptx), *load = strstr(ptx, "global.f32");
     unsigned line = 1;
     for (const char *c = ptx; load && c < load; c++)
         line += *c == '\n' ? 1 - 2 * (islower(c[1]) || c[1] == '@') : 0;

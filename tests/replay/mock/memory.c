@@ -20,7 +20,7 @@ static bool lies_in(const extent_vec *extents, uint64_t address, size_t size) {
 
 // The faulting load is the one of a float.
 static void report(FILE *log, cu_module module, uint64_t address, unsigned block) {
-    const char *ptx = strbuf_text(&module->ptx), *load = strstr(ptx, "ld.global.f32");
+    const char *ptx = strbuf_text(&module->ptx), *load = strstr(ptx, "global.f32");
     unsigned instructions_before = 0;
     for (const char *c = ptx; load && c < load; c++)
         instructions_before += *c == ';';
