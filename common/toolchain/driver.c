@@ -1,8 +1,8 @@
 #include "common/toolchain/driver.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <string.h>
+
+#include "common/base/library.h"
 
 struct driver driver;
 
@@ -11,9 +11,7 @@ static struct error failure, replay_failure;
 static bool opened, opened_for_replay;
 
 static bool find_function(const char *symbol, void *pointer, const char *since, struct error *error) {
-    void *address = dlsym(library, symbol);
-    memcpy(pointer, &address, sizeof address);
-    return address ||
+    return library_find(library, symbol, pointer) ||
            error_set(error, "the NVIDIA driver lacks %s; install one for CUDA %s or later", symbol, since);
 }
 

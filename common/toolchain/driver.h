@@ -63,7 +63,6 @@ struct cu_launch_config {
     F(cuMemcpyDtoH, "_v2", (void *, const void *, size_t))                                                   \
     F(cuMemcpyDtoDAsync, "_v2", (void *, const void *, size_t, cu_stream))                                   \
     F(cuMemsetD8Async, "", (void *, unsigned char, size_t, cu_stream))                                       \
-    F(cuMemsetD32Async, "", (void *, unsigned, size_t, cu_stream))                                           \
     F(cuStreamCreate, "", (cu_stream *, unsigned))                                                           \
     F(cuStreamIsCapturing, "", (cu_stream, int *))                                                           \
     F(cuStreamSynchronize, "", (cu_stream))                                                                  \
@@ -80,7 +79,6 @@ struct cu_launch_config {
 
 // What only recording and replaying a launch need. A CUfunction is a cu_kernel here too.
 #define DRIVER_REPLAY_FUNCTIONS(F)                                                                           \
-    F(cuGetErrorName, "", (int, const char **))                                                              \
     F(cuCtxGetLimit, "", (size_t *, int))                                                                    \
     F(cuCtxSetLimit, "", (int, size_t))                                                                      \
     F(cuModuleLoadData, "", (cu_module *, const void *))                                                     \

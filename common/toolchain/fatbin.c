@@ -1,9 +1,9 @@
 #include "common/toolchain/fatbin.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
+#include "common/base/library.h"
 #include "common/base/str.h"
 
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
@@ -38,9 +38,8 @@ size_t fatbin_size(const void *image) {
 }
 
 static bool find_function(const char *library, const char *name, void *pointer) {
-    void *handle = dlopen(library, RTLD_NOW), *address = handle ? dlsym(handle, name) : NULL;
-    memcpy(pointer, &address, sizeof address);
-    return address;
+    void *handle = dlopen(library, RTLD_NOW);
+    return handle && library_find(handle, name, pointer);
 }
 
 // The caller frees the text, which is empty if it cannot be had.

@@ -1,10 +1,10 @@
 #include "replay/inject/cupti.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
+#include "common/base/library.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
@@ -53,9 +53,8 @@ static bool open_library(struct error *error) {
 }
 
 static bool find(const char *symbol, void *pointer, struct error *error) {
-    void *address = dlsym(library, symbol);
-    memcpy(pointer, &address, sizeof address);
-    return address || error_set(error, "the library is not CUPTI: it lacks %s", symbol);
+    return library_find(library, symbol, pointer) ||
+           error_set(error, "the library is not CUPTI: it lacks %s", symbol);
 }
 
 bool cupti_subscribe(cupti_callback *callback, struct error *error) {

@@ -1,6 +1,5 @@
 #include "replay/inject/python.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/embedded.h"
+#include "common/base/library.h"
 #include "common/base/str.h"
 #include "replay/inject/inject.h"
 
@@ -34,14 +34,8 @@ static struct {
 #undef DECLARE
 } python;
 
-static bool find(const char *symbol, void *pointer) {
-    void *address = dlsym(RTLD_DEFAULT, symbol);
-    memcpy(pointer, &address, sizeof address);
-    return address;
-}
-
 static bool has_python(void) {
-#define FIND(result, name, parameters) find(#name, &python.name) &&
+#define FIND(result, name, parameters) library_find(RTLD_DEFAULT, #name, &python.name) &&
     return PYTHON_FUNCTIONS(FIND) python.Py_IsInitialized();
 #undef FIND
 }

@@ -113,6 +113,30 @@ test_a_program_that_is_killed_leaves_no_draft() {
     expect_equal "$(ls)" ''
 }
 
+test_names_the_line_of_python_and_takes_a_tensor_out_of_its_segment() {
+    need python3
+    if ldd "$mock/libcuda.so.1" | grep -q libasan; then skip "Python cannot load a driver built with ASan"; fi
+    cat >train.py <<'END'
+import ctypes as c, sys, types
+cuda, module, kernel, segment = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_void_p(), c.c_uint64()
+cuda.cuInit(0)
+cuda.cuModuleLoadData(c.byref(module), open(sys.argv[1], "rb").read())
+cuda.cuModuleGetFunction(c.byref(kernel), module, b"noisy")
+cuda.cuMemAlloc_v2(c.byref(segment), c.c_size_t(8192))
+blocks = [dict(size=512, requested_size=n, state="active_allocated") for n in (100, 200, 300)]
+sys.modules["torch"] = types.SimpleNamespace(cuda=types.SimpleNamespace(
+    is_initialized=lambda: True, get_allocator_backend=lambda: "native",
+    memory_snapshot=lambda: [dict(address=segment.value, total_size=8192, blocks=blocks)]))
+tensor, config = c.c_uint64(segment.value + 512), (c.c_uint * 16)(4, 1, 1, 1, 1, 1)
+cuda.cuLaunchKernelEx(config, kernel, (c.c_void_p * 1)(c.addressof(tensor)), None)
+END
+    expect_status 0 kerf-replay record --launch 1 -- python3 train.py "$kernels"
+    expect_stderr 'of noisy, from .*train.py:12\.'
+    expect_status 0 kerf-replay show launch.kerf
+    expect_stdout '^buffer [01]: 200 bytes .* written'
+    expect_no_match 8192.bytes "$CAPTURE/stdout"
+}
+
 test_keeps_what_nvrtc_compiled_with_its_options() {
     source=$KERF_SOURCE/tests/replay/mock/kernels.cu
     expect_status 5 kerf-replay record -- kerf-mock-program "$source" fault
