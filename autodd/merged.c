@@ -80,7 +80,7 @@ bool merged_try(struct reduction *reduction, struct error *error) {
         for (int backwards = 1; backwards >= 0 && ok && !reduction->merged; backwards--) {
             struct candidate *merged = merge_into(project, host, backwards);
             pool_count_other_tests(&reduction->search.pool, 1);
-            if (oracle_test(oracle, oracle->workers, &(struct test){.candidate = merged}, NULL) ==
+            if (oracle_sample(oracle, oracle->workers, &(struct test){.candidate = merged}) ==
                 VERDICT_KEPT) {
                 ok = save_merged(reduction, merged->files.items[host], error);
                 reduction->merged_into = host;

@@ -6,8 +6,9 @@
 
 enum { MAX_NAMES = 60 };
 
+// An edit that lays code bare only moves names about.
 static bool removes_name(const struct edit *edit, const struct candidate *base, const char *name) {
-    for (uint32_t i = 0; i < edit->count; i++) {
+for (uint32_t i = 0; i < edit->count && edit->pass->stage != STAGE_OPEN; i++) {
         const struct replacement *change = &edit->replacements[i];
         const struct source *file = base->files.items[change->file];
         if (change->kind <= REPLACE_LIST_ITEM &&

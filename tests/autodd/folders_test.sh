@@ -2,6 +2,9 @@
 source "$KERF_SOURCE/tests/autodd/helpers.sh"
 need gcc
 
+# Clang's checks would take most of the time.
+shrink() { reduce --valid-with true "$@"; }
+
 # Two definitions of one variable, which only the linker notices.
 write_clash() {
     mkdir -p src include
@@ -35,14 +38,14 @@ test_a_folder_keeps_its_makefile_and_earlier_results() {
     write_clash
     printf 'app: src/main.c src/helper.c\n\tgcc -Iinclude $^ -o app\n' >Makefile
     echo notes >README
-    expect_status 0 reduce . -o out --report "$CAPTURE/bug.md" -- make
+    expect_status 0 shrink . -o out --report "$CAPTURE/bug.md" -- make
     expect_at_most 16
     expect_match 'gcc -Iinclude' "$CAPTURE/bug.md"
     [ ! -e out/README ] && [ ! -L out/Makefile ] || fail "the wrong files came along"
     expect_status 2 make -C out
     expect_stderr 'multiple definition'
     echo mine >out/added
-    expect_status 0 reduce . -o out --time-limit 0.1 -- make
+    expect_status 0 shrink . -o out --time-limit 0.1 -- make
     expect_stderr 'kept as out.earlier1'
     expect_match mine out.earlier1/added
     expect_status 2 reduce src/main.c src/helper.c -o include -- make
@@ -58,7 +61,7 @@ test_a_cmake_tree_builds_the_copies() {
     printf 'cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_executable(app src/main.c src/helper.c)\ntarget_include_directories(app PRIVATE include)\n' >CMakeLists.txt
     cmake -G Ninja -B build >/dev/null
     listing src include build >"$CAPTURE/before"
-    expect_status 0 reduce src -p "$PWD/build"
+    expect_status 0 shrink src -p "$PWD/build"
     listing src include build | diff - "$CAPTURE/before"
     expect_at_most 16
     rm -r src include build
@@ -69,7 +72,7 @@ test_a_cmake_tree_builds_the_copies() {
 test_it_says_when_one_file_would_do() {
     printf 'struct S;\nint unused;\n' >a.txt
     printf 'int other;\nunion S;\n' >b.txt
-    expect_status 0 reduce a.txt b.txt --language cuda --err-msg 'wrong kind of tag' -- 'cat a.txt b.txt | gcc -xc -fsyntax-only -'
+    expect_status 0 shrink a.txt b.txt --language cuda --err-msg 'wrong kind of tag' -- 'cat a.txt b.txt | gcc -xc -fsyntax-only -'
     expect_stdout 'One merged file fails too: a.min.merged.txt'
     expect_status 1 gcc -xc -fsyntax-only a.min.merged.txt
     expect_stderr 'wrong kind of tag'

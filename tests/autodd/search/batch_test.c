@@ -13,11 +13,13 @@ static struct replacement cuts[EDITS];
 static struct edit edits[EDITS];
 static const struct candidate text = {.files.len = 1, .cost.bytes = EDITS};
 
+static const struct pass pass = {.name = "cuts", .stage = STAGE_COARSE};
+
 static void make_edits(float prior) {
     for (uint32_t i = 0; i < EDITS; i++) {
         cuts[i] = (struct replacement){.start = i, .end = i + 1};
         edits[i] = (struct edit){.key = i + 1,
-                                 .pass = cuda_language.passes,
+                                 .pass = &pass,
                                  .replacements = &cuts[i],
                                  .count = 1,
                                  .gain = 5,
