@@ -130,6 +130,12 @@ static bool open_streams(struct process *child, int streams[3]) {
         return false;
     }
     for (int stream = OUT; stream <= (child->limits.merge_output ? OUT : ERR); stream++) {
+        if (stream == OUT && child->limits.output_file) {
+            if ((streams[1] =
+                     open(child->limits.output_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
+                return false;
+            continue;
+        }
         if (pipe2(ends, O_CLOEXEC) != 0)
             return false;
         fcntl(ends[0], F_SETFL, O_NONBLOCK);

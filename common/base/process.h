@@ -16,9 +16,10 @@ struct process_spec {
     void *context;
 
     const char *dir;
-    char *const *env;  // NAME=VALUE changes to the environment, ending in NULL; the last of a name wins
-    bool merge_output; // stderr goes to `out` too
-    bool serves;       // stdin takes process_request(); otherwise it is /dev/null
+    char *const *env;        // NAME=VALUE changes to the environment, ending in NULL; the last of a name wins
+    bool merge_output;       // stderr goes to `out` too
+    const char *output_file; // a new file that takes stdout in place of `out`
+    bool serves;             // stdin takes process_request(); otherwise it is /dev/null
 
     double timeout;      // seconds on the wall
     double cpu_limit;    // CPU seconds of the whole session

@@ -22,7 +22,7 @@ static bool read_arguments(const json_t *entry, struct strlist *arguments, struc
     return arguments->len || error_set(error, "it has neither \"arguments\" nor \"command\"");
 }
 
-// Fills in the folder and the file when the entry is about the wanted file, by whatever name.
+// Fills in the folder and the file when the entry is about the wanted file, by whatever name, or about any.
 static bool match_entry(const json_t *entry, const char *database_dir, const char *source,
                         struct compile_command *command) {
     const char *directory = json_string_value(json_object_get(entry, "directory"));
@@ -31,49 +31,67 @@ static bool match_entry(const json_t *entry, const char *database_dir, const cha
         return false;
     command->directory = path_join(database_dir, directory);
     command->file = path_join(command->directory, file);
-    if (file_is_same(command->file, source))
+    if (!source || file_is_same(command->file, source))
         return true;
     compile_command_release(command);
     return false;
 }
 
-static bool find_in(const json_t *entries, const char *path, const char *source,
-                    struct compile_command *command, struct error *error) {
-    if (!file_exists(source))
-        return error_set_errno(error, "cannot read %s", source);
+// With a `source`, only its first command.
+static bool read_entries(const json_t *entries, const char *path, const char *source,
+                         compile_command_list *commands, struct error *error) {
     if (!json_is_array(entries))
         return error_set(error, "%s is not a compilation database: it holds no array", path);
     char *absolute = path_absolute(path), *database_dir = path_dirname(absolute);
-    const json_t *entry = NULL;
-    for (size_t i = 0; !entry && i < json_array_size(entries); i++)
-        if (match_entry(json_array_get(entries, i), database_dir, source, command))
-            entry = json_array_get(entries, i);
+    bool ok = true;
+    for (size_t i = 0; ok && !(source && commands->len) && i < json_array_size(entries); i++) {
+        struct compile_command command = {0};
+        if (!match_entry(json_array_get(entries, i), database_dir, source, &command))
+            continue;
+        ok = read_arguments(json_array_get(entries, i), &command.arguments, error) ||
+             error_prefix(error, "cannot use the entry for %s in %s", source ? source : command.file, path);
+        vec_push(commands, command);
+    }
     free(database_dir);
     free(absolute);
-    if (!entry)
-        return error_set(error, "%s has no command for %s", path, source);
-    if (read_arguments(entry, &command->arguments, error))
-        return true;
-    compile_command_release(command);
-    return error_prefix(error, "cannot use the entry for %s in %s", source, path);
+    return ok && (!source || commands->len || error_set(error, "%s has no command for %s", path, source));
 }
 
-bool compile_commands_find(const char *database, const char *source, struct compile_command *command,
-                           struct error *error) {
-    *command = (struct compile_command){0};
+static bool read_database(const char *database, const char *source, compile_command_list *commands,
+                          struct error *error) {
     char *path = dir_exists(database) ? path_join(database, "compile_commands.json") : xstrdup(database);
     struct strbuf text = {0};
-    bool ok = claim_input(path, error) && file_read_text(path, &text, error);
+    bool ok = claim_input(path, error) && file_read_text(path, &text, error) &&
+              (!source || file_exists(source) || error_set_errno(error, "cannot read %s", source));
     if (ok) {
         json_error_t problem;
         json_t *entries = json_loadb(text.data, text.len, 0, &problem);
-        ok = entries ? find_in(entries, path, source, command, error)
+        ok = entries ? read_entries(entries, path, source, commands, error)
                      : error_set(error, "%s:%d: not valid JSON: %s", path, problem.line, problem.text);
         json_decref(entries);
     }
     strbuf_release(&text);
     free(path);
     return ok;
+}
+
+bool compile_commands_find(const char *database, const char *source, struct compile_command *command,
+                           struct error *error) {
+    compile_command_list found = {0};
+    bool ok = read_database(database, source, &found, error);
+    *command = ok ? vec_pop(&found) : (struct compile_command){0};
+    compile_commands_release(&found);
+    return ok;
+}
+
+bool compile_commands_read(const char *database, compile_command_list *commands, struct error *error) {
+    return read_database(database, NULL, commands, error);
+}
+
+void compile_commands_release(compile_command_list *commands) {
+    for (size_t i = 0; i < commands->len; i++)
+        compile_command_release(&commands->items[i]);
+    vec_release(commands);
 }
 
 void compile_command_release(struct compile_command *command) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/strlist.h"
+#include "common/base/vec.h"
 
 struct compile_command {
     char *directory;          // where the command runs
@@ -13,3 +14,9 @@ struct compile_command {
 bool compile_commands_find(const char *database, const char *source, struct compile_command *command,
                            struct error *error);
 void compile_command_release(struct compile_command *command);
+
+typedef VEC(struct compile_command) compile_command_list;
+
+// Adds every command. Release the list either way.
+bool compile_commands_read(const char *database, compile_command_list *commands, struct error *error);
+void compile_commands_release(compile_command_list *commands);
