@@ -3,14 +3,14 @@
 # CUDA 13.0, the version that the test cases were recorded with.
 compiler_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-nvrtc==13.0.88
     nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85)
-# The newest, since it also reads what older compilers wrote.
-disassembler_wheel='nvidia-cuda-nvdisasm>=13,<14'
+# The newest, since they also read what older compilers wrote.
+binary_tool_wheels=('nvidia-cuda-nvdisasm>=13,<14' 'nvidia-cuda-cuobjdump>=13,<14')
 libclang_versions=(19 20 18 21 17 16)
 
 need_build_tools() {
     need_packages gcc:gcc g++:g++ stdio.h:libc6-dev cmake:cmake ninja:ninja-build pkg-config:pkg-config \
         libpcre2-8.pc:libpcre2-dev jansson.pc:libjansson-dev libxxhash.pc:libxxhash-dev libpng.pc:libpng-dev \
-        check.pc:check dlpack/dlpack.h:libdlpack-dev libiberty/demangle.h:libiberty-dev
+        check.pc:check libzip.pc:libzip-dev dlpack/dlpack.h:libdlpack-dev libiberty/demangle.h:libiberty-dev
     want_libclang
 }
 
@@ -124,16 +124,18 @@ need_cuda() {
     local nvcc
     if nvcc=$(find_cuda_tool nvcc) && is_recent_nvcc "$nvcc"; then
         has nvcc && [ -z "${KERF_CUDA:-}" ] || PATH=$(dirname "$nvcc"):$PATH
-        if [ "$nvcc" -ef "$deps/cuda/bin/nvcc" ] || find_cuda_tool nvdisasm >/dev/null; then return; fi
-        if [ -x "$deps/cuda/bin/nvdisasm" ]; then
+        if { find_cuda_tool nvdisasm && find_cuda_tool cuobjdump; } >/dev/null; then return; fi
+        if [ -x "$deps/cuda/bin/nvdisasm" ] && [ -x "$deps/cuda/bin/cuobjdump" ]; then
             PATH=$PATH:$deps/cuda/bin
+        elif [ "${KERF_INSTALL:-}" != never ] && [ "$nvcc" -ef "$deps/cuda/bin/nvcc" ]; then
+            fetch_cuda "${compiler_wheels[@]}" "${binary_tool_wheels[@]}"
         elif [ "${KERF_INSTALL:-}" != never ]; then
-            fetch_cuda "$disassembler_wheel"
+            fetch_cuda "${binary_tool_wheels[@]}"
         fi
     elif [ -n "${KERF_CUDA:-}" ]; then
         die "KERF_CUDA names $KERF_CUDA, which holds no nvcc of version 12.1 or later"
     elif [ "${KERF_INSTALL:-}" != never ] || [ -x "$deps/cuda/bin/nvcc" ]; then
-        fetch_cuda "${compiler_wheels[@]}" "$disassembler_wheel"
+        fetch_cuda "${compiler_wheels[@]}" "${binary_tool_wheels[@]}"
     fi
 }
 

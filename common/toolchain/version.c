@@ -58,6 +58,8 @@ static const struct dependency {
     {"NVRTC", find_nvrtc, "the attention kernels, and --nvrtc", "it comes with the CUDA Toolkit"},
     {"nvdisasm", find_tool, "irdump's SASS",
      "it comes with the full toolkit; or pip install nvidia-cuda-nvdisasm, and put its bin folder on PATH"},
+    {"cuobjdump", find_tool, "irdump's binaries",
+     "it comes with the full toolkit; or pip install nvidia-cuda-cuobjdump, and put its bin folder on PATH"},
     {"libclang", find_libclang, "autodd's semantic passes, and some of irdump's template bodies",
      "apt-get install libclang1-19 libclang-common-19-dev"},
     {"driver", find_driver, "running kernels", "install NVIDIA's driver, on a machine with a GPU"},

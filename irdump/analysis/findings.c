@@ -68,31 +68,33 @@ static void find_printf(struct finding *finding, const struct code *ptx) {
 }
 
 // printf passes its arguments through local memory, which its own finding covers.
-static void find_local(struct findings *findings, const struct code *code) {
+static void find_local(struct findings *findings, const struct code *code, const struct kernel *kernel) {
     struct finding *finding = &findings->of[FINDING_LOCAL];
     for (size_t i = 0; i < code->lines.len; i++)
-        if (is_local_access(code, i) && !find_site(&findings->of[FINDING_PRINTF], place_of(code, i)))
+        if (is_local_access(code, i) && !code->lines.items[i]->is_spill &&
+            !find_site(&findings->of[FINDING_PRINTF], place_of(code, i)))
             blame(finding, place_of(code, i));
     strbuf_add_str(&finding->message,
-                   code->listing && code->listing->stage == STAGE_PTX
+                   kernel->spill_store_bytes >= 0 || (code->listing && code->listing->stage == STAGE_PTX)
                        ? "data lives in local memory: an array has an index unknown at compile time, or an "
                          "address is taken"
                        : "data lives in local memory: spilled registers, or an array indexed at run time");
 }
 
 // A spill is a local access that ptxas added, so the PTX has none on that source line.
-static void find_spills(struct findings *findings, const struct code *sass, const struct kernel *kernel) {
+static void find_spills(struct findings *findings, const struct evidence *evidence, const struct code *sass,
+                        const struct kernel *kernel) {
     struct finding *finding = &findings->of[FINDING_SPILL];
-    if (kernel->spill_store_bytes <= 0 && kernel->spill_load_bytes <= 0)
+    if (!kernel_spills(kernel))
         return;
     finding->found = true;
-    strbuf_addf(&finding->message, "registers spill: %d bytes of stores and %d of loads",
+    strbuf_addf(&finding->message, "registers spill: %d bytes of stores and %d of loads, ",
                 kernel->spill_store_bytes, kernel->spill_load_bytes);
+    spills_explain(&findings->spill, evidence, kernel, &finding->message);
     for (size_t i = 0; i < sass->lines.len; i++) {
         const struct origin *place = is_local_access(sass, i) ? place_of(sass, i) : NULL;
-        if (place && (strstr(sass->lines.items[i]->text, "SpillRefill") ||
-                      (!find_site(&findings->of[FINDING_LOCAL], place) &&
-                       !find_site(&findings->of[FINDING_PRINTF], place))))
+        if (place && (sass->lines.items[i]->is_spill || (!find_site(&findings->of[FINDING_LOCAL], place) &&
+                                                         !find_site(&findings->of[FINDING_PRINTF], place))))
             blame(finding, place);
     }
 }
@@ -129,19 +131,12 @@ static void find_double(struct findings *findings, const struct code *code) {
                    "values are widened to double and narrowed again; a literal such as 0.5 may lack its f");
 }
 
-static void find_wgmma(struct finding *finding, const struct code *ptx, const char *log, const char *name) {
-    char *quoted = xformat("'%s'", name);
-    for (const char *at = log; at && !finding->found && (at = strstr(at, "wgmma.mma_async instructions are"));
-         at++) {
-        size_t len = strcspn(at, "\n");
-        const char *function = memmem(at, len, quoted, strlen(quoted));
-        if (!function)
-            continue;
-        const char *end = memmem(at, len, " in the function", strlen(" in the function"));
-        strbuf_addf(&finding->message, "ptxas: %.*s", (int)((end ? end : function) - at), at);
-        finding->found = true;
-    }
-    free(quoted);
+static void find_wgmma(struct finding *finding, const struct code *ptx, const struct ptxas_log *log,
+                       const char *name) {
+    const struct ptxas_function *function = log ? ptxas_log_find(log, name) : NULL;
+    finding->found = function && function->serialized;
+    if (finding->found)
+        strbuf_addf(&finding->message, "ptxas: %s", function->serialized);
     for (size_t i = 0; finding->found && i < ptx->lines.len; i++)
         if (opcode_holds(ptx->lines.items[i], "wgmma.mma_async"))
             blame(finding, place_of(ptx, i));
@@ -161,10 +156,10 @@ void findings_collect(struct findings *findings, const struct evidence *evidence
     const struct code *best = evidence->ptx ? &ptx : &sass;
     find_printf(&findings->of[FINDING_PRINTF], &ptx);
     if (kernel->stack_bytes != 0) // otherwise ptxas moved it all into registers
-        find_local(findings, best);
-    find_spills(findings, &sass, kernel);
+        find_local(findings, best, kernel);
+    find_spills(findings, evidence, &sass, kernel);
     find_double(findings, best);
-    find_wgmma(&findings->of[FINDING_WGMMA], &ptx, evidence->ptxas_log, kernel->name);
+    find_wgmma(&findings->of[FINDING_WGMMA], &ptx, evidence->log, kernel->name);
     for (int kind = 0; kind < FINDING_COUNT; kind++)
         vec_sort(&findings->of[kind].sites, compare_sites);
     vec_release(&ptx.lines);
@@ -172,6 +167,7 @@ void findings_collect(struct findings *findings, const struct evidence *evidence
 }
 
 void findings_release(struct findings *findings) {
+    pressure_release(&findings->spill.pressure);
     for (int kind = 0; kind < FINDING_COUNT; kind++) {
         strbuf_release(&findings->of[kind].message);
         vec_release(&findings->of[kind].sites);

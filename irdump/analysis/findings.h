@@ -1,7 +1,7 @@
 // What a kernel's author would want to be told, each tied to the source lines that cause it.
 #pragma once
 
-#include "irdump/listing/listing.h"
+#include "irdump/analysis/spills.h"
 
 enum finding_kind {
     FINDING_SPILL,
@@ -26,12 +26,7 @@ struct finding {
 
 struct findings {
     struct finding of[FINDING_COUNT];
-};
-
-// What the dump has; any may be NULL.
-struct evidence {
-    const struct listing *ptx, *sass;
-    const char *ptxas_log;
+    struct spill_report spill;
 };
 
 // Covers the functions that the kernel calls too.

@@ -47,3 +47,8 @@ bool occupancy_compute(const char *arch, const struct kernel *kernel, int block_
     occupancy->warps = (int)(occupancy->blocks * warps);
     return true;
 }
+
+int registers_left(int block_size, int blocks) {
+    int64_t warps = round_up(round_up(block_size, WARP_SIZE) / WARP_SIZE * blocks, PARTITIONS) / PARTITIONS;
+    return (int)(REGISTERS_PER_PARTITION / warps / REGISTER_UNIT * REGISTER_UNIT / WARP_SIZE);
+}

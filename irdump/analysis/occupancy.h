@@ -11,3 +11,5 @@ struct occupancy {
 // False for an unknown architecture, or a kernel whose registers are unknown.
 bool occupancy_compute(const char *arch, const struct kernel *kernel, int block_size,
                        int dynamic_shared_bytes, struct occupancy *occupancy);
+// The registers for each thread with which that many blocks fit.
+int registers_left(int block_size, int blocks);

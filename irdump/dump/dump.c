@@ -3,12 +3,14 @@
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
+#include "irdump/text/scan.h"
 
 const char *const artifact_names[ARTIFACT_COUNT] = {
-    "ii",  "host", "templates", "device", "nvvm",      "mir",
-    "ptx", "sass", "host_ii",   "cubin",  "ptxas_log", "passes",
+    "ii",    "host", "templates", "device", "nvvm",      "mir",    "ptx",  "sass",        "ttir",
+    "ttgir", "llir", "host_ii",   "cubin",  "ptxas_log", "passes", "live", "unbound_log",
 };
-const char *const driver_names[DRIVER_COUNT] = {"nvcc", "nvrtc", "clang", "ptx", "cubin"};
+const char *const driver_names[DRIVER_COUNT] = {"nvcc",   "nvrtc", "clang",   "ptx",   "cubin",
+                                                "binary", "cache", "profile", "bundle"};
 
 void request_keep_options(struct request *request, const struct request_options *options) {
     request->given = (struct request_options){
@@ -95,15 +97,45 @@ const struct step *dump_failed_step(const struct dump *dump) {
     return NULL;
 }
 
+struct kernel kernel_named(const char *name) {
+    return (struct kernel){name, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, false};
+}
+
+bool dump_knows(const struct dump *dump, enum artifact artifact) {
+    if (artifact >= STAGE_TTIR && artifact <= STAGE_LLIR)
+        return dump->request.driver == DRIVER_CACHE;
+    return !dump_has_modules(dump) ||
+           !(artifact < STAGE_PTX || artifact == ARTIFACT_HOST_II || artifact == ARTIFACT_PASSES);
+}
+
+bool target_has_cubin(const struct target *target) {
+    return target->files[ARTIFACT_CUBIN] ||
+           (target->module.image && str_ends_with(target->module.image, ".cubin"));
+}
+
+bool target_answers_to(const struct dump *dump, const struct target *target, const char *arch) {
+    if (dump->request.driver < DRIVER_CUBIN || !str_starts_with(arch, "sm_"))
+        return str_equal(target->arch, arch);
+    const char *number = skip_past(target->arch, "_"),
+               *rest = number ? skip_prefix(number, arch + strlen("sm_")) : NULL;
+    return rest && !char_is_digit(*rest);
+}
+
 struct target *dump_find_target(const struct dump *dump, const char *arch, struct error *error) {
     for (size_t i = 0; i < dump->targets.len; i++)
-        if (!arch || str_equal(dump->targets.items[i].arch, arch))
+        if (!arch || target_answers_to(dump, &dump->targets.items[i], arch))
             return &dump->targets.items[i];
+    struct strlist archs = {0};
     struct strbuf held = {0};
-    for (size_t i = 0; i < dump->targets.len; i++)
+    for (size_t i = 0; i < dump->targets.len; i++) {
+        if (strlist_contains(&archs, dump->targets.items[i].arch))
+            continue;
+        strlist_add(&archs, dump->targets.items[i].arch);
         strbuf_addf(&held, "%s%s", i ? ", " : "; it has ", dump->targets.items[i].arch);
+    }
     error_set(error, "%s has no code for %s%s", dump->name, arch ? arch : "any GPU", strbuf_text(&held));
     strbuf_release(&held);
+    strlist_release(&archs);
     return NULL;
 }
 

@@ -8,7 +8,8 @@
 #include "common/base/vec.h"
 #include "irdump/dump/sources.h"
 
-enum { DUMP_FORMAT_VERSION = 1 };
+// Only a dump with modules needs version 2, so the others say 1.
+enum { DUMP_FORMAT_VERSION = 2 };
 
 #define MANIFEST_FILE "manifest.json"
 #define STAMPS_FILE "inputs.tsv"
@@ -24,16 +25,32 @@ enum artifact {
     STAGE_MIR,
     STAGE_PTX,
     STAGE_SASS,
+    STAGE_TTIR, // Triton's
+    STAGE_TTGIR,
+    STAGE_LLIR,
     STAGE_COUNT,
     ARTIFACT_HOST_II = STAGE_COUNT,
     ARTIFACT_CUBIN,
     ARTIFACT_PTXAS_LOG,
     ARTIFACT_PASSES,
+    ARTIFACT_LIVE,
+    ARTIFACT_UNBOUND_LOG, // of ptxas, with no limits on registers
     ARTIFACT_COUNT,
 };
 extern const char *const artifact_names[ARTIFACT_COUNT];
 
-enum driver { DRIVER_NVCC, DRIVER_NVRTC, DRIVER_CLANG, DRIVER_PTX, DRIVER_CUBIN, DRIVER_COUNT };
+enum driver {
+    DRIVER_NVCC,
+    DRIVER_NVRTC,
+    DRIVER_CLANG,
+    DRIVER_PTX,
+    DRIVER_CUBIN,
+    DRIVER_BINARY, // from here on, the dump holds modules
+    DRIVER_CACHE,
+    DRIVER_PROFILE,
+    DRIVER_BUNDLE,
+    DRIVER_COUNT
+};
 extern const char *const driver_names[DRIVER_COUNT];
 
 // What the user gave, from which a request is made.
@@ -42,6 +59,8 @@ struct request_options {
     struct strlist archs; // used unless the words name an architecture
     const char *database; // compile_commands.json or its folder, or NULL
     bool nvrtc;
+    bool defers_host; // to its first use, which makes the first compile some three times as fast
+    bool is_quiet;    // no progress is shown
 };
 
 // One compile, as the user asked for it. It owns its strings.
@@ -66,10 +85,29 @@ void request_release(struct request *request);
 struct kernel {
     const char *name; // mangled
     int registers, shared_bytes, stack_bytes, spill_store_bytes, spill_load_bytes;
-    int block_size; // from __launch_bounds__
+    int block_size;            // from __launch_bounds__
+    int reserved_shared_bytes; // the driver's, which a cubin counts beside shared_bytes
+    int launches, launch_threads, dynamic_shared_bytes; // as a program or Triton launches it
+    bool skipped;                                       // by --kernel
 };
 
+// With all its figures unknown.
+struct kernel kernel_named(const char *name);
+
+static inline bool kernel_spills(const struct kernel *kernel) {
+    return kernel->spill_store_bytes > 0 || kernel->spill_load_bytes > 0;
+}
+
+// A piece of code that came built.
+struct module {
+    const char *name;           // NULL for what irdump compiled
+    const char *origin;         // the file that it came from
+    const char *fatbin, *image; // the dump's file that holds it packed, and its name there; or NULL
+};
+
+// The code for one architecture, of a compile or of a module.
 struct target {
+    struct module module;
     const char *arch;                    // sm_90a, or compute_90 where there is only PTX
     const char *files[ARTIFACT_COUNT];   // below the folder; NULL until made
     const char *missing[ARTIFACT_COUNT]; // why it cannot be made
@@ -100,10 +138,16 @@ struct dump {
     VEC(struct target) targets;
     struct sources sources;
     double seconds;
-    bool complete;  // false while the first compile runs
-    bool made_here; // only then may the commands in the manifest be run
+    bool complete;    // false while the first compile runs
+    bool provisional; // made of what a build left, so without line tables or ptxas's log
+    bool made_here;   // only then may the commands in the manifest be run
     bool in_use;
     int use; // holds the lock while it is in use
+
+    // Only while the dump is made.
+    bool defers_host, is_quiet;         // as in struct request_options
+    const char *kept_dir, *kept_output; // what a build left
+    size_t fatbin_count;
 };
 
 // Starts an empty dump in a folder that is new, empty or an earlier dump. Release the dump either way.
@@ -121,6 +165,8 @@ bool dump_claim_inputs(const struct dump *dump, struct error *error);
 
 json_t *dump_to_json(const struct dump *dump);
 json_t *kernel_to_json(const struct kernel *kernel);
+// Returns the first key that is wrong, or NULL. The name lies in `object`.
+const char *kernel_from_json(const json_t *object, struct kernel *kernel);
 
 // A string that lives as long as the dump.
 const char *dump_string(struct dump *dump, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -138,6 +184,16 @@ bool dump_adopt_new_files(const struct dump *dump, const struct strlist *before,
 
 // The first step that failed, or NULL.
 const struct step *dump_failed_step(const struct dump *dump);
+static inline bool dump_has_modules(const struct dump *dump) {
+    return dump->request.driver >= DRIVER_BINARY;
+}
+
+// Whether such a dump could ever hold the artifact.
+bool dump_knows(const struct dump *dump, enum artifact artifact);
+// Packed or not.
+bool target_has_cubin(const struct target *target);
+// Whether --arch picks the target. In built code, sm_90 also stands for sm_90a and compute_90.
+bool target_answers_to(const struct dump *dump, const struct target *target, const char *arch);
 // The first target when `arch` is NULL.
 struct target *dump_find_target(const struct dump *dump, const char *arch, struct error *error);
 const struct kernel *target_find_kernel(const struct target *target, const char *name);

@@ -30,6 +30,12 @@ struct ledger {
     struct strmap index;
 };
 
+static bool read_entry(char *line, struct entry *entry) {
+    entry->size = strtoll(line, &line, 10);
+    entry->hash = strtoull(line, &line, 16);
+    return (entry->file = skip_prefix(line, "\t"));
+}
+
 static void load(struct ledger *ledger, const char *dir) {
     *ledger = (struct ledger){.index.borrows_keys = true};
     char *path = path_join(dir, LEDGER_FILE);
@@ -37,9 +43,8 @@ static void load(struct ledger *ledger, const char *dir) {
     free(path);
     char *cursor = ledger->text.data;
     for (char *line; (line = scan_line(&cursor));) {
-        struct entry entry = {.size = strtoll(line, &line, 10)};
-        entry.hash = strtoull(line, &line, 16);
-        if (!(entry.file = skip_prefix(line, "\t")))
+        struct entry entry;
+        if (!read_entry(line, &entry))
             continue;
         size_t at = strmap_number(&ledger->index, entry.file, strlen(entry.file));
         if (at == ledger->entries.len)
@@ -82,15 +87,23 @@ static enum file_state compare_file(const struct entry *entry, const char *path)
     return state;
 }
 
-// The entry's name is not kept.
+// Without reading every line, since a cache's dump has thousands. The entry's name is not kept.
 static bool find(const char *dir, const char *file, struct entry *entry) {
-    struct ledger ledger;
-    load(&ledger, dir);
-    int at = strmap_get(&ledger.index, file, strlen(file));
-    if (at >= 0)
-        *entry = (struct entry){NULL, ledger.entries.items[at].size, ledger.entries.items[at].hash};
-    release(&ledger);
-    return at >= 0;
+    char *path = path_join(dir, LEDGER_FILE), *ending = xformat("\t%s\n", file), *last = NULL;
+    struct strbuf text = {0};
+    file_read(path, &text, NULL);
+    for (char *at = text.data; at && (at = strstr(at, ending)); at++)
+        last = at;
+    while (last > text.data && last[-1] != '\n')
+        last--;
+    if (last)
+        read_entry(last, entry);
+    bool found = last;
+    entry->file = NULL;
+    strbuf_release(&text);
+    free(ending);
+    free(path);
+    return found;
 }
 
 enum file_state ledger_judge(const char *dir, const char *file, const void *bytes, size_t len) {

@@ -20,7 +20,12 @@ static const struct {
     {"spill_store_bytes", offsetof(struct kernel, spill_store_bytes)},
     {"spill_load_bytes", offsetof(struct kernel, spill_load_bytes)},
     {"launch_bound", offsetof(struct kernel, block_size)},
+    {"reserved_shared_bytes", offsetof(struct kernel, reserved_shared_bytes)},
+    {"launches", offsetof(struct kernel, launches)},
+    {"launch_threads", offsetof(struct kernel, launch_threads)},
+    {"dynamic_shared_bytes", offsetof(struct kernel, dynamic_shared_bytes)},
 };
+enum { FIGURES_ALWAYS_WRITTEN = 6 };
 
 // The folder's inode survives a rename but not a copy, so it tells a dump that was made here from a mailed
 // one.
@@ -76,18 +81,44 @@ json_t *kernel_to_json(const struct kernel *kernel) {
     json_t *object = json_pack("{so}", "name", exact_string(kernel->name));
     for (size_t i = 0; i < COUNT_OF(kernel_figures); i++) {
         int value = *(const int *)((const char *)kernel + kernel_figures[i].offset);
-        json_object_set_new(object, kernel_figures[i].key, value < 0 ? json_null() : json_integer(value));
+        if (value >= 0 || i < FIGURES_ALWAYS_WRITTEN)
+            json_object_set_new(object, kernel_figures[i].key, value < 0 ? json_null() : json_integer(value));
     }
     return object;
 }
 
+const char *kernel_from_json(const json_t *object, struct kernel *kernel) {
+    *kernel = kernel_named(json_string_value(json_object_get(object, "name")));
+    for (size_t i = 0; i < COUNT_OF(kernel_figures); i++) {
+        const json_t *value = json_object_get(object, kernel_figures[i].key);
+        json_int_t figure = json_is_integer(value) ? json_integer_value(value) : -1;
+        if (value ? !json_is_null(value) && (figure < 0 || figure > INT32_MAX) : i < FIGURES_ALWAYS_WRITTEN)
+            return kernel_figures[i].key;
+        *(int *)((char *)kernel + kernel_figures[i].offset) = (int)figure;
+    }
+    return kernel->name ? NULL : "name";
+}
+
+// What a view has made of a module depends on the kernels that it chose, and is found by its name.
 static json_t *target_to_json(const struct target *target) {
+    const struct module *module = &target->module;
+    const char *files[ARTIFACT_COUNT];
+    for (int i = 0; i < ARTIFACT_COUNT; i++)
+        files[i] = module->name && target->files[i] && str_starts_with(target->files[i], "stages/")
+                       ? NULL
+                       : target->files[i];
     json_t *kernels = json_array();
     for (size_t i = 0; i < target->kernels.len; i++)
         json_array_append_new(kernels, kernel_to_json(&target->kernels.items[i]));
-    return json_pack("{so so so so so so}", "arch", exact_string(target->arch), "kernels", kernels, "files",
-                     artifacts_to_json(target->files), "missing", artifacts_to_json(target->missing),
-                     "replay", words_to_json(&target->replay), "module_id", exact_string(target->module_id));
+    json_t *named = !module->name
+                        ? NULL
+                        : json_pack("{so so so so}", "name", exact_string(module->name), "origin",
+                                    exact_string(module->origin), "fatbin", exact_string(module->fatbin),
+                                    "image", exact_string(module->image));
+    return json_pack("{so so* so so so so so}", "arch", exact_string(target->arch), "module", named,
+                     "kernels", kernels, "files", artifacts_to_json(files), "missing",
+                     artifacts_to_json(target->missing), "replay", words_to_json(&target->replay),
+                     "module_id", exact_string(target->module_id));
 }
 
 static json_t *step_to_json(const struct step *step) {
@@ -121,17 +152,19 @@ json_t *dump_to_json(const struct dump *dump) {
             json_array_append_new(sources, json_pack("{so so sb}", "path", exact_string(file->path), "copy",
                                                      exact_string(file->copy), "own", file->own));
     }
-    return json_pack("{ss si sb sI so so sf so so so so}", "format", "irdump", "version", DUMP_FORMAT_VERSION,
-                     "complete", dump->complete, "folder_id", dump->made_here ? folder_identity(dump) : -1,
-                     "request", request_to_json(&dump->request), "toolchain", exact_string(dump->toolchain),
-                     "seconds", dump->seconds, "steps", steps, "targets", targets, "sources", sources,
-                     "environment", words_to_json(&dump->env));
+    return json_pack("{ss si sb sb sI so so sf so so so so}", "format", "irdump", "version",
+                     dump_has_modules(dump) ? DUMP_FORMAT_VERSION : 1, "complete", dump->complete,
+                     "provisional", dump->provisional, "folder_id",
+                     dump->made_here ? folder_identity(dump) : -1, "request", request_to_json(&dump->request),
+                     "toolchain", exact_string(dump->toolchain), "seconds", dump->seconds, "steps", steps,
+                     "targets", targets, "sources", sources, "environment", words_to_json(&dump->env));
 }
 
 bool dump_save(const struct dump *dump, struct error *error) {
     char *path = dump_path(dump, MANIFEST_FILE);
     json_t *manifest = dump_to_json(dump);
-    char *text = json_dumps(manifest, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    char *text = json_dumps(manifest, (dump_has_modules(dump) ? JSON_COMPACT : JSON_INDENT(2)) |
+                                          JSON_REAL_PRECISION(6));
     bool ok = file_write_atomic(path, text, strlen(text), error);
     free(text);
     json_decref(manifest);
@@ -247,14 +280,9 @@ static struct step read_step(struct reader *reader, const json_t *object) {
 }
 
 static struct kernel read_kernel(struct reader *reader, const json_t *object) {
-    struct kernel kernel = {.name = text(reader, object, "name")};
-    for (size_t i = 0; i < COUNT_OF(kernel_figures); i++) {
-        const json_t *value = json_object_get(object, kernel_figures[i].key);
-        json_int_t figure = json_is_integer(value) ? json_integer_value(value) : -1;
-        if (!json_is_null(value) && (figure < 0 || figure > INT32_MAX))
-            reject(reader, kernel_figures[i].key);
-        *(int *)((char *)&kernel + kernel_figures[i].offset) = (int)figure;
-    }
+    struct kernel kernel;
+    reject(reader, kernel_from_json(object, &kernel));
+    kernel.name = text(reader, object, "name");
     return kernel;
 }
 
@@ -266,6 +294,13 @@ static struct target read_target(struct reader *reader, const json_t *object) {
         target.files[i] = optional_file(reader, json_object_get(object, "files"), artifact_names[i]);
         target.missing[i] = optional_text(reader, json_object_get(object, "missing"), artifact_names[i]);
     }
+    const json_t *module = json_object_get(object, "module");
+    if (dump_has_modules(reader->dump))
+        target.module =
+            (struct module){text(reader, module, "name"), text(reader, module, "origin"),
+                            optional_file(reader, module, "fatbin"), optional_text(reader, module, "image")};
+    if (!target.module.fatbin != !target.module.image)
+        reject(reader, "image");
     target.module_id = optional_file(reader, object, "module_id");
     read_words(reader, object, "replay", &target.replay);
     const json_t *kernels = array(reader, object, "kernels");
@@ -278,6 +313,8 @@ static void read_manifest(struct reader *reader, const json_t *root) {
     struct dump *dump = reader->dump;
     read_request(reader, json_object_get(root, "request"), &dump->request);
     sources_init(&dump->sources, dump->dir, dump->request.directory);
+    sources_find(&dump->sources, dump->request.source);
+    dump->provisional = json_is_true(json_object_get(root, "provisional"));
     dump->toolchain = text(reader, root, "toolchain");
     dump->seconds = json_number_value(json_object_get(root, "seconds"));
     dump->complete = json_is_true(json_object_get(root, "complete"));

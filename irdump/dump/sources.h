@@ -10,7 +10,7 @@ struct source_file {
     const char *path; // absolute, without . and ..
     const char *copy; // below the dump folder, or NULL
     bool own;         // the user's code, not a library's
-    bool loaded;
+    bool loaded, looked_for;
     struct strbuf text;
     VEC(const char *) lines;
 };

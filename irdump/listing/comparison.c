@@ -58,7 +58,7 @@ static size_t numbered_name(enum artifact stage, const char *at) {
         return numbered(at, ptx, "0123456789_");
     if (stage == STAGE_MIR)
         return skip_prefix(at, "%ir") ? 1 + llvm_name_length(at + 1) : numbered(at, mir, "0123456789");
-    if (stage == STAGE_NVVM)
+    if (stage_is_ir(stage))
         return *at == '%' && !skip_prefix(at, "%struct.") && at[1] != '"' ? 1 + llvm_name_length(at + 1) : 0;
     if (stage != STAGE_DEVICE)
         return 0;
@@ -74,7 +74,7 @@ static size_t noise(const struct side *side, const char *at) {
         return 1;
     if (stage == STAGE_SASS && skip_prefix(at, ".reuse"))
         return strlen(".reuse");
-    if (stage == STAGE_NVVM && (*at == '#' || *at == '!') && char_is_digit(at[1]))
+    if (stage_is_llvm(stage) && (*at == '#' || *at == '!') && char_is_digit(at[1]))
         return 1 + digits(at + 1);
     const char *rest = side->function && *at == *side->function ? skip_prefix(at, side->function) : NULL;
     return rest && (!char_is_word(*rest) || skip_prefix(rest, "_param_")) ? (size_t)(rest - at) : 0;
@@ -89,7 +89,7 @@ static void add_mention(struct side *side, const char *name, size_t len, bool ov
 static void mask_line(struct side *side, const struct line *line, struct strbuf *shape) {
     enum artifact stage = side->listing->stage;
     const char *at = line->text, *destination = NULL;
-    if (stage == STAGE_NVVM && line->kind == LINE_LABEL) {
+    if (stage_is_llvm(stage) && line->kind == LINE_LABEL) {
         at += skip_prefix(at, "; <label>:") ? strlen("; <label>:") : 0;
         add_mention(side, at, llvm_name_length(at), false);
         return;
@@ -255,17 +255,44 @@ static bool takes_part(const struct function *function, const bool *lines) {
 }
 
 // Less and less exact ways to say that two functions are the same one.
-enum match { BY_SYMBOL, BY_NAME, BY_TEMPLATE, BY_BEING_KERNELS, MATCH_COUNT };
+enum match { BY_NAME, BY_TEMPLATE, BY_BEING_KERNELS, MATCH_COUNT };
 
 static char *match_key(const struct function *function, enum match match) {
-    if (match == BY_SYMBOL)
-        return xstrdup(function->name);
     if (match == BY_BEING_KERNELS)
         return xstrdup(function->is_kernel ? "" : function->name);
     char *name = demangled(function->name, NAME_PLAIN);
     if (match == BY_TEMPLATE)
         *strchrnul(name, '<') = '\0';
     return name;
+}
+
+// The modules of a library may each have a function of one name. Those are paired in their order.
+static void join_by_symbol(struct comparison *comparison) {
+    struct section *sections = comparison->sections.items;
+    struct strmap first = {.borrows_keys = true};
+    int *next = xcalloc(comparison->sections.len + 1, sizeof *next);
+    for (size_t i = comparison->sections.len; i-- > 0;) {
+        int *head =
+            sections[i].a ? strmap_at(&first, sections[i].a->name, strlen(sections[i].a->name)) : NULL;
+        if (head) {
+            next[i] = *head;
+            *head = (int)i;
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < comparison->sections.len; i++) {
+        int *head =
+            sections[i].a ? NULL : strmap_at(&first, sections[i].b->name, strlen(sections[i].b->name));
+        if (head && *head >= 0) {
+            sections[*head].b = sections[i].b;
+            *head = next[*head];
+        } else {
+            sections[kept++] = sections[i];
+        }
+    }
+    comparison->sections.len = kept;
+    free(next);
+    strmap_release(&first);
 }
 
 // Joins each section that has only `b` to the one with only `a` and the same key, if just one has that key.
@@ -303,6 +330,7 @@ void comparison_make(struct comparison *comparison, const struct listing *a, con
     for (size_t i = 0; i < b->functions.len; i++)
         if (takes_part(&b->functions.items[i], b_lines))
             vec_push(&comparison->sections, (struct section){.b = &b->functions.items[i]});
+    join_by_symbol(comparison);
     for (enum match match = 0; match < MATCH_COUNT; match++)
         join_sections(comparison, match);
     vec_push(&comparison->sections, (struct section){0});

@@ -26,12 +26,17 @@ struct line {
     int origin;
     int address; // of a SASS instruction; otherwise -1
     uint8_t kind, indent;
+    bool is_spill;
+    int16_t live;                // registers, once live_ranges_apply() has run; otherwise -1
+    const char *marks;           // then also a LIVE_ mark for each register from R0 on, or NULL
+    const struct sample *sample; // from a profile, or NULL
 };
 
 struct function {
     const char *name; // mangled
     size_t first, end;
     bool is_kernel;
+    const struct kernel *kernel; // its figures, or NULL
 };
 
 struct listing {
@@ -43,6 +48,7 @@ struct listing {
     VEC(struct origin) origins;
     VEC(struct function) functions; // in the order of their lines; in `device`, types too
     struct strmap function_index;
+    VEC(struct listing) parts; // that hold the texts of appended lines
 };
 
 // Takes over `text`. `after` is for machine IR: the pass to stop at, or NULL for the last.
@@ -51,10 +57,21 @@ void listing_parse(struct listing *listing, struct dump *dump, const struct targ
 // For a stage that the dump holds. Release the listing either way.
 bool listing_load(struct listing *listing, struct dump *dump, const struct target *target,
                   enum artifact stage, struct error *error);
+// Adds the lines and functions of another module's listing, and takes that over.
+void listing_append(struct listing *listing, struct listing *part);
 void listing_release(struct listing *listing);
 
 static inline bool stage_is_cxx(enum artifact stage) {
     return stage == STAGE_II || stage == ARTIFACT_HOST_II || stage == STAGE_HOST || stage == STAGE_DEVICE;
+}
+
+static inline bool stage_is_llvm(enum artifact stage) {
+    return stage == STAGE_NVVM || stage == STAGE_LLIR;
+}
+
+// LLVM's or MLIR.
+static inline bool stage_is_ir(enum artifact stage) {
+    return stage_is_llvm(stage) || stage == STAGE_TTIR || stage == STAGE_TTGIR;
 }
 
 // NULL when there is none.
@@ -62,6 +79,8 @@ const struct function *listing_find_function(const struct listing *listing, cons
 // The innermost place in the user's own code, or else the innermost of all. NULL without line information.
 const struct origin *listing_place(const struct listing *listing, int origin);
 bool listing_is_own(const struct listing *listing, int origin);
+// The product of the numbers after a directive in a PTX function's head, such as ".maxntid"; or -1.
+int ptx_function_setting(const struct listing *ptx, const char *name, const char *directive);
 // For a line of PTX, SASS or IR.
 struct ptx_instruction line_instruction(const struct line *line);
 // Its operation: "ld.global.f32", "LDG.E", "fadd".
@@ -74,9 +93,13 @@ struct line *listing_add_line(struct listing *listing, const char *text, enum li
 void listing_begin_function(struct listing *listing, const char *name, size_t len, bool is_kernel);
 void listing_end_function(struct listing *listing);
 
+// Adds the text up to a closing quote. LLVM writes odd bytes as \HH.
+void add_llvm_unquoted(struct strbuf *out, const char *text);
+
 void parse_preprocessed(struct listing *listing);
 void parse_device(struct listing *listing);
 void parse_nvvm(struct listing *listing);
+void parse_mlir(struct listing *listing);
 void parse_mir(struct listing *listing, const char *after);
 void parse_ptx(struct listing *listing);
 void parse_sass(struct listing *listing);

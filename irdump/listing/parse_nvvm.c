@@ -29,8 +29,7 @@ static struct node *find_node(struct parser *parser, int id) {
                : NULL;
 }
 
-// LLVM writes odd bytes as \HH.
-static void add_unquoted(struct strbuf *out, const char *text) {
+void add_llvm_unquoted(struct strbuf *out, const char *text) {
     for (; text && *text && *text != '"'; text++) {
         if (text[0] == '\\' && text[1] && text[2] && text[1] != '\\') {
             strbuf_add_char(out, (char)strtol((char[]){text[1], text[2], '\0'}, NULL, 16));
@@ -52,10 +51,10 @@ static int file_of(struct parser *parser, int scope_id) {
     if (file->file == UNRESOLVED) {
         struct strbuf path = {0};
         if (*name != '/')
-            add_unquoted(&path, skip_past(name, "directory: \""));
+            add_llvm_unquoted(&path, skip_past(name, "directory: \""));
         if (path.len)
             strbuf_add_char(&path, '/');
-        add_unquoted(&path, name);
+        add_llvm_unquoted(&path, name);
         file->file = sources_find(parser->listing->sources, strbuf_text(&path));
         strbuf_release(&path);
     }

@@ -55,7 +55,9 @@ static void add_instruction(struct parser *parser, char *text) {
     if (semicolon && semicolon[-1] == ' ' && !semicolon[1])
         memcpy(semicolon - 1, ";", sizeof ";");
     take_chain(parser);
-    listing_add_line(parser->listing, instruction, LINE_CODE, parser->origin)->address = (int)address;
+    struct line *line = listing_add_line(parser->listing, instruction, LINE_CODE, parser->origin);
+    line->address = (int)address;
+    line->is_spill = strstr(instruction, "\"SpillRefill\"");
 }
 
 void parse_sass(struct listing *listing) {

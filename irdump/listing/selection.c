@@ -53,8 +53,9 @@ bool *select_functions(const struct listing *listing, const struct regex *patter
 }
 
 static bool is_named_file(const struct listing *listing, int file, const char *name) {
-    if (!name)
-        return file == 0;
+    if (!name) // built code has no compiled file
+        return sources_file(listing->sources, 0)->copy ? file == 0
+                                                       : sources_file(listing->sources, file)->own;
     const char *path = sources_file(listing->sources, file)->path;
     return str_ends_with(path, name) && (*name == '/' || path[strlen(path) - strlen(name) - 1] == '/');
 }

@@ -5,7 +5,7 @@
 #include "irdump/dump/dump.h"
 
 bool compile_with_nvcc(struct dump *dump, struct error *error);
-// Adds the host side to a dump of a device-only command such as `nvcc -cubin`.
+// Adds the host side to a dump that was made without it, as by `nvcc -cubin`.
 bool compile_host_side(struct dump *dump, struct error *error);
 
 bool compile_with_nvrtc(struct dump *dump, struct error *error);

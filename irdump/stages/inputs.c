@@ -1,6 +1,7 @@
 #include "irdump/stages/inputs.h"
 
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -115,13 +116,23 @@ static void mark_own_files(const struct survey *survey) {
     sources->files.items[0].own = true;
 }
 
-static bool copy_source(struct dump *dump, size_t index, struct error *error) {
+bool inputs_is_library_file(const char *path) {
+    const char *include = strstr(path, "/include/"), *cuda = strstr(path, "/cuda");
+    bool in_toolkit = include && cuda && cuda < include && strchr(cuda + 1, '/') == include &&
+                      (cuda[strlen("/cuda")] == '/' || scan_number(skip_prefix(cuda, "/cuda-")) > 0);
+    return in_toolkit || in_library_folder(path, "");
+}
+
+bool inputs_copy_source(struct dump *dump, size_t index, const char *path, struct error *error) {
     struct source_file *file = &dump->sources.files.items[index];
     struct strbuf text = {0};
     struct stat info;
     bool ok = true;
-    if (stat(file->path, &info) == 0 && S_ISREG(info.st_mode) && file_read(file->path, &text, NULL)) {
-        file->copy = dump_string(dump, "sources/%zu-%.200s", index, path_basename(file->path));
+    if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && file_read(path, &text, NULL)) {
+        // A module's files turn up in any order, from run to run.
+        size_t number =
+            dump_has_modules(dump) ? (uint32_t)XXH3_64bits(file->path, strlen(file->path)) : index;
+        file->copy = dump_string(dump, "sources/%zu-%.200s", number, path_basename(file->path));
         ok = dump_write(dump, file->copy, &text, error);
     }
     strbuf_release(&text);
@@ -146,7 +157,7 @@ bool inputs_record(struct dump *dump, struct error *error) {
     bool ok = true;
     for (size_t i = driver == DRIVER_CUBIN; ok && i < dump->sources.files.len; i++)
         if (i < named_by_code || dump->sources.files.items[i].own)
-            ok = copy_source(dump, i, error);
+            ok = inputs_copy_source(dump, i, dump->sources.files.items[i].path, error);
     ok = ok && stamps_write(dump, &survey.others, error);
     vec_release(&survey.system_files);
     strlist_release(&survey.header_dirs);

@@ -3,9 +3,11 @@
 #include <sys/stat.h>
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/parallel.h"
 #include "common/base/process.h"
+#include "common/base/progress.h"
 #include "common/toolchain/ptxas_log.h"
 #include "irdump/dump/ledger.h"
 #include "irdump/text/scan.h"
@@ -30,6 +32,7 @@ static void add_step(struct dump *dump, struct job *job) {
     vec_push(&dump->steps, (struct step){.name = job->name,
                                          .arch = job->arch,
                                          .output = job->output,
+                                         .outcome = job->is_done ? STEP_PASSED : STEP_SKIPPED,
                                          .command = dump_string(dump, "%s", strbuf_text(&command))});
     strbuf_release(&command);
 }
@@ -101,15 +104,30 @@ static bool finish(struct runner *runner, size_t index, struct error *error) {
     return ok;
 }
 
+static int wait_for_any(const struct runner *runner, struct progress *progress, double began) {
+    size_t first = 0;
+    while (!runner->children[first])
+        first++;
+    int ended;
+    while ((ended = process_wait_any(runner->children, runner->jobs->len, 1)) < 0 && !process_interrupted())
+        progress_update(progress, "compiling %s: %s, %.0f s", runner->dump->request.source_word,
+                        runner->jobs->items[first].name, clock_seconds() - began);
+    progress_clear(progress);
+    return ended;
+}
+
 static bool run_all(struct runner *runner, struct error *error) {
     int cores = usable_cores();
+    double began = clock_seconds();
+    struct progress progress;
+    progress_init(&progress, runner->dump->is_quiet ? NULL : stderr);
     for (;;) {
         for (size_t i = 0; i < runner->jobs->len && runner->running < cores; i++)
             if (is_ready(runner, i))
                 start(runner, i);
         if (!runner->running)
             return true;
-        int ended = process_wait_any(runner->children, runner->jobs->len, -1);
+        int ended = wait_for_any(runner, &progress, began);
         if (ended < 0)
             return error_set(error, "interrupted");
         if (!finish(runner, (size_t)ended, error))
@@ -125,8 +143,10 @@ bool jobs_run(struct dump *dump, job_list *jobs, struct error *error) {
         .messages = xcalloc(jobs->len + 1, sizeof *runner.messages),
         .started = xcalloc(jobs->len + 1, sizeof *runner.started),
     };
-    for (size_t i = 0; i < jobs->len; i++)
+    for (size_t i = 0; i < jobs->len; i++) {
         add_step(dump, &jobs->items[i]);
+        runner.started[i] = jobs->items[i].is_done;
+    }
     struct strlist before = {0};
     dump_list_files(dump, "build", &before);
     bool ok = run_all(&runner, error) && dump_adopt_new_files(dump, &before, error);

@@ -10,6 +10,7 @@ struct job {
     const char *output;           // below the dump folder, or NULL
     const char *log;              // where what it prints is kept, below the dump folder, or NULL
     bool prints_output;           // its stdout is the output
+    bool is_done;                 // a build has run it already
     enum line_tables line_tables; // of an output that is PTX
     VEC(size_t) needs;            // earlier jobs that must pass first
     size_t step;                  // set by jobs_run(): its index in the dump's steps

@@ -61,8 +61,9 @@ static bool query_plan(struct build *build, bool with_host, const char *folder, 
     struct compiler_command asked = request_command(&build->dump->request);
     char *keep_dir = path_join(build->root, folder);
     struct strlist more = {0};
-    build->line_tables =
-        compiler_command_has(&asked, ROLE_LINE_INFO) ? LINE_TABLES_AS_ASKED : LINE_TABLES_ADDED;
+    bool has_lines = compiler_command_has(&asked, ROLE_LINE_INFO), is_kept = build->dump->kept_dir;
+    build->dump->provisional |= is_kept && !has_lines;
+    build->line_tables = has_lines || is_kept ? LINE_TABLES_AS_ASKED : LINE_TABLES_ADDED;
     if (build->line_tables)
         strlist_add(&more, "-lineinfo");
     const char *const words[] = {with_host ? "-c" : "-fatbin", "--keep", "--keep-dir", keep_dir, "-o"};
@@ -246,9 +247,46 @@ static const char *toolchain_of(const struct build *build) {
                        scan_number(nvcc_step_joined_option(step, "-D__CUDACC_VER_BUILD__=")));
 }
 
+static bool copy_kept_file(struct dump *dump, const char *path, const char *file, struct error *error) {
+    struct strbuf bytes = {0};
+    bool ok = file_read(path, &bytes, error) && dump_write(dump, file, &bytes, error);
+    // Only ptxas's log would say whether wgmma is serialized.
+    dump->provisional |= str_ends_with(file, ".ptx") && strstr(strbuf_text(&bytes), "wgmma.");
+    strbuf_release(&bytes);
+    return ok;
+}
+
+// Takes the files that a build left, and leaves to run only the device's steps that it did not take.
+static bool take_kept_files(struct build *build, struct error *error) {
+    struct dump *dump = build->dump;
+    struct strlist kept = {0};
+    dump_list_files(dump, dump->kept_dir, &kept);
+    bool ok = true;
+    for (size_t i = 0; ok && i < kept.len; i++)
+        ok = copy_kept_file(dump, kept.items[i], dump_string(dump, "build/%s", path_basename(kept.items[i])),
+                            error);
+    for (size_t i = 0; ok && i < build->jobs.len; i++) {
+        struct job *job = &build->jobs.items[i];
+        enum nvcc_step_kind kind = build->steps.items[i]->kind;
+        char *path = job->output ? path_join(dump->kept_dir, path_basename(job->output)) : NULL;
+        job->is_done = path && strlist_contains(&kept, path);
+        free(path);
+        if (kind != NVCC_CICC && kind != NVCC_PTXAS) {
+            job->output = job->is_done ? job->output : NULL;
+            job->is_done = true;
+        } else if (!job->is_done && job->output && dump->kept_output &&
+                   path_has_extension(dump->kept_output, path_extension(job->output))) {
+            ok = job->is_done = copy_kept_file(dump, dump->kept_output, job->output, error);
+        }
+        job->log = job->is_done ? NULL : job->log;
+    }
+    strlist_release(&kept);
+    return ok;
+}
+
 bool compile_with_nvcc(struct dump *dump, struct error *error) {
     struct build build = {.dump = dump};
-    bool ok = query_plan(&build, !dump->request.device_only, "build", error);
+    bool ok = query_plan(&build, !dump->request.device_only && !dump->defers_host, "build", error);
     for (size_t i = 0; ok && i < build.plan.steps.len; i++) {
         const struct nvcc_step *step = &build.plan.steps.items[i];
         if (step->kind != NVCC_REMOVE && step->kind != NVCC_INTERNAL)
@@ -258,7 +296,7 @@ bool compile_with_nvcc(struct dump *dump, struct error *error) {
         ok = error_set(error, "with these flags nvcc compiles no device code from %s",
                        dump->request.source_word);
     strlist_add_all(&dump->env, &build.plan.env);
-    ok = ok && jobs_run(dump, &build.jobs, error);
+    ok = ok && (!dump->kept_dir || take_kept_files(&build, error)) && jobs_run(dump, &build.jobs, error);
     if (ok) {
         dump->toolchain = toolchain_of(&build);
         add_targets(&build);

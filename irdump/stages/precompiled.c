@@ -80,7 +80,7 @@ bool compile_from_cubin(struct dump *dump, struct error *error) {
     struct target target = {.files[ARTIFACT_CUBIN] = "build/input.cubin"};
     struct strbuf cubin = {0};
     bool ok = copy_input(dump, target.files[ARTIFACT_CUBIN], &cubin, error);
-    if (ok && !cubin_read(dump, &target, &cubin))
+    if (ok && !cubin_read(dump, &target, cubin.data, cubin.len))
         ok = error_set(error, "%s is not a cubin, or is damaged", dump->request.source_word);
     mark_missing_before(&target, STAGE_SASS, "the dump starts from a cubin");
     dump->toolchain = "cubin";

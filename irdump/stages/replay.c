@@ -84,7 +84,10 @@ bool replay_run(const struct dump *dump, const struct target *target, const stru
     strlist_add_owned(&env, xformat("TMPDIR=%s", result->dir));
 
     const char *dir = dir_exists(dump->request.directory) ? dump->request.directory : result->dir;
-    struct process_spec spec = {.argv = argv.items, .dir = dir, .env = env.items, .merge_output = true};
+    // LLVM prints a few bytes at a time, and through a pipe each write would wake us.
+    char *log = path_join(result->dir, "log");
+    struct process_spec spec = {
+        .output_file = log, .argv = argv.items, .dir = dir, .env = env.items, .merge_output = true};
     struct process_result run;
     bool ok = process_run(&spec, &run, error);
     result->passed = ok && process_succeeded(&run) && file_exists(result->ptx_path);
@@ -92,8 +95,8 @@ bool replay_run(const struct dump *dump, const struct target *target, const stru
     ok = ok && (!result->passed ||
                 line_tables_mend(result->ptx_path, by_clang ? LINE_TABLES_ADDED_BY_CLANG : LINE_TABLES_ADDED,
                                  error));
-    result->log = run.out;
-    run.out = (struct strbuf){0};
+    ok = ok && file_read(log, &result->log, error);
+    free(log);
     process_result_release(&run);
     strlist_release(&argv);
     strlist_release(&env);

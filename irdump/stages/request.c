@@ -41,6 +41,16 @@ const char *command_source(const struct compiler_command *command) {
     return makes_object(phase) || makes_device_code_only(phase) ? source : NULL;
 }
 
+bool command_is_cuda(const struct compiler_command *command, const char *source) {
+    const char *language = compiler_command_last(command, ROLE_LANGUAGE);
+    return language ? str_starts_with(language, "cu") : path_has_extension(source, ".cu");
+}
+
+char *command_dump_dir(const struct compiler_command *command, const char *source) {
+    const char *output = compiler_command_last(command, ROLE_OUTPUT);
+    return xformat("%s.irdump", output ? output : path_basename(source));
+}
+
 // A word that is no file may be the value of an option that is newer than we are.
 static void take_input(struct request *request, const char *word) {
     static const char *const others[] = {".o", ".a", ".so"};

@@ -14,6 +14,10 @@ bool request_renew(struct request *request, const struct request *earlier, struc
 bool is_compiler_word(const char *word);
 // The source file that a command compiles to an object, PTX or cubin, or NULL.
 const char *command_source(const struct compiler_command *command);
+// Whether it compiles that source as CUDA.
+bool command_is_cuda(const struct compiler_command *command, const char *source);
+// Where the dump of a build's command goes: beside its output. The caller frees the path.
+char *command_dump_dir(const struct compiler_command *command, const char *source);
 
 // What the request's flags mean to its compiler. The caller releases it.
 struct compiler_command request_command(const struct request *request);

@@ -5,22 +5,6 @@
 #include "irdump/listing/listing.h"
 #include "irdump/text/scan.h"
 
-// The product of the numbers in ".maxntid 128, 1, 1" or ".reqntid", or -1.
-static int launch_bound(const struct listing *ptx, const struct function *function) {
-    for (size_t i = function->first; i < function->end && *ptx->lines.items[i].text != '{'; i++) {
-        const char *text = ptx->lines.items[i].text, *at = skip_past(text, ".maxntid");
-        if (!at && !(at = skip_past(text, ".reqntid")))
-            continue;
-        int64_t threads = 1;
-        while (threads <= INT32_MAX && char_is_digit(*(at += strspn(at, ", \t")))) {
-            threads *= scan_number(at);
-            at += word_length(at);
-        }
-        return threads <= INT32_MAX ? (int)threads : -1;
-    }
-    return -1;
-}
-
 static void read_log(struct target *target, const char *text) {
     struct ptxas_log log;
     ptxas_log_read(&log, text);
@@ -32,10 +16,26 @@ static void read_log(struct target *target, const char *text) {
         kernel->registers = function->registers;
         kernel->shared_bytes = function->shared_bytes;
         kernel->stack_bytes = function->stack_bytes;
-        kernel->spill_store_bytes = function->spill_store_bytes;
-        kernel->spill_load_bytes = function->spill_load_bytes;
+        if (function->spill_store_bytes >= kernel->spill_store_bytes) { // the cubin also counts callees
+            kernel->spill_store_bytes = function->spill_store_bytes;
+            kernel->spill_load_bytes = function->spill_load_bytes;
+        }
     }
     ptxas_log_release(&log);
+}
+
+static bool read_cubin(struct dump *dump, struct target *target, struct error *error) {
+    struct strbuf cubin = {0};
+    struct target built = {0};
+    bool ok = dump_read(dump, target->files[ARTIFACT_CUBIN], &cubin, error);
+    cubin_read(dump, &built, cubin.data, cubin.len);
+    for (size_t i = 0; i < target->kernels.len; i++) {
+        const struct kernel *kernel = target_find_kernel(&built, target->kernels.items[i].name);
+        target->kernels.items[i] = kernel ? *kernel : target->kernels.items[i];
+    }
+    vec_release(&built.kernels);
+    strbuf_release(&cubin);
+    return ok;
 }
 
 bool resources_read(struct dump *dump, struct target *target, struct error *error) {
@@ -45,11 +45,15 @@ bool resources_read(struct dump *dump, struct target *target, struct error *erro
     bool ok = listing_load(&ptx, dump, target, STAGE_PTX, error);
     for (size_t i = 0; i < ptx.functions.len; i++) {
         const struct function *function = &ptx.functions.items[i];
-        if (function->is_kernel)
-            vec_push(&target->kernels, (struct kernel){dump_string(dump, "%s", function->name), -1, -1, -1,
-                                                       -1, -1, launch_bound(&ptx, function)});
+        if (!function->is_kernel)
+            continue;
+        struct kernel kernel = kernel_named(dump_string(dump, "%s", function->name));
+        int most = ptx_function_setting(&ptx, function->name, ".maxntid");
+        kernel.block_size = most > 0 ? most : ptx_function_setting(&ptx, function->name, ".reqntid");
+        vec_push(&target->kernels, kernel);
     }
     listing_release(&ptx);
+    ok = ok && (!target->files[ARTIFACT_CUBIN] || read_cubin(dump, target, error));
     struct strbuf log = {0};
     if (ok && target->files[ARTIFACT_PTXAS_LOG] &&
         (ok = dump_read(dump, target->files[ARTIFACT_PTXAS_LOG], &log, error)))

@@ -2,14 +2,13 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
-#include "common/base/parallel.h"
 #include "common/base/process.h"
-#include "common/toolchain/compiler_command.h"
 #include "irdump/dump/ledger.h"
 #include "irdump/stages/passes.h"
 #include "irdump/stages/printed_ir.h"
 #include "irdump/stages/replay.h"
-#include "irdump/stages/stages.h"
+#include "irdump/stages/tools.h"
+#include "irdump/stages/waiting.h"
 #include "irdump/text/scan.h"
 
 // Only a whole module has the line table, and it is printed once for each function, which with inlining
@@ -114,37 +113,13 @@ bool snapshots_make(struct snapshots *snapshots, const int *limits, size_t count
     bool ok = !tasks.len || replay_is_possible(snapshots->dump, snapshots->target, error) ||
               error_prefix(error, "no snapshot %d in %s", tasks.items[0].limit, snapshots->dump->name);
     if (ok) {
-        parallel_for(tasks.len, 0, run_task, tasks.items);
+        parallel_for_showing(tasks.len, run_task, tasks.items, "compiling snapshots");
         snapshots->compiles += (int)tasks.len;
     }
     for (size_t i = 0; ok && i < tasks.len; i++)
         if (!tasks.items[i].ok)
             ok = error_set(error, "%s", tasks.items[i].error.message);
     vec_release(&tasks);
-    return ok;
-}
-
-// The dump's own ptxas command for the target, less its files; or a plain one where there was no such step.
-static bool ptxas_command(const struct dump *dump, const char *arch, struct strlist *argv,
-                          struct error *error) {
-    struct strlist words = {0};
-    for (size_t i = 0; dump->made_here && !words.len && i < dump->steps.len; i++) {
-        const struct step *step = &dump->steps.items[i];
-        if (str_equal(step->name, "ptxas") && step->arch && str_equal(step->arch, arch))
-            strlist_split_shell(&words, step->command, NULL);
-    }
-    char *ptxas = words.len ? dump_find_step_tool(dump, words.items[0]) : NULL;
-    bool ok = ptxas || (ptxas = dump_find_tool(dump, "ptxas", error));
-    struct compiler_command step;
-    compiler_command_parse(&step, COMPILER_PTXAS, words.len ? words.items + 1 : NULL, dump->request.directory,
-                           NULL);
-    compiler_command_drop(&step, ROLE_INPUT | ROLE_OUTPUT | ROLE_ARCH);
-    if (ok)
-        strlist_add_owned(argv, ptxas);
-    compiler_command_words(&step, argv);
-    strlist_add_owned(argv, xformat("-arch=%s", arch));
-    compiler_command_release(&step);
-    strlist_release(&words);
     return ok;
 }
 
@@ -174,7 +149,7 @@ static bool assemble(const struct snapshots *snapshots, int limit, const char *c
 static bool make_sass(struct snapshots *snapshots, int limit, struct error *error) {
     struct strbuf sass = {0};
     char *cubin = snapshot_path(snapshots, limit, ARTIFACT_CUBIN, error);
-    bool ok = cubin && disassemble(snapshots->dump, cubin, &sass, error) &&
+    bool ok = cubin && disassemble(snapshots->dump, cubin, NULL, &sass, error) &&
               store(snapshots, limit, STAGE_SASS, &sass, error);
     free(cubin);
     strbuf_release(&sass);

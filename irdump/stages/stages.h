@@ -1,25 +1,29 @@
 // Getting a dump, and adding the costly stages to it on first use.
 #pragma once
 
+#include "irdump/listing/listing.h"
 #include "irdump/stages/request.h"
 
-// Compiles into `dir`. True also when the compile failed: see dump_failed_step(). Release the dump either
-// way.
-bool dump_make(struct dump *dump, const char *dir, const struct request *request, struct error *error);
-
-// `input` is a dump folder, or a file whose dump is in `dir`. That dump is reused unless `fresh` is set or
-// the options or any input differ; with no options, its own flags stand. Release the dump either way.
+// `input` is a dump folder, or else its dump is in `dir`. That dump is reused unless `fresh` is set or
+// the options or any input differ; with no options, its own flags stand. True also when the compile failed:
+// see dump_failed_step(). Release the dump either way.
 bool dump_obtain(struct dump *dump, const char *input, const char *dir, const struct request_options *options,
                  bool fresh, struct error *error);
 
+// The same for a source that nvcc has just compiled with --keep-dir, into `output`. Without `kept_dir`, it
+// compiles.
+bool dump_obtain_kept(struct dump *dump, const char *input, const char *dir,
+                      const struct request_options *options, const char *kept_dir, const char *output,
+                      struct error *error);
+// Compiles a provisional dump again, if that is possible.
+bool dump_add_lines(struct dump *dump, struct error *error);
+
 // Makes the artifact unless the dump has it. The error says why it cannot be had.
 bool stage_ensure(struct dump *dump, struct target *target, enum artifact artifact, struct error *error);
-// Makes all that can be made for a target, side by side. reasons[artifact] is empty for those that it has.
-void stages_ensure_all(struct dump *dump, struct target *target, struct error reasons[ARTIFACT_COUNT]);
-
-// Runs nvdisasm on a cubin.
-bool disassemble(const struct dump *dump, const char *cubin_path, struct strbuf *sass, struct error *error);
-// One of the toolkit's programs, from beside the dump's compiler if it is there. The caller frees the path.
-char *dump_find_tool(const struct dump *dump, const char *name, struct error *error);
-// The program that a step's first word stands for, or NULL. The caller frees it.
-char *dump_find_step_tool(const struct dump *dump, const char *word);
+// Makes artifacts, a bit for each, for some targets, side by side. `reasons` is NULL, or has room for each
+// artifact: why the first target lacks it, or nothing.
+void stages_ensure(struct dump *dump, struct target *const *targets, size_t count, unsigned artifacts,
+                   struct error *reasons);
+// Makes a stage if need be, and parses it. `after` is as for listing_parse(). Release the listing either way.
+bool stage_load(struct listing *listing, struct dump *dump, struct target *target, enum artifact stage,
+                const char *after, struct error *error);

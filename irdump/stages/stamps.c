@@ -7,7 +7,7 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "irdump/stages/stages.h"
+#include "irdump/stages/tools.h"
 #include "irdump/text/scan.h"
 
 #define VARIABLE_MARK "variable\t"

@@ -2,7 +2,7 @@
 #include "common/base/alloc.h"
 #include "irdump/analysis/instances.h"
 #include "irdump/analysis/mix.h"
-#include "irdump/views/view.h"
+#include "irdump/views/scope.h"
 
 // A stage of both dumps, compared.
 struct compared {
@@ -35,12 +35,30 @@ static bool *load_instantiations(const struct view *view, struct listing *listin
     return ok ? select_lines(listing, &(struct filter){.system = true}) : NULL;
 }
 
-static bool compare_stage(struct compared *compared, const struct view *const views[2], enum artifact stage,
+// Kernels move between a library's modules from build to build, so all the modules make one listing.
+static bool *load_side(const struct scope *scope, enum artifact stage, struct listing *listing,
+                       struct error *error) {
+    if (stage == STAGE_TEMPLATES)
+        return load_instantiations(scope->views.items, listing, error);
+    if (scope->views.len == 1)
+        return view_load(scope->views.items, stage, listing, error);
+    *listing = (struct listing){.stage = stage, .sources = &scope->dumps.items[0]->sources};
+    struct progress progress;
+    progress_init(&progress, stderr);
+    bool ok = true;
+    for (size_t i = 0; ok && i < scope->views.len; i++) {
+        struct listing part;
+        scope_prepare(scope, i, 1U << stage, &progress);
+        ok = stage_load(&part, scope->views.items[i].dump, scope->views.items[i].target, stage, NULL, error);
+        listing_append(listing, &part);
+    }
+    return ok ? select_lines(listing, &scope->options->filter) : NULL;
+}
+
+static bool compare_stage(struct compared *compared, const struct scope *const scopes[2], enum artifact stage,
                           struct error *error) {
     for (int side = 0; side < 2; side++) {
-        compared->lines[side] = stage == STAGE_TEMPLATES
-                                    ? load_instantiations(views[side], &compared->listings[side], error)
-                                    : view_load(views[side], stage, &compared->listings[side], error);
+        compared->lines[side] = load_side(scopes[side], stage, &compared->listings[side], error);
         if (!compared->lines[side])
             return false;
     }
@@ -87,8 +105,7 @@ static json_t *report_kernel(const struct view *const views[2], const struct com
             print_name(printer, STYLE_HEADING, section->b->name, NAME_BRIEF);
         }
         print(printer, STYLE_PLAIN, "\n");
-        report_resources(printer, changes, target_find_kernel(views[0]->target, section->a->name),
-                         target_find_kernel(views[1]->target, section->b->name));
+        report_resources(printer, changes, section->a->kernel, section->b->kernel);
         struct mix a, b;
         mix_count(&a, code->a, section->a);
         mix_count(&b, code->b, section->b);
@@ -149,8 +166,13 @@ static bool selects_nothing(const struct compared *compared) {
     return true;
 }
 
-int view_diff(const struct view *a, const struct view *b) {
-    const struct view *const views[] = {a, b};
+int view_diff(const struct scope *first, const struct scope *second) {
+    if (!first->views.len || !second->views.len) {
+        scope_report_no_match(first->views.len ? second : first);
+        return CLI_EXIT_ERROR;
+    }
+    const struct scope *const scopes[] = {first, second};
+    const struct view *a = first->views.items, *b = second->views.items, *const views[] = {a, b};
     const struct options *options = a->options;
     struct error error;
     bool has_sass = stage_ensure(a->dump, a->target, STAGE_SASS, &error) &&
@@ -161,10 +183,10 @@ int view_diff(const struct view *a, const struct view *b) {
     enum artifact stage = options->stage == UNSET ? code_stage : (enum artifact)options->stage;
     struct compared code = {0}, other = {0};
     // An early stage can be compared even when a compile failed and left no instructions to count.
-    bool has_code = compare_stage(&code, views, code_stage, &error);
+    bool has_code = compare_stage(&code, scopes, code_stage, &error);
     const struct compared *chosen = stage == code_stage ? &code : &other;
     int status = CLI_EXIT_ERROR;
-    if (!(stage == code_stage ? has_code : compare_stage(&other, views, stage, &error)))
+    if (!(stage == code_stage ? has_code : compare_stage(&other, scopes, stage, &error)))
         cli_error("%s", error.message);
     else if ((options->filter.kernel || options->filter.first_line) && selects_nothing(chosen))
         report_no_match(a, artifact_names[stage]);

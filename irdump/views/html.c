@@ -1,295 +1,122 @@
-// irdump html: the dump as JSON inside a page that draws it. See page/data.js for the layout of the data.
+// irdump html: the dump as JSON inside a page that draws it.
+#include <math.h>
+
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/embedded.h"
 #include "common/base/output.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
-#include "common/base/safe_text.h"
-#include "irdump/stages/passes.h"
-#include "irdump/stages/trace.h"
 #include "irdump/text/scan.h"
-#include "irdump/views/view.h"
+#include "irdump/text/short_names.h"
+#include "irdump/views/page_data.h"
 
 extern const struct embedded_file page_files[];
 
-enum {
-    SLIDER_SECONDS = 20,
-    FEWEST_STOPS = 3,
-    MOST_STOPS = 40,
-    MOST_HELPERS = 40,
-    FLAME_PARTS = 4000,
-    LONGEST_FLAME_NAME = 400
+enum { PAGE_SECONDS = 15, FEWEST_STOPS = 3, MOST_STOPS = 40, MOST_MODULES = 200, SIDEBAR_NAME_ROOM = 70 };
+
+// What to make for the page, beside what the dump has.
+struct plan {
+    unsigned artifacts;
+    int stops;
 };
 
-// Lines refer to shared tables, since snapshots repeat most of their lines and lines most of their origins.
-struct page {
-    const struct view *view;
-    struct strbuf json, texts, origins;
-    struct strmap text_index, origin_index;
-};
+static bool affords(double *seconds_left, double seconds) {
+    bool fits = seconds <= *seconds_left;
+    *seconds_left -= fits ? seconds : 0;
+    return fits;
+}
 
-// Written by hand: a tree of json_t for a million lines would take longer than all the rest. Escaping "<"
-// keeps "</script>" and "<!--" in the user's text from meaning anything to the browser.
-static void add_string(struct strbuf *out, const char *text) {
-    struct strbuf safe = {0};
-    safe_add_text(&safe, text, strlen(text));
-    strbuf_add_char(out, '"');
-    for (const char *at = strbuf_text(&safe); *at;) {
-        size_t plain = strcspn(at, "\"\\<\t\n");
-        strbuf_add(out, at, plain);
-        if (*(at += plain))
-            strbuf_addf(out, "\\u%04x", *at++);
+// The IR and the flame graph are always made, and the other compiles if they fit in PAGE_SECONDS. That is
+// reckoned from the first compile and not by the clock, so that a dump gives the same page every time.
+static struct plan plan_page(const struct view *view) {
+    const double seconds_per_ptx_byte = 3e-5,
+                 seconds_per_pair_of_kernels = 2e-5; // of printing MIR, and sizes
+    const struct options *options = view->options;
+    double compile = 0, ptx_bytes = 0, kernels = (double)view->target->kernels.len;
+    for (const struct step *step = view->dump->steps.items;
+         step < view->dump->steps.items + view->dump->steps.len; step++)
+        if (step->output && str_ends_with(step->output, ".ptx") && step->seconds >= compile) {
+            compile = step->seconds;
+            ptx_bytes = (double)step->bytes;
+        }
+    double left = options->all ? INFINITY : PAGE_SECONDS - view->dump->seconds - compile,
+           cores = usable_cores();
+    struct plan plan = {~0U, options->snapshots};
+    if (!affords(&left, compile + ptx_bytes * seconds_per_ptx_byte))
+        plan.artifacts &= ~(1U << STAGE_MIR);
+    if (!view->target->files[STAGE_HOST] && !affords(&left, compile * 1.5))
+        plan.artifacts &= ~(1U << STAGE_HOST | 1U << ARTIFACT_HOST_II);
+    if (plan.stops == UNSET) {
+        double fitting =
+            (left - compile - kernels * kernels * seconds_per_pair_of_kernels) * cores / (2 * compile + 1e-3);
+        plan.stops = fitting < FEWEST_STOPS ? 0 : fitting > MOST_STOPS ? MOST_STOPS : (int)fitting;
     }
-    strbuf_add_char(out, '"');
-    strbuf_release(&safe);
+    if (!plan.stops)
+        plan.artifacts &= ~(1U << ARTIFACT_PASSES);
+    return plan;
 }
 
-// Separates the items of an array or object.
-static struct strbuf *next_item(struct strbuf *out) {
-    if (out->len && !strchr("[{:", out->data[out->len - 1]))
-        strbuf_add_char(out, ',');
-    return out;
+static void make_stages(const struct view *view, struct plan plan, struct error *reasons) {
+    struct target *target = view->target;
+    stages_ensure(view->dump, &target, 1, plan.artifacts, reasons);
+    for (enum artifact stage = 0; stage < STAGE_COUNT; stage++)
+        if (!(plan.artifacts >> stage & 1) && !target->files[stage] && !target->missing[stage])
+            error_set(&reasons[stage], "it takes another long compile, which `irdump html --all` runs");
 }
 
-static void add_name(struct page *page, const char *mangled) {
-    add_string(next_item(&page->json), readable_code(page->view->printer, mangled));
+// A name for each kernel of each view. One kernel may be in several modules.
+static void name_kernels(const struct scope *scope, struct strlist *names) {
+    struct strlist distinct = {0}, shortened = {0};
+    struct strmap numbers = {.borrows_keys = true};
+    VEC(size_t) order = {0};
+    for (const struct view *view = scope->views.items; view < scope->views.items + scope->views.len; view++)
+        for (size_t i = 0; i < view->target->kernels.len; i++) {
+            const struct kernel *kernel = &view->target->kernels.items[i];
+            if (kernel->skipped)
+                continue;
+            vec_push(&order, strmap_number(&numbers, kernel->name, strlen(kernel->name)));
+            if (vec_last(&order) == distinct.len)
+                strlist_add(&distinct, kernel->name);
+        }
+    short_names_make(&distinct, SIDEBAR_NAME_ROOM, &shortened);
+    for (size_t i = 0; i < order.len; i++)
+        strlist_add(names, shortened.items[order.items[i]]);
+    vec_release(&order);
+    strmap_release(&numbers);
+    strlist_release(&distinct);
+    strlist_release(&shortened);
 }
 
-static int text_id(struct page *page, const char *text) {
-    int unused = (int)page->text_index.len, id = (int)strmap_number(&page->text_index, text, strlen(text));
-    if (id == unused)
-        add_string(next_item(&page->texts), readable_code(page->view->printer, text));
-    return id;
-}
-
-// `ids` remembers the answers for this listing, as id + 2.
-static int origin_id(struct page *page, const struct listing *listing, int origin, int *ids) {
-    if (origin == NO_ORIGIN)
-        return -1;
-    if (!ids[origin]) {
-        struct origin key = listing->origins.items[origin];
-        key.caller = origin_id(page, listing, key.caller, ids);
-        int unused = (int)page->origin_index.len,
-            id = (int)strmap_number(&page->origin_index, &key, sizeof key);
-        if (id == unused)
-            strbuf_addf(next_item(&page->origins), "%d,%d,%d", key.file, key.line, key.caller);
-        ids[origin] = id + 2;
-    }
-    return ids[origin] - 2;
-}
-
-static void add_listing(struct page *page, const struct listing *listing, const bool *lines) {
-    struct strbuf *json = &page->json;
-    int *ids = xcalloc(listing->origins.len + 1, sizeof *ids);
-    size_t *rows_before = xcalloc(listing->lines.len + 1, sizeof *rows_before);
-    strbuf_add_str(json, "\"lines\":[");
-    for (size_t i = 0; i < listing->lines.len; i++) {
-        const struct line *line = &listing->lines.items[i];
-        rows_before[i + 1] = rows_before[i] + lines[i];
-        if (lines[i])
-            strbuf_addf(next_item(json), "%d,%d,%d,%d", text_id(page, line->text),
-                        origin_id(page, listing, line->origin, ids), line->indent, line->address);
-    }
-    strbuf_add_str(json, "],\"functions\":[");
-    for (size_t i = 0; i < listing->functions.len; i++) {
-        const struct function *function = &listing->functions.items[i];
-        if (rows_before[function->first] == rows_before[function->end])
-            continue;
-        strbuf_addf(next_item(json), "[%zu,%zu", rows_before[function->first], rows_before[function->end]);
-        add_name(page, function->name);
-        add_string(next_item(json), function->is_kernel ? function->name : "");
-        strbuf_add_char(json, ']');
-    }
-    strbuf_add_char(json, ']');
-    free(rows_before);
-    free(ids);
-}
-
-static void add_stages(struct page *page, const struct error *reasons) {
-    strbuf_add_str(next_item(&page->json), "\"stages\":{");
-    for (enum artifact stage = 0; stage < STAGE_COUNT; stage++) {
-        if (stage == STAGE_TEMPLATES)
-            continue;
-        struct listing listing = {0};
-        struct error error = reasons[stage];
-        bool *lines = *error.message ? NULL : view_load(page->view, stage, &listing, &error);
-        strbuf_addf(next_item(&page->json), "\"%s\":{%s", artifact_names[stage], lines ? "" : "\"missing\":");
-        if (lines)
-            add_listing(page, &listing, lines);
-        else
-            add_string(&page->json, error.message);
-        strbuf_add_char(&page->json, '}');
-        free(lines);
-        listing_release(&listing);
-    }
-    strbuf_add_char(&page->json, '}');
-}
-
-static int stop_count(const struct view *view) {
-    if (view->options->snapshots != UNSET)
-        return view->options->snapshots;
-    double seconds = 0;
-    for (size_t i = 0; i < view->dump->steps.len; i++) {
-        const struct step *step = &view->dump->steps.items[i];
-        if (step->output && str_ends_with(step->output, ".ptx") && step->seconds > seconds)
-            seconds = step->seconds;
-    }
-    double fitting = seconds > 0 ? SLIDER_SECONDS / seconds : MOST_STOPS;
-    return fitting < FEWEST_STOPS ? FEWEST_STOPS : fitting > MOST_STOPS ? MOST_STOPS : (int)fitting;
-}
-
-typedef VEC(int) limit_list;
-
-// The start, then evenly spread passes among those that changed a kernel, ending with the last of them.
-static void choose_stops(const struct view *view, const struct pass_list *list, limit_list *stops) {
-    limit_list marked = {0};
-    for (size_t i = 0; i < list->passes.len; i++) {
-        const struct pass *pass = &list->passes.items[i];
-        if ((pass->changed || !list->has_marks) && !pass->is_machine &&
-            target_find_kernel(view->target, pass->function) &&
-            name_matches(view->options->filter.kernel, pass->function))
-            vec_push(&marked, (int)i + 1);
-    }
-    size_t count = (size_t)stop_count(view);
-    count = count < marked.len + 1 ? count : marked.len + 1;
-    for (size_t i = 0; i < count; i++)
-        vec_push(stops, i && marked.len ? marked.items[i * marked.len / (count - 1) - 1] : 0);
-    vec_release(&marked);
-}
-
-// Before inlining, a template library leaves thousands of one-line functions.
-static void keep_only_kernels(const struct listing *listing, bool *lines) {
-    size_t first = 0;
-    for (size_t i = 0; i <= listing->functions.len; i++) {
-        const struct function *function = i < listing->functions.len ? &listing->functions.items[i] : NULL;
-        if (function && !function->is_kernel)
-            continue;
-        memset(lines + first, false, (function ? function->first : listing->lines.len) - first);
-        first = function ? function->end : first;
-    }
-}
-
-static void add_snapshot(struct page *page, struct snapshots *snapshots, int limit) {
-    struct listing listing;
-    if (snapshot_load(snapshots, limit, STAGE_NVVM, &listing, NULL)) {
-        const struct pass *pass = limit ? &snapshots->list->passes.items[limit - 1] : NULL;
-        bool *lines = select_lines(&listing, &page->view->options->filter);
-        if (listing.functions.len > page->view->target->kernels.len + MOST_HELPERS)
-            keep_only_kernels(&listing, lines);
-        strbuf_addf(next_item(&page->json), "{\"pass\":[%d", limit);
-        add_string(next_item(&page->json), pass ? pass->name : "no optional passes");
-        add_name(page, pass ? pass->function : "");
-        strbuf_add_str(&page->json, "],");
-        add_listing(page, &listing, lines);
-        strbuf_add_char(&page->json, '}');
-        free(lines);
-    }
-    listing_release(&listing);
-}
-
-static void add_snapshots(struct page *page) {
+static void add_about(struct page *page) {
     const struct view *view = page->view;
-    struct pass_list list = {0};
-    struct snapshots snapshots = {view->dump, view->target, &list, 0};
-    limit_list stops = {0};
-    struct error error;
-    if (view->target->files[ARTIFACT_PASSES] && pass_list_load(&list, view->dump, view->target, NULL))
-        choose_stops(view, &list, &stops);
-    if (!snapshots_make(&snapshots, stops.items, stops.len, &error))
-        cli_warning("the pass slider is incomplete: %s", error.message);
-    strbuf_addf(next_item(&page->json), "\"passCount\":%zu,\"caveat\":", list.passes.len);
-    add_string(&page->json, snapshots_caveat(view->dump, view->target));
-    strbuf_add_str(&page->json, ",\"snapshots\":[");
-    for (size_t i = 0; i < stops.len; i++)
-        if (snapshot_exists(&snapshots, stops.items[i]))
-            add_snapshot(page, &snapshots, stops.items[i]);
-    strbuf_add_char(&page->json, ']');
-    vec_release(&stops);
-    pass_list_release(&list);
-}
-
-// Events too short to see even when zoomed in are left out.
-static void add_flames(struct page *page) {
-    struct trace trace = {0};
-    struct strbuf name = {0};
-    if (page->view->target->files[STAGE_TEMPLATES])
-        trace_load(&trace, page->view->dump, page->view->target, NULL);
-    int64_t total = 0;
-    for (size_t i = 0; i < trace.events.len; i++)
-        total += trace.events.items[i].depth == 0 ? trace.events.items[i].duration : 0;
-    strbuf_add_str(next_item(&page->json), "\"flames\":[");
-    for (size_t i = 0; i < trace.events.len; i++) {
-        const struct event *event = &trace.events.items[i];
-        if (event->duration < total / FLAME_PARTS / (event_is_instantiation(event) ? 4 : 1))
-            continue;
-        strbuf_set_len(&name, 0);
-        add_shortened(&name, readable_code(page->view->printer, event->name), LONGEST_FLAME_NAME);
-        strbuf_addf(next_item(&page->json), "[%d,%lld,%lld,", event->depth, (long long)event->start,
-                    (long long)event->duration);
-        add_string(&page->json, (char[]){event->kind, '\0'});
-        add_string(next_item(&page->json), name.data);
-        strbuf_add_char(&page->json, ']');
-    }
-    strbuf_add_char(&page->json, ']');
-    strbuf_release(&name);
-    trace_release(&trace);
-}
-
-static void add_kernels_and_steps(struct page *page) {
-    const struct view *view = page->view;
-    struct strbuf *json = &page->json;
-    strbuf_add_str(next_item(json), "\"kernels\":[");
-    for (size_t i = 0; i < view->target->kernels.len; i++) {
-        const struct kernel *kernel = &view->target->kernels.items[i];
-        if (!name_matches(view->options->filter.kernel, kernel->name))
-            continue;
-        strbuf_add_char(next_item(json), '[');
-        add_string(json, kernel->name);
-        add_name(page, kernel->name);
-        strbuf_addf(json, ",%d,%d,%d,%d]", kernel->registers, kernel->shared_bytes, kernel->stack_bytes,
-                    kernel->spill_store_bytes);
-    }
-    strbuf_add_str(json, "],\"steps\":[");
-    for (size_t i = 0; i < view->dump->steps.len; i++) {
-        const struct step *step = &view->dump->steps.items[i];
-        strbuf_add_char(next_item(json), '[');
-        add_string(json, step->name);
-        strbuf_addf(json, ",%.3f,%s]", step->seconds, step->outcome == STEP_FAILED ? "true" : "false");
-    }
-    strbuf_add_char(json, ']');
-}
-
-static void add_files(struct page *page) {
-    struct sources *sources = &page->view->dump->sources;
-    strbuf_add_str(next_item(&page->json), "\"files\":[");
-    for (int i = 0; i < (int)sources->files.len; i++) {
-        strbuf_addf(next_item(&page->json), "[%s,", sources_file(sources, i)->own ? "true" : "false");
-        add_string(&page->json, short_path(sources, i));
-        strbuf_add_str(&page->json, ",[");
-        const char *text;
-        for (int line = 1; (text = sources_line(sources, i, line)); line++)
-            add_string(next_item(&page->json), text);
-        strbuf_add_str(&page->json, "]]");
-    }
+    strbuf_add_str(&page->json, "{\"about\":[");
+    page_add_string(page, path_basename(view->dump->request.source));
+    page_add_string(page, view->target->arch);
+    page_add_string(page, view->dump->toolchain);
+    strbuf_add_str(&page->json, "],\"reasons\":[");
+    for (size_t i = 0; view->profile && i < view->profile->reasons.len; i++)
+        page_add_string(page, view->profile->reasons.items[i]);
     strbuf_add_char(&page->json, ']');
 }
 
-static void add_data(struct page *page, const struct error *reasons) {
-    const struct view *view = page->view;
-    struct strbuf *json = &page->json;
-    strbuf_add_str(json, "{\"about\":[");
-    add_string(json, path_basename(view->dump->request.source));
-    add_string(next_item(json), view->target->arch);
-    add_string(next_item(json), view->dump->toolchain);
-    add_string(next_item(json), reasons[STAGE_TEMPLATES].message);
-    strbuf_add_char(json, ']');
-    add_kernels_and_steps(page);
-    add_stages(page, reasons);
-    add_snapshots(page);
-    add_flames(page);
-    add_files(page);
-    strbuf_addf(json, ",\"origins\":[%s],\"texts\":[%s]}", strbuf_text(&page->origins),
-                strbuf_text(&page->texts));
+static void add_data(struct page *page, const struct scope *scope, const struct strlist *names) {
+    char *const *next_name = names->items;
+    struct error reasons[ARTIFACT_COUNT];
+    struct progress progress;
+    progress_init(&progress, stderr);
+    struct plan plan = plan_page(page->view);
+    add_about(page);
+    strbuf_add_str(page_item(page), "\"modules\":[");
+    for (size_t i = 0; i < scope->views.len; i++) {
+        page->view = &scope->views.items[i];
+        scope_prepare(scope, i, ~0U, &progress);
+        make_stages(page->view, plan, reasons);
+        page_add_module(page, reasons, &next_name);
+    }
+    strbuf_add_char(&page->json, ']');
+    page_add_compile(page, reasons, plan.stops);
+    page_add_tables(page);
 }
 
 // Replaces each {{NAME}} in the template with that file of page/, or with the data.
@@ -307,7 +134,7 @@ static void assemble(const struct page *page, struct strbuf *html) {
 static bool write_page(const struct view *view, const struct strbuf *html, struct error *error) {
     const char *given = view->options->page_path;
     char *path = given ? xstrdup(given) : xformat("%s.html", path_basename(view->dump->request.source));
-    bool ok = view_guard_inputs(view, error) && claim_output(path, "the page", error) &&
+    bool ok = guard_inputs(view->options, view->dump, error) && claim_output(path, "the page", error) &&
               output_write(path, html->data, html->len, error);
     char size[16];
     if (ok)
@@ -316,24 +143,22 @@ static bool write_page(const struct view *view, const struct strbuf *html, struc
     return ok;
 }
 
-int view_html(const struct view *view) {
-    bool any_kernel = !view->options->filter.kernel;
-    for (size_t i = 0; i < view->target->kernels.len; i++)
-        any_kernel |= name_matches(view->options->filter.kernel, view->target->kernels.items[i].name);
-    if (!any_kernel)
-        return report_no_match(view, "the page");
-    struct error reasons[ARTIFACT_COUNT], error;
-    stages_ensure_all(view->dump, view->target, reasons);
-    struct page page = {.view = view};
+int view_html(const struct scope *scope) {
+    if (scope->views.len > MOST_MODULES)
+        return cli_error("a page holds at most %d modules, not %zu: choose with --kernel or --module",
+                         MOST_MODULES, scope->views.len);
+    struct strlist names = {0};
+    name_kernels(scope, &names);
+    if (!scope->views.len || (!names.len && scope->options->filter.kernel))
+        return scope_report_no_match(scope);
+    struct page page = {.view = scope->views.items};
     struct strbuf html = {0};
-    add_data(&page, reasons);
+    struct error error;
+    add_data(&page, scope, &names);
     assemble(&page, &html);
-    bool ok = write_page(view, &html, &error);
+    bool ok = scope_check_profile(scope, &error) && write_page(page.view, &html, &error);
     strbuf_release(&html);
-    strbuf_release(&page.json);
-    strbuf_release(&page.texts);
-    strbuf_release(&page.origins);
-    strmap_release(&page.text_index);
-    strmap_release(&page.origin_index);
+    strlist_release(&names);
+    page_release(&page);
     return ok ? 0 : cli_error("%s", error.message);
 }

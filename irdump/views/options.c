@@ -5,10 +5,15 @@
 
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
+#include "irdump/analysis/cards.h"
 #include "irdump/analysis/findings.h"
+#include "irdump/built/recognize.h"
 #include "irdump/text/scan.h"
 
-const char *const command_names[COMMAND_COUNT] = {"dump", "show", "passes", "diff", "stats", "html"};
+const char *const command_names[COMMAND_COUNT] = {"dump",  "show", "passes", "diff",
+                                                  "stats", "html", "list",   "loops"};
 
 enum {
     DUMP = 1 << COMMAND_DUMP,
@@ -17,14 +22,17 @@ enum {
     DIFF = 1 << COMMAND_DIFF,
     STATS = 1 << COMMAND_STATS,
     HTML = 1 << COMMAND_HTML,
+    LIST = 1 << COMMAND_LIST,
+    LOOPS = 1 << COMMAND_LOOPS,
     EVERY = (1 << COMMAND_COUNT) - 1,
 };
 
 static bool set_stage(struct options *options, char *value, struct error *error) {
     options->stage = str_index(artifact_names, STAGE_COUNT, value);
-    return options->stage != UNSET ||
-           error_set(error, "'%s' is not a stage: choose ii, host, templates, device, nvvm, mir, ptx or sass",
-                     value);
+    return options->stage != UNSET || error_set(error,
+                                                "'%s' is not a stage: choose ii, host, templates, device, "
+                                                "nvvm, mir, ptx or sass, or Triton's ttir, ttgir or llir",
+                                                value);
 }
 
 static bool set_output(struct options *options, char *value, struct error *error) {
@@ -49,6 +57,19 @@ static bool set_kernel(struct options *options, char *value, struct error *error
     options->kernel_pattern = value;
     options->filter.kernel = regex_compile(value, error);
     return options->filter.kernel || error_prefix(error, "--kernel");
+}
+
+static bool set_module(struct options *options, char *value, struct error *error) {
+    regex_free(options->module);
+    return (options->module = regex_compile(value, error)) || error_prefix(error, "--module");
+}
+
+static bool set_card(struct options *options, char *value, struct error *error) {
+    return (options->card = card_capability(value)) > 0 ||
+           error_set(
+               error,
+               "--gpu takes a card such as H100, or a compute capability such as 8.6 or sm_86, not '%s'",
+               value);
 }
 
 // "N" or "N-M".
@@ -125,8 +146,13 @@ static const struct rule {
     {"color", EVERY, PARSED, .parse = set_color},
     {"no-pager", EVERY, FLAG, FIELD(no_pager)},
     {"mangled", EVERY, FLAG, FIELD(mangled)},
-    {"all", DUMP, FLAG, FIELD(all)},
+    {"all", DUMP | HTML, FLAG, FIELD(all)},
     {"kernel", EVERY & ~DUMP, PARSED, .parse = set_kernel, .letter = 'k'},
+    {"module", EVERY & ~DUMP & ~PASSES, PARSED, .parse = set_module},
+    {"gpu", LIST, PARSED, .parse = set_card},
+    {"live", SHOW, FLAG, FIELD(live)},
+    {"profile", SHOW | LOOPS | HTML, TEXT, FIELD(profile_path)},
+    {"resources", DIFF, FLAG, FIELD(resources)},
     {"line", SHOW | DIFF | PASSES, PARSED, .parse = set_line, .letter = 'l'},
     {"system", SHOW | DIFF | HTML, FLAG, FIELD(filter.system)},
     {"host", SHOW | DIFF, FLAG, FIELD(host)},
@@ -135,7 +161,7 @@ static const struct rule {
     {"after", SHOW, TEXT, FIELD(after)},
     {"body", SHOW, TEXT, FIELD(body)},
     {"depth", SHOW, NUMBER, FIELD(depth), 1, INT32_MAX},
-    {"stage", DIFF | PASSES, PARSED, .parse = set_stage},
+    {"stage", DIFF | PASSES | LOOPS, PARSED, .parse = set_stage},
     {"context", DIFF | PASSES, NUMBER, FIELD(context), 0, INT32_MAX, .letter = 'U'},
     {"changed", PASSES, FLAG, FIELD(changed)},
     {"exact", PASSES, FLAG, FIELD(exact)},
@@ -144,8 +170,8 @@ static const struct rule {
     {"find", PASSES, TEXT, FIELD(find)},
     {"test", PASSES, TEXT, FIELD(test)},
     {"range", PASSES, PARSED, .parse = set_range},
-    {"block-size", STATS, NUMBER, FIELD(block_size), 1, 1024},
-    {"dynamic-shared", STATS, NUMBER, FIELD(dynamic_shared), 0, INT32_MAX},
+    {"block-size", STATS | DIFF, NUMBER, FIELD(block_size), 1, 1024},
+    {"dynamic-shared", STATS | DIFF, NUMBER, FIELD(dynamic_shared), 0, INT32_MAX},
     {"fail-on", STATS, PARSED, .parse = set_fail_on},
     {"snapshots", HTML, NUMBER, FIELD(snapshots), 0, INT32_MAX},
 };
@@ -192,6 +218,15 @@ static int read_options(struct options *options, int argc, char **argv) {
     return 0;
 }
 
+// A script names the dump better than its interpreter does.
+static void take_program(struct options *options) {
+    options->program = options->request.words;
+    options->request.words = (struct strlist){0};
+    char **words = options->program.items;
+    bool is_script = str_starts_with(path_basename(*words), "python") && words[1] && file_exists(words[1]);
+    options->inputs[0] = path_basename(words[is_script]);
+}
+
 static int read_operands(struct options *options, int count, char **operands) {
     struct error error;
     if (options->command == COMMAND_SHOW) {
@@ -202,9 +237,16 @@ static int read_operands(struct options *options, int count, char **operands) {
         count--, operands++;
     }
     int wanted = options->command == COMMAND_DIFF ? 2 : 1;
+    const char *first_word = options->request.words.len ? options->request.words.items[0] : "-";
+    if (count == wanted - 1 && options->request.database) { // the whole build
+        options->inputs[--wanted] = options->request.database;
+    } else if (!count && wanted == 1 && *first_word != '-' && !is_compiler_word(first_word)) {
+        take_program(options);
+        return 0;
+    }
     if (count < wanted)
         return cli_usage_error(wanted == 2 ? "name two files or dump folders"
-                                           : "name a file or a dump folder");
+                                           : "name a file or a folder, or a program after --");
     if (count > wanted)
         return cli_usage_error("unexpected '%s'; compiler flags and commands go after --", operands[wanted]);
     memcpy(options->inputs, operands, (size_t)count * sizeof *operands);
@@ -231,6 +273,23 @@ static int check_combinations(struct options *options) {
     if (options->command == COMMAND_PASSES && options->stage != UNSET && options->stage != STAGE_NVVM &&
         options->stage != STAGE_PTX && options->stage != STAGE_SASS)
         return cli_usage_error("snapshots have the stages nvvm, ptx and sass");
+    if (options->command == COMMAND_LOOPS && options->stage != UNSET && options->stage != STAGE_PTX &&
+        options->stage != STAGE_SASS)
+        return cli_usage_error("loops are found in the stages ptx and sass");
+    if ((options->live || options->profile_path) &&
+        (options->raw || (options->stage != UNSET && options->stage != STAGE_SASS)))
+        return cli_usage_error(
+            "--live and --profile are for the sass stage; `irdump html` lays a profile over all");
+    for (int side = 0; options->command == COMMAND_DIFF && side < 2; side++) {
+        enum input_kind kind = input_recognize(options->inputs[side], true);
+        options->resources |= kind == INPUT_BUILD || kind == INPUT_BASELINE ||
+                              options->inputs[side] == options->request.database;
+    }
+    if (options->resources && (options->stage != UNSET || options->filter.first_line))
+        return cli_usage_error(
+            "of builds and saved reports, diff compares resources only; for lines, name two files");
+    options->request.defers_host = options->command == COMMAND_HTML || options->command == COMMAND_LIST ||
+                                   options->command == COMMAND_LOOPS;
     if (options->host)
         options->stage = ARTIFACT_HOST_II;
     return 0;
@@ -261,6 +320,8 @@ int options_parse(struct options *options, int argc, char **argv) {
 
 void options_release(struct options *options) {
     regex_free((struct regex *)options->filter.kernel);
+    regex_free(options->module);
+    strlist_release(&options->program);
     strlist_release(&options->request.words);
     strlist_release(&options->request.archs);
     arena_release(&options->arena);

@@ -7,7 +7,7 @@
 #include "irdump/text/short_names.h"
 #include "irdump/views/highlight.h"
 
-enum { FLUSH_BYTES = 1 << 16, NAME_ROOM = 150 };
+enum { FLUSH_BYTES = 1 << 16 };
 
 static const char *const escapes[] = {
     [STYLE_HEADING] = "\033[1m",    [STYLE_FAINT] = "\033[2m",     [STYLE_SOURCE] = "\033[32m",
@@ -80,8 +80,17 @@ void print(struct printer *printer, enum style style, const char *format, ...) {
     add_styled(printer, style, strbuf_text(text), text->len);
 }
 
+void print_figure(struct printer *printer, enum style style, int width, int value) {
+    if (value < 0)
+        print(printer, STYLE_FAINT, "%*s", width, "-");
+    else
+        print(printer, value > 0 ? style : STYLE_PLAIN, "%*d", width, value);
+}
+
 void printer_learn_kernels(struct printer *printer, const struct target *target) {
     for (size_t i = 0; i < target->kernels.len; i++) {
+        if (target->kernels.items[i].skipped)
+            continue;
         const char *name = target->kernels.items[i].name;
         int *known = strmap_at(&printer->known_kernels, name, strlen(name));
         if (*known < 0)

@@ -20,6 +20,8 @@ enum style {
     STYLE_WARNING,
 };
 
+enum { NAME_ROOM = 150 };
+
 enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
 struct printer {
@@ -48,6 +50,8 @@ const char *short_name(struct printer *printer, const char *mangled);
 // Text is masked as safe_text.h says.
 void print(struct printer *printer, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 void print_name(struct printer *printer, enum style style, const char *mangled, enum name_form form);
+// Right-aligned; a dash when it is unknown, and in `style` when it is not 0.
+void print_figure(struct printer *printer, enum style style, int width, int value);
 // A line's text with its names demangled, without a newline. STYLE_PLAIN colours it by syntax.
 void print_code(struct printer *printer, enum style style, enum artifact stage, const struct line *line);
 // The same text without colour. Valid until the printer's next use.

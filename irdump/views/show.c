@@ -2,7 +2,8 @@
 #include <unistd.h>
 
 #include "irdump/text/scan.h"
-#include "irdump/views/view.h"
+#include "irdump/views/scope.h"
+#include "irdump/views/study.h"
 
 struct cursor {
     const struct view *view;
@@ -10,10 +11,11 @@ struct cursor {
     const struct function *function; // whose heading was printed last
     struct origin place;             // whose source line was printed last
     size_t printed;
+    uint64_t samples; // of that function
 };
 
 static const char *comment_mark(enum artifact stage) {
-    return stage == STAGE_NVVM ? ";" : stage == STAGE_MIR ? "#" : "//";
+    return stage_is_llvm(stage) ? ";" : stage == STAGE_MIR ? "#" : "//";
 }
 
 static const struct origin *shown_place(const struct cursor *cursor, const struct line *line) {
@@ -28,8 +30,12 @@ static void print_heading(struct cursor *cursor, const struct function *function
         print(printer, STYLE_PLAIN, "\n");
     cursor->function = function;
     cursor->place.line = 0;
+    cursor->samples = 0;
     if (!function)
         return;
+    for (size_t i = function->first; i < function->end; i++)
+        cursor->samples +=
+            cursor->listing->lines.items[i].sample ? cursor->listing->lines.items[i].sample->count : 0;
     print(printer, STYLE_HEADING, "%s ==== %s", comment_mark(cursor->listing->stage),
           function->is_kernel ? "kernel " : "");
     bool is_own = !stage_is_cxx(cursor->listing->stage) || cursor->view->options->body ||
@@ -78,10 +84,13 @@ static void print_place(struct cursor *cursor, const struct origin *place) {
 static json_t *line_to_json(const struct cursor *cursor, const struct line *line,
                             const struct origin *place) {
     const struct sources *sources = cursor->listing->sources;
-    return json_pack("{so so so so}", "text", cli_json_string(line->text), "function",
+    return json_pack("{so so so so so* so* so*}", "text", cli_json_string(line->text), "function",
                      cli_json_string(cursor->function ? cursor->function->name : NULL), "file",
                      cli_json_string(place ? sources_file(sources, place->file)->path : NULL), "line",
-                     place ? json_integer(place->line) : json_null());
+                     place ? json_integer(place->line) : json_null(), "address",
+                     line->address < 0 ? NULL : json_integer(line->address), "live_registers",
+                     line->live < 0 ? NULL : json_integer(line->live), "samples",
+                     line->sample ? json_integer((json_int_t)line->sample->count) : NULL);
 }
 
 static void print_line(struct cursor *cursor, const struct line *line, json_t *json) {
@@ -91,10 +100,21 @@ static void print_line(struct cursor *cursor, const struct line *line, json_t *j
         print_place(cursor, place);
     if (line->address >= 0)
         print(printer, STYLE_FAINT, "    %04x", line->address);
+    if (line->live >= 0)
+        print(printer, STYLE_REGISTER, " %4d", line->live);
+    double share =
+        line->sample && cursor->samples ? 100.0 * (double)line->sample->count / (double)cursor->samples : 0;
+    if (line->sample && cursor->samples)
+        print(printer, share >= 1 ? STYLE_WARNING : STYLE_FAINT, share > 0 ? " %5.1f%%" : "       ", share);
     if (line->indent)
         print(printer, STYLE_PLAIN, "%*s", line->address >= 0 ? 2 : line->indent, "");
     print_code(printer, STYLE_PLAIN, cursor->listing->stage, line);
-    print(printer, STYLE_PLAIN, "\n");
+    struct strbuf stalls = {0};
+    if (share >= 1)
+        describe_stalls(cursor->view->profile, line->sample, &stalls);
+    print(printer, stalls.len ? STYLE_WARNING : STYLE_PLAIN, "%s%s\n", stalls.len ? "  // " : "",
+          strbuf_text(&stalls));
+    strbuf_release(&stalls);
     cursor->printed++;
     if (json)
         json_array_append_new(json, line_to_json(cursor, line, place));
@@ -109,7 +129,7 @@ static void print_fold(const struct view *view, size_t count) {
 size_t print_listing(const struct view *view, const struct listing *listing, const bool *lines,
                      json_t *json) {
     const struct options *options = view->options;
-    struct cursor cursor = {view, listing, NULL, {-1, 0, NO_ORIGIN}, 0};
+    struct cursor cursor = {view, listing, NULL, {-1, 0, NO_ORIGIN}, 0, 0};
     bool notes_folds = !options->filter.kernel && !options->filter.first_line && !options->body;
     size_t next_function = 0, folded = 0;
     for (size_t i = 0; i < listing->lines.len; i++) {
@@ -147,26 +167,53 @@ static int show_raw(const struct view *view, enum artifact stage) {
     return ok ? 0 : cli_error("%s", error.message);
 }
 
-int view_show(const struct view *view) {
-    enum artifact stage = view->options->stage;
-    if (view->options->raw)
-        return show_raw(view, stage);
-    if (stage == STAGE_TEMPLATES)
-        return view->options->body ? view_template_body(view) : view_templates(view);
+// Returns how many lines it printed, or -1 after an error.
+static int64_t show_target(const struct view *view, enum artifact stage, bool follows, bool is_last,
+                           json_t *json) {
     struct listing listing;
     struct error error;
     bool *lines = view_load(view, stage, &listing, &error);
-    dump_stop_using(view->dump); // a pager may stay open for long
-    json_t *json_lines = json_array();
-    int status = lines ? 0 : cli_error("%s", error.message);
+    if (is_last)
+        dump_stop_using(view->dump); // a pager may stay open for long
+    bool has_lines = lines && memchr(lines, true, listing.lines.len);
+    if (has_lines && view->target->module.name)
+        print(view->printer, STYLE_FAINT, "%s%s module %s (%s)\n", follows ? "\n" : "", comment_mark(stage),
+              view->target->module.name, view->target->arch);
     if (lines && stage == STAGE_MIR && view->dump->request.driver != DRIVER_CLANG && listing.lines.len)
         print(view->printer, STYLE_FAINT, "# NVIDIA's compiler prints machine IR without its opcodes.\n");
-    if (lines && !print_listing(view, &listing, lines, view->options->json_path ? json_lines : NULL))
-        status = report_no_match(view, artifact_names[stage]);
+    int64_t printed = lines ? (int64_t)print_listing(view, &listing, lines, json) : -1;
+    if (!lines)
+        cli_error("%s", error.message);
     free(lines);
     listing_release(&listing);
-    return view_finish(view,
-                       json_pack("{ss ss so}", "stage", artifact_names[stage], "arch", view->target->arch,
-                                 "lines", json_lines),
-                       status);
+    return printed;
+}
+
+int view_show(const struct scope *scope) {
+    const struct options *options = scope->options;
+    const struct view *first = scope->views.items;
+    enum artifact stage = options->stage;
+    if (!scope->views.len)
+        return scope_report_no_match(scope);
+    if (stage == STAGE_TEMPLATES && !options->raw)
+        return options->body ? view_template_body(first) : view_templates(first);
+    json_t *lines = json_array();
+    struct progress progress;
+    progress_init(&progress, stderr);
+    int status = 0;
+    bool any = options->raw;
+    for (size_t i = 0; !status && i < scope->views.len; i++) {
+        scope_prepare(scope, i, 1U << stage | (unsigned)options->live << ARTIFACT_LIVE, &progress);
+        int64_t printed = options->raw ? -show_raw(&first[i], stage)
+                                       : show_target(&first[i], stage, any, i + 1 == scope->views.len,
+                                                     options->json_path ? lines : NULL);
+        any |= printed > 0;
+        status = printed < 0 ? CLI_EXIT_ERROR : 0;
+    }
+    if (!status && !any)
+        status = report_no_match(first, artifact_names[stage]);
+    return scope_finish(
+        scope,
+        json_pack("{ss ss so}", "stage", artifact_names[stage], "arch", first->target->arch, "lines", lines),
+        status);
 }

@@ -1,11 +1,10 @@
 // irdump stats: resources, occupancy, instruction mix and findings for each kernel.
-#include "irdump/analysis/findings.h"
-#include "irdump/analysis/mix.h"
 #include "irdump/analysis/occupancy.h"
 #include "irdump/text/scan.h"
-#include "irdump/views/view.h"
+#include "irdump/views/scope.h"
+#include "irdump/views/study.h"
 
-enum { USUAL_BLOCK_SIZE = 256, OPCODES_SHOWN = 8, SITES_SHOWN = 8 };
+enum { SITES_SHOWN = 8 };
 
 static void print_resources(struct printer *printer, const struct kernel *kernel) {
     if (kernel->registers < 0)
@@ -15,104 +14,99 @@ static void print_resources(struct printer *printer, const struct kernel *kernel
     if (kernel->spill_store_bytes >= 0)
         print(printer, STYLE_PLAIN, ", %d B spill stores, %d B spill loads", kernel->spill_store_bytes,
               kernel->spill_load_bytes);
+    if (kernel->dynamic_shared_bytes > 0)
+        print(printer, STYLE_PLAIN, ", %d B dynamic shared", kernel->dynamic_shared_bytes);
     print(printer, STYLE_PLAIN, "\n");
 }
 
 static json_t *report_occupancy(const struct view *view, const struct kernel *kernel) {
-    const struct options *options = view->options;
-    bool assumed = options->block_size == UNSET && kernel->block_size <= 0;
-    int block_size = assumed                        ? USUAL_BLOCK_SIZE
-                     : options->block_size != UNSET ? options->block_size
-                                                    : kernel->block_size;
-    int dynamic_shared = options->dynamic_shared == UNSET ? 0 : options->dynamic_shared;
+    struct launch_shape shape = launch_shape_of(view->options, kernel);
     struct occupancy occupancy;
-    if (!occupancy_compute(view->target->arch, kernel, block_size, dynamic_shared, &occupancy))
+    if (!occupancy_compute(view->target->arch, kernel, shape.threads, shape.dynamic_shared_bytes, &occupancy))
         return json_null();
     double fraction = (double)occupancy.warps / occupancy.max_warps;
     print(view->printer, STYLE_PLAIN,
           "  occupancy     %.0f%%: %d of %d warps in %d block%s of %d threads, limited by %s", 100 * fraction,
           occupancy.warps, occupancy.max_warps, occupancy.blocks, occupancy.blocks == 1 ? "" : "s",
-          block_size, occupancy.limiter);
-    print(view->printer, STYLE_FAINT, "%s\n", assumed ? " (set --block-size)" : "");
+          shape.threads, occupancy.limiter);
+    print(view->printer, STYLE_FAINT, "%s\n", shape.is_assumed ? " (set --block-size)" : "");
     return json_pack("{sf si si si si si ss}", "fraction", fraction, "blocks", occupancy.blocks, "warps",
-                     occupancy.warps, "max_warps", occupancy.max_warps, "block_size", block_size,
-                     "dynamic_shared_bytes", dynamic_shared, "limiter", occupancy.limiter);
+                     occupancy.warps, "max_warps", occupancy.max_warps, "block_size", shape.threads,
+                     "dynamic_shared_bytes", shape.dynamic_shared_bytes, "limiter", occupancy.limiter);
 }
 
-static json_t *report_mix(struct printer *printer, const struct listing *listing, const char *kernel) {
-    struct mix mix;
-    mix_count(&mix, listing, listing_find_function(listing, kernel, strlen(kernel)));
-    json_t *classes = json_object(), *opcodes = json_object();
-    print(printer, STYLE_PLAIN, "  instructions  %d in %s", mix.total,
-          listing->stage == STAGE_SASS ? "SASS" : "PTX");
-    const char *separator = ": ";
-    for (int class = 0; class < CLASS_COUNT; class ++) {
-        json_object_set_new(classes, class_names[class], json_integer(mix.classes[class]));
-        if (mix.classes[class]) {
-            print(printer, STYLE_PLAIN, "%s%d %s", separator, mix.classes[class], class_names[class]);
-            separator = ", ";
-        }
+static void print_site(const struct view *view, int file, int line, int count, const char *unit) {
+    const char *text = sources_line(&view->dump->sources, file, line);
+    print(view->printer, STYLE_PLAIN, "      %s:%d: ", short_path(&view->dump->sources, file), line);
+    print(view->printer, STYLE_SOURCE, "%s", text ? scan_blanks(text) : "");
+    print(view->printer, STYLE_FAINT, "  (%d %s%s)\n", count, unit, count == 1 ? "" : "s");
+}
+
+static void print_rest(const struct view *view, size_t sites) {
+    if (sites > SITES_SHOWN)
+        print(view->printer, STYLE_FAINT, "      ... and %zu more lines\n", sites - SITES_SHOWN);
+}
+
+static json_t *report_spill(const struct view *view, const struct spill_report *spill) {
+    json_t *sites = json_array();
+    for (size_t i = 0; i < spill->pressure.sites.len; i++) {
+        const struct live_site *site = &spill->pressure.sites.items[i];
+        json_array_append_new(sites,
+                              json_pack("{so si si}", "file",
+                                        cli_json_string(sources_file(&view->dump->sources, site->file)->path),
+                                        "line", site->line, "registers", site->registers));
+        if (!i)
+            print(view->printer, STYLE_PLAIN, "    live at the peak:\n");
+        if (i < SITES_SHOWN)
+            print_site(view, site->file, site->line, site->registers, "register");
     }
-    for (size_t i = 0; i < mix.opcodes.len; i++) {
-        const struct opcode_count *opcode = &mix.opcodes.items[i];
-        json_object_set_new(opcodes, opcode->name, json_integer(opcode->count));
-        if (i < OPCODES_SHOWN)
-            print(printer, STYLE_PLAIN, "%s%d %s", i ? ", " : "\n  commonest     ", opcode->count,
-                  opcode->name);
+    print_rest(view, spill->pressure.sites.len);
+    return json_pack("{ss si so sb so}", "cause", cause_names[spill->cause], "register_limit", spill->limit,
+                     "wanted_registers", spill->wanted ? json_integer(spill->wanted) : json_null(),
+                     "wanted_is_exact", spill->is_exact, "live_at_peak", sites);
+}
+
+static json_t *report_finding(const struct view *view, const struct findings *findings,
+                              enum finding_kind kind) {
+    const struct finding *finding = &findings->of[kind];
+    json_t *sites = json_array();
+    print(view->printer, STYLE_WARNING, "  [%s]", finding_names[kind]);
+    print(view->printer, STYLE_PLAIN, " %s\n", finding->message.data);
+    json_t *report = json_pack("{ss so so}", "kind", finding_names[kind], "message",
+                               cli_json_string(finding->message.data), "sites", sites);
+    if (kind == FINDING_SPILL)
+        json_object_update_new(report, report_spill(view, &findings->spill));
+    if (kind == FINDING_SPILL && finding->sites.len)
+        print(view->printer, STYLE_PLAIN, "    spilled at:\n");
+    for (size_t i = 0; i < finding->sites.len; i++) {
+        const struct site *site = &finding->sites.items[i];
+        json_array_append_new(sites,
+                              json_pack("{so si si}", "file",
+                                        cli_json_string(sources_file(&view->dump->sources, site->file)->path),
+                                        "line", site->line, "instructions", site->instructions));
+        if (i < SITES_SHOWN)
+            print_site(view, site->file, site->line, site->instructions, "instruction");
     }
-    print(printer, STYLE_PLAIN, "\n");
-    json_t *report = json_pack("{ss si so so}", "stage", artifact_names[listing->stage], "total", mix.total,
-                               "classes", classes, "opcodes", opcodes);
-    mix_release(&mix);
+    print_rest(view, finding->sites.len);
     return report;
 }
 
-static json_t *report_finding(const struct view *view, enum finding_kind kind,
-                              const struct finding *finding) {
-    struct printer *printer = view->printer;
-    struct sources *sources = &view->dump->sources;
-    json_t *sites = json_array();
-    print(printer, STYLE_WARNING, "  [%s]", finding_names[kind]);
-    print(printer, STYLE_PLAIN, " %s\n", finding->message.data);
-    for (size_t i = 0; i < finding->sites.len; i++) {
-        const struct site *site = &finding->sites.items[i];
-        json_array_append_new(sites, json_pack("{so si si}", "file",
-                                               cli_json_string(sources_file(sources, site->file)->path),
-                                               "line", site->line, "instructions", site->instructions));
-        if (i >= SITES_SHOWN)
-            continue;
-        const char *text = sources_line(sources, site->file, site->line);
-        print(printer, STYLE_PLAIN, "      %s:%d: ", short_path(sources, site->file), site->line);
-        print(printer, STYLE_SOURCE, "%s", text ? scan_blanks(text) : "");
-        print(printer, STYLE_FAINT, "  (%d instruction%s)\n", site->instructions,
-              site->instructions == 1 ? "" : "s");
-    }
-    if (finding->sites.len > SITES_SHOWN)
-        print(printer, STYLE_FAINT, "      ... and %zu more lines\n", finding->sites.len - SITES_SHOWN);
-    return json_pack("{ss so so}", "kind", finding_names[kind], "message",
-                     cli_json_string(finding->message.data), "sites", sites);
-}
-
 // Adds the kinds of finding to `found`, a bit for each.
-static json_t *report_kernel(const struct view *view, const struct evidence *evidence,
-                             const struct kernel *kernel, unsigned *found) {
-    print_name(view->printer, STYLE_HEADING, kernel->name, NAME_BRIEF);
-    print(view->printer, STYLE_PLAIN, " (%s)\n", view->target->arch);
+static json_t *report_kernel(const struct view *view, const struct study *study, const struct kernel *kernel,
+                             unsigned *found) {
     print_resources(view->printer, kernel);
-    json_t *report = kernel_to_json(kernel), *list = json_array();
-    char *readable = demangled(kernel->name, NAME_FULL);
-    json_object_set_new(report, "demangled", cli_json_string(readable));
-    free(readable);
-    json_object_set_new(report, "arch", json_string(view->target->arch));
+    json_t *report = kernel_report(view, kernel), *list = json_array();
     json_object_set_new(report, "occupancy", report_occupancy(view, kernel));
-    json_object_set_new(
-        report, "instructions",
-        report_mix(view->printer, evidence->sass ? evidence->sass : evidence->ptx, kernel->name));
+    struct mix mix;
+    mix_count(&mix, study->code, listing_find_function(study->code, kernel->name, strlen(kernel->name)));
+    json_object_set_new(report, "instructions",
+                        report_mix(view->printer, &mix, study->code->stage, 2, GROUP_OPCODES));
+    mix_release(&mix);
     struct findings findings;
-    findings_collect(&findings, evidence, kernel);
+    findings_collect(&findings, &study->evidence, kernel);
     for (enum finding_kind kind = 0; kind < FINDING_COUNT; kind++) {
         if (findings.of[kind].found)
-            json_array_append_new(list, report_finding(view, kind, &findings.of[kind]));
+            json_array_append_new(list, report_finding(view, &findings, kind));
         *found |= (unsigned)findings.of[kind].found << kind;
     }
     findings_release(&findings);
@@ -120,77 +114,69 @@ static json_t *report_kernel(const struct view *view, const struct evidence *evi
     return report;
 }
 
-static bool report_target(const struct view *view, json_t *kernels, unsigned *found, struct error *error) {
-    struct target *target = view->target;
-    struct listing ptx = {0}, sass = {0};
-    struct strbuf log = {0};
-    bool has_ptx = target->files[STAGE_PTX], has_sass = stage_ensure(view->dump, target, STAGE_SASS, error);
-    if (!has_sass && has_ptx && target->files[ARTIFACT_CUBIN])
-        cli_warning("%s; counting PTX instead", error->message);
-    const char *log_file = target->files[ARTIFACT_PTXAS_LOG];
-    bool ok = (has_ptx || has_sass) &&
-              (!has_ptx || listing_load(&ptx, view->dump, target, STAGE_PTX, error)) &&
-              (!has_sass || listing_load(&sass, view->dump, target, STAGE_SASS, error)) &&
-              (!log_file || dump_read(view->dump, log_file, &log, error));
-    struct evidence evidence = {has_ptx ? &ptx : NULL, has_sass ? &sass : NULL, log.data};
-    for (size_t i = 0; ok && i < target->kernels.len; i++) {
-        if (!name_matches(view->options->filter.kernel, target->kernels.items[i].name))
-            continue;
-        if (json_array_size(kernels))
-            print(view->printer, STYLE_PLAIN, "\n");
-        json_array_append_new(kernels, report_kernel(view, &evidence, &target->kernels.items[i], found));
-    }
-    strbuf_release(&log);
-    listing_release(&ptx);
-    listing_release(&sass);
-    return ok;
-}
-
-// Every architecture unless --arch picks some, so that a check in CI misses none.
-static bool is_wanted(const struct view *view, const struct target *target) {
-    const struct strlist *archs = &view->options->request.archs;
-    return archs->len ? strlist_contains(archs, target->arch)
-                      : target == view->target || target->files[ARTIFACT_CUBIN];
-}
-
 // A check must not pass because there was nothing to check with.
-static bool can_check(const struct view *view, struct error *error) {
+static bool can_check(const struct view *view, const struct study *study, const struct kernel *kernel,
+                      struct error *error) {
     unsigned asked = view->options->fail_on == ~0U ? 0 : view->options->fail_on;
-    unsigned from_ptxas = 1U << FINDING_SPILL | 1U << FINDING_WGMMA;
-    if ((asked & from_ptxas) && !view->target->files[ARTIFACT_PTXAS_LOG])
-        return error_set(error, "cannot check for spill or wgmma in %s: that takes a run of ptxas",
+    const struct listing *ptx = study->evidence.ptx;
+    bool may_have_wgmma =
+        !target_has_cubin(view->target) ||
+        (ptx ? strstr(strbuf_text(&ptx->text), "wgmma.") != NULL : str_equal(view->target->arch, "sm_90a"));
+    if ((asked >> FINDING_SPILL & 1) && kernel->spill_store_bytes < 0)
+        return error_set(
+            error,
+            "cannot check for spill in %s: that takes a run of ptxas, or a cubin from CUDA 12.9 or later",
+            view->target->arch);
+    if ((asked >> FINDING_WGMMA & 1) && may_have_wgmma && !view->target->files[ARTIFACT_PTXAS_LOG])
+        return error_set(error, "cannot check for wgmma in %s: that takes a run of ptxas",
                          view->target->arch);
-    if ((asked >> FINDING_PRINTF & 1) && !view->target->files[STAGE_PTX])
+    if ((asked >> FINDING_PRINTF & 1) && !ptx)
         return error_set(error, "cannot check for printf without PTX");
     return true;
 }
 
-int view_stats(const struct view *view) {
+static bool report_target(const struct scope *scope, const struct view *view, json_t *kernels,
+                          unsigned *found, struct error *error) {
+    struct study study;
+    bool ok = study_open(&study, view, false, error);
+    for (size_t i = 0; ok && i < view->target->kernels.len; i++) {
+        const struct kernel *kernel = &view->target->kernels.items[i];
+        if (kernel->skipped || !(ok = can_check(view, &study, kernel, error)))
+            continue;
+        print(view->printer, STYLE_PLAIN, "%s", json_array_size(kernels) ? "\n" : "");
+        print_kernel_heading(view, kernel, scope->is_build);
+        json_array_append_new(kernels, report_kernel(view, &study, kernel, found));
+    }
+    study_release(&study);
+    return ok;
+}
+
+int view_stats(const struct scope *scope) {
     json_t *kernels = json_array();
+    struct progress progress;
+    progress_init(&progress, stderr);
     unsigned found = 0;
     struct error error;
     int status = 0;
-    for (size_t i = 0; !status && i < view->dump->targets.len; i++) {
-        struct view one = *view;
-        one.target = &view->dump->targets.items[i];
-        if (is_wanted(view, one.target) &&
-            !(can_check(&one, &error) && report_target(&one, kernels, &found, &error)))
+    for (size_t i = 0; !status && i < scope->views.len; i++) {
+        scope_prepare(scope, i, 1U << STAGE_SASS, &progress);
+        if (!report_target(scope, &scope->views.items[i], kernels, &found, &error))
             status = cli_error("%s", error.message);
     }
-    if (!status && !json_array_size(kernels) && view->options->filter.kernel) {
-        report_no_match(view, "the kernels");
+    if (!status && !json_array_size(kernels) && scope->options->filter.kernel) {
+        scope_report_no_match(scope);
         status = CLI_EXIT_ERROR;
     } else if (!status && !json_array_size(kernels)) {
-        print(view->printer, STYLE_PLAIN, "There are no kernels.\n");
+        print(scope->printer, STYLE_PLAIN, "There are no kernels.\n");
     }
-    printer_flush(view->printer);
-    if (dump_failed_step(view->dump)) // already reported; a check must not pass on half a compile
+    printer_flush(scope->printer);
+    if (scope->is_incomplete) // a check must not pass on half a compile
         status = CLI_EXIT_ERROR;
     for (int kind = 0; status != CLI_EXIT_ERROR && kind < FINDING_COUNT; kind++) {
-        if ((found & view->options->fail_on) >> kind & 1) {
+        if ((found & scope->options->fail_on) >> kind & 1) {
             cli_error("found %s, which --fail-on forbids", finding_names[kind]);
             status = EXIT_NEGATIVE;
         }
     }
-    return view_finish(view, json_pack("{so}", "kernels", kernels), status);
+    return scope_finish(scope, json_pack("{so}", "kernels", kernels), status);
 }

@@ -1,6 +1,6 @@
 // irdump FILE: each step's time and output, and each kernel's resources.
 #include "common/base/safe_text.h"
-#include "irdump/views/view.h"
+#include "irdump/views/scope.h"
 
 static void print_steps(const struct view *view) {
     struct printer *printer = view->printer;
@@ -13,7 +13,7 @@ static void print_steps(const struct view *view) {
             print(printer, STYLE_FAINT, "%8s\n", "not run");
             continue;
         }
-        print(printer, STYLE_PLAIN, "%6.2f s", step->seconds);
+        print(printer, STYLE_PLAIN, step->seconds > 0 ? "%6.2f s" : "   built", step->seconds);
         if (step->outcome == STEP_FAILED) {
             print(printer, STYLE_BAD, " %10s  %s", "FAILED", step->failure ? step->failure : "");
         } else if (step->output) {
@@ -22,13 +22,6 @@ static void print_steps(const struct view *view) {
         }
         print(printer, STYLE_PLAIN, "\n");
     }
-}
-
-static void print_figure(struct printer *printer, enum style style, int width, int value) {
-    if (value < 0)
-        print(printer, STYLE_FAINT, "%*s", width, "-");
-    else
-        print(printer, value > 0 ? style : STYLE_PLAIN, "%*d", width, value);
 }
 
 static void print_kernels(struct printer *printer, const struct target *target) {
@@ -62,7 +55,7 @@ static void print_stages(const struct view *view, const struct target *target) {
     const char *lead = "; on first use:";
     for (int stage = 0; stage < STAGE_COUNT && !view->options->all && !dump_failed_step(view->dump);
          stage++) {
-        if (target->files[stage] || target->missing[stage] ||
+        if (target->files[stage] || target->missing[stage] || !dump_knows(view->dump, stage) ||
             (stage == STAGE_SASS && !target->files[ARTIFACT_CUBIN]))
             continue;
         print(view->printer, STYLE_FAINT, "%s %s", lead, artifact_names[stage]);
@@ -71,29 +64,48 @@ static void print_stages(const struct view *view, const struct target *target) {
     print(view->printer, STYLE_PLAIN, "\n");
 }
 
+// A module's sources turn up when its stages are read.
 static void make_everything(struct dump *dump) {
-    for (size_t i = 0; i < dump->targets.len; i++) {
+    struct progress progress;
+    progress_init(&progress, stderr);
+    for (struct target *target = dump->targets.items; target < dump->targets.items + dump->targets.len;
+         target++) {
         struct error reasons[ARTIFACT_COUNT];
-        stages_ensure_all(dump, &dump->targets.items[i], reasons);
-        for (int artifact = 0; artifact < ARTIFACT_COUNT; artifact++)
-            if (*reasons[artifact].message && (artifact < STAGE_COUNT || artifact == ARTIFACT_PASSES))
-                cli_warning("no %s for %s: %s", artifact_names[artifact], dump->targets.items[i].arch,
+        progress_update(&progress, "making the stages of %s",
+                        target->module.name ? target->module.name : target->arch);
+        stages_ensure(dump, &target, 1, ~0U, reasons);
+        progress_clear(&progress);
+        struct listing code = {0};
+        if (target->module.name)
+            stage_load(&code, dump, target, target_has_cubin(target) ? STAGE_SASS : STAGE_PTX, NULL, NULL);
+        listing_release(&code);
+        for (int artifact = 0; artifact < ARTIFACT_COUNT; artifact++) {
+            bool is_due = target->module.name ? artifact == STAGE_SASS && target_has_cubin(target)
+                                              : artifact <= STAGE_SASS || artifact == ARTIFACT_PASSES;
+            if (is_due && *reasons[artifact].message)
+                cli_warning("no %s for %s: %s", artifact_names[artifact], target->arch,
                             reasons[artifact].message);
+        }
     }
 }
 
-int view_summary(const struct view *view) {
-    struct dump *dump = view->dump;
+int view_summary(const struct scope *scope) {
+    struct dump *dump = scope->dumps.items[0];
+    const struct view *view = &(struct view){scope->options, scope->printer, dump, NULL, NULL};
+    if (scope->is_build)
+        return view_list(scope);
     if (view->options->all)
         make_everything(dump);
     print(view->printer, STYLE_HEADING, "%s", dump->request.source_word);
     print(view->printer, STYLE_PLAIN, " -> %s (%s, %.2f s)\n", dump->name, dump->toolchain, dump->seconds);
     if (dump->steps.len)
         print_steps(view);
-    for (size_t i = 0; i < dump->targets.len; i++)
+    for (size_t i = 0; !dump_has_modules(dump) && i < dump->targets.len; i++)
         print_kernels(view->printer, &dump->targets.items[i]);
     print(view->printer, STYLE_PLAIN, "\n");
-    for (size_t i = 0; i < dump->targets.len; i++)
+    if (dump_has_modules(dump))
+        print_kernel_list(scope);
+    for (size_t i = 0; !dump_has_modules(dump) && i < dump->targets.len; i++)
         print_stages(view, &dump->targets.items[i]);
     printer_flush(view->printer);
 

@@ -1,13 +1,13 @@
-"""A Triton matmul. With a GPU it runs once; with an architecture's number, such as 90, it is only compiled."""
+"""A Triton matmul. triton/ is its cache from Triton 3.6, and matmul.ncu-rep a profile of it on an H200."""
 
-import sys
-
+# The cache refers to the kernel's lines by their numbers.
+import torch
 import triton
 import triton.language as tl
 
 
 @triton.jit
-def matmul(a, b, c, n, tile: tl.constexpr):  # noqa: ANN001, ANN201
+def matmul(a, b, c, n, tile: tl.constexpr):
     rows = tl.program_id(0) * tile + tl.arange(0, tile)
     columns = tl.program_id(1) * tile + tl.arange(0, tile)
     steps = tl.arange(0, tile)
@@ -19,22 +19,11 @@ def matmul(a, b, c, n, tile: tl.constexpr):  # noqa: ANN001, ANN201
     tl.store(c + rows[:, None] * n + columns[None, :], total.to(tl.float16))
 
 
-def compile_only(capability: int) -> None:
-    signature = {"a": "*fp16", "b": "*fp16", "c": "*fp16", "n": "i32", "tile": "constexpr"}
-    aligned = {(i,): [["tt.divisibility", 16]] for i in range(4)}
-    source = triton.compiler.ASTSource(matmul, signature, {"tile": 64}, aligned)
-    triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", capability, 32))
-
-
 def run(n: int) -> None:
-    import torch
-
     a, b, c = (torch.randn(n, n, device="cuda", dtype=torch.float16) for _ in range(3))
     matmul[(n // 64, n // 64)](a, b, c, n, 64)
     torch.cuda.synchronize()
 
 
-if len(sys.argv) > 1:
-    compile_only(int(sys.argv[1]))
-else:
-    run(2048)
+# TRITON_CACHE_DIR=cache ncu -k matmul --section SourceCounters --section LaunchStats -o matmul python matmul.py
+run(2048)

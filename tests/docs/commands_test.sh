@@ -23,7 +23,8 @@ check_status() {
 
 run_page() {
     if grep -qE '^\$ .*(autodd|irdump|kerf-attn|nvcc)' "$1"; then need nvcc; fi
-    if grep -qE '^\$ irdump show sass' "$1"; then need_nvdisasm; fi
+    if grep -qE '^\$ irdump (show sass|loops)' "$1"; then need_nvdisasm; fi
+    if grep -qE '^\$ irdump list' "$1"; then need_found_tool cuobjdump; fi
     cp -r "$KERF_SOURCE/docs" "$KERF_SOURCE/testcases" .
     ln -s "$KERF_BIN/.." build
     extract_commands "$1" >"$CAPTURE/commands"

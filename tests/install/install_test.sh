@@ -68,7 +68,7 @@ complete_option() {
 
 test_every_option_in_help_is_in_the_man_page_and_the_completion() {
     install_kerf
-    for command in autodd assert_close 'kerf-replay run' irdump{,' show',' passes',' diff',' stats',' html'} \
+    for command in autodd assert_close 'kerf-replay run' irdump{,' show',' passes',' diff',' stats',' html',' list',' loops'} \
         'kerf-attn '{check,bench,traits,emit,precompile,trace,repro}; do
         read -ra words <<<"$command"
         sed 's/\\-/-/g' "$prefix/share/man/man1/${words[0]}.1" >manual

@@ -169,7 +169,7 @@ test_a_damaged_or_newer_manifest_is_named() {
         expect_status 2 irdump show ptx dump
         expect_stderr "$message"
     done <<'CASES'
-.version = 99|format version 99, but this irdump reads up to 1
+.version = 99|format version 99, but this irdump reads up to 2
 del(.targets)|damaged: "targets"
 .targets[0].files.ptx = "../good.json"|damaged: "ptx"
 .targets[0].kernels[0].registers = "many"|damaged: "registers"

@@ -20,6 +20,12 @@ test_the_page_works_and_source_stays_text() {
     expect_stderr 'is the input'
 }
 
+test_a_triton_kernel_with_its_profile() {
+    need_nvdisasm
+    expect_status 0 irdump html "$cases/triton" --profile "$cases/matmul.ncu-rep" -o page.html
+    expect_equal "$(run_in_page page.html "$scripts/triton_checks.js")" passed
+}
+
 test_a_long_stage_draws_only_what_is_in_sight() {
     write_long_ptx >long.ptx
     expect_status 0 irdump html long.ptx

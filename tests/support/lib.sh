@@ -33,11 +33,13 @@ is_sanitized() { ldd "$KERF_BIN/kerf-attn" | grep -q libasan; }
 has_libclang() { irdump --version --verbose | grep -qE '^ *libclang +[0-9]'; }
 
 # Also puts it on PATH: irdump finds one that ./dev fetched by itself.
-need_nvdisasm() {
+need_found_tool() {
     local path
-    path=$(irdump --version --verbose | grep -oP '^ *nvdisasm +[0-9.]+ +\K/.*') || skip "nvdisasm is not installed"
+    path=$(irdump --version --verbose | grep -oP "^ *$1 +[0-9.]+ +\K/.*") || skip "$1 is not installed"
     PATH=$PATH:$(dirname "$path")
 }
+
+need_nvdisasm() { need_found_tool nvdisasm; }
 
 # expect_status STATUS COMMAND...: keeps the output in $CAPTURE/stdout and $CAPTURE/stderr.
 expect_status() {

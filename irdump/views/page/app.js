@@ -1,21 +1,26 @@
 // Ties the panes together: the linked line, the kernel list, the pass slider and the search.
 const byId = id => document.getElementById(id);
-const STAGE_LABELS = {ii: "Preprocessed", host: "Host C++", device: "Device C++", nvvm: "NVVM IR", mir: "Machine IR", ptx: "PTX", sass: "SASS"};
+const STAGE_LABELS = {
+  ii: "Preprocessed", host: "Host C++", device: "Device C++", nvvm: "NVVM IR", mir: "Machine IR",
+  ttir: "Triton IR", ttgir: "Triton GPU IR", llir: "LLVM IR", ptx: "PTX", sass: "SASS",
+};
 const CXX_STAGES = ["ii", "host", "device"];
 
 const state = {
+  module: data.modules[0],
   kernel: "",
+  totals: new Totals([]),
   stop: data.snapshots.length, // one past the last snapshot is the final IR
   place: NOWHERE,
   pinned: NOWHERE,
   pattern: null,
   matches: [],
-  match: -1,
+  hit: null,
 
   point(row) {
     this.place = row && row.place !== NOWHERE ? row.place : this.pinned;
-    const chain = row?.chain ?? [];
-    byId("status").textContent = chain.map(place => `${files[fileOf(place)].name}:${lineOf(place)}`).join(", inlined at ");
+    const places = (row?.chain ?? []).map(placeName).join(", inlined at ");
+    byId("status").textContent = [row && this.totals.describe(this.totals.of(row)), places].filter(Boolean).join(" \u2014 ");
     panes.forEach(pane => pane.markLinked());
   },
 
@@ -29,14 +34,17 @@ const state = {
 };
 
 const sourcePane = new Pane("Source file", state);
-const stagePanes = ["nvvm", "ptx", "sass"].map(() => new Pane("Stage", state));
+// A compile's panes stay even if it failed, to say why; built code gets those that it has.
+const firstStages = ["nvvm", "ttir", "ttgir", "llir", "ptx", "sass"]
+  .filter(stage => data.modules.some(module => module.stages[stage] && (!module.name || !module.stages[stage].missing)));
+const stagePanes = firstStages.map(() => new Pane("Stage", state));
 const panes = [sourcePane, ...stagePanes];
 const flames = new Flames(byId("flame-canvas"), byId("flame-detail"));
 
 function loadSource() {
   const file = sourcePane.select.value;
-  if (file === "") sourcePane.show([], SYNTAX.cxx, "the source");
-  else sourcePane.show(sourceRows(Number(file)), SYNTAX.cxx);
+  if (file === "") sourcePane.show([], SYNTAX.cxx, {missing: "the source"});
+  else sourcePane.show(sourceRows(Number(file)), files[file].name.endsWith(".py") ? SYNTAX.python : SYNTAX.cxx, {columns: ["count", "live"]});
 }
 
 function showSourceOf(place) {
@@ -61,20 +69,20 @@ function markFresh(rows, earlier) {
 function loadStage(pane) {
   const stage = pane.select.value;
   const snapshot = stage === "nvvm" ? data.snapshots[state.stop] : undefined;
-  const listing = snapshot ?? data.stages[stage];
-  const rows = listing.missing ? [] : listingRows(listing, state.kernel);
+  const listing = snapshot ?? state.module.stages[stage];
+  const rows = listing.missing ? [] : listingRows(listing, state.kernel, stage === "ttgir");
   if (snapshot && state.stop > 0) markFresh(rows, data.snapshots[state.stop - 1]);
-  pane.show(rows, CXX_STAGES.includes(stage) ? SYNTAX.cxx : SYNTAX.assembly, listing.missing);
+  pane.show(rows, CXX_STAGES.includes(stage) ? SYNTAX.cxx : SYNTAX.assembly,
+    {missing: listing.missing, columns: stage === "sass" ? ["live"] : [], branches: branchesAmong(rows, listing)});
   if (snapshot) pane.note.textContent += `, snapshot ${snapshot.pass[0]}`;
 }
 
+// A hit is a pane and a row.
 function findMatches() {
   const query = byId("search").value;
   state.pattern = flames.pattern = query ? new RegExp(`(${query.replace(/[^\w\s]/g, "\\$&")})`, "i") : null;
   state.matches = [];
-  state.match = -1;
   for (const pane of panes) {
-    pane.currentRow = -1;
     if (query) pane.rows.forEach((row, index) => state.pattern.test(row.text) && state.matches.push([pane, index]));
     pane.redraw();
   }
@@ -82,27 +90,41 @@ function findMatches() {
   flames.draw();
 }
 
+// Positive when the first hit comes after the second.
+const compareHits = (a, b) => panes.indexOf(a[0]) - panes.indexOf(b[0]) || a[1] - b[1];
+
+// A step of 0 stays on the last hit while that still matches, so that typing keeps its place.
 function stepMatch(step) {
-  const count = state.matches.length;
-  if (!count) return;
-  state.match = state.match < 0 && step < 0 ? count - 1 : (state.match + step + count) % count;
-  const [found, index] = state.matches[state.match];
-  for (const pane of panes) {
-    pane.currentRow = pane === found ? index : -1;
-    pane.markLinked();
-  }
+  const from = state.hit ?? [sourcePane, sourcePane.topRow];
+  const isAhead = hit => step === 0 || !state.hit ? compareHits(hit, from) >= 0 : compareHits(hit, from) * step > 0;
+  const hit = step < 0 ? state.matches.findLast(isAhead) ?? state.matches.at(-1) : state.matches.find(isAhead) ?? state.matches[0];
+  for (const pane of panes) pane.currentRow = pane === hit?.[0] ? hit[1] : -1;
+  if (!hit) return panes.forEach(pane => pane.markLinked());
+  const [found, index] = state.hit = hit;
+  state.pick(found.rows[index], found);
+  panes.forEach(pane => pane.markLinked());
   found.reveal(index);
-  byId("match-count").textContent = `${state.match + 1} of ${count}`;
+  byId("match-count").textContent = `${state.matches.findIndex(other => !compareHits(other, hit)) + 1} of ${state.matches.length}`;
 }
 
-function chooseKernel(symbol, button) {
-  state.kernel = symbol;
+function goTo(place, address) {
+  state.pick({place});
+  for (const pane of stagePanes.filter(pane => address >= 0 && pane.select.value === "sass"))
+    pane.reveal(pane.currentRow = pane.rows.findIndex(row => row.address === address));
+}
+
+function chooseKernel(module, kernel, button) {
+  const sass = module.stages.sass;
+  Object.assign(state, {module, kernel: kernel?.symbol ?? "", hit: null});
+  state.totals = new Totals(sass.missing ? [] : listingRows(sass, state.kernel));
   for (const other of byId("kernels").children) other.setAttribute("aria-pressed", other === button);
   for (const pane of stagePanes) {
     pane.scroller.scrollTop = 0;
     loadStage(pane);
   }
-  const start = symbol && stagePanes.flatMap(pane => pane.rows.find(row => row.chain) ?? [])[0];
+  loadSource();
+  showInsights(byId("insights"), kernel, goTo);
+  const start = kernel && stagePanes.flatMap(pane => pane.rows.find(row => row.chain) ?? [])[0];
   if (start) {
     showSourceOf(start.place);
     sourcePane.revealPlace(start.place);
@@ -110,33 +132,43 @@ function chooseKernel(symbol, button) {
   findMatches();
 }
 
-function addKernelButton(symbol, name, figures, warning) {
+function addKernelButton(module, kernel, name, figures, warning) {
   const button = element("button");
   button.title = name;
   button.append(element("b", "", name), element("small", "", figures), element("small", "bad", warning));
-  button.addEventListener("click", () => chooseKernel(symbol, button));
+  if (data.modules.length > 1) button.append(element("small", "module", module.name));
+  button.addEventListener("click", () => chooseKernel(module, kernel, button));
   byId("kernels").append(button);
   return button;
 }
 
+// The page opens on the kernel with the most samples, or else the first.
 function setUpKernels() {
-  const all = addKernelButton("", "All code", `${data.kernels.length} kernel${data.kernels.length === 1 ? "" : "s"}`, "");
-  const buttons = data.kernels.map(([symbol, name, registers, shared, stack, spilled]) =>
-    addKernelButton(symbol, name, registers < 0 ? "" : `${registers} regs, ${shared} B shared`,
-      spilled > 0 ? ` ${spilled}\u00a0B\u00a0spilled` : stack > 0 ? ` ${stack}\u00a0B\u00a0stack` : ""));
-  (buttons[0] ?? all).click();
+  const [first] = data.modules, count = first.kernels.length;
+  let best = data.modules.length === 1 && addKernelButton(first, null, "All code", `${count} kernel${count === 1 ? "" : "s"}`, "");
+  let mostSamples = -1;
+  for (const module of data.modules) {
+    for (const kernel of module.kernels) {
+      const {name, registers, shared, stack, spilled} = kernel, sass = module.stages.sass;
+      const button = addKernelButton(module, kernel, name, registers < 0 ? "" : `${registers} regs, ${shared} B shared`,
+        spilled > 0 ? ` ${spilled}\u00a0B\u00a0spilled` : stack > 0 ? ` ${stack}\u00a0B\u00a0stack` : "");
+      const samples = data.reasons.length && !sass.missing ? new Totals(listingRows(sass, kernel.symbol)).whole.samples : 0;
+      if (samples > mostSamples) [best, mostSamples] = [button, samples];
+    }
+  }
+  best.click();
 }
 
 function setUpPanes() {
   files.forEach((file, index) => file.lines.length && sourcePane.select.add(new Option(file.name, index)));
   sourcePane.select.addEventListener("change", () => { loadSource(); findMatches(); });
   stagePanes.forEach((pane, index) => {
-    for (const [stage, label] of Object.entries(STAGE_LABELS)) pane.select.add(new Option(label, stage));
-    pane.select.value = ["nvvm", "ptx", "sass"][index];
+    for (const [stage, label] of Object.entries(STAGE_LABELS))
+      if (state.module.stages[stage]) pane.select.add(new Option(label, stage));
+    pane.select.value = firstStages[index];
     pane.select.addEventListener("change", () => { loadStage(pane); findMatches(); pane.revealPlace(state.pinned); });
   });
   byId("panes").append(...panes.map(pane => pane.root));
-  loadSource();
 }
 
 function setUpSlider() {
@@ -178,7 +210,7 @@ function setUpHeader() {
     event.target.setAttribute("aria-pressed", !byId("flames").hidden);
     flames.draw();
   });
-  byId("search").addEventListener("input", () => { findMatches(); stepMatch(1); });
+  byId("search").addEventListener("input", () => { findMatches(); stepMatch(0); });
   byId("search").addEventListener("keydown", event => event.key === "Enter" && stepMatch(event.shiftKey ? -1 : 1));
   document.addEventListener("keydown", event => {
     if (event.key !== "/" || event.target === byId("search")) return;

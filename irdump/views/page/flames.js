@@ -26,7 +26,7 @@ class Flames {
   describe(bar) {
     if (bar) this.detail.textContent = `${(bar.duration / 1000).toFixed(2)} ms, ${FLAME_KINDS[bar.kind]?.[0]}: ${bar.name}`;
     else if (this.bars.length) this.detail.textContent = "Click a bar to zoom in, and again to zoom out.";
-    else this.detail.textContent = `No flame graph: ${whyNoFlames}.`;
+    else this.detail.textContent = `No flame graph: ${data.whyNoFlames}.`;
   }
 
   draw() {

@@ -1,0 +1,314 @@
+#include "irdump/views/scope.h"
+
+#include "common/base/alloc.h"
+#include "common/base/claims.h"
+#include "common/base/file.h"
+#include "common/base/parallel.h"
+#include "common/base/path.h"
+#include "common/base/process.h"
+#include "common/base/safe_text.h"
+#include "irdump/built/recognize.h"
+#include "irdump/text/scan.h"
+#include "replay/record/record.h"
+
+// The folder's own name, also for "." or a final slash. The caller frees it.
+static char *input_name(const char *input) {
+    char *real = dir_exists(input) ? file_resolve(input) : NULL,
+         *name = xstrdup(path_basename(real ? real : input));
+    free(real);
+    return name;
+}
+
+// Where an input's dump goes. The second of a diff must not replace the dump of a first of the same name.
+static char *dump_dir_for(const struct options *options, int side) {
+    if (options->dump_dir)
+        return xstrdup(options->dump_dir);
+    char *name = input_name(options->inputs[side]), *first = input_name(options->inputs[0]);
+    char *dir = xformat("%s%s.irdump", name, side == 1 && str_equal(name, first) ? ".2" : "");
+    free(first);
+    free(name);
+    return dir;
+}
+
+static bool takes_several_archs(const struct options *options) {
+    return options->command == COMMAND_DUMP || options->command == COMMAND_STATS ||
+           options->command == COMMAND_LIST || options->resources;
+}
+
+// Returns whether any is left.
+static bool skip_other_kernels(const struct options *options, struct target *target) {
+    bool any = false;
+    for (size_t i = 0; i < target->kernels.len; i++) {
+        struct kernel *kernel = &target->kernels.items[i];
+        kernel->skipped = !name_matches(options->filter.kernel, kernel->name);
+        any |= !kernel->skipped;
+    }
+    return any;
+}
+
+static void add_view(struct scope *scope, struct dump *dump, struct target *target) {
+    vec_push(&scope->views, (struct view){scope->options, scope->printer, dump, target, scope->profile});
+    printer_learn_kernels(scope->printer, target);
+}
+
+static bool is_among(const struct dump *dump, const struct target *target, const struct strlist *archs) {
+    for (size_t i = 0; i < archs->len; i++)
+        if (target_answers_to(dump, target, archs->items[i]))
+            return true;
+    return !archs->len;
+}
+
+// Every architecture unless --arch picks some, so that a check in CI misses none.
+static bool choose_compiled(struct scope *scope, struct dump *dump, int side, struct error *error) {
+    const struct options *options = scope->options;
+    const struct strlist *archs = &options->request.archs;
+    bool takes_several = takes_several_archs(options) || scope->is_build;
+    for (size_t i = 0; takes_several && !scope->is_build && i < archs->len; i++)
+        if (!dump_find_target(dump, archs->items[i], error))
+            return false;
+    struct target *chosen =
+        dump_find_target(dump, archs->len ? archs->items[side % archs->len] : NULL, error);
+    if (!takes_several && !archs->len && dump->targets.len > 1 &&
+        dump->targets.items[1].files[ARTIFACT_CUBIN])
+        safe_printf(stderr, "irdump: this is %s; --arch picks another of the dump's architectures\n",
+                    chosen->arch);
+    for (size_t i = 0; i < dump->targets.len; i++) {
+        struct target *target = &dump->targets.items[i];
+        bool has_code = target->files[ARTIFACT_CUBIN] || archs->len || options->command == COMMAND_LIST;
+        if (target == chosen || (takes_several && has_code && is_among(dump, target, archs))) {
+            skip_other_kernels(options, target);
+            add_view(scope, dump, target);
+        }
+    }
+    return chosen || scope->is_build;
+}
+
+// Whether a module has the form of code that the command looks at, where cubins and PTX are modules apart.
+static bool has_wanted_form(const struct options *options, const struct target *target) {
+    if (options->command == COMMAND_LIST || options->command == COMMAND_DUMP)
+        return true;
+    return options->stage == STAGE_PTX ? target->files[STAGE_PTX] || !target_has_cubin(target)
+                                       : target_has_cubin(target);
+}
+
+typedef VEC(struct target *) target_list;
+
+static void keep_wanted_form(const struct options *options, target_list *targets) {
+    size_t kept = 0;
+    for (size_t i = 0; i < targets->len; i++)
+        if (has_wanted_form(options, targets->items[i]))
+            targets->items[kept++] = targets->items[i];
+    targets->len = kept ? kept : targets->len;
+}
+
+static void keep_newest(target_list *targets) {
+    int newest = 0;
+    for (size_t i = 0; i < targets->len; i++)
+        if (number_after(targets->items[i]->arch, "_") > newest)
+            newest = number_after(targets->items[i]->arch, "_");
+    struct strlist others = {0};
+    struct strbuf text = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < targets->len; i++) {
+        if (number_after(targets->items[i]->arch, "_") == newest)
+            targets->items[kept++] = targets->items[i];
+        else if (!strlist_contains(&others, targets->items[i]->arch))
+            strlist_add(&others, targets->items[i]->arch);
+    }
+    targets->len = kept;
+    strlist_join_shell(&others, &text);
+    if (others.len)
+        safe_printf(stderr, "irdump: this is %s; --arch picks another: %s\n", targets->items[0]->arch,
+                    text.data);
+    strlist_release(&others);
+    strbuf_release(&text);
+}
+
+static bool choose_modules(struct scope *scope, struct dump *dump, int side, struct error *error) {
+    const struct options *options = scope->options;
+    struct strlist archs = options->request.archs;
+    if (archs.len > 1 && !takes_several_archs(options))
+        archs = (struct strlist){.items = archs.items + side, .len = 1};
+    for (size_t i = 0; i < archs.len; i++)
+        if (!dump_find_target(dump, archs.items[i], error))
+            return false;
+    target_list targets = {0};
+    bool has_module = false;
+    for (struct target *target = dump->targets.items; target < dump->targets.items + dump->targets.len;
+         target++) {
+        bool is_named = !options->module || regex_matches(options->module, target->module.name);
+        has_module |= is_named;
+        if (is_named && is_among(dump, target, &archs) && skip_other_kernels(options, target))
+            vec_push(&targets, target);
+    }
+    keep_wanted_form(options, &targets);
+    if (!takes_several_archs(options))
+        keep_newest(&targets);
+    for (size_t i = 0; i < targets.len; i++)
+        add_view(scope, dump, targets.items[i]);
+    vec_release(&targets);
+    return has_module ||
+           error_set(error, "--module matches no module of %s; `irdump list` names them", scope->name);
+}
+
+// Runs the program, and makes the dump from a bundle of its kernels.
+static bool dump_program(struct dump *dump, const struct options *options, const char *dir,
+                         struct error *error) {
+    char *folder = dir_make_temp("irdump", error),
+         *bundle = folder ? path_join(folder, options->inputs[0]) : NULL;
+    if (!folder)
+        return false;
+    process_remove_at_exit(folder);
+    int status;
+    bool ok = record_code(&(struct record_request){.argv = options->program.items, .output = bundle}, &status,
+                          error) == RECORD_SAVED;
+    if (status > 0)
+        cli_warning("%s exited with status %d", options->inputs[0], status);
+    ok = ok && dump_obtain(dump, bundle, dir, &options->request, true, error);
+    dir_remove_tree(folder);
+    free(bundle);
+    free(folder);
+    return ok;
+}
+
+static bool open_dump(struct scope *scope, int side, struct error *error) {
+    const struct options *options = scope->options;
+    bool is_summary = options->command == COMMAND_DUMP;
+    struct dump *dump = xcalloc(1, sizeof *dump);
+    vec_push(&scope->dumps, dump);
+    char *dir = dump_dir_for(options, side);
+    bool ok = options->program.len
+                  ? dump_program(dump, options, dir, error)
+                  : dump_obtain(dump, options->inputs[side], dir, &options->request, is_summary, error);
+    free(dir);
+    if (ok && options->command != COMMAND_LIST && !options->resources && (!is_summary || options->all))
+        ok = dump_add_lines(dump, error);
+    scope->is_incomplete = ok && dump_failed_step(dump);
+    if (scope->is_incomplete && !is_summary)
+        report_failed_compile(dump);
+    return ok;
+}
+
+static bool open_profile(struct scope *scope, enum input_kind kind, struct error *error) {
+    const char *path = scope->options->profile_path;
+    if (!path && kind == INPUT_PROFILE && scope->options->command != COMMAND_DIFF)
+        path = scope->name;
+    if (!path)
+        return true;
+    scope->profile = xcalloc(1, sizeof *scope->profile);
+    if (!claim_input(path, error) || !profile_read(scope->profile, path, error))
+        return false;
+    return scope->profile->reasons.len || !scope->options->profile_path ||
+           error_set(error, "%s holds no samples: profile with --section SourceCounters or --set full", path);
+}
+
+static bool open_dumps(struct scope *scope, int side, const struct scope *first, struct error *error) {
+    const struct options *options = scope->options;
+    enum input_kind kind = options->program.len ? INPUT_BUNDLE : input_recognize(scope->name, true);
+    scope->is_build =
+        kind == INPUT_BUILD || (options->request.database && scope->name == options->request.database);
+    if (first && str_equal(first->name, scope->name)) {
+        scope->borrows_dumps = true;
+        for (size_t i = 0; i < first->dumps.len; i++)
+            vec_push(&scope->dumps, first->dumps.items[i]);
+        return true;
+    }
+    if (!scope->is_build)
+        return (kind == INPUT_BASELINE && options->command == COMMAND_DIFF) ||
+               (open_profile(scope, kind, error) && open_dump(scope, side, error));
+    if (!takes_several_archs(options) && options->command != COMMAND_LOOPS)
+        return error_set(error, "`irdump %s` looks at one file of a build: name it, and give the build to -p",
+                         command_names[options->command]);
+    return build_open(scope, scope->name, error);
+}
+
+bool scope_open(struct scope *scope, int side, const struct scope *first, struct error *error) {
+    const struct options *options = scope->options;
+    scope->name = options->inputs[side];
+    if (!takes_several_archs(options) &&
+        options->request.archs.len > (options->command == COMMAND_DIFF ? 2U : 1U))
+        return error_set(error, "`irdump %s` looks at one architecture of a dump",
+                         command_names[options->command]);
+    for (size_t i = 0; i < options->program.len; i++)
+        if (file_is_regular(options->program.items[i]) && !claim_input(options->program.items[i], error))
+            return false;
+    bool ok =
+        (dir_exists(scope->name) || claim_input(scope->name, error)) && open_dumps(scope, side, first, error);
+    for (size_t i = 0; ok && i < scope->dumps.len; i++) {
+        struct dump *dump = scope->dumps.items[i];
+        ok = guard_inputs(options, dump, error) &&
+             (dump_has_modules(dump) ? choose_modules : choose_compiled)(scope, dump, side, error);
+    }
+    if (ok && scope->is_build && options->request.archs.len && !scope->views.len)
+        return error_set(error, "%s has no code for %s", scope->name, options->request.archs.items[0]);
+    return ok;
+}
+
+void scope_release(struct scope *scope) {
+    for (size_t i = 0; !scope->borrows_dumps && i < scope->dumps.len; i++) {
+        dump_release(scope->dumps.items[i]);
+        free(scope->dumps.items[i]);
+    }
+    if (scope->profile)
+        profile_release(scope->profile);
+    free(scope->profile);
+    vec_release(&scope->dumps);
+    vec_release(&scope->views);
+}
+
+int scope_report_no_match(const struct scope *scope) {
+    if (!scope->options->filter.kernel) {
+        cli_error("there are no kernels in %s", scope->name);
+        return EXIT_NEGATIVE;
+    }
+    struct strlist names = {0};
+    for (size_t i = 0; i < scope->dumps.len; i++)
+        for (size_t j = 0; j < scope->dumps.items[i]->targets.len; j++) {
+            const struct target *target = &scope->dumps.items[i]->targets.items[j];
+            for (size_t k = 0; k < target->kernels.len && names.len <= NAMES_SHOWN; k++)
+                if (!strlist_contains(&names, target->kernels.items[k].name))
+                    strlist_add(&names, target->kernels.items[k].name);
+        }
+    report_kernel_names(scope->options, &names);
+    strlist_release(&names);
+    return EXIT_NEGATIVE;
+}
+
+void scope_prepare(const struct scope *scope, size_t index, unsigned artifacts, struct progress *progress) {
+    size_t step = 4 * (size_t)usable_cores();
+    if (scope->views.len < 2 || index % step)
+        return;
+    printer_flush(scope->printer);
+    progress_update(progress, "disassembling %zu of %zu", index + 1, scope->views.len);
+    const struct view *views = scope->views.items;
+    for (size_t end = index + step < scope->views.len ? index + step : scope->views.len; index < end;) {
+        target_list targets = {0};
+        struct dump *dump = views[index].dump;
+        for (; index < end && views[index].dump == dump; index++)
+            vec_push(&targets, views[index].target);
+        stages_ensure(dump, targets.items, targets.len, artifacts, NULL);
+        vec_release(&targets);
+    }
+    progress_clear(progress);
+}
+
+bool scope_check_profile(const struct scope *scope, struct error *error) {
+    const struct profile *profile = scope->options->profile_path ? scope->profile : NULL;
+    for (size_t i = 0; profile && i < profile->kernels.len; i++)
+        if (profile->kernels.items[i].is_found)
+            return true;
+    return !profile || error_set(error,
+                                 "no kernel of %s has the instructions of one shown: give the code that ran, "
+                                 "with its flags and --arch, or the profile itself as the input",
+                                 scope->options->profile_path);
+}
+
+int scope_finish(const struct scope *scope, json_t *report, int status) {
+    struct error error;
+    if (!status && !scope_check_profile(scope, &error))
+        status = cli_error("%s", error.message);
+    for (size_t i = 0; status != CLI_EXIT_ERROR && i < scope->dumps.len; i++)
+        if (!guard_inputs(scope->options, scope->dumps.items[i], &error))
+            status = cli_error("%s", error.message);
+    return write_report(scope->options, report, status);
+}
