@@ -1,17 +1,23 @@
 """Kerf's attention kernels for PyTorch, behind FlashAttention's functions."""
 
-from ._call import set_fa_log_level, set_tuning
-from .decode import block_sparse_decode, flash_attn_with_kvcache
-from .flash import (
-    flash_attn_func,
-    flash_attn_kvpacked_func,
-    flash_attn_qkvpacked_func,
-    flash_attn_varlen_func,
-    flash_attn_varlen_kvpacked_func,
-    flash_attn_varlen_qkvpacked_func,
-)
-from .merge import merge_attention
+import importlib
+import sys
+from typing import TYPE_CHECKING
+
 from .testing import assert_close
+
+if TYPE_CHECKING:
+    from ._call import set_fa_log_level, set_tuning
+    from .decode import block_sparse_decode, flash_attn_with_kvcache
+    from .flash import (
+        flash_attn_func,
+        flash_attn_kvpacked_func,
+        flash_attn_qkvpacked_func,
+        flash_attn_varlen_func,
+        flash_attn_varlen_kvpacked_func,
+        flash_attn_varlen_qkvpacked_func,
+    )
+    from .merge import merge_attention
 
 __all__ = [
     "assert_close",
@@ -27,3 +33,30 @@ __all__ = [
     "set_fa_log_level",
     "set_tuning",
 ]
+
+# These import PyTorch and register the operators. assert_close needs neither, so they wait until they are used.
+_TORCH_MODULES = ("_call", "decode", "flash", "merge")
+
+
+def _import_torch_modules() -> None:
+    for module in _TORCH_MODULES:
+        members = vars(importlib.import_module(f".{module}", __name__))
+        globals().update({name: members[name] for name in __all__ if name in members})
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # or any misspelt name would pass
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__ and name not in _TORCH_MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        _import_torch_modules()
+        return globals()[name]
+
+
+# A program that loads an exported graph needs the operators, and may never name a function.
+if sys.modules.get("torch"):
+    _import_torch_modules()

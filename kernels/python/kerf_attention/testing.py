@@ -1,25 +1,25 @@
-"""kerf/assert_close.h for tensors."""
+"""kerf/assert_close.h for the arrays of PyTorch, NumPy, CuPy and JAX, none of which it imports unasked."""
 
 import ctypes
 import functools
+import importlib
+import sys
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
-
-import torch
-from torch import Tensor
+from typing import Any
 
 from ._library import fields, load
 
 CPU = 1
 NOT_CLOSE = 1
-# DLPack's codes.
+# DLPack's codes, by the names that all these libraries give their types.
 TYPE_CODES = {
-    **dict.fromkeys((torch.int8, torch.int16, torch.int32, torch.int64), 0),
-    **dict.fromkeys((torch.uint8, torch.uint16, torch.uint32, torch.uint64), 1),
-    **dict.fromkeys((torch.float16, torch.float32, torch.float64), 2),
-    torch.bfloat16: 4,
-    torch.bool: 6,
-    torch.float8_e4m3fn: 10,
-    torch.float8_e5m2: 12,
+    **dict.fromkeys(("int8", "int16", "int32", "int64"), 0),
+    **dict.fromkeys(("uint8", "uint16", "uint32", "uint64"), 1),
+    **dict.fromkeys(("float16", "float32", "float64"), 2),
+    "bfloat16": 4,
+    "bool": 6,
+    "float8_e4m3fn": 10,
+    "float8_e5m2": 12,
 }
 
 
@@ -50,18 +50,38 @@ class ReportStart(ctypes.Structure):
     _fields_ = (("verdict", c_int), *fields(c_char_p, "summary text"))
 
 
-class HostTensor:
-    """Keeps a tensor's copy in host memory alive beside its description."""
+def is_instance(array: object, module: str, name: str) -> bool:
+    """Whoever holds such an array has imported its module."""
+    return isinstance(array, getattr(sys.modules.get(module), name, ()))
 
-    def __init__(self, name: str, tensor: Tensor) -> None:
-        if not isinstance(tensor, Tensor) or tensor.dtype not in TYPE_CODES:
-            raise TypeError(f"{name} must be a tensor of real numbers, integers or bool")
-        self.tensor = tensor = tensor.detach().resolve_neg().cpu()
-        sizes = c_int64 * tensor.dim()
-        kind = (TYPE_CODES[tensor.dtype], 8 * tensor.element_size(), 1)
-        self.description = DLTensor(
-            tensor.data_ptr(), CPU, 0, tensor.dim(), *kind, sizes(*tensor.shape), sizes(*tensor.stride())
-        )
+
+def to_numpy(array: Any) -> Any:
+    """In the machine's byte order, and with strides of whole elements."""
+    array = array.get() if is_instance(array, "cupy", "ndarray") else importlib.import_module("numpy").asarray(array)
+    if not array.dtype.isnative:
+        return array.astype(array.dtype.newbyteorder("="))
+    return array.copy() if any(stride % (array.itemsize or 1) for stride in array.strides) else array
+
+
+class HostTensor:
+    """Keeps an array's copy in host memory alive beside its description."""
+
+    def __init__(self, name: str, array: Any) -> None:
+        if is_instance(array, "torch", "Tensor"):
+            array = array.detach().resolve_neg().cpu()
+            type_name, data, strides = str(array.dtype).removeprefix("torch."), array.data_ptr(), array.stride()
+        elif hasattr(array, "__array__"):
+            array = to_numpy(array)
+            type_name, data = array.dtype.name, array.ctypes.data
+            strides = [stride // (array.itemsize or 1) for stride in array.strides]
+        else:
+            raise TypeError(f"{name} must be a tensor or an array, not {type(array).__name__}")
+        if type_name not in TYPE_CODES:
+            raise TypeError(f"{name} has the unsupported type {type_name}")
+        self.array = array
+        sizes = c_int64 * array.ndim
+        kind = (TYPE_CODES[type_name], 8 * array.itemsize, 1)
+        self.description = DLTensor(data, CPU, 0, array.ndim, *kind, sizes(*array.shape), sizes(*strides))
         self.pointer = ctypes.pointer(self.description)
 
 
@@ -71,18 +91,18 @@ def library() -> ctypes.CDLL:
 
 
 def assert_close(
-    actual: Tensor,
-    expected: Tensor,
+    actual: object,
+    expected: object,
     *,
     rtol: float | None = None,
     atol: float | None = None,
     max_ulp: int | None = None,
-    baseline: Tensor | None = None,
+    baseline: object = None,
     baseline_factor: float = 2.0,
     equal_nan: bool = False,
     check_dtype: bool = False,
 ) -> None:
-    """Raises an AssertionError that says where two tensors differ, on any devices.
+    """Raises an AssertionError that says where two arrays differ, of any of these libraries and on any devices.
 
     Without a bound, PyTorch's default tolerances apply. A baseline allows baseline_factor times its own largest
     error against expected.
