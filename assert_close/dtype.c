@@ -28,6 +28,8 @@
     }
 #define AS_IS(value) (value)
 #define AS_TRUTH(value) ((value) != 0)
+#define AS_E4M3FNUZ(bits) fnuz_to_float(bits, 3, 8)
+#define AS_E5M2FNUZ(bits) fnuz_to_float(bits, 2, 16)
 
 WIDEN(f64, double, double, AS_IS)
 WIDEN_BOTH(f32, float, AS_IS)
@@ -36,6 +38,9 @@ WIDEN(f16, uint16_t, double, float16_to_float)
 WIDEN_BOTH(bf16, uint16_t, bfloat16_to_float)
 WIDEN_BOTH(e4m3, uint8_t, e4m3_to_float)
 WIDEN_BOTH(e5m2, uint8_t, e5m2_to_float)
+WIDEN_BOTH(e4m3fnuz, uint8_t, AS_E4M3FNUZ)
+WIDEN_BOTH(e5m2fnuz, uint8_t, AS_E5M2FNUZ)
+WIDEN_BOTH(e8m0, uint8_t, e8m0_to_float)
 WIDEN(i64, int64_t, double, AS_IS)
 WIDEN(u64, uint64_t, double, AS_IS)
 WIDEN(i32, int32_t, double, AS_IS)
@@ -82,6 +87,15 @@ static const struct dtype dtypes[] = {
      e4m3_floats, e4m3_doubles, e4m3_store},
     {"float8_e5m2",   "e5m2", "F8_E5M2", "float8_e5m2",   {KERF_DL_FLOAT8_E5M2, 8, 1},   2, -14, 0, 0,
      e5m2_floats, e5m2_doubles, e5m2_store},
+    {"float8_e4m3fnuz", "e4m3fnuz", "F8_E4M3FNUZ", "float8_e4m3fnuz", {KERF_DL_FLOAT8_E4M3FNUZ, 8, 1}, 3, -7,
+     .to_float = e4m3fnuz_floats, .to_double = e4m3fnuz_doubles},
+    {"float8_e5m2fnuz", "e5m2fnuz", "F8_E5M2FNUZ", "float8_e5m2fnuz", {KERF_DL_FLOAT8_E5M2FNUZ, 8, 1}, 2, -15,
+     .to_float = e5m2fnuz_floats, .to_double = e5m2fnuz_doubles},
+    {"float8_e8m0fnu",  "e8m0",     "F8_E8M0",     "float8_e8m0fnu",  {KERF_DL_FLOAT8_E8M0FNU, 8, 1},  0, -126,
+     .to_float = e8m0_floats, .to_double = e8m0_doubles},
+    {"complex128", NULL, "C128", "c16",       {kDLComplex, 128, 1}, 52, -1022, .rtol = 1e-7,   .atol = 1e-7},
+    {"complex64",  NULL, "C64",  "c8",        {kDLComplex, 64, 1},  23, -126,  .rtol = 1.3e-6, .atol = 1e-5},
+    {"complex32",  NULL, "C32",  "complex32", {kDLComplex, 32, 1},  10, -14,   .rtol = 1e-3,   .atol = 1e-5},
     {"int64",  "long",  "I64",  "i8", {kDLInt, 64, 1},      .to_double = i64_doubles},
     {"int32",  "int",   "I32",  "i4", {kDLInt, 32, 1},      .to_double = i32_doubles},
     {"int16",  "short", "I16",  "i2", {kDLInt, 16, 1},      .to_double = i16_doubles, .to_float = i16_floats},
@@ -99,6 +113,11 @@ const struct dtype *dtype_from_dlpack(DLDataType type) {
         if (dtypes[i].dlpack.code == type.code && dtypes[i].dlpack.bits == type.bits && type.lanes == 1)
             return &dtypes[i];
     return NULL;
+}
+
+const struct dtype *dtype_part(const struct dtype *type) {
+    return dtype_is_complex(type) ? dtype_from_dlpack((DLDataType){kDLFloat, type->dlpack.bits / 2, 1})
+                                  : type;
 }
 
 const struct dtype *dtype_from_safetensors(const char *name) {
@@ -134,9 +153,10 @@ const struct dtype *dtype_from_name(const char *name, struct error *error) {
 
 bool kerf_to_double(DLDataType type, const void *from, double *to, size_t count) {
     const struct dtype *known = dtype_from_dlpack(type);
-    if (known)
-        known->to_double(from, to, count);
-    return known != NULL;
+    if (!known || !known->to_double)
+        return false;
+    known->to_double(from, to, count);
+    return true;
 }
 
 bool kerf_from_double(DLDataType type, const double *from, void *to, size_t count) {

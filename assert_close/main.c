@@ -4,7 +4,7 @@
 
 #include "assert_close/cli/image.h"
 #include "assert_close/cli/options.h"
-#include "assert_close/report/report.h"
+#include "assert_close/report/table.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/output.h"
@@ -15,8 +15,10 @@
 enum { JSON_FORMAT = 1 };
 
 struct outcome {
-    const struct options *options;
+    struct options *options;
     bool prints;
+    table_row_vec rows;
+    struct strbuf details;                  // which wait for the table
     size_t counts[KERF_CANNOT_COMPARE + 1]; // of tensors, by verdict
     json_t *tensors;
     struct grid *worst_grid; // of the tensor with the largest share of mismatches
@@ -33,25 +35,48 @@ static void on_lost_page(int number) {
     _exit(KERF_CANNOT_COMPARE);
 }
 
-static void print_comparison(const struct outcome *outcome, const char *name,
-                             const struct comparison *comparison) {
-    const struct options *options = outcome->options;
+static struct report_style style_of(const struct options *options) {
+    return (struct report_style){term_columns(stdout), term_has_color(stdout), options->verbose};
+}
+
+static void add_name(struct strbuf *text, const char *name) {
+    if (!name)
+        return;
+    safe_add_name(text, name);
+    strbuf_add_str(text, ": ");
+}
+
+static void print_refusal(struct outcome *outcome, const char *name, const char *cause) {
     struct strbuf text = {0};
-    if (name) {
-        safe_add_name(&text, name);
-        strbuf_add_str(&text, ": ");
-    }
-    if (comparison->verdict == KERF_CANNOT_COMPARE) {
-        cli_error("%s%s", strbuf_text(&text), comparison->cause);
-    } else if (outcome->prints && name && comparison->verdict == KERF_CLOSE && !options->verbose) {
-        report_summary(&text, comparison);
-        puts(text.data);
-    } else if (outcome->prints) {
-        report_text(&text, comparison,
-                    (struct report_style){term_columns(stdout), term_has_color(stdout), options->verbose});
-        fputs(text.data, stdout);
-    }
+    add_name(&text, name);
+    progress_clear(&outcome->options->progress);
+    cli_error("%s%s", strbuf_text(&text), cause);
     strbuf_release(&text);
+}
+
+// Unless all are asked for, only one tensor has its details shown: the first wrong one, or the only one.
+static void keep_for_printing(struct outcome *outcome, const char *name,
+                              const struct comparison *comparison) {
+    struct strbuf *details = &outcome->details;
+    report_table_add(&outcome->rows, name ? name : "", comparison);
+    bool verbose = outcome->options->verbose;
+    if (!verbose && outcome->rows.len == 2 && outcome->rows.items[0].verdict == KERF_CLOSE)
+        strbuf_release(details);
+    bool is_first_wrong = comparison->verdict == KERF_NOT_CLOSE && outcome->counts[KERF_NOT_CLOSE] == 1;
+    if (comparison->cause || !(verbose || is_first_wrong || outcome->rows.len == 1))
+        return;
+    add_name(details, name);
+    report_text(details, comparison, style_of(outcome->options));
+}
+
+static void print_outcome(const struct outcome *outcome) {
+    struct strbuf table = {0};
+    if (outcome->rows.len > 1) {
+        report_table(&table, &outcome->rows, style_of(outcome->options));
+        strbuf_add_str(&table, outcome->details.len ? "\n" : "");
+    }
+    printf("%s%s", strbuf_text(&table), strbuf_text(&outcome->details));
+    strbuf_release(&table);
 }
 
 static void keep_if_worst(struct outcome *outcome, const struct comparison *comparison) {
@@ -66,7 +91,10 @@ static void keep_if_worst(struct outcome *outcome, const struct comparison *comp
 static void on_comparison(void *context, const char *name, const struct comparison *comparison) {
     struct outcome *outcome = context;
     outcome->counts[comparison->verdict]++;
-    print_comparison(outcome, name, comparison);
+    if (comparison->cause)
+        print_refusal(outcome, name, comparison->cause);
+    if (outcome->prints)
+        keep_for_printing(outcome, name, comparison);
     if (outcome->options->json_path) {
         json_t *entry = json_pack("{s:o}", "name", cli_json_string(name)), *report = report_json(comparison);
         json_object_update(entry, report);
@@ -75,13 +103,6 @@ static void on_comparison(void *context, const char *name, const struct comparis
     }
     if (outcome->options->image_path && comparison->locator)
         keep_if_worst(outcome, comparison);
-}
-
-static void print_totals(const size_t *counts) {
-    size_t total = counts[KERF_CLOSE] + counts[KERF_NOT_CLOSE] + counts[KERF_CANNOT_COMPARE];
-    if (total > 1)
-        printf("%zu tensors: %zu close, %zu not close, %zu not compared\n", total, counts[KERF_CLOSE],
-               counts[KERF_NOT_CLOSE], counts[KERF_CANNOT_COMPARE]);
 }
 
 static bool write_json(const struct outcome *outcome, kerf_verdict verdict, const char *failure,
@@ -96,15 +117,15 @@ static bool write_json(const struct outcome *outcome, kerf_verdict verdict, cons
     return written;
 }
 
-static int run(const struct options *options) {
+static int run(struct options *options) {
     bool stdout_taken = output_is_stdout(options->json_path) || output_is_stdout(options->image_path);
     struct outcome outcome = {options, .prints = !options->quiet && !stdout_taken, .tensors = json_array()};
     struct error failure, error;
     bool compared = compare_files(&options->request, on_comparison, &outcome, &failure);
+    progress_clear(&options->progress);
     if (!compared)
         cli_error("%s", failure.message);
-    if (outcome.prints)
-        print_totals(outcome.counts);
+    print_outcome(&outcome);
 
     kerf_verdict verdict = outcome.counts[KERF_NOT_CLOSE] ? KERF_NOT_CLOSE : KERF_CLOSE;
     if (!compared || outcome.counts[KERF_CANNOT_COMPARE])
@@ -115,6 +136,8 @@ static int run(const struct options *options) {
     bool has_picture = outcome.worst_grid || verdict != KERF_CANNOT_COMPARE;
     if (options->image_path && has_picture && !image_write(options->image_path, outcome.worst_grid, &error))
         status = cli_error("%s", error.message);
+    report_table_release(&outcome.rows);
+    strbuf_release(&outcome.details);
     json_decref(outcome.tensors);
     free(outcome.worst_grid);
     return status;

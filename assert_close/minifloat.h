@@ -58,6 +58,17 @@ static inline float e4m3_to_float(uint8_t bits) {
     return float_from_bits(sign | (code == 0x7f ? 0x7fc00000 : finite));
 }
 
+// These kinds have no infinity, and NaN in the place of -0.
+static inline float fnuz_to_float(uint8_t bits, int mantissa_bits, int bias) {
+    uint32_t finite = float_to_bits(minifloat_magnitude(bits & 0x7fU, mantissa_bits, bias));
+    return float_from_bits(bits == 0x80 ? 0x7fc00000 : (uint32_t)(bits & 0x80U) << 24 | finite);
+}
+
+// A power of two.
+static inline float e8m0_to_float(uint8_t bits) {
+    return bits == 0xff ? NAN : bits ? float_from_bits((uint32_t)bits << 23) : 0x1p-127F;
+}
+
 // `overflow` is the first code past the finite ones.
 static inline uint32_t minifloat_round(double value, int exponent_bits, int mantissa_bits,
                                        uint32_t overflow) {

@@ -51,6 +51,19 @@ bool shape_equal(const struct shape *a, const struct shape *b) {
     return a->ndim == b->ndim && memcmp(a->extents, b->extents, sizeof *a->extents * (size_t)a->ndim) == 0;
 }
 
+static struct shape squeezed(const struct shape *shape) {
+    struct shape kept = {0};
+    for (int axis = 0; axis < shape->ndim; axis++)
+        if (shape->extents[axis] != 1)
+            kept.extents[kept.ndim++] = shape->extents[axis];
+    return kept;
+}
+
+bool shape_equal_squeezed(const struct shape *a, const struct shape *b) {
+    struct shape first = squeezed(a), second = squeezed(b);
+    return shape_equal(&first, &second);
+}
+
 void format_indices(struct strbuf *out, const int64_t *values, int count) {
     strbuf_add_char(out, '[');
     for (int i = 0; i < count; i++)
@@ -64,6 +77,16 @@ void tensor_pack_strides(struct tensor *tensor, bool fortran_order) {
         int axis = fortran_order ? i : tensor->shape.ndim - 1 - i;
         tensor->strides[axis] = stride;
         stride *= tensor->shape.extents[axis];
+    }
+}
+
+void tensor_resqueeze(struct tensor *tensor, const struct shape *shape) {
+    struct tensor old = *tensor;
+    tensor->shape = *shape;
+    for (int axis = 0, from = 0; axis < shape->ndim; axis++) {
+        while (from < old.shape.ndim && old.shape.extents[from] == 1)
+            from++;
+        tensor->strides[axis] = shape->extents[axis] == 1 ? 0 : old.strides[from++];
     }
 }
 
@@ -114,7 +137,12 @@ bool tensor_from_dlpack(const DLTensor *from, struct tensor *tensor, struct erro
     return true;
 }
 
-long double element_value(const struct dtype *type, const void *element) {
+element_t element_value(const struct dtype *type, const void *element) {
+    if (dtype_is_complex(type)) {
+        double parts[2];
+        dtype_part(type)->to_double(element, parts, 2);
+        return __builtin_complex(parts[0], parts[1]);
+    }
     if (type->dlpack.bits == 64 && type->dlpack.code == kDLInt)
         return *(const int64_t *)element;
     if (type->dlpack.bits == 64 && type->dlpack.code == kDLUInt)
@@ -124,14 +152,14 @@ long double element_value(const struct dtype *type, const void *element) {
     return value;
 }
 
-long double tensor_element(const struct tensor *tensor, const int64_t *index) {
+element_t tensor_element(const struct tensor *tensor, const int64_t *index) {
     int64_t offset = 0;
     for (int axis = 0; axis < tensor->shape.ndim; axis++)
         offset += index[axis] * tensor->strides[axis];
-    _Alignas(8) char element[8];
+    _Alignas(8) char element[MAX_ELEMENT_SIZE];
     memcpy(element, tensor->data + offset, dtype_size(tensor->type));
     if (tensor->swapped)
-        swap_bytes(element, dtype_size(tensor->type), 1);
+        swap_bytes(element, tensor->type, 1);
     return element_value(tensor->type, element);
 }
 
@@ -145,6 +173,6 @@ VECTORIZED static void swap_words(void *elements, size_t size, size_t count) {
 }
 
 // GCC exports a function with clones whatever its visibility, so that one has to be static.
-void swap_bytes(void *elements, size_t size, size_t count) {
-    swap_words(elements, size, count);
+void swap_bytes(void *elements, const struct dtype *type, size_t count) {
+    swap_words(elements, dtype_size(dtype_part(type)), dtype_is_complex(type) ? 2 * count : count);
 }

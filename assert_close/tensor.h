@@ -27,17 +27,22 @@ bool shape_append(struct shape *shape, int64_t extent, struct error *error);
 bool shape_parse(const char *text, struct shape *shape, struct error *error);
 int64_t shape_elements(const struct shape *shape);
 bool shape_equal(const struct shape *a, const struct shape *b);
+// Whether they are equal but for axes of size 1.
+bool shape_equal_squeezed(const struct shape *a, const struct shape *b);
 
 // Writes extents or an index as "[2, 8, 128]".
 void format_indices(struct strbuf *out, const int64_t *values, int count);
 
 // Sets the strides of elements without gaps: the last axis varies fastest, or the first in Fortran order.
 void tensor_pack_strides(struct tensor *tensor, bool fortran_order);
+// For a shape that is equal but for axes of size 1.
+void tensor_resqueeze(struct tensor *tensor, const struct shape *shape);
 // Checks that the elements, without gaps, take exactly the `bytes` that a file has for them.
 bool tensor_fills(const struct tensor *tensor, uint64_t bytes, struct error *error);
 bool tensor_from_dlpack(const DLTensor *from, struct tensor *tensor, struct error *error);
 
 // Exact for every type.
-long double tensor_element(const struct tensor *tensor, const int64_t *index);
-long double element_value(const struct dtype *type, const void *element);
-void swap_bytes(void *elements, size_t size, size_t count);
+typedef long double _Complex element_t;
+element_t tensor_element(const struct tensor *tensor, const int64_t *index);
+element_t element_value(const struct dtype *type, const void *element);
+void swap_bytes(void *elements, const struct dtype *type, size_t count);

@@ -65,8 +65,10 @@ static void copy_run(char *to, const char *from, int64_t stride, size_t count, s
         gather(to, from, stride, count, 2);
     else if (size == 4)
         gather(to, from, stride, count, 4);
-    else
+    else if (size == 8)
         gather(to, from, stride, count, 8);
+    else
+        gather(to, from, stride, count, MAX_ELEMENT_SIZE);
 }
 
 const void *reader_fetch(const struct reader *reader, int64_t position, size_t count, void *scratch) {
@@ -98,16 +100,38 @@ const void *reader_fetch(const struct reader *reader, int64_t position, size_t c
         }
     }
     if (tensor->swapped)
-        swap_bytes(scratch, size, count);
+        swap_bytes(scratch, tensor->type, count);
     return scratch;
 }
 
-void reader_drop(const struct reader *reader, int64_t position, int64_t count) {
-    if (!reader->tensor->mapped || reader->depth > 1)
+static int64_t offset_at(const struct reader *reader, int64_t position) {
+    int64_t offset = 0;
+    for (int i = 0; i < reader->depth; i++) {
+        offset += position % reader->extents[i] * reader->strides[i];
+        position /= reader->extents[i];
+    }
+    return offset;
+}
+
+static void drop_pages(const struct tensor *tensor, int64_t first, int64_t last) {
+    if (!tensor->mapped)
         return;
-    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-    uintptr_t start = (uintptr_t)(reader->tensor->data + position * reader->strides[0]);
-    uintptr_t end = start + (uintptr_t)(count * reader->strides[0]);
-    start -= start % page;
-    madvise((void *)start, end - start, MADV_DONTNEED);
+    const char *start = tensor->data + first, *end = tensor->data + last + dtype_size(tensor->type);
+    start -= (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)start, (size_t)(end - start), MADV_DONTNEED);
+}
+
+void reader_drop(const struct reader *reader, int64_t position, int64_t count) {
+    for (int i = 1; i < reader->depth; i++)
+        if (reader->strides[i] < reader->strides[i - 1] * reader->extents[i - 1])
+            return; // the walk comes back to the same pages
+    drop_pages(reader->tensor, offset_at(reader, position), offset_at(reader, position + count - 1));
+}
+
+void tensor_drop(const struct tensor *tensor) {
+    int64_t last = 0;
+    for (int axis = 0; axis < tensor->shape.ndim; axis++)
+        last += (tensor->shape.extents[axis] - 1) * tensor->strides[axis];
+    if (shape_elements(&tensor->shape))
+        drop_pages(tensor, 0, last);
 }

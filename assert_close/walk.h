@@ -29,3 +29,5 @@ struct reader reader_open(const struct tensor *tensor, const struct walk *walk);
 const void *reader_fetch(const struct reader *reader, int64_t position, size_t count, void *scratch);
 // Gives back the pages of a mapped file that held these elements, so that memory stays constant.
 void reader_drop(const struct reader *reader, int64_t position, int64_t count);
+// The same for all of a tensor.
+void tensor_drop(const struct tensor *tensor);

@@ -1,5 +1,3 @@
-pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.c built/*.c dump/*.c listing/*.c stages/*.c text/*.c views/*.c)
 add_library(kerf_irdump STATIC ${sources})
 target_link_libraries(kerf_irdump PUBLIC kerf_replay PkgConfig::ZIP)

@@ -10,7 +10,8 @@
 
 static const char help[] =
     "Usage: assert_close ACTUAL EXPECTED [options]\n"
-    "Compare two tensor files (.npy, .safetensors or raw), and say where they differ.\n"
+    "Compare two files or folders of tensors, and say where they differ.\n"
+    "The formats are .npy, .npz, .pt, .safetensors, text (.csv, .txt) and raw elements.\n"
     "\n"
     "What counts as close:\n"
     "      --rtol R, --atol A   |actual - expected| <= A + R * |expected|\n"
@@ -20,20 +21,25 @@ static const char help[] =
     "      --baseline-factor N  that multiple (default 2)\n"
     "      --equal-nan          NaN matches NaN\n"
     "      --check-dtype        two types are never close\n"
+    "      --squeeze            shapes may differ by axes of size 1\n"
     "\n"
     "Input:\n"
-    "      --dtype TYPE         the type in raw files: float64, float32, float16, bfloat16, float8_e4m3fn,\n"
-    "                           float8_e5m2, int8 to int64, uint8 to uint64, bool\n"
+    "      --dtype TYPE         the type in raw files and text: float64, float32, float16, bfloat16,\n"
+    "                           float8_e4m3fn, float8_e5m2, int8 to int64, uint8 to uint64, bool, "
+    "complex64...\n"
     "      --expected-dtype TYPE  the same for EXPECTED alone\n"
-    "      --shape N,N,...      the shape of raw files (default: the other file's, or flat)\n"
+    "      --shape N,N,...      the shape of raw files and text (default: the other file's)\n"
+    "      --offset N           skip the first N bytes of raw files\n"
+    "      --expected-offset N  the same for EXPECTED alone\n"
     "      --force-raw          read a file as raw elements even if it looks like text\n"
-    "      --tensor NAME        only this tensor of a .safetensors file\n"
+    "      --tensor NAME        only this one of many tensors\n"
     "\n"
     "Output:\n"
+    "      --order ORDER        of many tensors: natural or stored (default: stored in .pt and .npz)\n"
     "      --json PATH          write the report as JSON; - is standard output\n"
     "      --image PATH         write the heat map of the worst tensor as a PNG\n"
     "  -q, --quiet              print errors only\n"
-    "  -v, --verbose            print the full report of tensors that are close, too\n"
+    "  -v, --verbose            print the full report of every tensor, not just the first wrong one\n"
     "  -j, --jobs N             threads (default: the usable cores)\n"
     "  -h, --help               show this text\n"
     "      --version            show the version; with --verbose, also the tools that were found\n"
@@ -42,6 +48,7 @@ static const char help[] =
     "\n"
     "Examples:\n"
     "  assert_close out.npy reference.npy\n"
+    "  assert_close activations.pt reference/\n"
     "  assert_close out.bin reference.npy --dtype bfloat16 --image errors.png\n"
     "  assert_close fused.safetensors float64.safetensors --baseline naive.safetensors\n";
 
@@ -58,6 +65,10 @@ enum {
     DTYPE,
     EXPECTED_DTYPE,
     SHAPE,
+    OFFSET,
+    EXPECTED_OFFSET,
+    SQUEEZE,
+    ORDER,
     FORCE_RAW,
     TENSOR,
     JSON,
@@ -75,6 +86,10 @@ static const struct option long_options[] = {
     {"dtype", required_argument, NULL, DTYPE},
     {"expected-dtype", required_argument, NULL, EXPECTED_DTYPE},
     {"shape", required_argument, NULL, SHAPE},
+    {"offset", required_argument, NULL, OFFSET},
+    {"expected-offset", required_argument, NULL, EXPECTED_OFFSET},
+    {"squeeze", no_argument, NULL, SQUEEZE},
+    {"order", required_argument, NULL, ORDER},
     {"force-raw", no_argument, NULL, FORCE_RAW},
     {"tensor", required_argument, NULL, TENSOR},
     {"json", required_argument, NULL, JSON},
@@ -89,6 +104,7 @@ static const struct option long_options[] = {
 static bool take_value(struct options *options, int option, const char *value, struct error *error) {
     struct file_request *request = &options->request;
     kerf_close_options *rule = &request->options;
+    struct read_options *all = &request->reading[ROLE_ACTUAL], *expected = &request->reading[ROLE_EXPECTED];
     int64_t jobs;
     switch (option) {
     case RTOL:
@@ -100,13 +116,21 @@ static bool take_value(struct options *options, int option, const char *value, s
     case BASELINE_FACTOR:
         return cli_parse_double("--baseline-factor", value, 0, &rule->baseline_factor, error);
     case DTYPE:
-        request->types[ROLE_ACTUAL] = request->types[ROLE_BASELINE] = dtype_from_name(value, error);
-        return request->types[ROLE_ACTUAL] != NULL;
+        return (all->type = dtype_from_name(value, error)) != NULL;
     case EXPECTED_DTYPE:
-        request->types[ROLE_EXPECTED] = dtype_from_name(value, error);
-        return request->types[ROLE_EXPECTED] != NULL;
+        return (expected->type = dtype_from_name(value, error)) != NULL;
+    case OFFSET:
+        all->has_offset = true;
+        return cli_parse_int("--offset", value, 0, INT64_MAX, &all->offset, error);
+    case EXPECTED_OFFSET:
+        expected->has_offset = true;
+        return cli_parse_int("--expected-offset", value, 0, INT64_MAX, &expected->offset, error);
+    case ORDER:
+        all->order = str_equal(value, "stored") ? ORDER_STORED : ORDER_NATURAL;
+        return all->order == ORDER_STORED || str_equal(value, "natural") ||
+               error_set(error, "--order is natural or stored, not '%s'", value);
     case SHAPE:
-        request->shape = &options->shape;
+        all->shape = &options->shape;
         return shape_parse(value, &options->shape, error) || error_prefix(error, "--shape");
     case 'j':
         if (!cli_parse_int("--jobs", value, 1, MAX_JOBS, &jobs, error))
@@ -124,7 +148,9 @@ static bool take_option(struct options *options, int option, const char *value, 
     else if (option == TENSOR)
         options->request.tensor_name = value;
     else if (option == FORCE_RAW)
-        options->request.force_raw = true;
+        options->request.reading[ROLE_ACTUAL].force_raw = true;
+    else if (option == SQUEEZE)
+        options->request.squeeze = true;
     else if (option == JSON)
         options->json_path = value;
     else if (option == IMAGE)
@@ -142,6 +168,20 @@ static bool take_option(struct options *options, int option, const char *value, 
     return true;
 }
 
+// What was said of ACTUAL holds for the others, but for what was said of EXPECTED alone.
+static void share_reading(struct options *options) {
+    struct read_options *reading = options->request.reading, own = reading[ROLE_EXPECTED];
+    progress_init(&options->progress, options->quiet ? NULL : stderr);
+    reading[ROLE_ACTUAL].progress = &options->progress;
+    reading[ROLE_EXPECTED] = reading[ROLE_BASELINE] = reading[ROLE_ACTUAL];
+    if (own.type)
+        reading[ROLE_EXPECTED].type = own.type;
+    if (own.has_offset) {
+        reading[ROLE_EXPECTED].has_offset = true;
+        reading[ROLE_EXPECTED].offset = own.offset;
+    }
+}
+
 static bool take_operands(struct options *options, int count, char **operands, struct error *error) {
     struct file_request *request = &options->request;
     if (count != 2)
@@ -149,8 +189,7 @@ static bool take_operands(struct options *options, int count, char **operands, s
                          count == 1 ? "was" : "were");
     request->paths[ROLE_ACTUAL] = operands[0];
     request->paths[ROLE_EXPECTED] = operands[1];
-    if (!request->types[ROLE_EXPECTED])
-        request->types[ROLE_EXPECTED] = request->types[ROLE_ACTUAL];
+    share_reading(options);
     if (request->options.baseline_factor < 0)
         request->options.baseline_factor = ((kerf_close_options)KERF_CLOSE_DEFAULTS).baseline_factor;
     else if (!request->paths[ROLE_BASELINE])

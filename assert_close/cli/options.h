@@ -4,8 +4,9 @@
 #include "assert_close/files/compare_files.h"
 
 struct options {
-    struct file_request request; // may point to `shape`
+    struct file_request request; // may point to `shape` and `progress`
     struct shape shape;
+    struct progress progress;
     const char *json_path, *image_path;
     bool quiet, verbose;
 };

@@ -1,5 +1,6 @@
 #include "assert_close/compare/comparison.h"
 
+#include <complex.h>
 #include <math.h>
 
 #include "assert_close/compare/scan.h"
@@ -16,16 +17,25 @@ struct comparison comparison_refused(const char *format, ...) {
 void comparison_release(struct comparison *comparison) {
     free(comparison->cause);
     free(comparison->locator);
+    free(comparison->mistake.text);
     patterns_release(&comparison->patterns);
 }
 
-static struct comparison shapes_differ(const char *role, const struct shape *shape,
-                                       const struct shape *wanted) {
+static struct comparison shapes_differ(const char *role, const struct tensor *tensor,
+                                       const struct tensor *expected, const struct rule *rule) {
     struct strbuf text = {0};
     strbuf_addf(&text, "the shapes differ: %s is ", role);
-    format_indices(&text, shape->extents, shape->ndim);
+    format_indices(&text, tensor->shape.extents, tensor->shape.ndim);
     strbuf_add_str(&text, ", expected is ");
-    format_indices(&text, wanted->extents, wanted->ndim);
+    format_indices(&text, expected->shape.extents, expected->shape.ndim);
+    struct mistake mistake = {0};
+    if (shape_equal_squeezed(&tensor->shape, &expected->shape))
+        strbuf_add_str(&text, "; only axes of size 1 differ");
+    else if (rule)
+        mistake = mistake_find_in_layout(tensor, expected, rule);
+    if (mistake.text)
+        strbuf_addf(&text, "; %s", mistake.text);
+    free(mistake.text);
     return (struct comparison){.verdict = KERF_CANNOT_COMPARE, .cause = strbuf_detach(&text)};
 }
 
@@ -82,7 +92,7 @@ static struct witness witness_at(const struct tensor *actual, const struct tenso
     witness.actual = tensor_element(actual, witness.index);
     witness.expected = tensor_element(expected, witness.index);
     witness.error =
-        (double)(fabsl(witness.actual - witness.expected) / (relative ? fabsl(witness.expected) : 1));
+        (double)(cabsl(witness.actual - witness.expected) / (relative ? cabsl(witness.expected) : 1));
     return witness;
 }
 
@@ -91,6 +101,13 @@ static void scan_and_explain(struct comparison *result, const struct tensor *act
     struct walk walk = walk_in_memory_order(actual);
     const struct tally *tally = &result->tally;
     result->tally = scan_tensors(actual, expected, rule, &walk, threads, &result->locator);
+    struct sums sums = tally->sums;
+    bool has_pairs = tally->non_finite_pairs < (uint64_t)shape_elements(&result->shape);
+    result->relative_l2 = !has_pairs                      ? NAN
+                          : tally->max_absolute.error > 0 ? sqrt(sums.error / sums.expected)
+                                                          : 0;
+    double cosine = sums.product / (sqrt(sums.actual) * sqrt(sums.expected));
+    result->cosine = fabs(cosine) > 1 ? copysign(1, cosine) : cosine;
     if (tally->max_absolute.error > 0) {
         result->max_absolute = witness_at(actual, expected, &walk, tally->max_absolute.position, false);
         result->max_relative = witness_at(actual, expected, &walk, tally->max_relative.position, true);
@@ -98,6 +115,7 @@ static void scan_and_explain(struct comparison *result, const struct tensor *act
     if (tally->mismatches) {
         result->first_mismatch = witness_at(actual, expected, &walk, tally->first_mismatch, false);
         result->patterns = patterns_find(result->locator, tally->mismatches);
+        result->mistake = mistake_find(actual, expected, rule, tally->mismatches);
     }
 }
 
@@ -107,10 +125,8 @@ struct comparison compare_tensors(const struct tensor *actual, const struct tens
         return comparison_refused("a tolerance is NaN");
     if (baseline && !(options->baseline_factor >= 0 && isfinite(options->baseline_factor)))
         return comparison_refused("the baseline's factor is %g", options->baseline_factor);
-    if (!shape_equal(&actual->shape, &expected->shape))
-        return shapes_differ("actual", &actual->shape, &expected->shape);
-    if (baseline && !shape_equal(&baseline->shape, &expected->shape))
-        return shapes_differ("the baseline", &baseline->shape, &expected->shape);
+    if (options->max_ulp >= 0 && (dtype_is_complex(actual->type) || dtype_is_complex(expected->type)))
+        return comparison_refused("complex numbers lie no number of ULP apart: give tolerances");
 
     bool other_bound = baseline || options->max_ulp >= 0;
     struct comparison result = {
@@ -126,6 +142,10 @@ struct comparison compare_tensors(const struct tensor *actual, const struct tens
         .baseline_factor = options->baseline_factor,
     };
     struct rule rule = make_rule(&result, baseline);
+    if (!shape_equal(&actual->shape, &expected->shape))
+        return shapes_differ("actual", actual, expected, &rule);
+    if (baseline && !shape_equal(&baseline->shape, &expected->shape))
+        return shapes_differ("the baseline", baseline, expected, NULL);
     if (baseline) {
         result.baseline_error = largest_error(baseline, expected, rule.arithmetic, options->threads);
         if (isinf(result.baseline_error))

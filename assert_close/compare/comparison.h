@@ -2,12 +2,13 @@
 #pragma once
 
 #include "assert_close/compare/judge.h"
+#include "assert_close/compare/mistakes.h"
 #include "assert_close/compare/patterns.h"
 
 struct witness {
     bool exists;
     double error;
-    long double actual, expected;
+    element_t actual, expected;
     int64_t index[MAX_DIMS];
 };
 
@@ -25,9 +26,11 @@ struct comparison {
     double baseline_factor, baseline_error;
 
     struct tally tally;
+    double relative_l2, cosine; // over the finite pairs; NaN where they have none
     struct witness max_absolute, max_relative, first_mismatch;
     struct locator *locator; // NULL without a mismatch
     pattern_vec patterns;
+    struct mistake mistake;
 };
 
 // `baseline` may be NULL, and stands in for the one in the options.

@@ -1,5 +1,6 @@
 #include "assert_close/compare/judge.h"
 
+#include <complex.h>
 #include <float.h>
 
 #include "assert_close/minifloat.h"
@@ -26,6 +27,13 @@ static void add_specials(kerf_close_specials *total, const kerf_close_specials *
     total->negative_infinity += part->negative_infinity;
 }
 
+void sums_add(struct sums *total, struct sums part) {
+    total->actual += part.actual;
+    total->expected += part.expected;
+    total->error += part.error;
+    total->product += part.product;
+}
+
 void tally_merge(struct tally *total, const struct tally *part) {
     if (part->mismatches && (!total->mismatches || part->first_mismatch < total->first_mismatch))
         total->first_mismatch = part->first_mismatch;
@@ -39,6 +47,7 @@ void tally_merge(struct tally *total, const struct tally *part) {
         total->max_absolute = part->max_absolute;
     if (outranks(part->max_relative, total->max_relative))
         total->max_relative = part->max_relative;
+    sums_add(&total->sums, part->sums);
     total->max_ulp = fmax(total->max_ulp, part->max_ulp);
     for (int bin = 0; bin < HISTOGRAM_BINS; bin++)
         total->histogram[bin] += part->histogram[bin];
@@ -60,19 +69,43 @@ static bool is_wide_integer(const struct dtype *type) {
     return !dtype_is_float(type) && dtype_size(type) == 8;
 }
 
-// A double cannot tell neighbouring 64-bit integers apart, so their differences need more precision.
-static bool needs_exact_differences(const struct block *block) {
+static bool is_complex(const struct block *block) {
+    return dtype_is_complex(block->actual_type) || dtype_is_complex(block->expected_type);
+}
+
+// Subtracting doubles will not do for complex numbers, nor for 64-bit integers, whose neighbours it cannot
+// tell apart.
+static bool needs_exact_errors(const struct block *block) {
+    if (is_complex(block))
+        return true;
     if (!is_wide_integer(block->actual_type) && !is_wide_integer(block->expected_type))
         return false;
     return block->actual_type != block->expected_type ||
            memcmp(block->actual, block->expected, block->count * 8) != 0;
 }
 
-static double exact_difference(const struct block *block, size_t i) {
-    const char *actual = (const char *)block->actual + i * dtype_size(block->actual_type);
-    const char *expected = (const char *)block->expected + i * dtype_size(block->expected_type);
-    return (double)(element_value(block->actual_type, actual) -
-                    element_value(block->expected_type, expected));
+static element_t element_at(const struct dtype *type, const void *elements, size_t i) {
+    return element_value(type, (const char *)elements + i * dtype_size(type));
+}
+
+static double exact_error(const struct block *block, size_t i) {
+    element_t difference = element_at(block->actual_type, block->actual, i) -
+                           element_at(block->expected_type, block->expected, i);
+    return cimagl(difference) == 0 ? (double)fabsl(creall(difference)) : cabs((double complex)difference);
+}
+
+static double magnitude(double complex value) {
+    return isnan(creal(value)) || isnan(cimag(value)) ? NAN : cabs(value);
+}
+
+// The loops take real numbers, so they get magnitudes. Infinities that differ get different signs.
+static void complex_to_magnitudes(const struct block *block, double *actual, double *expected) {
+    for (size_t i = 0; i < block->count; i++) {
+        double complex a = (double complex)element_at(block->actual_type, block->actual, i);
+        double complex e = (double complex)element_at(block->expected_type, block->expected, i);
+        expected[i] = magnitude(e);
+        actual[i] = isinf(expected[i]) && isinf(magnitude(a)) && a != e ? -INFINITY : magnitude(a);
+    }
 }
 
 #define REAL float
@@ -97,6 +130,10 @@ size_t judge_block(const struct rule *rule, const struct block *block, struct ta
         float floats[BLOCK];
         double doubles[BLOCK];
     } widened[2];
+    if (is_complex(block)) {
+        complex_to_magnitudes(block, widened[0].doubles, widened[1].doubles);
+        return double_judge(rule, block, widened[0].doubles, widened[1].doubles, tally, mismatched);
+    }
     const struct dtype *types[2] = {block->actual_type, block->expected_type};
     const void *values[2] = {block->actual, block->expected};
     bool in_double = rule->arithmetic == IN_FLOAT64;

@@ -31,6 +31,13 @@ struct extreme {
     int64_t position;
 };
 
+// Over the finite pairs: the squares of each side and of the error, and the products of the two sides.
+struct sums {
+    double actual, expected, error, product;
+};
+
+void sums_add(struct sums *total, struct sums part);
+
 // Everything here adds up over blocks in any order. A zeroed tally is empty.
 struct tally {
     uint64_t mismatches;
@@ -39,6 +46,7 @@ struct tally {
     uint64_t non_finite_pairs, non_finite_mismatches;
     kerf_close_specials actual, expected;
     struct extreme max_absolute, max_relative;
+    struct sums sums;
     double max_ulp;                     // only under a ULP bound
     uint64_t histogram[HISTOGRAM_BINS]; // of the finite pairs
 };

@@ -72,6 +72,23 @@ INLINE WORD NAME(settle_specials)(struct NAME(work) *restrict work, bool equal_n
     return non_finite - forgiven;
 }
 
+INLINE struct sums NAME(sum)(const struct NAME(work) * work, bool has_specials) {
+    const REAL *actual = work->actual, *expected = work->expected;
+    double actuals = 0, expecteds = 0, errors = 0, products = 0;
+    size_t count = work->count;
+#pragma omp simd reduction(+ : actuals, expecteds, errors, products) simdlen(16)
+    for (size_t i = 0; i < count; i++) {
+        REAL a = actual[i], e = expected[i];
+        bool counts = !has_specials || ((ABS(a) <= LIMIT(MAX)) & (ABS(e) <= LIMIT(MAX)));
+        double wide_a = counts ? a : 0, wide_e = counts ? e : 0, error = work->error[i];
+        actuals += wide_a * wide_a;
+        expecteds += wide_e * wide_e;
+        errors += error * error;
+        products += wide_a * wide_e;
+    }
+    return (struct sums){actuals, expecteds, errors, products};
+}
+
 // How far a value lies from zero on the ladder of a type whose least normal number is `least`. One rung of
 // that type is as many of these steps as REAL has more precision.
 INLINE UNSIGNED_WORD NAME(steps_from_zero)(REAL value, REAL least) {
@@ -162,9 +179,9 @@ INLINE void NAME(measure_block)(struct NAME(work) * work, const struct rule *rul
         NAME(measure)(work, rule, IN_FLOAT16, false);
     } else if (is_float && rule->arithmetic == IN_BFLOAT16) {
         NAME(measure)(work, rule, IN_BFLOAT16, false);
-    } else if (!is_float && needs_exact_differences(block)) {
+    } else if (!is_float && needs_exact_errors(block)) {
         for (size_t i = 0; i < work->count; i++)
-            work->error[i] = (REAL)exact_difference(block, i);
+            work->error[i] = (REAL)exact_error(block, i);
         NAME(measure)(work, rule, IN_FLOAT64, true);
     } else {
         NAME(measure)(work, rule, IN_FLOAT64, false);
@@ -188,6 +205,10 @@ VECTORIZED static size_t NAME(judge)(const struct rule *rule, const struct block
         tally->non_finite_pairs += (uint64_t)work.non_finite;
         tally->non_finite_mismatches += (uint64_t)non_finite_mismatches;
     }
+    struct sums sums = work.non_finite ? NAME(sum)(&work, true) : NAME(sum)(&work, false);
+    if (is_complex(block)) // the law of cosines restores the angles that magnitudes lack
+        sums.product = (sums.actual + sums.expected - sums.error) / 2;
+    sums_add(&tally->sums, sums);
     if (rule->max_ulp >= 0 && work.unequal)
         tally->max_ulp = fmax(tally->max_ulp, NAME(apply_ulp_bound)(&work, rule));
     NAME(fill_histogram)(&work, tally->histogram);

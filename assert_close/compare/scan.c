@@ -22,10 +22,11 @@ struct scan {
     int64_t elements;
     _Atomic int64_t next;
     struct worker *workers;
+    struct sums *sums; // of each chunk, to be added in one order whichever thread took it
 };
 
 static void scan_chunk(const struct scan *scan, struct worker *worker, int64_t start, int64_t end) {
-    _Alignas(64) char scratch[2][BLOCK * sizeof(double)];
+    _Alignas(64) char scratch[2][BLOCK * MAX_ELEMENT_SIZE];
     _Alignas(64) uint8_t mismatched[BLOCK];
     struct block block = {.actual_type = scan->actual.tensor->type,
                           .expected_type = scan->expected.tensor->type};
@@ -39,6 +40,8 @@ static void scan_chunk(const struct scan *scan, struct worker *worker, int64_t s
             worker->locator = locator_create(scan->walk);
         locator_add(worker->locator, block.position, mismatched, block.count);
     }
+    scan->sums[start / CHUNK] = worker->tally.sums;
+    worker->tally.sums = (struct sums){0};
     reader_drop(&scan->actual, start, end - start);
     reader_drop(&scan->expected, start, end - start);
 }
@@ -51,8 +54,7 @@ static void run_worker(void *context, size_t index) {
     scan->workers[index] = worker;
 }
 
-static int useful_threads(int64_t elements, int wanted) {
-    int64_t chunks = (elements + CHUNK - 1) / CHUNK;
+static int useful_threads(int64_t chunks, int wanted) {
     if (chunks <= 1)
         return 1;
     int threads = wanted > 0 ? wanted : usable_cores();
@@ -67,7 +69,9 @@ struct tally scan_tensors(const struct tensor *actual, const struct tensor *expe
                         .walk = walk,
                         .locates = locator != NULL,
                         .elements = shape_elements(&walk->shape)};
-    threads = useful_threads(scan.elements, threads);
+    int64_t chunks = (scan.elements + CHUNK - 1) / CHUNK;
+    threads = useful_threads(chunks, threads);
+    scan.sums = xcalloc((size_t)chunks + 1, sizeof *scan.sums);
     scan.workers = xcalloc((size_t)threads, sizeof *scan.workers);
     parallel_for((size_t)threads, threads, run_worker, &scan);
 
@@ -82,6 +86,9 @@ struct tally scan_tensors(const struct tensor *actual, const struct tensor *expe
             total.locator = worker->locator;
         }
     }
+    for (int64_t chunk = 0; chunk < chunks; chunk++)
+        sums_add(&total.tally.sums, scan.sums[chunk]);
+    free(scan.sums);
     free(scan.workers);
     if (locator)
         *locator = total.locator;

@@ -93,6 +93,8 @@ static bool parse_descr(const char *descr, const struct dtype *disguised, struct
         tensor->type = dtype_from_npy(str_equal(code, "V2")   ? "bfloat16"
                                       : str_equal(code, "f1") ? "float8_e5m2"
                                                               : code);
+    if (str_equal(code, "O"))
+        return error_set(error, "it holds pickled Python objects, and pickled code is never run");
     if (!tensor->type && str_equal(code, "V1"))
         return error_set(error, "its elements are opaque bytes: name their type with --dtype");
     return tensor->type || error_set(error, "unsupported type %.200s", descr);
@@ -162,7 +164,7 @@ static void format_header(struct strbuf *out, const struct tensor *tensor) {
 static bool write_elements(FILE *file, const struct tensor *tensor) {
     struct walk walk = walk_in_index_order(&tensor->shape);
     struct reader reader = reader_open(tensor, &walk);
-    _Alignas(8) char scratch[WRITE_ELEMENTS * sizeof(double)];
+    _Alignas(8) char scratch[WRITE_ELEMENTS * MAX_ELEMENT_SIZE];
     for (int64_t done = 0, total = shape_elements(&tensor->shape); done < total; done += WRITE_ELEMENTS) {
         size_t count = total - done < WRITE_ELEMENTS ? (size_t)(total - done) : WRITE_ELEMENTS;
         if (fwrite(reader_fetch(&reader, done, count, scratch), dtype_size(tensor->type), count, file) !=

@@ -1,9 +1,9 @@
-#include "assert_close/files/safetensors.h"
-
+// .safetensors files: the length of a JSON header, the header, then the tensors without gaps.
 #include <endian.h>
 #include <inttypes.h>
 #include <jansson.h>
 
+#include "assert_close/files/formats.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
@@ -23,9 +23,10 @@ static uint64_t header_length(const char *bytes) {
     return le64toh(length);
 }
 
-bool safetensors_has_magic(const char *bytes, size_t size) {
-    return size >= LENGTH_BYTES + 2 && header_length(bytes) <= MAX_HEADER &&
-           memcmp(bytes + LENGTH_BYTES, "{\"", 2) == 0;
+// The format has no magic string, but a small length before '{"' is as good as one.
+bool safetensors_has_magic(const struct mapped_file *map) {
+    return map->size >= LENGTH_BYTES + 2 && header_length(map->data) <= MAX_HEADER &&
+           memcmp(map->data + LENGTH_BYTES, "{\"", 2) == 0;
 }
 
 static bool parse_shape(const json_t *extents, struct shape *shape, struct error *error) {
@@ -59,7 +60,7 @@ static bool parse_entry(json_t *entry, const struct mapped_file *data, struct na
     extent->end = (uint64_t)end;
     tensor->type = dtype_from_safetensors(type);
     if (!tensor->type) {
-        named->unknown_type = xstrdup(type);
+        named->problem = xformat("unsupported type '%s'", type);
         return true;
     }
     tensor->data = data->data + begin;
@@ -111,7 +112,9 @@ static bool parse_entries(json_t *header, const struct mapped_file *data, named_
     return valid;
 }
 
-bool safetensors_parse(const char *bytes, size_t size, named_tensor_vec *tensors, struct error *error) {
+static bool list_safetensors(struct tensor_file *file, struct error *error) {
+    const char *bytes = file->map.data;
+    size_t size = file->map.size;
     if (size < LENGTH_BYTES)
         return error_set(error, "it is cut off in its header, after %zu bytes", size);
     uint64_t length = header_length(bytes);
@@ -127,9 +130,12 @@ bool safetensors_parse(const char *bytes, size_t size, named_tensor_vec *tensors
         json_loadb(bytes + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
     bool valid = json_is_object(header);
     if (valid)
-        valid = parse_entries(header, &(struct mapped_file){bytes + start, size - start}, tensors, error);
+        valid =
+            parse_entries(header, &(struct mapped_file){bytes + start, size - start}, &file->tensors, error);
     else
         error_set(error, "its header is damaged: %s", header ? "it is not a JSON object" : problem.text);
     json_decref(header);
     return valid;
 }
+
+const struct tensor_format safetensors_format = {.list = list_safetensors};

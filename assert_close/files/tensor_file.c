@@ -1,113 +1,184 @@
 #include "assert_close/files/tensor_file.h"
 
+#include "assert_close/files/archive.h"
+#include "assert_close/files/formats.h"
 #include "assert_close/files/npy.h"
-#include "assert_close/files/safetensors.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 
-enum { SNIFFED_BYTES = 4096 };
+static const char *const raw_extensions[] = {".bin", ".raw", NULL};
+static const char *const text_extensions[] = {".csv", ".tsv", ".txt", NULL};
+static const char *const torch_extensions[] = {".pt", ".pth", ".ckpt", NULL};
 
-// Lines with numbers in them, or one line of nothing else. Positive FP8 values are printable bytes too.
-static bool looks_like_text(const struct mapped_file *map) {
-    const unsigned char *bytes = (const unsigned char *)map->data;
-    size_t len = map->size < SNIFFED_BYTES ? map->size : SNIFFED_BYTES;
-    size_t digits = 0, lines = 0, separators = 0, others = 0, foreign = 0;
-    bool wide = bytes_start_with(map->data, len, "\xff\xfe") || bytes_start_with(map->data, len, "\xfe\xff");
-    for (size_t i = wide ? 2 : bytes_start_with(map->data, len, "\xef\xbb\xbf") ? 3 : 0; i < len; i++) {
-        if (wide && !bytes[i])
-            continue;
-        if (bytes[i] < ' ' && !isspace(bytes[i]))
-            return false;
-        if (char_is_digit((char)bytes[i]))
-            digits++;
-        else if (strchr("\n\r", bytes[i]))
-            lines++;
-        else if (strchr("\t ,;.", bytes[i]))
-            separators++;
-        else if (bytes[i] > '~')
-            foreign++;
-        else
-            others += !strchr("+-eE[]()\"naifNIF", bytes[i]);
-    }
-    bool has_number = digits || memmem(bytes, len, "nan", 3) || memmem(bytes, len, "inf", 3);
-    return has_number && 3 * foreign <= len - foreign && (lines || (separators && !others && !foreign));
+static bool is_among(const char *path, const char *const *extensions) {
+    while (*extensions && !path_has_extension(path, *extensions))
+        extensions++;
+    return *extensions != NULL;
 }
 
-static bool parse_raw(const struct mapped_file *map, struct raw_layout raw, struct tensor *tensor,
-                      struct error *error) {
-    if (!raw.even_text && looks_like_text(map))
-        return error_set(error, "it is text, whose bytes are not the numbers that it spells; if it does hold "
-                                "raw elements, give --force-raw");
-    if (!raw.type)
-        return error_set(error,
-                         "it is neither .npy nor .safetensors; for raw elements, give --dtype and --shape");
-    size_t size = dtype_size(raw.type);
-    if (!raw.shape && map->size % size)
-        return error_set(error, "its %zu bytes are not a whole number of %s elements", map->size,
-                         raw.type->name);
-    struct shape flat = {1, {(int64_t)(map->size / size)}};
-    *tensor = (struct tensor){.type = raw.type, .data = map->data, .shape = raw.shape ? *raw.shape : flat};
-    tensor_pack_strides(tensor, false);
-    return tensor_fills(tensor, map->size, error);
+static bool list_npy(struct tensor_file *file, struct error *error) {
+    vec_push(&file->tensors, (struct named_tensor){0});
+    return npy_parse(file->map.data, file->map.size, file->options.type, &file->tensors.items[0].tensor,
+                     error);
 }
 
-static bool parse(struct tensor_file *file, struct raw_layout raw, struct error *error) {
+static const struct tensor_format npy_format = {.list = list_npy};
+
+// NumPy and PyTorch both save zip archives, which only their entries tell apart.
+static bool list_zip(struct tensor_file *file, struct error *error) {
+    struct archive *archive = archive_open(&file->map, file->options.progress, error);
+    if (!archive)
+        return false;
+    file->state = archive;
+    file->format = torch_pickle_entry(archive) >= 0 ? &torch_zip_format : &npz_format;
+    return file->format->list(file, error);
+}
+
+static const struct tensor_format zip_format = {.list = list_zip};
+
+static const struct tensor_format *format_by_magic(const struct mapped_file *map) {
+    if (npy_has_magic(map->data, map->size))
+        return &npy_format;
+    if (safetensors_has_magic(map))
+        return &safetensors_format;
+    if (torch_legacy_has_magic(map))
+        return &torch_legacy_format;
+    return archive_has_magic(map) ? &zip_format : NULL;
+}
+
+static const struct tensor_format *format_by_extension(const char *path) {
+    if (path_has_extension(path, ".npy"))
+        return &npy_format;
+    return path_has_extension(path, ".safetensors") ? &safetensors_format : NULL;
+}
+
+static bool is_text(const struct tensor_file *file) {
+    if (file->options.force_raw || is_among(file->path, raw_extensions))
+        return false;
+    if (is_among(file->path, text_extensions) && !(file->options.type && looks_binary(&file->map)))
+        return true;
+    return !file->options.has_offset && looks_like_text(&file->map);
+}
+
+static bool choose_format(struct tensor_file *file, struct error *error) {
     const struct mapped_file *map = &file->map;
-    if (!map->size && !(raw.shape && !shape_elements(raw.shape)))
+    const struct read_options *options = &file->options;
+    if (!map->size && !(options->shape && !shape_elements(options->shape)))
         return error_set(error, "the file is empty");
     if (bytes_start_with(map->data, map->size, "version https://git-lfs"))
         return error_set(error, "it is a Git LFS pointer, not the data: run 'git lfs pull'");
-    if (bytes_start_with(map->data, map->size, "PK\3\4"))
-        return error_set(error, "it is a zip archive, as .npz and .pt files are: save the tensors as .npy or "
-                                ".safetensors");
-    bool is_npy = npy_has_magic(map->data, map->size);
-    if (!is_npy &&
-        (safetensors_has_magic(map->data, map->size) || path_has_extension(file->path, ".safetensors")))
-        return safetensors_parse(map->data, map->size, &file->tensors, error);
-
-    struct named_tensor only = {0};
-    file->is_raw = !is_npy && !path_has_extension(file->path, ".npy");
-    if (file->is_raw ? !parse_raw(map, raw, &only.tensor, error)
-                     : !npy_parse(map->data, map->size, raw.type, &only.tensor, error))
-        return false;
-    vec_push(&file->tensors, only);
+    if ((file->format = format_by_magic(map)) || (file->format = format_by_extension(file->path)))
+        return true;
+    if (!options->type && is_among(file->path, torch_extensions))
+        return error_set(error, "it is damaged, or not from torch.save: it starts as no such file does");
+    if (!options->type && path_has_extension(file->path, ".npz"))
+        return error_set(error, "it is damaged, or not from numpy.savez: it is no zip archive");
+    file->format = is_text(file) ? &text_format : &raw_format;
     return true;
+}
+
+bool tensor_file_is_one(const char *path, const struct read_options *options) {
+    struct mapped_file map;
+    bool by_name = format_by_extension(path) || path_has_extension(path, ".npz") ||
+                   is_among(path, torch_extensions) || is_among(path, raw_extensions) ||
+                   (is_among(path, text_extensions) && !path_has_extension(path, ".txt"));
+    if (by_name || !file_map(path, &map, NULL))
+        return true;
+    const struct tensor_format *format = format_by_magic(&map);
+    bool is_one = !map.size            ? path_has_extension(path, ".txt")
+                  : format             ? format != &zip_format
+                  : looks_binary(&map) ? options->type != NULL
+                                       : looks_like_numbers(&map);
+    file_unmap(&map);
+    return is_one;
 }
 
 static int compare_names(const void *a, const void *b) {
     return strverscmp(((const struct named_tensor *)a)->name, ((const struct named_tensor *)b)->name);
 }
 
-bool tensor_file_open(struct tensor_file *file, const char *path, struct raw_layout raw,
-                      struct error *error) {
-    *file = (struct tensor_file){.path = path};
-    if (!file_map(path, &file->map, error))
-        return false;
-    if (!parse(file, raw, error))
-        return error_prefix(error, "%s", path);
-    for (size_t i = 0; i < file->tensors.len; i++)
-        file->tensors.items[i].tensor.mapped = true;
-    if (file->tensors.len > 1)
-        vec_sort(&file->tensors, compare_names);
+// An order in which layer 10 precedes layer 2 is not that of the computation.
+static bool is_alphabetical(const named_tensor_vec *tensors) {
+    for (size_t i = 1; i < tensors->len; i++)
+        if (strcmp(tensors->items[i - 1].name, tensors->items[i].name) > 0)
+            return false;
     return true;
 }
 
-const struct named_tensor *tensor_file_find(const struct tensor_file *file, const char *name) {
-    struct named_tensor key = {.name = (char *)name};
-    if (!file->tensors.len || !file->tensors.items[0].name)
-        return NULL;
-    return bsearch(&key, file->tensors.items, file->tensors.len, sizeof key, compare_names);
+static bool index_names(struct tensor_file *file, struct error *error) {
+    named_tensor_vec *tensors = &file->tensors;
+    if (!tensors->len || !tensors->items[0].name)
+        return true;
+    bool is_folder = file->format == &folder_format; // which orders itself
+    file->in_stored_order = file->options.order == ORDER_BEST
+                                ? file->format->keeps_order && !is_alphabetical(tensors)
+                                : file->options.order == ORDER_STORED;
+    if (!file->in_stored_order && !is_folder)
+        vec_sort(tensors, compare_names);
+    for (size_t i = 0; i < tensors->len; i++) {
+        const char *name = tensors->items[i].name;
+        if (strmap_number(&file->places, name, strlen(name)) != i)
+            return error_set(error, "it holds two things named '%s'", name);
+    }
+    for (size_t i = 0; i < tensors->len; i++) {
+        const char *alias = tensors->items[i].alias;
+        if (alias && strmap_get(&file->places, alias, strlen(alias)) < 0)
+            *strmap_at(&file->places, alias, strlen(alias)) = (int)i;
+    }
+    return true;
 }
 
-void named_tensors_release(named_tensor_vec *tensors) {
-    for (size_t i = 0; i < tensors->len; i++) {
-        free(tensors->items[i].name);
-        free(tensors->items[i].unknown_type);
-    }
-    vec_release(tensors);
+static bool list(struct tensor_file *file, struct error *error) {
+    bool listed = (file->format || choose_format(file, error)) && file->format->list(file, error) &&
+                  index_names(file, error);
+    return listed || error_prefix(error, "%s", file->path);
+}
+
+bool tensor_file_open_bytes(struct tensor_file *file, const char *path, struct mapped_file bytes,
+                            struct read_options options, struct error *error) {
+    *file = (struct tensor_file){.path = path, .options = options, .map = bytes};
+    return list(file, error);
+}
+
+bool tensor_file_open(struct tensor_file *file, const char *path, struct read_options options,
+                      struct error *error) {
+    *file = (struct tensor_file){.path = path, .options = options};
+    if (dir_exists(path))
+        file->format = &folder_format;
+    else if (!(file->owns_map = file_map(path, &file->map, error)))
+        return false;
+    return list(file, error);
+}
+
+const struct named_tensor *tensor_file_find(const struct tensor_file *file, const char *name) {
+    int place = strmap_get(&file->places, name, strlen(name));
+    return place < 0 ? NULL : &file->tensors.items[place];
+}
+
+bool tensor_file_load(struct tensor_file *file, const struct named_tensor *named,
+                      struct loaded_tensor *loaded, struct error *error) {
+    *loaded = (struct loaded_tensor){.tensor = named->tensor, .shape_source = SHAPE_STATED};
+    bool is_loaded = named->problem
+                         ? error_set(error, "%s", named->problem)
+                         : !file->format->load || file->format->load(file, named->part, loaded, error);
+    if (file->format == &folder_format) // its own files have done the rest
+        return is_loaded;
+    loaded->tensor.mapped =
+        file->owns_map && (uintptr_t)loaded->tensor.data - (uintptr_t)file->map.data < file->map.size;
+    return is_loaded || error_prefix(error, "%s", file->path);
 }
 
 void tensor_file_close(struct tensor_file *file) {
-    named_tensors_release(&file->tensors);
-    file_unmap(&file->map);
+    if (file->state)
+        file->format->close(file->state);
+    for (size_t i = 0; i < file->tensors.len; i++) {
+        free(file->tensors.items[i].name);
+        free(file->tensors.items[i].alias);
+        free(file->tensors.items[i].problem);
+    }
+    vec_release(&file->tensors);
+    strmap_release(&file->places);
+    if (file->owns_map)
+        file_unmap(&file->map);
+    *file = (struct tensor_file){0};
 }

@@ -1,3 +1,4 @@
+#include <complex.h>
 #include <math.h>
 
 #include "assert_close/report/heat_map.h"
@@ -21,7 +22,10 @@ static json_t *indices_json(const int64_t *values, int count) {
     return array;
 }
 
-static json_t *value_json(const struct dtype *type, long double value) {
+static json_t *value_json(const struct dtype *type, element_t element) {
+    long double value = creall(element);
+    if (dtype_is_complex(type))
+        return json_pack("[o, o]", cli_json_number((double)value), cli_json_number((double)cimagl(element)));
     bool is_integer = !dtype_is_float(type) && value <= (long double)INT64_MAX;
     return is_integer ? json_integer((json_int_t)value) : cli_json_number((double)value);
 }
@@ -95,6 +99,14 @@ static json_t *map_json(const struct locator *locator) {
                      rows);
 }
 
+static json_t *mistake_json(struct mistake mistake) {
+    return mistake.text ? json_pack("{s:s, s:s}", "kind", mistake.kind, "text", mistake.text) : json_null();
+}
+
+static json_t *measure_json(double value) {
+    return isnan(value) ? json_null() : cli_json_number(value);
+}
+
 json_t *report_json(const struct comparison *comparison) {
     json_t *report = json_pack("{s:s}", "verdict", verdict_name(comparison->verdict));
     if (comparison->verdict == KERF_CANNOT_COMPARE) {
@@ -115,10 +127,13 @@ json_t *report_json(const struct comparison *comparison) {
     json_object_set_new(report, "max_absolute", witness_json(comparison, &comparison->max_absolute));
     json_object_set_new(report, "max_relative", witness_json(comparison, &comparison->max_relative));
     json_object_set_new(report, "max_ulp", tally->max_ulp > 0 ? json_real(tally->max_ulp) : json_null());
+    json_object_set_new(report, "relative_l2", measure_json(comparison->relative_l2));
+    json_object_set_new(report, "cosine", measure_json(comparison->cosine));
     json_object_set_new(report, "first_mismatch", witness_json(comparison, &comparison->first_mismatch));
     json_object_set_new(report, "non_finite_pairs", count_json(tally->non_finite_pairs));
     json_object_set_new(report, "histogram", histogram_json(tally->histogram));
     json_object_set_new(report, "patterns", patterns_json(comparison));
+    json_object_set_new(report, "mistake", mistake_json(comparison->mistake));
     json_object_set_new(report, "heat_map", map_json(comparison->locator));
     return report;
 }

@@ -1,3 +1,4 @@
+#include <complex.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -12,13 +13,22 @@ static void add_label(struct strbuf *out, const char *label) {
 }
 
 // With the digits that tell apart any two values of the type.
-static void add_value(struct strbuf *out, const struct dtype *type, long double value) {
+static void add_real(struct strbuf *out, const struct dtype *type, long double value) {
     if (isnan(value))
         strbuf_add_str(out, "nan");
     else if (dtype_is_float(type))
         strbuf_addf(out, "%.*Lg", (int)ceil((type->mantissa_bits + 1) * log10(2)) + 1, value);
     else
         strbuf_addf(out, "%.0Lf", value);
+}
+
+static void add_value(struct strbuf *out, const struct dtype *type, element_t value) {
+    add_real(out, type, creall(value));
+    if (!dtype_is_complex(type))
+        return;
+    strbuf_add_char(out, signbit(cimagl(value)) ? '-' : '+');
+    add_real(out, type, fabsl(cimagl(value)));
+    strbuf_add_char(out, 'j');
 }
 
 static void add_witness(struct strbuf *out, const struct comparison *comparison, const char *label,
@@ -95,14 +105,15 @@ static void add_whereabouts(struct strbuf *out, const struct comparison *compari
         strbuf_addf(out, "axis %d (size %" PRId64 "): %s\n", pattern->axis,
                     comparison->shape.extents[pattern->axis], pattern->text);
     }
-    if (tally->mismatches < 2)
-        return;
-    if (!comparison->patterns.len) {
+    if (tally->mismatches >= 2 && !comparison->patterns.len) {
         add_label(out, "where");
         bool everywhere = tally->mismatches == (uint64_t)shape_elements(&comparison->shape);
         strbuf_add_str(out, everywhere ? "everywhere\n" : "no pattern along any axis\n");
     }
-    if (tally->mismatched_zeros == tally->mismatches) {
+    if (comparison->mistake.text) {
+        add_label(out, "hint");
+        strbuf_addf(out, "%s\n", comparison->mistake.text);
+    } else if (tally->mismatches >= 2 && tally->mismatched_zeros == tally->mismatches) {
         add_label(out, "hint");
         strbuf_add_str(out, "actual is 0 at every mismatch: was it never written?\n");
     }
@@ -136,6 +147,13 @@ void report_text(struct strbuf *out, const struct comparison *comparison, struct
     add_setup(out, comparison);
     add_witness(out, comparison, "max absolute", &comparison->max_absolute);
     add_witness(out, comparison, "max relative", &comparison->max_relative);
+    if (comparison->relative_l2 > 0) {
+        add_label(out, "relative L2");
+        strbuf_addf(out, "%.4g", comparison->relative_l2);
+        if (!isnan(comparison->cosine))
+            strbuf_addf(out, ", with cosine %.6f", comparison->cosine);
+        strbuf_add_char(out, '\n');
+    }
     if (tally->max_ulp > 0) {
         add_label(out, "max ULP");
         strbuf_addf(out, "%.10g\n", tally->max_ulp);

@@ -1,1 +1,1 @@
-kerf_add_tests(kerf_assert_close_static)
+kerf_add_tests(kerf_tensor_files)

@@ -55,6 +55,44 @@ test_reads_raw_files() {
     expect_refusal 'more data than the shape holds' 'my out.bin' "$reference" --dtype float16
 }
 
+test_reads_raw_files_from_an_offset() {
+    cp "$reference" a.npy
+    tail -c 99 a.npy >odd.bin
+    tail -c 96 a.npy | cat - a.npy >long.bin
+    expect_status 0 assert_close odd.bin a.npy --dtype float32 --offset 3
+    expect_status 0 assert_close odd.bin long.bin --dtype float32 --offset 7 --expected-offset 4 --shape 23
+    expect_refusal 'more data than the shape holds' long.bin a.npy --dtype float32 --offset 0
+    expect_refusal 'past the offset are not a whole number' odd.bin a.npy --dtype float32 --offset 2
+    expect_refusal 'leaves none of its 99 bytes' odd.bin a.npy --dtype float32 --offset 100
+    expect_refusal 'offset is for a raw file' a.npy a.npy --offset 4
+}
+
+test_squeeze_accepts_axes_of_size_1() {
+    write_npy a.npy "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 2, 3, 1, 4)}" 0
+    tail -c 96 "$reference" >>a.npy
+    expect_refusal 'only axes of size 1 differ, which --squeeze accepts' a.npy "$reference"
+    expect_status 0 assert_close a.npy "$data/big_endian_fortran_float64.npy" --squeeze
+    expect_status 0 assert_close "$data/big_endian_fortran_float64.npy" a.npy --squeeze
+    expect_stdout 'shape \[1, 2, 3, 1, 4\]'
+}
+
+test_complex_numbers_differ_by_their_distance() {
+    expect_status 0 assert_close "$data/complex.npy" "$reference"
+    expect_refusal 'ULP' "$data/complex.npy" "$reference" --ulp 1
+    printf '\0\0\x40\x40\0\0\x80\x40' >a.bin
+    printf '\0\0\0\0\0\0\0\0' >e.bin
+    expect_status 0 assert_close a.bin e.bin --dtype complex64 --atol 5
+    expect_status 1 assert_close a.bin e.bin --dtype complex64 --atol 4.9
+    expect_stdout '5 at \[0\]: actual 3\+4j, expected 0\+0j'
+}
+
+test_reads_both_formats_of_torch_save() {
+    expect_status 0 assert_close "$data/things.pt" "$data/things_old_format.pt" --check-dtype
+    expect_stdout '^7 tensors: 7 close'
+    echo '0 3; 1 4; 2 5' | tr ';' '\n' >transposed.txt
+    expect_status 0 assert_close "$data/things.pt" transposed.txt --tensor views.0
+}
+
 test_matches_safetensors_by_name() {
     expect_status 1 assert_close "$data/types_one_wrong.safetensors" "$data/types.safetensors"
     expect_stdout '^float16: not close: 1 of 24'
@@ -74,10 +112,10 @@ test_a_tensor_without_a_partner_is_an_error() {
 }
 
 test_a_tensor_of_an_unsupported_type_leaves_the_others_to_compare() {
-    write_safetensors a '{"s":{"dtype":"F8_E8M0","shape":[2],"data_offsets":[0,2]},
+    write_safetensors a '{"s":{"dtype":"F4","shape":[4],"data_offsets":[0,2]},
         "w":{"dtype":"U8","shape":[3],"data_offsets":[2,5]}}' 5
-    expect_refusal "s: a: unsupported type 'F8_E8M0'" a a
-    expect_stdout '^w: close: 3 of 3'
+    expect_refusal "s: a: unsupported type 'F4'" a a
+    expect_stdout '^w .* close'
     expect_status 0 assert_close a a --tensor w
 }
 
@@ -114,7 +152,8 @@ test_refuses_npy_files_that_lie() {
     expect_refusal 'not a shape' a.npy a.npy
     write_npy a.npy "$start (1,)" 4
     expect_refusal 'header is damaged' a.npy a.npy
-    expect_refusal "unsupported type '<c8'" "$data/complex.npy" "$reference"
+    write_npy a.npy "{'descr': '<M8[s]', 'fortran_order': False, 'shape': (1,)}" 8
+    expect_refusal "unsupported type '<M8" a.npy a.npy
 }
 
 test_refuses_safetensors_files_that_lie() {
@@ -135,7 +174,7 @@ test_refuses_what_is_no_tensor_file() {
     expect_refusal 'empty' empty.bin empty.bin --dtype float32
     expect_refusal 'zip archive' model.pt "$reference"
     expect_refusal 'missing.npy: No such file' missing.npy "$reference"
-    expect_refusal 'not a regular file' . "$reference"
+    expect_refusal 'not a regular file' /dev/null "$reference"
 }
 
 test_refuses_bad_usage() {

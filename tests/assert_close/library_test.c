@@ -118,7 +118,7 @@ START_TEST(names_what_it_cannot_compare) {
     expect_text(&bad, &bad, NULL, KERF_CLOSE, "0 of 0");
     bad.device.device_type = kDLCUDA;
     expect_text(&bad, &good, NULL, KERF_CANNOT_COMPARE, "copy it to the host");
-    bad.dtype.code = kDLComplex;
+    bad.dtype.code = kDLOpaqueHandle;
     expect_text(&bad, &good, NULL, KERF_CANNOT_COMPARE, "unsupported type");
     expect_text(&good, &good, &(kerf_close_options){0}, KERF_CANNOT_COMPARE, "KERF_CLOSE_DEFAULTS");
 
@@ -163,7 +163,7 @@ static void check_npy_round_trip(const DLTensor *tensor) {
     ck_assert(kerf_write_npy(path, tensor, NULL, 0));
     struct tensor_file file;
     struct error error;
-    ck_assert_msg(tensor_file_open(&file, path, (struct raw_layout){0}, &error), "%s", error.message);
+    ck_assert_msg(tensor_file_open(&file, path, (struct read_options){0}, &error), "%s", error.message);
     struct tensor *read = &file.tensors.items[0].tensor;
     DLTensor again = tensor_of(read->type->name, (void *)read->data, read->shape.ndim, read->shape.extents);
     kerf_close_options exact = KERF_CLOSE_DEFAULTS;

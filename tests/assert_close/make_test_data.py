@@ -1,4 +1,4 @@
-"""Writes testcases/assert_close: torch.testing.assert_close's verdicts, and files as NumPy and safetensors save them.
+"""Writes testcases/assert_close: torch.testing.assert_close's verdicts, and files that real libraries saved.
 
 python3 tests/assert_close/make_test_data.py FOLDER [EDGES_PER_SETTING]
 """
@@ -130,7 +130,37 @@ def write_tile_bug(folder):
     np.save(folder / "tile_bug.npy", reference)
 
 
+def write_layers(folder):
+    """For the manual: a small network's activations, where block 2 forgot to scale its output."""
+    rng = np.random.default_rng(1)
+    names = ["embed", "block.0", "block.1", "block.2", "block.3", "head"]
+    actual, reference = {}, {}
+    exact = rng.standard_normal((4, 16))
+    rounded = torch.tensor(exact).float()
+    for name in names:
+        weights = rng.standard_normal((16, 16)) / 4
+        exact = reference[name] = np.tanh(exact @ weights) / 2
+        rounded = torch.tanh(rounded @ torch.tensor(weights).float()) / (1 if name == "block.2" else 2)
+        actual[name] = rounded
+    torch.save(actual, folder / "layers.pt")
+    np.savez_compressed(folder / "layers_reference.npz", **reference)
+
+
+def write_seeds(folder):
+    """For the fuzzer: small files with much in them, and no checksums to stop a change."""
+    x = torch.arange(6.0).reshape(2, 3)
+    things = {"views": [x.T, x[1:, ::2]], "p": torch.nn.Parameter(x), 3: (1, 2.5), "sparse": x.to_sparse()}
+    things.update(fp8=x.to(torch.float8_e5m2), conjugate=x.cfloat().conj())
+    torch.save(things, folder / "things_old_format.pt", pickle_protocol=4, _use_new_zipfile_serialization=False)
+    torch.serialization.set_crc32_options(False)
+    torch.save(things, folder / "things.pt")
+    (folder / "rows.csv").write_text('A title\n,a,"b"\n0,1,-2\n1,"3,25",nan\n')
+    (folder / "printed.txt").write_text(f"{x}\n")
+
+
 if __name__ == "__main__":
     write_verdicts(Path(sys.argv[1]) / "torch_verdicts.txt", int(sys.argv[2]) if len(sys.argv) > 2 else 24)
     write_samples(Path(sys.argv[1]))
     write_tile_bug(Path(sys.argv[1]))
+    write_layers(Path(sys.argv[1]))
+    write_seeds(Path(sys.argv[1]))

@@ -33,7 +33,7 @@ assert "torch" not in sys.modules
 END
 }
 
-test_numpy_arrays() { check_arrays numpy float64 float32 float16 int64 uint8 bool '>f4'; }
+test_numpy_arrays() { check_arrays numpy float64 float32 float16 int64 uint8 bool complex64 '>f4'; }
 test_cupy_arrays() { check_arrays cupy float32 float16; }
 test_jax_arrays() { check_arrays jax.numpy float32 bfloat16 float8_e4m3fn int32; }
 

@@ -13,6 +13,6 @@ function(kerf_add_fuzzer name)
 endfunction()
 
 kerf_add_fuzzer(lexer kerf_common)
-kerf_add_fuzzer(tensor kerf_assert_close_static)
+kerf_add_fuzzer(tensor kerf_tensor_files)
 kerf_add_fuzzer(listing kerf_irdump)
 kerf_add_fuzzer(passes kerf_autodd)

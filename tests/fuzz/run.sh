@@ -9,7 +9,7 @@ cases=$KERF_SOURCE/testcases
 
 add_seeds() {
     case $1 in
-    tensor) cp "$cases"/assert_close/*.{npy,safetensors} "$2" ;;
+    tensor) cp "$cases"/assert_close/*.{npy,npz,pt,safetensors,csv} "$cases"/assert_close/printed.txt "$2" ;;
     listing) find dump -type f -size -200k -exec cat {} + | split -C 3000 -a 4 - "$2/seed-" ;;
     passes)
         # IR is taken only if its brackets match, so it is cut between functions.

@@ -1,6 +1,5 @@
 // A tensor that a reader accepts lies inside the file, is close to itself, and can be reported on.
-#include "assert_close/files/npy.h"
-#include "assert_close/files/safetensors.h"
+#include "assert_close/files/tensor_file.h"
 #include "assert_close/report/report.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -19,24 +18,33 @@ static kerf_verdict compare_and_report(const struct tensor *actual, const struct
 }
 
 static void exercise(const struct tensor *tensor) {
+    enum { MAX_ELEMENTS = 1 << 14 }; // a view can repeat a few bytes for seconds
+    if (shape_elements(&tensor->shape) > MAX_ELEMENTS)
+        return;
     REQUIRE(compare_and_report(tensor, tensor, -1) == KERF_CLOSE);
-    struct tensor transposed = *tensor;
-    tensor_pack_strides(&transposed, true);
-    transposed.swapped = !tensor->swapped;
-    REQUIRE(compare_and_report(&transposed, tensor, 1) != KERF_CANNOT_COMPARE);
+    struct tensor mirrored = *tensor;
+    mirrored.swapped = !tensor->swapped;
+    for (int axis = 0; axis < tensor->shape.ndim && shape_elements(&tensor->shape); axis += 2) {
+        mirrored.data += (tensor->shape.extents[axis] - 1) * tensor->strides[axis];
+        mirrored.strides[axis] *= -1;
+    }
+    REQUIRE(compare_and_report(&mirrored, tensor, dtype_is_complex(tensor->type) ? -1 : 1) !=
+            KERF_CANNOT_COMPARE);
 }
 
+// What has no magic string is read as text.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    enum { MAX_TENSORS = 32 };
+    struct read_options options = {.type = size % 2 ? dtype_from_name("e4m3", NULL) : NULL};
+    struct tensor_file file;
     struct error error;
-    struct tensor tensor;
-    if (npy_parse((const char *)data, size, dtype_from_name("e4m3", NULL), &tensor, &error))
-        exercise(&tensor);
-
-    named_tensor_vec tensors = {0};
-    if (safetensors_parse((const char *)data, size, &tensors, &error))
-        for (size_t i = 0; i < tensors.len; i++)
-            if (!tensors.items[i].unknown_type)
-                exercise(&tensors.items[i].tensor);
-    named_tensors_release(&tensors);
+    bool is_open = tensor_file_open_bytes(&file, "a.txt", (struct mapped_file){(const char *)data, size},
+                                          options, &error);
+    for (size_t i = 0; is_open && i < file.tensors.len && i < MAX_TENSORS; i++) {
+        struct loaded_tensor loaded;
+        if (tensor_file_load(&file, &file.tensors.items[i], &loaded, &error))
+            exercise(&loaded.tensor);
+    }
+    tensor_file_close(&file);
     return 0;
 }

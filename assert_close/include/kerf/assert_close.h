@@ -23,7 +23,14 @@ extern "C" {
 #define KERF_CLOSE_API __attribute__((visibility("default")))
 
 // DLPack's type codes that older versions of its header lack. Each is 8 bits wide.
-enum { KERF_DL_BOOL = 6, KERF_DL_FLOAT8_E4M3FN = 10, KERF_DL_FLOAT8_E5M2 = 12 };
+enum {
+    KERF_DL_BOOL = 6,
+    KERF_DL_FLOAT8_E4M3FN = 10,
+    KERF_DL_FLOAT8_E4M3FNUZ = 11,
+    KERF_DL_FLOAT8_E5M2 = 12,
+    KERF_DL_FLOAT8_E5M2FNUZ = 13,
+    KERF_DL_FLOAT8_E8M0FNU = 14,
+};
 
 enum { KERF_CLOSE_MAX_DIMS = 32 };
 
@@ -50,8 +57,8 @@ typedef struct kerf_close_options {
     { sizeof(kerf_close_options), -1, -1, -1, NULL, 2, false, false, 0 }
 
 typedef struct kerf_close_element {
-    double error; // 0 when no finite pair differs; the rest is then meaningless
-    double actual, expected;
+    double error;            // 0 when no finite pair differs; the rest is then meaningless
+    double actual, expected; // of complex numbers, the real parts
     int64_t index[KERF_CLOSE_MAX_DIMS];
 } kerf_close_element;
 
@@ -84,9 +91,9 @@ KERF_CLOSE_API void kerf_close_report_free(kerf_close_report *report);
 KERF_CLOSE_API bool kerf_write_npy(const char *path, const DLTensor *tensor, char *message,
                                    size_t message_size);
 
-// Convert `count` packed elements, and return false for a type that they do not know. kerf_from_double()
-// takes floating-point types only and rounds to nearest even. What is too large becomes an infinity, or NaN
-// in float8_e4m3fn, which has none.
+// Convert `count` packed elements, and return false for a type that is complex or unknown. kerf_from_double()
+// takes floating-point types only, but not FP8's "fnuz" and "fnu" kinds, and rounds to nearest even. What is
+// too large becomes an infinity, or NaN in float8_e4m3fn, which has none.
 KERF_CLOSE_API bool kerf_to_double(DLDataType type, const void *from, double *to, size_t count);
 KERF_CLOSE_API bool kerf_from_double(DLDataType type, const double *from, void *to, size_t count);
 

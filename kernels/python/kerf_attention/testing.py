@@ -17,9 +17,13 @@ TYPE_CODES = {
     **dict.fromkeys(("uint8", "uint16", "uint32", "uint64"), 1),
     **dict.fromkeys(("float16", "float32", "float64"), 2),
     "bfloat16": 4,
+    **dict.fromkeys(("complex32", "complex64", "complex128"), 5),
     "bool": 6,
     "float8_e4m3fn": 10,
+    "float8_e4m3fnuz": 11,
     "float8_e5m2": 12,
+    "float8_e5m2fnuz": 13,
+    "float8_e8m0fnu": 14,
 }
 
 
@@ -68,7 +72,7 @@ class HostTensor:
 
     def __init__(self, name: str, array: Any) -> None:
         if is_instance(array, "torch", "Tensor"):
-            array = array.detach().resolve_neg().cpu()
+            array = array.detach().resolve_conj().resolve_neg().cpu()
             type_name, data, strides = str(array.dtype).removeprefix("torch."), array.data_ptr(), array.stride()
         elif hasattr(array, "__array__"):
             array = to_numpy(array)
