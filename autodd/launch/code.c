@@ -120,9 +120,8 @@ bool launch_try_code(struct launch_state *state, const char *text, struct blob c
 
 bool launch_adopt_text(struct launch_state *state, const char *text) {
     struct strbuf cubin = {0};
-    bool adopted =
-        code_compile(&state->bundle, state->form, text, state->dir, &cubin, &state->suspect_uses, NULL) &&
-        launch_try_code(state, text, (struct blob){.data = cubin.data, .size = cubin.len}, true);
+    bool adopted = code_compile(&state->bundle, state->form, text, &cubin, &state->suspect_uses, NULL) &&
+                   launch_try_code(state, text, (struct blob){.data = cubin.data, .size = cubin.len}, true);
     strbuf_release(&cubin);
     return adopted;
 }

@@ -27,8 +27,8 @@ static size_t count_of(const char *text, const char *part) {
     return count;
 }
 
-bool code_compile(const struct bundle *bundle, enum code_form form, const char *text, const char *dir,
-                  struct strbuf *cubin, size_t *suspect_uses, struct error *error) {
+bool code_compile(const struct bundle *bundle, enum code_form form, const char *text, struct strbuf *cubin,
+                  size_t *suspect_uses, struct error *error) {
     struct strbuf other = {0};
     bool ok;
     if (form == CODE_SOURCE) {
@@ -37,12 +37,9 @@ bool code_compile(const struct bundle *bundle, enum code_form form, const char *
         *suspect_uses = count_of(strbuf_text(&other), "before its value is set") +
                         count_of(strbuf_text(&other), "missing return");
     } else {
-        char *path = xformat("%s/lines-%d.ptx", dir, (int)getpid());
         ptx_add_with_lines(text, code_file_name(form), &other);
         *suspect_uses = ptx_count_unset(text);
-        ok = file_write(path, other.data, other.len, error) && code_compile_file(bundle, path, cubin, error);
-        unlink(path);
-        free(path);
+        ok = code_compile_ptx(bundle, other.data, code_file_name(form), cubin, error);
     }
     strbuf_release(&other);
     return ok;
@@ -109,7 +106,7 @@ static bool judge(const struct judge_brief *brief, const struct bundle *bundle, 
                   const char *text) {
     struct strbuf cubin = {0};
     size_t suspect_uses;
-    bool keeps = code_compile(bundle, brief->form, text, ".", &cubin, &suspect_uses, NULL) &&
+    bool keeps = code_compile(bundle, brief->form, text, &cubin, &suspect_uses, NULL) &&
                  suspect_uses <= brief->suspect_uses && code_fits_launch(bundle, &cubin, NULL) &&
                  ask(dir, text, &cubin);
     strbuf_release(&cubin);

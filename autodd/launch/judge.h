@@ -25,8 +25,8 @@ int judge_launch(const char *dir);
 const char *code_file_name(enum code_form form);
 // Compiles so that memcheck names lines of the text itself. `suspect_uses` becomes the number of uses of what
 // was never set, and of missing returns.
-bool code_compile(const struct bundle *bundle, enum code_form form, const char *text, const char *dir,
-                  struct strbuf *cubin, size_t *suspect_uses, struct error *error);
+bool code_compile(const struct bundle *bundle, enum code_form form, const char *text, struct strbuf *cubin,
+                  size_t *suspect_uses, struct error *error);
 // But for blank lines and comments.
 size_t code_count_lines(struct blob code);
 // The line, from 1, without blanks and comment. The caller frees it.

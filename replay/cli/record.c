@@ -1,5 +1,6 @@
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
+#include "common/base/process.h"
 #include "common/base/str.h"
 #include "replay/cli/commands.h"
 
@@ -41,6 +42,7 @@ int command_record(const struct options *options) {
     if (!read_request(options, &request, &error))
         return cli_usage_error("%s", error.message);
     int status;
+    process_catch_interrupts();
     enum record_outcome outcome = record_launches(&request, &status, &error);
     if (outcome == RECORD_FAILED)
         cli_error("%s", error.message);

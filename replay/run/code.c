@@ -63,18 +63,27 @@ bool code_compile_source(const struct bundle *bundle, const struct bundle_module
     return ok;
 }
 
-bool code_compile_file(const struct bundle *bundle, const char *path, struct strbuf *cubin,
-                       struct error *error) {
-    bool is_ptx = path_has_extension(path, ".ptx");
-    char *tool = cuda_find_tool(is_ptx ? "ptxas" : "nvcc", error);
+// nvcc compiles the file where it lies, beside its headers. ptxas is given `ptx`, under the file's name.
+static bool run_compiler(const struct bundle *bundle, const char *path, const char *ptx, struct strbuf *cubin,
+                         struct error *error) {
+    char *tool = cuda_find_tool(ptx ? "ptxas" : "nvcc", error);
     char *dir = tool ? dir_make_temp("kerf-code", error) : NULL;
     bool ok = dir;
     if (ok) {
-        char *input = path_absolute(path), *output = path_join(dir, "code.cubin");
-        char *argv[] = {tool, "-arch", (char *)code_architecture(bundle), "-lineinfo", input,
-                        "-o", output,  is_ptx ? NULL : "-cubin",          NULL};
-        struct process_result result;
-        ok = process_run(&(struct process_spec){.argv = argv, .merge_output = true}, &result, error) &&
+        char *input = ptx ? path_join(dir, path_basename(path)) : path_absolute(path);
+        char *output = path_join(dir, "code.cubin");
+        char *argv[] = {tool,
+                        "-arch",
+                        (char *)code_architecture(bundle),
+                        "-lineinfo",
+                        input,
+                        "-o",
+                        output,
+                        ptx ? NULL : "-cubin",
+                        NULL};
+        struct process_result result = {0};
+        ok = (!ptx || file_write(input, ptx, strlen(ptx), error)) &&
+             process_run(&(struct process_spec){.argv = argv, .merge_output = true}, &result, error) &&
              (process_succeeded(&result) || error_set(error, "%s cannot compile %s:\n%s", path_basename(tool),
                                                       path, strbuf_text(&result.out))) &&
              file_read(output, cubin, error);
@@ -86,6 +95,11 @@ bool code_compile_file(const struct bundle *bundle, const char *path, struct str
     free(dir);
     free(tool);
     return ok;
+}
+
+bool code_compile_ptx(const struct bundle *bundle, const char *text, const char *name, struct strbuf *cubin,
+                      struct error *error) {
+    return run_compiler(bundle, name, text, cubin, error);
 }
 
 static bool make_cubin(const struct bundle *bundle, const struct bundle_module *module, const char *path,
@@ -101,7 +115,8 @@ static bool make_cubin(const struct bundle *bundle, const struct bundle_module *
     if (ok && module->source.size && path_has_extension(path, ".cu"))
         ok = code_compile_source(bundle, module, strbuf_text(&text), path, cubin, NULL, error);
     else if (ok)
-        ok = code_compile_file(bundle, path, cubin, error);
+        ok = run_compiler(bundle, path, path_has_extension(path, ".ptx") ? strbuf_text(&text) : NULL, cubin,
+                          error);
     strbuf_release(&text);
     return ok;
 }

@@ -9,9 +9,8 @@ const char *code_architecture(const struct bundle *bundle);
 // With NVRTC and the recorded options and headers. `name` is for messages. Warnings go to `log`, unless NULL.
 bool code_compile_source(const struct bundle *bundle, const struct bundle_module *module, const char *text,
                          const char *name, struct strbuf *cubin, struct strbuf *log, struct error *error);
-// With ptxas for a .ptx file, and otherwise nvcc.
-bool code_compile_file(const struct bundle *bundle, const char *path, struct strbuf *cubin,
-                       struct error *error);
+bool code_compile_ptx(const struct bundle *bundle, const char *text, const char *name, struct strbuf *cubin,
+                      struct error *error);
 // Whether the cubin has the last launch's kernel, with the same parameters.
 bool code_fits_launch(const struct bundle *bundle, const struct strbuf *cubin, struct error *error);
 // Makes a .cu, .ptx or .cubin file the code of the last launch.

@@ -30,7 +30,8 @@ test_does_not_pass_off_a_steady_difference_as_a_match() {
 test_edited_code_takes_the_place_of_the_recorded() {
     record 5 fault
     expect_status 0 kerf-replay show launch.kerf --code ptx -o same.ptx
-    expect_status 3 kerf-replay run launch.kerf --with same.ptx
+    sed '1s/^/\xef\xbb\xbf/; s/$/\r/' same.ptx >'from windows.PTX'
+    expect_status 3 kerf-replay run launch.kerf --with 'from windows.PTX'
     sed 's/ld.global.u32\s*\(%r[0-9]*\).*/mov.u32 \1, 0;/; s/ld.global.f32\s*\(%f[0-9]*\).*/mov.f32 \1, 0f00000000;/' \
         same.ptx >fixed.ptx
     expect_status 0 kerf-replay run launch.kerf --with fixed.ptx
