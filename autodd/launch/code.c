@@ -68,7 +68,7 @@ static const struct sighting *find_line(const struct launch_state *state, const 
                                         const struct sightings *run) {
     for (size_t i = 0; i < run->all.len; i++)
         if (target_fits(&state->target, run, &run->all.items[i]) &&
-            is_statement(state, text, run->all.items[i].line))
+            (run->all.items[i].is_assertion || is_statement(state, text, run->all.items[i].line)))
             return &run->all.items[i];
     return NULL;
 }
@@ -104,8 +104,10 @@ bool launch_try_code(struct launch_state *state, const char *text, struct blob c
     module->cubin = cubin;
     module->ptx = module->source = (struct blob){0};
     launch_observe(state, &run, NULL);
-    *module = before;
     const struct sighting *found = find_line(state, text, &run);
+    for (size_t i = 0; found && i < state->controls.len; i++)
+        found = launch_is_clean_without(state, state->controls.items[i]) ? found : NULL;
+    *module = before;
     if (found && adopts) {
         module->cubin = bundle_copy_bytes(&state->bundle, cubin.data, cubin.size);
         set_text(state, text);

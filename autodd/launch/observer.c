@@ -18,7 +18,7 @@
 #define END_OF_TEST "call to cuFuncGetParamInfo"
 
 enum { MOST_OUTPUT = 1 << 20, POLL_MICROSECONDS = 1000 };
-static const double FIRST_TIMEOUT = 600, LOG_SECONDS = 3;
+static const double LONG_TIMEOUT = 600, LOG_SECONDS = 3;
 
 struct reply {
     bool ran, goes_on;
@@ -51,21 +51,24 @@ static void serve_one(struct reply *reply) {
     bundle_release(&bundle);
 }
 
+// A NUL says that it is ready for a test.
 int observer_serve(void) {
-    while (getchar() == '!') {
-        struct reply reply = {0};
-        serve_one(&reply);
-        if (!file_write(REPLY_FILE, &reply, sizeof reply, NULL) || !reply.goes_on)
-            break;
+    struct reply reply;
+    stage_open_gpu(NULL); // if this fails, the first test says why
+    do {
         putchar(0);
         fflush(stdout);
-    }
+        if (getchar() != '!')
+            break;
+        reply = (struct reply){0};
+        serve_one(&reply);
+    } while (file_write(REPLY_FILE, &reply, sizeof reply, NULL) && reply.goes_on);
     return 0;
 }
 
 void observer_init(struct observer *observer, const char *dir) {
     *observer = (struct observer){dir, file_resolve("/proc/self/exe"),
-                                  cuda_find_tool("compute-sanitizer", NULL), .timeout = FIRST_TIMEOUT};
+                                  cuda_find_tool("compute-sanitizer", NULL), .timeout = LONG_TIMEOUT};
 }
 
 static void stop(struct observer *observer) {
@@ -103,7 +106,7 @@ static bool start(struct observer *observer, const char *program, bool serves, s
     observer->server = process_start(&(struct process_spec){.argv = argv.items,
                                                             .dir = observer->dir,
                                                             .serves = serves,
-                                                            .timeout = observer->timeout,
+
                                                             .output_limit = MOST_OUTPUT},
                                      error);
     free(log);
@@ -111,9 +114,9 @@ static bool start(struct observer *observer, const char *program, bool serves, s
     return observer->server;
 }
 
-static bool wait_for(struct observer *observer, struct error *error) {
-    if (process_wait_any(&observer->server, 1, -1) < 0)
-        return error_set(error, "interrupted");
+static bool wait_for(struct observer *observer, double seconds, struct error *error) {
+    if (process_wait_any(&observer->server, 1, seconds) < 0)
+        return error_set(error, process_interrupted() ? "interrupted" : "the replay did not end in time");
     const struct process_result *result = process_result(observer->server);
     if (result->end == PROCESS_REPLIED || result->end == PROCESS_EXITED)
         return true;
@@ -147,7 +150,7 @@ static void read_log(struct observer *observer, struct strbuf *log) {
         deadline = log->len > before ? clock_seconds() + LOG_SECONDS : deadline;
         usleep(POLL_MICROSECONDS);
         if (clock_seconds() > deadline && process_request(observer->server, ".", 1))
-            wait_for(observer, NULL);
+            wait_for(observer, LONG_TIMEOUT, NULL);
         else if (clock_seconds() > deadline)
             break;
     }
@@ -171,15 +174,16 @@ static bool read_reply(struct observer *observer, struct reply *reply, struct er
 bool observe_bundle(struct observer *observer, const struct bundle *bundle, const char *file,
                     struct sightings *sightings, struct error *error) {
     char *path = path_join(observer->dir, TEST_FILE);
-    double started = clock_seconds();
     struct reply reply = {0};
     struct strbuf log = {0};
     *sightings = (struct sightings){0};
     bool ran = bundle_write(bundle, path, error) &&
-               (observer->server || start(observer, observer->self, true, error));
+               (observer->server ||
+                (start(observer, observer->self, true, error) && wait_for(observer, LONG_TIMEOUT, error)));
+    double started = clock_seconds();
     if (ran)
         process_request(observer->server, "!", 1); // if it is gone already, the wait says how
-    ran = ran && wait_for(observer, error) && read_reply(observer, &reply, error);
+    ran = ran && wait_for(observer, observer->timeout, error) && read_reply(observer, &reply, error);
     if (ran) {
         char *said = xstrdup(strbuf_text(&process_result(observer->server)->err));
         read_log(observer, &log);
@@ -202,7 +206,7 @@ bool observe_program(struct observer *observer, const char *path, struct sightin
     struct strbuf log = {0};
     *sightings = (struct sightings){0};
     stop(observer);
-    bool ran = start(observer, path, false, error) && wait_for(observer, error);
+    bool ran = start(observer, path, false, error) && wait_for(observer, LONG_TIMEOUT, error);
     if (ran) {
         const char *said = strbuf_text(&process_result(observer->server)->err), *fault = strstr(said, prefix);
         char *text =

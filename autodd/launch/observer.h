@@ -9,7 +9,7 @@
 struct observer {
     const char *dir;
     char *self, *sanitizer; // without the latter, each fault takes a new process
-    double timeout;
+    double timeout;         // of a test, once CUDA has started
     struct process *server;
     size_t log_read;
 };

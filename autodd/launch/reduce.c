@@ -17,8 +17,8 @@
 
 #define RECORDED_BUNDLE "launch" BUNDLE_EXTENSION
 
-enum { FIRST_RUNS = 3, TIMES_SLOWER = 3 };
-static const double USUAL_SECONDS = 1800, SPARE_SECONDS = 10;
+enum { FIRST_RUNS = 3, TIMES_SLOWER = 4 };
+static const double USUAL_SECONDS = 1800, SPARE_SECONDS = 1;
 // Data that resists may take this share of the time that is left.
 static const double DATA_SHARE = 0.4;
 
@@ -124,20 +124,16 @@ static int find_target(struct launch_state *state, struct error *error) {
     return process_interrupted() ? EXIT_INTERRUPTED : status;
 }
 
-// Without an instruction to hold on to, edits of the code would soon leave another bug with the same message.
+// With only the driver's message to hold on to, edits of the code would soon leave another bug.
 static void shrink(struct launch_state *state) {
-    if (state->target.sighting.whereabouts != NO_ADDRESS || state->target.sighting.instruction)
+    if (state->target.sighting.has_block)
         launch_take_code(state);
-    else if (!state->observer.sanitizer)
+    else
         cli_warning("only the grid and the data shrink, since compute-sanitizer is missing or does not see "
                     "the fault");
     launch_shrink_grid(state);
     launch_shrink_data(state, clock_seconds() + DATA_SHARE * (state->deadline - clock_seconds()));
-    const void *before = state->bundle.modules.items[0].cubin.data;
     launch_shrink_code(state);
-    if (state->bundle.modules.items[0].cubin.data != before &&
-        bundle_data_size(&state->bundle) > sizeof(uint64_t))
-        launch_shrink_data(state, state->deadline);
     launch_mark_fault(state);
 }
 
@@ -160,6 +156,7 @@ static int reduce_bundle(const struct options *options, const char *path, const 
         cli_error("%s", error.message);
     observer_release(&state.observer);
     bundle_release(&state.bundle);
+    vec_release(&state.controls);
     free(state.statement);
     free(state.dir);
     return status;

@@ -67,7 +67,7 @@ static void add_unexplained(const char *fault, const char *output, struct sighti
     if (find("^(.*:\\d+): .*block: \\[(\\d+),(\\d+),(\\d+)\\].*(Assertion .* failed)", text, found, 6)) {
         COPY(sighting.place, found[1]);
         COPY(sighting.kind, found[5]);
-        sighting.has_block = true;
+        sighting.has_block = sighting.is_assertion = true;
         for (int i = 0; i < 3; i++)
             sighting.block[i] = (unsigned)strtoul(found[i + 2].start, NULL, 10);
         sightings->all.len = 0;

@@ -14,7 +14,7 @@ struct sighting {
     char where[256]; // where the address lies, in memcheck's words
     unsigned line;   // in the file that the run asked about, or 0
     uint64_t instruction;
-    bool has_block;
+    bool has_block, is_assertion;
     unsigned block[3];
     enum whereabouts whereabouts;
     uint64_t address;

@@ -35,6 +35,17 @@ bool launch_keeps_fault(struct launch_state *state) {
     return keeps;
 }
 
+bool launch_is_clean_without(struct launch_state *state, struct control control) {
+    struct blob *bytes = &state->bundle.buffers.items[control.buffer].pieces.items[control.piece].bytes,
+                before = *bytes;
+    struct sightings run;
+    bytes->size = 0;
+    bool is_clean = launch_observe(state, &run, NULL) && !run.all.len;
+    *bytes = before;
+    vec_release(&run.all);
+    return is_clean;
+}
+
 bool launch_build(const struct launch_state *state, struct error *error) {
     char *nvcc = cuda_find_tool("nvcc", error), *source = path_join(state->dir, BUILT_PROGRAM ".cu");
     struct strlist argv = {0};

@@ -7,29 +7,31 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from types import FrameType
 
 LIBRARY_MARKS = ("/site-packages/", "/dist-packages/", "/torchinductor_", os.path.dirname(os.__file__) + "/")
 
 
-def places(thread: int | None) -> Iterator[tuple[str, int]]:
+def frames(thread: int | None) -> Iterator[FrameType]:
     frame = sys._current_frames().get(thread or 0)
     while frame:
-        name = frame.f_code.co_filename
-        if name != "<string>" or frame.f_globals is not globals():
-            yield name, frame.f_lineno
+        if frame.f_globals is not globals():
+            yield frame
         frame = frame.f_back
+
+
+def is_users(frame: FrameType) -> bool:
+    name = frame.f_code.co_filename
+    if name.startswith("<"):  # generated code, unless it is what `python -c` runs
+        return frame.f_globals.get("__name__") == "__main__"
+    return not any(mark in name for mark in LIBRARY_MARKS)
 
 
 def place(thread: int) -> Iterator[str]:
     """The user's innermost line. Autograd and XLA launch from threads of their own, while the main one waits."""
-    stack = [*places(thread), *places(threading.main_thread().ident)]
-    own = [
-        (name, line)
-        for name, line in stack
-        if not any(mark in name for mark in LIBRARY_MARKS) and (name == "<string>" or name[:1] != "<")
-    ]
-    for name, line in (own or stack)[:1]:
-        yield f"place {os.fsencode(name).decode(errors='replace')}:{line}"
+    stack = [*frames(thread), *frames(threading.main_thread().ident)]
+    for frame in [*filter(is_users, stack), *stack][:1]:
+        yield f"place {os.fsencode(frame.f_code.co_filename).decode(errors='replace')}:{frame.f_lineno}"
 
 
 def tensors() -> Iterator[str]:

@@ -164,16 +164,19 @@ static bool prepare_launch(struct stage *stage, const struct bundle_launch *laun
     return make_arguments(stage, launch, error);
 }
 
+bool stage_open_gpu(struct error *error) {
+    cu_context context;
+    return driver_open_for_replay(error) &&
+           driver_check(driver.cuDevicePrimaryCtxRetain(&context, 0), "opening the GPU", error) &&
+           driver_check(driver.cuCtxSetCurrent(context), "opening the GPU", error);
+}
+
 bool stage_open(struct stage *stage, const struct bundle *bundle, enum placement placement,
                 struct error *error) {
     *stage = (struct stage){.bundle = bundle,
                             .recorded = extents_of_buffers(bundle),
                             .addresses = xcalloc(bundle->buffers.len + 1, sizeof *stage->addresses)};
-    cu_context context;
-    bool ok = driver_open_for_replay(error) &&
-              driver_check(driver.cuDevicePrimaryCtxRetain(&context, 0), "opening the GPU", error) &&
-              driver_check(driver.cuCtxSetCurrent(context), "opening the GPU", error) &&
-              place_allocations(stage, placement, error);
+    bool ok = stage_open_gpu(error) && place_allocations(stage, placement, error);
     for (size_t i = 0; ok && i < bundle->modules.len; i++)
         ok = load_module(stage, &bundle->modules.items[i], error);
     ok = ok && place_globals(stage, error);

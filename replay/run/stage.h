@@ -20,6 +20,8 @@ struct stage {
     size_t relocated;    // allocations that lie elsewhere
 };
 
+// The slow part of stage_open(), for those who want it done beforehand.
+bool stage_open_gpu(struct error *error);
 // Release the stage either way.
 bool stage_open(struct stage *stage, const struct bundle *bundle, enum placement placement,
                 struct error *error);
