@@ -61,27 +61,19 @@ static bool save_merged(struct reduction *reduction, const struct source *file, 
     return ok;
 }
 
-size_t merged_count_needed(const struct candidate *project) {
-    size_t count = 0;
-    for (size_t i = 0; i < project->files.len; i++)
-        count += project->files.items[i]->tokens > 0;
-    return count;
-}
-
 bool merged_try(struct reduction *reduction, struct error *error) {
     const struct candidate *project = reduction->saved;
     struct oracle *oracle = &reduction->oracle;
     bool ok = true;
     for (size_t host = 0, tried = 0;
-         merged_count_needed(project) > 1 && host < project->files.len && tried < MAX_HOSTS; host++) {
+         candidate_count_needed(project) > 1 && host < project->files.len && tried < MAX_HOSTS; host++) {
         if (!project->files.items[host]->tokens || cuda_is_header(project->files.items[host]->name))
             continue;
         tried++;
         for (int backwards = 1; backwards >= 0 && ok && !reduction->merged; backwards--) {
             struct candidate *merged = merge_into(project, host, backwards);
             pool_count_other_tests(&reduction->search.pool, 1);
-            if (oracle_sample(oracle, oracle->workers, &(struct test){.candidate = merged}) ==
-                VERDICT_KEPT) {
+            if (oracle_sample(oracle, oracle->workers, &(struct test){.candidate = merged}) == VERDICT_KEPT) {
                 ok = save_merged(reduction, merged->files.items[host], error);
                 reduction->merged_into = host;
             }

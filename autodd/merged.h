@@ -3,8 +3,6 @@
 
 #include "autodd/reduction.h"
 
-// How many of its files are not empty.
-size_t merged_count_needed(const struct candidate *project);
 // Tries the saved result as one file. If that fails too, writes it beside the result, and sets
 // reduction.merged. No test may be running.
 bool merged_try(struct reduction *reduction, struct error *error);

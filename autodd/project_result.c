@@ -65,12 +65,12 @@ static bool write_note(const struct reduction *reduction, const char *note, stru
 static void hide_the_needless(struct reduction *reduction, const struct candidate *candidate) {
 
     pool_count_other_tests(&reduction->search.pool,
-                           (size_t)needs_hide_the_rest(&reduction->oracle, candidate));
+                           (size_t)needs_hide_the_rest(&reduction->oracle, candidate, &reduction->progress));
 }
 
 bool project_result_furnish(struct reduction *reduction, struct error *error) {
     struct mirror mirror = mirror_of(reduction);
-    status_note(&reduction->search.status, "Finding out which other files the command needs");
+
     hide_the_needless(reduction, reduction->task->candidate);
     return write_note(reduction, reduction->preamble, error) && mirror_make(&mirror, NULL, error);
 }

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "autodd/merged.h"
 #include "autodd/model/preamble.h"
 #include "autodd/project_result.h"
 #include "autodd/reproduce.h"
@@ -174,7 +173,7 @@ void result_print_summary(const struct reduction *reduction, FILE *stream) {
     if (reduction->merged)
         safe_printf(stream, "One merged file fails too: %s, as %s with the other files empty\n",
                     reduction->merged, project_result_name(reduction, reduction->merged_into));
-    else if (is_project && merged_count_needed(result) == 1)
+    else if (is_project && candidate_count_needed(result) == 1)
         fputs("One file fails too: the others are empty, so there is nothing to merge\n", stream);
     for (size_t i = 0; i < reduction->strays.len; i++)
         safe_printf(stream, "Also met: %s: %s\n", reduction->strays.items[i],

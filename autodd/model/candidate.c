@@ -139,3 +139,10 @@ void candidate_release(struct candidate *candidate) {
     strlist_release(&candidate->args);
     free(candidate);
 }
+
+size_t candidate_count_needed(const struct candidate *candidate) {
+    size_t count = 0;
+    for (size_t i = 0; i < candidate->files.len; i++)
+        count += candidate->files.items[i]->tokens > 0;
+    return count;
+}

@@ -80,3 +80,6 @@ struct candidate *candidate_of_text(const struct language *language, const char 
 
 struct candidate *candidate_retain(struct candidate *candidate);
 void candidate_release(struct candidate *candidate); // accepts NULL
+
+// How many of its files have any tokens.
+size_t candidate_count_needed(const struct candidate *candidate);

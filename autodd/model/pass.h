@@ -26,6 +26,6 @@ struct pass {
     enum pass_stage stage;
     void (*propose)(struct pass_context *context);
     enum pass_role role;
-    // For edits that make later tests quicker: each counts as removing this share of the candidate too.
+    // For edits that make later tests quicker: each counts as removing this share of its files too.
     double bonus;
 };

@@ -111,7 +111,7 @@ static void absorb_failure(struct search *search, struct job *job) {
     if (!assumption_holds(search, job))
         return;
     bool was_merge = beliefs_is_proven(&search->beliefs, job->batch.items[0]);
-    bool explained = blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->outcome.output);
+    bool explained = blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->outcome);
     // The program had two ways to fail, and other proven edits are likely to take the one that is left.
     if (was_merge && !explained)
         beliefs_doubt_proofs(&search->beliefs);

@@ -1,5 +1,6 @@
 #include "autodd/search/across.h"
 
+#include <math.h>
 #include <xxhash.h>
 
 #include "common/base/alloc.h"
@@ -7,7 +8,8 @@
 #include "common/base/str.h"
 #include "common/base/strmap.h"
 
-#define EMPTYING_PRIOR 0.5f
+// A guess of how many files a failure needs. Large ones are likelier to be among them.
+#define NEEDED_FILES 2.0f
 #define SHARED_NAME_PRIOR 0.4f
 
 enum { MAX_PLACES = 64 };
@@ -16,15 +18,17 @@ const struct pass empty_files_pass = {.name = "empty-files", .stage = STAGE_COAR
 const struct pass shared_names_pass = {.name = "shared-names", .stage = STAGE_MEDIUM};
 
 void across_propose_empty_files(const struct candidate *candidate, struct edit_list *out) {
+    float even_share = 1 / (float)(1 + candidate_count_needed(candidate));
     for (uint32_t i = 0; i < candidate->files.len; i++) {
         const struct source *file = candidate->files.items[i];
         if (!file->len || strstr(file->text, "autodd:")) // which may freeze some of it
             continue;
+        float share = (even_share + (float)file->tokens / (float)(1 + candidate->tokens)) / 2,
+              prior = fmaxf(0.3f, 1 - NEEDED_FILES * share);
         struct replacement *all = arena_alloc(&out->arena, sizeof *all);
         *all = (struct replacement){.file = i, .end = (uint32_t)file->len, .text = ""};
-        vec_push(&out->edits,
-                 (struct edit){XXH3_64bits(file->name, strlen(file->name)) | 1, &empty_files_pass, all, 1,
-                               (int32_t)file->tokens, EMPTYING_PRIOR, false});
+        vec_push(&out->edits, (struct edit){XXH3_64bits(file->name, strlen(file->name)) | 1,
+                                            &empty_files_pass, all, 1, (int32_t)file->tokens, prior, false});
     }
 }
 

@@ -48,6 +48,14 @@ static double opening_yield(enum pass_stage stage, size_t tokens) {
     }
 }
 
+static double tokens_of_files(const struct edit *edit, const struct candidate *base) {
+    size_t tokens = 0;
+    for (uint32_t i = 0; i < edit->count; i++)
+        if (!i || edit->replacements[i].file != edit->replacements[i - 1].file)
+            tokens += base->files.items[edit->replacements[i].file]->tokens;
+    return (double)tokens;
+}
+
 static void add_options(option_vec *options, option_vec *proven, const struct proposal *proposal,
                         enum pass_stage stage, const struct beliefs *beliefs, const struct goal *goal) {
     const struct edit_list *list = &proposal->stages[stage];
@@ -60,7 +68,7 @@ static void add_options(option_vec *options, option_vec *proven, const struct pr
         // Laying code bare gains nothing by itself, but lets everything else work.
         if (stage == STAGE_OPEN && !beliefs_has_failed(beliefs, edit))
             option.gain = fmax(option.gain, 0.1 * (double)proposal->base->tokens);
-        option.gain += edit->pass->bonus * (double)proposal->base->tokens;
+        option.gain += edit->pass->bonus ? edit->pass->bonus * tokens_of_files(edit, proposal->base) : 0;
         bool is_proven = beliefs_is_proven(beliefs, edit);
         if (is_proven && !proposal->ahead)
             vec_push(proven, (struct option){edit, 0.5, option.gain});

@@ -18,10 +18,16 @@ struct sifting {
     struct strlist entries;
     char *attic; // where they are while hidden
     int tests;
+    struct progress *progress;
 };
 
+// Without one of these, a build tree would start to configure itself anew.
+static bool configures_cmake(const char *path) {
+    return str_equal(path_basename(path), "CMakeLists.txt") || path_extension_is_among(path, ".cmake .in ");
+}
+
 // What lies beside the way to the files. A build tree is kept whole.
-static void list_entries(const struct sandbox_layout *layout, const char *real_dir, struct strlist *entries) {
+static void list_entries(struct sandbox_layout *layout, const char *real_dir, struct strlist *entries) {
     struct dirent **names;
     int count =
         build_tree_around(&layout->scope->trees, real_dir) ? -1 : scandir(real_dir, &names, NULL, alphasort);
@@ -30,7 +36,7 @@ static void list_entries(const struct sandbox_layout *layout, const char *real_d
         if (sandbox_layout_leads_through(layout, path))
             list_entries(layout, path, entries);
         else if (!mirror_leaves_out(layout, path))
-            strlist_add(entries, path);
+            strlist_add(layout->scope->trees.len && configures_cmake(path) ? &layout->needed : entries, path);
         free(path);
         free(names[i]);
     }
@@ -49,6 +55,15 @@ static void move_entries(const struct sifting *sifting, const struct sandbox *sa
     }
 }
 
+// No guard need judge a text that is known, but a flaky failure needs its repeats, and the command of
+// --valid-with its own files.
+static bool still_fails(const struct sifting *sifting) {
+    struct oracle *oracle = sifting->oracle;
+    return (oracle->rate < 1 || oracle->spec.valid_with
+                ? oracle_test(oracle, oracle->workers, &sifting->test, NULL)
+                : oracle_sample(oracle, oracle->workers, &sifting->test)) == VERDICT_KEPT;
+}
+
 // `is_needed`: something among them is known to be. Returns whether all of them went.
 static bool sift(struct sifting *sifting, size_t first, size_t end, bool is_needed) {
     struct oracle *oracle = sifting->oracle;
@@ -56,9 +71,11 @@ static bool sift(struct sifting *sifting, size_t first, size_t end, bool is_need
     if (first == end || sifting->tests == MAX_TESTS || worker_stopped(worker))
         return false;
     if (!is_needed) {
+        progress_update(sifting->progress, "finding out which other files the command needs: %zu of %zu",
+                        first, sifting->entries.len);
         sifting->tests++;
         move_entries(sifting, &worker->sandbox, first, end, true);
-        if (oracle_test(oracle, worker, &sifting->test, NULL) == VERDICT_KEPT) {
+        if (still_fails(sifting)) {
             for (int other = 1; other < oracle->worker_count; other++)
                 move_entries(sifting, &oracle->workers[other].sandbox, first, end, true);
             for (size_t i = first; i < end; i++)
@@ -75,13 +92,25 @@ static bool sift(struct sifting *sifting, size_t first, size_t end, bool is_need
     return false;
 }
 
-int needs_hide_the_rest(struct oracle *oracle, const struct candidate *candidate) {
+// A build tree notices a missing file without building all the others again.
+static void choose_level(struct sifting *sifting) {
+    struct oracle *oracle = sifting->oracle;
+    if (oracle->level_count < 2 || !oracle->levels[1].incremental)
+        return;
+    sifting->tests++;
+    sifting->test.level = 1;
+    sifting->test.level = oracle_sample(oracle, oracle->workers, &sifting->test) == VERDICT_KEPT;
+}
+
+int needs_hide_the_rest(struct oracle *oracle, const struct candidate *candidate, struct progress *progress) {
     // Kept to the end, since a sandbox knows its furniture by inode, and a new file might get a freed one.
     struct sifting sifting = {oracle,
                               {.candidate = candidate},
+                              .progress = progress,
                               .attic = xformat("%s/hidden%zu", oracle->dir, oracle->layout.hidden.len)};
     strlist_release(&oracle->layout.needed);
     list_entries(&oracle->layout, oracle->layout.scope->top, &sifting.entries);
+    choose_level(&sifting);
     if (dir_make_all(sifting.attic, NULL))
         sift(&sifting, 0, sifting.entries.len, false);
     strlist_release(&sifting.entries);

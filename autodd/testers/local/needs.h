@@ -2,7 +2,8 @@
 #pragma once
 
 #include "autodd/testers/local/oracle.h"
+#include "common/base/progress.h"
 
 // Hides all that the candidate can be shown to fail without, by adding it to the layout's hidden paths. No
 // test may be running. Returns the number of tests.
-int needs_hide_the_rest(struct oracle *oracle, const struct candidate *candidate);
+int needs_hide_the_rest(struct oracle *oracle, const struct candidate *candidate, struct progress *progress);

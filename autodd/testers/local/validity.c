@@ -13,6 +13,8 @@
     "-fsyntax-only -ferror-limit=0 -fno-caret-diagnostics -Wno-error -Wuninitialized -Winfinite-recursion"
 #define LEAST_TIMEOUT 60.0
 
+enum { MAX_CHECKED_FILES = 4 };
+
 bool command_runs_a_compiler(const struct command *command) {
     if (command->kind != COMMAND_SCRIPT && command->kind != COMMAND_OTHER)
         return command->compiler != COMPILER_PTXAS;
@@ -205,10 +207,13 @@ static bool clang_accepts_input(struct oracle *oracle, struct worker *worker, st
     return validity->is_clang = accepts;
 }
 
-// Headers are read with the sources, and a clang of the user's own has all the files in its command.
+// Headers are read with the sources, and a clang of the user's own has all the files in its command. Each
+// source costs every success a run of clang, so only a few are taken.
 static void add_other_files(struct oracle *oracle, struct worker *worker, const struct candidate *input) {
     struct validity *validity = &oracle->validity;
-    for (size_t file = 1; file < input->files.len && oracle->command.compiler != COMPILER_CLANG; file++) {
+    for (size_t file = 1;
+         file < input->files.len && file < MAX_CHECKED_FILES && oracle->command.compiler != COMPILER_CLANG;
+         file++) {
         const struct source *source = input->files.items[file];
         bool accepts =
             source->language->is_read_by_clang && !path_extension_is_among(source->name, HEADER_EXTENSIONS);

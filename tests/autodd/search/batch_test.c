@@ -18,12 +18,8 @@ static const struct pass pass = {.name = "cuts", .stage = STAGE_COARSE};
 static void make_edits(float prior) {
     for (uint32_t i = 0; i < EDITS; i++) {
         cuts[i] = (struct replacement){.start = i, .end = i + 1};
-        edits[i] = (struct edit){.key = i + 1,
-                                 .pass = &pass,
-                                 .replacements = &cuts[i],
-                                 .count = 1,
-                                 .gain = 5,
-                                 .prior = prior};
+        edits[i] = (struct edit){
+            .key = i + 1, .pass = &pass, .replacements = &cuts[i], .count = 1, .gain = 5, .prior = prior};
     }
 }
 
@@ -117,7 +113,7 @@ START_TEST(an_undefined_name_points_to_the_edit_that_removed_it) {
     beliefs_init(&beliefs);
     strbuf_add_str(&output, _i ? "a.cu:1:1: error: use of undeclared identifier 'b'\n"
                                : "a.cu(1): error: identifier \"b\" is undefined\n");
-    blame_batch(&beliefs, &(edit_set){cut, 3, 3}, base, &output);
+    blame_batch(&beliefs, &(edit_set){cut, 3, 3}, base, &(struct outcome){.output = output});
     ck_assert(beliefs_chance(&beliefs, cut[0], base) > 0.7 && beliefs_chance(&beliefs, cut[2], base) > 0.7);
     ck_assert(beliefs_chance(&beliefs, cut[1], base) > 0 && beliefs_chance(&beliefs, cut[1], base) < 0.05);
     strbuf_release(&output);
@@ -144,7 +140,26 @@ START_TEST(each_flag_can_go) {
 }
 END_TEST
 
+START_TEST(an_error_points_to_the_edits_of_its_file) {
+    make_edits(0.9F);
+    struct candidate *base = candidate_of_text(&cuda_language, "/p/a.cu", "a", 1);
+    candidate_add_file(base, &cuda_language, "/p/ba.cu", "b", 1);
+    cuts[1] = (struct replacement){.file = 1, .end = 1};
+    const struct edit *both[] = {&edits[0], &edits[1]};
+    struct beliefs beliefs;
+    struct outcome outcome = {0};
+    beliefs_init(&beliefs);
+    strbuf_add_str(&outcome.first_error, "/tmp/p/ba.cu:1: error: an empty translation unit");
+    blame_batch(&beliefs, &(edit_set){both, 2, 2}, base, &outcome);
+    ck_assert(beliefs_chance(&beliefs, both[0], base) > 0.7 && beliefs_chance(&beliefs, both[1], base) < 0.1);
+    outcome_release(&outcome);
+    beliefs_release(&beliefs);
+    candidate_release(base);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, an_error_points_to_the_edits_of_its_file);
     tcase_add_test(tests, each_flag_can_go);
     tcase_add_loop_test(tests, an_undefined_name_points_to_the_edit_that_removed_it, 0, 2);
     tcase_add_test(tests, learns_to_batch_despite_a_poor_prior);

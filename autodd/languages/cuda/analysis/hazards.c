@@ -1,6 +1,9 @@
 #include "autodd/languages/cuda/analysis/hazards.h"
 #include "autodd/languages/cuda/analysis/flaws.h"
 
+#include "common/base/path.h"
+#include "common/base/str.h"
+
 // Longer changes are judged by their start, which keeps nested statements from taking quadratic time.
 enum { MAX_TOKENS_READ = 2000, BARRIER_TOKENS = 4 };
 
@@ -112,7 +115,8 @@ void keep_returns(const struct unit *unit, struct replacement *items, size_t cou
             item->start = unit->at[function->body].start;
             item->end = token_stop(&unit->tokens, gone.end);
         }
-        item->text = declares ? ";" : "return {};";
+        const char *name = unit->candidate->files.items[unit_file_at(unit, item->start)]->name;
+        item->text = declares ? ";" : str_equal(path_extension(name), ".c") ? "return 0;" : "return {};";
         item->len = (uint32_t)strlen(item->text);
     }
 }

@@ -11,14 +11,16 @@ static struct regex *missing;
 
 // As EDG, clang, gcc and ptxas put it.
 static void compile_pattern(void) {
-    missing = regex_compile(
-        "error.*?(?|(?:identifier|has no(?: member| field)?|no (?:member|type|template) "
-        "named|(?:undeclared|unknown) "
-        "(?:identifier|type name)|Unknown symbol|incomplete type(?: is not allowed)?|no instance of [a-z ]*) "
-        "(?:[\"']|\\xe2\\x80\\x98)(?:\\w+::)*([%$\\w]+)|: (?:\\w+::)*(\\w+) is not a template|"
-        "(\\w+)(?:'|\\xe2\\x80\\x99) (?:was not declared|does not name|has not been declared|is not a "
-        "member))",
-        NULL);
+    missing =
+        regex_compile("error.*?(?|(?:identifier|has no(?: member| field)?|no (?:member|type|template) "
+                      "named|(?:undeclared|unknown) "
+                      "(?:identifier|type name)|Unknown symbol|implicit declaration of function|incomplete "
+                      "type(?: is not allowed)?|no instance of [a-z ]*) "
+                      "(?:[\"']|\\xe2\\x80\\x98)(?:\\w+::)*([%$\\w]+)|: (?:\\w+::)*(\\w+) is not a template|"
+                      "(\\w+)(?:'|\\xe2\\x80\\x99) (?:undeclared|used but never defined|was not "
+                      "declared|does not name|has not been declared|is not a "
+                      "member))",
+                      NULL);
 }
 
 char *missing_name_in(struct line line) {
