@@ -145,18 +145,17 @@ static void sort_evidence(struct inquiry *inquiry) {
     }
 }
 
-// Whether `wider` still speaks of every feature that `narrower` does, of which there is one at least.
-static bool keeps_features(const struct condition *wider, const struct condition *narrower) {
-    int features = 0, kept = 0;
+// How many of the features that `narrower` speaks of are in `wider` too.
+static int common_features(const struct condition *wider, const struct condition *narrower) {
+    int count = 0;
     for (const struct clause *clause = narrower->clauses; clause < narrower->clauses + narrower->count;
          clause++) {
         bool is_kept = false;
         for (int i = 0; i < wider->count; i++)
             is_kept |= wider->clauses[i].quantity == clause->quantity;
-        features += clause->quantity >= SIZES;
-        kept += clause->quantity >= SIZES && is_kept;
+        count += clause->quantity >= SIZES && is_kept;
     }
-    return features && kept == features;
+    return count;
 }
 
 static void fit_condition(struct inquiry *inquiry) {
@@ -166,9 +165,13 @@ static void fit_condition(struct inquiry *inquiry) {
     for (enum circle circle = CLOSE; circle < CIRCLES; circle++) {
         struct condition condition = condition_fit(inquiry->smallest, &inquiry->failures[circle], passes);
         double ruled_out = (double)(passes->len - condition_count(&condition, passes));
-        // A feature's setting and the lengths interact, which single changes do not show.
-        if (ruled_out < ONE_CAUSE_SHARE * ruled_out_before &&
-            !(circle == NEARBY && keeps_features(&condition, &inquiry->condition)))
+        int features = common_features(&inquiry->condition, &inquiry->condition);
+        bool keeps_features = common_features(&condition, &inquiry->condition) == features;
+        bool keeps_share = ruled_out >= ONE_CAUSE_SHARE * ruled_out_before;
+        // A feature's setting and the lengths interact, which single changes do not show. And a failure of
+        // the suite's that lacks a feature, where no nearby one did, has another cause.
+        if ((circle == NEARBY && !keeps_share && !(features && keeps_features)) ||
+            (circle == ALL && !(keeps_share && keeps_features)))
             return;
         inquiry->condition = condition;
         ruled_out_before = ruled_out;
