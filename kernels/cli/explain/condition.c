@@ -76,7 +76,7 @@ bool clause_accepts(struct clause clause, double value) {
     case IS_ONE_PAST:
         return fmod(value, clause.number) == 1;
     case IS_NO_POWER:
-        return frexp(value, &exponent) != 0.5;
+        return frexp(value, &exponent) != 0.5 || value < clause.number;
     }
     BUG("an unknown relation");
 }
@@ -109,7 +109,9 @@ static void describe_comparison(const char *name, struct clause clause, struct s
                                         "is a multiple of",
                                         "is not a multiple of",
                                         "is one more than a multiple of"};
-    if (clause.relation == IS_NO_POWER)
+    if (clause.relation == IS_NO_POWER && clause.number > 0)
+        strbuf_addf(out, "%s is below %g or not a power of two", name, clause.number);
+    else if (clause.relation == IS_NO_POWER)
         strbuf_addf(out, "%s is not a power of two", name);
     else if (clause.number == 2 && (clause.relation == IS_MULTIPLE || clause.relation == IS_NO_MULTIPLE))
         strbuf_addf(out, "%s is %s", name, clause.relation == IS_MULTIPLE ? "even" : "odd");

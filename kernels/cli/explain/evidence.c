@@ -107,6 +107,8 @@ bool fails_like(const struct observation *seen, const struct observation *model)
 }
 
 bool is_free_of(const struct observation *seen, const struct observation *model) {
+    if (model->failure == FAILURE_UNSTEADY && seen->words.repeat == 1)
+        return false;
     if (model->failure != FAILURE_WRONG)
         return seen->outcome == OUTCOME_PASSED || seen->failure == FAILURE_WRONG;
     return lists_first_wrong(seen->verdict.checked, model) && !lists_first_wrong(seen->verdict.wrong, model);

@@ -72,7 +72,10 @@ static void offer_numeric(struct fit *fit, int quantity, double weight) {
         if (tiles[i] > 2)
             offer(fit, quantity, IS_ONE_PAST, tiles[i], plain * 0.9);
     }
-    offer(fit, quantity, IS_NO_POWER, 0, weight * 0.95);
+    // Kernels round a size up to a power of two, and often to a least one.
+    static const int least_powers[] = {0, 16, 32, 64};
+    for (size_t i = 0; i < COUNT_OF(least_powers); i++)
+        offer(fit, quantity, IS_NO_POWER, least_powers[i], weight * (i ? 0.9 : 0.95));
 }
 
 static void offer_sizes(struct fit *fit) {

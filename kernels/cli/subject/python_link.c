@@ -92,6 +92,7 @@ static void send_bytes(struct python_link *link, const char *bytes, size_t count
 }
 
 static void tell(struct python_link *link, json_t *request, const void *payload, size_t payload_bytes) {
+    strbuf_release(&link->fetched);
     if (payload)
         json_object_set_new(request, "payload", json_integer((json_int_t)payload_bytes));
     char *text = json_dumps(request, JSON_COMPACT), *line = xformat("%s\n", text);
@@ -141,16 +142,28 @@ static void link_upload(struct card *card, char *to, const void *from, size_t by
          bytes);
 }
 
+// Takes more than is asked for: a small case's buffers then come in one round trip, not in a dozen.
+static void fetch(struct python_link *link, const char *from, size_t bytes) {
+    enum { LEAST_FETCH = 256 << 10 };
+    size_t left = (size_t)(link->card.arena + link->card.arena_bytes - from);
+    bytes = bytes > LEAST_FETCH ? bytes : left < LEAST_FETCH ? left : LEAST_FETCH;
+    json_decref(ask_surely(&link->card, json_pack("{ss sI sI}", "op", "download", "from", address_json(from),
+                                                  "bytes", (json_int_t)bytes)));
+    while (!link->card.failed && link->unread.len < bytes)
+        read_more(link, clock_seconds() + link->patience);
+    if (link->card.failed)
+        return;
+    strbuf_add(&link->fetched, link->unread.data, bytes);
+    link->fetched_at = from;
+    consume(link, bytes);
+}
+
 static void link_download(struct card *card, void *to, const char *from, size_t bytes) {
     struct python_link *link = (struct python_link *)card;
-    json_decref(ask_surely(card, json_pack("{ss sI sI}", "op", "download", "from", address_json(from),
-                                           "bytes", (json_int_t)bytes)));
-    while (!card->failed && link->unread.len < bytes)
-        read_more(link, clock_seconds() + link->patience);
-    if (card->failed)
-        return;
-    memcpy(to, link->unread.data, bytes);
-    consume(link, bytes);
+    if (!link->fetched.len || from < link->fetched_at || from + bytes > link->fetched_at + link->fetched.len)
+        fetch(link, from, bytes);
+    if (!card->failed)
+        memcpy(to, link->fetched.data + (from - link->fetched_at), bytes);
 }
 
 static void link_copy(struct card *card, char *to, const char *from, size_t bytes) {
@@ -199,6 +212,7 @@ void link_close(struct python_link *link) {
         close(link->log);
     link->socket = link->log = -1;
     strbuf_release(&link->unread);
+    strbuf_release(&link->fetched);
 }
 
 void link_take_output(struct python_link *link, struct strbuf *out) {

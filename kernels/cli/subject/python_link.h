@@ -15,6 +15,9 @@ struct python_link {
     pid_t worker;
     double patience; // the seconds that a reply may take, apart from compiling
     struct strbuf unread;
+    // A copy of the worker's memory from `fetched_at` on, until the next request.
+    struct strbuf fetched;
+    const char *fetched_at;
 };
 
 // Forks a worker from the server that listens in `folder`.

@@ -16,10 +16,10 @@ test_a_right_function_passes_in_every_form() {
 }
 
 test_each_planted_bug_is_shrunk_and_explained() {
-    local bugs
-    bugs=$(planted_bugs)
-    if is_sanitized; then bugs=$(head -n 3 <<<"$bugs"); fi
-    for bug in $bugs; do
+    # Each costs an import of PyTorch.
+    local count=10
+    if is_sanitized; then count=2; fi
+    for bug in $(planted_bugs | head -n $count); do
         PLANTED_BUG=$bug expect_status 1 kerf-attn check "$planted/small.cases" "${mine[@]}" --no-save
         is_explained "$bug" "$CAPTURE/stdout" || fail "$bug"
         expect_equal "$(grep -c '^Finding' "$CAPTURE/stdout")" 1
