@@ -8,6 +8,8 @@ kerf_embed(kerf_autodd autodd_files ${CMAKE_CURRENT_SOURCE_DIR}/testers/local ${
   ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/fork_server.py)
 set(python ${CMAKE_CURRENT_SOURCE_DIR}/languages/python/analysis)
 kerf_embed(kerf_autodd python_scripts ${python} ${python}/parse.py ${python}/observe.py)
+set(values ${CMAKE_CURRENT_SOURCE_DIR}/languages/cuda/values)
+kerf_embed(kerf_autodd value_files ${values} ${values}/recorder.inc)
 target_link_libraries(kerf_autodd PUBLIC kerf_replay)
 
 add_executable(autodd main.c)

@@ -32,7 +32,9 @@ bool dispatch_study(struct search *search, bool stuck) {
     const struct pace *pace = &search->pace;
     struct proposal *proposal = agenda_open(&search->agenda, search_current(search));
     struct candidate *candidate = proposal->base;
-    bool ripe = candidate->tokens > LARGE_TOKENS || proposal->opened > STAGE_MEDIUM;
+    // A program's tests cost as much as a study.
+    bool ripe =
+        search->plan.setup->runs || candidate->tokens > LARGE_TOKENS || proposal->opened > STAGE_MEDIUM;
     bool due = stuck || awaits_first_study(search) || (ripe && pool_now(&search->pool) >= pace->next_study);
     if (!due || search->agenda.goal.only || search->agenda.goal.excursion || proposal->study_considered ||
         candidate->tokens >= pace->study_below || candidate->hash == pace->studied ||

@@ -13,6 +13,7 @@
 
 // A function may have a second row in STAGE_GROW, which gets those of its edits that do not shrink the text.
 static const struct pass passes[] = {
+    {"checks", STAGE_OPEN, .propose = propose_checks},
     {"expand-macros", STAGE_OPEN, .propose = propose_expand_macros},
 
     {"unreachable", STAGE_COARSE, .propose = propose_unreachable},
@@ -24,6 +25,7 @@ static const struct pass passes[] = {
     {"conditionals", STAGE_COARSE, .propose = propose_conditionals},
     {"declarations", STAGE_COARSE, .propose = propose_declarations},
     {"bodies", STAGE_COARSE, .propose = propose_bodies},
+    {"seen-values", STAGE_COARSE, .propose = propose_seen_values},
     {"slices", STAGE_COARSE, .propose = propose_slices},
     {"runs", STAGE_COARSE, .propose = propose_runs},
 

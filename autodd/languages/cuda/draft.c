@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "autodd/languages/cuda/analysis/hazards.h"
+#include "autodd/languages/cuda/semantic/aggregates.h"
 #include "autodd/languages/cuda/syntax/directives.h"
 #include "common/base/str.h"
 
@@ -84,6 +85,7 @@ void draft_delete_item(struct pass_context *c, uint32_t first, uint32_t end) {
 }
 
 void draft_delete_node(struct pass_context *c, uint32_t n) {
+    draft_drop_field_values(c, n);
     const struct node *node = &c->nodes[n];
     bool is_last_after_colon = c->at[node->first - 1].word == ':' && c->at[node->end].word != ',';
     bool is_else = node->flags & NODE_IS_BRANCH && c->at[node->first - 1].word == KW_ELSE;

@@ -13,9 +13,10 @@ struct pass_context {
     const struct token *at;
     const struct node *nodes;
     const struct names *names;
-    const struct facts *facts;  // may be NULL
-    const uint32_t *hot_before; // see clues.h; may be NULL
-    const double *pull_before;  // see pull.h; may be NULL
+    const struct facts *facts;   // may be NULL
+    const struct values *values; // may be NULL
+    const uint32_t *hot_before;  // see clues.h; may be NULL
+    const double *pull_before;   // see pull.h; may be NULL
     struct cut_memory *cuts;
     bool counts_registers; // see clues.h
     bool runs;             // the program is run, not only compiled

@@ -7,6 +7,8 @@
 
 void propose_expand_macros(struct pass_context *c);
 void propose_expand_one_macro(struct pass_context *c);
+void propose_checks(struct pass_context *c);
+bool has_error_checks(const struct pass_context *c);
 void propose_libraries(struct pass_context *c);
 void propose_move_headers(struct pass_context *c);
 void propose_includes(struct pass_context *c);
@@ -51,3 +53,6 @@ void propose_wrappers(struct pass_context *c);
 void propose_merges(struct pass_context *c);
 void propose_types(struct pass_context *c);
 void propose_known_types(struct pass_context *c);
+
+// values/
+void propose_seen_values(struct pass_context *c);

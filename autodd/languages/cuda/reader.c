@@ -5,11 +5,15 @@
 #include "autodd/languages/cuda/draft.h"
 #include "autodd/languages/cuda/finish.h"
 #include "autodd/languages/cuda/semantic/cut_memory.h"
+#include "autodd/languages/cuda/values/values.h"
 #include "common/base/alloc.h"
+
+#define RESTUDY_SHARE 0.93
 
 struct reader {
     struct unit *unit;
     struct facts *facts;
+    struct values *values;
     struct clues clues;
     uint32_t *hot_before; // these two are for `unit`
     double *pull_before;
@@ -38,6 +42,7 @@ void cuda_reader_close(void *state) {
     struct reader *reader = state;
     forget_parse(reader);
     facts_free(reader->facts);
+    values_free(reader->values);
     clues_release(&reader->clues);
     cut_memory_release(&reader->cuts);
     free(reader);
@@ -58,6 +63,7 @@ void cuda_reader_propose(void *state, struct candidate *files, const struct pass
     struct reader *reader = state;
     struct pass_context context = pass_context_for(parse(reader, files), pass, out);
     context.facts = reader->facts;
+    context.values = reader->values;
     context.hot_before = reader->hot_before;
     context.pull_before = reader->pull_before;
     context.cuts = &reader->cuts;
@@ -90,9 +96,8 @@ struct candidate *cuda_reader_format(void *state, struct candidate *files) {
     return candidate_format(files);
 }
 
-static void *make_facts(const struct language_setup *setup, const struct candidate *files,
-                        const struct trial *trial, double timeout, struct error *error) {
-    (void)trial;
+static struct facts *make_facts(const struct language_setup *setup, const struct candidate *files,
+                                double timeout, struct error *error) {
     struct compiler_command command;
     struct clang_setup clang;
     compiler_command_guess(&command, &setup->command, "");
@@ -103,16 +108,31 @@ static void *make_facts(const struct language_setup *setup, const struct candida
     return facts;
 }
 
-static void free_facts(void *facts) {
-    facts_free(facts);
+static void *make_study(const struct language_setup *setup, const struct candidate *files,
+                        const struct trial *trial, double timeout, struct error *error) {
+    struct cuda_study made = {setup->without_libclang ? NULL : make_facts(setup, files, timeout, error),
+                              setup->runs ? values_collect(files, trial) : NULL};
+    return made.facts || made.values ? xmemdup(&made, sizeof made) : NULL;
 }
 
-static void take_facts(void *state, void *facts) {
+static void free_study(void *study) {
+    struct cuda_study *made = study;
+    facts_free(made->facts);
+    values_free(made->values);
+    free(made);
+}
+
+static void take_study(void *state, void *study) {
     struct reader *reader = state;
-    forget_parse(reader);
-    facts_free(reader->facts);
-    reader->facts = facts;
-    cut_memory_note_facts(&reader->cuts);
+    struct cuda_study *made = study, old = {made->facts ? reader->facts : NULL, reader->values};
+    reader->values = made->values;
+    if (made->facts) {
+        forget_parse(reader);
+        reader->facts = made->facts;
+        cut_memory_note_facts(&reader->cuts);
+    }
+    *made = old;
+    free_study(made);
 }
 
 // Facts tell about templates, deduced types and constants; code with none of those gains little.
@@ -126,9 +146,12 @@ static bool has_hidden_meaning(const struct unit *unit) {
     return false;
 }
 
-// There are no facts yet, or rewrites have outdated them.
-static bool wants_facts(void *state, struct candidate *files) {
+// There is none yet, or rewrites have outdated it. Each cut of a program leaves more of it constant.
+static bool wants_study(void *state, struct candidate *files) {
     struct reader *reader = state;
+    if (reader->runs)
+        return !reader->values ||
+               (double)files->tokens < RESTUDY_SHARE * (double)values_tokens(reader->values);
     if (reader->without_libclang || !has_hidden_meaning(parse(reader, files)))
         return false;
     size_t then = reader->facts ? reader->facts->tokens : 0, now = files->tokens;
@@ -136,4 +159,4 @@ static bool wants_facts(void *state, struct candidate *files) {
 }
 
 const struct language_study cuda_reader_study = {
-    .tool = "libclang", .is_wanted = wants_facts, .make = make_facts, .take = take_facts, .free = free_facts};
+    .tool = "libclang", .is_wanted = wants_study, .make = make_study, .take = take_study, .free = free_study};

@@ -13,5 +13,11 @@ bool cuda_reader_note_rejection(void *state, uint64_t key, struct line output);
 struct candidate *cuda_reader_rename(void *state, struct candidate *files, const char *keep);
 struct candidate *cuda_reader_format(void *state, struct candidate *files);
 
-// Its studies are libclang's facts.
+// Its studies are libclang's facts, and the values that a run shows.
 extern const struct language_study cuda_reader_study;
+
+// What that makes. Either part may be NULL.
+struct cuda_study {
+    struct facts *facts;
+    struct values *values;
+};

@@ -218,7 +218,8 @@ static bool is_built(const struct oracle *oracle, struct worker *worker, const s
         strays_note_crash(oracle->strays, &oracle->signature, build, test);
         return false;
     }
-    return soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &build->output, &build->output);
+    return !guarded ||
+           soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &build->output, &build->output);
 }
 
 static bool fails_enough(const struct oracle *oracle, struct worker *worker, const struct test *test,

@@ -123,7 +123,8 @@ void propose_expand_macros(struct pass_context *c) {
     uint32_t first = 1;
     while (first < c->tokens->end && !directive_rest(c->tokens, first, "define"))
         first++;
-    if (first < c->tokens->end && draft_expansion(c, 0))
+    // A check is better dropped than spelt out.
+    if (first < c->tokens->end && !has_error_checks(c) && draft_expansion(c, 0))
         draft_emit_alone(c, first, 0, 0.95f);
 }
 

@@ -48,7 +48,7 @@ static void *reader_with_facts(const struct candidate *candidate) {
     struct facts *facts = collect(candidate, &error);
     ck_assert_msg(facts, "%s", error.message);
     void *reader = open_reader();
-    cuda_reader_study.take(reader, facts);
+    cuda_reader_study.take(reader, xmemdup(&(struct cuda_study){.facts = facts}, sizeof(struct cuda_study)));
     return reader;
 }
 

@@ -1,4 +1,6 @@
 // The passes when candidates are going to be run, or have to stay sound.
+#include <stdio.h>
+
 #include "tests/autodd/languages/cuda/helpers.h"
 
 static const struct rewrite rewrites[] = {
@@ -17,6 +19,8 @@ static const struct rewrite rewrites[] = {
      "void k(int *p) { for (;;) { if (f()) break; ++*p; } }"},
     {"slices", "void k(int *p) { int *q = p; q[0] = 1; int &r = *p; r = 2; }",
      "void k(int *p) { int *q = p; q[0] = 1; }"},
+    {"checks", "void f() { CHECK(cudaFree(p)); g(h(1)); OK(cuInit(0)); }",
+     "void f() { cudaFree(p); g(h(1)); cuInit(0); }"},
 };
 
 static void *reader_for_runs(void) {
@@ -30,6 +34,42 @@ START_TEST(offers_the_slice) {
     candidate_release(candidate);
     cuda_reader_close(reader);
     check_rewrite(&(struct rewrite){rewrites[_i].pass, rewrites[_i].before, NULL});
+}
+END_TEST
+
+static void build_and_run(void *context, struct candidate *files) {
+    (void)context;
+    FILE *compiler = popen("d=$(mktemp -d) && g++ -x c++ -o $d/a - && $d/a; rm -r $d", "w");
+    fputs(main_text(files), compiler);
+    pclose(compiler);
+}
+
+#define SHAPE "struct S { long rows; int step; }; "
+#define MAIN " int main() { S s{8, 1}; f(s, 2); s.step++; f(s, 2); }"
+
+START_TEST(puts_in_what_a_run_shows) {
+    static const char *const offers[] = {
+        SHAPE "int f(S s, int by) { int n = by * s.step; if (n > 8l) return 0; else return n; }" MAIN,
+        SHAPE "int f(S s, int by) { int n = 2 * s.step; if (n > s.rows) return 0; else return n; }" MAIN,
+        SHAPE "int f(S s, int by) { int n = by * s.step; return n; }" MAIN,
+    };
+    struct candidate *candidate = candidate_of(
+        &cuda_language,
+        SHAPE "int f(S s, int by) { int n = by * s.step; if (n > s.rows) return 0; else return n; }" MAIN);
+    struct language_setup setup = {.runs = true, .without_libclang = true};
+    void *reader = cuda_reader_open(&setup);
+    ck_assert(cuda_reader_study.is_wanted(reader, candidate));
+    cuda_reader_study.take(
+        reader, cuda_reader_study.make(&setup, candidate, &(struct trial){.run = build_and_run}, 60, NULL));
+    ck_assert(!cuda_reader_study.is_wanted(reader, candidate));
+    for (size_t i = 0; i < COUNT_OF(offers); i++)
+        expect_offer(reader, candidate, "seen-values", offers[i]);
+    struct edit_list list = {0};
+    cuda_reader_propose(reader, candidate, pass_named("seen-values"), &list);
+    ck_assert_uint_eq(list.edits.len, COUNT_OF(offers)); // s.step and n vary
+    edit_list_release(&list);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
 }
 END_TEST
 
@@ -122,6 +162,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
+    tcase_add_test(tests, puts_in_what_a_run_shows);
     tcase_add_loop_test(tests, finds_the_flaw, 0, COUNT_OF(flaws));
     tcase_add_loop_test(tests, offers_the_slice, 0, COUNT_OF(rewrites));
     tcase_add_loop_test(tests, shuns_undefined_behaviour_and_endless_loops, 0, COUNT_OF(hazards));

@@ -22,6 +22,8 @@ static const struct rewrite rewrites[] = {
     {"conditionals", "#if A\na;\n#elif B\nb;\n#else\nc;\n#endif", "b;"},
     {"declarations", "struct A { int x, y; }; int f(A a) { return a.y; }",
      "struct A { int y; }; int f(A a) { return a.y; }"},
+    {"declarations", "struct A { int x, y; }; A f() { A a{1, 2}, b = {3}; g(a.y); return {4, 5}; }",
+     "struct A { int y; }; A f() { A a{2}, b = {}; g(a.y); return {5}; }"},
     {"declarations", "enum E { P, Q }; E e = P;", "enum E { P }; E e = P;"},
     {"bodies", "int f() { return g([] { a; }); }", "int f() { return g([] {}); }"},
     {"class-bodies", "struct A : B { A() : x(1) {} };", "struct A : B { A() {} };"},

@@ -1,0 +1,64 @@
+#include "autodd/languages/cuda/semantic/aggregates.h"
+
+#include "autodd/languages/cuda/semantic/uses.h"
+
+enum { MAX_MEMBER_NODES = 400, MAX_RETURN_NODES = 400 };
+
+// Which of the fields a declaration holds. Empty if the class has a constructor or a base.
+static struct span fields_in(const struct pass_context *c, uint32_t class, uint32_t declaration) {
+    struct span fields = {0};
+    uint32_t count = 0;
+    FOR_CHILDREN (member, c->nodes, class) {
+        const struct node *node = &c->nodes[member];
+        if (node->kind == NODE_BASE || (node->flags & NODE_IS_STRUCTOR && c->at[node->name - 1].word != '~'))
+            return (struct span){0};
+        for (uint32_t n = member; n < (node->kind == NODE_GROUP ? node->after : member + 1); n++) {
+            if (c->nodes[n].kind != NODE_VARIABLE ||
+                token_find(c->tokens, node->first, node->end, KW_STATIC) < node->end)
+                continue;
+            if (n == declaration || member == declaration)
+                fields = (struct span){fields.end ? fields.first : count, count + 1};
+            count++;
+        }
+    }
+    return fields;
+}
+
+static void drop_from_list(struct pass_context *c, uint32_t open, struct span fields) {
+    if (!token_opens(c->tokens, open, '{') || c->at[open + 1].word == '.')
+        return;
+    span_vec items = {0};
+    split_list(c->unit, open, &items);
+    for (size_t i = fields.first; i < fields.end && i < items.len; i++)
+        draft_delete_item(c, items.items[i].first, items.items[i].end);
+    vec_release(&items);
+}
+
+// `S{...}`, `S s{...}`, `S s = {...}`, or the returns of `S f()`.
+static void drop_at_use(struct pass_context *c, uint32_t use, struct span fields) {
+    uint32_t owner = c->unit->owner[use], end = use_extent(c, use).end;
+    const struct node *node = &c->nodes[owner];
+    bool is_its_type = node->type_end == end && node->name == end;
+    if (!is_its_type)
+        drop_from_list(c, node->body == end ? 0 : end, fields);
+    else if (node->kind == NODE_VARIABLE && node->value == end + 1)
+        drop_from_list(c, node->value + (c->at[node->value].word == '='), fields);
+    for (uint32_t n = owner;
+         is_its_type && node->kind == NODE_FUNCTION && n < node->after && n < owner + MAX_RETURN_NODES; n++)
+        if (c->nodes[n].kind == NODE_RETURN && !node_around(c->unit, n, NODE_LAMBDA))
+            drop_from_list(c, c->nodes[n].first + 1, fields);
+}
+
+void draft_drop_field_values(struct pass_context *c, uint32_t n) {
+    uint32_t class = c->nodes[n].parent;
+    class = c->nodes[class].kind == NODE_GROUP ? c->nodes[class].parent : class;
+    if ((c->nodes[n].kind != NODE_VARIABLE && c->nodes[n].kind != NODE_GROUP) ||
+        c->nodes[class].kind != NODE_CLASS || c->nodes[class].after - class > MAX_MEMBER_NODES)
+        return;
+    struct span fields = fields_in(c, class, n);
+    index_vec uses = {0};
+    if (fields.end && names_uses(c->names, names_declared_by(c->unit, class), MAX_COUPLED_USES, &uses))
+        for (size_t i = 0; i < uses.len; i++)
+            drop_at_use(c, uses.items[i], fields);
+    vec_release(&uses);
+}

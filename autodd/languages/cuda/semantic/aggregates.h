@@ -1,0 +1,7 @@
+// The lists that initialize a plain struct name its fields only by their order.
+#pragma once
+
+#include "autodd/languages/cuda/draft.h"
+
+// If `n` is a field of such a struct, drafts the removal of its value from each of them.
+void draft_drop_field_values(struct pass_context *c, uint32_t n);
