@@ -215,7 +215,8 @@ static bool is_built(const struct oracle *oracle, struct worker *worker, const s
     if (!oracle_stage(oracle, worker, test))
         return false;
     if (build_all(oracle, worker, test, guarded, build) >= 0) {
-        strays_note_crash(oracle->strays, &oracle->signature, build, test);
+        if (guarded)
+            strays_note_crash(oracle->strays, &oracle->signature, build, test);
         return false;
     }
     return !guarded ||
@@ -265,7 +266,7 @@ static enum verdict judge(const struct oracle *oracle, struct worker *worker, co
 
 enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
                          struct strbuf *output) {
-    return judge(oracle, worker, test, true, output);
+    return judge(oracle, worker, test, !test->is_trial, output);
 }
 
 enum verdict oracle_sample(const struct oracle *oracle, struct worker *worker, const struct test *test) {
