@@ -8,12 +8,24 @@
 
 enum { LONGEST_QUOTE = 300 };
 
+// Leaves only the names of the files in a sandbox, which is gone when the user reads this.
+static char *without_sandbox(char *quote, const char *sandboxes) {
+    for (char *path; (path = strstr(quote, sandboxes));) {
+        const char *name = memrchr(path, '/', strlen(sandboxes) + strcspn(path + strlen(sandboxes), " ,:("));
+        memmove(path, name + 1, strlen(name));
+    }
+    return quote;
+}
+
 // A filter such as grep says nothing but the source itself.
 static char *quote_from(const struct oracle *oracle, const struct strbuf *output) {
     if (oracle->signature.pattern && !command_runs_a_compiler(&oracle->command))
         return NULL;
     struct line line = signature_quote(&oracle->signature, output);
-    return line.len ? xmemdup(line.text, line.len < LONGEST_QUOTE ? line.len : LONGEST_QUOTE) : NULL;
+    if (!line.len)
+        return NULL;
+    return without_sandbox(xmemdup(line.text, line.len < LONGEST_QUOTE ? line.len : LONGEST_QUOTE),
+                           oracle->dir);
 }
 
 char *evidence_of_input(const struct reduction *reduction, const struct strbuf *output) {

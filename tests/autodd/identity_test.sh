@@ -107,6 +107,13 @@ SOURCE
     expect_no_match 'uninitialized|no return' <(g++ -x c++ -c -o /dev/null -Wall a.min.cu 2>&1)
 }
 
+test_the_quoted_lines_name_no_sandbox() {
+    echo 'int a, b = c;' >a.cu
+    write_script cc <<<'grep -q "= c" "$1" || exit 0; echo "$PWD/a.ptx, line 1; error: no c"; exit 1'
+    expect_status 0 reduce a.cu --valid-with true -- ./cc {}
+    expect_match '^// Result: a.ptx, line 1; error: no c$' a.min.cu
+}
+
 test_another_crash_is_saved() {
     printf 'int first;\nint second;\n' >a.cu
     write_script cc <<<'grep -q second "$1" || exit 0; grep -q first "$1" && echo "internal error: one" || echo "internal error: two"; exit 4'
