@@ -56,6 +56,10 @@ static void unpack_qkv(const kerf_attn_problem *p, kerf_attn_args *a) {
     a->v.data = (char *)a->k.data + head_bytes * (size_t)(interleaved ? 1 : p->kv_heads);
 }
 
+static int mask_heads(const kerf_attn_problem *p) {
+    return p->sparse_block_q ? p->heads : p->kv_heads;
+}
+
 static bool copy_with_defaults(const kerf_attn_problem *p, const kerf_attn_args *given, kerf_attn_args *a,
                                struct error *error) {
     if (!sized_struct_copy(a, sizeof *a, FIRST_ARGS_SIZE, given, "args", error))
@@ -64,6 +68,10 @@ static bool copy_with_defaults(const kerf_attn_problem *p, const kerf_attn_args 
         unpack_qkv(p, a);
     if (!a->cache_slots && !p->page_size)
         a->cache_slots = a->batch;
+    if (!a->block_mask_batch)
+        a->block_mask_batch = a->batch;
+    if (!a->block_mask_heads)
+        a->block_mask_heads = mask_heads(p);
     if (!a->block_table_stride && p->page_size)
         a->block_table_stride = ceil_div(a->seq_k, p->page_size);
     return true;
@@ -144,6 +152,11 @@ static bool check_sizes(const kerf_attn_problem *p, const kerf_attn_args *a, str
         return error_set(error, "cache_slots (%d) is less than batch (%d)", a->cache_slots, a->batch);
     if (p->qkv_layout != KERF_QKV_SEPARATE && (a->seq_q != a->seq_k || a->total_q != a->total_k))
         return error_set(error, "seq_k and total_k must equal seq_q and total_q when QKV is packed");
+    if (a->block_mask_batch != 1 && a->block_mask_batch != a->batch)
+        return error_set(error, "block_mask_batch is %d, but must be 1 or %d", a->block_mask_batch, a->batch);
+    if (a->block_mask_heads != 1 && a->block_mask_heads != mask_heads(p))
+        return error_set(error, "block_mask_heads is %d, but must be 1 or %d", a->block_mask_heads,
+                         mask_heads(p));
     if (p->rotary_dim && a->rotary_rows < a->seq_k)
         return error_set(error, "rotary_rows (%d) is less than seq_k (%d)", a->rotary_rows, a->seq_k);
     return true;

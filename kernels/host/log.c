@@ -13,6 +13,7 @@
 enum { LEVEL_UNREAD = -1 };
 
 static atomic_int current_level = LEVEL_UNREAD;
+static _Thread_local bool is_muted;
 
 static int level_from_environment(void) {
     static const char *const names[] = {"off", "host", "kernel", "max"};
@@ -45,8 +46,12 @@ kerf_status kerf_set_log_level(int level) {
     return KERF_OK;
 }
 
+void log_mute(bool muted) {
+    is_muted = muted;
+}
+
 void log_host(const char *format, ...) {
-    if (kerf_get_log_level() < LOG_HOST)
+    if (is_muted || kerf_get_log_level() < LOG_HOST)
         return;
     struct strbuf line = {0};
     va_list args;

@@ -30,8 +30,10 @@ static struct block_selection selection_of(const kerf_attn_problem *p, const ker
     };
     if (!p->sparse_block_q)
         selection.block_q = divisor_make(WINDOW_OPEN);
-    selection.query_blocks = ceil_div(a->seq_q, selection.block_q.value);
     selection.key_blocks = ceil_div(a->seq_k, selection.block_k.value);
+    long long head_entries = (long long)ceil_div(a->seq_q, selection.block_q.value) * selection.key_blocks;
+    selection.head_stride = a->block_mask_heads > 1 ? head_entries : 0;
+    selection.batch_stride = a->block_mask_batch > 1 ? head_entries * a->block_mask_heads : 0;
     return selection;
 }
 

@@ -74,11 +74,12 @@ static bool block_is_selected(const struct group *group, struct ref_row query, i
         return group->listed[key / problem->sparse_block_k];
     if (!(problem->features & KERF_ATTN_BLOCK_MASK))
         return true;
-    int64_t line = (int64_t)group->batch * problem->kv_heads + group->kv_head;
-    if (problem->sparse_block_q) {
-        line = (int64_t)group->batch * problem->heads + query.head;
+    int64_t line = args->block_mask_batch == 1 ? 0 : group->batch;
+    if (args->block_mask_heads != 1)
+        line = problem->sparse_block_q ? line * problem->heads + query.head
+                                       : line * problem->kv_heads + group->kv_head;
+    if (problem->sparse_block_q)
         line = line * block_count(args->seq_q, problem->sparse_block_q) + query.row / problem->sparse_block_q;
-    }
     int64_t blocks = block_count(args->seq_k, problem->sparse_block_k);
     return args->block_mask[line * blocks + key / problem->sparse_block_k];
 }

@@ -1,14 +1,13 @@
 // Every block of keys adds its share of dq to float32 sums in the workspace. In deterministic mode the
 // blocks take turns at each record, first keys first, which fixes the order of the additions.
+//
+// With FIRST_TURN_STORES, the first turn always comes first, and stores instead of adding, so that the sums
+// need no clearing. That takes a warp of its own to send dq, for which waiting is cheap.
 #pragma once
 
 #include "kernels/device/backward/work.cuh"
 
 constexpr int RECORD_SUMS = TILE_Q * HEAD_DIM;
-
-// Where a warp of its own sends dq, waiting is cheap. There the first turn always comes first, and stores
-// instead of adding, so that the sums need no clearing.
-constexpr bool FIRST_TURN_STORES = TMA_STORE > 0;
 
 // The fragment whose corner is this dimension and query of the block.
 DEVICE float *dq_fragment(const backward_params &g, u32 record, int dim, int query) {
@@ -31,8 +30,16 @@ template <int N> DEVICE void add_to_sums(float *fragment, const float (&dq)[N]) 
     }
 }
 
+// The whole warp calls it.
 DEVICE int turn_at(const attention_params &p, const Work &work, Step step) {
-    return turn_of_key_block(MASK, &p.mask, work.key_block, step.block, work.seq(), TILE_Q, TILE_K);
+    int earlier = turn_of_key_block(MASK, &p.mask, work.key_block, step.block, work.seq(), TILE_Q, TILE_K);
+    if (!SPARSE)
+        return earlier;
+    int selected = 0;
+    NO_UNROLL
+    for (int back = lane_index(); back < earlier; back += 32)
+        selected += step.is_selected(p, work, work.key_block - 1 - back);
+    return __reduce_add_sync(ALL_LANES, selected);
 }
 
 // Waits until this many warps have ended a turn at the record.

@@ -172,11 +172,11 @@ struct TileRun {
     }
 
     DEVICE void run_steps() {
-        Step step = Step::first(work);
+        Step step = Step::first(run.p, work);
         load_keys();
         load_queries(step);
         NO_UNROLL
-        for (; step.is_in(work); step = step.next(run.p)) {
+        for (Step next; step.is_in(work); step = next) {
             wait_for_copies<0>();
             __syncthreads();
             share_scores(step);
@@ -186,8 +186,9 @@ struct TileRun {
             else
                 accumulate<QTile>(shared.ds, shared.q);
             __syncthreads();
-            if (step.next(run.p).is_in(work))
-                load_queries(step.next(run.p));
+            next = step.next(run.p, work);
+            if (next.is_in(work))
+                load_queries(next);
             add_dq(step);
         }
     }
@@ -215,7 +216,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     int warp = warp_index();
     wait_for_previous_kernel();
     for (;;) {
-        if (threadIdx.x == 0)
+        if (warp == 0)
             take_work({p, g}, shared.work);
         __syncthreads();
         if (!shared.work.valid)

@@ -101,6 +101,12 @@ template <int N> struct ScoreFragment {
             scores[i] -= slope * fabsf(distance + (column_step(i) - 8 * row_half(i)));
     }
 
+    DEVICE bool is_selected(int query, int key) const {
+        const unsigned char *row = mask_row(SPARSE, &p.selection, work.batch, step.head(p, work),
+                                            work.input_head, min(query, work.queries.length - 1));
+        return row[divide(min(key, work.keys.length - 1), p.selection.block_k)];
+    }
+
     // tanh would make -infinity finite, so under a softcap a hidden score is NaN, which saturates to 0.
     DEVICE void hide(float (&scores)[N]) const {
         int query = first_query() + lane_column();
@@ -112,7 +118,9 @@ template <int N> struct ScoreFragment {
             UNROLL
             for (int i = 0; i < N; i++) {
                 bool early = MASK == MASK_NONE ? begin > 0 : column_step(i) < begin;
-                if (row_half(i) == r && (early || (MASK == MASK_LOCAL && column_step(i) >= end)))
+                bool late = MASK == MASK_LOCAL && column_step(i) >= end;
+                if (row_half(i) == r &&
+                    (early || late || (SPARSE_PARTIAL && !is_selected(query + column_step(i), key))))
                     scores[i] = SOFTCAP ? __int_as_float(0x7fffffff) : NEGATIVE_INFINITY;
             }
         }

@@ -3,6 +3,7 @@
 
 #include "kernels/device/forward/prepare_tiles.cuh"
 #include "kernels/device/shared/backward_params.h"
+#include "kernels/device/shared/selection.h"
 #include "kernels/device/tile/fragment.cuh"
 
 constexpr int WIDEST = HEAD_DIM > HEAD_DIM_V ? HEAD_DIM : HEAD_DIM_V;
@@ -47,31 +48,23 @@ DEVICE void describe_tile(const Run &run, int number, Work &work) {
 #endif
 }
 
-// One thread calls this. Even a block's first tile comes from the counter: deterministic mode waits for
-// tiles with lower numbers, and those must belong to blocks that are running.
-DEVICE void take_work(const Run &run, Work &work) {
-    int number = atomicAdd(run.g.order.counter, 1);
-    work.valid = number < tile_count(&run.g.exchanged, &run.g.order);
-    if (work.valid)
-        describe_tile(run, number, work);
-}
-
 // A block of queries of one head. Steps run from the last block down, through all heads of the group in
 // each. So an earlier block of keys reaches every step no later than a later one does.
 struct Step {
     int block, member; // of the group
 
-    static DEVICE Step first(const Work &work) {
-        return {work.blocks.all.end - 1, 0};
+    // Under a block mask, the whole warp calls these two, which pass over the steps that it hides.
+    static DEVICE Step first(const attention_params &p, const Work &work) {
+        return Step{work.blocks.all.end - 1, 0}.onwards(p, work);
     }
-    DEVICE Step next(const attention_params &p) const {
-        return member + 1 < p.group.value ? Step{block, member + 1} : Step{block - 1, 0};
+    DEVICE Step next(const attention_params &p, const Work &work) const {
+        return (member + 1 < p.group.value ? Step{block, member + 1} : Step{block - 1, 0}).onwards(p, work);
     }
     DEVICE bool is_in(const Work &work) const {
         return block >= work.blocks.all.begin;
     }
     DEVICE bool needs_mask(const Work &work) const {
-        return block < work.blocks.unmasked.begin || block >= work.blocks.unmasked.end;
+        return SPARSE_PARTIAL || block < work.blocks.unmasked.begin || block >= work.blocks.unmasked.end;
     }
     DEVICE int head(const attention_params &p, const Work &work) const {
         return work.kv_head * p.group.value + member;
@@ -79,7 +72,50 @@ struct Step {
     DEVICE u32 record(const attention_params &p, const Work &work) const {
         return work.first_record + block * p.heads + member;
     }
+
+    DEVICE bool is_selected(const attention_params &p, const Work &work, int key_block) const {
+        int query = block * TILE_Q, key = key_block * TILE_K;
+        if (!SPARSE_PARTIAL)
+            return mask_row(SPARSE, &p.selection, work.batch, head(p, work), work.input_head,
+                            query)[divide(key, p.selection.block_k)];
+        return selects_any(SPARSE, &p.selection, work.batch, head(p, work), work.input_head,
+                           {query, min(query + TILE_Q, work.queries.length)},
+                           {key, min(key + TILE_K, work.keys.length)});
+    }
+
+  private:
+    DEVICE Step after(const attention_params &p, int steps) const {
+        int blocks = divide(member + steps, p.group);
+        return {block - blocks, member + steps - blocks * p.group.value};
+    }
+
+    DEVICE Step onwards(const attention_params &p, const Work &work) const {
+        NO_UNROLL
+        for (int skipped = 0; SPARSE; skipped += 32) {
+            Step mine = after(p, skipped + lane_index());
+            if (u32 stops =
+                    __ballot_sync(ALL_LANES, !mine.is_in(work) || mine.is_selected(p, work, work.key_block)))
+                return after(p, skipped + __ffs(stops) - 1);
+        }
+        return *this;
+    }
 };
+
+// The whole warp calls it.
+DEVICE void take_work(const Run &run, Work &work) {
+    if (lane_index() == 0) {
+        // Even a block's first tile comes from the counter: deterministic mode waits for tiles with lower
+        // numbers, and those must belong to blocks that are running.
+        int number = atomicAdd(run.g.order.counter, 1);
+        work.valid = number < tile_count(&run.g.exchanged, &run.g.order);
+        if (work.valid)
+            describe_tile(run, number, work);
+    }
+    __syncwarp();
+    if (SPARSE && work.valid && !Step::first(run.p, work).is_in(work) && lane_index() == 0)
+        work.blocks.all.end = work.blocks.all.begin;
+    __syncwarp();
+}
 
 // Applied to the sums, rather than to every weight that dropout keeps.
 DEVICE float dv_factor(const attention_params &p) {

@@ -46,12 +46,11 @@ DEVICE void prefetch_pool_row(const Work &work, int row) {
 // A selected block for the turn-th of `turns` teams, or -1.
 DEVICE int some_selected_block(const Work &work, int batch, int turn, int turns) {
     const block_selection &selection = work.p.selection;
-    long long line = selection_line(work, batch);
     if (SPARSE == SPARSE_INDICES) {
-        prefetch_array(selection.indices + line * selection.max_selected, 4 * selection.max_selected);
-        return turn < selection.max_selected ? selection.indices[line * selection.max_selected + turn] : -1;
+        prefetch_array(listed_blocks(work, batch), 4 * selection.max_selected);
+        return turn < selection.max_selected ? listed_blocks(work, batch)[turn] : -1;
     }
-    const unsigned char *mask = selection.mask + line * selection.key_blocks;
+    const unsigned char *mask = masked_blocks(work, batch);
     prefetch_array(mask, selection.key_blocks);
     int block = turn + lane_index() * turns;
     u32 kept = __ballot_sync(ALL_LANES, block < selection.key_blocks && mask[block]);

@@ -2,40 +2,40 @@
 #pragma once
 
 #include "kernels/device/decode/team.cuh"
+#include "kernels/device/shared/selection.h"
 #include "kernels/device/tile/load.cuh"
 
 DEVICE u32 *block_set() {
     return (u32 *)(shared_memory + BLOCK_SET_OFFSET);
 }
 
-// The row of the indices or of the mask.
-DEVICE long long selection_line(const Work &work, long long batch) {
-    const attention_params &p = work.p;
-    if (SPARSE != SPARSE_QUERY_MASK)
-        return batch * p.kv_heads + work.heads.kv_head;
-    return (batch * p.heads + work.heads.first_head) * p.selection.query_blocks +
-           divide(work.heads.first_row, p.selection.block_q);
+DEVICE const int *listed_blocks(const Work &work, long long batch) {
+    return work.p.selection.indices +
+           (batch * work.p.kv_heads + work.heads.kv_head) * work.p.selection.max_selected;
+}
+
+DEVICE const unsigned char *masked_blocks(const Work &work, int batch) {
+    return mask_row(SPARSE, &work.p.selection, batch, work.heads.first_head, work.heads.kv_head,
+                    work.heads.first_row);
 }
 
 DEVICE void add_listed_blocks(const Work &work, range blocks, int words) {
     const block_selection &selection = work.p.selection;
-    long long line = selection_line(work, work.sequence.batch);
+    const int *indices = listed_blocks(work, work.sequence.batch);
     NO_UNROLL
     for (int i = threadIdx.x; i < words; i += THREADS)
         block_set()[i] = 0;
     __syncthreads();
     NO_UNROLL
     for (int i = threadIdx.x; i < selection.max_selected; i += THREADS) {
-        int block = selection.indices[line * selection.max_selected + i];
+        int block = indices[i];
         if (block >= blocks.begin && block < blocks.end)
             atomicOr(&block_set()[block / 32], 1u << block % 32);
     }
 }
 
 DEVICE void add_masked_blocks(const Work &work, range blocks, int words) {
-    const block_selection &selection = work.p.selection;
-    long long line = selection_line(work, work.sequence.batch);
-    const unsigned char *mask = selection.mask + line * selection.key_blocks;
+    const unsigned char *mask = masked_blocks(work, work.sequence.batch);
     constexpr int AT_ONCE = 4;
     NO_UNROLL
     for (int first = threadIdx.x; first < 32 * words; first += AT_ONCE * THREADS) {

@@ -3,33 +3,21 @@
 #pragma once
 
 #include "kernels/device/forward/work.cuh"
-
-DEVICE const unsigned char *mask_row(const attention_params &p, const Work &work, int head, int query_block) {
-    const block_selection &selection = p.selection;
-    long long row = SPARSE == SPARSE_HEAD_MASK
-                        ? (long long)work.batch * p.kv_heads + work.kv_head
-                        : ((long long)work.batch * p.heads + head) * selection.query_blocks + query_block;
-    return selection.mask + row * selection.key_blocks;
-}
-
-DEVICE int query_block_of(const attention_params &p, const Work &work, int token) {
-    return divide(min(token, work.queries.length - 1), p.selection.block_q);
-}
+#include "kernels/device/shared/selection.h"
 
 // Sparse tiles hold one head, or the heads of one KV head under a mask that they share.
+DEVICE const unsigned char *mask_row_of(const attention_params &p, const tile_order &order, const Work &work,
+                                        int tile_row) {
+    int token = min(work.row(order, tile_row).token, work.queries.length - 1);
+    return mask_row(SPARSE, &p.selection, work.batch, work.first_head, work.kv_head, token);
+}
+
 DEVICE bool block_is_selected(const attention_params &p, const tile_order &order, const Work &work,
                               int block) {
-    int first_key = divide(block * TILE_K, p.selection.block_k);
-    int last_key = divide(min(block * TILE_K + TILE_K, work.keys.length) - 1, p.selection.block_k);
-    int last_query = query_block_of(p, work, work.row(order, TILE_Q - 1).token);
-    bool selected = false;
-    NO_UNROLL
-    for (int q = query_block_of(p, work, work.row(order, 0).token); q <= last_query; q++) {
-        NO_UNROLL
-        for (int k = first_key; k <= last_key; k++)
-            selected |= mask_row(p, work, work.first_head, q)[k] != 0;
-    }
-    return selected;
+    range queries = {work.row(order, 0).token,
+                     min(work.row(order, TILE_Q - 1).token + 1, work.queries.length)};
+    range keys = {block * TILE_K, min(block * TILE_K + TILE_K, work.keys.length)};
+    return selects_any(SPARSE, &p.selection, work.batch, work.first_head, work.kv_head, queries, keys);
 }
 
 // Walks down a tile's blocks of keys. Each warp looks at 32 of them at a time.
@@ -64,12 +52,8 @@ struct BlockWalk {
 template <int N>
 DEVICE void hide_unselected(const attention_params &p, const tile_order &order, const Work &work,
                             int tile_row, float (&scores)[N], int first_key) {
-    const unsigned char *rows[2];
-    UNROLL
-    for (int half = 0; half < 2; half++) {
-        QueryRow row = work.row(order, tile_row + lane_row(half));
-        rows[half] = mask_row(p, work, row.head, query_block_of(p, work, row.token));
-    }
+    const unsigned char *rows[2] = {mask_row_of(p, order, work, tile_row + lane_row(0)),
+                                    mask_row_of(p, order, work, tile_row + lane_row(1))};
     UNROLL
     for (int i = 0; i < N; i++) {
         int key = min(first_key + lane_column() + column_step(i), work.keys.length - 1);

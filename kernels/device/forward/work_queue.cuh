@@ -38,9 +38,9 @@ struct Selection {
     }
 
     // The whole warp calls it.
-    DEVICE void read_mask(const attention_params &p, int first_token, Work &work) {
+    DEVICE void read_mask(const attention_params &p, const tile_order &order, Work &work) {
         constexpr int AT_ONCE = 4;
-        const unsigned char *mask = mask_row(p, work, work.first_head, query_block_of(p, work, first_token));
+        const unsigned char *mask = mask_row_of(p, order, work, 0);
         range all = work.blocks.all;
         int end = all.begin;
         NO_UNROLL
@@ -138,7 +138,7 @@ struct WorkQueue {
         u32 stage = pipe.stage(tile);
         pipe.wait_for_room(tile);
         if (SPARSE && next.valid)
-            selections[stage].read_mask(p, next.row(source.order, 0).token, next);
+            selections[stage].read_mask(p, source.order, next);
         // A tile that sees no key still takes one block, wholly masked, which spares the consumers a special
         // case.
         if (next.blocks.all.end <= next.blocks.all.begin) {

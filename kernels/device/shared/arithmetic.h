@@ -9,6 +9,13 @@
 #define HOST_DEVICE static inline
 #endif
 
+// For short loops, whose unrolling only makes the kernel longer.
+#ifdef __CUDACC__
+#define KEEP_ROLLED _Pragma("unroll 1")
+#else
+#define KEEP_ROLLED
+#endif
+
 HOST_DEVICE int int_min(int a, int b) {
     return a < b ? a : b;
 }

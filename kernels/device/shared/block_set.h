@@ -7,13 +7,6 @@
 #define BLOCK_SET_WORDS 1024
 #define BLOCK_SET_CAPACITY (32 * BLOCK_SET_WORDS)
 
-// These loops are short, and unrolling them only makes the kernel longer.
-#ifdef __CUDACC__
-#define KEEP_ROLLED _Pragma("unroll 1")
-#else
-#define KEEP_ROLLED
-#endif
-
 HOST_DEVICE int count_bits(unsigned word) {
 #ifdef __CUDACC__
     return __popc(word);

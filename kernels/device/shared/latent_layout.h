@@ -2,4 +2,4 @@
 #pragma once
 
 // The columns of q that stay in registers, beside a block's scores.
-#define HELD_COLUMNS_OF(tile_k) ((tile_k) == 32 ? 448 : 384)
+#define HELD_COLUMNS_OF(tile_k) ((tile_k) == 32 ? 416 : 384)

@@ -19,7 +19,8 @@ struct block_selection {
     const int *indices;
     const unsigned char *mask;
     int max_selected;
-    int query_blocks, key_blocks; // the mask's last two dimensions
+    int key_blocks;                      // the mask's last dimension
+    long long batch_stride, head_stride; // of the mask; 0 where it is shared
     struct divisor block_q, block_k;
 };
 

@@ -25,7 +25,8 @@ bool backward_accepts(const kerf_attn_problem *problem, struct error *why_not) {
         return error_set(why_not, "gradients need a head_dim of at most 256");
     if (problem_has(problem, KERF_ATTN_CACHE))
         return error_set(why_not, "a KV cache has no gradients");
-    return !problem->sparse_block_k || error_set(why_not, "block-sparse attention has no gradients");
+    return !problem_has(problem, KERF_ATTN_BLOCK_INDICES) ||
+           error_set(why_not, "block_indices have no gradients; a block_mask has");
 }
 
 void backward_choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
@@ -64,6 +65,9 @@ bool backward_complete(const kerf_attn_problem *p, const struct gpu *gpu, struct
         return error_set(error, "the flags %d are not this kernel's", spec->flags & ~FLAG_SOFTCAP);
     if (spec->scheduler != SCHEDULER_DYNAMIC || spec->split_keys)
         return error_set(error, "scheduler must be dynamic, and split_keys 0");
+    if (spec->first_turn_stores && (spec->sparse || !spec->tma_store))
+        return error_set(error, "first_turn_stores needs tma_store, and no block mask");
+    spec->sparse_partial = p->sparse_block_k % spec->tile_k || p->sparse_block_q % spec->tile_q;
     bool packed = problem_has(p, KERF_ATTN_VARLEN_K);
     int64_t tiles =
         backward_block_count(packed, p->max_batch, p->max_seq_k, p->max_total_k, spec->tile_k) * p->kv_heads;

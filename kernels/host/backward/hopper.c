@@ -43,6 +43,8 @@ static int shared_bytes(const struct kernel_spec *spec) {
 // The most queries that the registers hold. A softcap leaves fewer free beside dropout or ALiBi.
 static int usual_tile_q(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
     bool capped = spec->flags & FLAG_SOFTCAP;
+    if (spec->sparse)
+        return 64;
     if (spec->head_dim == 64 && spec->head_dim_v == 64)
         return capped && (spec->dropout || spec->alibi) ? 96 : 128;
     // 80 fit a plain kernel, and pay where few of the blocks are cut short by a mask or a sequence's end.
@@ -62,6 +64,7 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     spec->tile_q = usual_tile_q(problem, spec);
     spec->stages = 2;
     spec->ping_pong = spec->tma_store = !wide;
+    spec->first_turn_stores = !wide && !spec->sparse;
 }
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,

@@ -19,15 +19,15 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     spec->tile_q = TILE_ROWS;
     spec->tile_k = 32;
-    spec->stages = 5;
     spec->gather_q = 1;
     spec->rescale_slack = 8;
     // A mask costs nothing here, so causal and plain problems share a kernel.
     spec->mask = int_max(spec->mask, MASK_CAUSAL);
     schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "lengths make the tiles uneven", spec);
     schedule_choose_pieces(problem, gpu, spec);
-    // Two tiles share each load, which L2 could not serve twice in the time.
+    // With one tile a sequence memory sets the pace, and more loads only queue up. Two tiles share each load.
     int tiles = ceil_div(problem->max_seq_q * (problem->heads / problem->kv_heads), TILE_ROWS);
+    spec->stages = tiles > 1 ? 5 : 4;
     if (spec->scheduler == SCHEDULER_LINE && tiles % 2 == 0)
         spec->cluster = 2;
 }

@@ -163,6 +163,10 @@ typedef struct kerf_attn_args {
     // [batch]: rows of padding before each sequence's keys, which cache_seqlens counts; optional, not with
     // pages
     const int32_t *cache_leftpad;
+
+    // The first two sizes of block_mask. 1 shares it among all sequences, or all heads; default: the whole
+    // size
+    int32_t block_mask_batch, block_mask_heads;
 } kerf_attn_args;
 
 #define KERF_ATTN_ARGS_INIT                                                                                  \
@@ -175,6 +179,10 @@ KERF_ATTN_API kerf_status kerf_attn_plan_create(const kerf_attn_problem *problem
 KERF_ATTN_API void kerf_attn_plan_destroy(kerf_attn_plan *plan);
 // The name of the plan's main kernel, as a profiler shows it. Valid as long as the plan.
 KERF_ATTN_API const char *kerf_attn_plan_kernel_name(const kerf_attn_plan *plan);
+
+// Compiles and loads every kernel that a plan can need which has these features and no larger sizes, so that
+// creating one never stalls. `kernels` is optional, and receives their number.
+KERF_ATTN_API kerf_status kerf_attn_warm_up(const kerf_attn_problem *largest, size_t *kernels);
 
 // The workspace is 16-byte aligned device memory whose contents never matter. The size may be 0.
 KERF_ATTN_API kerf_status kerf_attn_workspace_size(const kerf_attn_plan *plan, size_t *bytes);

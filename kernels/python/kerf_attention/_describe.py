@@ -224,7 +224,10 @@ class Description:
             if problem.sparse_block_q:
                 lines = [problem.heads, blocks_in(args.seq_q, problem.sparse_block_q)]
             columns = blocks_in(args.seq_k, problem.sparse_block_k)
-            self.expect("block_mask", torch.bool, args.batch, *lines, columns, contiguous=True)
+            given = (*self.tensors["block_mask"].shape, ANY, ANY)
+            args.block_mask_batch = 1 if given[0] == 1 else args.batch
+            args.block_mask_heads = lines[0] = 1 if given[1] == 1 else lines[0]
+            self.expect("block_mask", torch.bool, args.block_mask_batch, *lines, columns, contiguous=True)
 
     def describe_head_values(self) -> None:
         problem = self.problem

@@ -71,6 +71,7 @@ class Args(ctypes.Structure):
         ("dropout_state", c_void_p),
         *fields(Strided, "dout dq dk dv"),
         *fields(c_void_p, "dsinks cache_leftpad"),
+        *fields(c_int32, "block_mask_batch block_mask_heads"),
     )
 
 
@@ -121,10 +122,10 @@ class Plan:
     def __init__(self, problem_bytes: bytes, tuning: str) -> None:
         self.handle = c_void_p()
         self.destroy = library().kerf_attn_plan_destroy
-        problem = Problem.from_buffer_copy(problem_bytes)
-        text = ctypes.create_string_buffer(tuning.encode())
-        problem.tuning = ctypes.addressof(text) if tuning else None
-        check(library().kerf_attn_plan_create(ctypes.byref(problem), ctypes.byref(self.handle)))
+        self.problem = Problem.from_buffer_copy(problem_bytes)
+        self.tuning = ctypes.create_string_buffer(tuning.encode())
+        self.problem.tuning = ctypes.addressof(self.tuning) if tuning else None
+        check(library().kerf_attn_plan_create(ctypes.byref(self.problem), ctypes.byref(self.handle)))
         size = c_size_t()
         check(library().kerf_attn_workspace_size(self.handle, ctypes.byref(size)))
         self.workspace_bytes = size.value

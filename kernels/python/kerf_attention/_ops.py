@@ -155,6 +155,15 @@ def add_given(tensors: Tensors, **optional: Tensor | None) -> None:
             tensors[name] = tensor.float() if name == "sinks" else tensor
 
 
+def compact_mask(mask: Tensor, dims: int) -> Tensor:
+    """Gives a block mask the leading dimensions that it lacks, and drops the repeats of an expanded view."""
+    mask = mask[(None,) * (dims - mask.dim())]
+    for axis in (0, 1):
+        if mask.stride(axis) == 0 and mask.shape[axis] > 1:
+            mask = mask.narrow(axis, 0, 1)
+    return mask.contiguous()
+
+
 def with_contiguous_rows(name: str, tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")

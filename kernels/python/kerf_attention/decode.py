@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ._describe import Options, Tensors
-from ._ops import add_given, attend_untracked, with_contiguous_rows
+from ._ops import add_given, attend_untracked, compact_mask, with_contiguous_rows
 
 
 def cache_operands(q: Tensor, k_cache: Tensor, v_cache: Tensor, cache_seqlens: int | Tensor | None) -> Tensors:
@@ -105,6 +105,8 @@ def block_sparse_decode(
         k_descale=k_descale,
         v_descale=v_descale,
     )
+    if block_mask is not None:
+        tensors["block_mask"] = compact_mask(block_mask, 3)
     options = Options(softmax_scale, causal, softcap=softcap, cache=True, block_k=block_size)
     results = attend_untracked(tensors, options, return_softmax_lse)
     out = results[0].squeeze(1) if one_query else results[0]

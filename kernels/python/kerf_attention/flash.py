@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ._describe import Options, Tensors
-from ._ops import add_given, attend_tracked, with_contiguous_rows
+from ._ops import add_given, attend_tracked, compact_mask, with_contiguous_rows
 
 Result: TypeAlias = Tensor | tuple[Tensor, Tensor, None]
 
@@ -51,7 +51,8 @@ def flash_attn_func(
     """Attention over q of (batch, seqlen_q, heads, dim) and k and v of (batch, seqlen_k, kv_heads, dim).
 
     Returns out, or with return_attn_probs (out, lse, None), where lse is (batch, heads, seqlen_q).
-    block_mask is bool (batch, heads, query blocks, key blocks), with blocks of block_size.
+    block_mask is bool (batch, heads, query blocks, key blocks), with blocks of block_size. It broadcasts over
+    batch and heads.
     """
     left, right = window_size
     options = Options(softmax_scale, causal, left, right, softcap, attention_chunk, dropout_p, deterministic)
@@ -62,6 +63,7 @@ def flash_attn_func(
         add_given(others, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
     if block_mask is not None:
         add_given(others, block_mask=block_mask)
+        others["block_mask"] = compact_mask(block_mask, 4)
         options = options._replace(block_q=block_size[0], block_k=block_size[1])
     return run(q, k, v, others, options, return_attn_probs)
 

@@ -78,9 +78,9 @@ START_TEST(refusals_name_their_cause) {
     expect_refusal(&fp8, "fp16 or bf16");
     paged.page_size = 16;
     expect_refusal(&paged, "a KV cache has no gradients");
-    sparse.features |= KERF_ATTN_BLOCK_MASK;
+    sparse.features |= KERF_ATTN_BLOCK_INDICES;
     sparse.sparse_block_k = 64;
-    expect_refusal(&sparse, "block-sparse");
+    expect_refusal(&sparse, "block_indices");
     tuned.tuning = "tile_q=50";
     expect_refusal(&tuned, "tile_q must be");
     huge.max_batch = huge.max_seq_q = MAX_SEQUENCE;

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "common/base/alloc.h"
-#include "kernels/host/family.h"
+#include "common/base/rng.h"
 #include "kernels/host/problem.h"
+#include "kernels/host/warm_up.h"
 #include "tests/support/check_main.h"
 
 static struct error error;
@@ -145,6 +146,68 @@ START_TEST(small_changes_of_size_share_a_kernel) {
     ck_assert(!spec_same_kernel(&first, &spec));
 }
 
+static kerf_attn_problem serving_problem(int index) {
+    static const struct {
+        int heads, kv_heads, dim, dim_v;
+    } models[] = {{32, 8, 128, 128}, {28, 4, 128, 128},  {8, 1, 256, 256},
+                  {64, 8, 64, 64},   {128, 1, 576, 512}, {40, 1, 576, 512}};
+    kerf_attn_problem problem = usual_problem();
+    problem.heads = models[index % 6].heads;
+    problem.kv_heads = models[index % 6].kv_heads;
+    problem.head_dim = models[index % 6].dim;
+    problem.head_dim_v = models[index % 6].dim_v;
+    problem.features = KERF_ATTN_CAUSAL | (index / 6 % 2 ? KERF_ATTN_VARLEN_Q : 0);
+    problem.page_size = index / 12 ? 0 : 16;
+    problem.max_batch = 128;
+    problem.max_seq_q = 4096;
+    problem.max_seq_k = 32768;
+    return problem;
+}
+
+// Small sizes come as often as large ones.
+static kerf_attn_problem random_sizes(kerf_attn_problem problem, struct rng *rng) {
+    int32_t *sizes[] = {&problem.max_batch, &problem.max_seq_q, &problem.max_seq_k};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        *sizes[i] = (int32_t)pow(*sizes[i], rng_unit(rng));
+    problem.max_total_q = (int32_t)(problem.max_seq_q * pow(problem.max_batch, rng_unit(rng)));
+    return problem;
+}
+
+START_TEST(warming_up_finds_the_kernel_of_every_smaller_problem) {
+    kerf_attn_problem given = serving_problem(_i), largest;
+    struct rng rng = {(uint64_t)_i};
+    struct gpu gpu;
+    ck_assert(gpu_describe("sm_90a", &gpu, &error) && problem_normalize(&given, &largest, &error) == KERF_OK);
+    example_vec examples = list_kernel_examples(&largest, &gpu);
+    ck_assert_int_le(examples.len, 16);
+    for (int i = 0; i < 2000; i++) {
+        kerf_attn_problem problem = random_sizes(given, &rng);
+        kernel_on("sm_90a", &problem);
+        size_t found = 0;
+        while (found < examples.len && !spec_same_kernel(&examples.items[found].spec, &spec))
+            found++;
+        if (found == examples.len)
+            ck_abort_msg("%d x %d x %d is not warmed", problem.max_batch, problem.max_seq_q,
+                         problem.max_seq_k);
+    }
+    vec_release(&examples);
+}
+
+START_TEST(a_batch_invariant_kernel_does_not_depend_on_the_batch) {
+    kerf_attn_problem given = serving_problem(_i);
+    struct rng rng = {(uint64_t)_i};
+    given.features |= KERF_ATTN_BATCH_INVARIANT | KERF_ATTN_CACHE;
+    given.max_seq_q = _i % 2 ? 1 : given.max_seq_q;
+    kernel_on("sm_90a", &given);
+    struct kernel_spec first = spec;
+    for (int i = 0; i < 200; i++) {
+        kerf_attn_problem problem = random_sizes(given, &rng);
+        problem.max_seq_q = given.features & KERF_ATTN_VARLEN_Q ? problem.max_seq_q : given.max_seq_q;
+        kernel_on("sm_90a", &problem);
+        ck_assert(spec_same_kernel(&first, &spec) && !spec.split_keys);
+    }
+}
+
 START_TEST(the_public_calls_survive_null) {
     kerf_attn_plan *plan;
     ck_assert_int_eq(kerf_attn_plan_create(NULL, &plan), KERF_INVALID_ARGUMENT);
@@ -152,6 +215,7 @@ START_TEST(the_public_calls_survive_null) {
     ck_assert_str_eq(kerf_last_error(), "problem is NULL");
     ck_assert_int_eq(kerf_attn_run(NULL, NULL, NULL, 0, NULL), KERF_INVALID_ARGUMENT);
     ck_assert_str_eq(kerf_last_error(), "plan is NULL");
+    ck_assert_int_eq(kerf_attn_warm_up(NULL, NULL), KERF_INVALID_ARGUMENT);
     ck_assert_int_eq(kerf_set_log_level(4), KERF_INVALID_ARGUMENT);
 }
 
@@ -163,5 +227,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_environment_picks_the_kernel_and_the_scheduler);
     tcase_add_test(tests, every_forward_problem_fits_every_card);
     tcase_add_test(tests, small_changes_of_size_share_a_kernel);
+    tcase_add_loop_test(tests, warming_up_finds_the_kernel_of_every_smaller_problem, 0, 24);
+    tcase_add_loop_test(tests, a_batch_invariant_kernel_does_not_depend_on_the_batch, 0, 12);
     tcase_add_test(tests, the_public_calls_survive_null);
 }

@@ -52,6 +52,19 @@ class Gradients(SeededTest):
             randn(100, 3, 2, 128),
         )
 
+    def test_block_masks_that_broadcast(self):
+        for shape in ((2, 4, 3, 2), (1, 4, 3, 2), (2, 1, 3, 2), (3, 2)):
+            mask = torch.rand(shape, device=DEVICE) < 0.6
+            visible = mask.repeat_interleave(64, -2).repeat_interleave(128, -1)[..., :150, :140]
+            with self.subTest(shape=shape):
+                self.assert_gradients(
+                    lambda *qkv, mask=mask: kerf.flash_attn_func(
+                        *qkv, block_mask=mask.expand(2, -1, 3, 2) if mask.dim() == 4 else mask, block_size=(64, 128)
+                    ),
+                    lambda *qkv, visible=visible: plain_attention(*qkv, visible=visible)[0],
+                    *(randn(2, 150, 4, 64), randn(2, 140, 2, 64), randn(2, 140, 2, 64)),
+                )
+
     def test_gradient_of_a_sum(self):
         q, k, v = leaves(torch.bfloat16, *(randn(1, 20, 2, 128) for _ in range(3)))
         kerf.flash_attn_func(q, k, v).sum().backward()

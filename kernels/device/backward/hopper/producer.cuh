@@ -17,14 +17,15 @@ struct QueryLoader {
     Storage &shared;
     u32 item = 0, trim_parities = 0; // a bit for each stage
 
-    DEVICE void load(const Work &work, Step step) {
+    DEVICE void load(const Work &work, Step step, bool last) {
         Control &control = shared.control;
         u32 stage = control.queries.stage(item);
         int rows = work.queries.length - step.block * TILE_Q;
         bool trims = run.p.cu_seqlens_q && rows < TILE_Q;
         control.queries.wait_for_room(item++);
         if (elect_one())
-            start(work, step, stage, trims ? control.queries_to_trim[stage] : control.queries.full[stage]);
+            start(work, step, last, stage,
+                  trims ? control.queries_to_trim[stage] : control.queries.full[stage]);
         if (!trims)
             return;
         control.queries_to_trim[stage].wait(trim_parities >> stage & 1);
@@ -35,9 +36,9 @@ struct QueryLoader {
             control.queries.full[stage].arrive();
     }
 
-    DEVICE void start(const Work &work, Step step, u32 stage, Barrier &done) const {
+    DEVICE void start(const Work &work, Step step, bool last, u32 stage, Barrier &done) const {
         BoxCorner corner = box_corner(work.queries, step.block * TILE_Q, step.head(run.p, work));
-        shared.control.notes[stage] = {step, step.needs_mask(work), !step.next(run.p).is_in(work)};
+        shared.control.notes[stage] = {step, step.needs_mask(work), last};
         done.arrive_expecting(QTile::BYTES + DoutTile::BYTES + TERM_BYTES);
         // In a cluster, each block loads one of the two for both.
         if (block_rank() == 0)
@@ -54,9 +55,10 @@ DEVICE void publish_work(const Run &run, Control &control, u32 tile) {
     Work &work = control.work[control.works.stage(tile)];
     Barrier &full = control.works.full[control.works.stage(tile)];
     control.works.wait_for_room(tile);
-    if (elect_one()) {
+    if (block_rank() == 0)
+        take_work(run, work);
+    if (lane_index() == 0) {
         if (block_rank() == 0) {
-            take_work(run, work);
             full.arrive();
             if (CLUSTER > 1) {
                 fence_async_proxy();
@@ -76,8 +78,10 @@ DEVICE void produce_work_and_queries(const Run &run, const backward_maps &maps, 
     publish_work(run, control, tile);
     control.for_each_work([&](const Work &work) {
         NO_UNROLL
-        for (Step step = Step::first(work); step.is_in(work); step = step.next(run.p))
-            loader.load(work, step);
+        for (Step step = Step::first(run.p, work), next; step.is_in(work); step = next) {
+            next = step.next(run.p, work);
+            loader.load(work, step, !next.is_in(work));
+        }
         publish_work(run, control, ++tile);
     });
 }

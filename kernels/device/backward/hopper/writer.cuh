@@ -16,7 +16,7 @@ struct Writer {
     DEVICE void run_tiles() {
         shared.control.for_each_work([&](const Work &work) {
             NO_UNROLL
-            for (Step step = Step::first(work); step.is_in(work); step = step.next(run.p))
+            for (Step step = Step::first(run.p, work); step.is_in(work); step = step.next(run.p, work))
                 send_dq(work, step);
             send_rows<DvTile>(work, maps.dv, run.g.dv, run.p.head_dim_v);
             send_rows<DkTile>(work, maps.dk, run.g.dk, run.p.head_dim);
@@ -40,7 +40,7 @@ struct Writer {
 
     DEVICE void send_dq(const Work &work, Step step) {
         u32 record = step.record(run.p, work);
-        int turn = turn_at(run.p, work, step);
+        int turn = DETERMINISTIC || FIRST_TURN_STORES ? turn_at(run.p, work, step) : 0;
         if (turn > 0) {
             await_turns(run.g, record, 2 * (DETERMINISTIC ? turn : 1));
             fence_async_global();
@@ -60,7 +60,7 @@ struct Writer {
                             16, turn);
             }
         });
-        if (DETERMINISTIC || turn == 0) {
+        if (DETERMINISTIC || (FIRST_TURN_STORES && turn == 0)) {
             if (elect_one())
                 wait_for_stores();
             end_turn(run.g, record);
@@ -68,7 +68,7 @@ struct Writer {
     }
 
     static DEVICE void copy_dq(float *sums, u32 staged, int dims, int turn) {
-        if (turn == 0)
+        if (FIRST_TURN_STORES && turn == 0)
             bulk_store(sums, staged, dims * DQ_DIM_BYTES);
         else
             bulk_add(sums, staged, dims * DQ_DIM_BYTES);

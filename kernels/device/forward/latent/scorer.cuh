@@ -9,6 +9,7 @@ struct Scorer {
     Control &control;
     int warp;
     Pipe<STAGES>::Place place = {0, 0};
+    bool held = false; // whether the previous block has yet to be handed over
 
     u32 q[HELD_COLUMNS / 4];
     float scores[TILE_K / 2];
@@ -23,7 +24,7 @@ struct Scorer {
             if (!warp_uniform(work.valid))
                 return;
             load_queries(work);
-            attend(work);
+            attend_tile(work);
         }
     }
 
@@ -104,39 +105,44 @@ struct Scorer {
     }
 
     // If the next block is there, its scores go to the tensor cores first, so that the summers' products run
-    // during its softmax.
-    DEVICE void attend(const Work &work) {
+    // during its softmax. Only at an EDGE may a block be masked or the tile's last, since branches cost time
+    // too.
+    template <bool EDGE> DEVICE void attend(const Work &work, int block, bool last) {
+        if (!held)
+            control.blocks.wait_for_item(place);
+        start_scores();
+        if (held)
+            hand_over(place.stage ? place.stage - 1 : STAGES - 1);
+        Pipe<STAGES>::Place next = place;
+        next.advance();
+        held = __all_sync(ALL_LANES, control.blocks.has_item(next)) && !last;
+        wgmma_wait<0>();
+        pin(scores);
+        if (SOFTCAP || ALIBI)
+            score_rule(b.p, b.order, work, 16 * warp, b.p.scale).bias(scores, block * TILE_K);
+        if (EDGE)
+            mask(work, block);
+        weigh();
+        if (last) {
+            RowTotals totals = finish_rows(b.p, b.order, work, 16 * warp, softmax);
+            b.shared.factors[place.stage].after[RowFactors::pair()] = {totals.factor[0], totals.factor[1]};
+        }
+        if (!held)
+            hand_over(place.stage);
+        place = next;
+    }
+
+    DEVICE void attend_tile(const Work &work) {
         softmax.reset((SOFTCAP ? b.p.softcap : b.p.scale) * LOG2_E);
         int first = warp_uniform(work.blocks.all.begin);
-        range unmasked = {warp_uniform(work.blocks.unmasked.begin), warp_uniform(work.blocks.unmasked.end)};
-        u32 previous = 0;
-        bool held = false;
+        range plain = {max(warp_uniform(work.blocks.unmasked.begin), first + 1),
+                       warp_uniform(work.blocks.unmasked.end)};
         NO_UNROLL
         for (int block = warp_uniform(work.blocks.all.end) - 1; block >= first; block--) {
-            if (!held)
-                control.blocks.wait_for_item(place);
-            start_scores();
-            if (held)
-                hand_over(previous);
-            Pipe<STAGES>::Place next = place;
-            next.advance();
-            held = __all_sync(ALL_LANES, control.blocks.has_item(next)) && block > first;
-            wgmma_wait<0>();
-            pin(scores);
-            if (SOFTCAP || ALIBI)
-                score_rule(b.p, b.order, work, 16 * warp, b.p.scale).bias(scores, block * TILE_K);
-            if (block >= unmasked.end || block < unmasked.begin)
-                mask(work, block);
-            weigh();
-            if (block == first) {
-                RowTotals totals = finish_rows(b.p, b.order, work, 16 * warp, softmax);
-                b.shared.factors[place.stage].after[RowFactors::pair()] = {totals.factor[0],
-                                                                           totals.factor[1]};
-            }
-            if (!held)
-                hand_over(place.stage);
-            previous = place.stage;
-            place = next;
+            NO_UNROLL
+            for (; block >= plain.begin && block < plain.end; block--)
+                attend<false>(work, block, false);
+            attend<true>(work, block, block == first);
         }
     }
 };
