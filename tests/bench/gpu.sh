@@ -1,15 +1,16 @@
 # ./dev gpu [STEP...]: everything that needs a GPU. It compiles no host code, so programs built elsewhere will do.
 # With KERF_RESULTS=DIR, each step also leaves its log and JSON there.
 set -uo pipefail
-# The first two are mostly one core compiling, and run beside the next three. Timings then have the machine alone.
+# The first two are mostly one core compiling, and run beside the untimed ones. Timings then have the machine alone.
 background_steps=(python training)
-untimed_steps=(check sanitize planted)
-timed_steps=(latency bench schedulers dense backward decode flex)
+untimed_steps=(check sanitize planted exits)
+timed_steps=(latency bench schedulers race cliffs)
+race_parts=(dense backward decode) # run only when they are named
 all_steps=("${background_steps[@]}" "${untimed_steps[@]}" "${timed_steps[@]}")
 
 bench=$KERF_SOURCE/tests/bench
 python=${KERF_PYTHON:-python3}
-export PATH=$KERF_BIN:$PATH PYTHONPATH=$KERF_SOURCE/kernels/python KERF_LIBRARY_DIR=$KERF_BIN/../lib
+export PATH=$KERF_BIN:$PATH PYTHONPATH=$KERF_SOURCE/kernels/python
 # Starting a pool of compilers takes longer than these few compiles do.
 export TORCHINDUCTOR_COMPILE_THREADS=1
 
@@ -21,7 +22,11 @@ with_torch() {
     have "$python" -c 'import importlib.util as u; assert u.find_spec("torch")' && "$python" "$@"
 }
 
-peers() { with_torch "$bench/attention_peers.py" "$@"; }
+# race NAME OPTION...: $KERF_PEERS is a pattern for the contenders.
+race() {
+    with_torch "$bench/race/race.py" --contenders "${KERF_PEERS:-}" --jobs "$(nproc --ignore=3)" --json "$results/$1.json" \
+        "${@:2}" && "$python" "$bench/race/score.py" "$results/$1.json"
+}
 
 step_python() {
     have "$python" -c 'import torch; assert torch.cuda.is_available()' &&
@@ -50,23 +55,25 @@ step_sanitize() {
         sanitize racecheck forward features --sample 16 --tuning kernel=portable
 }
 
+step_exits() { with_torch "$bench/attention_exits.py"; }
 step_planted() { bash "$bench/planted_bugs.sh"; }
 
 # The first call's compile, from an empty cache, and a warm call through PyTorch. bench has the warm call from C.
 step_latency() {
     KERF_CACHE_DIR=$scratch/cache FA_LOG_LEVEL=1 kerf-attn precompile \
         --case 'heads=16 seq=4096 causal {|tuning=kernel=portable|backward}' \
-        --case 'heads=32 kv_heads=8 seq_q=1 seq_k=8192 cache' 2>&1 | grep ': compiled in' && peers host
+        --case 'heads=32 kv_heads=8 seq_q=1 seq_k=8192 cache' 2>&1 | grep ': compiled in' && with_torch "$bench/attention_host.py"
 }
 
 step_bench() { kerf-attn bench --json "$results/bench.json"; }
 step_schedulers() {
     kerf-attn bench ragged --filter causal --tuning=scheduler={single,static,dynamic} --json "$results/schedulers.json"
 }
-step_dense() { peers dense --tuning '' --tuning kernel=portable --json "$results/dense.json"; }
-step_backward() { peers backward --json "$results/backward.json"; }
-step_decode() { peers decode --json "$results/decode.json"; }
-step_flex() { peers masks sparse --json "$results/flex.json"; }
+step_race() { race race; }
+step_cliffs() { with_torch "$bench/race/cliffs.py" --json "$results/cliffs.json"; }
+step_dense() { race dense --only ^dense --direction forward; }
+step_backward() { race backward --only ^dense --direction backward; }
+step_decode() { race decode --only ^contiguous; }
 
 run_step() {
     local start=$SECONDS verdict=FAILED
@@ -90,7 +97,7 @@ run_chosen() {
 chosen=("$@")
 [ $# != 0 ] || chosen=("${all_steps[@]}")
 for step; do
-    [[ " ${all_steps[*]} " == *" $step "* ]] || { echo "unknown step '$step'; there are: ${all_steps[*]}" >&2; exit 2; }
+    [[ " ${all_steps[*]} ${race_parts[*]} " == *" $step "* ]] || { echo "unknown step '$step'; there are: ${all_steps[*]} ${race_parts[*]}" >&2; exit 2; }
 done
 probe=$(kerf-attn check --case seq=1 --no-save)
 [ $? != 77 ] || { echo "skipped: ${probe#*skipped: }"; exit 77; }
@@ -103,13 +110,10 @@ mkdir -p "$results" || exit 2
 for step in "${background_steps[@]}"; do
     run_chosen "$step" >"$scratch/$step.background" &
 done
-if is_chosen flex; then # fills Inductor's cache
-    for grid in masks sparse; do peers $grid --repeats 1 >/dev/null 2>&1 & done
-fi
 run_chosen "${untimed_steps[@]}"
 wait
 cat "$scratch"/*.background
-run_chosen "${timed_steps[@]}"
+run_chosen "${timed_steps[@]}" "${race_parts[@]}"
 
 echo
 cat "$scratch/summary"

@@ -1,4 +1,4 @@
-// Timing a case. tests/bench/attention_peers.py times the peers in the same way.
+// Timing a case.
 #include <math.h>
 
 #include "common/base/alloc.h"
