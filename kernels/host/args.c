@@ -195,6 +195,7 @@ static bool check_arrays(const kerf_attn_problem *p, const kerf_attn_args *a, st
         ARRAY(q_descale.data, p->dtype == KERF_FP8_E4M3, false, 4, "an FP8 dtype"),
         ARRAY(k_descale.data, p->kv_dtype == KERF_FP8_E4M3, false, 4, "an FP8 kv_dtype"),
         ARRAY(v_descale.data, p->kv_dtype == KERF_FP8_E4M3, false, 4, "an FP8 kv_dtype"),
+        FEATURE_ARRAY(dlse, KERF_ATTN_BACKWARD, false, 4),
         ARRAY(dropout_state, true, false, 8, ""),
         ARRAY(dsinks, backward && problem_has(p, KERF_ATTN_SINKS), false, 4,
               "KERF_ATTN_BACKWARD and KERF_ATTN_SINKS"),

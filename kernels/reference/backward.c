@@ -11,7 +11,7 @@ struct query_state {
     struct ref_row at;
     double q[REF_MAX_DIM], dout[REF_MAX_DIM];
     double lse;
-    double delta; // dout . out, which is the weighted mean of the weights' gradients
+    double delta; // dout . out, the weighted mean of the weights' gradients, less dlse
 };
 
 struct key_state {
@@ -44,6 +44,8 @@ static void load_query_state(const struct ref_input *input, struct ref_row at, s
         query->delta += input->out_error * sqrt(vector_dot(out, out, dim));
     }
     query->lse = args->lse[ref_lse_offset(input, at)];
+    if (args->dlse && query->lse != -INFINITY)
+        query->delta -= args->dlse[ref_lse_offset(input, at)];
 }
 
 static void load_key_state(const struct group *group, int32_t row, struct key_state *key) {

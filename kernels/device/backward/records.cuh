@@ -20,6 +20,9 @@ struct Record {
     DEVICE char *row(const tensor &of, int query) const {
         return tensor_row(&of, 2, rows.slot, rows.start + query, head);
     }
+    DEVICE long long lse_index(const attention_params &p, int query) const {
+        return rows.slot * p.lse_batch_stride + head * p.lse_head_stride + rows.start + query;
+    }
 };
 
 DEVICE float dot_chunks(uint4 a, uint4 b) {
@@ -33,7 +36,7 @@ DEVICE float dot_chunks(uint4 a, uint4 b) {
     return sum;
 }
 
-// This lane's share of a row's out * dout; eight lanes share a row.
+// This lane's share of a row's out * dout - dlse; eight lanes share a row.
 DEVICE float partial_delta(const Run &run, const Record &record, int query) {
     constexpr Copy HOW = UNALIGNED_TENSORS ? Copy::UNALIGNED : Copy::VECTOR;
     float sum = 0;
@@ -43,6 +46,11 @@ DEVICE float partial_delta(const Run &run, const Record &record, int query) {
         bool valid = query < record.rows.length && dim < run.p.head_dim_v;
         sum += dot_chunks(read_chunk<HOW>(record.row(run.p.out, query) + 2 * dim, valid),
                           read_chunk<HOW>(record.row(run.g.dout, query) + 2 * dim, valid));
+    }
+    // A row that sees no key has no weight for dlse to reach, whatever it holds.
+    if (run.g.dlse && threadIdx.x % 8 == 0 && query < record.rows.length) {
+        long long index = record.lse_index(run.p, query);
+        sum -= run.p.lse[index] == NEGATIVE_INFINITY ? 0 : run.g.dlse[index];
     }
     return sum;
 }
@@ -72,8 +80,7 @@ extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
     Record record(p);
     float delta[4], lse = NEGATIVE_INFINITY;
     if (threadIdx.x < record.rows.length)
-        lse = p.lse[record.rows.slot * p.lse_batch_stride + record.head * p.lse_head_stride +
-                    record.rows.start + threadIdx.x];
+        lse = p.lse[record.lse_index(p, threadIdx.x)];
     UNROLL
     for (int pass = 0; pass < 4; pass++)
         delta[pass] = partial_delta({p, g}, record, pass * TILE_Q / 4 + threadIdx.x / 8);

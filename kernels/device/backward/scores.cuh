@@ -1,6 +1,6 @@
 // From fragments of k q^T and v dout^T, whose rows are keys, to the weights P and the gradient of the scores:
 //
-//     dS = P * softcap'(S) * (dP - delta)        delta = the row sums of out * dout
+//     dS = P * softcap'(S) * (dP - delta)        delta = the row sums of out * dout, less dlse
 //
 // Queries past the end of a sequence need no mask: their shift is -infinity, and their rows are zeros.
 #pragma once

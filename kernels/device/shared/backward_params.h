@@ -11,6 +11,7 @@
 
 struct backward_params {
     struct tensor dout, dq, dk, dv;
+    const float *dlse; // may be null
     float *dsinks;
 
     // A run with few tiles splits each group of query heads into parts, which count as KV heads. Then dk and
@@ -19,9 +20,10 @@ struct backward_params {
     struct tensor whole_dk, whole_dv;
 
     int query_blocks; // of the whole batch
-    float *row_terms; // [record][2][tile_q]: -lse in powers of two, then the row sums of out * dout
-    float *dq_sums;   // [record][head_dim / 16][tile_q / 8][lane][4]: fragments of dq transposed
-    int *turns;       // [record]: the warps that have ended a turn at dq_sums
+    float
+        *row_terms; // [record][2][tile_q]: -lse in powers of two, then the row sums of out * dout, less dlse
+    float *dq_sums; // [record][head_dim / 16][tile_q / 8][lane][4]: fragments of dq transposed
+    int *turns;     // [record]: the warps that have ended a turn at dq_sums
 
     // A tile is a block of keys of one KV head. They are numbered as the tiles of a forward run would be
     // if queries and keys changed places.

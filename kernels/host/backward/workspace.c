@@ -83,6 +83,7 @@ struct backward_run backward_run_of(const struct run *run) {
         .dq = tensor_of(args->dq),
         .dk = split ? contiguous_keys(run->workspace + at.dk_parts, &p, p.head_dim) : tensor_of(args->dk),
         .dv = split ? contiguous_keys(run->workspace + at.dv_parts, &p, p.head_dim_v) : tensor_of(args->dv),
+        .dlse = args->dlse,
         .dsinks = args->dsinks,
         .splits = divisor_make(spec->splits),
         .whole_dk = tensor_of(args->dk),

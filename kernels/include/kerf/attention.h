@@ -167,6 +167,8 @@ typedef struct kerf_attn_args {
     // The first two sizes of block_mask. 1 shares it among all sequences, or all heads; default: the whole
     // size
     int32_t block_mask_batch, block_mask_heads;
+
+    const float *dlse; // the gradient of lse, laid out alike; optional
 } kerf_attn_args;
 
 #define KERF_ATTN_ARGS_INIT                                                                                  \

@@ -72,6 +72,7 @@ class Args(ctypes.Structure):
         *fields(Strided, "dout dq dk dv"),
         *fields(c_void_p, "dsinks cache_leftpad"),
         *fields(c_int32, "block_mask_batch block_mask_heads"),
+        ("dlse", c_void_p),
     )
 
 

@@ -94,18 +94,17 @@ def attend_untracked(tensors: Tensors, options: Options, with_lse: bool) -> list
 def save_call(ctx: Any, tensors: Tensors, options: Options, results: Sequence[Tensor]) -> None:
     ctx.options, ctx.names = options, tuple(tensors)
     ctx.save_for_backward(*tensors.values(), *results)
-    ctx.mark_non_differentiable(results[1])
     ctx.set_materialize_grads(False)
 
 
-def gradients_of(ctx: Any, dout: Tensor | None) -> list[Tensor | None]:
+def gradients_of(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> list[Tensor | None]:
     """One for each tensor of the saved call."""
-    if dout is None:
-        return [None] * len(ctx.names)
-    if torch.is_grad_enabled() and dout.requires_grad:
+    if torch.is_grad_enabled() and any(given is not None and given.requires_grad for given in (dout, dlse)):
         raise NotImplementedError("attention's gradients cannot be differentiated again")
     tensors = dict(zip((*ctx.names, "out", "lse"), ctx.saved_tensors, strict=True))
-    tensors["dout"] = dout.contiguous()
+    tensors["dout"] = torch.zeros_like(tensors["out"]) if dout is None else dout.contiguous()
+    if dlse is not None:
+        tensors["dlse"] = dlse.contiguous()
     results = attend_untracked(tensors, ctx.options, with_lse=False)
     gradients = dict(zip(("q", "k", "v", "sinks"), results, strict=False))
     return [gradients.get(name) for name in ctx.names]
@@ -116,7 +115,7 @@ def save_operator_call(ctx: Any, inputs: Flat, output: list[Tensor]) -> None:
 
 
 def operator_gradients(ctx: Any, incoming: list[Tensor | None]) -> tuple[Any, ...]:
-    return None, gradients_of(ctx, incoming[0]), None, None, None, None
+    return None, gradients_of(ctx, *incoming), None, None, None, None
 
 
 attend_op.register_autograd(operator_gradients, setup_context=save_operator_call)
@@ -133,8 +132,8 @@ class Attention(torch.autograd.Function):
         return out, lse
 
     @staticmethod
-    def backward(ctx: Any, dout: Tensor | None, _: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *gradients_of(ctx, dout)
+    def backward(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Tensor | None, ...]:
+        return None, None, *gradients_of(ctx, dout, dlse)
 
 
 def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
@@ -145,26 +144,3 @@ def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[T
             if tensor.requires_grad:
                 return list(Attention.apply(options, tuple(tensors), *tensors.values()))
     return attend(tensors, options, with_lse)
-
-
-def add_given(tensors: Tensors, **optional: Tensor | None) -> None:
-    for name, tensor in optional.items():
-        if tensor is not None:
-            if not isinstance(tensor, Tensor):
-                raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
-            tensors[name] = tensor.float() if name == "sinks" else tensor
-
-
-def compact_mask(mask: Tensor, dims: int) -> Tensor:
-    """Gives a block mask the leading dimensions that it lacks, and drops the repeats of an expanded view."""
-    mask = mask[(None,) * (dims - mask.dim())]
-    for axis in (0, 1):
-        if mask.stride(axis) == 0 and mask.shape[axis] > 1:
-            mask = mask.narrow(axis, 0, 1)
-    return mask.contiguous()
-
-
-def with_contiguous_rows(name: str, tensor: Tensor) -> Tensor:
-    if not isinstance(tensor, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
-    return tensor if tensor.is_contiguous() or tensor.stride(-1) == 1 else tensor.contiguous()

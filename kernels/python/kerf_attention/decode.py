@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from ._arguments import Window, add_given, add_page_table, compact_mask, one_of, window_sides, with_contiguous_rows
 from ._describe import Options, Tensors
-from ._ops import add_given, attend_untracked, compact_mask, with_contiguous_rows
+from ._ops import attend_untracked
 
 
 def cache_operands(q: Tensor, k_cache: Tensor, v_cache: Tensor, cache_seqlens: int | Tensor | None) -> Tensors:
@@ -32,15 +33,18 @@ def flash_attn_with_kvcache(
     block_table: Tensor | None = None,
     softmax_scale: float | None = None,
     causal: bool = False,
-    window_size: tuple[int, int] = (-1, -1),
-    softcap: float = 0.0,
+    window_size: Window = (-1, -1),
+    softcap: float | None = 0.0,
     rotary_interleaved: bool = True,
     alibi_slopes: Tensor | None = None,
     num_splits: int = 0,
     return_softmax_lse: bool = False,
     *,
     sinks: Tensor | None = None,
+    s_aux: Tensor | None = None,
+    page_table: Tensor | None = None,
     attention_chunk: int = 0,
+    q_descale: Tensor | None = None,
     k_descale: Tensor | None = None,
     v_descale: Tensor | None = None,
 ) -> Tensor | tuple[Tensor, Tensor]:
@@ -57,13 +61,29 @@ def flash_attn_with_kvcache(
     if k is not None and v is not None:
         tensors["k_new"], tensors["v_new"] = with_contiguous_rows("k", k), with_contiguous_rows("v", v)
         add_given(tensors, rotary_cos=rotary_cos, rotary_sin=rotary_sin)
-    if cache_batch_idx is not None or cache_leftpad is not None or block_table is not None:
-        add_given(tensors, cache_batch_index=cache_batch_idx, cache_leftpad=cache_leftpad, block_table=block_table)
-    if alibi_slopes is not None or sinks is not None or k_descale is not None or v_descale is not None:
-        add_given(tensors, alibi_slopes=alibi_slopes, sinks=sinks, k_descale=k_descale, v_descale=v_descale)
-    left, right = window_size
+    if cache_batch_idx is not None or cache_leftpad is not None:
+        add_given(tensors, cache_batch_index=cache_batch_idx, cache_leftpad=cache_leftpad)
+    if block_table is not None or page_table is not None:
+        add_page_table(tensors, block_table, page_table)
+        if cache_batch_idx is not None:
+            tensors["block_table"] = tensors["block_table"].index_select(0, tensors.pop("cache_batch_index"))
+    if alibi_slopes is not None or sinks is not None or s_aux is not None:
+        add_given(tensors, alibi_slopes=alibi_slopes, sinks=one_of(sinks=sinks, s_aux=s_aux))
+    if q_descale is not None or k_descale is not None or v_descale is not None:
+        add_given(tensors, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
+    left, right = window_sides(window_size)
     options = Options(
-        softmax_scale, causal, left, right, softcap, attention_chunk, 0.0, False, True, rotary_interleaved, num_splits
+        softmax_scale,
+        causal,
+        left,
+        right,
+        softcap or 0.0,
+        attention_chunk,
+        0.0,
+        False,
+        True,
+        rotary_interleaved,
+        num_splits,
     )
     results = attend_untracked(tensors, options, return_softmax_lse)
     return (results[0], results[1]) if return_softmax_lse else results[0]
@@ -100,11 +120,11 @@ def block_sparse_decode(
         tensors,
         block_indices=block_indices,
         block_mask=block_mask,
-        block_table=block_table,
         sinks=sinks,
         k_descale=k_descale,
         v_descale=v_descale,
     )
+    add_page_table(tensors, block_table, None)
     if block_mask is not None:
         tensors["block_mask"] = compact_mask(block_mask, 3)
     options = Options(softmax_scale, causal, softcap=softcap, cache=True, block_k=block_size)

@@ -6,14 +6,26 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ._arguments import (
+    Window,
+    add_given,
+    add_page_table,
+    autocast,
+    compact_mask,
+    one_of,
+    window_sides,
+    with_contiguous_rows,
+)
 from ._describe import Options, Tensors
-from ._ops import add_given, attend_tracked, compact_mask, with_contiguous_rows
+from ._ops import attend_tracked
 
 Result: TypeAlias = Tensor | tuple[Tensor, Tensor, None]
 
 
 def run(q: Tensor, k: Tensor, v: Tensor, others: Tensors, options: Options, with_lse: bool) -> Result:
     q, k, v = with_contiguous_rows("q", q), with_contiguous_rows("k", k), with_contiguous_rows("v", v)
+    if q.dtype == torch.float32 or k.dtype == torch.float32 or v.dtype == torch.float32:
+        q, k, v = autocast(q), autocast(k), autocast(v)
     dim, dim_v = q.shape[-1], v.shape[-1]
     if dim % 8 or dim_v % 8:
         if options.scale is None:
@@ -34,13 +46,15 @@ def flash_attn_func(
     dropout_p: float = 0.0,
     softmax_scale: float | None = None,
     causal: bool = False,
-    window_size: tuple[int, int] = (-1, -1),
-    softcap: float = 0.0,
+    window_size: Window = (-1, -1),
+    softcap: float | None = 0.0,
     alibi_slopes: Tensor | None = None,
     deterministic: bool = False,
     return_attn_probs: bool = False,
     *,
     sinks: Tensor | None = None,
+    s_aux: Tensor | None = None,
+    learnable_sink: Tensor | None = None,
     attention_chunk: int = 0,
     q_descale: Tensor | None = None,
     k_descale: Tensor | None = None,
@@ -54,11 +68,13 @@ def flash_attn_func(
     block_mask is bool (batch, heads, query blocks, key blocks), with blocks of block_size. It broadcasts over
     batch and heads.
     """
-    left, right = window_size
-    options = Options(softmax_scale, causal, left, right, softcap, attention_chunk, dropout_p, deterministic)
+    left, right = window_sides(window_size)
+    options = Options(softmax_scale, causal, left, right, softcap or 0.0, attention_chunk, dropout_p, deterministic)
     others: Tensors = {}
-    if alibi_slopes is not None or sinks is not None:
-        add_given(others, alibi_slopes=alibi_slopes, sinks=sinks)
+    if alibi_slopes is not None or sinks is not None or s_aux is not None or learnable_sink is not None:
+        add_given(
+            others, alibi_slopes=alibi_slopes, sinks=one_of(sinks=sinks, s_aux=s_aux, learnable_sink=learnable_sink)
+        )
     if q_descale is not None or k_descale is not None or v_descale is not None:
         add_given(others, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
     if block_mask is not None:
@@ -79,32 +95,35 @@ def flash_attn_varlen_func(
     dropout_p: float = 0.0,
     softmax_scale: float | None = None,
     causal: bool = False,
-    window_size: tuple[int, int] = (-1, -1),
-    softcap: float = 0.0,
+    window_size: Window = (-1, -1),
+    softcap: float | None = 0.0,
     alibi_slopes: Tensor | None = None,
     deterministic: bool = False,
     return_attn_probs: bool = False,
     block_table: Tensor | None = None,
     *,
     sinks: Tensor | None = None,
+    s_aux: Tensor | None = None,
+    learnable_sink: Tensor | None = None,
     attention_chunk: int = 0,
     q_descale: Tensor | None = None,
     k_descale: Tensor | None = None,
     v_descale: Tensor | None = None,
     num_splits: int = 0,
+    page_table: Tensor | None = None,
 ) -> Result:
     """Attention over sequences packed into (total, heads, dim), which start at the int32 cu_seqlens.
 
     With block_table, k and v are (pages, page_size, kv_heads, dim). The lse is (heads, total_q).
     """
-    left, right = window_size
-    paged = block_table is not None
+    left, right = window_sides(window_size)
+    paged = block_table is not None or page_table is not None
     options = Options(
         softmax_scale,
         causal,
         left,
         right,
-        softcap,
+        softcap or 0.0,
         attention_chunk,
         dropout_p,
         deterministic,
@@ -119,13 +138,13 @@ def flash_attn_varlen_func(
         cu_seqlens_q=cu_seqlens_q,
         cu_seqlens_k=None if paged else cu_seqlens_k,
         cache_seqlens=cu_seqlens_k.diff() if paged else None,
-        block_table=block_table,
         alibi_slopes=alibi_slopes,
-        sinks=sinks,
+        sinks=one_of(sinks=sinks, s_aux=s_aux, learnable_sink=learnable_sink),
         q_descale=q_descale,
         k_descale=k_descale,
         v_descale=v_descale,
     )
+    add_page_table(others, block_table, page_table)
     return run(q, k, v, others, options, return_attn_probs)
 
 

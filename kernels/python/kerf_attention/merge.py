@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -57,14 +58,29 @@ def merge_fake(outs: list[Tensor], lses: list[Tensor]) -> tuple[Tensor, Tensor]:
     return outs[0].new_empty(outs[0].shape), lses[0].new_empty(lses[0].shape)
 
 
+def save_parts(ctx: Any, inputs: tuple[list[Tensor], list[Tensor]], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(output[1], *inputs[0], *inputs[1])
+
+
+def merge_gradients(ctx: Any, dout: Tensor, dlse: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+    lse, *parts = ctx.saved_tensors
+    outs, lses = parts[: len(parts) // 2], torch.stack(parts[len(parts) // 2 :])
+    empty = lses.isneginf()
+    weights = (lses - lse).exp().masked_fill(empty, 0)
+    pulls = torch.stack([(dout.float() * out).sum(-1).mT for out in outs]).masked_fill(empty, 0)
+    dlses = weights * (pulls - (weights * pulls).sum(0) + dlse)
+    return [(weight.mT[..., None] * dout).to(dout.dtype) for weight in weights], list(dlses.masked_fill(empty, 0))
+
+
+merge_op.register_autograd(merge_gradients, setup_context=save_parts)
+
+
 def merge_attention(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Returns out and lse over all the keys of up to 16 results. It has no gradient.
+    """Returns out and lse over all the keys of up to 16 results. Gradients reach the outs and the lses.
 
     Where a part's lse is -inf, its out is ignored. A tensor with the parts stacked along dimension 0 will do too.
     """
     outs, lses = list(outs), list(lses)
-    if not is_watched(outs + lses):
-        return merge(outs, lses)
-    with torch.no_grad():
-        out, lse = merge_op(outs, lses)
+    tracked = torch.is_grad_enabled() and any(part.requires_grad for part in outs + lses)
+    out, lse = merge_op(outs, lses) if tracked or is_watched(outs + lses) else merge(outs, lses)
     return out, lse

@@ -55,7 +55,7 @@ def plain_attention(
         scores = torch.cat([scores, sinks], dim=-1)
     empty = scores.isneginf().all(dim=-1, keepdim=True)
     weights = scores.masked_fill(empty, 0).softmax(dim=-1).masked_fill(empty, 0)[..., :seq_k]
-    return torch.einsum("bhqk,bkhd->bqhd", weights, v), scores.detach().logsumexp(dim=-1)
+    return torch.einsum("bhqk,bkhd->bqhd", weights, v), scores.logsumexp(dim=-1)
 
 
 def rotate(x, cos, sin, interleaved):

@@ -73,6 +73,13 @@ class Decode(SeededTest):
             rotated = rotate(q[b], cos[new], sin[new], True)
             assert_attends(out[None, b], rotated[None], k[None, b, seen], v[None, b, seen])
 
+    def test_a_page_table_with_slots_and_strided_indices(self):
+        q, k, v = randn(2, 1, 4, 64), randn(6, 16, 2, 64), randn(6, 16, 2, 64)
+        table, slots, lengths = ints([0, 2, 4], [1, 3, 5]).T, ints(2, 9, 0)[::2], ints(30, 17)
+        out = kerf.flash_attn_with_kvcache(q, k, v, cache_seqlens=lengths, cache_batch_idx=slots, page_table=table)
+        expected = kerf.flash_attn_with_kvcache(q, k, v, cache_seqlens=lengths, block_table=ints([4, 5], [0, 1]))
+        self.assertTrue(torch.equal(out, expected))
+
     def test_block_sparse_forms(self):
         q, (k, v), lengths = randn(2, 8, 128), caches(), ints(*LENGTHS)
         indices = ints([[3, -1, 0], [1, 2, -1]], [[-1, 0, 2], [0, -1, -1]])

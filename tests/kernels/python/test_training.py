@@ -1,6 +1,6 @@
 import kerf_attention as kerf
 import torch
-from support import DEVICE, SeededTest, assert_accurate, ints, plain_attention, randn
+from support import DEVICE, SeededTest, assert_accurate, ints, needs_gpu, plain_attention, randn
 
 
 def leaves(dtype, *tensors):
@@ -64,6 +64,37 @@ class Gradients(SeededTest):
                     lambda *qkv, visible=visible: plain_attention(*qkv, visible=visible)[0],
                     *(randn(2, 150, 4, 64), randn(2, 140, 2, 64), randn(2, 140, 2, 64)),
                 )
+
+    def test_through_the_lse(self):
+        def joined(out, lse, *_):
+            return out + lse.mT[..., None].to(out.dtype)
+
+        for pick in (joined, lambda out, lse, *_: joined(out * 0, lse)):
+            self.assert_gradients(
+                lambda q, k, v, sinks, pick=pick: pick(
+                    *kerf.flash_attn_func(q, k, v, causal=True, s_aux=sinks, return_attn_probs=True)
+                ),
+                lambda q, k, v, sinks, pick=pick: pick(*plain_attention(q, k, v, causal=True, sinks=sinks)),
+                *(randn(2, 70, 8, 64), randn(2, 90, 2, 64), randn(2, 90, 2, 64), randn(8)),
+            )
+
+    @needs_gpu
+    def test_a_ring_of_merged_parts(self):
+        def ring(q, k, v):
+            parts = zip(k.tensor_split([0, 50], 1), v.tensor_split([0, 50], 1), strict=True)
+            outs, lses, _ = zip(
+                *(kerf.flash_attn_func(q, *part, return_attn_probs=True) for part in parts), strict=True
+            )
+            return kerf.merge_attention(outs, lses)[0]
+
+        self.assert_gradients(ring, lambda *qkv: plain_attention(*qkv)[0], *(randn(2, 140, 2, 64) for _ in range(3)))
+
+    def test_float32_under_autocast(self):
+        q, k, v = leaves(torch.float32, *(randn(1, 20, 2, 64) for _ in range(3)))
+        with torch.autocast(DEVICE, torch.bfloat16):
+            out = kerf.flash_attn_func(q, k, v, window_size=(None, 0), softcap=None)
+        self.assertTrue(torch.equal(out, kerf.flash_attn_func(q.bfloat16(), k.bfloat16(), v.bfloat16(), causal=True)))
+        self.assertEqual(torch.autograd.grad(out.sum(), k)[0].dtype, torch.float32)
 
     def test_gradient_of_a_sum(self):
         q, k, v = leaves(torch.bfloat16, *(randn(1, 20, 2, 128) for _ in range(3)))
