@@ -24,8 +24,8 @@ static const struct kernel_family *const families[KERNEL_KINDS] = {
 
 // Best first. The first that accepts a problem takes it, unless it is slow there and a later one is not.
 static const enum kernel_kind preference[] = {
-    KERNEL_DECODE,
     KERNEL_LATENT,
+    KERNEL_DECODE,
     KERNEL_HOPPER,
     KERNEL_PORTABLE,
 };

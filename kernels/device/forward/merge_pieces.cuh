@@ -52,16 +52,17 @@ DEVICE void merge_few(const attention_params &p, const tile_order &order, const 
     });
 }
 
-// Four lanes share an item's pieces.
+// LANES lanes share an item's pieces.
+template <int LANES>
 DEVICE void merge_many(const attention_params &p, const tile_order &order, const piece_note &note, int part) {
-    constexpr int LANES = 4, WARP_ITEMS = 32 / LANES;
-    static_assert(ROW_ITEMS % WARP_ITEMS == 0, "a run lies within a row");
+    constexpr int WARP_ITEMS = 32 / LANES;
     for_each_run<WARP_ITEMS>(note, part, [&](int first) {
-        Item item(first + lane_index() % WARP_ITEMS);
+        int index = first + lane_index() % WARP_ITEMS, end = note.rows * ROW_ITEMS;
+        Item item(min(index, end - 1));
         WeightedSum sum = sum_all<8>(lane_index() / WARP_ITEMS, LANES, note.piece.count,
-                                     [&](int index) { return stored_piece(order, note, item, index); });
+                                     [&](int piece) { return stored_piece(order, note, item, piece); });
         sum.add_other_lanes<WARP_ITEMS>();
-        destination_of(p, order, note, item, lane_index() < WARP_ITEMS).store(sum);
+        destination_of(p, order, note, item, index < end && lane_index() < WARP_ITEMS).store(sum);
     });
 }
 
@@ -75,8 +76,10 @@ extern "C" __global__ void __launch_bounds__(MERGE_PIECES_THREADS, MERGE_PIECES_
     for (int unit = blockIdx.x; unit < slots * SLOT_BLOCKS; unit += gridDim.x) {
         piece_note note = order.partial.notes[unit / SLOT_BLOCKS];
         int part = unit % SLOT_BLOCKS;
-        if (note.piece.count > 8)
-            merge_many(p, order, note, part);
+        if (note.piece.count > 16)
+            merge_many<4>(p, order, note, part);
+        else if (note.piece.count > 8)
+            merge_many<2>(p, order, note, part);
         else if (note.piece.count > 4)
             merge_few<1, 8>(p, order, note, part);
         else if (note.piece.count > 2)

@@ -16,7 +16,7 @@
 // In order->overhead: what it costs to start a tile, to store a partial result, to merge any, and to merge
 // one piece more.
 #define TILE_COST 0.75f
-#define PIECE_COST 0.75f
+#define PIECE_COST 2.0f
 #define MERGE_COST 1.5f
 #define MERGE_COST_A_PIECE 0.03f
 

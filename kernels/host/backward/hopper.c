@@ -9,6 +9,7 @@ enum {
     WARPGROUP_ROWS = 64,
     TILE_KEYS = 128,
     LONG_SEQUENCE = 2048,
+    CLEARED_SEQUENCE = 8192,
     NARROW_HEAD_DIM = 128, // up to which one warpgroup holds both dk and dv
     BARRIER_BYTES = 512,   // and the description of two tiles
 };
@@ -64,7 +65,9 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     spec->tile_q = usual_tile_q(problem, spec);
     spec->stages = 2;
     spec->ping_pong = spec->tma_store = !wide;
-    spec->first_turn_stores = !wide && !spec->sparse;
+    // Over long sequences, waiting for the first turn costs more than clearing the sums.
+    bool long_reach = problem->max_seq_k >= CLEARED_SEQUENCE && spec->mask != MASK_LOCAL && !problem_has_lengths_on_device(problem);
+    spec->first_turn_stores = !wide && !spec->sparse && !long_reach;
 }
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,

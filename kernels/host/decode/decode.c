@@ -9,7 +9,6 @@
 enum {
     FEW_QUERIES = 16,
     FEW_ROWS = 32,
-    FEW_LATENT_ROWS = 8,
     MANY_KEYS = 128,
     MAX_ROWS = 1 << 26, // of queries, over the batch and the heads: keeps the grid within an int
     MAX_WARPS = 8,
@@ -27,11 +26,8 @@ static bool is_slow(const kerf_attn_problem *p, const struct gpu *gpu) {
         return true;
     if (p->sparse_block_q || (p->max_seq_k < MANY_KEYS && !problem_has(p, KERF_ATTN_CACHE)))
         return true;
-    int64_t rows = (int64_t)p->max_seq_q * (p->heads / p->kv_heads);
-    if (IS_LATENT(p->head_dim))
-        return rows > FEW_LATENT_ROWS;
     if (!p->sparse_block_k && hopper_family.accepts(p, gpu, NULL))
-        return rows > FEW_ROWS;
+        return (int64_t)p->max_seq_q * (p->heads / p->kv_heads) > FEW_ROWS;
     return p->max_seq_q > FEW_QUERIES;
 }
 
