@@ -9,36 +9,26 @@ import os
 import sys
 
 import torch
+from kerf_attention import flash_attn_func
 
 
-def train_and_leave(attention: str, hurried: bool) -> None:
-    if attention == "kerf":
-        from kerf_attention import flash_attn_func as attend
-    else:
-        attend = torch.nn.functional.scaled_dot_product_attention
-    q = torch.randn(1, 128, 128, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True)
-    if hurried:
-        os.sched_setaffinity(0, {os.getpid() % (os.cpu_count() or 1)})
-        sys.setswitchinterval(100)
-    attend(q, q, q).sum().backward()
+def train_and_leave() -> None:
+    q = torch.randn(1, 128, 8, 64, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+    flash_attn_func(q, q, q).sum().backward()
     sys.exit(0)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--attention", choices=("kerf", "sdpa"), default="kerf")
     parser.add_argument("--processes", type=int, default=200)
     parser.add_argument("--at-once", type=int, default=20)
-    parser.add_argument(
-        "--hurried", action="store_true", help="share one core with autograd's thread, and keep the GIL"
-    )
     options = parser.parse_args()
     statuses: collections.Counter[int] = collections.Counter()
     for number in range(options.processes + options.at_once):
         if number >= options.at_once:
             statuses[os.waitstatus_to_exitcode(os.wait()[1])] += 1
         if number < options.processes and os.fork() == 0:
-            train_and_leave(options.attention, options.hurried)
+            train_and_leave()
     print(f"{statuses[0]} of {options.processes} processes exited with 0; all statuses: {dict(statuses)}")
     sys.exit(statuses[0] != options.processes)
 

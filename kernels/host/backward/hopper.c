@@ -66,7 +66,8 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     spec->stages = 2;
     spec->ping_pong = spec->tma_store = !wide;
     // Over long sequences, waiting for the first turn costs more than clearing the sums.
-    bool long_reach = problem->max_seq_k >= CLEARED_SEQUENCE && spec->mask != MASK_LOCAL && !problem_has_lengths_on_device(problem);
+    bool long_reach = problem->max_seq_k >= CLEARED_SEQUENCE && spec->mask != MASK_LOCAL &&
+                      !problem_has_lengths_on_device(problem);
     spec->first_turn_stores = !wide && !spec->sparse && !long_reach;
 }
 

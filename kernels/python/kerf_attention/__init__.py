@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         flash_attn_varlen_qkvpacked_func,
     )
     from .merge import merge_attention
+    from .warming import warm_up
 
 __all__ = [
     "assert_close",
@@ -32,10 +33,11 @@ __all__ = [
     "merge_attention",
     "set_fa_log_level",
     "set_tuning",
+    "warm_up",
 ]
 
 # These import PyTorch and register the operators. assert_close needs neither, so they wait until they are used.
-_TORCH_MODULES = ("_call", "decode", "flash", "merge")
+_TORCH_MODULES = ("_call", "decode", "flash", "merge", "warming")
 
 
 def _import_torch_modules() -> None:

@@ -4,7 +4,6 @@ import tempfile
 
 import kerf_attention as kerf
 import torch
-from kerf_attention.warming import warm_up
 from support import DEVICE, SeededTest, assert_attends, ints, needs_gpu, randn
 
 
@@ -79,7 +78,7 @@ class Serving(SeededTest):
             paged(randn(sum(queries), 9, 96), k, k, table[: len(keys), : max(keys) // 16 + 1], queries, keys)
 
         limits, loaded = {"max_batch": 8, "max_seqlen_q": 512, "max_seqlen_k": 8192}, "compiled in|found in the cache"
-        self.assertRegex(host_log(lambda: warm_up(lambda: serve((1,), (1,)), **limits)), loaded)
+        self.assertRegex(host_log(lambda: kerf.warm_up(lambda: serve((1,), (1,)), **limits)), loaded)
         batches = (
             ((1,) * 8, (8000,) * 8),
             ((1,), (40,)),
