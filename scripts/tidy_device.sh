@@ -5,6 +5,7 @@ set -euo pipefail
 case $1 in
 */forward/portable.cu) variant='causal alibi page=16 tuning=kernel=portable' ;;
 */forward/hopper.cu) variant='causal dtype=fp8' ;;
+*/forward/latent.cu) variant='heads=64 kv_heads=1 seq_q=1 dim=576 page=64' ;;
 */backward/portable.cu) variant='causal backward tuning=kernel=portable' ;;
 */backward/*) variant='causal backward' ;;
 *) variant='heads=8 kv_heads=2 seq_q=1 page=16' ;;

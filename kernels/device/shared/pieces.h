@@ -112,15 +112,19 @@ struct line_walk {
     int batch, start; // the next sequence, and where it starts on the line
 };
 
+HOST_DEVICE int cost_in_blocks(const struct tile_order *order, float cost) {
+    return (int)(cost * order->overhead + 0.5f); // NOLINT(bugprone-incorrect-roundings): never negative
+}
+
 HOST_DEVICE int line_weight(int mask_kind, const struct attention_params *p, const struct tile_order *order,
                             int batch, int tile_k) {
     int seq_k = key_extent(p, batch).length;
     return blocks_seen(mask_kind, p, seq_k - p->max_seq_q, seq_k - 1, seq_k, tile_k) +
-           (int)(TILE_COST * order->overhead + 0.5f);
+           cost_in_blocks(order, TILE_COST);
 }
 
 HOST_DEVICE int part_length(const struct tile_order *order, int total, int parts) {
-    return int_max(ceil_div(total, parts), (int)(MERGE_COST * order->overhead + 0.5f));
+    return int_max(ceil_div(total, parts), cost_in_blocks(order, MERGE_COST));
 }
 
 // Of the sequence that the walk has reached, for the block with this number. A worker has `cluster` blocks.

@@ -14,6 +14,8 @@ template <class Weigh> struct MeasuredLine {
     int total = 0, heaviest = 0;
     int first_weight = 0; // of this lane's sequence among the first 32
 
+    DEVICE MeasuredLine(int sequences, Weigh weigh) : sequences(sequences), weigh(weigh) {}
+
     // Goes backwards, so that the first sequences' weights stay at hand.
     DEVICE void measure() {
         NO_UNROLL

@@ -6,7 +6,7 @@
 #include "kernels/host/problem.h"
 #include "kernels/host/tma_cache.h"
 
-enum { TILE_ROWS = 64, WARPS = 16, FACTOR_BYTES = 2 * TILE_ROWS * sizeof(float) };
+enum { TILE_ROWS = 64, WARPS = 16, FACTOR_BYTES = sizeof(float) * 2 * TILE_ROWS };
 
 static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
     if (!IS_LATENT(problem->head_dim))

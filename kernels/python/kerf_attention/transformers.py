@@ -6,7 +6,7 @@ or bool (batch, keys) and false at padding, or int (batch, keys) and numbers the
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -63,9 +63,10 @@ def starts_of(lengths: Tensor) -> Tensor:
 
 
 def attend_packed(q: Tensor, k: Tensor, v: Tensor, starts_q: Tensor, starts_k: Tensor, **options: Any) -> Tensor:
-    rows = (tensor.flatten(0, 1) for tensor in (q, k, v))
-    out = flash_attn_varlen_func(*rows, starts_q.int(), starts_k.int(), q.shape[1], k.shape[1], **options)
-    return out.unflatten(0, q.shape[:2])
+    shape, seq_k = q.shape[:2], k.shape[1]
+    q, k, v = (tensor.flatten(0, 1) for tensor in (q, k, v))
+    out = flash_attn_varlen_func(q, k, v, starts_q.int(), starts_k.int(), shape[1], seq_k, **options)
+    return cast(Tensor, out).unflatten(0, shape)
 
 
 def starts_in_rows(sequences: Tensor) -> Tensor:
@@ -83,7 +84,7 @@ def attend_padded(q: Tensor, k: Tensor, v: Tensor, kept: Tensor, **options: Any)
     k, v = (tensor[order_k // seq_k, order_k % seq_k] for tensor in (k, v))
     lengths = starts_of(kept_q.sum(1)), starts_of(kept.sum(1)), seq_q, seq_k
     out = flash_attn_varlen_func(q[order_q // seq_q, order_q % seq_q], k, v, *lengths, **options)
-    return out[order_q.argsort()].unflatten(0, q.shape[:2])
+    return cast(Tensor, out)[order_q.argsort()].unflatten(0, q.shape[:2])
 
 
 def attention(
@@ -107,7 +108,7 @@ def attention(
         raise NotImplementedError(f'attn_implementation="{NAME}" takes a mask of (batch, tokens), not of scores')
     q, k, v = (tensor.transpose(1, 2) for tensor in (query, key, value))
     reach = sliding_window - 1 if sliding_window else -1
-    options = {
+    options: dict[str, Any] = {
         "causal": getattr(module, "is_causal", True) if is_causal is None else is_causal,
         "dropout_p": dropout,
         "softmax_scale": scaling,

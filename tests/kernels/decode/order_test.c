@@ -23,6 +23,7 @@ static kerf_attn_problem grid_problem(int batch, int seq_q, int seq_k) {
     problem.heads = 32;
     problem.kv_heads = 8;
     problem.head_dim = 128;
+    problem.tuning = "kernel=decode";
     return problem;
 }
 

@@ -130,7 +130,7 @@ START_TEST(few_long_tiles_fill_one_round_and_many_stay_whole) {
     static struct batch b;
     batch_init(&b, 8);
     add_sequence(&b, 64, 32768);
-    ck_assert_int_eq(16 * pieces_of(load_at(&b, 0), best_length(&b)), 128);
+    ck_assert_int_eq(16L * pieces_of(load_at(&b, 0), best_length(&b)), 128);
     while (b.p.batch < 33)
         add_sequence(&b, 64, 32768);
     ck_assert_int_eq(pieces_of(load_at(&b, 0), best_length(&b)), 1);

@@ -31,7 +31,7 @@ START_TEST(every_tile_has_exactly_one_number) {
     struct attention_params p = {.batch = 1 + (int)rng_below(&rng, MAX_BATCH), .max_seq_k = MAX_LENGTH};
     p.max_seq_q = 1 + (int)rng_below(&rng, MAX_LENGTH);
     struct tile_order order = {
-        .tile_rows = TILE_ROWS, .pack = divisor_make(1 + _i % 2), .splits = 1 + _i / 2 % 2};
+        .tile_rows = TILE_ROWS, .pack = divisor_make(_i % 2 ? 2 : 1), .splits = 1 + _i / 2 % 2};
     order.head_packs = 1 + (int)rng_below(&rng, MAX_PACKS);
     order.section_keys = (int)rng_below(&rng, 2000);
     order.tiles = p.batch * sequence_tiles(&order, p.max_seq_q);
