@@ -71,7 +71,7 @@ const char *py_observed(const struct pass_context *c, const char *value, uint32_
         return NULL;
     struct py_lexer lexer = {.text = value, .end = (uint32_t)strlen(value)};
     bool is_attribute;
-    for (struct line name; py_next_free_name(&lexer, &name, &is_attribute);) {
+    for (struct line name; py_next_name(&lexer, &name, &is_attribute);) {
         if (is_attribute || bytes_start_with(name.text, name.len, "True") ||
             bytes_start_with(name.text, name.len, "False") || bytes_start_with(name.text, name.len, "None") ||
             bytes_start_with(name.text, name.len, "lambda"))

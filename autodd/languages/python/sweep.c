@@ -29,7 +29,7 @@ void py_sweep_reset(struct py_sweep *sweep) {
     sweep->dead.len = sweep->next_server = 0;
 }
 
-bool py_next_free_name(struct py_lexer *lexer, struct line *name, bool *is_attribute) {
+bool py_next_name(struct py_lexer *lexer, struct line *name, bool *is_attribute) {
     for (struct py_token token; py_lex(lexer, &token);) {
         const char *after = lexer->text + token.end;
         if (token.kind != PY_WORD || (lexer->depth && after[0] == '=' && after[1] != '='))
@@ -73,7 +73,7 @@ void py_sweep_note(struct py_sweep *sweep, uint32_t start, uint32_t end, const c
         lose_use(sweep, unit->uses.items[low]);
     struct py_lexer lexer = {.text = text, .end = (uint32_t)strlen(text)};
     bool is_attribute;
-    for (struct line name; py_next_free_name(&lexer, &name, &is_attribute);)
+    for (struct line name; py_next_name(&lexer, &name, &is_attribute);)
         sweep->word_written[py_word(&unit->names, name)] = sweep->edit;
 }
 

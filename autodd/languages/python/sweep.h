@@ -30,5 +30,5 @@ void py_sweep_add_unused(struct py_sweep *sweep);
 // The next statement or imported name that is no longer needed, or 0. The caller deletes it, and notes that.
 uint32_t py_sweep_next(struct py_sweep *sweep, enum py_sweep_reach reach);
 
-// Whether the text has a name that is no attribute and no keyword argument, from `*at` on; and moves past it.
-bool py_next_free_name(struct py_lexer *lexer, struct line *name, bool *is_attribute);
+// Moves on to the next word of new text that may name something: any but a keyword argument.
+bool py_next_name(struct py_lexer *lexer, struct line *name, bool *is_attribute);

@@ -121,6 +121,18 @@ void py_propose_expressions(struct pass_context *c) {
     }
 }
 
+// `max(load(p + lanes))` becomes `load(p)`: the outer call undoes what the inner operator did, so neither can
+// go alone.
+static void propose_pair(struct pass_context *c, uint32_t outer) {
+    uint32_t call = py_child(c->tree, outer, AS_ARGUMENT), inner = py_child(c->tree, call, AS_ARGUMENT);
+    if (py_node(c->tree, outer)->kind != PY_CALL || py_node(c->tree, call)->kind != PY_CALL ||
+        py_node(c->tree, inner)->kind != PY_BINARY)
+        return;
+    py_keep_only(c, outer, call);
+    py_keep_only(c, inner, inner + 1);
+    py_emit_cut(c, outer, 0, 0.1f);
+}
+
 void py_propose_long_shots(struct pass_context *c) {
     PY_FOR_NODES(n, c->tree) {
         if (!is_open_to_change(c, n) || py_node(c->tree, n)->kind == PY_DICT)
@@ -129,6 +141,7 @@ void py_propose_long_shots(struct pass_context *c) {
             propose_constant(c, n, "0", 0.03f);
             propose_constant(c, n, PY_AMPLE_NUMBER, 0.02f);
         }
+        propose_pair(c, n);
         // An operand's operand may do where the operand does not: `f(g(x))` becomes `x`.
         int count = 0;
         PY_FOR_CHILDREN(child, c->tree, n) {

@@ -120,7 +120,8 @@ static void propose_deletions(struct pass_context *c, enum py_sweep_reach reach)
             continue;
         py_delete(c, n);
         size_t dependents = reach == SWEEP_NONE ? 0 : delete_dependents(c);
-        // An unused import is for the pass `imports`, and past the bound some dependents would be left behind.
+        // An unused import is for the pass `imports`, and past the bound some dependents would be left
+        // behind.
         if ((is_import(node) && !dependents && reach != SWEEP_NONE) || dependents + 1 >= MAX_DEPENDENTS) {
             py_discard(c);
             continue;

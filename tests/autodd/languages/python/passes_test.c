@@ -57,6 +57,7 @@ static const struct offer offers[] = {
     {"expressions", "f(2 * 64)\n", "f(128)\n"},
     {"expressions", "f(x for x in y)\n", "f(1)\n"},
     {"long-shots", "h(f(g(x)))\n", "h(x)\n"},
+    {"long-shots", "h(f(g(p + i, k=1)))\n", "h(g(p, k=1))\n"},
     {"lists", "f(a, *b, k=1)\n", "f(a, k=1)\n"},
     {"lists", "f(a, axis=1)\n", "f(a, 1)\n"},
     {"lists", "f((a, b))\n", "f((b,))\n"},
