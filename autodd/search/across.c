@@ -14,7 +14,8 @@
 
 enum { MAX_PLACES = 64 };
 
-const struct pass empty_files_pass = {.name = "empty-files", .stage = STAGE_COARSE};
+// An empty file no longer has to be built, nor its many small edits tested.
+const struct pass empty_files_pass = {.name = "empty-files", .stage = STAGE_COARSE, .bonus = 2};
 const struct pass shared_names_pass = {.name = "shared-names", .stage = STAGE_MEDIUM};
 
 void across_propose_empty_files(const struct candidate *candidate, struct edit_list *out) {

@@ -7,6 +7,7 @@
 #   autodd.sh race [CASE...]  only the cases that have a bound in seconds: medians, beside their peers
 #   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
 #   autodd.sh cores [CASE]  two jobs against one for each core (default: cudafe_segv_friend)
+#   autodd.sh workers [CASE...]  one worker against $WORKERS (64), on the virtual clock
 #   autodd.sh kills         20 runs killed at random moments, each checked and resumed
 #
 #   JOBS=N            tests at a time (2)
@@ -228,6 +229,8 @@ bench_kills() {
 
 # shellcheck source=tests/bench/autodd/race.sh
 source "$source_dir/tests/bench/autodd/race.sh"
+# shellcheck source=tests/bench/autodd/workers.sh
+source "$source_dir/tests/bench/autodd/workers.sh"
 
 # A case with a bound in seconds is a race.
 bench_cases() {
@@ -251,6 +254,7 @@ wrong=0
 case ${1:-} in
 scaling) bench_scaling ;;
 cores) bench_cores "${@:2}" ;;
+workers) bench_workers "${@:2}" ;;
 kills) bench_kills ;;
 race) bench_race "${@:2}" ;;
 *)
