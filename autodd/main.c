@@ -3,6 +3,7 @@
 #include "autodd/launch/judge.h"
 #include "autodd/launch/observer.h"
 #include "autodd/launch/reduce.h"
+#include "autodd/report.h"
 #include "autodd/result.h"
 #include "autodd/testers/local/jit.h"
 #include "common/base/claims.h"
@@ -37,7 +38,7 @@ static void account_for(struct accounts *accounts, const struct reduction *reduc
         json_object_set_new(accounts->json, "ptx", result_json(reduction));
     else
         accounts->json = result_json(reduction);
-    result_add_report(reduction, &accounts->report);
+    report_add(reduction, &accounts->report);
 }
 
 static bool write_accounts(const struct accounts *accounts, struct error *error) {

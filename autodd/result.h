@@ -1,4 +1,4 @@
-// What a reduction tells of itself: the comment on its result, a summary, JSON and a bug report.
+// What a reduction tells of itself: the comment on its result, a summary and JSON.
 #pragma once
 
 #include <jansson.h>
@@ -20,6 +20,6 @@ void preamble_strip(struct strbuf *text, const struct language *language);
 double result_seconds(const struct reduction *reduction);
 
 // These are for a reduction that has saved a result.
+const struct candidate *result_candidate(const struct reduction *reduction);
 void result_print_summary(const struct reduction *reduction, FILE *stream);
 json_t *result_json(const struct reduction *reduction);
-void result_add_report(const struct reduction *reduction, struct strbuf *markdown);

@@ -44,8 +44,8 @@ struct tester;
 typedef void tester_chore(void *context, struct tester *tester, int ticket);
 
 struct tester {
-    int workers;           // how many tickets may be out
-    int lanes, real_lanes; // how many shortcuts, and real tests, make headway at once
+    int workers; // how many tickets may be out
+    int lanes;   // how many tests make headway at once
     int levels;
     double first_seconds; // of a real test of the input
     double success_cost;  // a guess of how many times longer a test takes when the failure is kept

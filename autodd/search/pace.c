@@ -26,8 +26,7 @@ static double pause_after(const struct job *job, double share) {
 }
 
 void pace_note_confirm(struct pace *pace, struct tester *tester, const struct job *job) {
-    pace->next_confirm =
-        tester->now(tester) + fmax(pause_after(job, CONFIRM_SHARE * tester->real_lanes), 0.5);
+    pace->next_confirm = tester->now(tester) + fmax(pause_after(job, CONFIRM_SHARE * tester->lanes), 0.5);
 }
 
 void pace_begin_study(struct pace *pace, const struct candidate *candidate) {

@@ -182,7 +182,6 @@ struct tester *local_tester_create(struct oracle *oracle) {
     local->tester = (struct tester){
         .workers = oracle->worker_count,
         .lanes = oracle_lanes(oracle),
-        .real_lanes = oracle_lanes(oracle),
         .levels = oracle->level_count,
         .first_seconds = oracle->first_seconds,
         .success_cost = oracle->signature.kind == SIGNATURE_HANG ? HANG_SUCCESS_COST : 1,

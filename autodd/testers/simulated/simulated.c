@@ -131,7 +131,6 @@ struct tester *simulated_tester_create(const struct simulation *simulation) {
     simulated->tester = (struct tester){
         .workers = simulation->workers,
         .lanes = simulation->workers,
-        .real_lanes = simulation->workers,
         .levels = simulation->levels,
         .first_seconds = simulation->first_seconds,
         .success_cost = 1,
