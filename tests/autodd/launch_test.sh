@@ -3,7 +3,7 @@
 
 test_a_program_becomes_one_block_with_the_value_that_matters() {
     need jq
-    expect_status 0 autodd -j 2 --json out.json -- kerf-mock-program "$kernels" small
+    expect_status 0 autodd -j 2 --timeout 60 --json out.json -- kerf-mock-program "$kernels" small
     expect_stderr '^keeping: Invalid __global__ read .* in block \(41, 0, 0\), 1 bytes after an allocation of 4000'
     expect_stderr 'launch.min.cu is not confirmed'
     expect_match 'put<int>\(buffer3 \+ 164, \{1000\}\)' launch.min.cu
@@ -17,7 +17,7 @@ test_without_the_sanitizer_the_grid_and_the_data_shrink() {
     mkdir refusing
     printf '#!/bin/sh\necho "Device not supported"\nexit 1\n' >refusing/compute-sanitizer
     chmod +x refusing/compute-sanitizer
-    PATH=$PWD/refusing:$PATH expect_status 0 autodd launch.kerf -j 2 -o small.cu
+    PATH=$PWD/refusing:$PATH expect_status 0 autodd launch.kerf -j 2 --timeout 60 -o small.cu
     expect_stderr 'only the grid and the data shrink'
     expect_stdout '^small.cu: 64 -> 42 blocks, 4.4 KB -> 12 bytes of data'
 }

@@ -1,5 +1,5 @@
-# ./dev bench replay [step|again|search|large...]: how faithful replays are, and what recording costs. It needs a GPU, and
-# PyTorch with Triton in $KERF_PYTHON.
+# ./dev bench replay [reduce|step|again|search|large...]: from programs to small repros, how faithful replays are, and
+# what recording costs. It needs a GPU, and PyTorch, Triton and CuPy in $KERF_PYTHON. $KERF_RESULTS keeps the repros.
 set -euo pipefail
 export PATH=$KERF_BIN:$PATH PYTHONPATH=$KERF_SOURCE/kernels/python KERF_LIBRARY_DIR=$KERF_BIN/../lib
 program=("${KERF_PYTHON:-python3}" "$KERF_SOURCE/tests/bench/replay_step.py")
@@ -19,6 +19,22 @@ replay_all() {
     cat ./*.out | grep -oP '(matches|does not match) the recording[a-z ]*|error:' | sort | uniq -c
     echo "$(grep -l relocated ./*.out | wc -l) had buffers relocated"
     rm ./*.out
+}
+
+# reduce NAME PROGRAM...
+reduce() {
+    autodd -j 3 -o "$1.cu" -- "${@:2}" >"$1.log" 2>&1 || tail "$1.log"
+    grep -h "^$1.cu: \|^// Input:\|^// Result:" "$1.log" "$1.cu"
+    [ -z "${KERF_RESULTS:-}" ] || cp "$1.cu" "$1.log" "$KERF_RESULTS"
+}
+
+part_reduce() {
+    local cases=$KERF_SOURCE/testcases/replay mode
+    nvcc -arch=native "$cases/plain.cu" -o plain
+    for mode in fault small graph; do reduce "train_$mode" "${program[0]}" "$cases/train.py" $mode & done
+    reduce spmv "${program[0]}" "$cases/spmv.py" &
+    reduce plain ./plain fault
+    wait
 }
 
 part_step() {
@@ -42,7 +58,7 @@ part_large() {
     kerf-replay run launch.kerf --runs 1
 }
 
-[ $# != 0 ] || set -- step again search large
+[ $# != 0 ] || set -- reduce step again search large
 for part; do
     echo "== $part"
     "part_$part"
