@@ -1,6 +1,7 @@
 #include "autodd/launch/code.h"
 
 #include "autodd/launch/judge.h"
+#include "autodd/launch/machine_code.h"
 #include "autodd/launch/ptx_text.h"
 #include "autodd/launch/stages.h"
 #include "common/base/alloc.h"
@@ -128,20 +129,35 @@ bool launch_adopt_text(struct launch_state *state, const char *text) {
     return adopted;
 }
 
+static bool adopt_pinned_text(struct launch_state *state, const char *text, const unsigned *grid) {
+    char *pinned = with_block_pinned(state->form, text, state->target.sighting.block, grid);
+    bool adopted = launch_adopt_text(state, pinned);
+    free(pinned);
+    return adopted;
+}
+
+static bool adopt_pinned_cubin(struct launch_state *state) {
+    struct blob *cubin = &state->bundle.modules.items[0].cubin, before = *cubin;
+    *cubin = bundle_copy_bytes(&state->bundle, before.data, before.size);
+    bool adopted =
+        machine_code_pin_block((char *)cubin->data, cubin->size, state->bundle.launches.items[0].kernel,
+                               state->target.sighting.block) &&
+        launch_keeps_fault(state);
+    *cubin = adopted ? *cubin : before;
+    return adopted;
+}
+
+// Launches the faulting block alone. `text` is NULL for a cubin.
 static bool adopt_alone(struct launch_state *state, const char *text) {
     struct bundle_launch *launch = state->bundle.launches.items, before = *launch;
-    unsigned *block = state->target.sighting.block;
-    if ((uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] == 1 ||
-        !state->target.sighting.has_block)
+    if ((uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] == 1)
         return false;
-    char *pinned = with_block_pinned(state->form, text, block, launch->grid);
     launch->grid[0] = launch->grid[1] = launch->grid[2] = 1;
-    state->block_is_pinned = launch_adopt_text(state, pinned);
+    state->block_is_pinned = text ? adopt_pinned_text(state, text, before.grid) : adopt_pinned_cubin(state);
     if (state->block_is_pinned)
-        memset(block, 0, sizeof state->target.sighting.block);
+        memset(state->target.sighting.block, 0, sizeof state->target.sighting.block);
     else
         *launch = before;
-    free(pinned);
     return state->block_is_pinned;
 }
 
@@ -186,6 +202,7 @@ void launch_take_code(struct launch_state *state) {
             cli_warning("the kernel's %s is not used: %s", state->form == CODE_SOURCE ? "source" : "PTX",
                         error.message);
     }
+    adopt_alone(state, NULL);
 }
 
 char *launch_marked_code(const struct launch_state *state, const char *mark) {

@@ -12,6 +12,14 @@ test_a_program_becomes_one_block_with_the_value_that_matters() {
     expect_status 3 kerf-replay run launch.kerf
 }
 
+test_the_block_is_written_into_a_cubin_too() {
+    nvcc -arch=sm_90 -cubin "$KERF_SOURCE/tests/replay/mock/kernels.cu" -o bare.cubin
+    kernels=bare.cubin record 5 fault
+    expect_status 0 autodd launch.kerf --timeout 60
+    expect_stdout '64 -> 1 blocks, .* the code as a cubin'
+    expect_match 'stands for block \(41, 0, 0\)' launch.min.cu
+}
+
 test_without_the_sanitizer_the_grid_and_the_data_shrink() {
     record 5 fault
     mkdir refusing

@@ -30,10 +30,12 @@ reduce() {
 
 part_reduce() {
     local cases=$KERF_SOURCE/testcases/replay mode
-    nvcc -arch=native "$cases/plain.cu" -o plain
+    nvcc "$cases/plain.cu" -o plain
+    nvcc -arch=native "$cases/plain.cu" -o without_ptx
     for mode in fault small graph; do reduce "train_$mode" "${program[0]}" "$cases/train.py" $mode & done
     reduce spmv "${program[0]}" "$cases/spmv.py" &
     reduce plain ./plain fault
+    reduce without_ptx ./without_ptx fault
     wait
 }
 
