@@ -65,7 +65,7 @@ class Call:
         if not out.requires_grad:
             raise NotOffered("the result has no gradients")
         leaves, dout = list(self.leaves.values()), self.tensors["dout"].to(out.dtype)
-        return lambda: torch.autograd.grad(out, leaves, dout, retain_graph=True, allow_unused=True)
+        return lambda: torch.autograd.grad(out, leaves, dout, allow_unused=True)
 
     def run(self) -> dict[str, Tensor]:
         found = self.attend()
@@ -75,5 +75,5 @@ class Call:
         return {name: torch.zeros_like(leaf) if gradient is None else gradient for (name, leaf), gradient in pairs}
 
     def to_time(self) -> Callable[[], Any]:
-        """As for Kerf's kernels, a backward case leaves the forward pass out."""
+        """For one run. As for Kerf's kernels, a backward case leaves the forward pass out."""
         return self.gradients_of(self.forward()[0]) if self.is_backward else self.forward

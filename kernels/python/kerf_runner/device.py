@@ -60,14 +60,15 @@ class Device:
         finally:
             torch._C._set_deterministic_algorithms(False)
 
-    def time(self, call: Callable[[], Any], count: int, flush_bytes: int) -> Message:
-        """The seconds of each run, on the device and on the host."""
+    def time(self, prepare: Callable[[], Callable[[], Any]], count: int, flush_bytes: int) -> Message:
+        """The seconds of each call that `prepare` returns, on the device and on the host."""
         if not self.is_gpu:
-            host = [seconds_in(call) for _ in range(count)]
+            host = [seconds_in(prepare()) for _ in range(count)]
             return {"device": host, "host": host}
         flush, host = self.arena.new_empty(flush_bytes), []
         events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
         for start, end in events:
+            call = prepare()
             # Python queues the call while the GPU waits, so that its own time is not counted.
             torch.cuda._sleep(HEAD_START_CYCLES)
             flush.zero_()

@@ -111,7 +111,7 @@ class Worker:
         return {"has_lse": "lse" in results}
 
     def do_time(self, request: Message) -> Message:
-        return self.device.time(self.prepare(request["case"]).to_time(), request["count"], request["flush_bytes"])
+        return self.device.time(self.prepare(request["case"]).to_time, request["count"], request["flush_bytes"])
 
     def do_write_test(self, request: Message) -> Message:
         write_pytest_file(request, self.target, self.prepare(request["case"]))
