@@ -12,7 +12,7 @@ enum { LONGEST_QUOTE = 300 };
 static char *without_sandbox(char *quote, const char *sandboxes) {
     for (char *path; (path = strstr(quote, sandboxes));) {
         const char *name = memrchr(path, '/', strlen(sandboxes) + strcspn(path + strlen(sandboxes), " ,:("));
-        memmove(path, name + 1, strlen(name));
+        memmove(path, name + 1, strlen(name + 1) + 1);
     }
     return quote;
 }
