@@ -34,17 +34,24 @@ static void drop_from_list(struct pass_context *c, uint32_t open, struct span fi
     vec_release(&items);
 }
 
-// `S{...}`, `S s{...}`, `S s = {...}`, or the returns of `S f()`.
+static void drop_from_variable(struct pass_context *c, uint32_t n, uint32_t before, struct span fields) {
+    const struct node *node = &c->nodes[n];
+    if (node->kind == NODE_VARIABLE && node->name == before + 1 && node->value == node->name + 1)
+        drop_from_list(c, node->value + (c->at[node->value].word == '='), fields);
+}
+
+// `S{...}`, `S s{...}, t = {...}`, or the returns of `S f()`.
 static void drop_at_use(struct pass_context *c, uint32_t use, struct span fields) {
     uint32_t owner = c->unit->owner[use], end = use_extent(c, use).end;
     const struct node *node = &c->nodes[owner];
-    bool is_its_type = node->type_end == end && node->name == end;
-    if (!is_its_type)
-        drop_from_list(c, node->body == end ? 0 : end, fields);
-    else if (node->kind == NODE_VARIABLE && node->value == end + 1)
-        drop_from_list(c, node->value + (c->at[node->value].word == '='), fields);
-    for (uint32_t n = owner;
-         is_its_type && node->kind == NODE_FUNCTION && n < node->after && n < owner + MAX_RETURN_NODES; n++)
+    if (node->body != end)
+        drop_from_list(c, end, fields);
+    drop_from_variable(c, owner, end - 1, fields);
+    if (node->kind == NODE_GROUP)
+        FOR_CHILDREN (n, c->nodes, owner)
+            drop_from_variable(c, n, c->nodes[n].first - 1, fields);
+    bool is_result = node->kind == NODE_FUNCTION && node->name == end;
+    for (uint32_t n = owner; is_result && n < node->after && n < owner + MAX_RETURN_NODES; n++)
         if (c->nodes[n].kind == NODE_RETURN && !node_around(c->unit, n, NODE_LAMBDA))
             drop_from_list(c, c->nodes[n].first + 1, fields);
 }
