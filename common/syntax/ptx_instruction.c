@@ -161,8 +161,14 @@ static void read_directive(struct ptx_text directive, struct ptx_variable *varia
 bool ptx_variable_read(const char *text, size_t len, struct ptx_variable *variable) {
     *variable = (struct ptx_variable){.count = 1};
     struct ptx_text rest = {text, len};
-    while (ptx_next_name(&rest, &variable->name) && *variable->name.at == '.')
+    while (ptx_next_name(&rest, &variable->name) && *variable->name.at == '.') {
         read_directive(variable->name, variable);
+        rest = trimmed(rest);
+        if (ptx_text_is(variable->name, ".align") &&
+            !variable->bits) // after the type, it is a pointer's target's
+            variable->alignment = (int)cut_number(&rest);
+    }
+    variable->alignment = variable->alignment ? variable->alignment : (variable->bits + 7) / 8;
     variable->is_family = take(&rest, '<');
     if (variable->is_family)
         variable->count = cut_number(&rest);

@@ -49,6 +49,7 @@ enum ptx_flow ptx_flow_of(const struct ptx_instruction *instruction, bool *may_g
 struct ptx_variable {
     struct ptx_text space; // "shared"
     struct ptx_text name;
+    int alignment;  // in bytes
     int bits;       // of one element
     int64_t count;  // of elements, or of registers in a family; 0 for an array without a bound
     bool is_family; // %f<8> declares %f0 to %f7

@@ -1,6 +1,6 @@
 #include "common/syntax/ptx_outline.h"
 
-#include <string.h>
+#include "common/base/str.h"
 
 static uint32_t line_end(const struct tokens *tokens, uint32_t t) {
     while (!tokens->at[++t].starts_line)
@@ -98,14 +98,36 @@ bool ptx_is_kernel(const struct tokens *tokens, const struct ptx_statement *func
     return false;
 }
 
-bool ptx_next_kernel(struct ptx_text *text, struct ptx_text *name) {
-    for (const char *at; (at = memmem(text->at, text->len, ".entry", strlen(".entry")));) {
+// Cuts the text past the next such directive that is not in a comment or a string.
+static bool skip_directive(struct ptx_text *text, const char *directive) {
+    for (const char *at; (at = memmem(text->at, text->len, directive, strlen(directive)));) {
         const char *line = memrchr(text->at, '\n', (size_t)(at - text->at));
         line = line ? line : text->at;
         bool is_code = !memchr(line, '/', (size_t)(at - line)) && !memchr(line, '"', (size_t)(at - line));
+        struct ptx_text word;
         *text = (struct ptx_text){at, text->len - (size_t)(at - text->at)};
-        if (ptx_next_name(text, name) && is_code && ptx_text_is(*name, ".entry") && ptx_next_name(text, name))
+        if (ptx_next_name(text, &word) && is_code && ptx_text_is(word, directive))
             return true;
     }
     return false;
+}
+
+bool ptx_next_kernel(struct ptx_text *text, struct ptx_text *name) {
+    return skip_directive(text, ".entry") && ptx_next_name(text, name);
+}
+
+bool ptx_find_kernel(struct ptx_text *text, const char *name) {
+    for (struct ptx_text found; ptx_next_kernel(text, &found);)
+        if (ptx_text_is(found, name))
+            return true;
+    return false;
+}
+
+struct ptx_text ptx_target(struct ptx_text text) {
+    struct ptx_text name;
+    for (bool found = skip_directive(&text, ".target");
+         found && ptx_next_name(&text, &name) && *name.at != '.';)
+        if (bytes_start_with(name.at, name.len, "sm_") && !memchr(name.at, '.', name.len))
+            return name;
+    return (struct ptx_text){"", 0};
 }

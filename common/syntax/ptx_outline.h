@@ -32,6 +32,10 @@ bool ptx_is_kernel(const struct tokens *tokens, const struct ptx_statement *func
 
 // Cuts the text up to the next kernel's name. It needs no tokens, since a library may hold gigabytes of PTX.
 bool ptx_next_kernel(struct ptx_text *text, struct ptx_text *name);
+// The same for the kernel of that name. What is left starts with its parameters.
+bool ptx_find_kernel(struct ptx_text *text, const char *name);
+// The architecture in .target, such as sm_90a; empty if there is none.
+struct ptx_text ptx_target(struct ptx_text text);
 
 static inline bool ptx_is_directive(const struct tokens *tokens, uint32_t t) {
     return tokens->at[t].kind == TOKEN_NAME && tokens->text[tokens->at[t].start] == '.';

@@ -5,9 +5,9 @@
 #include "common/base/alloc.h"
 #include "common/base/library.h"
 #include "common/base/str.h"
+#include "common/syntax/ptx_outline.h"
 
 #define WRAPPER_MAGIC "\xb1\x43\x62\x46"
-#define FATBIN_MAGIC "\x50\xed\x55\xba"
 
 enum { KIND_PTX = 1, FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000 };
 
@@ -61,7 +61,7 @@ static char *expand(const struct entry *entry, const char *bytes) {
 
 void fatbin_add_ptx(const void *fatbin, int capability, const char *kernel, struct strbuf *out) {
     size_t size = fatbin_size(fatbin);
-    char *best = NULL, *heading = xformat(".entry %s", kernel);
+    char *best = NULL;
     uint32_t best_capability = 0;
     struct entry entry;
     for (size_t at = sizeof(struct header); at + sizeof entry <= size; at += entry.header_size + entry.size) {
@@ -72,13 +72,12 @@ void fatbin_add_ptx(const void *fatbin, int capability, const char *kernel, stru
             entry.capability < best_capability)
             continue;
         char *text = expand(&entry, (const char *)fatbin + at + entry.header_size);
-        bool defines = strstr(text, heading);
+        bool defines = ptx_find_kernel(&(struct ptx_text){text, strlen(text)}, kernel);
         free(defines ? best : text);
         best = defines ? text : best;
         best_capability = defines ? entry.capability : best_capability;
     }
     if (best)
         strbuf_add_str(out, best);
-    free(heading);
     free(best);
 }

@@ -3,6 +3,9 @@
 
 #include "common/base/strbuf.h"
 
+#define FATBIN_MAGIC "\x50\xed\x55\xba"
+enum { FATBIN_HEADER_BYTES = 16 };
+
 // The fat binary behind the wrapper that nvcc puts in a program, or NULL if `image` is no wrapper.
 const void *fatbin_in_wrapper(const void *image);
 // 0 if `image` is no fat binary.

@@ -10,6 +10,7 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/toolchain/cubin_file.h"
+#include "common/toolchain/fatbin.h"
 #include "irdump/text/scan.h"
 
 #define THIN_ARCHIVE_MAGIC "!<thin>\n"
@@ -18,9 +19,8 @@
 // cuobjdump unpacks all that it is given into memory, at some twenty times the size.
 enum { BATCH_BYTES = 2 << 20, DEEPEST_NESTING = 4 };
 
-// A fat binary starts with these and then the size of the rest, in 8 bytes.
-static const char fatbin_magic[] = {0x50, (char)0xed, 0x55, (char)0xba, 1, 0, 16, 0};
-enum { FATBIN_HEADER_BYTES = 16 };
+// With the version and the header's size, so that a search seldom finds it by chance.
+static const char fatbin_magic[8] = FATBIN_MAGIC "\1\0\20";
 
 struct member {
     const char *name, *data;
@@ -51,12 +51,9 @@ static bool report_damage(const struct member *member, struct error *error) {
 }
 
 // 0 unless a whole one starts here.
-static size_t fatbin_size(const char *bytes, size_t room) {
-    uint64_t rest;
-    if (!is_fatbin(bytes, room))
-        return 0;
-    memcpy(&rest, bytes + sizeof fatbin_magic, sizeof rest);
-    return rest <= room - FATBIN_HEADER_BYTES ? rest + FATBIN_HEADER_BYTES : 0;
+static size_t whole_fatbin_size(const char *bytes, size_t room) {
+    size_t size = is_fatbin(bytes, room) ? fatbin_size(bytes) : 0;
+    return size >= FATBIN_HEADER_BYTES && size <= room ? size : 0;
 }
 
 // Fat binaries follow each other, with or without padding.
@@ -65,7 +62,7 @@ static bool search_fatbins(const struct member *member, const char *at, const ch
     while ((at = memmem(at, (size_t)(end - at), fatbin_magic, sizeof fatbin_magic))) {
         size_t batch = 0;
         for (size_t size;
-             batch < BATCH_BYTES && (size = fatbin_size(at + batch, (size_t)(end - at) - batch));)
+             batch < BATCH_BYTES && (size = whole_fatbin_size(at + batch, (size_t)(end - at) - batch));)
             batch += size;
         if (!batch)
             return report_damage(member, error);
@@ -77,7 +74,7 @@ static bool search_fatbins(const struct member *member, const char *at, const ch
 }
 
 // A cubin ends with its tables of sections and segments. 0 unless a whole one starts here.
-static size_t cubin_size(const char *bytes, size_t room) {
+static size_t whole_cubin_size(const char *bytes, size_t room) {
     struct cubin_file cubin;
     if (!cubin_open(&cubin, bytes, room) || cubin.header.e_shoff > room || cubin.header.e_phoff > room)
         return 0;
@@ -96,7 +93,7 @@ static bool search_data(const struct member *member, const struct code_finder *f
         if (cubin < at && !(cubin = memmem(at, (size_t)(end - at), ELFMAG, SELFMAG)))
             cubin = end;
         at = fatbin < cubin ? fatbin : cubin;
-        size_t size = (at == fatbin ? fatbin_size : cubin_size)(at, (size_t)(end - at));
+        size_t size = (at == fatbin ? whole_fatbin_size : whole_cubin_size)(at, (size_t)(end - at));
         if (size && !finder->found(finder->context, member->name, at == fatbin ? CODE_FATBINS : CODE_CUBIN,
                                    at, size, error))
             return false;

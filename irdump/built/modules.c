@@ -14,11 +14,9 @@
 #include "irdump/text/scan.h"
 
 void ptx_read_kernels(struct dump *dump, struct target *target, struct ptx_text ptx) {
-    const char *at = memmem(ptx.at, ptx.len, ".target", strlen(".target"));
-    struct ptx_text name, rest = {at, at ? ptx.len - (size_t)(at - ptx.at) : 0};
-    while (!target->arch && ptx_next_name(&rest, &name))
-        if (bytes_start_with(name.at, name.len, "sm_") && !memchr(name.at, '.', name.len))
-            target->arch = dump_string(dump, "compute_%.*s", (int)name.len - 3, name.at + 3);
+    struct ptx_text name = ptx_target(ptx);
+    if (name.len)
+        target->arch = dump_string(dump, "compute_%.*s", (int)name.len - 3, name.at + strlen("sm_"));
     while (ptx_next_kernel(&ptx, &name))
         vec_push(&target->kernels, kernel_named(arena_copy(&dump->arena, name.at, name.len)));
 }

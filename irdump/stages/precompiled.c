@@ -1,6 +1,7 @@
 // A dump that starts from a PTX file or a cubin.
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/syntax/ptx_outline.h"
 #include "irdump/stages/direct_build.h"
 #include "irdump/stages/drivers.h"
 #include "irdump/stages/nvcc.h"
@@ -59,9 +60,8 @@ static bool add_jobs_of_nvcc(struct direct_build *build, const char *usual_arch,
 bool compile_from_ptx(struct dump *dump, struct error *error) {
     struct strbuf ptx = {0};
     bool ok = copy_input(dump, ptx_copy, &ptx, error);
-    const char *arch = skip_past(strbuf_text(&ptx), ".target");
-    arch = arch && str_starts_with(scan_blanks(arch), "sm_") ? scan_blanks(arch) : DEFAULT_ARCH;
-    arch = dump_string(dump, "%.*s", (int)word_length(arch), arch);
+    struct ptx_text named = ptx_target((struct ptx_text){strbuf_text(&ptx), ptx.len});
+    const char *arch = named.len ? dump_string(dump, "%.*s", (int)named.len, named.at) : DEFAULT_ARCH;
     strbuf_release(&ptx);
     if (!ok)
         return false;

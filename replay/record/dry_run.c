@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
-#include "common/base/regex.h"
+#include "common/syntax/ptx_outline.h"
 #include "replay/bundle/tensor_map.h"
 #include "replay/run/launch_config.h"
 #include "replay/run/pages.h"
@@ -49,29 +49,22 @@ static int encode(void *out, int type, unsigned rank, void *address, const uint6
     return 0;
 }
 
-static uint64_t number_or(struct regex_span digits, uint64_t otherwise) {
-    return digits.start ? strtoull(digits.start, NULL, 10) : otherwise;
-}
-
 static bool list_parameters(struct blob ptx, struct bundle_launch *launch) {
-    char *heading = xformat(".entry %s(", launch->kernel);
-    const char *start = memmem(ptx.data, ptx.size, heading, strlen(heading));
-    const char *end = start ? memchr(start, ')', ptx.size - (size_t)(start - (const char *)ptx.data)) : NULL;
-    struct regex *parameter =
-        regex_compile("\\.param (?:\\.align (\\d+) )?\\.[a-z](\\d+)[^,\\[]*(?:\\[(\\d+))?", NULL);
-    struct regex_span found[4];
+    struct ptx_text list = {ptx.data, ptx.size}, text;
+    const char *end = ptx_find_kernel(&list, launch->kernel) ? memchr(list.at, ')', list.len) : NULL;
+    const char *start = end ? memchr(list.at, '(', (size_t)(end - list.at)) : NULL;
+    if (!start)
+        return false;
+    list = (struct ptx_text){start + 1, (size_t)(end - start - 1)};
+    struct ptx_variable parameter;
     for (uint64_t offset = 0;
-         end && regex_search(parameter, start, (size_t)(end - start), found, COUNT_OF(found));
-         start = found[0].start + found[0].len) {
-        uint64_t width = number_or(found[2], 0) / 8, alignment = number_or(found[1], width);
-        offset = round_up(offset, alignment ? alignment : 1);
-        vec_push(&launch->parameters, (struct bundle_parameter){offset, width * number_or(found[3], 1)});
-        offset += vec_last(&launch->parameters).size;
-        launch->arguments.size = offset;
+         ptx_next_operand(&list, &text) && ptx_variable_read(text.at, text.len, &parameter);) {
+        offset = round_up(offset, (uint64_t)parameter.alignment);
+        vec_push(&launch->parameters,
+                 (struct bundle_parameter){offset, (uint64_t)(parameter.bits / 8 * parameter.count)});
+        launch->arguments.size = offset += vec_last(&launch->parameters).size;
     }
-    regex_free(parameter);
-    free(heading);
-    return end;
+    return true;
 }
 
 static int launch_kernel(const struct cu_launch_config *config, cu_kernel kernel, void **arguments,

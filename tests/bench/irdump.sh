@@ -3,9 +3,11 @@
 #
 #   irdump.sh           the default dump beside nvcc, each view of a full dump, and the page's scrolling
 #   irdump.sh stages    all eight stages for sm_90a and sm_100, checked against a plain build
+#   irdump.sh page      a first page of the CuTe program
+#   irdump.sh LIBRARY   listing a library beside cuobjdump, and showing one kernel of the module that has the most
 #
 #   CUTLASS=DIR   the prefix of the CUTLASS headers, without which the CuTe program is skipped
-#   REPEATS=N     runs of each compile, of which the fastest counts (3)
+#   REPEATS=N     runs of each compile, of which the fastest counts; of a page or a library, the median (3)
 set -euo pipefail
 source_dir=${KERF_SOURCE:-$(cd "$(dirname "$0")/../.." && pwd)}
 PATH=${KERF_BIN:-$source_dir/build/bin}:$PATH
@@ -14,6 +16,7 @@ PATH=${KERF_BIN:-$source_dir/build/bin}:$PATH
 # shellcheck source=tests/irdump/instructions.sh
 . "$source_dir/tests/irdump/instructions.sh"
 [ -x /usr/bin/time ] || { echo "This benchmark needs GNU time, from the package 'time'." >&2 && exit 2; }
+[ ! -f "${1:-}" ] || library=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -79,6 +82,33 @@ page_cost() {
         jq -r '"\(.milliseconds * 10 | round / 10) ms a screen, at most \(.mostRows) rows in the document"'
 }
 
+# report_median LABEL SETUP COMMAND...
+report_median() {
+    local runs=${REPEATS:-3}
+    for _ in $(seq "$runs"); do eval "$2" && measure "${@:3}"; done | sort -g | sed -n "$(((runs + 1) / 2))p" |
+        awk -v label="$1" '{ printf "%-36s %6.2f s wall %6.2f s CPU %6.0f MB\n", label, $1, $2, $3 }'
+}
+
+first_page() {
+    report_median "a first page of ${programs[-1]}.cu" 'rm -rf ./*.irdump' \
+        irdump html "${programs[-1]}.cu" -- "${flags[@]}" '-gencode=arch=compute_90a,code=sm_90a' -c
+}
+
+library_costs() {
+    report_median 'cuobjdump -res-usage' : cuobjdump -res-usage "$library"
+    report_median 'irdump list, the first time' 'rm -rf dump' irdump list "$library" -o dump
+    report_median 'irdump list, again' : irdump list "$library" -o dump
+    local kernel arch
+    read -r kernel arch < <(jq -r '[.targets[] | select(.arch | startswith("sm_"))] | max_by(.kernels | length) |
+        "\(.kernels[0].name) \(.arch)"' dump/manifest.json)
+    report_median 'irdump show sass, one kernel' 'rm -rf dump/stages' irdump show sass "$library" -o dump -k "$kernel" --arch "$arch"
+    diff <(cuobjdump -res-usage "$library" | grep -A1 '^ Function' | grep -oP 'Function \K[^:]+|REG.* SHARED:\d+' | paste - - | sort) \
+        <(jq -r '.targets[].kernels[] | select(.registers) |
+            "\(.name)\tREG:\(.registers) STACK:\(.stack_bytes) SHARED:\(.shared_bytes + .reserved_shared_bytes)"' dump/manifest.json | sort) >differences ||
+        true
+    echo "$(grep -c '^[<>]' differences) lines of names, registers, stack and shared memory differ from cuobjdump's"
+}
+
 # same_as_plain STAGE TEXT_FILE PROGRAM: prints the instructions' count, or fails if they differ.
 same_as_plain() {
     irdump show "$1" "$3.cu" --raw | "$1_instructions" >dumped.txt
@@ -111,6 +141,11 @@ all_stages() {
 shopt -s inherit_errexit
 if [ "${1:-}" = stages ]; then
     all_stages
+elif [ "${1:-}" = page ]; then
+    emit_attention sm_90a
+    first_page
+elif [ -n "${library:-}" ]; then
+    library_costs
 else
     emit_attention sm_90a
     dump_costs

@@ -3,7 +3,8 @@
 #include "common/base/rng.h"
 #include "common/base/str.h"
 #include "common/toolchain/demangle.h"
-#include "irdump/analysis/mix.h"
+#include "irdump/analysis/cards.h"
+#include "irdump/analysis/flow.h"
 #include "irdump/analysis/occupancy.h"
 #include "irdump/stages/trace.h"
 #include "irdump/text/short_names.h"
@@ -30,6 +31,9 @@ static const struct {
     {STAGE_MIR,
      "# After One:\n# Machine code for function k: IsSSA\nbb.0:\n"
      "16B\t  %1:int32regs =  7, debug-location !5; ./lib.h:4:1 @[ k.cu:9:3 ]\n# End machine code\n"},
+    {STAGE_TTIR, "#loc = loc(\"k.cu\":9:1)\nmodule {\n  tt.func public @k(%a: i32 loc(\"a\"(#loc))) {\n"
+                 "    tt.return loc(#loc3)\n  } loc(#loc)\n} loc(#loc)\n#loc1 = loc(\"/w/l\\69b.h\":4:2)\n"
+                 "#loc2 = loc(fused[#loc1, #loc])\n#loc3 = loc(callsite(\"x\"(#loc2) at #loc))\n"},
     {STAGE_DEVICE, "struct A;\nint f(int);\n# 9 \"k.cu\"\n__launch_bounds__(1) __global__ void k(\nint a){\n"
                    "g(\"}\", '{');\n}\n"},
 };
@@ -196,9 +200,65 @@ START_TEST(occupancy_has_its_limiter) {
     ck_assert(!occupancy_compute("sm_999", &kernel, 32, 0, &occupancy));
 }
 
+#define KERNEL(body) ".entry k()\n{\n" body "}\n"
+
+// Each loop as its depth and its count of instructions.
+static const struct {
+    const char *ptx, *nest;
+} nests[] = {
+    // A rare path behind the loop's end belongs to it, and jumping back from there makes no loop.
+    {KERNEL("A: @p bra R;\nB: add.s32 a, a, 1; @p bra A; ret;\nR: add.s32 a, a, 2; bra B;\n"), "1:5 "},
+    {KERNEL("A: add.s32 a, a, 1;\nB: @p bra B;\nC: @p bra C; @p bra A; ret;\n"), "1:4 2:1 2:1 "},
+    // Two ways in.
+    {KERNEL("@p bra B;\nA: add.s32 a, a, 1;\nB: @p bra A; ret;\n"), "1:2 "},
+    {KERNEL("{ W: @p bra W; }\nadd.s32 a, a, 1;\n{ W: @p bra W; }\nret;\n"), "1:1 1:1 "},
+    {KERNEL("A: add.s32 a, a, 1;\nT: .branchtargets\nA,\nE;\nbrx.idx a, T;\nE: ret;\n"), "1:2 "},
+    {KERNEL("ret;\nA: bra A;\n"), ""},
+};
+
+START_TEST(loops_follow_the_branches) {
+    struct dump dump;
+    struct listing listing;
+    struct flow flow;
+    struct strbuf nest = {0};
+    parse(&listing, &dump, STAGE_PTX, nests[_i].ptx, strlen(nests[_i].ptx));
+    flow_make(&flow, &listing, listing.functions.items);
+    for (size_t i = 0; i < flow.loops.len; i++)
+        strbuf_addf(&nest, "%d:%d ", flow.loops.items[i].depth, flow.loops.items[i].mix.total);
+    ck_assert_str_eq(strbuf_text(&nest), nests[_i].nest);
+    strbuf_release(&nest);
+    flow_release(&flow);
+    listing_release(&listing);
+    dump_release(&dump);
+}
+
+static const struct {
+    const char *card, *arch;
+    bool runs;
+} fits[] = {
+    {"RTX 3080 Ti", "sm_80", true},
+    {"NVIDIA A100-SXM4-80GB", "sm_86", false},
+    {"A10G", "sm_86", true},
+    {"H100", "sm_89", false},
+    {"sm_90a", "sm_90a", true},
+    {"B200", "compute_90a", false},
+    {"10.3", "sm_100a", false},
+    {"B300", "compute_100f", true},
+    {"RTX 5090", "compute_100f", false},
+    {"RTX 6000 Ada", "compute_75", true},
+};
+
+START_TEST(a_card_runs_what_is_compatible) {
+    ck_assert_int_gt(card_capability(fits[_i].card), 0);
+    ck_assert_int_eq(card_runs(card_capability(fits[_i].card), fits[_i].arch), fits[_i].runs);
+    ck_assert_int_eq(card_capability("Voodoo 3"), -1);
+}
+
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, lines_map_to_their_inline_chain, 0, COUNT_OF(samples));
     tcase_add_loop_test(tests, damaged_text_gives_a_sound_listing, 0, COUNT_OF(samples));
+    tcase_add_loop_test(tests, loops_follow_the_branches, 0, COUNT_OF(nests));
+    tcase_add_loop_test(tests, a_card_runs_what_is_compatible, 0, COUNT_OF(fits));
     tcase_add_test(tests, a_trace_becomes_a_tree);
     tcase_add_test(tests, long_names_demangle);
     tcase_add_loop_test(tests, cut_names_still_differ, 0, 2);

@@ -43,22 +43,23 @@ START_TEST(control_flows) {
 
 static const struct {
     const char *text, *name;
-    int bits, count;
+    int bits, count, alignment;
 } variables[] = {
-    {".shared .align 4 .b8 tile[4][24];", "tile", 8, 96},
-    {".extern .shared .align 16 .b8 rest[];", "rest", 8, 0},
-    {".reg .f32 \t%f<8>;", "%f", 32, 8},
-    {".param .u64 .ptr.global .align 1 k_param_0,", "k_param_0", 64, 1},
-    {".reg .pred %p<2>;", NULL, 0, 0},
-    {".shared .b8", NULL, 0, 0},
+    {".shared .align 4 .b8 tile[4][24];", "tile", 8, 96, 4},
+    {".extern .shared .align 16 .b8 rest[];", "rest", 8, 0, 16},
+    {".reg .f32 \t%f<8>;", "%f", 32, 8, 4},
+    {".param .u64 .ptr.global .align 1 k_param_0,", "k_param_0", 64, 1, 8},
+    {".reg .pred %p<2>;", NULL, 0, 0, 0},
+    {".shared .b8", NULL, 0, 0, 0},
 };
 
 START_TEST(variables_have_sizes) {
     struct ptx_variable variable;
     bool found = ptx_variable_read(variables[_i].text, strlen(variables[_i].text), &variable);
     ck_assert_int_eq(found, variables[_i].name != NULL);
-    ck_assert(!found || (ptx_text_is(variable.name, variables[_i].name) &&
-                         variable.bits == variables[_i].bits && variable.count == variables[_i].count));
+    ck_assert(!found ||
+              (ptx_text_is(variable.name, variables[_i].name) && variable.bits == variables[_i].bits &&
+               variable.count == variables[_i].count && variable.alignment == variables[_i].alignment));
 }
 
 START_TEST(kernels_are_found_without_tokens) {
@@ -67,6 +68,9 @@ START_TEST(kernels_are_found_without_tokens) {
     ck_assert(ptx_next_kernel(&text, &name) && ptx_text_is(name, "one"));
     ck_assert(ptx_next_kernel(&text, &name) && ptx_text_is(name, "two$2"));
     ck_assert(!ptx_next_kernel(&text, &name));
+    ck_assert(!ptx_find_kernel(&(struct ptx_text){ptx, sizeof ptx - 1}, "two"));
+    static const char head[] = "// .target sm_50\n.target texmode_unified, sm_90a\n";
+    ck_assert(ptx_text_is(ptx_target((struct ptx_text){head, sizeof head - 1}), "sm_90a"));
 }
 
 void add_tests(TCase *tests) {
