@@ -80,6 +80,14 @@ enum input_kind input_recognize(const char *path, bool compiles) {
     return kind;
 }
 
+const char *input_trouble(const char *path) {
+    int stage = *path_extension(path) ? str_index(artifact_names, STAGE_COUNT, path_extension(path) + 1) : -1;
+    return path_has_extension(path, ".py") ? "is Python: run it with `irdump -- python FILE`, or name the "
+                                             "cache that it leaves, such as ~/.triton/cache"
+           : stage >= STAGE_TTIR           ? "is one stage of a Triton kernel: name its folder"
+                                           : "is not GPU code in any form that irdump knows";
+}
+
 bool input_refuse(const char *path, const char *trouble, struct error *error) {
     return error_set(
         error,

@@ -17,5 +17,7 @@ enum input_kind {
 
 // With `compiles`, the user gave flags or a command, so any text is taken for source.
 enum input_kind input_recognize(const char *path, bool compiles);
+// What is wrong with a file that irdump does not open.
+const char *input_trouble(const char *path);
 // Says what is wrong with an input, and in a second line what irdump opens. Returns false.
 bool input_refuse(const char *path, const char *trouble, struct error *error);

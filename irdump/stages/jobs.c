@@ -4,7 +4,6 @@
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/file.h"
 #include "common/base/parallel.h"
 #include "common/base/process.h"
 #include "common/base/progress.h"
@@ -25,6 +24,15 @@ bool job_passed(const struct dump *dump, const struct job *job) {
     return dump->steps.items[job->step].outcome == STEP_PASSED;
 }
 
+// -1 when there is none.
+static int64_t output_size(const struct dump *dump, const struct job *job) {
+    char *path = job->output ? dump_path(dump, job->output) : NULL;
+    struct stat info;
+    int64_t size = path && stat(path, &info) == 0 ? info.st_size : -1;
+    free(path);
+    return size;
+}
+
 static void add_step(struct dump *dump, struct job *job) {
     struct strbuf command = {0};
     strlist_join_shell(&job->argv, &command);
@@ -33,6 +41,7 @@ static void add_step(struct dump *dump, struct job *job) {
                                          .arch = job->arch,
                                          .output = job->output,
                                          .outcome = job->is_done ? STEP_PASSED : STEP_SKIPPED,
+                                         .bytes = job->is_done && job->output ? output_size(dump, job) : 0,
                                          .command = dump_string(dump, "%s", strbuf_text(&command))});
     strbuf_release(&command);
 }
@@ -94,10 +103,10 @@ static bool finish(struct runner *runner, size_t index, struct error *error) {
     }
     char *output = job->output ? dump_path(dump, job->output) : NULL;
     ok = ok && (!output || step->outcome == STEP_FAILED || line_tables_mend(output, job->line_tables, error));
-    struct stat info;
-    step->bytes = output && stat(output, &info) == 0 ? info.st_size : 0;
-    ok = ok && (!output || !file_exists(output) || ledger_adopt(dump->dir, job->output, error));
     free(output);
+    int64_t size = output_size(dump, job);
+    step->bytes = size < 0 ? 0 : size;
+    ok = ok && (size < 0 || ledger_adopt(dump->dir, job->output, error));
     process_free(runner->children[index]);
     runner->children[index] = NULL;
     runner->running--;

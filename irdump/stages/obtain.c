@@ -213,7 +213,7 @@ bool dump_obtain(struct dump *dump, const char *input, const char *dir, const st
     bool compiles = options->words.len || options->database || options->nvrtc;
     enum input_kind kind = input_recognize(input, compiles);
     if (kind == INPUT_UNKNOWN || kind == INPUT_BASELINE || kind == INPUT_BUILD)
-        return input_refuse(input, "is not GPU code in any form that irdump knows", error);
+        return input_refuse(input, input_trouble(input), error);
     if (compiles && kind != INPUT_SOURCE)
         return error_set(error, "%s is %s; compiler flags need a source file", input,
                          dir_exists(input) ? "a folder" : "built already");
