@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/file.h"
+#include "common/base/json_file.h"
 #include "common/base/path.h"
 
 static bool read_arguments(const json_t *entry, struct strlist *arguments, struct error *error) {
@@ -60,17 +61,11 @@ static bool read_entries(const json_t *entries, const char *path, const char *so
 static bool read_database(const char *database, const char *source, compile_command_list *commands,
                           struct error *error) {
     char *path = dir_exists(database) ? path_join(database, "compile_commands.json") : xstrdup(database);
-    struct strbuf text = {0};
-    bool ok = claim_input(path, error) && file_read_text(path, &text, error) &&
-              (!source || file_exists(source) || error_set_errno(error, "cannot read %s", source));
-    if (ok) {
-        json_error_t problem;
-        json_t *entries = json_loadb(text.data, text.len, 0, &problem);
-        ok = entries ? read_entries(entries, path, source, commands, error)
-                     : error_set(error, "%s:%d: not valid JSON: %s", path, problem.line, problem.text);
-        json_decref(entries);
-    }
-    strbuf_release(&text);
+    json_t *entries = claim_input(path, error) ? json_read_file(path, error) : NULL;
+    bool ok = entries &&
+              (!source || file_exists(source) || error_set_errno(error, "cannot read %s", source)) &&
+              read_entries(entries, path, source, commands, error);
+    json_decref(entries);
     free(path);
     return ok;
 }

@@ -3,6 +3,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/json_file.h"
 #include "common/base/path.h"
 #include "common/base/progress.h"
 #include "irdump/built/containers.h"
@@ -76,13 +77,6 @@ static bool add_triton_kernel(struct walk *walk, const char *folder, const char 
     return ok;
 }
 
-static bool folder_holds(const char *folder, const char *name) {
-    char *path = path_join(folder, name);
-    bool holds = file_exists(path);
-    free(path);
-    return holds;
-}
-
 static bool is_tilelang_code(const char *folder, const char *name) {
     static const char *const binaries[] = {"executable.so", "kernel_lib.so", "kernel.cubin"};
     return str_index(binaries, COUNT_OF(binaries), name) >= 0 &&
@@ -99,12 +93,9 @@ static bool read_file(struct walk *walk, const char *folder, const char *path, s
         return true;
     char *stem = xmemdup(path, (size_t)(path_extension(path) - path));
     char *cubin = xformat("%s.cubin", stem), *ptx = xformat("%s.ptx", stem);
-    json_error_t problem;
     bool has_code = file_exists(cubin) || file_exists(ptx);
-    json_t *metadata = has_code ? json_load_file(path, 0, &problem) : NULL;
-    bool ok = !has_code ||
-              (metadata ? add_triton_kernel(walk, folder, stem, metadata, error)
-                        : error_set(error, "%s:%d: not valid JSON: %s", path, problem.line, problem.text));
+    json_t *metadata = has_code ? json_read_file(path, error) : NULL;
+    bool ok = !has_code || (metadata && add_triton_kernel(walk, folder, stem, metadata, error));
     json_decref(metadata);
     free(ptx);
     free(cubin);

@@ -9,7 +9,7 @@
 #include "irdump/text/scan.h"
 #include "replay/bundle/bundle.h"
 
-static bool folder_holds(const char *dir, const char *name) {
+bool folder_holds(const char *dir, const char *name) {
     char *path = path_join(dir, name);
     bool holds = file_exists(path);
     free(path);

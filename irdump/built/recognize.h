@@ -15,6 +15,8 @@ enum input_kind {
     INPUT_BASELINE,
 };
 
+bool folder_holds(const char *dir, const char *name);
+
 // With `compiles`, the user gave flags or a command, so any text is taken for source.
 enum input_kind input_recognize(const char *path, bool compiles);
 // What is wrong with a file that irdump does not open.

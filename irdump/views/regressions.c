@@ -1,7 +1,7 @@
 // irdump diff for CI: which kernels got more registers, more spills or lower occupancy. Either side may be a
 // saved report.
 #include "common/base/alloc.h"
-#include "common/base/file.h"
+#include "common/base/json_file.h"
 #include "common/base/path.h"
 #include "irdump/analysis/occupancy.h"
 #include "irdump/views/scope.h"
@@ -26,20 +26,14 @@ static bool is_picked(const struct options *options, const struct entry *entry) 
 }
 
 static bool read_saved(struct side *side, const struct scope *scope, struct error *error) {
-    struct strbuf text = {0};
-    json_error_t problem;
-    bool ok = file_read_text(scope->name, &text, error) &&
-              ((side->saved = json_loadb(text.data, text.len, 0, &problem)) ||
-               error_set(error, "%s:%d: not valid JSON: %s", scope->name, problem.line, problem.text));
-    strbuf_release(&text);
-    if (!ok)
+    if (!(side->saved = json_read_file(scope->name, error)))
         return false;
     const json_t *kernels = json_object_get(side->saved, "kernels");
     json_int_t format = json_integer_value(json_object_get(side->saved, "format"));
     if (format > REPORT_FORMAT)
         return error_set(error, "%s has format version %lld, but this irdump reads up to %d: upgrade Kerf",
                          scope->name, (long long)format, REPORT_FORMAT);
-    ok = json_is_array(kernels);
+    bool ok = json_is_array(kernels);
     for (size_t i = 0; ok && i < json_array_size(kernels); i++) {
         const json_t *object = json_array_get(kernels, i);
         const char *file = json_string_value(json_object_get(object, "file"));
