@@ -22,8 +22,10 @@
 // UNSUPPORTED is remembered in the manifest; trouble that the user may put right is not.
 enum outcome { MADE, UNSUPPORTED, TROUBLE };
 
-// Of a module, which may be huge, only the chosen kernels are disassembled.
-static const struct target *part_of(const struct target *target) {
+// Of a module, which may be huge, only the kernels that are chosen or that ran are disassembled.
+static const struct target *part_of(const struct dump *dump, const struct target *target) {
+    if (dump->request.driver == DRIVER_BUNDLE || dump->request.driver == DRIVER_PROFILE)
+        return target;
     for (size_t i = 0; target->module.name && i < target->kernels.len; i++)
         if (target->kernels.items[i].skipped)
             return target;
@@ -33,7 +35,7 @@ static const struct target *part_of(const struct target *target) {
 static enum outcome make_sass(const struct dump *dump, const struct target *target, struct strbuf *out,
                               struct error *error) {
     char *cubin = dump_path(dump, target->files[ARTIFACT_CUBIN]);
-    bool ok = disassemble(dump, cubin, part_of(target), out, error);
+    bool ok = disassemble(dump, cubin, part_of(dump, target), out, error);
     free(cubin);
     return ok ? MADE : TROUBLE;
 }
@@ -41,7 +43,7 @@ static enum outcome make_sass(const struct dump *dump, const struct target *targ
 static enum outcome make_live(const struct dump *dump, const struct target *target, struct strbuf *out,
                               struct error *error) {
     char *cubin = dump_path(dump, target->files[ARTIFACT_CUBIN]);
-    bool ok = find_live_ranges(dump, cubin, part_of(target), out, error);
+    bool ok = find_live_ranges(dump, cubin, part_of(dump, target), out, error);
     free(cubin);
     return ok ? MADE : TROUBLE;
 }
@@ -198,7 +200,8 @@ static const char *file_for(struct dump *dump, const struct target *target, cons
     if (!target->module.name)
         return dump_string(dump, "stages/%s/%s", target->arch, maker->file);
     const char *whole = dump_string(dump, "stages/%td/%s", target - dump->targets.items, maker->file);
-    if (maker->ground != FROM_CUBIN || !part_of(target) || ledger_judge_file(dump->dir, whole) == FILE_INTACT)
+    if (maker->ground != FROM_CUBIN || !part_of(dump, target) ||
+        ledger_judge_file(dump->dir, whole) == FILE_INTACT)
         return whole;
     XXH64_hash_t chosen = 0;
     for (size_t i = 0; i < target->kernels.len; i++)

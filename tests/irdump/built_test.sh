@@ -141,6 +141,7 @@ test_a_program_and_a_bundle_give_the_shapes_of_their_launches() {
     record 5 fault
     expect_status 0 irdump stats launch.kerf --json -
     expect_json '.kernels | length == 1 and .[0].name == "gather" and .[0].occupancy.block_size == .[0].launch_threads'
+    expect_equal "$(cat launch.kerf.irdump/stages/*/*sass.txt | grep -c '\.section')" 1
     expect_status 2 irdump -- true
 }
 
