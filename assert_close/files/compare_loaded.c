@@ -84,9 +84,11 @@ struct comparison compare_loaded(const struct file_request *request, struct load
         if (shape_equal_squeezed(&loaded[role].tensor.shape, &wanted))
             tensor_resqueeze(&loaded[role].tensor, &wanted);
 
+    kerf_close_options options = request->options;
+    options.check_dtype &= !loaded[ROLE_ACTUAL].lacks_type && !loaded[ROLE_EXPECTED].lacks_type;
     struct comparison comparison =
         compare_tensors(&loaded[ROLE_ACTUAL].tensor, &loaded[ROLE_EXPECTED].tensor,
-                        count > ROLE_BASELINE ? &loaded[ROLE_BASELINE].tensor : NULL, &request->options);
+                        count > ROLE_BASELINE ? &loaded[ROLE_BASELINE].tensor : NULL, &options);
     if (comparison.cause)
         explain_shapes(&comparison, loaded, count);
     blame_rounding(&comparison, &loaded[ROLE_EXPECTED], "expected");

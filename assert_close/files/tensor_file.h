@@ -36,6 +36,7 @@ enum shape_source { SHAPE_OF_BYTES, SHAPE_OF_ROWS, SHAPE_STATED };
 struct loaded_tensor {
     struct tensor tensor;
     enum shape_source shape_source;
+    bool lacks_type; // it was only chosen to hold the numbers
     // Of text: how far printing may have moved a number, or 0; and a guess of the reader's that bears on the
     // shape.
     double relative_rounding, absolute_rounding;

@@ -42,8 +42,9 @@ test_what_is_unclear_is_refused() {
     refuses '(2.5)\n1\n' "line 1: '\(2.5\)' is not a number"
     refuses 'a,b\r\n1,2\r\nx,y\r\n' "line 3: 'x' is not a number"
     refuses '"1,234.5",2\n' 'leave out thousands separators'
-    refuses '1,234;2\n' "comma in '1,234' may be"
-    refuses '1,5;2.000\n' "comma in '1,5' may be"
+    refuses '1,234;2\n' "'1,234' may have decimals or a thousands separator"
+    refuses '1.234;2\n' "'1.234' may have decimals or a thousands separator"
+    refuses '1,5;2.000\n' "'1,5' has a comma but '2.000' a point"
     refuses '1,05\n2,5\n' 'sep=;'
     refuses '1,5\n2,5\n' 'shapes differ.*sep=;'
     refuses '1,2,3\n4,5\n' 'line 2: the rows differ in length'
@@ -67,7 +68,7 @@ test_text_takes_the_other_files_shape() {
     xargs -n 7 <column.txt >wrapped.txt
     xargs -n 6 <column.txt >unrelated.txt
     for name in column rows wrapped; do
-        expect_status 0 assert_close $name.txt "$data/float32.npy"
+        expect_status 0 assert_close $name.txt "$data/float32.npy" --check-dtype
         expect_stdout 'int64 against float32, shape \[2, 3, 4\]'
     done
     expect_status 2 assert_close unrelated.txt "$data/float32.npy"
@@ -86,6 +87,9 @@ test_integers_are_exact_and_specials_are_read() {
     expect_stdout 'actual 18446744073709551615, expected 18446744073709551614'
     echo -9223372036854775808 -1 >a.txt
     echo -9223372036854775807 -1 >b.txt
+    expect_status 1 assert_close a.txt b.txt
+    echo 1.00000001e+08 >a.txt
+    echo 100000000.0 >b.txt
     expect_status 1 assert_close a.txt b.txt
     echo '-nan inf -inf' >a.txt
     echo 'NaN,Infinity,-Inf' >b.txt

@@ -62,13 +62,14 @@ static void note_precision(struct numbers *numbers, const char *word) {
     numbers->has_exponent |= whole + decimals && fraction[decimals];
 }
 
-static void note_comma(struct numbers *numbers, const char *word, const char *comma) {
-    if (!numbers->has_comma)
-        snprintf(numbers->first_with_comma, sizeof numbers->first_with_comma, "%s", word);
+static void note_mark(struct mark *mark, const char *word, const char *at) {
+    if (!at)
+        return;
+    if (!*mark->example)
+        snprintf(mark->example, sizeof mark->example, "%s", word);
     const char *start = word + strspn(word, "+-");
-    numbers->has_comma = true;
-    numbers->has_decimal_comma |=
-        *start == '0' || comma - start > 3 || strspn(comma + 1, digits) != 3 || comma[4];
+    mark->is_decimal |=
+        at == start || *start == '0' || at - start > 3 || strspn(at + 1, digits) != 3 || at[4];
 }
 
 static bool refuse(const char *word, struct error *error) {
@@ -92,11 +93,10 @@ bool numbers_add(struct numbers *numbers, char *word, struct error *error) {
         return true;
 
     char *comma = strchr(word, ','), *end;
-    numbers->has_point |= strchr(word, '.') != NULL;
-    if (comma) {
-        note_comma(numbers, word, comma);
+    note_mark(&numbers->point, word, strchr(word, '.'));
+    note_mark(&numbers->comma, word, comma);
+    if (comma)
         *comma = '.';
-    }
     errno = 0;
     double value = strtod(word, &end);
     bool overflows = errno == ERANGE && isinf(value);
@@ -112,13 +112,33 @@ bool numbers_add(struct numbers *numbers, char *word, struct error *error) {
     return true;
 }
 
+static bool check_marks(const struct numbers *numbers, struct error *error) {
+    static const char advice[] =
+        "save the numbers with decimal points, no thousands separators, and commas between";
+    const struct mark *comma = &numbers->comma, *point = &numbers->point;
+    if (*comma->example && *point->example)
+        return error_set(error, "'%s' has a comma but '%s' a point: %s", comma->example, point->example,
+                         advice);
+    const struct mark *mark = *point->example && numbers->points_may_group ? point : comma;
+    return !*mark->example || mark->is_decimal ||
+           error_set(error, "'%s' may have decimals or a thousands separator: %s", mark->example, advice);
+}
+
+// numpy.savetxt prints integers as floats, which must not earn them a tolerance.
+static void make_whole(struct numbers *numbers) {
+    union number *values = numbers->values.items;
+    for (size_t i = 0; numbers->are_real && i < numbers->values.len; i++)
+        if (!(fabs(values[i].real) <= 0x1p53) || values[i].real != trunc(values[i].real))
+            return;
+    for (size_t i = 0; numbers->are_real && i < numbers->values.len; i++)
+        values[i].bits = (uint64_t)(int64_t)values[i].real;
+    numbers->are_real = false;
+}
+
 bool numbers_finish(struct numbers *numbers, const struct dtype *type, struct loaded_tensor *loaded,
                     struct error *error) {
-    if (numbers->has_comma && (numbers->has_point || !numbers->has_decimal_comma))
-        return error_set(error,
-                         "the comma in '%s' may be a decimal one or a thousands separator: save the numbers "
-                         "with decimal points, and no thousands separators",
-                         numbers->first_with_comma);
+    if (!check_marks(numbers, error))
+        return false;
     if (numbers->decimals || numbers->has_exponent) {
         loaded->relative_rounding = 5 * pow(10, -numbers->digits);
         loaded->absolute_rounding = numbers->has_exponent ? 0 : 0.5 * pow(10, -numbers->decimals);
@@ -132,6 +152,8 @@ bool numbers_finish(struct numbers *numbers, const struct dtype *type, struct lo
         tensor->data = rounded;
         return true;
     }
+    make_whole(numbers);
+    loaded->lacks_type = true;
     tensor->type = dtype_from_name(numbers->are_real   ? "float64"
                                    : numbers->has_huge ? "uint64"
                                                        : "int64",

@@ -1,4 +1,4 @@
-// Words that spell numbers, gathered into one array: of integers, exactly, until a word is none.
+// Words that spell numbers, gathered into one array: of integers, exactly, if all are whole.
 #pragma once
 
 #include "assert_close/files/tensor_file.h"
@@ -8,15 +8,20 @@ union number {
     double real;
 };
 
+// What the words show of a comma or a point. In "1,234" it may group thousands, where in "1,5" it cannot.
+struct mark {
+    char example[32]; // empty if no word has it
+    bool is_decimal;
+};
+
 // A zeroed one is empty.
 struct numbers {
     VEC(union number) values;
     bool are_real, has_negative, has_huge; // huge is past int64
-    bool has_exponent, has_point;
+    bool has_exponent;
     int digits, decimals; // the most of any word
-    // "1,234" may have a decimal comma or not, where "1,5" must.
-    bool has_comma, has_decimal_comma;
-    char first_with_comma[32];
+    struct mark comma, point;
+    bool points_may_group; // as they do where cells are parted by semicolons
 };
 
 // May change the word.

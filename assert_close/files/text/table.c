@@ -117,7 +117,7 @@ static bool take_line(struct table *table, char *line, struct error *error) {
     }
     if (!table->rows && !table->separator_is_stated && !table->has_row_labels)
         table->separator = choose_separator(line);
-    if (str_equal(line, "\"\"")) // a single column's empty cell
+    if (table->rows && str_equal(line, "\"\"")) // a single column's empty cell
         return numbers_add(&table->reader->numbers, line + 2, error);
     split(table, line);
     return !table->cells.len || (!table->rows && take_heading(table)) || take_row(table, error);
@@ -141,6 +141,7 @@ bool table_read(struct text_reader *reader, char *line, struct loaded_tensor *lo
     struct table table = {.reader = reader};
     while (line && take_line(&table, line, error))
         line = text_next_line(reader);
+    reader->numbers.points_may_group = table.separator == ';';
     describe(&table, loaded);
     vec_release(&table.cells);
     return !line;

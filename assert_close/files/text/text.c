@@ -7,11 +7,11 @@
 
 enum { LINES_PER_UPDATE = 1024 };
 
-// A spreadsheet's errors start with # too.
+// Or the fence around pasted text. A spreadsheet's errors start with # too.
 static bool is_comment(char *line) {
     char *end = line + strcspn(line, " \t,;"), after = *end;
     *end = 0;
-    bool is_one = *line == '#' && !resembles_number(line);
+    bool is_one = (*line == '#' && !resembles_number(line)) || str_starts_with(line, "```");
     *end = after;
     return is_one;
 }
