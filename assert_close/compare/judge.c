@@ -34,6 +34,11 @@ void sums_add(struct sums *total, struct sums part) {
     total->product += part.product;
 }
 
+// The law of cosines gives the product.
+static struct sums sums_of_squares(double actual, double expected, double error) {
+    return (struct sums){actual, expected, error, (actual + expected - error) / 2};
+}
+
 void tally_merge(struct tally *total, const struct tally *part) {
     if (part->mismatches && (!total->mismatches || part->first_mismatch < total->first_mismatch))
         total->first_mismatch = part->first_mismatch;

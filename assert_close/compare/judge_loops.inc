@@ -72,14 +72,14 @@ INLINE WORD NAME(settle_specials)(struct NAME(work) *restrict work, bool equal_n
     return non_finite - forgiven;
 }
 
-INLINE struct sums NAME(sum)(const struct NAME(work) * work, bool has_specials) {
+INLINE struct sums NAME(sum_in_double)(const struct NAME(work) * work) {
     const REAL *actual = work->actual, *expected = work->expected;
     double actuals = 0, expecteds = 0, errors = 0, products = 0;
     size_t count = work->count;
 #pragma omp simd reduction(+ : actuals, expecteds, errors, products) simdlen(16)
     for (size_t i = 0; i < count; i++) {
         REAL a = actual[i], e = expected[i];
-        bool counts = !has_specials || ((ABS(a) <= LIMIT(MAX)) & (ABS(e) <= LIMIT(MAX)));
+        bool counts = (ABS(a) <= LIMIT(MAX)) & (ABS(e) <= LIMIT(MAX));
         double wide_a = counts ? a : 0, wide_e = counts ? e : 0, error = work->error[i];
         actuals += wide_a * wide_a;
         expecteds += wide_e * wide_e;
@@ -87,6 +87,24 @@ INLINE struct sums NAME(sum)(const struct NAME(work) * work, bool has_specials) 
         products += wide_a * wide_e;
     }
     return (struct sums){actuals, expecteds, errors, products};
+}
+
+// Several times as fast, and right unless a square leaves the range of REAL or one side dwarfs the other.
+INLINE struct sums NAME(sum)(const struct NAME(work) * work) {
+    const REAL *actual = work->actual, *expected = work->expected;
+    REAL actuals = 0, expecteds = 0, errors = 0;
+    size_t count = work->count;
+#pragma omp simd reduction(+ : actuals, expecteds, errors) simdlen(16)
+    for (size_t i = 0; i < count; i++) {
+        actuals += actual[i] * actual[i];
+        expecteds += expected[i] * expected[i];
+        errors += work->error[i] * work->error[i];
+    }
+    REAL least = LIMIT(MIN) / LIMIT(EPSILON) * BLOCK;
+    bool is_right = actuals + expecteds + errors <= LIMIT(MAX) && expecteds > least &&
+                    (errors > least || !work->unequal) && actuals > expecteds / 16 &&
+                    expecteds > actuals / 16;
+    return is_right ? sums_of_squares(actuals, expecteds, errors) : NAME(sum_in_double)(work);
 }
 
 // How far a value lies from zero on the ladder of a type whose least normal number is `least`. One rung of
@@ -205,9 +223,9 @@ VECTORIZED static size_t NAME(judge)(const struct rule *rule, const struct block
         tally->non_finite_pairs += (uint64_t)work.non_finite;
         tally->non_finite_mismatches += (uint64_t)non_finite_mismatches;
     }
-    struct sums sums = work.non_finite ? NAME(sum)(&work, true) : NAME(sum)(&work, false);
-    if (is_complex(block)) // the law of cosines restores the angles that magnitudes lack
-        sums.product = (sums.actual + sums.expected - sums.error) / 2;
+    struct sums sums = NAME(sum)(&work);
+    if (is_complex(block)) // whose magnitudes have lost the angles
+        sums = sums_of_squares(sums.actual, sums.expected, sums.error);
     sums_add(&tally->sums, sums);
     if (rule->max_ulp >= 0 && work.unequal)
         tally->max_ulp = fmax(tally->max_ulp, NAME(apply_ulp_bound)(&work, rule));

@@ -115,6 +115,23 @@ START_TEST(explains_shapes_that_differ) {
 }
 END_TEST
 
+START_TEST(measures_at_any_scale) {
+    static const float scales[][2] = {{1, 1}, {1e30F, 1e30F}, {1e-30F, 1e-30F}, {1e-9F, 1}, {1, 1e-9F}};
+    float x = scales[_i][0], y = scales[_i][1], values[][2] = {{3 * x, 4 * x}, {4 * y, 3 * y}};
+    int64_t shape[] = {2};
+    struct tensor tensors[2];
+    for (int side = 0; side < 2; side++) {
+        DLTensor tensor = tensor_of("float32", values[side], 1, shape);
+        ck_assert(tensor_from_dlpack(&tensor, &tensors[side], NULL));
+    }
+    struct comparison comparison =
+        compare_tensors(&tensors[0], &tensors[1], NULL, &(kerf_close_options)KERF_CLOSE_DEFAULTS);
+    ck_assert_double_eq_tol(comparison.relative_l2 * 5 * y / hypot(3 * x - 4 * y, 4 * x - 3 * y), 1, 1e-6);
+    ck_assert_double_eq_tol(comparison.cosine, 24.0 / 25, 1e-6);
+    comparison_release(&comparison);
+}
+END_TEST
+
 START_TEST(measures_the_finite_pairs) {
     const double a[] = {3e30, 4e30, NAN, 1}, e[] = {4e30, 3e30, 1, INFINITY};
     struct tensor x = tensor_at(a, (struct shape){1, {4}}), y = tensor_at(e, x.shape);
@@ -128,5 +145,6 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, names_the_planted_mistake_and_no_other, 0, 2 * COUNT_OF(hints));
     tcase_add_test(tests, explains_shapes_that_differ);
+    tcase_add_loop_test(tests, measures_at_any_scale, 0, 5);
     tcase_add_test(tests, measures_the_finite_pairs);
 }
