@@ -3,7 +3,7 @@
 
 #include "assert_close/dtype.h"
 #include "assert_close/include/kerf/assert_close.h"
-#include "common/base/strbuf.h"
+#include "common/base/file.h"
 
 enum { MAX_DIMS = KERF_CLOSE_MAX_DIMS };
 
@@ -18,7 +18,7 @@ struct tensor {
     struct shape shape;
     int64_t strides[MAX_DIMS]; // in bytes
     bool swapped;              // not in the machine's byte order
-    bool mapped;               // lies in a read-only mapping of a file, whose pages may be dropped after use
+    struct mapped_file file;   // that it lies in, whose pages may be dropped after use; or empty
 };
 
 // Adds an axis, unless it is negative, one too many, or makes the size in bytes overflow.

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { LARGEST_PAGE = 2 << 20 };
+
 struct walk walk_in_index_order(const struct shape *shape) {
     struct walk walk = {.shape = *shape};
     for (int axis = 0; axis < shape->ndim; axis++)
@@ -113,19 +115,22 @@ static int64_t offset_at(const struct reader *reader, int64_t position) {
     return offset;
 }
 
-static void drop_pages(const struct tensor *tensor, int64_t first, int64_t last) {
-    if (!tensor->mapped)
+// Reading a page maps its neighbours too, even those that were dropped before: hence the margin.
+static void drop_pages(const struct tensor *tensor, int64_t first, int64_t last, size_t margin) {
+    const struct mapped_file *file = &tensor->file;
+    if (!file->size)
         return;
-    const char *start = tensor->data + first, *end = tensor->data + last + dtype_size(tensor->type);
-    start -= (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
-    madvise((void *)start, (size_t)(end - start), MADV_DONTNEED);
+    size_t start = (size_t)(tensor->data + first - file->data), end = start + (size_t)(last - first) + margin;
+    start = start > margin ? start - margin : 0;
+    start -= start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(file->data + start), (end < file->size ? end : file->size) - start, MADV_DONTNEED);
 }
 
 void reader_drop(const struct reader *reader, int64_t position, int64_t count) {
     for (int i = 1; i < reader->depth; i++)
         if (reader->strides[i] < reader->strides[i - 1] * reader->extents[i - 1])
             return; // the walk comes back to the same pages
-    drop_pages(reader->tensor, offset_at(reader, position), offset_at(reader, position + count - 1));
+    drop_pages(reader->tensor, offset_at(reader, position), offset_at(reader, position + count - 1), 0);
 }
 
 void tensor_drop(const struct tensor *tensor) {
@@ -133,5 +138,5 @@ void tensor_drop(const struct tensor *tensor) {
     for (int axis = 0; axis < tensor->shape.ndim; axis++)
         last += (tensor->shape.extents[axis] - 1) * tensor->strides[axis];
     if (shape_elements(&tensor->shape))
-        drop_pages(tensor, 0, last);
+        drop_pages(tensor, 0, last, LARGEST_PAGE);
 }

@@ -4,6 +4,9 @@
 
 #include "assert_close/tensor.h"
 
+// The elements that a thread takes at a time, and so the most of a file that it keeps mapped.
+enum { CHUNK = 1 << 21 };
+
 struct walk {
     struct shape shape;
     int depth;

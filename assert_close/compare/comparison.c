@@ -115,7 +115,7 @@ static void scan_and_explain(struct comparison *result, const struct tensor *act
     if (tally->mismatches) {
         result->first_mismatch = witness_at(actual, expected, &walk, tally->first_mismatch, false);
         result->patterns = patterns_find(result->locator, tally->mismatches);
-        result->mistake = mistake_find(actual, expected, rule, tally->mismatches);
+        result->mistake = mistake_find(actual, expected, rule, tally);
     }
 }
 

@@ -5,12 +5,15 @@
 #include <stdlib.h>
 
 #include "assert_close/compare/sample.h"
+#include "assert_close/minifloat.h"
 #include "common/base/alloc.h"
+#include "common/base/rng.h"
 
 enum {
     ELEMENTS_PER_MISMATCH = 50, // a mistake of the whole tensor spoils more than this
     MAX_PERMUTED_AXES = 6,
-    EVERY_SHIFT_UP_TO = 64, // and then powers of two
+    EVERY_SHIFT_UP_TO = 2048, // and then powers of two
+    EVERY_COSTLY_SHIFT_UP_TO = 64,
     MAX_SHUFFLED_EXTENT = 64,
     SHOWN_INDICES = 8,
 };
@@ -237,7 +240,8 @@ static void try_shift(struct inquiry *inquiry, struct reordering *along, int64_t
 }
 
 static void try_shifts(struct inquiry *inquiry, struct reordering *along) {
-    for (int64_t shift = 1; shift <= along->extent / 2; shift += shift < EVERY_SHIFT_UP_TO ? 1 : shift) {
+    int64_t every = inquiry->sample.is_large ? EVERY_COSTLY_SHIFT_UP_TO : EVERY_SHIFT_UP_TO;
+    for (int64_t shift = 1; shift <= along->extent / 2; shift += shift < every ? 1 : shift) {
         for (int wraps = 0; wraps < 2; wraps++) {
             try_shift(inquiry, along, shift, wraps);
             try_shift(inquiry, along, -shift, wraps);
@@ -260,7 +264,7 @@ static bool comes_from(struct sample *sample, const struct reordering *along, in
             return false;
         found++;
     }
-    return found > 1 || sample->count == along->extent;
+    return found > 1;
 }
 
 // Any other order of a short axis, such as that of the heads.
@@ -300,14 +304,41 @@ static void try_each_axis(struct inquiry *inquiry,
                 &(struct reordering){.axis = axis, .extent = shape->extents[axis], .stride = stride});
 }
 
+// The same for any order of the same values.
+static uint64_t fingerprint(const struct tensor *tensor) {
+    struct walk walk = walk_in_memory_order(tensor);
+    struct reader reader = reader_open(tensor, &walk);
+    double scratch[BLOCK], values[BLOCK];
+    uint64_t sum = 0;
+    for (int64_t done = 0, total = shape_elements(&tensor->shape); done < total; done += BLOCK) {
+        size_t count = total - done < BLOCK ? (size_t)(total - done) : BLOCK;
+        tensor->type->to_double(reader_fetch(&reader, done, count, scratch), values, count);
+        for (size_t i = 0; i < count; i++)
+            sum += rng_next(&(struct rng){double_to_bits(values[i])});
+        if ((done + BLOCK) % CHUNK == 0)
+            reader_drop(&reader, done + BLOCK - CHUNK, CHUNK);
+    }
+    return sum;
+}
+
+// This one reads both tensors again, but only if they differ plainly and yet have one norm.
+static void try_any_order(struct inquiry *inquiry, struct sums sums) {
+    bool is_likely =
+        sums.error > 1e-4 * sums.expected && fabs(sums.actual - sums.expected) < 1e-6 * sums.expected;
+    if (!inquiry->best.text && is_likely &&
+        fingerprint(inquiry->sample.actual) == fingerprint(inquiry->sample.expected))
+        conclude(inquiry, "same_values",
+                 xstrdup("actual has the same values as expected, permuted into another order"));
+}
+
 static bool are_real(const struct tensor *actual, const struct tensor *expected) {
     return !dtype_is_complex(actual->type) && !dtype_is_complex(expected->type);
 }
 
 struct mistake mistake_find(const struct tensor *actual, const struct tensor *expected,
-                            const struct rule *rule, uint64_t mismatches) {
+                            const struct rule *rule, const struct tally *tally) {
     if (!are_real(actual, expected) ||
-        mismatches < (uint64_t)shape_elements(&actual->shape) / ELEMENTS_PER_MISMATCH)
+        tally->mismatches < (uint64_t)shape_elements(&actual->shape) / ELEMENTS_PER_MISMATCH)
         return (struct mistake){0};
     struct inquiry inquiry = {0};
     sample_take(&inquiry.sample, actual, expected, rule);
@@ -317,6 +348,7 @@ struct mistake mistake_find(const struct tensor *actual, const struct tensor *ex
     try_each_axis(&inquiry, try_shifts);
     try_each_axis(&inquiry, try_shuffle);
     try_factor_and_offset(&inquiry);
+    try_any_order(&inquiry, tally->sums);
     return inquiry.best;
 }
 

@@ -11,7 +11,7 @@ struct mistake {
 };
 
 struct mistake mistake_find(const struct tensor *actual, const struct tensor *expected,
-                            const struct rule *rule, uint64_t mismatches);
+                            const struct rule *rule, const struct tally *tally);
 // For two shapes that differ.
 struct mistake mistake_find_in_layout(const struct tensor *actual, const struct tensor *expected,
                                       const struct rule *rule);

@@ -7,15 +7,16 @@
 
 enum {
     LEAST_EVIDENCE = 3,
+    LEAST_FOR_NOISE = 8,
     PROBES_PER_MISS = 25,
-    FIRST_MISSES = 3,    // that end a guess, since most are wrong
-    READS_PER_DROP = 64, // each read of a file maps many pages
+    FIRST_MISSES = 3, // that end a guess, since most are wrong
     LARGE_TENSOR = 1 << 20,
+    READS_PER_DROP = 64, // each read of a file maps many pages
 };
 
 static double value_at(struct sample *sample, const struct tensor *tensor, const struct walk *walk,
                        int64_t position) {
-    if (++sample->reads % READS_PER_DROP == 0 && shape_elements(&walk->shape) > LARGE_TENSOR) {
+    if (++sample->reads % READS_PER_DROP == 0 && sample->is_large) {
         tensor_drop(sample->actual);
         tensor_drop(sample->expected);
     }
@@ -62,6 +63,7 @@ void sample_take(struct sample *sample, const struct tensor *actual, const struc
     struct walk walk = walk_in_index_order(&actual->shape);
     int64_t elements = shape_elements(&actual->shape);
     sample->count = elements < SAMPLE_SIZE ? (int)elements : SAMPLE_SIZE;
+    sample->is_large = elements > LARGE_TENSOR;
     struct rng rng = {1};
     for (int i = 0, right = 0; i < sample->count; i++) {
         struct probe probe = {.position =
@@ -72,7 +74,7 @@ void sample_take(struct sample *sample, const struct tensor *actual, const struc
         sample->probes[is_right ? sample->count - ++right : sample->wrong++] = probe;
     }
     // Chance fits a few probes too easily for them to be given any slack.
-    if (sample->wrong >= PROBES_PER_MISS && rule->ulp_type)
+    if (sample->wrong >= LEAST_FOR_NOISE && rule->ulp_type)
         sample->noise = fmax(0, fmin(sample_median(sample, error_of), sample_median(sample, size_of)) / 16);
 }
 
@@ -81,6 +83,8 @@ bool sample_finds_at(struct sample *sample, const struct probe *probe, int64_t p
 }
 
 int sample_score(struct sample *sample, const struct guess *guess) {
+    if (!isfinite(guess->factor) || !isfinite(guess->offset))
+        return 0;
     int hits = 0, mended = 0, misses = 0;
     for (int i = 0; i < sample->count; i++) {
         const struct probe *probe = &sample->probes[i];

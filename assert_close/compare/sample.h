@@ -19,6 +19,7 @@ struct sample {
     double noise;     // an error that is small beside the usual one
     int count, wrong; // the wrong probes come first
     struct probe probes[SAMPLE_SIZE];
+    bool is_large; // so that a read may well miss every cache
     unsigned reads;
 };
 

@@ -6,9 +6,6 @@
 #include "common/base/alloc.h"
 #include "common/base/parallel.h"
 
-// The elements that a thread takes at a time, and so the most of a file that it keeps mapped.
-enum { CHUNK = 1 << 21 };
-
 struct worker {
     struct tally tally;
     struct locator *locator;

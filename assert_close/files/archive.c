@@ -8,7 +8,7 @@
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
-enum { BEST_DEFLATE_RATIO = 1032, LARGE_ARCHIVE = 32 << 20, LARGE_ENTRY = 1 << 20, PIECE = 1 << 16 };
+enum { BEST_DEFLATE_RATIO = 1032, LARGE_ARCHIVE = 32 << 20, PIECE = 1 << 16 };
 
 struct archive {
     struct mapped_file map;
@@ -152,12 +152,13 @@ static bool read_rest(struct archive *archive, zip_file_t *file, const zip_stat_
     return (!got && done == entry->size) || error_set(error, "it does not have the size that it claims");
 }
 
-static bool locate(struct archive *archive, zip_file_t *file, const zip_stat_t *entry, struct error *error) {
+static bool locate(struct archive *archive, zip_file_t *file, const zip_stat_t *entry, enum entry_kind kind,
+                   struct error *error) {
     char first;
     if (zip_fread(file, &first, 1) != 1 || entry->size - 1 > archive->map.size - archive->cursor)
         return error_set(error, "it is cut off");
     archive->last_bytes.data = archive->map.data + archive->cursor - 1;
-    bool is_large = archive->map.size > LARGE_ARCHIVE && entry->size > LARGE_ENTRY;
+    bool is_large = archive->map.size > LARGE_ARCHIVE && kind == ENTRY_ELEMENTS;
     // PyTorch can be told to leave the checksums 0.
     return is_large || !entry->crc || read_rest(archive, file, entry, 1, NULL, error);
 }
@@ -169,7 +170,7 @@ static bool unpack(struct archive *archive, zip_file_t *file, const zip_stat_t *
     return read_rest(archive, file, entry, 0, archive->unpacked, error);
 }
 
-static bool read_anew(struct archive *archive, int64_t index, struct error *error) {
+static bool read_anew(struct archive *archive, int64_t index, enum entry_kind kind, struct error *error) {
     free(archive->unpacked);
     archive->unpacked = NULL;
     zip_stat_t entry = stat_of(archive, index);
@@ -177,15 +178,16 @@ static bool read_anew(struct archive *archive, int64_t index, struct error *erro
     zip_file_t *file = zip_fopen_index(archive->zip, (zip_uint64_t)index, 0);
     if (!file)
         return error_set(error, "%s", zip_strerror(archive->zip));
-    bool read = entry.comp_method == ZIP_CM_STORE && entry.size ? locate(archive, file, &entry, error)
+    bool read = entry.comp_method == ZIP_CM_STORE && entry.size ? locate(archive, file, &entry, kind, error)
                                                                 : unpack(archive, file, &entry, error);
     zip_fclose(file);
     return read;
 }
 
-bool archive_read(struct archive *archive, int64_t entry, struct mapped_file *bytes, struct error *error) {
+bool archive_read(struct archive *archive, int64_t entry, enum entry_kind kind, struct mapped_file *bytes,
+                  struct error *error) {
     if (entry != archive->last_entry)
-        archive->last_entry = read_anew(archive, entry, error) ? entry : -1;
+        archive->last_entry = read_anew(archive, entry, kind, error) ? entry : -1;
     *bytes = archive->last_bytes;
     return archive->last_entry >= 0 ||
            error_prefix(error, "its entry '%s' is damaged", archive_name(archive, entry));

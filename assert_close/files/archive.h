@@ -17,6 +17,10 @@ int64_t archive_count(const struct archive *archive);
 const char *archive_name(const struct archive *archive, int64_t entry);
 // -1 if there is none.
 int64_t archive_find(const struct archive *archive, const char *name);
-// The bytes last until another entry is read. The checksum is tested, but for a large archive's large entries
-// that are not compressed, where that would take several times as long as comparing.
-bool archive_read(struct archive *archive, int64_t entry, struct mapped_file *bytes, struct error *error);
+
+enum entry_kind { ENTRY_DESCRIPTION, ENTRY_ELEMENTS };
+
+// The bytes last until another entry is read. The checksum is tested, except that of uncompressed elements in
+// a large archive, which would take several times as long as comparing them.
+bool archive_read(struct archive *archive, int64_t entry, enum entry_kind kind, struct mapped_file *bytes,
+                  struct error *error);

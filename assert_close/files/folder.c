@@ -5,6 +5,7 @@
 
 #include "assert_close/files/formats.h"
 #include "common/base/alloc.h"
+#include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
@@ -47,12 +48,13 @@ static char *stem_of(const char *relative) {
     return xmemdup(relative, is_number ? strlen(relative) : (size_t)(extension - relative));
 }
 
-static void add_member(struct folder *folder, const char *root, const FTSENT *entry) {
+static bool add_member(struct folder *folder, const char *root, const FTSENT *entry, struct error *error) {
     struct member member = {xstrdup(entry->fts_path), .written = entry->fts_statp->st_mtim};
     member.relative = member.path + strlen(root) - str_ends_with(root, "/");
     member.relative += strspn(member.relative, "/");
     member.stem = stem_of(member.relative);
     vec_push(&folder->members, member);
+    return claim_input(member.path, error); // it may be a link out of the folder
 }
 
 static bool find_members(struct tensor_file *file, struct folder *folder, struct error *error) {
@@ -66,7 +68,7 @@ static bool find_members(struct tensor_file *file, struct folder *folder, struct
         else if (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS)
             readable = error_set(error, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
         else if (kind == FTS_SLNONE || (kind == FTS_F && tensor_file_is_one(entry->fts_path, &file->options)))
-            add_member(folder, file->path, entry);
+            readable = add_member(folder, file->path, entry, error);
         else if (kind == FTS_F)
             strlist_add(&left_out, entry->fts_path);
     }

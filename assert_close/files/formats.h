@@ -16,5 +16,5 @@ bool torch_legacy_has_magic(const struct mapped_file *map);
 // Lines with numbers in them, or one line of nothing else. Positive FP8 values are printable bytes too.
 bool looks_like_text(const struct mapped_file *map);
 bool looks_binary(const struct mapped_file *map);
-// Whether one of the first lines is all numbers.
-bool looks_like_numbers(const struct mapped_file *map);
+// How many of the first lines are all numbers, from 0 to 1.
+double share_of_rows(const struct mapped_file *map);

@@ -30,7 +30,7 @@ static bool list_npz(struct tensor_file *file, struct error *error) {
 static bool load_npz(struct tensor_file *file, size_t part, struct loaded_tensor *loaded,
                      struct error *error) {
     struct mapped_file bytes;
-    return archive_read(file->state, (int64_t)part, &bytes, error) &&
+    return archive_read(file->state, (int64_t)part, ENTRY_ELEMENTS, &bytes, error) &&
            npy_parse(bytes.data, bytes.size, file->options.type, &loaded->tensor, error);
 }
 

@@ -77,18 +77,24 @@ static bool choose_format(struct tensor_file *file, struct error *error) {
     return true;
 }
 
+static bool holds_tensors(const struct mapped_file *map, bool is_txt, const struct read_options *options) {
+    const struct tensor_format *format = format_by_magic(map);
+    if (format)
+        return format != &zip_format;
+    if (looks_binary(map))
+        return options->type != NULL;
+    return is_txt ? !map->size || share_of_rows(map) > 0 : share_of_rows(map) > 0.9;
+}
+
 bool tensor_file_is_one(const char *path, const struct read_options *options) {
     struct mapped_file map;
+    bool is_txt = path_has_extension(path, ".txt");
     bool by_name = format_by_extension(path) || path_has_extension(path, ".npz") ||
                    is_among(path, torch_extensions) || is_among(path, raw_extensions) ||
-                   (is_among(path, text_extensions) && !path_has_extension(path, ".txt"));
+                   (is_among(path, text_extensions) && !is_txt);
     if (by_name || !file_map(path, &map, NULL))
         return true;
-    const struct tensor_format *format = format_by_magic(&map);
-    bool is_one = !map.size            ? path_has_extension(path, ".txt")
-                  : format             ? format != &zip_format
-                  : looks_binary(&map) ? options->type != NULL
-                                       : looks_like_numbers(&map);
+    bool is_one = holds_tensors(&map, is_txt, options);
     file_unmap(&map);
     return is_one;
 }
@@ -163,8 +169,8 @@ bool tensor_file_load(struct tensor_file *file, const struct named_tensor *named
                          : !file->format->load || file->format->load(file, named->part, loaded, error);
     if (file->format == &folder_format) // its own files have done the rest
         return is_loaded;
-    loaded->tensor.mapped =
-        file->owns_map && (uintptr_t)loaded->tensor.data - (uintptr_t)file->map.data < file->map.size;
+    if (file->owns_map && (uintptr_t)loaded->tensor.data - (uintptr_t)file->map.data < file->map.size)
+        loaded->tensor.file = file->map;
     return is_loaded || error_prefix(error, "%s", file->path);
 }
 

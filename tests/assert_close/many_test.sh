@@ -41,6 +41,7 @@ test_folders_pair_any_formats() {
     tail -c 96 e/out.npy >a/out.bin
     echo 1 | tee a/twice.csv a/twice.txt e/twice.csv a/.git/hidden.txt >/dev/null
     echo 'Run 2 of 3' >e/README.txt
+    printf '{"sizes": [\n1,\n2\n]}' >a/config.json
     expect_status 2 assert_close a e --dtype float32 --atol 100
     expect_stderr 'warning: e/README.txt is no file of tensors'
     expect_stderr 'twice.txt: e has no such tensor'
@@ -49,6 +50,10 @@ test_folders_pair_any_formats() {
     head -c 100 "$data/layers.pt" >a/broken.pt
     expect_status 2 assert_close a e
     expect_stderr 'broken: a/broken.pt: .*cut off'
+    cp e/out.npy outside.npy
+    ln -s ../outside.npy a/linked.npy
+    expect_status 2 assert_close a e --json outside.npy
+    cmp e/out.npy outside.npy
     mkdir empty
     expect_status 2 assert_close empty e
     expect_stderr 'empty holds no tensors'

@@ -30,12 +30,14 @@ static double planted(int bug, int h, int r, int c) {
         expected[h][r ^ 1][c],
         expected[HEADS - 1 - h][r][c],
         expected[heads[h]][r][c],
+        expected[h][(r + c) % ROWS][c],
         // None of these is a classic.
         r < 16 ? right : 0,
         h == 2 ? 2 * right : right,
         right * (1 + r),
         right + sin(flat * flat),
         7,
+        NAN,
         right,
     };
     return values[bug];
@@ -56,6 +58,8 @@ static const char *const hints[] = {
     "neighbours swapped along axis 1",
     "reversed along axis 0",
     "axis 0 permuted: from index 0 on, it has expected's [0, 3, 1, 4, 5, 2]",
+    "the same values as expected",
+    NULL,
     NULL,
     NULL,
     NULL,
@@ -87,6 +91,8 @@ static void plant(int bug, double noise) {
 
 START_TEST(names_the_planted_mistake_and_no_other) {
     const char *hint = hints[_i / 2];
+    if (_i % 2 && hint && strstr(hint, "same values")) // which noise hides
+        hint = NULL;
     plant(_i / 2, _i % 2 * 0.004);
     struct shape shape = {3, {HEADS, ROWS, COLUMNS}};
     struct comparison comparison = compare_as(shape, shape);
@@ -126,7 +132,7 @@ START_TEST(measures_at_any_scale) {
     }
     struct comparison comparison =
         compare_tensors(&tensors[0], &tensors[1], NULL, &(kerf_close_options)KERF_CLOSE_DEFAULTS);
-    ck_assert_double_eq_tol(comparison.relative_l2 * 5 * y / hypot(3 * x - 4 * y, 4 * x - 3 * y), 1, 1e-6);
+    ck_assert_double_eq_tol(comparison.relative_l2 * 5 * y / hypotf(3 * x - 4 * y, 4 * x - 3 * y), 1, 1e-6);
     ck_assert_double_eq_tol(comparison.cosine, 24.0 / 25, 1e-6);
     comparison_release(&comparison);
 }

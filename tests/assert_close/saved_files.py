@@ -67,6 +67,12 @@ def pairs():
             yield f"{dtype} {name} {error}", *(layout(x.to(dtype).to(DEVICE)) for x in (spoilt, values))
 
 
+def repack(source, target, replacements):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            new.writestr(name, replacements.get(name.partition("/")[2], old.read(name)))
+
+
 class Marked(torch.Tensor):
     pass
 
@@ -200,6 +206,12 @@ class SavedFiles(unittest.TestCase):
             torch.save(thing, "a.pt")
             self.expect_refusal(pattern, "a.pt", "a.pt")
 
+    def test_a_file_from_a_big_endian_machine(self):
+        x = torch.randn(4, dtype=torch.complex64)
+        torch.save(x.conj(), "e.pt")
+        repack("e.pt", "a.pt", {"byteorder": b"big", "data/0": x.numpy().byteswap().tobytes()})
+        self.assertEqual(run("a.pt", "e.pt")["verdict"], "close")
+
     def test_damage(self):
         x = torch.arange(1000.0)
         torch.save(x, "e.pt")
@@ -216,14 +228,8 @@ class SavedFiles(unittest.TestCase):
         ]:
             Path("a.pt").write_bytes(damaged)
             self.expect_refusal(pattern, "a.pt", "e.pt")
-        for change, pattern in [(lambda data: data, None), (lambda data: data[:-4], "needs 4000 bytes of a storage")]:
-            with zipfile.ZipFile("e.pt") as old, zipfile.ZipFile("a.pt", "w", zipfile.ZIP_DEFLATED) as new:
-                for name in old.namelist():
-                    new.writestr(name, change(old.read(name)) if "/data/" in name else old.read(name))
-            if pattern:
-                self.expect_refusal(pattern, "a.pt", "e.pt")
-            else:
-                self.assertEqual(run("a.pt", "e.npz")["verdict"], "close")
+        repack("e.pt", "a.pt", {"data/0": bytes(3996)})
+        self.expect_refusal("needs 4000 bytes of a storage", "a.pt", "e.pt")
 
 
 if __name__ == "__main__":

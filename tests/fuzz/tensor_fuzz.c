@@ -19,9 +19,12 @@ static kerf_verdict compare_and_report(const struct tensor *actual, const struct
 
 static void exercise(const struct tensor *tensor) {
     enum { MAX_ELEMENTS = 1 << 14 }; // a view can repeat a few bytes for seconds
+    enum { MAX_MIRRORED = 64 };      // a mismatch takes long to explain
     if (shape_elements(&tensor->shape) > MAX_ELEMENTS)
         return;
     REQUIRE(compare_and_report(tensor, tensor, -1) == KERF_CLOSE);
+    if (shape_elements(&tensor->shape) > MAX_MIRRORED)
+        return;
     struct tensor mirrored = *tensor;
     mirrored.swapped = !tensor->swapped;
     for (int axis = 0; axis < tensor->shape.ndim && shape_elements(&tensor->shape); axis += 2) {

@@ -53,11 +53,14 @@ static bool is_row(char *line) {
     return words;
 }
 
-bool looks_like_numbers(const struct mapped_file *map) {
-    char *start = xmemdup(map->data, map->size < SNIFFED_BYTES ? map->size : SNIFFED_BYTES), *lines = start;
-    bool found = is_utf16(map) || starts_brackets(start);
-    for (char *line; !found && (line = strsep(&lines, "\r\n"));)
-        found = is_row(line);
+double share_of_rows(const struct mapped_file *map) {
+    char *start = xmemdup(map->data, map->size < SNIFFED_BYTES ? map->size : SNIFFED_BYTES), *rest = start;
+    bool is_exempt = is_utf16(map) || starts_brackets(start);
+    double lines = 0, rows = 0;
+    for (char *line; (line = strsep(&rest, "\r\n"));) {
+        lines += *line && *line != '#';
+        rows += is_row(line);
+    }
     free(start);
-    return found;
+    return is_exempt ? 1 : lines ? rows / lines : 0;
 }

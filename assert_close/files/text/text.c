@@ -78,6 +78,8 @@ static bool load_text(struct tensor_file *file, size_t part, struct loaded_tenso
     vec_release(&reader.numbers.values);
     free(file->state);
     file->state = (void *)loaded->tensor.data;
+    if (!read && file->options.type)
+        error_prefix(error, "read as text (--force-raw reads its bytes)");
     return read && apply_shape(file->options.shape, loaded, error);
 }
 

@@ -47,10 +47,10 @@ static bool list_zip(struct tensor_file *file, struct error *error) {
 
     struct mapped_file bytes = {"", 0};
     int64_t order = find_entry(torch, "", "byteorder");
-    if (order >= 0 && !archive_read(torch->archive, order, &bytes, error))
+    if (order >= 0 && !archive_read(torch->archive, order, ENTRY_DESCRIPTION, &bytes, error))
         return false;
     torch->big_endian = bytes_start_with(bytes.data, bytes.size, "big");
-    if (!archive_read(torch->archive, entry, &bytes, error))
+    if (!archive_read(torch->archive, entry, ENTRY_DESCRIPTION, &bytes, error))
         return false;
     const struct pickle_value *root = pickle_read(&torch->pickles, &bytes, error);
     return root && contents_list(root, &file->tensors, &torch->leaves, error);
@@ -115,7 +115,7 @@ static bool read_storage(struct torch_file *torch, const char *key, struct mappe
     if (place < 0)
         return error_set(error, "it is damaged: its storage '%s' is missing", key);
     if (torch->archive)
-        return archive_read(torch->archive, place, bytes, error);
+        return archive_read(torch->archive, place, ENTRY_ELEMENTS, bytes, error);
     *bytes = torch->storages.items[place];
     return true;
 }
