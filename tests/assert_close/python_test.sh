@@ -27,7 +27,7 @@ for name in sys.argv[2:]:
     assert_close(array, right.astype(bool) if name == "bool" else right)
     assert_close(array.T[::-1, 1:], library.array(array.T[::-1, 1:]), check_dtype=True)
     assert_close(array[0, 0, 1], numpy.float32(1))
-    with raises(AssertionError, r"(?s)1 of 24 .*at \[1, 2, 1\]: actual 0, expected 1"):
+    with raises(AssertionError, r"(?s)1 of 24 .*at \[1, 2, 1\]: actual 0(\+0j)?, expected 1"):
         assert_close(spoilt, library.asarray(right).astype(name))
 assert "torch" not in sys.modules
 END
