@@ -122,16 +122,37 @@ int cubin_register_limit(const char *bytes, size_t size, const char *name) {
                : -1;
 }
 
-bool cubin_renew_header(struct strbuf *cubin) {
-    struct cubin_file file;
-    if (!cubin_open(&file, cubin->data, cubin->len) || file.header.e_ident[EI_ABIVERSION] != OLD_ABI)
+static bool renew_header(const struct cubin_file *file, char *bytes) {
+    Elf64_Ehdr header = file->header;
+    if (header.e_ident[EI_ABIVERSION] != OLD_ABI)
         return false;
-    Elf64_Ehdr header = file.header;
     header.e_ident[EI_OSABI] = NEW_OS_ABI;
     header.e_ident[EI_ABIVERSION] = NEW_ABI;
     header.e_version = EV_CURRENT;
     header.e_flags =
-        NEW_FLAGS | (uint32_t)cubin_capability(&file) << 8 | (is_for_one_chip(&file) ? NEW_FLAG_ONE_CHIP : 0);
-    memcpy(cubin->data, &header, sizeof header);
-    return true;
+        NEW_FLAGS | (uint32_t)cubin_capability(file) << 8 | (is_for_one_chip(file) ? NEW_FLAG_ONE_CHIP : 0);
+    return memcpy(bytes, &header, sizeof header);
+}
+
+// The count is a record's last word.
+static bool lower_full_counts(const struct cubin_file *file, char *bytes) {
+    enum { ALL_REGISTERS = 255 };
+    Elf64_Shdr section = cubin_section(file, ".nv.info", "");
+    bool changed = false;
+    for (struct cubin_info info = {0}; cubin_next_info(file, section, &info);) {
+        uint64_t at = section.sh_offset + info.next - sizeof(uint32_t);
+        if (info.attribute == INFO_REGISTERS && info.words[1] == ALL_REGISTERS && at < file->size) {
+            bytes[at]--;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+bool cubin_suit_nvdisasm(struct strbuf *cubin) {
+    struct cubin_file file;
+    if (!cubin_open(&file, cubin->data, cubin->len))
+        return false;
+    bool lowered = lower_full_counts(&file, cubin->data);
+    return renew_header(&file, cubin->data) || lowered;
 }

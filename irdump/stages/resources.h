@@ -7,8 +7,10 @@
 bool cubin_read(struct dump *dump, struct target *target, const char *bytes, size_t size);
 // The most registers that ptxas was allowed for a kernel, or -1.
 int cubin_register_limit(const char *bytes, size_t size, const char *name);
-// Gives a cubin of CUDA 12 the header of CUDA 13. False for any other.
-bool cubin_renew_header(struct strbuf *cubin);
+// nvdisasm 13 follows no registers under CUDA 12's header, which Triton's cubins and most wheels' have, and
+// 13.0 none in a kernel that claims all 255. This changes those two, and no instruction. False if neither is
+// so.
+bool cubin_suit_nvdisasm(struct strbuf *cubin);
 
 // Sets the target's kernels from its PTX, its cubin and what `ptxas -v` printed, as far as it has those.
 bool resources_read(struct dump *dump, struct target *target, struct error *error);

@@ -112,14 +112,12 @@ static void remove_scratch(char *path) {
     free(path);
 }
 
-// nvdisasm 13 follows no registers in a cubin with CUDA 12's header, which Triton and most wheels have. The
-// instructions are the same under either header, so it gets a copy with the newer one.
 bool find_live_ranges(const struct dump *dump, const char *cubin_path, const struct target *only,
                       struct strbuf *table, struct error *error) {
     struct strbuf printed = {0}, cubin = {0};
     bool ok = run_nvdisasm(dump, cubin_path, only, true, &printed, error);
-    if (!ok && file_read(cubin_path, &cubin, NULL) && cubin_renew_header(&cubin)) {
-        char *copy = write_scratch("renewed.cubin", &cubin, error);
+    if (!ok && file_read(cubin_path, &cubin, NULL) && cubin_suit_nvdisasm(&cubin)) {
+        char *copy = write_scratch("copy.cubin", &cubin, error);
         ok = copy && run_nvdisasm(dump, copy, only, true, &printed, error);
         remove_scratch(copy);
     }
