@@ -4,6 +4,8 @@
 #include "common/base/progress.h"
 #include "irdump/views/view.h"
 
+typedef VEC(struct target *) target_list;
+
 struct scope {
     const struct options *options;
     struct printer *printer;
@@ -29,6 +31,10 @@ bool scope_check_profile(const struct scope *scope, struct error *error);
 // As view_finish(), after that check.
 int scope_finish(const struct scope *scope, json_t *report, int status);
 
+// For scope_open().
+bool takes_several_archs(const struct options *options);
+// Adds a view of each target of the dump that the options pick.
+bool scope_choose(struct scope *scope, struct dump *dump, int side, struct error *error);
 // Gives the scope a dump of each CUDA file in a compilation database.
 bool build_open(struct scope *scope, const char *database, struct error *error);
 
