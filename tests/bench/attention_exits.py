@@ -27,6 +27,8 @@ def main() -> None:
     for number in range(options.processes + options.at_once):
         if number >= options.at_once:
             statuses[os.waitstatus_to_exitcode(os.wait()[1])] += 1
+            if statuses.total() % options.at_once == 0:
+                print(f"{statuses.total()} ended, {statuses[0]} with 0", flush=True)
         if number < options.processes and os.fork() == 0:
             train_and_leave()
     print(f"{statuses[0]} of {options.processes} processes exited with 0; all statuses: {dict(statuses)}")
