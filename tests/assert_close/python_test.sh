@@ -37,6 +37,14 @@ test_numpy_arrays() { check_arrays numpy float64 float32 float16 int64 uint8 boo
 test_cupy_arrays() { check_arrays cupy float32 float16; }
 test_jax_arrays() { check_arrays jax.numpy float32 bfloat16 float8_e4m3fn int32; }
 
+test_the_operators_come_with_pytorch_in_any_order() {
+    local imports
+    for imports in 'import kerf_attention, importlib.util as u; u.find_spec("torch"); import torch' \
+        'import torch, kerf_attention' 'import kerf_attention.flash, torch'; do
+        expect_status 0 "$python" -c "$imports; assert torch.ops.kerf.attend"
+    done
+}
+
 test_the_other_names_bring_pytorch_and_the_operators() {
     need_module numpy
     expect_status 0 "$python" - <<'END'

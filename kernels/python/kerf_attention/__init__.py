@@ -4,6 +4,7 @@ import importlib
 import sys
 from typing import TYPE_CHECKING
 
+from ._importing import after_import
 from .testing import assert_close
 
 if TYPE_CHECKING:
@@ -59,6 +60,15 @@ if not TYPE_CHECKING:  # or any misspelt name would pass
         return globals()[name]
 
 
-# A program that loads an exported graph needs the operators, and may never name a function.
-if sys.modules.get("torch"):
-    _import_torch_modules()
+def _imported_modules() -> set[str]:
+    return {name for name in list(sys.modules) if name.startswith(f"{__name__}.")}
+
+
+def _register_operators() -> None:
+    """A program that loads an exported graph needs them, and may never name a function."""
+    if _imported_modules() == _MODULES_WITHOUT_TORCH:  # or else one of ours is importing PyTorch, and is half made
+        _import_torch_modules()
+
+
+_MODULES_WITHOUT_TORCH = _imported_modules()
+after_import("torch", _register_operators)
