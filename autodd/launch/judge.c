@@ -10,6 +10,7 @@
 #include "common/base/lines.h"
 #include "common/base/number_map.h"
 #include "common/base/path.h"
+#include "common/base/regex.h"
 #include "common/base/str.h"
 #include "common/toolchain/cubin_file.h"
 #include "replay/run/code.h"
@@ -20,10 +21,13 @@ const char *code_file_name(enum code_form form) {
     return form == CODE_SOURCE ? "kernel.cu" : form == CODE_PTX ? "kernel.ptx" : NULL;
 }
 
-static size_t count_of(const char *text, const char *part) {
-    size_t count = 0;
-    for (; (text = strstr(text, part)); text++)
+static size_t count_of(const char *text, const char *pattern) {
+    struct regex *regex = regex_compile(pattern, NULL);
+    size_t count = 0, len = strlen(text);
+    for (struct regex_span found = {text, 0};
+         regex_search_from(regex, text, len, (size_t)(found.start - text) + found.len, &found, 1);)
         count++;
+    regex_free(regex);
     return count;
 }
 
@@ -34,8 +38,10 @@ bool code_compile(const struct bundle *bundle, enum code_form form, const char *
     if (form == CODE_SOURCE) {
         ok = code_compile_source(bundle, bundle->modules.items, text, code_file_name(form), cubin, &other,
                                  error);
-        *suspect_uses = count_of(strbuf_text(&other), "before its value is set") +
-                        count_of(strbuf_text(&other), "missing return");
+        // NVRTC does not warn of an unset variable in a loop, so one without an initializer counts too.
+        *suspect_uses =
+            count_of(strbuf_text(&other), "before its value is set|missing return") +
+            count_of(text, "\\b(bool|char|short|int|long|unsigned|float|double|size_t)[ *]+\\w+ *;");
     } else {
         ptx_add_with_lines(text, code_file_name(form), &other);
         *suspect_uses = ptx_count_unset(text);
