@@ -187,7 +187,8 @@ static kerf_status launch(const struct run *run, struct error *error) {
         .threads = plan->spec.threads,
         .shared_bytes = plan->spec.shared_bytes,
         .cluster = order.cluster,
-        .overlap_previous = plan->gpu.arch >= 90,
+        // Runs on a short contiguous cache were slower when each started under the one before.
+        .overlap_previous = plan->gpu.arch >= 90 && (p->seq_new || plan->spec.paged),
         .stream = run->stream,
     };
     bool merges_itself = !order.may_be_balanced || order.cluster > 1;
