@@ -29,14 +29,11 @@ void sketch_discard(struct sketch *sketch) {
 }
 
 const char *sketch_format(struct sketch *sketch, const char *format, ...) {
-    struct strbuf text = {0};
     va_list args;
     va_start(args, format);
-    strbuf_vaddf(&text, format, args);
+    const char *text = arena_vformat(&sketch->scratch, format, args);
     va_end(args);
-    const char *kept = arena_copy(&sketch->scratch, strbuf_text(&text), text.len);
-    strbuf_release(&text);
-    return kept;
+    return text;
 }
 
 // An insertion comes before what starts at the same place, and an outer change before those inside it.

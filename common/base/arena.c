@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/strbuf.h"
 
 enum { BLOCK_BYTES = 64 * 1024 };
 
@@ -30,6 +31,18 @@ void *arena_alloc(struct arena *arena, size_t size) {
 char *arena_copy(struct arena *arena, const void *bytes, size_t len) {
     char *copy = arena_alloc(arena, len + 1);
     return len ? memcpy(copy, bytes, len) : copy;
+}
+
+char *arena_take(struct arena *arena, struct strbuf *text) {
+    char *copy = arena_copy(arena, text->data, text->len);
+    strbuf_release(text);
+    return copy;
+}
+
+char *arena_vformat(struct arena *arena, const char *format, va_list args) {
+    struct strbuf text = {0};
+    strbuf_vaddf(&text, format, args);
+    return arena_take(arena, &text);
 }
 
 void arena_release(struct arena *arena) {

@@ -80,14 +80,11 @@ void dump_release(struct dump *dump) {
 }
 
 const char *dump_string(struct dump *dump, const char *format, ...) {
-    struct strbuf text = {0};
     va_list args;
     va_start(args, format);
-    strbuf_vaddf(&text, format, args);
+    const char *text = arena_vformat(&dump->arena, format, args);
     va_end(args);
-    const char *kept = arena_copy(&dump->arena, strbuf_text(&text), text.len);
-    strbuf_release(&text);
-    return kept;
+    return text;
 }
 
 const struct step *dump_failed_step(const struct dump *dump) {

@@ -28,25 +28,18 @@ void pass_context_release(struct pass_context *c) {
     arena_release(&c->scratch);
 }
 
-static const char *keep_text(struct pass_context *c, struct strbuf *text) {
-    const char *kept = arena_copy(&c->scratch, strbuf_text(text), text->len);
-    strbuf_release(text);
-    return kept;
-}
-
 const char *text_of(struct pass_context *c, uint32_t first, uint32_t end) {
     struct strbuf text = {0};
     unit_render(c->unit, first, end, &text);
-    return keep_text(c, &text);
+    return arena_take(&c->scratch, &text);
 }
 
 const char *text_format(struct pass_context *c, const char *format, ...) {
-    struct strbuf text = {0};
     va_list args;
     va_start(args, format);
-    strbuf_vaddf(&text, format, args);
+    const char *text = arena_vformat(&c->scratch, format, args);
     va_end(args);
-    return keep_text(c, &text);
+    return text;
 }
 
 uint64_t hash_text(const char *text) {
@@ -157,7 +150,7 @@ const char *draft_take(struct pass_context *c, uint32_t first, uint32_t end) {
     }
     c->draft.len = kept;
     add_piece(&text, text_of(c, t, end), c->at[t].follows_space);
-    return keep_text(c, &text);
+    return arena_take(&c->scratch, &text);
 }
 
 // Sorts the draft, and drops the replacements that lie inside others.
@@ -320,5 +313,5 @@ const char *fact_text(struct pass_context *c, const struct fact *fact) {
             at += len ? len : 1;
         }
     }
-    return keep_text(c, &text);
+    return arena_take(&c->scratch, &text);
 }

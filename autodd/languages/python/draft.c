@@ -26,19 +26,12 @@ void py_context_release(struct pass_context *c) {
     arena_release(&c->scratch);
 }
 
-static const char *keep_text(struct pass_context *c, struct strbuf *text) {
-    const char *kept = arena_copy(&c->scratch, strbuf_text(text), text->len);
-    strbuf_release(text);
-    return kept;
-}
-
 const char *py_format(struct pass_context *c, const char *format, ...) {
-    struct strbuf text = {0};
     va_list args;
     va_start(args, format);
-    strbuf_vaddf(&text, format, args);
+    const char *text = arena_vformat(&c->scratch, format, args);
     va_end(args);
-    return keep_text(c, &text);
+    return text;
 }
 
 const char *py_text(struct pass_context *c, uint32_t node) {
@@ -237,7 +230,7 @@ const char *py_take(struct pass_context *c, struct py_range tokens) {
     }
     c->changes.len = kept;
     strbuf_add(&text, c->tree->text + bytes.start, bytes.end - bytes.start);
-    return keep_text(c, &text);
+    return arena_take(&c->scratch, &text);
 }
 
 void py_discard(struct pass_context *c) {
