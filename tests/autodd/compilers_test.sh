@@ -107,6 +107,15 @@ test_a_crash_keeps_code_that_clang_accepts() {
     expect_no_match pad a.min.cu
 }
 
+test_a_precompiled_include_does_not_stand_in_for_a_removed_one() {
+    compgen -c clang++- | grep -qE -- '-(1[6-9]|2[0-9])$' || skip "clang 16 or later is not installed"
+    printf '// A comment.\n#include <cfenv>\n#include <csetjmp>\nint pad;\njmp_buf needle;\n' >a.cu
+    expect_status 0 reduce a.cu --valid-with clang --err-msg 'jmp_buf needle' -- cat {}
+    expect_match '^#include <csetjmp>' a.min.cu
+    expect_no_match 'cfenv|pad' a.min.cu
+    expect_equal "$(result rollbacks)" 0
+}
+
 test_nvrtc_in_both_backends() {
     cp "$KERF_SOURCE/testcases/autodd/nvrtc_only_host_function/buggy.cu" .
     autodd --version --verbose | grep -qi 'nvrtc.*[0-9]\.[0-9]' || skip "NVRTC is not installed"

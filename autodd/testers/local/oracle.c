@@ -39,6 +39,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
         .worker_count = workers,
         .level_count = 1,
         .rate = 1,
+        .validity.passed = fingerprint_set_create(),
         .run.passed = fingerprint_set_create(),
         .strays = strays_create(),
     };
@@ -68,7 +69,9 @@ void oracle_release(struct oracle *oracle) {
     command_release(&oracle->command);
     command_release(&oracle->validity.checks[0]);
     command_release(&oracle->validity.checks[1]);
+    command_release(&oracle->validity.with_includes);
     free(oracle->validity.objected);
+    fingerprint_set_free(oracle->validity.passed);
     vec_release(&oracle->validity.other_files);
     soundness_free(oracle->soundness);
     strays_free(oracle->strays);

@@ -78,10 +78,13 @@ struct run_setup {
 // See validity.h.
 struct validity {
     struct command checks[2]; // without words when there is none; the second is for the host's side of CUDA
+    struct command with_includes; // the first check, with the input's leading includes precompiled; or none
+    uint64_t includes;            // the hash of the imports that it is for
     bool is_clang;
     VEC(size_t) other_files; // of a project: those after the first that clang accepted too
     double timeout;
-    atomic_bool *objected; // in a real test
+    atomic_bool *objected;          // in a real test
+    struct fingerprint_set *passed; // hashes of candidates that have passed the first check
 };
 
 struct oracle {

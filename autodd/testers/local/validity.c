@@ -98,19 +98,35 @@ static bool all_files_pass(const struct oracle *oracle, struct worker *worker, c
     return valid;
 }
 
+// Only its assent counts: a header without a guard, for one, cannot be read a second time.
+static bool passes_with_includes_precompiled(const struct oracle *oracle, struct worker *worker,
+                                             const struct candidate *candidate) {
+    const struct validity *validity = &oracle->validity;
+    struct strbuf ignored = {0};
+    bool passes = validity->with_includes.words.len && candidate->imports.hash == validity->includes &&
+                  passes_check(oracle, worker, &validity->with_includes, 0, &ignored);
+    strbuf_release(&ignored);
+    return passes;
+}
+
 bool validity_holds(const struct oracle *oracle, struct worker *worker, const struct test *test,
                     struct strbuf *output) {
     const struct validity *validity = &oracle->validity;
-    size_t count = test->flags ? 0
-                   : oracle->levels[test->level].quick_clang
-                       ? 1
-                       : COUNT_OF(validity->checks); // flags are no part of the text
+    bool is_quick = oracle->levels[test->level].quick_clang;
+    // Flags are no part of the text, and a probe tries a text that has passed at another level.
+    if (test->flags || (is_quick && fingerprint_set_has(validity->passed, test->candidate->hash)))
+        return true;
+    size_t count = is_quick ? 1 : COUNT_OF(validity->checks);
+    if (is_quick && passes_with_includes_precompiled(oracle, worker, test->candidate))
+        count = 0;
     for (size_t i = 0; i < count && validity->checks[i].words.len; i++) {
         if (!all_files_pass(oracle, worker, &validity->checks[i], test->candidate, output)) {
             *validity->objected |= i > 0 && !worker_stopped(worker);
             return false;
         }
     }
+    if (is_quick)
+        fingerprint_set_add(validity->passed, test->candidate->hash);
     return true;
 }
 
@@ -140,44 +156,93 @@ static bool make_clang_command(const struct oracle *oracle, struct command *comm
 struct sides {
     struct oracle *oracle;
     const struct command *whole;
+    const struct candidate *input;
     bool includes_more;
     struct observation runs[2];
 };
+
+// Adds to `clang`, a command without its file, a precompiled header of `text`. Instantiating its templates
+// here saves half of each check.
+static bool precompile(const struct oracle *oracle, struct worker *worker, struct command *clang,
+                       const char *name, const struct strbuf *text) {
+    struct command maker = command_copy(clang);
+    struct observation run = {0};
+    char *header = xformat("%s/clang/%s.pch", oracle->dir, name),
+         *source = xformat("%s/clang/%s.cu", oracle->dir, name);
+    strlist_split_shell(&maker.words, "-fpch-instantiate-templates -Xclang -emit-pch -Xclang -o -Xclang",
+                        NULL);
+    strlist_add(&maker.words, header);
+    strlist_add(&maker.words, source);
+    bool made =
+        file_write(source, strbuf_text(text), text->len, NULL) && run_validator(oracle, worker, &maker, &run);
+    if (made) { // the last one counts, and brings in any that it was made with
+        strlist_add(&clang->words, "-include-pch");
+        strlist_add(&clang->words, header);
+    }
+    free(source);
+    free(header);
+    observation_release(&run);
+    command_release(&maker);
+    return made;
+}
+
+// The lines `#include <...>` that nothing but comments comes before.
+static void add_leading_includes(const struct source *file, struct strbuf *includes) {
+    struct regex *leading =
+        regex_compile("\\A(?:\\s++|//.*+|(?s:/\\*.*?\\*/)|#[ \\t]*include[ \\t]*<[^>\\n]+>)*+", NULL);
+    struct regex_span match;
+    if (regex_search(leading, file->text, file->len, &match, 1))
+        strbuf_add(includes, match.start, match.len);
+    regex_free(leading);
+}
+
+// Returns whether the input passes with its own includes precompiled too.
+static bool precompile_includes(struct sides *sides, struct worker *helper, const struct command *clang,
+                                struct observation *check) {
+    struct validity *validity = &sides->oracle->validity;
+    struct command with_includes = command_copy(clang);
+    struct strbuf includes = {0};
+    if (sides->input->files.len == 1)
+        add_leading_includes(sides->input->files.items[0], &includes);
+    bool passes = strstr(strbuf_text(&includes), "include") &&
+                  precompile(sides->oracle, helper, &with_includes, "includes", &includes);
+    strlist_add(&with_includes.words, "{}");
+    passes = passes && run_validator(sides->oracle, helper, &with_includes, check);
+    if (passes) {
+        validity->with_includes = command_copy(&with_includes);
+        validity->includes = sides->input->imports.hash;
+    }
+    strbuf_release(&includes);
+    command_release(&with_includes);
+    return passes;
+}
 
 // CUDA's headers take clang far longer than most files, so each side has them precompiled. With C++20's
 // modules, clang would take a host function and its device twin in them for two definitions of one.
 static bool check_side(void *context, struct worker *helper, size_t side) {
     struct sides *sides = context;
     struct oracle *oracle = sides->oracle;
-    struct command maker = command_copy(sides->whole), *check = &oracle->validity.checks[side];
-    char *header = xformat("%s/clang/%zu.pch", oracle->dir, side),
-         *empty = xformat("%s/clang/%zu.cu", oracle->dir, side);
-    strlist_remove(&maker.words, maker.words.len - 1); // the file
-    strlist_add(&maker.words, side ? "--cuda-host-only" : "--cuda-device-only");
-    strlist_split_shell(&maker.words, "-Xclang -fno-cxx-modules", NULL);
-    *check = command_copy(&maker);
-    strlist_split_shell(&maker.words, "-Xclang -emit-pch -Xclang -o -Xclang", NULL);
-    strlist_add(&maker.words, header);
-    strlist_add(&maker.words, empty);
+    struct command *check = &oracle->validity.checks[side];
+    *check = command_copy(sides->whole);
+    strlist_remove(&check->words, check->words.len - 1); // the file
+    strlist_add(&check->words, side ? "--cuda-host-only" : "--cuda-device-only");
+    strlist_split_shell(&check->words, "-Xclang -fno-cxx-modules", NULL);
     // A header that the command includes by itself may be edited.
-    if (!sides->includes_more && file_write(empty, "", 0, NULL) &&
-        run_validator(oracle, helper, &maker, &sides->runs[side])) {
-        strlist_add(&check->words, "-include-pch");
-        strlist_add(&check->words, header);
-    }
+    bool has_passed = !sides->includes_more &&
+                      precompile(oracle, helper, check, side ? "host" : "device", &(struct strbuf){0}) &&
+                      !side && precompile_includes(sides, helper, check, &sides->runs[side]);
     strlist_add(&check->words, "{}");
-    free(empty);
-    free(header);
-    command_release(&maker);
-    run_validator(oracle, helper, check, &sides->runs[side]);
+    if (!has_passed)
+        run_validator(oracle, helper, check, &sides->runs[side]);
     return true;
 }
 
 static bool check_both_sides(struct oracle *oracle, struct worker *worker, const struct command *whole,
-                             struct observation *check) {
+                             const struct candidate *input, struct observation *check) {
     struct compiler_command meaning = command_meaning(&oracle->command);
-    struct sides sides = {
-        oracle, whole, .includes_more = compiler_command_has(&meaning, ROLE_PRE_INCLUDE | ROLE_PRE_MACROS)};
+    struct sides sides = {oracle, whole, input,
+                          .includes_more =
+                              compiler_command_has(&meaning, ROLE_PRE_INCLUDE | ROLE_PRE_MACROS)};
     compiler_command_release(&meaning);
     worker_share_out(worker, COUNT_OF(sides.runs), check_side, &sides);
     bool of_host = observation_succeeded(&sides.runs[0]);
@@ -188,8 +253,8 @@ static bool check_both_sides(struct oracle *oracle, struct worker *worker, const
 }
 
 // Leaves the oracle without a validator unless clang accepts the input.
-static bool clang_accepts_input(struct oracle *oracle, struct worker *worker, struct observation *check,
-                                struct error *why) {
+static bool clang_accepts_input(struct oracle *oracle, struct worker *worker, const struct candidate *input,
+                                struct observation *check, struct error *why) {
     struct validity *validity = &oracle->validity;
     struct command clang = {0};
     error_set(why, "clang rejects the input too");
@@ -198,7 +263,7 @@ static bool clang_accepts_input(struct oracle *oracle, struct worker *worker, st
         validity->checks[0] = command_copy(&clang);
         accepts = run_validator(oracle, worker, &clang, check);
     } else if (accepts) {
-        accepts = check_both_sides(oracle, worker, &clang, check);
+        accepts = check_both_sides(oracle, worker, &clang, input, check);
     }
     soundness_accepts_messages(oracle->soundness, WITNESS_CLANG, &check->output, NULL);
     for (size_t i = 0; !accepts && i < COUNT_OF(validity->checks); i++)
@@ -228,12 +293,13 @@ static void add_other_files(struct oracle *oracle, struct worker *worker, const 
 }
 
 static enum calibration validate_as_told(struct oracle *oracle, struct worker *worker,
-                                         struct observation *check, struct findings *findings) {
+                                         const struct candidate *input, struct observation *check,
+                                         struct findings *findings) {
     struct strlist line = {0};
     enum calibration outcome = CALIBRATED;
     strlist_add(&line, oracle->spec.valid_with);
     if (str_equal(oracle->spec.valid_with, "clang")) {
-        if (!clang_accepts_input(oracle, worker, check, &findings->error))
+        if (!clang_accepts_input(oracle, worker, input, check, &findings->error))
             outcome = check->end ? CALIBRATION_NO_FAILURE : CALIBRATION_ERROR;
     } else if (!command_from_words(&oracle->validity.checks[0], &line, oracle->layout.input,
                                    &findings->error)) {
@@ -257,17 +323,19 @@ enum calibration calibrate_validity(struct oracle *oracle, struct worker *worker
     oracle->validity.timeout = fmax(LEAST_TIMEOUT, 3 * oracle->spec.timeout);
     oracle->validity.objected = xcalloc(1, sizeof *oracle->validity.objected);
     if (oracle->spec.valid_with)
-        outcome = validate_as_told(oracle, worker, &check, findings);
+        outcome = validate_as_told(oracle, worker, input, &check, findings);
     else if (!input->files.items[0]->language->is_read_by_clang || !command_runs_a_compiler(&oracle->command))
         outcome = CALIBRATED;
-    else if (clang_accepts_input(oracle, worker, &check, &why))
+    else if (clang_accepts_input(oracle, worker, input, &check, &why))
         strlist_add(&findings->notes, "clang accepts the input, so the result stays code that clang accepts "
                                       "(--valid-with true turns this off)");
     else
         strlist_add_owned(&findings->notes,
                           xformat("%s, so the result may be invalid code (see --valid-with)", why.message));
-    if (oracle->validity.is_clang)
+    if (oracle->validity.is_clang) {
         add_other_files(oracle, worker, input);
+        fingerprint_set_add(oracle->validity.passed, input->hash);
+    }
     oracle->validity.timeout += 8 * check.seconds;
     observation_release(&check);
     return outcome;
