@@ -56,28 +56,23 @@ static bool expand_library_headers(struct reduction *reduction) {
 }
 
 // Comes last, so that the result fails under the user's own flags too.
-static void minimise_flags(struct reduction *reduction) {
+static void minimise_flags(struct reduction *reduction, const struct strlist *flags) {
     struct search *search = &reduction->search;
-    struct strlist flags = {0};
-    command_removable_flags(&reduction->oracle.command, &flags);
     struct candidate *candidate = candidate_create();
     for (size_t i = 0; i < search_current(search)->files.len; i++)
         candidate_share_file(candidate, search_current(search)->files.items[i]);
-    for (size_t i = 0; i < flags.len; i++)
-        candidate_add_arg(candidate, flags.items[i]);
-    if (flags.len) {
-        search_assume(search, candidate);
-        search_run(search, (struct goal){.only = ROLE_FLAGS, .own_flags = true});
-    }
-    if (search_confirmed(search)->args.len < flags.len && search->agenda.goal.own_flags) {
+    for (size_t i = 0; i < flags->len; i++)
+        candidate_add_arg(candidate, flags->items[i]);
+    search_drop_flags(search, candidate);
+    if (search_confirmed(search)->args.len < flags->len) {
         command_release(&reduction->command);
         reduction->command = command_with_flags(&reduction->oracle.command, &search_confirmed(search)->args);
     }
     candidate_release(candidate);
-    strlist_release(&flags);
 }
 
-void phases_run(struct reduction *reduction, bool resumed) {
+// Returns false if the search stopped first.
+static bool reduce_text(struct reduction *reduction, bool resumed, bool flags_follow) {
     struct search *search = &reduction->search;
     bool is_cuda = reduction->task->language == &cuda_language;
     if (is_cuda && !resumed && !task_is_project(reduction->task))
@@ -88,19 +83,28 @@ void phases_run(struct reduction *reduction, bool resumed) {
     for (bool confirmed = false; !confirmed;) {
         may_expand = may_expand && !expand_library_headers(reduction);
         if (!search_run(search, (struct goal){0}) || !search_explore(search))
-            return;
+            return false;
         search_tidy(search, reduction->oracle.signature.pattern ? reduction->oracle.signature.pattern
                                                                 : reduction->signature);
         // Includes may be there only to make up for the implicit headers that a shortcut left out.
         if (search->history.current.level > 1 && search_current(search)->imports.hash &&
             !search_run(search, (struct goal){.only = ROLE_IMPORTS, .full_headers = true}))
-            return;
+            return false;
+        if (flags_follow)
+            search_try_without_flags(search);
         if (!search_confirm(search, &confirmed))
-            return;
+            return false;
     }
+    return true;
+}
+
+void phases_run(struct reduction *reduction, bool resumed) {
     // A program's flags are part of what it means, and a hang makes each try cost the whole bound.
-    const struct failure_spec *failure = &reduction->oracle.spec;
-    bool costly = failure->run || reduction->oracle.signature.kind == SIGNATURE_HANG;
+    bool costly = reduction->oracle.spec.run || reduction->oracle.signature.kind == SIGNATURE_HANG;
+    struct strlist flags = {0};
     if (!reduction->options->keep_flags && (!costly || reduction->options->project))
-        minimise_flags(reduction);
+        command_removable_flags(&reduction->oracle.command, &flags);
+    if (reduce_text(reduction, resumed, flags.len) && flags.len)
+        minimise_flags(reduction, &flags);
+    strlist_release(&flags);
 }

@@ -199,7 +199,7 @@ void absorb_job(struct search *search, struct job *job) {
 }
 
 void absorb_until_finished(struct search *search, struct job *job) {
-    for (bool started = false;;) {
+    for (bool started = job->runs;;) {
         if (!started && pool_has_room(&search->pool)) {
             pool_start(&search->pool, job_retain(job));
             started = true;

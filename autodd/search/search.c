@@ -39,6 +39,7 @@ void search_release(struct search *search) {
     if (search->pool.jobs.len) // only a study is left, and it knows no other way to stop
         process_interrupt();
     ledger_drain_all(search);
+    job_release(search->without_flags);
     pool_release(&search->pool);
     agenda_release(&search->agenda);
     beliefs_release(&search->beliefs);
@@ -57,8 +58,7 @@ static void set_goal(struct search *search, struct goal goal) {
     agenda_set_goal(&search->agenda, goal);
 }
 
-bool search_run(struct search *search, struct goal goal) {
-    set_goal(search, goal);
+static bool pursue_goal(struct search *search) {
     while (search_is_going(search)) {
         // Take in every result before proposing again, which each success would make us redo.
         bool ran_dry = false;
@@ -75,6 +75,11 @@ bool search_run(struct search *search, struct goal goal) {
     }
     ledger_drain(search);
     return search_is_going(search);
+}
+
+bool search_run(struct search *search, struct goal goal) {
+    set_goal(search, goal);
+    return pursue_goal(search);
 }
 
 bool search_confirm(struct search *search, bool *confirmed) {
@@ -167,9 +172,37 @@ void search_rest(struct search *search) {
     ledger_drain_all(search);
 }
 
-void search_assume(struct search *search, struct candidate *candidate) {
-    ledger_set_current(search, candidate, 0);
+void search_try_without_flags(struct search *search) {
+    job_release(search->without_flags);
+    search->without_flags = NULL;
+    if (search->pool.tester->workers < 2 || !pool_has_room(&search->pool))
+        return;
+    // As a probe of the real level, it moves nothing when it ends, so the text may be still unconfirmed.
+    struct job *job = ledger_new_job(search, JOB_PROBE, candidate_retain(search_current(search)));
+    job->level = 0;
+    job->own_flags = true;
+    search->without_flags = job_retain(job);
+    pool_start(&search->pool, job);
+}
+
+void search_drop_flags(struct search *search, struct candidate *flagged) {
+    struct job *early = search->without_flags;
+    if (early && early->references > 1) { // the pool still has it
+        absorb_until_finished(search, early);
+        absorb_job(search, early);
+    }
+    bool is_known = early && early->candidate->hash == search_confirmed(search)->hash &&
+                    early->outcome.verdict != VERDICT_CUT_SHORT;
+    ledger_set_current(search, flagged, 0);
     history_take_on_trust(&search->history);
+    set_goal(search, (struct goal){.only = ROLE_FLAGS, .own_flags = true});
+    if (is_known && job_kept(early)) {
+        ledger_set_current(search, early->candidate, 0);
+        ledger_note_real_success(search, early, 0);
+    } else if (is_known) {
+        history_note_verdict(&search->history, early);
+    }
+    pursue_goal(search);
 }
 
 // The likeliest growing edit that was not tried yet, applied; or NULL.

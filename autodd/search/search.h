@@ -39,6 +39,7 @@ struct search {
     struct waiting waiting;
     struct ladder ladder;
     struct pace pace;
+    struct job *without_flags; // see search_try_without_flags(); or NULL
 };
 
 // `input` is known to fail, printing `output`.
@@ -84,5 +85,8 @@ void search_rest(struct search *search);
 void search_wrap_up(struct search *search, bool tidies);
 // Finds the cheapest level for the current candidate.
 void search_choose_level(struct search *search);
-// Makes a candidate current and confirmed without a test: the same text, but with flags of its own.
-void search_assume(struct search *search, struct candidate *candidate);
+// Has a spare worker test the current candidate with no flags, which is where search_drop_flags() would
+// begin.
+void search_try_without_flags(struct search *search);
+// Drops the flags that the failure does without. `flagged` is the confirmed text, with flags of its own.
+void search_drop_flags(struct search *search, struct candidate *flagged);

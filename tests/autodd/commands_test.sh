@@ -17,6 +17,15 @@ test_no_spelling_lets_the_compiler_write_the_users_files() {
     expect_equal "$(command_line)" 'g++ -x c++ -c -MD -MFc.d a.min.cu'
 }
 
+test_flags_go_unless_the_failure_needs_them() {
+    write_failure
+    expect_status 0 reduce a.cu --valid-with true -- g++ -x c++ -c -DONE -DTWO
+    expect_equal "$(command_line)" 'g++ -x c++ -c a.min.cu'
+    printf 'int pad;\nstatic_assert(TWO == 3, "odd");\n' >a.cu
+    expect_status 0 reduce a.cu --valid-with true -- g++ -x c++ -c -DONE -DTWO=2
+    expect_equal "$(command_line)" 'g++ -x c++ -DTWO=2 -c a.min.cu'
+}
+
 test_each_of_several_inputs_keeps_its_own_output() {
     write_failure
     echo 'int other;' >b.cc
