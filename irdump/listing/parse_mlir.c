@@ -30,9 +30,8 @@ static int origin_of(struct parser *parser, const char *at, int caller) {
         return caller;
     if (*at == '#') {
         int index = strmap_get(&parser->aliases, at, 1 + word_length(at + 1));
-        return (size_t)index >= parser->definitions.len
-                   ? caller
-                   : origin_of(parser, parser->definitions.items[index], caller);
+        const char *const *definitions = parser->definitions.items;
+        return definitions && index >= 0 ? origin_of(parser, definitions[index], caller) : caller;
     }
     if ((rest = skip_prefix(at, "callsite("))) {
         const char *site = skip_prefix(group_end(rest, " at "), " at ");
