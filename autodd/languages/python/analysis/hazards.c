@@ -65,6 +65,21 @@ static void take_definitions(struct slice *slice, uint32_t symbol) {
     }
 }
 
+// Statements such as `parts.append(name)` and `table[key] = value`. A module's own calls are not among them.
+static void take_changes(struct slice *slice, uint32_t symbol) {
+    const struct py_tree *tree = slice->names->tree;
+    const struct py_symbol *changed = py_symbol(slice->names, symbol);
+    if (!changed->definitions.len || py_node(tree, changed->definitions.items[0])->kind == PY_ALIAS)
+        return;
+    for (size_t i = 0; i < changed->uses.len; i++) {
+        uint32_t use = changed->uses.items[i], statement = py_node(tree, use)->statement;
+        const struct py_node *parent = py_node(tree, py_node(tree, use)->parent);
+        if ((parent->kind == PY_ATTRIBUTE || parent->kind == PY_SUBSCRIPT) &&
+            py_root(tree, py_node(tree, statement)->child) == use && !py_child(tree, statement, AS_BODY))
+            take(slice, statement);
+    }
+}
+
 static byte_range_vec inputs_of(const struct py_names *names, uint32_t statement) {
     const struct py_tree *tree = names->tree;
     struct slice slice = {names, xcalloc(tree->nodes.len, sizeof(bool)), {0}};
@@ -74,8 +89,10 @@ static byte_range_vec inputs_of(const struct py_names *names, uint32_t statement
         uint32_t top = vec_pop(&slice.pending);
         struct py_range bytes = py_bytes(tree, py_node(tree, top)->outer);
         vec_push(&ranges, (struct byte_range){bytes.start, bytes.end});
-        PY_FOR_INSIDE(n, tree, top)
-        take_definitions(&slice, names->of[n].uses);
+        PY_FOR_INSIDE(n, tree, top) {
+            take_definitions(&slice, names->of[n].uses);
+            take_changes(&slice, names->of[n].uses);
+        }
         for (uint32_t around = top; (around = py_node(tree, around)->parent);) {
             take(&slice, py_child(tree, around, AS_TEST));
             take(&slice, py_child(tree, around, AS_ITERATED));

@@ -134,6 +134,25 @@ START_TEST(a_removal_goes_whole_or_keeps_its_path) {
 }
 END_TEST
 
+START_TEST(a_removal_keeps_what_changes_its_path_in_place) {
+    static const char text[] =
+        "import shutil\nparts = [home(), 'x']\nparts.append('cache')\nparts[1] = 'project'\n"
+        "del parts[3:]\nshutil.rmtree('/'.join(parts))\nwork(1 + 2)\n";
+    struct strlist results = {0};
+    size_t kept = 0;
+    list_offers(&python_language, NULL, text, &results);
+    for (size_t i = 0; i < results.len; i++) {
+        const char *result = results.items[i];
+        if (strstr(result, "rmtree") && ++kept)
+            ck_assert_msg(strstr(result, ".append('cache')") && strstr(result, "[1] = 'project'") &&
+                              strstr(result, "[3:]"),
+                          "%s", result);
+    }
+    ck_assert(kept > 0 && kept < results.len);
+    strlist_release(&results);
+}
+END_TEST
+
 START_TEST(renames_with_keywords_and_signatures) {
     struct candidate *before = candidate_with(
         &python_language, "import lib\ndef kernel(size, named):\n    return lib.size(size, size=named)\n"
@@ -178,6 +197,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, counts_tokens_as_python_does);
     tcase_add_test(tests, leaves_frozen_code_alone);
     tcase_add_test(tests, a_removal_goes_whole_or_keeps_its_path);
+    tcase_add_test(tests, a_removal_keeps_what_changes_its_path_in_place);
     tcase_add_test(tests, renames_with_keywords_and_signatures);
     tcase_add_test(tests, nearly_every_edit_parses);
 }
