@@ -191,6 +191,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     workloads = [w for w in WORKLOADS if re.search(options.only, w.name)]
+    workloads = [w for w in workloads if w.backward or options.direction != "backward"]
     names = [name for name in CONTENDERS if name == "kerf" or re.search(options.contenders, name)]
     jobs = min(options.jobs, len(workloads))
     deadline = time.monotonic() + options.deadline
@@ -219,11 +220,7 @@ def main() -> None:
             "results": records,
         }
         options.json.write_text(json.dumps(report, indent=1) + "\n")
-    if (
-        (unfinished and not options.direction)
-        or not records
-        or any("kerf" not in record["microseconds"] for record in records)
-    ):
+    if unfinished or not records or any("kerf" not in record["microseconds"] for record in records):
         raise SystemExit("Kerf failed on a workload")
 
 
