@@ -40,6 +40,7 @@ bool worker_share_out(struct worker *worker, size_t parts,
         crew.helpers[i] = (struct worker){.sandbox = worker->sandbox, .leader = worker};
     parallel_for(parts, (int)parts, run_part, &crew);
     for (size_t i = 0; i < parts; i++) {
+        worker->cpu_seconds += crew.helpers[i].cpu_seconds;
         if (crew.helpers[i].broken) {
             worker->broken = true;
             worker->error = crew.helpers[i].error;
