@@ -55,7 +55,8 @@ test_a_folder_keeps_its_makefile_and_earlier_results() {
 }
 
 test_a_cmake_tree_builds_the_copies() {
-    need cmake ninja
+    need cmake
+    need ninja
     mkdir 'a project' && cd 'a project' || exit
     write_clash
     printf 'cmake_minimum_required(VERSION 3.16)\nproject(p C)\nadd_executable(app src/main.c src/helper.c)\ntarget_include_directories(app PRIVATE include)\n' >CMakeLists.txt

@@ -115,7 +115,7 @@ test_a_program_that_is_killed_leaves_no_draft() {
 
 test_names_the_line_of_python_and_takes_a_tensor_out_of_its_segment() {
     need python3
-    if ldd "$mock/libcuda.so.1" | grep -q libasan; then skip "Python cannot load a driver built with ASan"; fi
+    ! is_sanitized || skip "Python cannot load a driver built with ASan"
     cat >train.py <<'END'
 import ctypes as c, sys, types
 cuda, module, kernel, segment = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_void_p(), c.c_uint64()

@@ -3,7 +3,7 @@
 
 need nvcc
 need jq
-! ldd "$KERF_BIN/kerf-attn" | grep -q libasan || skip "the sanitizers add nothing to what the compiler makes"
+! is_sanitized || skip "the sanitizers add nothing to what the compiler makes"
 export KERF_CACHE_DIR=$KERF_BIN/../tests/kernel-cache
 
 # expect_fits ARCH KIB TABLE...: the kernels compile without spills, within that much shared memory.
