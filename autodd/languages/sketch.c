@@ -77,7 +77,7 @@ struct edit *sketch_emit(struct sketch *sketch, uint32_t anchor, uint64_t varian
         bytes_saved += (int64_t)(change->end - change->start) - change->len;
     }
     bool shrinks = gain > 0 || (gain == 0 && bytes_saved > 0);
-    if (!count || (sketch->pass->stage != STAGE_OPEN && shrinks == (sketch->pass->stage == STAGE_GROW)))
+    if (!count || !pass_takes(sketch->pass, shrinks))
         return NULL;
 
     struct replacement *kept = arena_alloc(&sketch->out->arena, count * sizeof *kept);

@@ -29,3 +29,7 @@ struct pass {
     // For edits that make later tests quicker: each counts as removing this share of its files too.
     double bonus;
 };
+
+static inline bool pass_takes(const struct pass *pass, bool shrinks) {
+    return pass->stage == STAGE_OPEN || shrinks != (pass->stage == STAGE_GROW);
+}

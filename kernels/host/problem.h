@@ -20,6 +20,10 @@ static inline bool problem_has(const kerf_attn_problem *problem, uint64_t featur
     return (problem->features & features) != 0;
 }
 
+static inline bool problem_has_few_queries(const kerf_attn_problem *problem) {
+    return problem->max_seq_k / 4 >= problem->max_seq_q;
+}
+
 static inline bool problem_has_lengths_on_device(const kerf_attn_problem *problem) {
     return problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K | KERF_ATTN_CACHE);
 }

@@ -237,7 +237,7 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
             return NULL;
     }
     bool shrinks = gain > 0 || (gain == 0 && (bytes_saved > 0 || (bytes_saved == 0 && lowers_number)));
-    if (!count || (c->pass->stage != STAGE_OPEN && shrinks == (c->pass->stage == STAGE_GROW)))
+    if (!count || !pass_takes(c->pass, shrinks))
         return NULL;
 
     gain = shrinks ? (int64_t)fmin((double)gain + released, (double)c->unit->candidate->cost.tokens) : gain;

@@ -322,7 +322,7 @@ static struct edit *finish(struct pass_context *c, uint64_t key, float prior) {
         bytes_saved += (int64_t)(change->end - change->start) - change->len;
     }
     bool shrinks = gain > 0 || (gain == 0 && bytes_saved > 0);
-    if (!c->changes.len || (c->pass->stage != STAGE_OPEN && shrinks == (c->pass->stage == STAGE_GROW)))
+    if (!c->changes.len || !pass_takes(c->pass, shrinks))
         return NULL;
     struct replacement *kept = arena_alloc(&c->out->arena, c->changes.len * sizeof *kept);
     for (size_t i = 0; i < c->changes.len; i++) {

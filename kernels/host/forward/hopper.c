@@ -50,7 +50,7 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
 // other sequences' queries out of a tile.
 static bool wants_gathering(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
     int group = problem->heads / problem->kv_heads;
-    bool few_queries = problem_has(problem, KERF_ATTN_CACHE) || problem->max_seq_k / 4 >= problem->max_seq_q;
+    bool few_queries = problem_has(problem, KERF_ATTN_CACHE) || problem_has_few_queries(problem);
     bool may_pack = spec->sparse != SPARSE_QUERY_MASK && !spec->dropout;
     return problem_has(problem, KERF_ATTN_BATCH_INVARIANT) || (few_queries && may_pack && WARP_ROWS % group);
 }

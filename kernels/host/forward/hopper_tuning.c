@@ -83,8 +83,7 @@ void hopper_choose_tiles(const kerf_attn_problem *problem, const struct gpu *gpu
     spec->tma_store = row->tma_store && (!spec->gather_q || spec->dtype == TYPE_E4M3);
 
     bool few_rows = (int64_t)problem->max_seq_q * (problem->heads / problem->kv_heads) <= ONE_CONSUMER &&
-                    problem->max_seq_k / 4 >= problem->max_seq_q &&
-                    !problem_has(problem, KERF_ATTN_BATCH_INVARIANT);
+                    problem_has_few_queries(problem) && !problem_has(problem, KERF_ATTN_BATCH_INVARIANT);
     // Beside a warpgroup that widens, two consumers would lack the registers for a wide output.
     if (few_rows || problem->sparse_block_q % spec->tile_q || (hopper_widens(spec) && spec->head_dim_v > 128))
         spec->tile_q = ONE_CONSUMER;

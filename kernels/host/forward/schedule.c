@@ -89,7 +89,7 @@ static bool wants_pieces(const kerf_attn_problem *problem, const struct gpu *gpu
         most_blocks(problem, spec) < LONG_TILE_BLOCKS)
         return false;
     // Where the keys are no more than the queries, a long sequence brings many tiles with it.
-    bool few_queries = problem->max_seq_k / 4 >= problem->max_seq_q;
+    bool few_queries = problem_has_few_queries(problem);
     bool ragged = problem_has_lengths_on_device(problem) && problem->max_batch > 1;
     if (ragged && (few_queries || problem_has(problem, KERF_ATTN_CACHE)))
         return true;
@@ -111,7 +111,7 @@ void schedule_choose_pieces(const kerf_attn_problem *problem, const struct gpu *
     spec->split_keys = wants_pieces(problem, gpu, spec);
     int columns = line_columns(problem, spec);
     // The columns should be equally long, and leave few SMs over.
-    if (spec->split_keys && columns && problem->max_seq_k / 4 >= problem->max_seq_q &&
+    if (spec->split_keys && columns && problem_has_few_queries(problem) &&
         gpu->sm_count % columns <= gpu->sm_count / 16) {
         spec->scheduler = SCHEDULER_LINE;
         log_host("scheduler line instead: every sequence has the same %d tiles", columns);
