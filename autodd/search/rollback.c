@@ -41,9 +41,8 @@ static bool find_cause(struct search *search, const struct job *rejection) {
                     100 * rate);
         ladder_give_up(&search->ladder);
         history_set_level(&search->history, search_confirmed(search), 0);
-    }
-    if (rate < 1)
         return true;
+    }
     salvage(search, rejection->candidate);
     bool mended = !search->history.cautious && tester->mend_shortcuts(tester);
     const struct strbuf *why = &rejection->outcome.first_error;

@@ -88,7 +88,7 @@ static bool match_brackets(struct ir_token *at, uint32_t end) {
 }
 
 struct ir_tokens ir_tokens_read(enum ir_syntax syntax, const char *text) {
-    struct ir_tokens tokens = {.syntax = syntax, .text = text};
+    struct ir_tokens tokens = {.text = text};
     VEC(struct ir_token) all = {0};
     vec_push(&all, (struct ir_token){0});
     bool starts_line = true;

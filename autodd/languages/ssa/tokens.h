@@ -33,7 +33,6 @@ typedef VEC(uint32_t) ir_index_vec;
 
 // at[1] to at[end - 1] are the tokens. One of kind 0 comes before them, and a few after.
 struct ir_tokens {
-    enum ir_syntax syntax;
     const char *text;
     struct ir_token *at;
     uint32_t end;
