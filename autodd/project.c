@@ -21,7 +21,7 @@ bool project_is_meant(const struct options *options) {
 
 char *project_default_output(const char *first_input) {
     if (!dir_exists(first_input))
-        return xformat("%.*s.min", (int)(path_extension(first_input) - first_input), first_input);
+        return path_with_extension(first_input, ".min");
     char *real = file_resolve(first_input), *here = file_resolve("."), *beside = xformat("%s.min", real);
     char *output = path_relative(beside, here);
     free(beside);

@@ -47,8 +47,7 @@ static void answer(struct launch_state *state, const char *name) {
                                 (struct blob){.data = question.data + size, .size = question.len - size},
                                 size < code_in_form(state->bundle.modules.items, state->form).size);
     }
-    char *verdict =
-        xformat("%.*s%s", (int)(path_extension(path) - path), path, keeps ? JUDGE_KEPT : JUDGE_LOST);
+    char *verdict = path_with_extension(path, keeps ? JUDGE_KEPT : JUDGE_LOST);
     rename(path, verdict);
     free(verdict);
     free(path);

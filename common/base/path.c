@@ -31,6 +31,10 @@ const char *path_extension(const char *path) {
     return dot && dot != name ? dot : name + strlen(name);
 }
 
+char *path_with_extension(const char *path, const char *extension) {
+    return xformat("%.*s%s", (int)(path_extension(path) - path), path, extension);
+}
+
 bool path_has_extension(const char *path, const char *extension) {
     return strcasecmp(path_extension(path), extension) == 0;
 }

@@ -10,6 +10,8 @@ char *path_dirname(const char *path);
 const char *path_basename(const char *path);
 // From the last dot of the file name on, or the empty end of the string.
 const char *path_extension(const char *path);
+// With `extension` in place of its own. The caller frees it.
+char *path_with_extension(const char *path, const char *extension);
 // In either case of letters. `extension` has its dot.
 bool path_has_extension(const char *path, const char *extension);
 // Each of `extensions` has its dot, and a space after it.

@@ -112,10 +112,6 @@ void compiler_command_inputs(const struct compiler_command *command, struct strl
     strlist_add_all(paths, &command->options_files);
 }
 
-static char *with_extension(const char *path, const char *extension) {
-    return xformat("%.*s%s", (int)(path_extension(path) - path), path, extension);
-}
-
 // The names of the main outputs when there is no -o.
 static void add_usual_names(const struct compiler_command *command, struct strlist *names) {
     static const char *const extensions[PHASE_OTHER + 1] = {
@@ -130,7 +126,7 @@ static void add_usual_names(const struct compiler_command *command, struct strli
     else if (extensions[phase])
         compiler_command_values(command, ROLE_INPUT, &inputs);
     for (size_t i = 0; i < inputs.len; i++)
-        strlist_add_owned(names, with_extension(path_basename(inputs.items[i]), extensions[phase]));
+        strlist_add_owned(names, path_with_extension(path_basename(inputs.items[i]), extensions[phase]));
     strlist_release(&inputs);
 }
 
@@ -146,7 +142,7 @@ void compiler_command_outputs(const struct compiler_command *command, struct str
     compiler_command_values(command, ROLE_DEPENDENCIES, &dependencies);
     if (compiler_command_has(command, ROLE_DEPENDENCIES) && !dependencies.len)
         for (size_t i = 0, count = names.len; i < count; i++)
-            strlist_add_owned(&names, with_extension(names.items[i], ".d"));
+            strlist_add_owned(&names, path_with_extension(names.items[i], ".d"));
     for (size_t i = 0; i < names.len; i++)
         strlist_add_owned(paths, path_join(dir, names.items[i]));
     add_paths(command, ROLE_DEPENDENCIES | ROLE_REPORT_FILE, paths);

@@ -7,19 +7,14 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/library.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/str.h"
 
 enum { OLDEST = 16, NEWEST_TRIED = 30 };
 
-static bool bind(void *library, const char *name, void *field) {
-    void *function = dlsym(library, name);
-    memcpy(field, &function, sizeof function);
-    return function;
-}
-
-#define BIND(result, name, parameters) complete &= bind(library, "clang_" #name, &clang->name);
+#define BIND(result, name, parameters) complete &= library_find(library, "clang_" #name, &clang->name);
 
 static bool bind_all(struct libclang *clang, void *library) {
     bool complete = true;

@@ -42,16 +42,11 @@ struct target *modules_add(struct dump *dump, const char *name, const char *orig
     return ok ? target : NULL;
 }
 
-static bool is_plain_file(const char *path, struct stat *info) {
-    return stat(path, info) == 0 && S_ISREG(info->st_mode);
-}
-
 // TileLang compiles in a folder that it then deletes, and torch.compile's cache holds its own Python files,
 // so those move with it. The caller frees the path.
 static char *find_moved_source(const struct dump *dump, const struct target *target, const char *path) {
-    struct stat info;
     char *folder = path_dirname(target->module.origin), *found = path_join(folder, TILELANG_SOURCE);
-    if (!path_has_extension(path, ".cu") || !is_plain_file(found, &info)) {
+    if (!path_has_extension(path, ".cu") || !file_is_regular(found)) {
         free(found);
         found = NULL;
     }
@@ -62,7 +57,7 @@ static char *find_moved_source(const struct dump *dump, const struct target *tar
     enum { FOLDERS_ABOVE = 4 };
     for (int i = 0; !found && dump->request.driver == DRIVER_CACHE && i < FOLDERS_ABOVE * 2; i++) {
         found = xformat("%s/%.*s%s", folder, i / 2 * 3, "../../../", tails[i % 2]);
-        if (!is_plain_file(found, &info)) {
+        if (!file_is_regular(found)) {
             free(found);
             found = NULL;
         }
@@ -74,7 +69,7 @@ static char *find_moved_source(const struct dump *dump, const struct target *tar
 static bool gather_source(struct dump *dump, const struct target *target, size_t index) {
     const struct source_file *file = &dump->sources.files.items[index];
     struct stat source, built;
-    if (!is_plain_file(file->path, &source)) {
+    if (stat(file->path, &source) != 0 || !S_ISREG(source.st_mode)) {
         char *moved = find_moved_source(dump, target, file->path);
         bool copied = moved && inputs_copy_source(dump, index, moved, NULL);
         free(moved);

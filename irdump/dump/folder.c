@@ -209,7 +209,7 @@ static bool dir_is_empty(const char *path) {
 
 static bool holds_file(const char *dir, const char *file) {
     char *real_dir = file_resolve(dir), *real_file = file_resolve(file);
-    bool holds = str_equal(real_file, real_dir) || path_is_inside(real_file, real_dir);
+    bool holds = path_is_within(real_file, real_dir);
     free(real_dir);
     free(real_file);
     return holds;

@@ -192,7 +192,7 @@ static bool clear_entry(const char *real_dir, const struct entry *entry, struct 
     char *path = path_join(real_dir, entry->file), *folder = path_dirname(path),
          *real = realpath(folder, NULL);
     // Neither a mailed ledger nor a link in the dump may lead to files elsewhere.
-    bool is_inside = real && (str_equal(real, real_dir) || path_is_inside(real, real_dir));
+    bool is_inside = real && path_is_within(real, real_dir);
     bool ok = true;
     if (is_inside && is_disposable(entry, path))
         ok = unlink(path) == 0 || error_set_errno(error, "cannot remove %s", path);

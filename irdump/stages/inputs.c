@@ -126,9 +126,8 @@ bool inputs_is_library_file(const char *path) {
 bool inputs_copy_source(struct dump *dump, size_t index, const char *path, struct error *error) {
     struct source_file *file = &dump->sources.files.items[index];
     struct strbuf text = {0};
-    struct stat info;
     bool ok = true;
-    if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && file_read(path, &text, NULL)) {
+    if (file_is_regular(path) && file_read(path, &text, NULL)) {
         // A module's files turn up in any order, from run to run.
         size_t number =
             dump_has_modules(dump) ? (uint32_t)XXH3_64bits(file->path, strlen(file->path)) : index;

@@ -9,7 +9,7 @@
 
 int command_export(const struct options *options, struct bundle *bundle) {
     const char *input = options->bundle;
-    char *usual = xformat("%.*s.cu", (int)(path_extension(input) - input), input);
+    char *usual = path_with_extension(input, ".cu");
     struct export_request request = {
         .path = options->output ? options->output : usual,
         .form = options->form == CODE_FORMS ? code_best_form(bundle->modules.items) : options->form,

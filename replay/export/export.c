@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/embedded.h"
+#include "common/base/lines.h"
 #include "common/base/output.h"
 #include "common/base/path.h"
 #include "common/base/regex.h"
@@ -87,11 +88,9 @@ void export_add_heading(const struct bundle *bundle, const struct export_request
 }
 
 static bool uses(const char *text, struct regex_span name) {
-    char *pattern = xformat("\\b%.*s\\b", (int)name.len, name.start);
-    struct regex *regex = regex_compile(pattern, NULL);
-    bool found = regex_matches(regex, text);
-    regex_free(regex);
-    free(pattern);
+    char *word = xmemdup(name.start, name.len);
+    bool found = line_has_word((struct line){text, strlen(text)}, word);
+    free(word);
     return found;
 }
 
@@ -184,7 +183,7 @@ bool export_program(const struct bundle *bundle, const struct export_request *re
     struct statements statements = {.bundle = bundle, .request = request};
     struct strbuf text = {0};
     const char *path = request->path;
-    char *data_path = xformat("%.*s.data", (int)(path_extension(path) - path), path);
+    char *data_path = path_with_extension(path, ".data");
     statements_write(&statements);
     if (request->heading)
         strbuf_add_str(&text, request->heading);

@@ -164,10 +164,6 @@ bool case_parse(const char *line, struct attn_case *result, struct error *error)
     return ok;
 }
 
-static bool is_default(const struct attn_case *c, const struct key *key) {
-    return case_key_value(c, key - keys) == case_key_default(key - keys);
-}
-
 static void add_word(const char *name, const struct key *key, const void *field, struct strbuf *out) {
     strbuf_add_str(out, name);
     if (key->kind == KEY_INT)
@@ -193,7 +189,7 @@ static void format_words(const struct attn_case *c, bool with_sizes, struct strb
     size_t start = out->len;
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
         bool is_shown = with_sizes && (str_equal(key->name, "heads") || str_equal(key->name, "dim"));
-        if (is_default(c, key) && !is_shown)
+        if (!case_has_key(c, key - keys) && !is_shown)
             continue;
         if (out->len > start)
             strbuf_add_char(out, ' ');

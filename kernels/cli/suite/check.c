@@ -11,7 +11,7 @@ enum { REPLAYS = 8 };
 // Each part of a workspace starts at a multiple of PART_BYTES.
 static void scribble(const struct instance *instance, size_t bytes, unsigned char value) {
     enum { PART_BYTES = 256, PARTS = 8 };
-    char *workspace = instance->buffers[instance->work->buffer_count];
+    char *workspace = instance_workspace(instance);
     for (size_t at = 0; at < (size_t)PARTS * PART_BYTES && at + bytes <= instance->workspace_bytes;
          at += PART_BYTES)
         card_fill(instance->card, workspace + at, value, bytes, NULL);
