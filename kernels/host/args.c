@@ -10,7 +10,7 @@
 // Where the struct ended in its first release; every later one is longer.
 #define FIRST_ARGS_SIZE (offsetof(kerf_attn_args, dsinks) + sizeof(float *))
 
-enum { MAX_TENSORS = 10, FAST_ALIGNMENT = 16 };
+enum { MAX_TENSORS = 11, FAST_ALIGNMENT = 16 };
 static const int64_t MAX_FAST_STRIDE_BYTES = (1LL << 40) - 1;
 
 // A tensor that the problem uses, with the sizes of its three outer dimensions.
@@ -33,9 +33,13 @@ static size_t list_views(const kerf_attn_problem *p, kerf_attn_args *a, struct v
     views[count++] = (struct view){"v", &a->v, kv_bytes, k_slots, k_rows, p->kv_heads};
     views[count++] = (struct view){"out", &a->out, 2, q_slots, q_rows, p->heads};
     if (problem_has(p, KERF_ATTN_APPEND)) {
-        views[count++] = (struct view){"k_new", &a->k_new, bytes, a->batch, a->seq_new, p->kv_heads};
-        views[count++] = (struct view){"v_new", &a->v_new, bytes, a->batch, a->seq_new, p->kv_heads};
+        bool packed = problem_has(p, KERF_ATTN_VARLEN_NEW);
+        int slots = packed ? a->batch > 0 : a->batch, rows = packed ? (int)a->total_new : a->seq_new;
+        views[count++] = (struct view){"k_new", &a->k_new, bytes, slots, rows, p->kv_heads};
+        views[count++] = (struct view){"v_new", &a->v_new, bytes, slots, rows, p->kv_heads};
     }
+    if (problem_has(p, KERF_ATTN_QV))
+        views[count++] = (struct view){"qv", &a->qv, bytes, q_slots, q_rows, p->heads};
     if (problem_has(p, KERF_ATTN_BACKWARD)) {
         views[count++] = (struct view){"dout", &a->dout, 2, q_slots, q_rows, p->heads};
         views[count++] = (struct view){"dq", &a->dq, 2, q_slots, q_rows, p->heads};
@@ -139,6 +143,7 @@ static bool check_sizes(const kerf_attn_problem *p, const kerf_attn_args *a, str
         {"total_q", "the plan's max_total_q", a->total_q, p->max_total_q},
         {"total_k", "the plan's max_total_k", a->total_k, p->max_total_k},
         {"seq_new", "seq_k", a->seq_new, a->seq_k},
+        {"total_new", "the largest int", a->total_new, INT32_MAX},
         {"cache_slots", "the largest int", a->cache_slots, INT32_MAX},
         {"max_selected", "the longest sequence", a->max_selected, MAX_SEQUENCE},
     };
@@ -157,6 +162,8 @@ static bool check_sizes(const kerf_attn_problem *p, const kerf_attn_args *a, str
     if (a->block_mask_heads != 1 && a->block_mask_heads != mask_heads(p))
         return error_set(error, "block_mask_heads is %d, but must be 1 or %d", a->block_mask_heads,
                          mask_heads(p));
+    if (a->seq_new && problem_has(p, KERF_ATTN_VARLEN_NEW))
+        return error_set(error, "seq_new is %d, but must be 0 with KERF_ATTN_VARLEN_NEW", a->seq_new);
     if (p->rotary_dim && a->rotary_rows < a->seq_k)
         return error_set(error, "rotary_rows (%d) is less than seq_k (%d)", a->rotary_rows, a->seq_k);
     return true;
@@ -164,7 +171,7 @@ static bool check_sizes(const kerf_attn_problem *p, const kerf_attn_args *a, str
 
 static bool check_arrays(const kerf_attn_problem *p, const kerf_attn_args *a, struct error *error) {
     bool cache = problem_has(p, KERF_ATTN_CACHE), backward = problem_has(p, KERF_ATTN_BACKWARD);
-    bool sequences = a->batch > 0, keys = sequences && a->seq_k > 0;
+    bool sequences = a->batch > 0, keys = sequences && a->seq_k > 0, used = problem_has(p, KERF_ATTN_SEQUSED);
     bool queries = sequences && (problem_has(p, KERF_ATTN_VARLEN_Q) ? a->total_q : a->seq_q) > 0;
 #define ARRAY(field, allowed, needed, alignment, feature)                                                    \
     { #field, a->field, allowed, needed, alignment, feature }
@@ -188,7 +195,15 @@ static bool check_arrays(const kerf_attn_problem *p, const kerf_attn_args *a, st
         FEATURE_ARRAY(dout.data, KERF_ATTN_BACKWARD, false, 1),
         ARRAY(lse, true, backward && queries, 4, ""),
         ARRAY(cache_batch_index, cache && !p->page_size, false, 4, "KERF_ATTN_CACHE without pages"),
-        ARRAY(cache_leftpad, cache && !p->page_size, false, 4, "KERF_ATTN_CACHE without pages"),
+        ARRAY(cache_leftpad, p->page_size ? problem_has(p, KERF_ATTN_PADDED_PAGES) : cache, false, 4,
+              "KERF_ATTN_CACHE without pages, or KERF_ATTN_PADDED_PAGES"),
+        ARRAY(seqused_q, used && problem_has(p, KERF_ATTN_VARLEN_Q), false, 4,
+              "KERF_ATTN_SEQUSED and KERF_ATTN_VARLEN_Q"),
+        ARRAY(seqused_k, used && problem_has(p, KERF_ATTN_VARLEN_K), false, 4,
+              "KERF_ATTN_SEQUSED and KERF_ATTN_VARLEN_K"),
+        FEATURE_ARRAY(qv.data, KERF_ATTN_QV, false, 1),
+        FEATURE_ARRAY(cu_seqlens_k_new, KERF_ATTN_VARLEN_NEW, sequences, 4),
+        ARRAY(rotary_seqlens, p->rotary_dim > 0, false, 4, "a rotary_dim"),
         ARRAY(block_table, p->page_size > 0, keys, 4, "a page_size"),
         ARRAY(rotary_cos, p->rotary_dim > 0, keys, 2, "a rotary_dim"),
         ARRAY(rotary_sin, p->rotary_dim > 0, keys, 2, "a rotary_dim"),
@@ -217,7 +232,7 @@ static bool check_arrays(const kerf_attn_problem *p, const kerf_attn_args *a, st
 
 // MLA reads the cache once, for keys and values together.
 static bool check_latent(const kerf_attn_problem *p, const kerf_attn_args *a, struct error *error) {
-    return p->head_dim <= 256 || memcmp(&a->k, &a->v, sizeof a->k) == 0 ||
+    return !IS_LATENT(p->head_dim) || memcmp(&a->k, &a->v, sizeof a->k) == 0 ||
            error_set(error, "with head_dim %d, v must be a view of k, with the same data and strides",
                      p->head_dim);
 }

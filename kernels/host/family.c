@@ -50,7 +50,7 @@ static int kind_for(const kerf_attn_problem *problem, int kind) {
 }
 
 static int round_head_dim(int dim) {
-    static const int sizes[] = {64, 96, 128, 192, 256};
+    static const int sizes[] = {64, 96, 128, 192, 256, 384, 512};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (dim <= sizes[i])
             return sizes[i];
@@ -82,6 +82,9 @@ static struct kernel_spec spec_of_problem(const kerf_attn_problem *problem, cons
         .alibi = (problem->features & KERF_ATTN_ALIBI) != 0,
         .dropout = problem->dropout > 0,
         .paged = problem->page_size > 0,
+        .padded_pages = (problem->features & KERF_ATTN_PADDED_PAGES) != 0,
+        .seqused = (problem->features & KERF_ATTN_SEQUSED) != 0,
+        .qv = (problem->features & KERF_ATTN_QV) != 0,
         .sparse = sparse_kind(problem),
         .unaligned = (problem->features & KERF_ATTN_ANY_STRIDES) != 0,
         .log_level = log_level >= LOG_KERNEL ? log_level : LOG_OFF,

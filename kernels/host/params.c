@@ -90,5 +90,8 @@ struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_ar
         .sinks = a->sinks,
         .selection = selection_of(p, a),
         .dropout = dropout_of(p, a),
+        .seqused_q = a->seqused_q,
+        .seqused_k = a->seqused_k,
+        .qv = tensor_of(a->qv),
     };
 }

@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "kernels/device/shared/choices.h"
 
-enum { KNOWN_FEATURES = 2 * KERF_ATTN_BATCH_INVARIANT - 1, MAX_HEADS = 65535, MAX_STRUCT_BYTES = 1 << 16 };
+enum { KNOWN_FEATURES = 2 * KERF_ATTN_VARLEN_NEW - 1, MAX_HEADS = 65535, MAX_STRUCT_BYTES = 1 << 16 };
 
 // Where the struct ended in its first release; every later one is longer.
 #define FIRST_PROBLEM_SIZE (offsetof(kerf_attn_problem, tuning) + sizeof(const char *))
@@ -46,7 +47,7 @@ static void fill_defaults(kerf_attn_problem *p) {
     if (!p->max_total_k)
         p->max_total_k = default_total(p->max_batch, p->max_seq_k);
     if (p->scale == 0 && p->head_dim > 0)
-        p->scale = 1 / sqrtf((float)p->head_dim);
+        p->scale = 1 / sqrtf((float)p->head_dim + (problem_has(p, KERF_ATTN_QV) ? (float)p->head_dim_v : 0));
     if (p->page_size || problem_has(p, KERF_ATTN_APPEND))
         p->features |= KERF_ATTN_CACHE;
 }
@@ -115,6 +116,12 @@ static bool check_combinations(const kerf_attn_problem *p, struct error *error) 
          "sparse_block_k must be set with KERF_ATTN_BLOCK_INDICES or KERF_ATTN_BLOCK_MASK, and only then"},
         {p->sparse_block_q && !mask, "sparse_block_q needs KERF_ATTN_BLOCK_MASK"},
         {p->rotary_dim && !problem_has(p, KERF_ATTN_APPEND), "rotary_dim needs KERF_ATTN_APPEND"},
+        {problem_has(p, KERF_ATTN_SEQUSED) && !problem_has(p, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K),
+         "features: KERF_ATTN_SEQUSED needs KERF_ATTN_VARLEN_Q or KERF_ATTN_VARLEN_K"},
+        {problem_has(p, KERF_ATTN_PADDED_PAGES) && !p->page_size,
+         "features: KERF_ATTN_PADDED_PAGES needs a page_size"},
+        {problem_has(p, KERF_ATTN_VARLEN_NEW) && !problem_has(p, KERF_ATTN_APPEND),
+         "features: KERF_ATTN_VARLEN_NEW needs KERF_ATTN_APPEND"},
         {p->rotary_dim % 2 != 0, "rotary_dim must be even"},
         {packed && (cache || p->kv_dtype != p->dtype),
          "qkv_layout: a cache cannot be packed with the queries"},
@@ -133,10 +140,9 @@ static bool check_combinations(const kerf_attn_problem *p, struct error *error) 
 static bool check_head_dim(const kerf_attn_problem *p, const char *name, int dim, struct error *error) {
     int multiple = p->kv_dtype == KERF_FP8_E4M3 ? 16 : 8;
     bool mla = p->head_dim == 576 && p->head_dim_v == 512;
-    return mla || (dim % multiple == 0 && dim <= 256) ||
-           error_set(error,
-                     "%s is %d, but must be a multiple of %d up to 256 (MLA decode takes 576 with 512)", name,
-                     dim, multiple);
+    return mla || (dim % multiple == 0 && dim <= MAX_HEAD_DIM) ||
+           error_set(error, "%s is %d, but must be a multiple of %d up to %d (MLA decode takes 576 with 512)",
+                     name, dim, multiple, MAX_HEAD_DIM);
 }
 
 kerf_status problem_normalize(const kerf_attn_problem *given, kerf_attn_problem *problem,

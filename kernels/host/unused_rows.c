@@ -11,6 +11,7 @@ struct kernel_spec unused_rows_spec(const kerf_attn_problem *problem, const stru
     return (struct kernel_spec){
         .kernel = KERNEL_UNUSED_ROWS,
         .arch = gpu->arch,
+        .seqused = problem_has(problem, KERF_ATTN_SEQUSED),
         .unaligned = problem_has(problem, KERF_ATTN_ANY_STRIDES),
     };
 }
@@ -25,14 +26,15 @@ static unsigned list_results(const struct run *run, struct packed_result *result
         results[count++] = (struct packed_result){backward ? tensor_of(a->dq) : p->out,
                                                   backward ? NULL : p->lse,
                                                   p->cu_seqlens_q,
+                                                  p->seqused_q,
                                                   p->total_q,
                                                   p->heads,
                                                   backward ? p->head_dim : p->head_dim_v};
     if (problem_has(problem, KERF_ATTN_VARLEN_K) && p->total_k && backward) {
-        results[count++] = (struct packed_result){tensor_of(a->dk), NULL,        p->cu_seqlens_k,
-                                                  p->total_k,       p->kv_heads, p->head_dim};
-        results[count++] = (struct packed_result){tensor_of(a->dv), NULL,        p->cu_seqlens_k,
-                                                  p->total_k,       p->kv_heads, p->head_dim_v};
+        results[count++] = (struct packed_result){
+            tensor_of(a->dk), NULL, p->cu_seqlens_k, p->seqused_k, p->total_k, p->kv_heads, p->head_dim};
+        results[count++] = (struct packed_result){
+            tensor_of(a->dv), NULL, p->cu_seqlens_k, p->seqused_k, p->total_k, p->kv_heads, p->head_dim_v};
     }
     return count;
 }

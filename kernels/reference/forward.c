@@ -16,18 +16,27 @@ struct forward_results {
 
 // Fills in scores[key][row], with -inf where the key is hidden.
 static void compute_scores(const struct group *group, double *scores) {
-    int dim = group->input->problem.head_dim;
-    double(*queries)[REF_MAX_DIM] = xmalloc(group->count * sizeof *queries), key_values[REF_MAX_DIM];
-    for (int i = 0; i < group->count; i++)
+    const kerf_attn_problem *problem = &group->input->problem;
+    // qv continues its query, and the value its key.
+    bool has_qv = problem->features & KERF_ATTN_QV;
+    int dim = problem->head_dim + (has_qv ? problem->head_dim_v : 0);
+    double(*queries)[2 * REF_MAX_DIM] = xmalloc(group->count * sizeof *queries), key_values[2 * REF_MAX_DIM];
+    for (int i = 0; i < group->count; i++) {
         load_query(group->input, group->rows[i], queries[i]);
+        if (has_qv)
+            load_qv(group->input, group->rows[i], queries[i] + problem->head_dim);
+    }
     for (int32_t key = 0; key < group->seq_k; key++) {
         bool loaded = false;
         for (int i = 0; i < group->count; i++, scores++) {
             *scores = -INFINITY;
             if (!group_sees(group, group->rows[i], key))
                 continue;
+            struct ref_row row = {group->batch, group->kv_head, key};
             if (!loaded)
-                load_key(group->input, (struct ref_row){group->batch, group->kv_head, key}, key_values);
+                load_key(group->input, row, key_values);
+            if (!loaded && has_qv)
+                load_value(group->input, row, key_values + problem->head_dim);
             loaded = true;
             *scores = group_score(group, group->rows[i], key, vector_dot(queries[i], key_values, dim)).logit;
         }

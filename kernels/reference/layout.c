@@ -12,8 +12,9 @@ static void fill_defaults(kerf_attn_problem *problem) {
         problem->kv_heads = problem->heads;
     if (!problem->head_dim_v)
         problem->head_dim_v = problem->head_dim;
+    int depth = problem->head_dim + (problem->features & KERF_ATTN_QV ? problem->head_dim_v : 0);
     if (problem->scale == 0)
-        problem->scale = (float)(1 / sqrt(problem->head_dim));
+        problem->scale = (float)(1 / sqrt(depth));
 }
 
 static void unpack_qkv(const kerf_attn_problem *problem, kerf_attn_args *args) {
@@ -36,11 +37,21 @@ void ref_input_init(struct ref_input *input, const kerf_attn_problem *problem, c
         input->args.block_table_stride = (args->seq_k + problem->page_size - 1) / problem->page_size;
 }
 
+static int32_t packed_count(const int32_t *starts, const int32_t *used, int32_t batch) {
+    int32_t count = starts[batch + 1] - starts[batch];
+    return used && used[batch] < count ? used[batch] : count;
+}
+
 int32_t ref_query_count(const struct ref_input *input, int32_t batch) {
     const kerf_attn_args *args = &input->args;
     if (input->problem.features & KERF_ATTN_VARLEN_Q)
-        return args->cu_seqlens_q[batch + 1] - args->cu_seqlens_q[batch];
+        return packed_count(args->cu_seqlens_q, args->seqused_q, batch);
     return args->seq_q;
+}
+
+int32_t ref_appended_count(const struct ref_input *input, int32_t batch) {
+    const kerf_attn_args *args = &input->args;
+    return args->cu_seqlens_k_new ? packed_count(args->cu_seqlens_k_new, NULL, batch) : args->seq_new;
 }
 
 int32_t ref_left_padding(const struct ref_input *input, int32_t batch) {
@@ -50,8 +61,9 @@ int32_t ref_left_padding(const struct ref_input *input, int32_t batch) {
 int32_t ref_key_count(const struct ref_input *input, int32_t batch) {
     const kerf_attn_args *args = &input->args;
     if (input->problem.features & KERF_ATTN_VARLEN_K)
-        return args->cu_seqlens_k[batch + 1] - args->cu_seqlens_k[batch];
-    int32_t end = args->cache_seqlens ? args->cache_seqlens[batch] + args->seq_new : args->seq_k;
+        return packed_count(args->cu_seqlens_k, args->seqused_k, batch);
+    int32_t end =
+        args->cache_seqlens ? args->cache_seqlens[batch] + ref_appended_count(input, batch) : args->seq_k;
     return end - ref_left_padding(input, batch);
 }
 
@@ -67,15 +79,15 @@ int64_t ref_query_offset(const struct ref_input *input, const kerf_tensor *tenso
 
 int64_t ref_key_offset(const struct ref_input *input, const kerf_tensor *tensor, struct ref_row key) {
     const kerf_attn_args *args = &input->args;
-    int32_t page_size = input->problem.page_size;
+    int32_t page_size = input->problem.page_size, row = ref_left_padding(input, key.batch) + key.row;
     if (page_size) {
-        int32_t page = args->block_table[key.batch * args->block_table_stride + key.row / page_size];
-        return offset_of(tensor, page, key.row % page_size, key.head);
+        int32_t page = args->block_table[key.batch * args->block_table_stride + row / page_size];
+        return offset_of(tensor, page, row % page_size, key.head);
     }
     if (input->problem.features & KERF_ATTN_VARLEN_K)
         return offset_of(tensor, 0, args->cu_seqlens_k[key.batch] + key.row, key.head);
     int32_t slot = args->cache_batch_index ? args->cache_batch_index[key.batch] : key.batch;
-    return offset_of(tensor, slot, ref_left_padding(input, key.batch) + key.row, key.head);
+    return offset_of(tensor, slot, row, key.head);
 }
 
 int64_t ref_lse_offset(const struct ref_input *input, struct ref_row query) {

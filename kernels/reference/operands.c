@@ -16,8 +16,15 @@ static void multiply(double *values, int count, double factor) {
             values[i] *= factor;
 }
 
+static int32_t cached_key_count(const struct ref_input *input, int32_t batch) {
+    return ref_key_count(input, batch) - ref_appended_count(input, batch);
+}
+
+// `row` counts from the first appended key.
 static void rotate(const struct ref_input *input, int32_t batch, int64_t row, double *values) {
-    int64_t position = ref_left_padding(input, batch) + row;
+    const int32_t *given = input->args.rotary_seqlens;
+    int64_t position =
+        row + (given ? given[batch] : ref_left_padding(input, batch) + cached_key_count(input, batch));
     const kerf_attn_problem *problem = &input->problem;
     int pairs = problem->rotary_dim / 2;
     bool interleaved = problem->features & KERF_ATTN_ROTARY_INTERLEAVED;
@@ -32,16 +39,12 @@ static void rotate(const struct ref_input *input, int32_t batch, int64_t row, do
     }
 }
 
-static int32_t cached_key_count(const struct ref_input *input, int32_t batch) {
-    return ref_key_count(input, batch) - input->args.seq_new;
-}
-
 // As in FlashAttention, queries without a mask all sit at the first appended position.
 static int32_t rotary_position(const struct ref_input *input, struct ref_row query) {
     const kerf_attn_problem *problem = &input->problem;
     bool masked = (problem->features & KERF_ATTN_CAUSAL) || problem->window_left >= 0 ||
                   problem->window_right >= 0 || problem->chunk;
-    return cached_key_count(input, query.batch) + (masked ? query.row : 0);
+    return masked ? query.row : 0;
 }
 
 void load_query(const struct ref_input *input, struct ref_row query, double *values) {
@@ -55,6 +58,11 @@ void load_query(const struct ref_input *input, struct ref_row query, double *val
     }
     int32_t kv_head = query.head / (problem->heads / problem->kv_heads);
     multiply(values, problem->head_dim, head_value_or(args->q_descale, query.batch, kv_head, 1));
+}
+
+void load_qv(const struct ref_input *input, struct ref_row query, double *values) {
+    int64_t offset = wrap(input, ref_query_offset(input, &input->args.qv, query));
+    elements_load(input->problem.dtype, input->args.qv.data, offset, values, input->problem.head_dim_v);
 }
 
 void load_out_gradient(const struct ref_input *input, struct ref_row query, double *values) {
@@ -74,11 +82,12 @@ static void load_stored(const struct ref_input *input, bool is_key, struct ref_r
         return;
     }
     const kerf_tensor *fresh = is_key ? &args->k_new : &args->v_new;
-    int64_t offset =
-        key.batch * fresh->batch_stride + new_row * fresh->row_stride + key.head * fresh->head_stride;
+    int64_t first = args->cu_seqlens_k_new ? args->cu_seqlens_k_new[key.batch] * fresh->row_stride
+                                           : key.batch * fresh->batch_stride;
+    int64_t offset = first + new_row * fresh->row_stride + key.head * fresh->head_stride;
     elements_load(problem->dtype, fresh->data, offset, values, dim);
     if (is_key && problem->rotary_dim)
-        rotate(input, key.batch, key.row, values);
+        rotate(input, key.batch, new_row, values);
     if (problem->kv_dtype != problem->dtype) {
         kerf_head_values descale = is_key ? args->k_descale : args->v_descale;
         multiply(values, dim, 1 / head_value_or(descale, key.batch, key.head, 1));

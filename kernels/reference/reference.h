@@ -38,6 +38,7 @@ struct ref_row {
 };
 
 int32_t ref_query_count(const struct ref_input *input, int32_t batch);
+int32_t ref_appended_count(const struct ref_input *input, int32_t batch);
 int32_t ref_left_padding(const struct ref_input *input, int32_t batch);
 // With the appended keys, and without the padding.
 int32_t ref_key_count(const struct ref_input *input, int32_t batch);

@@ -30,6 +30,7 @@ struct attn_case {
     int causal, left, right, chunk, alibi, sinks;
     double scale, softcap, dropout;
     int cache, page, slots, leftpad, append, rotary, rotary_interleaved, no_lens;
+    int unused, qv, packed_append, rotary_lens;
     int sparse, block_k, block_q, untidy;
     double keep;
     int backward, deterministic;

@@ -126,8 +126,8 @@ static void expect_appended(struct expected *expected, const struct workload *wo
     row_vec rows = {0};
     for (int32_t b = 0; b < work->shape.batch; b++)
         for (int32_t head = 0; head < problem->kv_heads; head++)
-            for (int32_t row = work->shape.lens_k[b] - work->words->append; row < work->shape.lens_k[b];
-                 row++)
+            for (int32_t row = work->shape.lens_k[b] - appended_keys(work->words, b);
+                 row < work->shape.lens_k[b]; row++)
                 vec_push(&rows, (struct ref_row){b, head, row});
     size_t dim = is_key ? problem->head_dim : problem->head_dim_v;
     struct expectation *result = add_result(expected, is_key ? "appended_k" : "appended_v", rows, dim);

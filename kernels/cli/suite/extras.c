@@ -35,8 +35,25 @@ static const int32_t *add_starts(struct workload *work, const char *name, const 
     int32_t *starts = add_array(work, name, work->shape.batch + 1, sizeof *starts);
     starts[0] = 0;
     for (int32_t b = 0; b < work->shape.batch; b++)
-        starts[b + 1] = starts[b] + lengths[b];
+        starts[b + 1] = starts[b] + lengths[b] + work->words->unused;
     return starts;
+}
+
+static const int32_t *add_used(struct workload *work, const char *name, const int32_t *lengths) {
+    size_t batch = work->shape.batch;
+    if (!work->words->unused)
+        return NULL;
+    return memcpy(add_array(work, name, batch, sizeof *lengths), lengths, batch * sizeof *lengths);
+}
+
+static void add_new_starts(struct workload *work) {
+    int32_t batch = work->shape.batch,
+            *starts = add_array(work, "cu_seqlens_k_new", batch + 1, sizeof *starts);
+    starts[0] = 0;
+    for (int32_t b = 0; b < batch; b++)
+        starts[b + 1] = starts[b] + appended_keys(work->words, b);
+    work->args.cu_seqlens_k_new = starts;
+    work->args.total_new = starts[batch];
 }
 
 // Entries past a sequence's length hold what servers leave there: -1, a stale page, or rubbish.
@@ -44,7 +61,7 @@ static void add_block_table(struct workload *work) {
     const struct shape *shape = &work->shape;
     int32_t page = work->words->page, columns = blocks_in(shape->seq_k, page), used = 0;
     for (int32_t b = 0; b < shape->batch; b++)
-        used += blocks_in(shape->lens_k[b], page);
+        used += pages_used(shape, work->words, b);
     int32_t slots = work->args.cache_slots = work->words->slots ? work->words->slots : used + 1;
     int64_t stride = columns + (work->words->layout == LAYOUT_PADDED ? 3 : 0);
     int32_t *table = add_array(work, "block_table", shape->batch * stride, sizeof *table);
@@ -52,7 +69,7 @@ static void add_block_table(struct workload *work) {
     const int32_t unused[] = {-1, pages[slots - 1], INT32_MAX};
     for (int32_t b = 0; b < shape->batch; b++)
         for (int32_t i = 0; i < columns; i++)
-            table[b * stride + i] = i < blocks_in(shape->lens_k[b], page) ? *next++ : unused[(b + i) % 3];
+            table[b * stride + i] = i < pages_used(shape, work->words, b) ? *next++ : unused[(b + i) % 3];
     free(pages);
     work->args.block_table = table;
     work->args.block_table_stride = stride == columns ? 0 : stride;
@@ -63,14 +80,16 @@ static void add_cache(struct workload *work) {
     int32_t batch = work->shape.batch;
     int32_t *padding = c->leftpad ? add_array(work, "cache_leftpad", batch, sizeof *padding) : NULL;
     for (int32_t b = 0; padding && b < batch; b++)
-        padding[b] = c->leftpad + b;
+        padding[b] = left_padding(c, b);
     work->args.cache_leftpad = padding;
     if (!c->no_lens) {
         int32_t *lengths = add_array(work, "cache_seqlens", batch, sizeof *lengths);
         for (int32_t b = 0; b < batch; b++)
-            lengths[b] = (padding ? padding[b] : 0) + work->shape.lens_k[b] - c->append;
+            lengths[b] = left_padding(c, b) + work->shape.lens_k[b] - appended_keys(c, b);
         work->args.cache_seqlens = lengths;
     }
+    if (c->packed_append)
+        add_new_starts(work);
     if (c->page) {
         add_block_table(work);
     } else if (c->slots) {
@@ -95,6 +114,12 @@ static void add_rotary(struct workload *work) {
     work->args.rotary_cos = cosines;
     work->args.rotary_sin = sines;
     work->args.rotary_rows = rows;
+    if (!work->words->rotary_lens)
+        return;
+    int32_t *positions = add_array(work, "rotary_seqlens", work->shape.batch, sizeof *positions);
+    for (int32_t b = 0; b < work->shape.batch; b++)
+        positions[b] = (work->shape.lens_k[b] - appended_keys(work->words, b)) / 2;
+    work->args.rotary_seqlens = positions;
 }
 
 // Writes one selection's blocks in random order, and returns how many there are.
@@ -170,10 +195,14 @@ void workload_add_extras(struct workload *work) {
     const struct attn_case *c = work->words;
     const kerf_attn_problem *problem = &work->shape.problem;
     kerf_attn_args *args = &work->args;
-    if (problem->features & KERF_ATTN_VARLEN_Q)
+    if (problem->features & KERF_ATTN_VARLEN_Q) {
         args->cu_seqlens_q = add_starts(work, "cu_seqlens_q", work->shape.lens_q);
-    if (problem->features & KERF_ATTN_VARLEN_K)
+        args->seqused_q = add_used(work, "seqused_q", work->shape.lens_q);
+    }
+    if (problem->features & KERF_ATTN_VARLEN_K) {
         args->cu_seqlens_k = add_starts(work, "cu_seqlens_k", work->shape.lens_k);
+        args->seqused_k = add_used(work, "seqused_k", work->shape.lens_k);
+    }
     if (problem->features & KERF_ATTN_CACHE)
         add_cache(work);
     if (c->rotary)

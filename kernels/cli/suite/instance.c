@@ -38,6 +38,11 @@ static const size_t pointer_offsets[] = {
     AT(dk.data),
     AT(dv.data),
     AT(dsinks),
+    AT(seqused_q),
+    AT(seqused_k),
+    AT(qv.data),
+    AT(cu_seqlens_k_new),
+    AT(rotary_seqlens),
 };
 
 static size_t with_guards(size_t bytes) {

@@ -70,6 +70,10 @@ static bool settle_lengths(const char *key, length_vec *lengths, int32_t batch, 
     return true;
 }
 
+static bool has_cache(const struct attn_case *c) {
+    return c->cache || c->page || c->slots || c->leftpad || c->append || c->no_lens;
+}
+
 static bool resolve_lengths(struct shape *shape, const struct attn_case *c, struct error *error) {
     length_vec q = {0}, k = {0};
     bool ok = parse_lengths("lens_q", c->lens_q, c->seed, &q, error) &&
@@ -81,13 +85,18 @@ static bool resolve_lengths(struct shape *shape, const struct attn_case *c, stru
     ok = ok && (shape->batch <= MAX_BATCH || error_set(error, "batch is over %d", MAX_BATCH)) &&
          settle_lengths("lens_q", &q, shape->batch, 0, &shape->seq_q, &shape->total_q, error) &&
          settle_lengths("lens_k", &k, shape->batch, c->append, &shape->seq_k, &shape->total_k, error);
+    int64_t unused = (int64_t)c->unused * shape->batch;
+    ok = ok && (unused + shape->total_q + shape->total_k <= INT32_MAX || !unused ||
+                error_set(error, "the batch has more than 2^31 rows"));
+    shape->total_q += ok && c->lens_q[0] ? (int32_t)unused : 0;
+    shape->total_k += ok && c->lens_k[0] && !has_cache(c) ? (int32_t)unused : 0;
     shape->lens_q = q.items;
     shape->lens_k = k.items;
     return ok;
 }
 
 static uint64_t features_of(const struct attn_case *c) {
-    bool cache = c->cache || c->page || c->slots || c->leftpad || c->append || c->no_lens;
+    bool cache = has_cache(c);
     const struct {
         bool on;
         uint64_t feature;
@@ -105,6 +114,10 @@ static uint64_t features_of(const struct attn_case *c) {
         {c->deterministic, KERF_ATTN_DETERMINISTIC},
         {c->rotary_interleaved, KERF_ATTN_ROTARY_INTERLEAVED},
         {c->layout == LAYOUT_UNALIGNED, KERF_ATTN_ANY_STRIDES},
+        {c->unused, KERF_ATTN_SEQUSED},
+        {c->qv, KERF_ATTN_QV},
+        {c->page && c->leftpad, KERF_ATTN_PADDED_PAGES},
+        {c->packed_append, KERF_ATTN_VARLEN_NEW},
     };
     uint64_t bits = 0;
     for (size_t i = 0; i < COUNT_OF(features); i++)
@@ -151,10 +164,22 @@ static void describe_problem(struct shape *shape, const struct attn_case *c) {
     problem->dropout = (float)c->dropout;
 }
 
-static int64_t slots_needed(const struct shape *shape, int page) {
+int32_t left_padding(const struct attn_case *c, int32_t batch) {
+    return c->leftpad ? c->leftpad + batch : 0;
+}
+
+int32_t appended_keys(const struct attn_case *c, int32_t batch) {
+    return c->packed_append ? c->append * (2 - batch % 3) / 2 : c->append;
+}
+
+int32_t pages_used(const struct shape *shape, const struct attn_case *c, int32_t batch) {
+    return (left_padding(c, batch) + shape->lens_k[batch] + c->page - 1) / c->page;
+}
+
+static int64_t slots_needed(const struct shape *shape, const struct attn_case *c) {
     int64_t pages = 0;
     for (int32_t i = 0; i < shape->batch; i++)
-        pages += page ? (shape->lens_k[i] + page - 1) / page : 1;
+        pages += c->page ? pages_used(shape, c, i) : 1;
     return pages;
 }
 
@@ -179,10 +204,16 @@ static bool check_shape(const struct shape *shape, const struct attn_case *c, st
         return error_set(error, "a case takes one of graph, streams (up to %d) and repeat", CARD_STREAMS);
     if (c->no_lens && c->lens_k[0])
         return error_set(error, "no_lens contradicts lens_k");
-    if (c->slots && c->slots < slots_needed(shape, c->page))
+    if (c->slots && c->slots < slots_needed(shape, c))
         return error_set(error, "slots=%d is too few for these sequences", c->slots);
-    if (c->leftpad && (c->page || !padding_fits(shape, c->leftpad)))
-        return error_set(error, "leftpad needs a seq_k with room for it beside lens_k, and no pages");
+    if (c->leftpad && !padding_fits(shape, c->leftpad))
+        return error_set(error, "leftpad needs a seq_k with room for it beside lens_k");
+    if (c->unused && !(problem->features & (KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K)))
+        return error_set(error, "unused needs packed sequences");
+    if ((c->packed_append && !c->append) || (c->rotary_lens && !c->rotary))
+        return error_set(error, "packed_append needs append, and rotary_lens needs rotary");
+    if (c->qv && c->backward)
+        return error_set(error, "qv has no gradients");
     if (c->block_q && c->sparse != SELECT_MASK)
         return error_set(error, "block_q needs sparse=mask");
     if (c->backward && ((problem->features & KERF_ATTN_CACHE) || c->no_lse))

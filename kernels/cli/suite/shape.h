@@ -13,6 +13,11 @@ struct shape {
 bool shape_init(struct shape *shape, const struct attn_case *c, struct error *error);
 void shape_release(struct shape *shape);
 
+// Of one sequence in a cache.
+int32_t left_padding(const struct attn_case *c, int32_t batch);
+int32_t appended_keys(const struct attn_case *c, int32_t batch);
+int32_t pages_used(const struct shape *shape, const struct attn_case *c, int32_t batch);
+
 // `second` may be NULL. The caller frees the result.
 char *join_tunings(const char *first, const char *second);
 // Makes the tuning part of the case's words.

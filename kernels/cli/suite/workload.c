@@ -159,7 +159,7 @@ static void fill_tensor(struct workload *work, const kerf_tensor *tensor, kerf_d
         struct ref_row at = rows.items[i];
         struct distribution here = spread;
         int32_t length = (keys ? work->shape.lens_k : work->shape.lens_q)[at.batch];
-        if (keys && at.row >= length - work->words->append)
+        if (keys && at.row >= length - appended_keys(work->words, at.batch))
             continue;
         here.gain *= 1 + (spread.ramp - 1) * at.row / length;
         int64_t offset = (keys ? ref_key_offset : ref_query_offset)(&work->input, tensor, at);
@@ -171,6 +171,8 @@ static void fill_tensor(struct workload *work, const kerf_tensor *tensor, kerf_d
 static kerf_tensor add_appended(struct workload *work, const char *name, int dim) {
     const kerf_attn_problem *problem = &work->shape.problem;
     struct extent extent = {work->shape.batch, work->words->append, problem->kv_heads, dim};
+    if (work->words->packed_append)
+        extent = (struct extent){1, work->args.total_new, problem->kv_heads, dim};
     kerf_tensor tensor = add_tensor(work, name, problem->dtype, extent, ROLE_WHOLE);
     for (int64_t b = 0; b < extent.outer; b++)
         for (int64_t row = 0; row < extent.rows; row++)
@@ -197,6 +199,8 @@ static void add_qkv(struct workload *work) {
         return;
     }
     args->q = add_tensor(work, "q", problem->dtype, query_extent(work, dim), ROLE_INPUT);
+    if (work->words->qv)
+        args->qv = add_tensor(work, "qv", problem->dtype, query_extent(work, dim_v), ROLE_INPUT);
     args->v = args->k = add_tensor(work, "k", problem->kv_dtype, key_extent(work, dim), ROLE_INPUT);
     if (!is_latent(work))
         args->v = add_tensor(work, "v", problem->kv_dtype, key_extent(work, dim_v), ROLE_INPUT);
@@ -237,8 +241,8 @@ static void fill_inputs(struct workload *work) {
     const kerf_attn_args *args = &work->input.args;
     fill_tensor(work, &args->q, problem->dtype, problem->head_dim, false,
                 (struct distribution){0, c->q_gain, 1});
-    if (c->backward)
-        fill_tensor(work, &args->dout, problem->dtype, problem->head_dim_v, false,
+    if (c->backward || c->qv)
+        fill_tensor(work, c->qv ? &args->qv : &args->dout, problem->dtype, problem->head_dim_v, false,
                     (struct distribution){0, 1, 1});
     if (work->huge && problem->qkv_layout != KERF_QKV_SEPARATE)
         return;
@@ -294,7 +298,7 @@ bool workload_init(struct workload *work, const struct attn_case *c, bool sample
     args->seq_k = shape->seq_k;
     args->total_q = shape->problem.features & KERF_ATTN_VARLEN_Q ? shape->total_q : 0;
     args->total_k = shape->problem.features & KERF_ATTN_VARLEN_K ? shape->total_k : 0;
-    args->seq_new = c->append;
+    args->seq_new = c->packed_append ? 0 : c->append;
     workload_add_extras(work);
 
     work->huge = is_huge(shape, c);

@@ -6,9 +6,12 @@
 #include "kernels/device/backward/scores.cuh"
 #include "kernels/device/ptx/mma.cuh"
 
-constexpr int WARP_KEYS = TILE_K / (WARPS / 2);
+constexpr int PARTS = WIDEST > MAX_SUM_COLUMNS ? 2 : 1; // warps that divide the columns of dk, or of dv
+constexpr int KEY_WARPS = 2 * PARTS;                    // that have the same keys
+constexpr int QUERY_GROUPS = TILE_Q < 16 * KEY_WARPS ? 2 : KEY_WARPS;
+constexpr int WARP_KEYS = TILE_K / (WARPS / KEY_WARPS);
 constexpr int STRIPS = WARP_KEYS / 16;
-constexpr int WARP_QUERIES = TILE_Q / 2;
+constexpr int WARP_QUERIES = TILE_Q / QUERY_GROUPS;
 constexpr int DQ_DIMS = HEAD_DIM % (16 * WARPS) ? 16 : 32; // that a warp takes at a time
 constexpr Copy COPY = UNALIGNED_TENSORS ? Copy::UNALIGNED : Copy::ASYNC;
 static_assert(WARP_KEYS % 16 == 0 && WARP_QUERIES % 16 == 0, "mma takes 16 rows and 16 deep");
@@ -17,11 +20,11 @@ using KTile = SharedTile<TILE_K, 2 * HEAD_DIM>;
 using VTile = SharedTile<TILE_K, 2 * HEAD_DIM_V>;
 using QTile = SharedTile<TILE_Q, 2 * HEAD_DIM>;
 using DoutTile = SharedTile<TILE_Q, 2 * HEAD_DIM_V>;
-using ScoreTile = SharedTile<TILE_K, 2 * WARP_QUERIES>; // half of the queries
+using ScoreTile = SharedTile<TILE_K, 2 * WARP_QUERIES>; // one group of queries
 
 struct Storage {
     char k[KTile::BYTES], v[VTile::BYTES], q[QTile::BYTES], dout[DoutTile::BYTES];
-    char weights[2][ScoreTile::BYTES], ds[2][ScoreTile::BYTES];
+    char weights[QUERY_GROUPS][ScoreTile::BYTES], ds[QUERY_GROUPS][ScoreTile::BYTES];
     float terms[2 * TILE_Q];
     Work work;
 };
@@ -31,8 +34,10 @@ struct TileRun {
     Run run;
     Storage &shared;
     const Work &work;
-    int warp, tile_row, side; // side 0 has the first half of the queries and dv, side 1 the second and dk
-    float sum[STRIPS][WIDEST / 2];
+    int warp;
+    int tile_row = warp / KEY_WARPS * WARP_KEYS, group = warp % QUERY_GROUPS;
+    int side = warp % 2, part = warp / 2 % PARTS; // side 0 has dv, and side 1 dk
+    float sum[STRIPS][WIDEST / PARTS / 2];
 
     template <class Tile>
     DEVICE void load_rows(char *tile, const tensor &from, int dim, extent rows, int first, int head) const {
@@ -64,7 +69,7 @@ struct TileRun {
     template <class KeyTile, class QueryTile>
     DEVICE void multiply_rows(float (&product)[STRIPS][WARP_QUERIES / 2], char *keys, char *queries) const {
         u32 own_keys = shared_address(keys) + tile_row * KeyTile::SLAB_BYTES;
-        u32 own_queries = shared_address(queries) + side * WARP_QUERIES * QueryTile::SLAB_BYTES;
+        u32 own_queries = shared_address(queries) + group * WARP_QUERIES * QueryTile::SLAB_BYTES;
         UNROLL
         for (auto &strip : product)
             clear(strip);
@@ -103,25 +108,28 @@ struct TileRun {
         u32 packed[WARP_QUERIES / 4];
         auto fragment = [&](int s) {
             return ScoreFragment<WARP_QUERIES / 2>{
-                run.p, work, step, tile_row + 16 * s, side * WARP_QUERIES, shared.terms};
+                run.p, work, step, tile_row + 16 * s, group * WARP_QUERIES, shared.terms};
         };
         multiply_rows<KTile, QTile>(scores, shared.k, shared.q);
         UNROLL
         for (int s = 0; s < STRIPS; s++) {
             fragment(s).weigh(scores[s], packed, step.needs_mask(work));
             fragment(s).finish_weights(scores[s], packed);
-            share(shared.weights[side], s, packed);
+            share(shared.weights[group], s, packed);
         }
         multiply_rows<VTile, DoutTile>(dp, shared.v, shared.dout);
         UNROLL
         for (int s = 0; s < STRIPS; s++) {
             fragment(s).differentiate(scores[s], dp[s], packed);
-            share(shared.ds[side], s, packed);
+            share(shared.ds[group], s, packed);
         }
     }
 
     // dv += P^T dout, or dk += dS^T q.
-    template <class QueryTile> DEVICE void accumulate(char (&scores)[2][ScoreTile::BYTES], char *queries) {
+    template <class QueryTile>
+    DEVICE void accumulate(char (&scores)[QUERY_GROUPS][ScoreTile::BYTES], char *queries) {
+        constexpr int PART_BYTES = QueryTile::BYTES / PARTS;
+        u32 own_columns = shared_address(queries) + part * PART_BYTES;
         UNROLL
         for (int query = 0; query < TILE_Q; query += 16) {
             u32 own_keys = shared_address(scores[query / WARP_QUERIES]) + tile_row * ScoreTile::SLAB_BYTES;
@@ -130,8 +138,8 @@ struct TileRun {
             for (int s = 0; s < STRIPS; s++)
                 load_matrices(a[s], ScoreTile::square_down(own_keys, 16 * s, query % WARP_QUERIES / 16));
             UNROLL
-            for (int square = 0; square < QueryTile::BYTES / TILE_Q / 32; square++) {
-                load_matrices_transposed(b, QueryTile::square_down(shared_address(queries), query, square));
+            for (int square = 0; square < PART_BYTES / TILE_Q / 32; square++) {
+                load_matrices_transposed(b, QueryTile::square_down(own_columns, query, square));
                 UNROLL
                 for (int s = 0; s < STRIPS; s++)
                     multiply_squares(&sum[s][8 * square], a[s], b);
@@ -139,13 +147,13 @@ struct TileRun {
         }
     }
 
-    // dq^T = k^T dS^T, for this side's queries.
+    // dq^T = k^T dS^T, for this warp's group of queries.
     DEVICE void add_dq(Step step) const {
         u32 record = step.record(run.p, work);
         if (DETERMINISTIC)
             await_turns(run.g, record, WARPS * turn_at(run.p, work, step));
         NO_UNROLL
-        for (int dim = warp / 2 * DQ_DIMS; dim < HEAD_DIM; dim += WARPS / 2 * DQ_DIMS) {
+        for (int dim = warp / QUERY_GROUPS * DQ_DIMS; dim < HEAD_DIM; dim += WARPS / QUERY_GROUPS * DQ_DIMS) {
             float dq[DQ_DIMS / 16][WARP_QUERIES / 2] = {};
             UNROLL
             for (int key = 0; key < TILE_K; key += 16) {
@@ -157,7 +165,7 @@ struct TileRun {
                 UNROLL
                 for (int square = 0; square < WARP_QUERIES / 16; square++) {
                     load_matrices_transposed(
-                        b, ScoreTile::square_down(shared_address(shared.ds[side]), key, square));
+                        b, ScoreTile::square_down(shared_address(shared.ds[group]), key, square));
                     UNROLL
                     for (int s = 0; s < DQ_DIMS / 16; s++)
                         multiply_squares(&dq[s][8 * square], a[s], b);
@@ -165,7 +173,7 @@ struct TileRun {
             }
             UNROLL
             for (int s = 0; s < DQ_DIMS / 16; s++)
-                add_to_sums(dq_fragment(run.g, record, dim + 16 * s, side * WARP_QUERIES), dq[s]);
+                add_to_sums(dq_fragment(run.g, record, dim + 16 * s, group * WARP_QUERIES), dq[s]);
         }
         if (DETERMINISTIC)
             end_turn(run.g, record);
@@ -179,7 +187,8 @@ struct TileRun {
         for (Step next; step.is_in(work); step = next) {
             wait_for_copies<0>();
             __syncthreads();
-            share_scores(step);
+            if (QUERY_GROUPS == KEY_WARPS || part == 0)
+                share_scores(step);
             __syncthreads();
             if (side == 0)
                 accumulate<DoutTile>(shared.weights, shared.dout);
@@ -202,9 +211,12 @@ struct TileRun {
         UNROLL
         for (int s = 0; s < STRIPS; s++) {
             if (side == 0)
-                store_dv(run, work, tile_row + 16 * s, reinterpret_cast<float(&)[HEAD_DIM_V / 2]>(sum[s]));
+                store_dv(run, work, tile_row + 16 * s,
+                         reinterpret_cast<float(&)[HEAD_DIM_V / PARTS / 2]>(sum[s]),
+                         part * HEAD_DIM_V / PARTS);
             else
-                store_dk(run, work, tile_row + 16 * s, reinterpret_cast<float(&)[HEAD_DIM / 2]>(sum[s]));
+                store_dk(run, work, tile_row + 16 * s,
+                         reinterpret_cast<float(&)[HEAD_DIM / PARTS / 2]>(sum[s]), part * HEAD_DIM / PARTS);
         }
     }
 };
@@ -221,7 +233,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
         __syncthreads();
         if (!shared.work.valid)
             return;
-        TileRun{{p, g}, shared, shared.work, warp, warp / 2 * WARP_KEYS, warp % 2}.run_tile();
+        TileRun{{p, g}, shared, shared.work, warp}.run_tile();
         __syncthreads();
     }
 }

@@ -125,7 +125,7 @@ DEVICE float dv_factor(const attention_params &p) {
 // Scales a fragment of dk or dv whose 16 keys start at `tile_row`, and writes it.
 template <int N>
 DEVICE void store_key_gradient(const tensor &to, int dim, const Work &work, int tile_row, float (&sum)[N],
-                               float factor) {
+                               float factor, int first_column) {
     scale_rows(sum, {factor, factor});
     u32 packed[N / 2];
     pack_fragment<DTYPE>(packed, sum);
@@ -134,15 +134,17 @@ DEVICE void store_key_gradient(const tensor &to, int dim, const Work &work, int 
     for (int half = 0; half < 2; half++) {
         int key = work.key_block * TILE_K + tile_row + lane_row(half);
         char *bytes = tensor_row(&to, 2, work.keys.slot, work.keys.start + key, work.kv_head);
-        rows[half] = key < work.keys.length ? bytes : nullptr;
+        rows[half] = key < work.keys.length ? bytes + 2 * first_column : nullptr;
     }
-    store_fragment<!UNALIGNED_TENSORS>(rows, packed, dim);
+    store_fragment<!UNALIGNED_TENSORS>(rows, packed, dim - first_column);
 }
 
-DEVICE void store_dk(const Run &run, const Work &work, int tile_row, float (&sum)[HEAD_DIM / 2]) {
-    store_key_gradient(run.g.dk, run.p.head_dim, work, tile_row, sum, run.p.scale);
+template <int N>
+DEVICE void store_dk(const Run &run, const Work &work, int tile_row, float (&sum)[N], int first_column = 0) {
+    store_key_gradient(run.g.dk, run.p.head_dim, work, tile_row, sum, run.p.scale, first_column);
 }
 
-DEVICE void store_dv(const Run &run, const Work &work, int tile_row, float (&sum)[HEAD_DIM_V / 2]) {
-    store_key_gradient(run.g.dv, run.p.head_dim_v, work, tile_row, sum, dv_factor(run.p));
+template <int N>
+DEVICE void store_dv(const Run &run, const Work &work, int tile_row, float (&sum)[N], int first_column = 0) {
+    store_key_gradient(run.g.dv, run.p.head_dim_v, work, tile_row, sum, dv_factor(run.p), first_column);
 }

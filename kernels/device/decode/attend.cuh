@@ -41,7 +41,7 @@ struct WarpAttention {
     const Role &role;
     ScoreRule rule;
     Softmax<REFERENCE_SLACK> softmax;
-    u32 q[K_SQUARES * SQUARE_STEPS][4];
+    u32 q[K_SQUARES * SQUARE_STEPS][4], qv[HAS_QV ? V_SQUARES * SQUARE_STEPS : 1][4];
     float out[V_SQUARES * SQUARE_STEPS * 8];
 
     DEVICE WarpAttention(const Work &work, const Role &role)
@@ -52,8 +52,9 @@ struct WarpAttention {
             // Spare rows repeat the last one, and are never stored.
             int index = min(role.first_row + lane_row(half), sequence.rows - 1);
             query_row row = column_row(&work.order, work.heads, index);
-            load_query(half, tensor_row(&work.p.q, DTYPE == TYPE_E4M3 ? 1 : 2, sequence.queries.slot,
-                                        sequence.queries.start + row.token, row.head));
+            load_query(q, half, work.p.q, work.p.head_dim, row);
+            if constexpr (HAS_QV)
+                load_query(qv, half, work.p.qv, work.p.head_dim_v, row);
             rule.set_row(work.p, half, sequence.batch, row.head,
                          row.token + sequence.keys.length - sequence.queries.length);
         }
@@ -63,7 +64,10 @@ struct WarpAttention {
 
     DEVICE void attend(u32 stage, int first_key, int end_key) {
         float scores[TILE_K / 2];
-        multiply_keys(scores, stage);
+        clear(scores);
+        add_scores<KTile, HEAD_DIM>(scores, q, stage);
+        if constexpr (HAS_QV)
+            add_scores<VTile, HEAD_DIM_V>(scores, qv, stage + V_OFFSET);
         if constexpr (SLICES > 1)
             add_other_slices(scores);
         rule.seq_k = end_key;
@@ -122,36 +126,40 @@ struct WarpAttention {
                lane_column() * SQUARE_STEPS;
     }
 
-    DEVICE void load_query(int half, const char *row) {
+    template <int STEPS>
+    DEVICE void load_query(u32 (&to)[STEPS][4], int half, const tensor &from, int dim, query_row at) const {
+        const extent &queries = work.sequence.queries;
+        const char *row =
+            tensor_row(&from, DTYPE == TYPE_E4M3 ? 1 : 2, queries.slot, queries.start + at.token, at.head);
         UNROLL
-        for (int step = 0; step < K_SQUARES * SQUARE_STEPS; step++) {
+        for (int step = 0; step < STEPS; step++) {
             UNROLL
             for (int i = 0; i < 2; i++) {
                 int column = step_column(step) + i * (FP8_CACHE ? 2 : 8);
-                q[step][2 * i + half] = column < work.p.head_dim ? load_query_pair(row, column) : 0;
+                to[step][2 * i + half] = column < dim ? load_query_pair(row, column) : 0;
             }
         }
     }
 
-    DEVICE void multiply_keys(float (&scores)[TILE_K / 2], u32 tile) const {
-        clear(scores);
+    template <class Tile, int DIM, int STEPS>
+    DEVICE void add_scores(float (&scores)[TILE_K / 2], const u32 (&queries)[STEPS][4], u32 tile) const {
         UNROLL
-        for (int i = 0; i < K_SQUARES; i++) {
-            if (!has_square<HEAD_DIM>(i))
+        for (int i = 0; i < STEPS / SQUARE_STEPS; i++) {
+            if (!has_square<DIM>(i))
                 continue;
             UNROLL
             for (int key = 0; key < TILE_K; key += 16) {
                 u32 keys[4];
-                load_matrices(keys, KTile::square_across(tile, key, square(i)));
+                load_matrices(keys, Tile::square_across(tile, key, square(i)));
                 if constexpr (FP8_CACHE) {
                     UNROLL
                     for (int m = 0; m < 4; m++) {
                         u32 wide[2] = {widen_pair<0, 1>(keys[m]), widen_pair<2, 3>(keys[m])};
-                        mma<OUT_DTYPE>(&scores[key / 2 + m / 2 * 4], q[2 * i + m % 2], wide);
+                        mma<OUT_DTYPE>(&scores[key / 2 + m / 2 * 4], queries[2 * i + m % 2], wide);
                     }
                 } else {
-                    mma<OUT_DTYPE>(&scores[key / 2], q[i], keys);
-                    mma<OUT_DTYPE>(&scores[key / 2 + 4], q[i], keys + 2);
+                    mma<OUT_DTYPE>(&scores[key / 2], queries[i], keys);
+                    mma<OUT_DTYPE>(&scores[key / 2 + 4], queries[i], keys + 2);
                 }
             }
         }

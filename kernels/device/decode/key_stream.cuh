@@ -122,6 +122,10 @@ struct KeyStream {
         return tile.first_key + (TILES_SPAN_PAGES ? lane_index() % TILE_K : 0);
     }
 
+    DEVICE int position_of(int key) const {
+        return paged_position(work.sequence.keys, key);
+    }
+
     DEVICE void look_ahead() {
         const attention_params &p = work.p;
         next.first_key = NO_KEY;
@@ -136,9 +140,9 @@ struct KeyStream {
         }
         // Unlike paged_row(), this leaves the entry unexamined, so nothing waits for it yet.
         if (PAGED)
-            next.page =
-                p.block_table[work.sequence.batch * p.block_table_stride +
-                              divide(min(lane_key(next), work.sequence.visible.end - 1), p.page_size)];
+            next.page = p.block_table[work.sequence.batch * p.block_table_stride +
+                                      divide(position_of(min(lane_key(next), work.sequence.visible.end - 1)),
+                                             p.page_size)];
     }
 
     template <class Layout> DEVICE void load_rows(u32 to, Tile tile, const tensor &cache, int dim) const {
@@ -146,7 +150,8 @@ struct KeyStream {
         int keys = tile_end(work, tile.first_key) - tile.first_key, head = work.heads.kv_head;
         u32 thread = threadIdx.x % LOADERS;
         u64 policy = eviction_policy(work.order.evict_first);
-        int row = PAGED ? lane_key(tile) - divide(lane_key(tile), p.page_size) * p.page_size.value
+        int position = position_of(lane_key(tile));
+        int row = PAGED ? position - divide(position, p.page_size) * p.page_size.value
                         : work.sequence.keys.start + tile.first_key;
         const char *first =
             tensor_row(&cache, KV_BYTES, PAGED ? tile.page : work.sequence.keys.slot, row, head);

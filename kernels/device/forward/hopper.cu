@@ -9,9 +9,8 @@
 
 // The warpgroups divide what the block starts with: 3 x 168, 4 x 128 or 5 x 96 registers.
 constexpr int WARPGROUPS = THREADS / WARPGROUP_THREADS, ALL_REGISTERS = 64 / WARPGROUPS * 8 * WARPGROUPS;
-constexpr int PRODUCER_REGISTERS = CONSUMERS > 2                                               ? 32
-                                   : SCHEDULER == SCHEDULER_LINE &&HEAD_DIM_V <= 128 && !WIDEN ? 40
-                                                                                               : 24;
+constexpr bool BUSY_PRODUCER = HEAD_DIM > 384 || (SCHEDULER == SCHEDULER_LINE && HEAD_DIM_V <= 128 && !WIDEN);
+constexpr int PRODUCER_REGISTERS = CONSUMERS > 2 ? 32 : BUSY_PRODUCER ? 40 : 24;
 constexpr int WIDENER_REGISTERS = WIDEN ? 40 : 0;
 constexpr int CONSUMER_SHARE = (ALL_REGISTERS - PRODUCER_REGISTERS - WIDENER_REGISTERS) / CONSUMERS / 8 * 8;
 constexpr int CONSUMER_REGISTERS = CONSUMER_SHARE < 240 ? CONSUMER_SHARE : 240;

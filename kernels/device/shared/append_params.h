@@ -12,7 +12,11 @@ enum { APPEND_KEYS, APPEND_VALUES, APPEND_QUERIES, APPEND_JOBS };
 struct append_params {
     struct tensor k_new, v_new; // v_new.data is null when the values are a view of the keys
     struct tensor rotated_q;    // data is null without rotary embedding
+    const int *cu_seqlens;      // of k_new and v_new if they are packed, with `total` rows
+    int *grown_seqlens;         // then receives what cache_seqlens become
+    int total;
     const void *cos, *sin;
+    const int *rotary_seqlens; // may be null
     int rotary_dim, rotary_rows;
     bool interleaved;
     bool queries_advance; // query i sits i places after the first new key, rather than on it

@@ -5,6 +5,12 @@
 #define TYPE_BF16 2
 #define TYPE_E4M3 3
 
+#define MAX_HEAD_DIM 512
+// MLA: the values are the first 512 columns of the keys.
+#define IS_LATENT(head_dim) ((head_dim) > MAX_HEAD_DIM)
+// The widest sums for 16 rows that a warp's registers hold. Wider ones are divided in two.
+#define MAX_SUM_COLUMNS 256
+
 #define MASK_NONE 0
 #define MASK_CAUSAL 1 // bounded on the right alone
 #define MASK_LOCAL 2  // a window or chunks

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "kernels/device/shared/block_set.h"
-
-// MLA: the values are the first 512 columns of the keys.
-#define IS_LATENT(head_dim) ((head_dim) > 256)
+#include "kernels/device/shared/choices.h"
 
 // The warps that share 16 rows, each with a slice of the head, so that queries and output fit in registers.
 #define SLICES_OF(head_dim, head_dim_v)                                                                      \
-    (IS_LATENT(head_dim) ? 4 : (head_dim) > 192 || (head_dim_v) > 128 ? 2 : 1)
+    ((head_dim) > 256 || (head_dim_v) > 256 ? 4 : (head_dim) > 192 || (head_dim_v) > 128 ? 2 : 1)
 
 // On Hopper, few sequences get blocks of eight one-warp teams, which work closely with their cluster.
 #define IS_LARGE_BLOCK(arch, warps, team_warps) ((arch) == 90 && (warps) == 8 && (team_warps) == 1)

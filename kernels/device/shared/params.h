@@ -46,6 +46,8 @@ struct attention_params {
     const float *sinks;
     struct block_selection selection;
     struct dropout_rule dropout;
+    const int *seqused_q, *seqused_k;
+    struct tensor qv;
 };
 
 HOST_DEVICE char *tensor_row(const struct tensor *tensor, int element_bytes, int slot, int row, int head) {

@@ -8,7 +8,7 @@
 struct packed_result {
     struct tensor tensor;
     float *lse; // [heads, total]; may be null
-    const int *cu_seqlens;
+    const int *cu_seqlens, *seqused;
     int total, heads, dim;
 };
 

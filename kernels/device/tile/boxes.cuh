@@ -7,9 +7,10 @@
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
 template <class Tile, int ELEMENT_BYTES, int BLOCKS = 1>
 DEVICE void load_slabs(u32 tile, const tensor_map &map, BoxCorner corner, Barrier &done) {
+    int first = corner.element;
     UNROLL
     for (int slab = 0; slab < Tile::SLABS; slab++) {
-        corner.element = slab * Tile::SLAB_BYTES / ELEMENT_BYTES;
+        corner.element = first + slab * Tile::SLAB_BYTES / ELEMENT_BYTES;
         tma_load<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done);
     }
 }

@@ -21,8 +21,10 @@ bool backward_accepts(const kerf_attn_problem *problem, struct error *why_not) {
         return error_set(why_not, "it is a backward kernel");
     if (problem->kv_dtype == KERF_FP8_E4M3)
         return error_set(why_not, "gradients need dtype and kv_dtype to be fp16 or bf16");
-    if (problem->head_dim > 256)
-        return error_set(why_not, "gradients need a head_dim of at most 256");
+    if (IS_LATENT(problem->head_dim))
+        return error_set(why_not, "gradients need a head_dim of at most %d", MAX_HEAD_DIM);
+    if (problem_has(problem, KERF_ATTN_QV))
+        return error_set(why_not, "qv has no gradients");
     if (problem_has(problem, KERF_ATTN_CACHE))
         return error_set(why_not, "a KV cache has no gradients");
     return !problem_has(problem, KERF_ATTN_BLOCK_INDICES) ||

@@ -20,6 +20,8 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
     if (problem_has(problem, KERF_ATTN_ANY_STRIDES))
         return error_set(why_not,
                          "TMA cannot address strides that are negative or not multiples of 16 bytes");
+    if (int_max(problem->head_dim, problem->head_dim_v) > MAX_SUM_COLUMNS)
+        return error_set(why_not, "a head size is over %d", MAX_SUM_COLUMNS);
     return backward_accepts(problem, why_not);
 }
 

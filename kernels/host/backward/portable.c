@@ -13,11 +13,16 @@ static const struct tiling {
 } tilings[] = {
     {64, false, 64, 64, 4},  {128, true, 64, 128, 8}, {128, false, 64, 64, 8},
     {256, false, 64, 64, 8}, {192, false, 32, 64, 8}, {256, false, 32, 32, 4},
+    {512, false, 64, 32, 8}, {512, false, 32, 32, 8}, {512, false, 32, 16, 4},
 };
 
 static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
     (void)gpu;
     return backward_accepts(problem, why_not);
+}
+
+static int column_parts(const struct kernel_spec *spec) {
+    return ceil_div(int_max(spec->head_dim, spec->head_dim_v), MAX_SUM_COLUMNS);
 }
 
 static int shared_bytes(const struct kernel_spec *spec) {
@@ -28,7 +33,13 @@ static int shared_bytes(const struct kernel_spec *spec) {
 
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     backward_choose(problem, gpu, spec);
-    bool plain = !spec->alibi && !spec->dropout && !spec->unaligned && !(spec->flags & FLAG_SOFTCAP);
+    // Each part is made of whole slabs.
+    if (column_parts(spec) > 1) {
+        spec->head_dim = ceil_div(spec->head_dim, 128) * 128;
+        spec->head_dim_v = ceil_div(spec->head_dim_v, 128) * 128;
+    }
+    bool plain =
+        !spec->alibi && !spec->dropout && !spec->unaligned && !spec->seqused && !(spec->flags & FLAG_SOFTCAP);
     for (const struct tiling *row = tilings; row < tilings + COUNT_OF(tilings); row++) {
         spec->tile_q = row->tile_q;
         spec->tile_k = row->tile_k;
@@ -44,8 +55,9 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
                      struct error *error) {
     if (spec->warps != 4 && spec->warps != 8)
         return error_set(error, "warps must be 4 or 8");
-    if (spec->tile_k != 8 * spec->warps && spec->tile_k != 16 * spec->warps)
-        return error_set(error, "tile_k must be 8 or 16 times warps");
+    int least = 8 / column_parts(spec);
+    if (spec->tile_k != least * spec->warps && spec->tile_k != 2 * least * spec->warps)
+        return error_set(error, "tile_k must be %d or %d times warps", least, 2 * least);
     if (spec->tile_q != 32 && spec->tile_q != 64 && spec->tile_q != 128)
         return error_set(error, "tile_q must be 32, 64 or 128");
     if (spec->stages != 1 || spec->cluster != 1 || spec->tma_store)

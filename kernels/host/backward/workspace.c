@@ -48,6 +48,8 @@ static struct attention_params exchange_queries_and_keys(const struct attention_
         .total_k = p->total_q,
         .cu_seqlens_q = p->cu_seqlens_k,
         .cu_seqlens_k = p->cu_seqlens_q,
+        .seqused_q = p->seqused_k,
+        .seqused_k = p->seqused_q,
     };
 }
 

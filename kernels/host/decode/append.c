@@ -15,11 +15,13 @@ struct kernel_spec append_spec(const kerf_attn_problem *problem, const struct gp
         .arch = gpu->arch,
         .dtype = (int)problem->dtype,
         .kv_dtype = (int)problem->kv_dtype,
+        .padded_pages = problem_has(problem, KERF_ATTN_PADDED_PAGES),
+        .seqused = problem_has(problem, KERF_ATTN_SEQUSED),
         .unaligned = problem_has(problem, KERF_ATTN_ANY_STRIDES),
     };
 }
 
-size_t append_workspace_bytes(const kerf_attn_problem *p) {
+static size_t rotated_q_bytes(const kerf_attn_problem *p) {
     if (!p->rotary_dim)
         return 0;
     size_t rows = problem_has(p, KERF_ATTN_VARLEN_Q) ? (size_t)p->max_total_q
@@ -28,12 +30,21 @@ size_t append_workspace_bytes(const kerf_attn_problem *p) {
                            (size_t)dtype_bytes((int)p->dtype));
 }
 
+size_t append_workspace_bytes(const kerf_attn_problem *p) {
+    size_t lengths = problem_has(p, KERF_ATTN_VARLEN_NEW) ? (size_t)p->max_batch : 0;
+    return rotated_q_bytes(p) + workspace_round(lengths * sizeof(int));
+}
+
 static struct append_params append_params_of(const struct run *run) {
     const kerf_attn_problem *p = &run->plan->problem;
     const kerf_attn_args *a = run->args;
     struct append_params append = {
         .k_new = tensor_of(a->k_new),
         .v_new = IS_LATENT(p->head_dim) ? (struct tensor){0} : tensor_of(a->v_new),
+        .cu_seqlens = a->cu_seqlens_k_new,
+        .grown_seqlens = (int *)(run->workspace + rotated_q_bytes(p)),
+        .total = (int)a->total_new,
+        .rotary_seqlens = a->rotary_seqlens,
         .cos = a->rotary_cos,
         .sin = a->rotary_sin,
         .rotary_dim = p->rotary_dim,
@@ -51,10 +62,13 @@ static struct append_params append_params_of(const struct run *run) {
 kerf_status append_launch(struct run *run, struct error *error) {
     const struct attention_params *p = &run->params;
     struct append_params append = append_params_of(run);
-    double key_elements = (double)p->seq_new * p->kv_heads * int_max(p->head_dim, p->head_dim_v);
-    double query_elements = append.rotary_dim ? (double)p->max_seq_q * p->heads * p->head_dim : 0;
-    double threads =
-        p->batch * (key_elements > query_elements ? key_elements : query_elements) / APPEND_CHUNK;
+    if (!p->batch)
+        return KERF_OK;
+    // Each packed sequence also needs a thread for its length.
+    double keys = append.cu_seqlens ? int_max(append.total, p->batch) : (double)p->batch * p->seq_new;
+    double key_elements = keys * p->kv_heads * int_max(p->head_dim, p->head_dim_v);
+    double query_elements = append.rotary_dim ? (double)p->batch * p->max_seq_q * p->heads * p->head_dim : 0;
+    double threads = (key_elements > query_elements ? key_elements : query_elements) / APPEND_CHUNK;
     if (threads > INT32_MAX) {
         error_set(error, "the rows to append or rotate hold over 2^34 elements; run them in smaller batches");
         return KERF_UNSUPPORTED;
@@ -68,9 +82,10 @@ kerf_status append_launch(struct run *run, struct error *error) {
     };
     if (launch.grid[0] && !module_launch(&launch, (const void *[]){p, &append}, error))
         return KERF_CUDA_ERROR;
-    if (append.rotary_dim) {
+    if (append.rotary_dim)
         run->params.q = append.rotated_q;
-        run->workspace += append_workspace_bytes(&run->plan->problem);
-    }
+    if (append.cu_seqlens)
+        run->params.cache_seqlens = append.grown_seqlens;
+    run->workspace += append_workspace_bytes(&run->plan->problem);
     return KERF_OK;
 }

@@ -9,11 +9,20 @@
 #include "kernels/host/params.h"
 #include "kernels/host/status.h"
 
+static int64_t appended_keys(const kerf_attn_args *a, int batch) {
+    const int32_t *starts = a->cu_seqlens_k_new;
+    return starts ? (int64_t)starts[batch + 1] - starts[batch] : a->seq_new;
+}
+
 static bool check_length_and_slot(const kerf_attn_args *a, int batch, struct error *error) {
-    int room = a->seq_k - a->seq_new;
+    int64_t appended = appended_keys(a, batch);
+    if (appended < 0 || appended > a->seq_k)
+        return error_set(error, "cu_seqlens_k_new gives sequence %d a length of %lld, but seq_k is %d", batch,
+                         (long long)appended, a->seq_k);
+    int room = a->seq_k - (int)appended;
     if (a->cache_seqlens && (a->cache_seqlens[batch] < 0 || a->cache_seqlens[batch] > room))
         return error_set(error, "cache_seqlens[%d] is %d, but must be from 0 to %d (seq_k%s)", batch,
-                         a->cache_seqlens[batch], room, a->seq_new ? " - seq_new" : "");
+                         a->cache_seqlens[batch], room, appended ? " - seq_new" : "");
     int length = a->cache_seqlens ? a->cache_seqlens[batch] : room;
     if (a->cache_leftpad && (a->cache_leftpad[batch] < 0 || a->cache_leftpad[batch] > length))
         return error_set(error, "cache_leftpad[%d] is %d, but must be from 0 to the sequence's length, %d",
@@ -27,11 +36,12 @@ static bool check_length_and_slot(const kerf_attn_args *a, int batch, struct err
 
 // Pages past the length, and pages that the window has left behind, may hold anything.
 static bool check_pages(const kerf_attn_problem *p, const kerf_attn_args *a, int batch, struct error *error) {
-    int length = a->cache_seqlens ? a->cache_seqlens[batch] + a->seq_new : a->seq_k;
+    int appended = (int)appended_keys(a, batch), padding = a->cache_leftpad ? a->cache_leftpad[batch] : 0;
+    int length = (a->cache_seqlens ? a->cache_seqlens[batch] + appended : a->seq_k) - padding;
     struct mask_rule rule = mask_rule_of(p);
     int first_seen = visible_keys(MASK_LOCAL, &rule, length - a->seq_q, length).begin;
-    int first = int_min(first_seen, length - a->seq_new) / p->page_size;
-    for (int index = first; index < ceil_div(length, p->page_size); index++) {
+    int first = (padding + int_min(first_seen, length - appended)) / p->page_size;
+    for (int index = first; length && index < ceil_div(padding + length, p->page_size); index++) {
         int page = a->block_table[batch * a->block_table_stride + index];
         if (page < 0 || page >= a->cache_slots)
             return error_set(error, "block_table[%d][%d] is %d, but the cache has %d pages", batch, index,
@@ -78,6 +88,7 @@ static kerf_status read_and_check(const kerf_attn_problem *p, kerf_attn_args arg
         {&args.cache_seqlens, 0, args.batch, NULL},
         {&args.cache_batch_index, 0, args.batch, NULL},
         {&args.cache_leftpad, 0, args.batch, NULL},
+        {&args.cu_seqlens_k_new, 0, args.batch + 1, NULL},
         {&args.block_table, last_row < 0 ? last_row : 0, llabs(last_row) + row_pages, NULL},
         {&args.block_indices, 0, (int64_t)args.batch * p->kv_heads * args.max_selected, NULL},
     };

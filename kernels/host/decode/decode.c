@@ -37,6 +37,9 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
         return error_set(why_not, "it is a forward kernel");
     if (problem->dropout > 0)
         return error_set(why_not, "it has no dropout");
+    if (problem_has(problem, KERF_ATTN_QV) &&
+        (IS_LATENT(problem->head_dim) || problem->kv_dtype == KERF_FP8_E4M3))
+        return error_set(why_not, "qv goes with neither FP8 nor a head_dim of 576");
     if (problem->kv_dtype == KERF_FP8_E4M3 && problem_has(problem, KERF_ATTN_ANY_STRIDES))
         return error_set(why_not, "FP8 tensors must be aligned to 16 bytes");
     if ((double)problem->max_batch * problem->max_seq_q * problem->heads > MAX_ROWS)
@@ -135,7 +138,8 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "max_workers must be at most %d", MAX_BALANCED_BLOCKS);
     // A tile starts at the first visible key, or at the start of a sparse block.
     bool tiles_align = spec->sparse ? problem->sparse_block_k % spec->tile_k == 0 : spec->mask != MASK_LOCAL;
-    spec->tiles_span_pages = spec->paged && (problem->page_size % spec->tile_k || !tiles_align);
+    spec->tiles_span_pages =
+        spec->paged && (problem->page_size % spec->tile_k || !tiles_align || spec->padded_pages);
     spec->packed_queries = problem_has(problem, KERF_ATTN_VARLEN_Q);
     spec->threads = 32 * spec->warps;
     spec->shared_bytes = shared_bytes(spec);

@@ -28,6 +28,8 @@ bool tma_accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct
     if (problem_has(problem, KERF_ATTN_ANY_STRIDES))
         return error_set(why_not,
                          "TMA cannot address strides that are negative or not multiples of 16 bytes");
+    if (problem_has(problem, KERF_ATTN_PADDED_PAGES | KERF_ATTN_QV))
+        return error_set(why_not, "it has no qv, and no left padding in pages");
     return problem->page_size % SWIZZLE_ROWS == 0 ||
            error_set(why_not, "TMA cannot address a page_size that is not a multiple of %d", SWIZZLE_ROWS);
 }
@@ -36,8 +38,11 @@ bool tma_accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct
 static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
     if (!tma_accepts(problem, gpu, why_not))
         return false;
-    if (problem->head_dim > 256)
-        return error_set(why_not, "head_dim is over 256");
+    if (IS_LATENT(problem->head_dim))
+        return error_set(why_not, "it has no MLA");
+    if (int_max(problem->head_dim, problem->head_dim_v) > MAX_SUM_COLUMNS &&
+        (problem->kv_dtype == KERF_FP8_E4M3 || problem->sparse_block_k))
+        return error_set(why_not, "FP8 and block masks need head sizes up to %d", MAX_SUM_COLUMNS);
     if (problem_has(problem, KERF_ATTN_BLOCK_INDICES))
         return error_set(why_not, "it takes no block_indices");
     if (problem->sparse_block_k % WARPGROUP_ROWS || problem->sparse_block_q % WARPGROUP_ROWS)
@@ -58,6 +63,11 @@ static bool wants_gathering(const kerf_attn_problem *problem, const struct kerne
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     bool fp8 = spec->dtype == TYPE_E4M3;
     spec->gather_q = wants_gathering(problem, spec);
+    // The kernel's HEAD_DIM_V is what one tile computes.
+    if (spec->head_dim_v > MAX_SUM_COLUMNS) {
+        spec->flags |= FLAG_TILED_HEAD_DIM;
+        spec->head_dim_v /= 2;
+    }
     hopper_choose_tiles(problem, gpu, spec);
     if (problem_has_lengths_on_device(problem) || spec->mask != MASK_NONE || spec->sparse)
         schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "masks or lengths make the tiles uneven", spec);
@@ -84,8 +94,11 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
                      struct error *error) {
     (void)gpu;
     int depth = 32 / dtype_bytes(spec->dtype);
-    if (spec->flags & ~KNOWN_FLAGS)
-        return error_set(error, "the flags %d are not this kernel's", spec->flags & ~KNOWN_FLAGS);
+    int tiled = problem->head_dim_v > MAX_SUM_COLUMNS ? FLAG_TILED_HEAD_DIM : 0;
+    if (spec->flags & ~(KNOWN_FLAGS | tiled))
+        return error_set(error, "the flags %d are not this kernel's", spec->flags & ~(KNOWN_FLAGS | tiled));
+    if (tiled && (spec->tma_store || !(spec->flags & tiled)))
+        return error_set(error, "head_dim_v over %d needs flag %d and tma_store=0", MAX_SUM_COLUMNS, tiled);
     if (spec->tile_q % WARPGROUP_ROWS || spec->tile_q < 64 || spec->tile_q > 256)
         return error_set(error, "tile_q must be 64, 128, 192 or 256");
     if (spec->tile_k % depth || spec->tile_k < 32 || spec->tile_k > 256)
@@ -111,7 +124,8 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
 
     // These two are no more than aids, so a tuning with tall tiles simply does without them.
     spec->gather_q = spec->gather_q && is_short;
-    spec->split_keys = (spec->split_keys || spec->splits > 1) && is_short && !spec->sparse && !spec->dropout;
+    spec->split_keys =
+        (spec->split_keys || spec->splits > 1) && is_short && !spec->sparse && !spec->dropout && !tiled;
     spec->ping_pong = spec->ping_pong && spec->tile_q > WARPGROUP_ROWS;
     spec->flags |= ASYNC_LOADS;
     spec->warps = spec->tile_q / WARP_ROWS + (hopper_widens(spec) ? 8 : 4);

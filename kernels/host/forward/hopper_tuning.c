@@ -37,6 +37,8 @@ static const struct tuning {
     {2,      192, 192,  ANY,      0,     128,   96,    2,     1,       1,      false,         false},
     {2,      256, 256,  UNMASKED, 8192,  128,   80,    2,     1,       1,      false,         false},
     {2,      256, 256,  ANY,      0,     128,   64,    2,     1,       1,      false,         false},
+    {2,      384, 256,  ANY,      0,     128,   48,    2,     1,       1,      false,         false},
+    {2,      512, 256,  ANY,      0,     128,   32,    2,     1,       1,      false,         false},
     {1,      128, 128,  UNMASKED, 8192,  128,   192,   3,     2,       1,      true,          true},
     {1,      128, 128,  CAUSAL,   2048,  192,   96,    4,     2,       1,      false,         true},
     {1,      128, 128,  ANY,      0,     128,   128,   4,     2,       1,      true,          true},

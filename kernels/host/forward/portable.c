@@ -21,6 +21,7 @@ static const struct tiling {
     {96, true, 128, 64, 4, FEW_FRAGMENTS},           {128, true, 128, 64, 4, FEW_FRAGMENTS},
     {128, false, 64, 64, 4, FLAG_LIMIT_V_FRAGMENTS}, {192, false, 64, 64, 4, FEW_FRAGMENTS},
     {256, true, 64, 64, 4, FEW_FRAGMENTS},           {256, false, 64, 32, 4, FEW_FRAGMENTS},
+    {512, false, 64, 32, 4, FEW_FRAGMENTS},          {512, false, 64, 16, 4, FEW_FRAGMENTS},
 };
 
 static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct error *why_not) {
@@ -29,14 +30,17 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
         return error_set(why_not, "it is a forward kernel");
     if (problem->kv_dtype == KERF_FP8_E4M3)
         return error_set(why_not, "dtype and kv_dtype must be fp16 or bf16");
-    if (problem->head_dim > 256)
-        return error_set(why_not, "head_dim is over 256");
+    if (IS_LATENT(problem->head_dim) || problem_has(problem, KERF_ATTN_QV))
+        return error_set(why_not, "it has no MLA or qv");
     return !problem_has(problem, KERF_ATTN_BLOCK_INDICES) || error_set(why_not, "it takes no block_indices");
 }
 
+static int out_columns(const struct kernel_spec *spec) {
+    return spec->flags & FLAG_TILED_HEAD_DIM ? spec->head_dim_v / 2 : spec->head_dim_v;
+}
+
 static int shared_bytes(const struct kernel_spec *spec) {
-    int out_columns = spec->flags & FLAG_TILED_HEAD_DIM ? spec->head_dim_v / 2 : spec->head_dim_v;
-    int k_bytes = 2 * spec->tile_k * spec->head_dim, v_bytes = 2 * spec->tile_k * out_columns;
+    int k_bytes = 2 * spec->tile_k * spec->head_dim, v_bytes = 2 * spec->tile_k * out_columns(spec);
     int kv_bytes = spec->flags & FLAG_SHARE_KV ? int_max(k_bytes, v_bytes) : k_bytes + v_bytes;
     return 2 * spec->tile_q * spec->head_dim + kv_bytes + CONTROL_BYTES;
 }
@@ -45,16 +49,18 @@ static int shared_bytes(const struct kernel_spec *spec) {
 static bool is_plain(const struct kernel_spec *spec) {
     return (spec->arch == 80 || spec->arch == 90) && spec->mask != MASK_LOCAL &&
            !(spec->flags & FLAG_SOFTCAP) && !spec->alibi && !spec->dropout && !spec->paged && !spec->sparse &&
-           !spec->unaligned && spec->scheduler == SCHEDULER_SINGLE;
+           !spec->unaligned && !spec->seqused && !(spec->flags & FLAG_TILED_HEAD_DIM) &&
+           spec->scheduler == SCHEDULER_SINGLE;
 }
 
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     schedule_choose(problem, gpu, SCHEDULER_SINGLE, "several blocks share an SM, and the GPU balances them",
                     spec);
+    spec->flags |= spec->head_dim_v > MAX_SUM_COLUMNS ? FLAG_TILED_HEAD_DIM : 0;
     for (const struct tiling *row = tilings; row < tilings + COUNT_OF(tilings); row++) {
         spec->tile_q = row->tile_q;
         spec->tile_k = row->tile_k;
-        if (int_max(spec->head_dim, spec->head_dim_v) > row->head_dim ||
+        if (int_max(spec->head_dim, out_columns(spec)) > row->head_dim ||
             (row->plain_only && !is_plain(spec)) || shared_bytes(spec) > gpu->block_shared_bytes)
             continue;
         spec->warps = row->warps;
@@ -65,7 +71,7 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     if (spec->sparse == SPARSE_QUERY_MASK && problem->sparse_block_q % spec->tile_q)
         spec->tile_q = 64;
     if (spec->sparse && problem->sparse_block_k % spec->tile_k)
-        spec->tile_k = 32;
+        spec->tile_k = int_min(spec->tile_k, 32);
 
     spec->flags |= spec->unaligned ? 0 : ASYNC_LOADS;
     spec->flags |= problem->qkv_layout == KERF_QKV_PACKED ? FLAG_HEADS_NOT_INTERLEAVED : 0;

@@ -86,7 +86,7 @@ static int most_blocks(const kerf_attn_problem *problem, const struct kernel_spe
 static bool wants_pieces(const kerf_attn_problem *problem, const struct gpu *gpu,
                          const struct kernel_spec *spec) {
     if (problem_has(problem, KERF_ATTN_BATCH_INVARIANT) || spec->sparse || spec->dropout ||
-        most_blocks(problem, spec) < LONG_TILE_BLOCKS)
+        spec->flags & FLAG_TILED_HEAD_DIM || most_blocks(problem, spec) < LONG_TILE_BLOCKS)
         return false;
     // Where the keys are no more than the queries, a long sequence brings many tiles with it.
     bool few_queries = problem_has_few_queries(problem);

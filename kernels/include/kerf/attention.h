@@ -67,6 +67,10 @@ enum kerf_attn_feature {
     // A sequence's forward results have the same bits whatever shares its batch, and whatever the plan's
     // max_batch and max_seq_k. Its keys are then never divided among blocks, which slows a small batch.
     KERF_ATTN_BATCH_INVARIANT = 1 << 14,
+    KERF_ATTN_SEQUSED = 1 << 15,      // seqused_q, seqused_k
+    KERF_ATTN_QV = 1 << 16,           // qv
+    KERF_ATTN_PADDED_PAGES = 1 << 17, // cache_leftpad together with a page_size
+    KERF_ATTN_VARLEN_NEW = 1 << 18,   // cu_seqlens_k_new, total_new
 };
 
 typedef enum kerf_qkv_layout {
@@ -87,7 +91,7 @@ typedef struct kerf_attn_problem {
     int32_t max_total_q, max_total_k; // bound the workspace for packed lengths; default: batch * seq
     int32_t heads;
     int32_t kv_heads;   // default: heads. Query head h reads KV head h / (heads / kv_heads).
-    int32_t head_dim;   // a multiple of 8 up to 256, or 576 with head_dim_v 512 for MLA decode
+    int32_t head_dim;   // a multiple of 8 up to 512, or 576 with head_dim_v 512 for MLA decode
     int32_t head_dim_v; // default: head_dim
     // Query i sits at position p = i + seq_k - seq_q, and sees keys p - left to p + right. -1 is open.
     int32_t window_left, window_right;
@@ -160,8 +164,8 @@ typedef struct kerf_attn_args {
     kerf_tensor dout, dq, dk, dv; // dq, dk and dv are separate views under every qkv_layout
     float *dsinks;                // [heads]; optional
 
-    // [batch]: rows of padding before each sequence's keys, which cache_seqlens counts; optional, not with
-    // pages
+    // [batch]: rows of padding before each sequence's keys, which cache_seqlens counts; optional. With
+    // pages it needs KERF_ATTN_PADDED_PAGES.
     const int32_t *cache_leftpad;
 
     // The first two sizes of block_mask. 1 shares it among all sequences, or all heads; default: the whole
@@ -169,6 +173,14 @@ typedef struct kerf_attn_args {
     int32_t block_mask_batch, block_mask_heads;
 
     const float *dlse; // the gradient of lse, laid out alike; optional
+
+    // [batch]: only so many of a packed sequence's rows count, and the rest lie in no sequence; each optional
+    const int32_t *seqused_q, *seqused_k;
+    // Laid out like out. A score is scale * (q . k + qv . v), and the default scale counts both head sizes.
+    kerf_tensor qv;
+    const int32_t *cu_seqlens_k_new; // [batch + 1]: k_new and v_new are packed, and seq_new is 0
+    const int32_t *rotary_seqlens;   // [batch]: the first new row's position; default: cache_seqlens
+    int64_t total_new;               // rows of the packed k_new and v_new
 } kerf_attn_args;
 
 #define KERF_ATTN_ARGS_INIT                                                                                  \

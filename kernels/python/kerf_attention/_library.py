@@ -24,6 +24,10 @@ class Feature(enum.IntFlag):
     ROTARY_INTERLEAVED = 1 << 11
     CLEAR_UNUSED_ROWS = 1 << 13
     BATCH_INVARIANT = 1 << 14
+    SEQUSED = 1 << 15
+    QV = 1 << 16
+    PADDED_PAGES = 1 << 17
+    VARLEN_NEW = 1 << 18
 
 
 def fields(kind: Any, names: str) -> list[tuple[str, Any]]:
@@ -72,7 +76,10 @@ class Args(ctypes.Structure):
         *fields(Strided, "dout dq dk dv"),
         *fields(c_void_p, "dsinks cache_leftpad"),
         *fields(c_int32, "block_mask_batch block_mask_heads"),
-        ("dlse", c_void_p),
+        *fields(c_void_p, "dlse seqused_q seqused_k"),
+        ("qv", Strided),
+        *fields(c_void_p, "cu_seqlens_k_new rotary_seqlens"),
+        ("total_new", c_int64),
     )
 
 

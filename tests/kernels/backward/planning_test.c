@@ -33,15 +33,16 @@ static int kernel_on(const char *arch, const kerf_attn_problem *problem) {
 
 START_TEST(every_pair_of_head_sizes_fits_every_gpu) {
     static const char *const archs[] = {"80", "86", "89", "90", "100", "120"};
-    static const int dims[] = {8, 64, 96, 128, 192, 256};
+    static const int dims[] = {8, 64, 96, 128, 192, 256, 264, 512};
     kerf_attn_problem problem = usual_problem();
     problem.softcap = (float)_i;
     for (size_t a = 0; a < COUNT_OF(archs); a++) {
         for (size_t i = 0; i < COUNT_OF(dims) * COUNT_OF(dims); i++) {
             problem.head_dim = dims[i / COUNT_OF(dims)];
             problem.head_dim_v = dims[i % COUNT_OF(dims)];
+            bool hopper = a == 3 && problem.head_dim <= 256 && problem.head_dim_v <= 256;
             ck_assert_int_eq(kernel_on(archs[a], &problem),
-                             a == 3 ? KERNEL_HOPPER_BACKWARD : KERNEL_PORTABLE_BACKWARD);
+                             hopper ? KERNEL_HOPPER_BACKWARD : KERNEL_PORTABLE_BACKWARD);
         }
     }
 }

@@ -215,7 +215,7 @@ END_TEST
 
 START_TEST(every_head_size_fits_every_card) {
     static const char *const archs[] = {"sm_80", "sm_89", "sm_90a", "sm_120"};
-    static const int dims[] = {64, 96, 128, 192, 256, 576};
+    static const int dims[] = {64, 96, 128, 192, 256, 384, 512, 576};
     for (size_t k = 0; k < COUNT_OF(dims) * COUNT_OF(dims); k++) {
         for (int seq_q = 1; seq_q <= 64; seq_q *= 2) {
             kerf_attn_problem problem = grid_problem(1, seq_q, 8192);

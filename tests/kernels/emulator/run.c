@@ -27,7 +27,7 @@ static row_vec list_rows(const struct ref_input *call, bool keys, bool only_appe
     for (int32_t b = 0; b < call->args.batch; b++) {
         int32_t length = keys ? ref_key_count(call, b) : ref_query_count(call, b);
         for (int32_t head = 0; head < (keys ? call->problem.kv_heads : call->problem.heads); head++)
-            for (int32_t row = only_appended ? length - call->args.seq_new : 0; row < length; row++)
+            for (int32_t row = only_appended ? length - ref_appended_count(call, b) : 0; row < length; row++)
                 vec_push(&rows, (struct ref_row){b, head, row});
     }
     return rows;

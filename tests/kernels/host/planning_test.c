@@ -55,7 +55,7 @@ START_TEST(a_bad_problem_is_refused_by_name) {
     REFUSES(features, KERF_ATTN_BLOCK_MASK, KERF_INVALID_ARGUMENT, "sparse_block_k");
     REFUSES(features, 1ULL << 40, KERF_INVALID_ARGUMENT, "unknown bits");
     REFUSES(head_dim, 100, KERF_UNSUPPORTED, "head_dim is 100");
-    REFUSES(head_dim_v, 264, KERF_UNSUPPORTED, "head_dim_v");
+    REFUSES(head_dim_v, 520, KERF_UNSUPPORTED, "head_dim_v");
 }
 
 START_TEST(a_bad_tuning_is_refused_by_name) {
@@ -123,10 +123,11 @@ START_TEST(every_forward_problem_fits_every_card) {
     for (size_t i = 0; i < COUNT_OF(archs) * COUNT_OF(features) * 2; i++) {
         problem.features = features[i % COUNT_OF(features)];
         problem.max_seq_q = i / COUNT_OF(features) % 2 ? 16384 : 512;
-        for (problem.head_dim = 8; problem.head_dim <= 256; problem.head_dim += 8) {
-            problem.head_dim_v = problem.head_dim % 24 ? problem.head_dim : 264 - problem.head_dim;
+        for (problem.head_dim = 8; problem.head_dim <= 512; problem.head_dim += 8) {
+            problem.head_dim_v = problem.head_dim % 24 ? problem.head_dim : 520 - problem.head_dim;
             kernel_on(archs[i / COUNT_OF(features) / 2], &problem);
-            ck_assert(spec.head_dim >= problem.head_dim && spec.head_dim_v >= problem.head_dim_v);
+            int tiles = spec.flags & FLAG_TILED_HEAD_DIM ? 2 : 1;
+            ck_assert(spec.head_dim >= problem.head_dim && tiles * spec.head_dim_v >= problem.head_dim_v);
         }
     }
 }

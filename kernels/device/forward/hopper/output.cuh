@@ -74,7 +74,7 @@ struct Output {
             work.holds(work.row(b.order, tile_row + (b.p.cu_seqlens_q ? 15 : 0))))
             store_through_staging(b, query_corner(b, work, tile_row), packed);
         else
-            store_output(b.p, b.order, work, tile_row, packed, 0);
+            store_output(b.p, b.order, work, tile_row, packed, first_out_column(work));
         reset();
     }
 

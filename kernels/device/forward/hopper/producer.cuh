@@ -31,6 +31,10 @@ DEVICE void produce_work_and_keys(const Block &b) {
     });
 }
 
+DEVICE int first_out_column(const Work &work) {
+    return FLAGS & FLAG_TILED_HEAD_DIM ? work.split * HEAD_DIM_V : 0;
+}
+
 // The blocks of a cluster each load a share of the head dimension.
 DEVICE void load_transposed_values(const Block &b, const Work &work, int block, const char *tile,
                                    Barrier &done) {
@@ -55,6 +59,7 @@ DEVICE void produce_values(const Block &b) {
             return;
         control.tiles.for_each_block(tile, work.blocks.all.end, work.blocks.all.begin, [&](int block) {
             KeyBox box(b.p, work, block);
+            box.corner.element = first_out_column(work);
             char *values = ring.tiles + ring.pipe.stage(item) * LoadedVTile::BYTES;
             Barrier &full = ring.pipe.full[ring.pipe.stage(item)];
             ring.pipe.wait_for_room(item++);
