@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
+#include "common/base/regex.h"
 #include "common/base/str.h"
 #include "common/base/strmap.h"
 
@@ -173,48 +174,4 @@ struct candidate *headers_fold_own(struct candidate *candidate, const struct com
     }
     candidate_release(files);
     return folded;
-}
-
-// nvcc preprocesses once for the host and once for the device; the text that the failing step saw is wanted.
-static char *preprocess_with_nvcc(struct oracle *oracle, struct observation *run, struct error *error) {
-    struct worker *worker = &oracle->workers[0];
-    if (!oracle->replay.chain.len) {
-        replay_release(&oracle->replay);
-        if (!replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
-                         oracle->worker_count, (struct step_name){"cicc", 0}, oracle->dir, error))
-            return NULL;
-    }
-    const char *output = nvcc_step_option(replay_step(&oracle->replay, 0), "-o");
-    replay_run(&oracle->replay, worker, 1, run);
-    return path_join(worker->sandbox.work_dir, output ? output : "");
-}
-
-static char *preprocess_directly(struct oracle *oracle, struct observation *run) {
-    struct strlist argv = {0};
-    command_expand(&oracle->command, oracle->layout.file, SANDBOX_SCRATCH, &argv);
-    bool has_one_output = str_equal(argv.items[argv.len - 2], "-o");
-    char *output = has_one_output ? path_join(oracle->workers[0].sandbox.work_dir, vec_last(&argv)) : NULL;
-    strlist_add(&argv, "-E");
-    worker_run(&oracle->workers[0], &(struct launch){.argv = argv.items}, run);
-    strlist_release(&argv);
-    return output;
-}
-
-struct candidate *headers_expand_all(const struct candidate *candidate, struct oracle *oracle,
-                                     struct error *error) {
-    struct observation run = {0};
-    struct strbuf text = {0};
-    struct candidate *expanded = NULL;
-    char *output = NULL;
-    error_set(error, "the preprocessor failed");
-    if (oracle_stage(oracle, &oracle->workers[0], &(struct test){.candidate = candidate}))
-        output = oracle->command.kind == COMMAND_NVCC ? preprocess_with_nvcc(oracle, &run, error)
-                                                      : preprocess_directly(oracle, &run);
-    if (output && observation_succeeded(&run) && file_read(output, &text, error) &&
-        source_check(strbuf_text(&text), text.len, error))
-        expanded = candidate_from_preprocessed(candidate, strbuf_text(&text), text.len);
-    free(output);
-    strbuf_release(&text);
-    observation_release(&run);
-    return expanded;
 }

@@ -56,14 +56,12 @@ static int reduce(struct task *task, const struct options *options, double start
     if (reduction.searching && (status == EXIT_REDUCED || status == EXIT_INTERRUPTED))
         account_for(accounts, &reduction);
     if (next && status == EXIT_REDUCED && reduction.search.status.state == SEARCH_GOING) {
-        struct strbuf ptx = {0};
-        struct error error;
-        const struct nvcc_step *ptxas = reduction_make_ptx(&reduction, &ptx, &error);
-        if (ptxas)
-            task_for_ptx(next, task, &ptx, ptxas);
+        struct errand ptx = reduction_ask(&reduction, ERRAND_MAKE_PTX, reduction.saved);
+        if (ptx.succeeded)
+            task_for_ptx(next, task, &ptx.text, &ptx.words);
         else
-            cli_warning("--to-ptx does nothing: %s", error.message);
-        strbuf_release(&ptx);
+            cli_warning("--to-ptx does nothing: %s", ptx.error.message);
+        errand_release(&ptx);
     }
     reduction_release(&reduction);
     return status;

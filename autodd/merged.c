@@ -63,7 +63,6 @@ static bool save_merged(struct reduction *reduction, const struct source *file, 
 
 bool merged_try(struct reduction *reduction, struct error *error) {
     const struct candidate *project = reduction->saved;
-    struct oracle *oracle = &reduction->oracle;
     bool ok = true;
     for (size_t host = 0, tried = 0;
          candidate_count_needed(project) > 1 && host < project->files.len && tried < MAX_HOSTS; host++) {
@@ -72,8 +71,7 @@ bool merged_try(struct reduction *reduction, struct error *error) {
         tried++;
         for (int backwards = 1; backwards >= 0 && ok && !reduction->merged; backwards--) {
             struct candidate *merged = merge_into(project, host, backwards);
-            pool_count_other_tests(&reduction->search.pool, 1);
-            if (oracle_sample(oracle, oracle->workers, &(struct test){.candidate = merged}) == VERDICT_KEPT) {
+            if (reduction_ask(reduction, ERRAND_SAMPLE, merged).succeeded) {
                 ok = save_merged(reduction, merged->files.items[host], error);
                 reduction->merged_into = host;
             }

@@ -2,7 +2,7 @@
 
 #include "autodd/headers.h"
 #include "autodd/languages/cuda/cuda.h"
-
+#include "autodd/languages/cuda/finish.h"
 #include "common/base/alloc.h"
 
 // Tests of a file with library headers are slow, and get quick once those are inlined and cut. So before
@@ -19,13 +19,24 @@ static void fold_own_headers(struct reduction *reduction) {
                     "stay as they are");
 }
 
+static struct candidate *preprocess(struct reduction *reduction, struct error *why) {
+    const struct candidate *current = search_current(&reduction->search);
+    struct errand errand = reduction_ask(reduction, ERRAND_PREPROCESS, current);
+    struct candidate *expanded =
+        errand.succeeded ? candidate_from_preprocessed(current, strbuf_text(&errand.text), errand.text.len)
+                         : NULL;
+    *why = errand.error;
+    errand_release(&errand);
+    return expanded;
+}
+
 static bool try_expanding(struct reduction *reduction, struct error *why) {
     struct search *search = &reduction->search;
     bool confirmed = false;
     if (!search_confirm(search, &confirmed) || !search_current(search)->imports.hash)
         return true;
     status_set_activity(&search->status, "inlining headers");
-    struct candidate *expanded = headers_expand_all(search_current(search), &reduction->oracle, why);
+    struct candidate *expanded = preprocess(reduction, why);
     if (!expanded)
         return false;
     status_note(&search->status, "Inlined the library headers: %zu tokens become %zu",

@@ -6,7 +6,6 @@
 
 #include "autodd/project.h"
 #include "autodd/testers/local/mirror.h"
-#include "autodd/testers/local/needs.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
@@ -62,16 +61,9 @@ static bool write_note(const struct reduction *reduction, const char *note, stru
     return ok;
 }
 
-static void hide_the_needless(struct reduction *reduction, const struct candidate *candidate) {
-
-    pool_count_other_tests(&reduction->search.pool,
-                           (size_t)needs_hide_the_rest(&reduction->oracle, candidate, &reduction->progress));
-}
-
 bool project_result_furnish(struct reduction *reduction, struct error *error) {
     struct mirror mirror = mirror_of(reduction);
-
-    hide_the_needless(reduction, reduction->task->candidate);
+    reduction_ask(reduction, ERRAND_FIND_NEEDS, reduction->task->candidate);
     return write_note(reduction, reduction->preamble, error) && mirror_make(&mirror, NULL, error);
 }
 
@@ -96,7 +88,7 @@ bool project_result_write(const struct reduction *reduction, const struct candid
 void project_result_trim(struct reduction *reduction) {
     const struct strlist *hidden = &reduction->oracle.layout.hidden;
     size_t first = hidden->len;
-    hide_the_needless(reduction, reduction->saved);
+    reduction_ask(reduction, ERRAND_FIND_NEEDS, reduction->saved);
     for (size_t i = first; i < hidden->len; i++) {
         char *path = project_result_path(reduction, hidden->items[i]);
         if (unlink(path) != 0)

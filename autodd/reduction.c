@@ -117,7 +117,8 @@ static void start_search(struct reduction *reduction, struct candidate *start,
     struct strbuf text = {0};
     signature_describe(&reduction->oracle.signature, &text);
     reduction->signature = strbuf_detach(&text);
-    reduction->toolchain = result_toolchain(&reduction->oracle.command);
+    struct errand versions = reduction_ask(reduction, ERRAND_VERSIONS, NULL);
+    reduction->toolchain = strbuf_detach(&versions.text);
     reduction->preamble = result_preamble(reduction);
     reduction->identity = identity_for(reduction, reduction->signature);
 
@@ -253,25 +254,13 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
     return status;
 }
 
-const struct nvcc_step *reduction_make_ptx(struct reduction *reduction, struct strbuf *ptx,
-                                           struct error *error) {
-    struct oracle *oracle = &reduction->oracle;
-    struct worker *worker = &oracle->workers[0];
-    size_t steps = oracle->replay.chain.len;
-    if (steps < 2 || replay_step(&oracle->replay, steps - 1)->kind != NVCC_PTXAS) {
-        error_set(error, "the failure is not in ptxas");
-        return NULL;
-    }
-
-    struct observation run = {0};
-    if (oracle_stage(oracle, worker, &(struct test){.candidate = reduction->saved}))
-        replay_run(&oracle->replay, worker, steps - 1, &run);
-    observation_release(&run);
-    char *path =
-        path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(&oracle->replay, steps - 2), "-o"));
-    bool ok = file_read(path, ptx, error);
-    free(path);
-    return ok ? replay_step(&oracle->replay, steps - 1) : NULL;
+struct errand reduction_ask(struct reduction *reduction, enum errand_kind kind,
+                            const struct candidate *candidate) {
+    struct errand errand = {.kind = kind, .candidate = candidate, .progress = &reduction->progress};
+    errand_run(&errand, &reduction->oracle, reduction->oracle.workers);
+    if (errand.tests)
+        pool_count_other_tests(&reduction->search.pool, (size_t)errand.tests);
+    return errand;
 }
 
 void reduction_release(struct reduction *reduction) {

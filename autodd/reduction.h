@@ -4,6 +4,7 @@
 #include "autodd/search/search.h"
 #include "autodd/state.h"
 #include "autodd/task.h"
+#include "autodd/testers/local/errand.h"
 
 enum { EXIT_REDUCED = 0, EXIT_NO_FAILURE = 1, EXIT_INTERRUPTED = 130 };
 
@@ -36,6 +37,6 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
                   double started);
 void reduction_release(struct reduction *reduction);
 
-// The PTX of the result, and the ptxas step that fails on it.
-const struct nvcc_step *reduction_make_ptx(struct reduction *reduction, struct strbuf *ptx,
-                                           struct error *error);
+// Runs an errand where the tests run. Release one that gives text.
+struct errand reduction_ask(struct reduction *reduction, enum errand_kind kind,
+                            const struct candidate *candidate);

@@ -5,8 +5,6 @@
 
 #include "autodd/reduction.h"
 
-// The versions of the tools behind a command, on one line.
-char *result_toolchain(const struct command *command);
 // The comment that a result starts with. NULL if its language has none.
 char *result_preamble(const struct reduction *reduction);
 // How long that is once the reduction has both quotes.

@@ -21,7 +21,6 @@
 #include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/toolchain/compile_commands.h"
-#include "common/toolchain/nvrtc.h"
 
 static char *with_extension(const char *path, const char *infix, const char *extension) {
     return xformat("%.*s%s%s", (int)(path_extension(path) - path), path, infix, extension);
@@ -80,7 +79,7 @@ static bool choose_command(struct task *task, const struct options *options, con
     if (options->nvrtc) {
         task->command = (struct command){.kind = COMMAND_NVRTC, .compiler = COMPILER_NVRTC};
         strlist_add_all(&task->command.words, words);
-        return nvrtc_open(error);
+        return true;
     }
     if (words->len && words->items[0][0] != '-')
         return command_from_words(&task->command, words, task->input, error);
@@ -256,7 +255,8 @@ bool task_load(struct task *task, const struct options *options, struct error *e
         task->language =
             options->language ? language_named(options->language, NULL) : language_of_path(task->input);
     ok = ok && read_source(task_is_project(task) ? task->input : options->input, &text, error) &&
-         choose_command(task, options, &words, strbuf_text(&text), error);
+         choose_command(task, options, &words, strbuf_text(&text), error) &&
+         command_locate(&task->command, error);
     if (ok)
         task->language = choose_language(task, options, task->input);
     ok = ok && check_features(task, options, error);
@@ -271,7 +271,7 @@ bool task_load(struct task *task, const struct options *options, struct error *e
 }
 
 void task_for_ptx(struct task *task, const struct task *source, const struct strbuf *ptx,
-                  const struct nvcc_step *ptxas) {
+                  const struct strlist *ptxas) {
     *task = (struct task){
         .folder = xstrdup(source->folder),
         .input = xstrdup(source->input),
@@ -285,7 +285,7 @@ void task_for_ptx(struct task *task, const struct task *source, const struct str
     task->tokens = task->candidate->tokens;
     strlist_add_owned(&task->scope.files, with_extension(source->scope.files.items[0], "", ".ptx"));
     struct compiler_command step;
-    compiler_command_parse(&step, COMPILER_PTXAS, ptxas->argv.items + 1, "", NULL);
+    compiler_command_parse(&step, COMPILER_PTXAS, ptxas->items + 1, "", NULL);
     compiler_command_drop(&step, ROLE_INPUT | ROLE_OUTPUT);
     // The ptxas beside the user's nvcc, which need not be the first on PATH.
     char *nvcc = process_find_program(source->command.words.items[0], NULL),

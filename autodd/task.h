@@ -24,7 +24,7 @@ static inline bool task_is_project(const struct task *task) {
 
 // With --project and one file, changes to the folder of the file's command. Release the task either way.
 bool task_load(struct task *task, const struct options *options, struct error *error);
-// The task of reducing `ptx` against `ptxas`, a step of the reduction of `source`.
+// The task of reducing `ptx` against `ptxas`, the words of a step of the reduction of `source`.
 void task_for_ptx(struct task *task, const struct task *source, const struct strbuf *ptx,
-                  const struct nvcc_step *ptxas);
+                  const struct strlist *ptxas);
 void task_release(struct task *task);

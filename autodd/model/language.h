@@ -20,6 +20,7 @@ typedef void flaw_visitor(void *context, uint32_t offset, const char *flaw);
 struct trial {
     void (*run)(void *context, struct candidate *files);
     void *context;
+    const char *shared_dir; // see tester.shared_dir
 };
 
 // Slow analysis, by a compiler's library say, that runs beside the tests. Passes must work without it.

@@ -47,10 +47,11 @@ struct tester {
     int workers; // how many tickets may be out
     int lanes;   // how many tests make headway at once
     int levels;
-    double first_seconds; // of a real test of the input
-    double success_cost;  // a guess of how many times longer a test takes when the failure is kept
-    bool has_bound;       // the failure is to pass a bound on time or memory
-    bool reads_comments;  // a comment may change a verdict
+    double first_seconds;   // of a real test of the input
+    double success_cost;    // a guess of how many times longer a test takes when the failure is kept
+    bool has_bound;         // the failure is to pass a bound on time or memory
+    bool reads_comments;    // a comment may change a verdict
+    const char *shared_dir; // where tests see the files that we do; NULL if the usual temporary folder serves
 
     double (*now)(struct tester *tester);
     // These return a ticket, which is out until wait() has returned it. What the test points to must last

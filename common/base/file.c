@@ -164,7 +164,11 @@ bool dir_make_all(const char *path, struct error *error) {
 }
 
 char *dir_make_temp(const char *prefix, struct error *error) {
-    const char *setting = getenv("TMPDIR");
+    return dir_make_temp_in(NULL, prefix, error);
+}
+
+char *dir_make_temp_in(const char *parent, const char *prefix, struct error *error) {
+    const char *setting = parent ? parent : getenv("TMPDIR");
     char *root = path_absolute(setting && *setting ? setting : "/tmp");
     char *path = xformat("%s/%s-XXXXXX", root, prefix);
     if (!mkdtemp(path)) {

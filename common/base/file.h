@@ -35,6 +35,8 @@ void file_glob_newest_first(const char *pattern, struct strlist *paths);
 bool dir_make_all(const char *path, struct error *error);
 // A new private folder under $TMPDIR. The caller frees the absolute path.
 char *dir_make_temp(const char *prefix, struct error *error);
+// The same under `parent`, unless that is NULL.
+char *dir_make_temp_in(const char *parent, const char *prefix, struct error *error);
 // Does not follow links. Returns whether everything went.
 bool dir_remove_tree(const char *path);
 

@@ -7,7 +7,7 @@
 
 // What may be spent on finding out that a failure is flaky, and on measuring one that is.
 #define RETRY_SECONDS 2.0
-enum { MAX_RETRIES = 30, SUSPICION_SAMPLES = 12, RATE_SAMPLES = 40 };
+enum { MAX_RETRIES = 30, DOUBT_SAMPLES = 4, SUSPICION_SAMPLES = 12, RATE_SAMPLES = 40 };
 
 // Compilers mostly repeat themselves, and the search notices when one does not.
 static bool only_compiles(const struct oracle *oracle) {
@@ -44,17 +44,31 @@ static int count_failures(struct oracle *oracle, const struct test *test, int sa
     return sampling.failures;
 }
 
-static void set_rate(struct oracle *oracle, double rate) {
+void oracle_set_rate(struct oracle *oracle, double rate) {
     oracle->rate = rate;
     oracle->level_count = 1;
     oracle->run.shares_gpus = false;
 }
 
-int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samples) {
-    int failures = count_failures(oracle, test, samples);
+int oracle_count_failures(void *oracle, const struct candidate *candidate, int samples) {
+    return count_failures(oracle, &(struct test){.candidate = candidate}, samples);
+}
+
+static void note_failures(struct oracle *oracle, int failures, int samples) {
     if (failures < samples)
-        set_rate(oracle, fmax(failures, 0.5) / samples);
-    return failures;
+        oracle_set_rate(oracle, fmax(failures, 0.5) / samples);
+}
+
+double oracle_find_flakiness(struct oracle *oracle, const struct candidate *candidate, failure_counter *count,
+                             void *context) {
+    if (oracle->rate < 1 || oracle->signature.kind >= SIGNATURE_HANG)
+        return 1;
+    int failures = count(context, candidate, DOUBT_SAMPLES);
+    if (failures == DOUBT_SAMPLES || process_interrupted())
+        return 1;
+    note_failures(oracle, failures, DOUBT_SAMPLES);
+    note_failures(oracle, count(context, candidate, RATE_SAMPLES), RATE_SAMPLES);
+    return oracle->rate;
 }
 
 static int suspicion_samples(const struct oracle *oracle) {
@@ -72,7 +86,7 @@ static int suspicion_samples(const struct oracle *oracle) {
 enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings) {
     if (oracle->spec.known.rate) {
         if (oracle->spec.known.rate < 1)
-            set_rate(oracle, oracle->spec.known.rate);
+            oracle_set_rate(oracle, oracle->spec.known.rate);
         return CALIBRATED;
     }
     int samples = suspicion_samples(oracle);
@@ -83,7 +97,8 @@ enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, 
     if (!samples || count_failures(oracle, test, samples) == samples)
         return CALIBRATED;
     samples = samples > RATE_SAMPLES ? samples : RATE_SAMPLES;
-    int failures = oracle_measure_rate(oracle, test, samples);
+    int failures = count_failures(oracle, test, samples);
+    note_failures(oracle, failures, samples);
     if (!failures) {
         error_set(&findings->error,
                   "the failure showed once, and not again in %d runs; if its message varies, "

@@ -7,6 +7,13 @@
 bool calibration_goes_on(const struct oracle *oracle, int tries, double seconds);
 // Finds out whether the input always fails, and if not, how often.
 enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings);
-// Sets the oracle's rate from `samples` real tests of a text that is known to fail, on all the workers, and
-// returns how many of them failed. A flaky failure gets no shortcuts.
-int oracle_measure_rate(struct oracle *oracle, const struct test *test, int samples);
+// For a flaky failure, which gets no shortcuts.
+void oracle_set_rate(struct oracle *oracle, double rate);
+
+// In how many of `samples` real runs a candidate fails.
+typedef int failure_counter(void *context, const struct candidate *candidate, int samples);
+// On all the workers of the oracle that is its context.
+failure_counter oracle_count_failures;
+// See tester.find_flakiness.
+double oracle_find_flakiness(struct oracle *oracle, const struct candidate *candidate, failure_counter *count,
+                             void *context);

@@ -10,6 +10,7 @@
 #include "common/base/regex.h"
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
+#include "common/toolchain/nvrtc.h"
 
 // Tests run side by side as it is, and with threads nvcc holds back what says which step failed.
 enum { ROLES_LEFT_OUT = (ROLES_WRITING & ~ROLE_REPORT_FILE) | ROLE_THREADS };
@@ -67,8 +68,9 @@ static void unwrap(struct command *command) {
         strlist_remove(words, 0);
 }
 
-// A CUDA tool need not be on PATH.
-static bool locate_program(struct command *command, struct error *error) {
+bool command_locate(struct command *command, struct error *error) {
+    if (command->kind == COMMAND_NVRTC)
+        return nvrtc_open(error);
     char **program = &command->words.items[0];
     char *found = strstr(*program, "{}") ? xstrdup(*program) : process_find_program(*program, NULL);
     if (found) {
@@ -78,7 +80,7 @@ static bool locate_program(struct command *command, struct error *error) {
     if (str_equal(*program, "python")) { // many systems have only the longer name
         free(*program);
         *program = xstrdup("python3");
-        return locate_program(command, error);
+        return command_locate(command, error);
     }
     if (!str_equal(*program, "nvcc") && !str_equal(*program, "ptxas"))
         return error_set(error, "cannot run %s: there is no such program", *program);
@@ -120,7 +122,7 @@ bool command_from_words(struct command *command, const struct strlist *words, co
     free(absolute);
     if (command_is_compiler(command) && !strlist_contains(&command->words, "{}"))
         strlist_add(&command->words, "{}");
-    return locate_program(command, error);
+    return true;
 }
 
 static void add_ptx_target(struct command *command, const char *ptx) {
@@ -146,7 +148,7 @@ bool command_from_flags(struct command *command, const struct strlist *flags, co
     compiler_command_release(&meaning);
     if (!strlist_contains(&command->words, "{}"))
         strlist_add(&command->words, "{}");
-    return locate_program(command, error);
+    return true;
 }
 
 struct command command_copy(const struct command *command) {

@@ -26,6 +26,8 @@ bool command_from_words(struct command *command, const struct strlist *words, co
 // which links a program if `link`.
 bool command_from_flags(struct command *command, const struct strlist *flags, const char *ptx, bool link,
                         struct error *error);
+// Whether this machine has its program. A CUDA tool need not be on PATH, and then gets its whole path.
+bool command_locate(struct command *command, struct error *error);
 struct command command_copy(const struct command *command);
 void command_release(struct command *command);
 

@@ -10,7 +10,7 @@
 // A test that keeps a hang takes its whole bound.
 #define HANG_SUCCESS_COST 10
 
-enum { DOUBT_SAMPLES = 4, RATE_SAMPLES = 40, NANOSECONDS = 1000000000 };
+enum { NANOSECONDS = 1000000000 };
 
 struct slot {
     struct local *local;
@@ -55,23 +55,36 @@ static void find_first_error(struct outcome *outcome) {
     strbuf_add(&outcome->first_error, found.text, found.len);
 }
 
+static void note_costs(struct outcome *outcome, const struct worker *worker, double start,
+                       double cpu_before) {
+    outcome->seconds = clock_seconds() - start;
+    outcome->cpu_seconds = worker->cpu_seconds - cpu_before;
+    outcome->broken = worker->broken;
+    outcome->error = worker->error;
+}
+
+void local_run_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                    struct outcome *outcome) {
+    double start = clock_seconds(), cpu_before = worker->cpu_seconds;
+    outcome->verdict = oracle_test(oracle, worker, test, &outcome->output);
+    if (outcome->verdict == VERDICT_LOST)
+        find_first_error(outcome);
+    note_costs(outcome, worker, start, cpu_before);
+}
+
 static void *run_slot(void *context) {
     struct slot *slot = context;
     struct local *local = slot->local;
     struct outcome *outcome = &slot->outcome;
     int ticket = (int)(slot - local->slots);
     struct worker *worker = worker_of(&local->tester, ticket);
-    double start = clock_seconds(), cpu_before = worker->cpu_seconds;
-    if (slot->chore)
+    if (slot->chore) {
+        double start = clock_seconds(), cpu_before = worker->cpu_seconds;
         slot->chore(slot->context, &local->tester, ticket);
-    else
-        outcome->verdict = oracle_test(local->oracle, worker, &slot->test, &outcome->output);
-    outcome->seconds = clock_seconds() - start;
-    if (outcome->verdict == VERDICT_LOST)
-        find_first_error(outcome);
-    outcome->cpu_seconds = worker->cpu_seconds - cpu_before;
-    outcome->broken = worker->broken;
-    outcome->error = worker->error;
+        note_costs(outcome, worker, start, cpu_before);
+    } else {
+        local_run_test(local->oracle, worker, &slot->test, outcome);
+    }
     pthread_mutex_lock(&local->lock);
     slot->done = true;
     pthread_cond_signal(&local->finished);
@@ -151,12 +164,7 @@ static double now(struct tester *tester) {
 
 static double find_flakiness(struct tester *tester, const struct candidate *candidate) {
     struct oracle *oracle = local_of(tester)->oracle;
-    struct test test = {.candidate = candidate};
-    if (oracle->rate < 1 || oracle->signature.kind >= SIGNATURE_HANG ||
-        oracle_measure_rate(oracle, &test, DOUBT_SAMPLES) == DOUBT_SAMPLES || process_interrupted())
-        return 1;
-    oracle_measure_rate(oracle, &test, RATE_SAMPLES);
-    return oracle->rate;
+    return oracle_find_flakiness(oracle, candidate, oracle_count_failures, oracle);
 }
 
 static bool mend_shortcuts(struct tester *tester) {
@@ -177,16 +185,19 @@ static bool reads_comments(const struct oracle *oracle) {
            oracle->signature.pattern || oracle->spec.valid_with;
 }
 
+void local_describe_tests(const struct oracle *oracle, struct tester *tester) {
+    tester->levels = oracle->level_count;
+    tester->first_seconds = oracle->first_seconds;
+    tester->success_cost = oracle->signature.kind == SIGNATURE_HANG ? HANG_SUCCESS_COST : 1;
+    tester->has_bound = oracle->signature.bound > 0;
+    tester->reads_comments = reads_comments(oracle);
+}
+
 struct tester *local_tester_create(struct oracle *oracle) {
     struct local *local = xcalloc(1, sizeof *local);
     local->tester = (struct tester){
         .workers = oracle->worker_count,
         .lanes = oracle_lanes(oracle),
-        .levels = oracle->level_count,
-        .first_seconds = oracle->first_seconds,
-        .success_cost = oracle->signature.kind == SIGNATURE_HANG ? HANG_SUCCESS_COST : 1,
-        .has_bound = oracle->signature.bound > 0,
-        .reads_comments = reads_comments(oracle),
         .now = now,
         .submit = submit,
         .submit_chore = submit_chore,
@@ -198,6 +209,7 @@ struct tester *local_tester_create(struct oracle *oracle) {
         .mend_shortcuts = mend_shortcuts,
         .free = free_local,
     };
+    local_describe_tests(oracle, &local->tester);
     local->oracle = oracle;
     local->slots = xcalloc((size_t)oracle->worker_count, sizeof *local->slots);
     pthread_mutex_init(&local->lock, NULL);

@@ -302,7 +302,8 @@ static enum calibration validate_as_told(struct oracle *oracle, struct worker *w
         if (!clang_accepts_input(oracle, worker, input, check, &findings->error))
             outcome = check->end ? CALIBRATION_NO_FAILURE : CALIBRATION_ERROR;
     } else if (!command_from_words(&oracle->validity.checks[0], &line, oracle->layout.input,
-                                   &findings->error)) {
+                                   &findings->error) ||
+               !command_locate(&oracle->validity.checks[0], &findings->error)) {
         outcome = CALIBRATION_ERROR;
     } else if (!run_validator(oracle, worker, &oracle->validity.checks[0], check)) {
         outcome = CALIBRATION_NO_FAILURE;

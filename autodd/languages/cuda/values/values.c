@@ -120,7 +120,7 @@ struct values *values_collect(const struct candidate *files, const struct trial 
     values->tokens = files->tokens;
     struct unit *unit = unit_parse((struct candidate *)files, NULL);
     site_vec sites = files->files.len == 1 && body_of_main(unit) ? sites_find(unit) : (site_vec){0};
-    char *dir = sites.len ? dir_make_temp("autodd-values", NULL) : NULL;
+    char *dir = sites.len ? dir_make_temp_in(trial->shared_dir, "autodd-values", NULL) : NULL;
     if (dir) {
         process_remove_at_exit(dir);
         char *path = path_join(dir, "values");

@@ -130,7 +130,7 @@ static bool add_stand_in(struct candidate *stand_ins, const struct source *file,
 
 bool py_facts_observe(struct py_facts *facts, const struct candidate *files, const struct trial *trial,
                       struct error *error) {
-    char *dir = dir_make_temp("autodd-notes", error);
+    char *dir = dir_make_temp_in(trial->shared_dir, "autodd-notes", error);
     if (!dir)
         return false;
     process_remove_at_exit(dir);

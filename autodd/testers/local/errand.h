@@ -1,0 +1,35 @@
+// All that a reduction asks of the machine that runs its tests, other than tests. Each is data that goes in
+// and data that comes out, so that the machine may be another.
+#pragma once
+
+#include "autodd/testers/local/oracle.h"
+#include "common/base/progress.h"
+
+enum errand_kind {
+    ERRAND_VERSIONS,   // gives those of the command's tools as text
+    ERRAND_SAMPLE,     // succeeds if the failure shows in one run
+    ERRAND_PREPROCESS, // gives the preprocessor's output as text
+    ERRAND_MAKE_PTX,   // gives the PTX as text, and the words of the ptxas step that fails on it
+    ERRAND_FIND_NEEDS, // see needs.h
+    ERRAND_MEND,       // see oracle_mend_shortcut()
+};
+
+struct errand {
+    enum errand_kind kind;
+    const struct candidate *candidate;
+    struct progress *progress;
+
+    bool succeeded;
+    int tests; // that it took
+    struct strbuf text;
+    struct strlist words;
+    struct error error;
+};
+
+// Whether it changes the oracle, so that no test may run beside it.
+static inline bool errand_runs_alone(enum errand_kind kind) {
+    return kind >= ERRAND_PREPROCESS;
+}
+
+void errand_run(struct errand *errand, struct oracle *oracle, struct worker *worker);
+void errand_release(struct errand *errand);
