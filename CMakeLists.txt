@@ -9,6 +9,7 @@ include(GNUInstallDirs)
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
+include(cmake/Pages.cmake)
 include(cmake/Unpacked.cmake)
 
 add_subdirectory(common)

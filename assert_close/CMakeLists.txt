@@ -31,3 +31,4 @@ target_link_libraries(kerf_tensor_files PUBLIC kerf_assert_close_static PRIVATE 
 pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
 add_executable(assert_close main.c cli/image.c cli/options.c)
 target_link_libraries(assert_close PRIVATE kerf_tensor_files PkgConfig::PNG)
+kerf_print_pages(assert_close)

@@ -139,6 +139,11 @@ static bool is_called(const struct dtype *type, const char *name) {
            strcasecmp(type->safetensors, name) == 0;
 }
 
+void dtype_list_names(struct strlist *names) {
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        strlist_add(names, dtypes[i].name);
+}
+
 const struct dtype *dtype_from_name(const char *name, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(dtypes); i++)
         if (is_called(&dtypes[i], name))

@@ -4,7 +4,7 @@
 #include <dlpack/dlpack.h>
 #include <stddef.h>
 
-#include "common/base/error.h"
+#include "common/base/strlist.h"
 
 enum { MAX_ELEMENT_SIZE = 16 };
 
@@ -42,5 +42,6 @@ const struct dtype *dtype_part(const struct dtype *type);
 const struct dtype *dtype_from_dlpack(DLDataType type);
 const struct dtype *dtype_from_safetensors(const char *name);
 const struct dtype *dtype_from_npy(const char *descr);
+void dtype_list_names(struct strlist *names);
 // The error lists the names.
 const struct dtype *dtype_from_name(const char *name, struct error *error);

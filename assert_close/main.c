@@ -10,7 +10,6 @@
 #include "common/base/output.h"
 #include "common/base/safe_text.h"
 #include "common/base/term.h"
-#include "common/toolchain/version.h"
 
 enum { JSON_FORMAT = 1 };
 
@@ -147,8 +146,8 @@ int main(int argc, char **argv) {
     cli_set_program("assert_close");
     signal(SIGBUS, on_lost_page);
     struct options options;
-    int status = 0;
-    if (!version_answer(argc, argv) && options_parse(&options, argc, argv, &status))
+    int status = options_parse(&options, argc, argv);
+    if (status == OPTIONS_READY)
         status = run(&options);
     return cli_finish(status);
 }

@@ -12,7 +12,6 @@
 #include "common/base/output.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
-#include "common/toolchain/version.h"
 
 // What is written once all reductions are over. The paths are absolute, since --project changes the folder.
 struct accounts {
@@ -103,11 +102,9 @@ int main(int argc, char **argv) {
         return observer_serve();
     if (argc == 3 && str_equal(argv[1], JUDGE_FLAG))
         return judge_launch(argv[2]);
-    if (version_answer(argc, argv))
-        return cli_finish(0);
     struct options options;
     int status = options_parse(&options, argc, argv);
-    if (status == OPTIONS_PARSED) {
+    if (status == OPTIONS_READY) {
         process_catch_interrupts();
         signal(SIGXFSZ, SIG_IGN); // a file that cannot be written is an error to report
         signal(SIGPIPE, SIG_IGN); // a closed terminal is no reason to lose a reduction

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autodd/testers/local/oracle.h"
+#include "common/options/table.h"
 
 struct options {
     const char *input, *output, *json, *report, *project, *test_script, *language, *kernel;
@@ -14,8 +15,6 @@ struct options {
     bool nvrtc, standalone, to_ptx, resume, keep_flags, no_libclang, quiet, trace;
 };
 
-enum { OPTIONS_PARSED = -1 };
-
-// Returns OPTIONS_PARSED, or the status to exit with after printing the help or an error.
+// Returns OPTIONS_READY, or the status to exit with after printing the help or an error.
 int options_parse(struct options *options, int argc, char **argv);
 void options_release(struct options *options);

@@ -1,11 +1,8 @@
 # What `cmake --install` and CPack deliver. The result can be moved to any prefix.
 include(CMakePackageConfigHelpers)
 
-foreach(program IN LISTS KERF_PROGRAMS)
-  install(TARGETS ${program})
-  install(FILES docs/man/${program}.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-  install(FILES docs/completions/${program} DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-endforeach()
+install(TARGETS ${KERF_PROGRAMS})
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION ${CMAKE_INSTALL_DATADIR})
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 foreach(library IN LISTS KERF_LIBRARIES)
@@ -21,8 +18,7 @@ kerf_install_unpacked(${CMAKE_INSTALL_LIBDIR}/kerf $ORIGIN/kerf ${KERF_LIBRARIES
 install(TARGETS kerf_inject kerf_audit DESTINATION ${CMAKE_INSTALL_LIBDIR}/kerf)
 kerf_install_unpacked(${CMAKE_INSTALL_LIBDIR}/kerf $ORIGIN kerf_inject)
 install(DIRECTORY assert_close/include/ kernels/include/ TYPE INCLUDE)
-install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kerf
-  PATTERN man EXCLUDE PATTERN completions EXCLUDE)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kerf)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Kerf)
 install(EXPORT KerfTargets NAMESPACE Kerf:: FILE KerfConfig.cmake DESTINATION ${package_dir})

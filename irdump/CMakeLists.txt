@@ -8,3 +8,4 @@ kerf_embed(kerf_irdump page_files ${CMAKE_CURRENT_SOURCE_DIR}/views/page ${page_
 add_executable(irdump main.c)
 target_link_libraries(irdump PRIVATE kerf_irdump)
 add_dependencies(irdump kerf_inject kerf_audit)
+kerf_print_pages(irdump)

@@ -1,7 +1,7 @@
 #include "common/base/claims.h"
 #include "common/base/file.h"
 #include "common/base/output.h"
-#include "common/toolchain/version.h"
+#include "common/base/term.h"
 #include "irdump/stages/drivers.h"
 #include "irdump/views/scope.h"
 
@@ -29,13 +29,12 @@ static int run_command(const struct scope *scope, const struct scope *second) {
 static int run(const struct options *options) {
     bool is_diff = options->command == COMMAND_DIFF;
     struct printer printer = {
-        .color_choice = options->color,
+        .color = term_has_color(stdout),
         .mangled = options->mangled,
         .pages = !options->no_pager && options->command != COMMAND_DUMP &&
                  options->command != COMMAND_STATS && options->command != COMMAND_HTML,
         .silent = output_is_stdout(options->json_path) || output_is_stdout(options->page_path),
     };
-    printer_init(&printer);
     struct scope a = {.options = options, .printer = &printer}, b = a;
     struct error error;
     bool ok = claim_output(options->json_path, "--json", &error) &&
@@ -54,13 +53,9 @@ int main(int argc, char **argv) {
         return nvrtc_step_main(argc - 1, argv + 1);
     if (argc > 1 && is_compiler_word(argv[1]) && !dir_exists(argv[1]))
         return launch_compiler(argv + 1);
-    if (version_answer(argc, argv))
-        return cli_finish(0);
     struct options options;
     int status = options_parse(&options, argc, argv);
-    if (!status && options.help)
-        print_help(options.command);
-    else if (!status)
+    if (status == OPTIONS_READY)
         status = run(&options);
     options_release(&options);
     return cli_finish(status);

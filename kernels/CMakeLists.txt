@@ -35,3 +35,4 @@ target_link_libraries(kerf_attention_suite PUBLIC kerf_attention_static kerf_rep
 
 add_executable(kerf-attn cli/main.c)
 target_link_libraries(kerf-attn PRIVATE kerf_attention_suite)
+kerf_print_pages(kerf-attn)

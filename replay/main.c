@@ -2,7 +2,6 @@
 
 #include "common/base/claims.h"
 #include "common/base/cli.h"
-#include "common/toolchain/version.h"
 #include "replay/cli/commands.h"
 
 static int run_on_bundle(const struct options *options) {
@@ -23,8 +22,6 @@ static int run_on_bundle(const struct options *options) {
 
 int main(int argc, char **argv) {
     cli_set_program("kerf-replay");
-    if (version_answer(argc, argv))
-        return cli_finish(0);
     signal(SIGXFSZ, SIG_IGN); // a file that cannot be written is an error to report
     struct options options;
     int status = options_parse(&options, argc, argv);

@@ -42,7 +42,7 @@ dev_lint() {
     list_sources "$@"
     lint_step "include layering" "$c_family" awk -f scripts/layering.awk
     lint_step clang-format "$c_family" clang-format --dry-run --Werror
-    lint_step shellcheck '\.sh$|^dev$|^\.ci/run$|^docs/completions/' shellcheck --severity=warning
+    lint_step shellcheck '\.sh$|^dev$|^\.ci/run$' shellcheck --severity=warning
     lint_step ruff '\.py$' ruff check --quiet
     lint_step "ruff format" '\.py$' ruff format --quiet --check
     lint_step mypy '^(kernels|replay|autodd)/.*\.py$' python3 -m mypy

@@ -49,9 +49,10 @@ want_torch() {
     fi
 }
 
-# Chromium, clang and llc serve a few tests, which are skipped without them. None is worth unpacking without root.
+# These serve a few tests, which are skipped without them. None is worth unpacking without root.
 want_test_programs() {
-    local version wanted=()
+    local version entry wanted=()
+    for entry in zsh:zsh fish:fish groff:groff-base; do has "${entry%:*}" || wanted+=("${entry#*:}"); done
     # Ubuntu's Chromium is a snap.
     if ! has chromium && grep -qsx ID=debian /etc/os-release; then wanted+=(chromium); fi
     if version=$(libclang_version) && ! has "clang++-$version"; then wanted+=("clang-$version"); fi

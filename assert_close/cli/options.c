@@ -1,172 +1,108 @@
 #include "assert_close/cli/options.h"
 
-#include <getopt.h>
-#include <stdio.h>
-
 #include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/output.h"
 #include "common/base/str.h"
 
-static const char help[] =
-    "Usage: assert_close ACTUAL EXPECTED [options]\n"
-    "Compare two files or folders of tensors, and say where they differ.\n"
-    "The formats are .npy, .npz, .pt, .safetensors, text (.csv, .txt) and raw elements.\n"
-    "\n"
-    "What counts as close:\n"
-    "      --rtol R, --atol A   |actual - expected| <= A + R * |expected|\n"
-    "                           (default: PyTorch's for the type; 0 beside --ulp or --baseline)\n"
-    "      --ulp N              or at most N representable values apart\n"
-    "      --baseline FILE      also allow a multiple of this file's largest error against EXPECTED\n"
-    "      --baseline-factor N  that multiple (default 2)\n"
-    "      --equal-nan          NaN matches NaN\n"
-    "      --check-dtype        two types are never close\n"
-    "      --squeeze            shapes may differ by axes of size 1\n"
-    "\n"
-    "Input:\n"
-    "      --dtype TYPE         the type in raw files and text: float64, float32, float16, bfloat16,\n"
-    "                           float8_e4m3fn, float8_e5m2, int8 to int64, uint8 to uint64, bool, "
-    "complex64...\n"
-    "      --expected-dtype TYPE  the same for EXPECTED alone\n"
-    "      --shape N,N,...      the shape of raw files and text (default: the other file's)\n"
-    "      --offset N           skip the first N bytes of raw files\n"
-    "      --expected-offset N  the same for EXPECTED alone\n"
-    "      --force-raw          read a file as raw elements even if it looks like text\n"
-    "      --tensor NAME        only this one of many tensors\n"
-    "\n"
-    "Output:\n"
-    "      --order ORDER        of many tensors: natural or stored (default: stored in .pt and .npz)\n"
-    "      --json PATH          write the report as JSON; - is standard output\n"
-    "      --image PATH         write the heat map of the worst tensor as a PNG\n"
-    "  -q, --quiet              print errors only\n"
-    "  -v, --verbose            print the full report of every tensor, not just the first wrong one\n"
-    "  -j, --jobs N             threads (default: the usable cores)\n"
-    "  -h, --help               show this text\n"
-    "      --version            show the version; with --verbose, also the tools that were found\n"
-    "\n"
-    "Exit status: 0 close, 1 not close, 2 could not compare.\n"
-    "\n"
-    "Examples:\n"
-    "  assert_close out.npy reference.npy\n"
-    "  assert_close activations.pt reference/\n"
-    "  assert_close out.bin reference.npy --dtype bfloat16 --image errors.png\n"
-    "  assert_close fused.safetensors float64.safetensors --baseline naive.safetensors\n";
+enum { MAX_JOBS = 4096, NOT_GIVEN = -1 };
 
-enum { MAX_JOBS = 4096 };
+static struct read_options *reading_of(void *options, int role) {
+    return &((struct options *)options)->request.reading[role];
+}
 
-enum {
-    RTOL = 256,
-    ATOL,
-    ULP,
-    BASELINE,
-    BASELINE_FACTOR,
-    EQUAL_NAN,
-    CHECK_DTYPE,
-    DTYPE,
-    EXPECTED_DTYPE,
-    SHAPE,
-    OFFSET,
-    EXPECTED_OFFSET,
-    SQUEEZE,
-    ORDER,
-    FORCE_RAW,
-    TENSOR,
-    JSON,
-    IMAGE
-};
+static bool set_dtype(void *options, const char *value, struct error *error) {
+    return (reading_of(options, ROLE_ACTUAL)->type = dtype_from_name(value, error)) != NULL;
+}
 
-static const struct option long_options[] = {
-    {"rtol", required_argument, NULL, RTOL},
-    {"atol", required_argument, NULL, ATOL},
-    {"ulp", required_argument, NULL, ULP},
-    {"baseline", required_argument, NULL, BASELINE},
-    {"baseline-factor", required_argument, NULL, BASELINE_FACTOR},
-    {"equal-nan", no_argument, NULL, EQUAL_NAN},
-    {"check-dtype", no_argument, NULL, CHECK_DTYPE},
-    {"dtype", required_argument, NULL, DTYPE},
-    {"expected-dtype", required_argument, NULL, EXPECTED_DTYPE},
-    {"shape", required_argument, NULL, SHAPE},
-    {"offset", required_argument, NULL, OFFSET},
-    {"expected-offset", required_argument, NULL, EXPECTED_OFFSET},
-    {"squeeze", no_argument, NULL, SQUEEZE},
-    {"order", required_argument, NULL, ORDER},
-    {"force-raw", no_argument, NULL, FORCE_RAW},
-    {"tensor", required_argument, NULL, TENSOR},
-    {"json", required_argument, NULL, JSON},
-    {"image", required_argument, NULL, IMAGE},
-    {"quiet", no_argument, NULL, 'q'},
-    {"verbose", no_argument, NULL, 'v'},
-    {"jobs", required_argument, NULL, 'j'},
-    {"help", no_argument, NULL, 'h'},
+static bool set_expected_dtype(void *options, const char *value, struct error *error) {
+    return (reading_of(options, ROLE_EXPECTED)->type = dtype_from_name(value, error)) != NULL;
+}
+
+static bool set_shape(void *options, const char *value, struct error *error) {
+    struct shape *shape = &((struct options *)options)->shape;
+    reading_of(options, ROLE_ACTUAL)->shape = shape;
+    return shape_parse(value, shape, error) || error_prefix(error, "--shape");
+}
+
+static bool set_order(void *options, const char *value, struct error *error) {
+    (void)error;
+    reading_of(options, ROLE_ACTUAL)->order = str_equal(value, "stored") ? ORDER_STORED : ORDER_NATURAL;
+    return true;
+}
+
+static const struct option_row rows[] = {
+    HEADING("What counts as close"),
+    {"rtol", 0, "R",
+     "|actual - expected| <= A + R * |expected| (default: PyTorch's for the type; 0 beside --ulp or "
+     "--baseline)",
+     SETS(request.options.rtol)},
+    {"atol", 0, "A", "the other term of that bound, with defaults alike", SETS(request.options.atol)},
+    {"ulp", 0, "N", "or at most N representable values apart, in the coarser type",
+     SETS(request.options.max_ulp)},
+    {"baseline", 0, "FILE", "also allow a multiple of this file's largest error against EXPECTED",
+     SETS(request.paths[ROLE_BASELINE])},
+    {"baseline-factor", 0, "N", "that multiple (default: 2)", SETS(request.options.baseline_factor)},
+    {"equal-nan", 0, NULL, "NaN matches NaN", SETS(request.options.equal_nan)},
+    {"check-dtype", 0, NULL, "two types are never close", SETS(request.options.check_dtype)},
+    {"squeeze", 0, NULL, "shapes may differ by axes of size 1", SETS(request.squeeze)},
+
+    HEADING("Input"),
+    {"dtype", 0, "TYPE",
+     "the type in raw files and text, or of the bfloat16 or FP8 that a .npy file holds as integers: $CHOICES",
+     .choices = {.list = dtype_list_names, .is_open = true}, .parse = set_dtype},
+    {"expected-dtype", 0, "TYPE", "the same for EXPECTED alone",
+     .choices = {.list = dtype_list_names, .is_open = true}, .parse = set_expected_dtype},
+    {"shape", 0, "N,N,...", "the shape of raw files and text (default: the other file's)",
+     .parse = set_shape},
+    {"offset", 0, "N", "skip the first N bytes of raw files; beside --shape, more may follow the tensor too",
+     SETS(request.reading[ROLE_ACTUAL].offset)},
+    {"expected-offset", 0, "N", "the same for EXPECTED alone", SETS(request.reading[ROLE_EXPECTED].offset)},
+    {"force-raw", 0, NULL, "read a file as raw elements even if it looks like text",
+     SETS(request.reading[ROLE_ACTUAL].force_raw)},
+    {"tensor", 0, "NAME", "only this one of many tensors", SETS(request.tensor_name)},
+
+    HEADING("Output"),
+    {"order", 0, "ORDER",
+     "of many tensors: $CHOICES (default: stored in .pt and .npz, unless that is alphabetical)",
+     .choices = {NAMES("natural", "stored")}, .parse = set_order},
+    {"json", 0, "PATH", "write the report as JSON; - is stdout", SETS(json_path)},
+    {"image", 0, "PATH", "write the heat map of the worst tensor as a PNG", SETS(image_path)},
+    {"quiet", 'q', NULL, "print only errors", SETS(quiet)},
+    {"verbose", 'v', NULL, "print the full report of every tensor, not just the first wrong one",
+     SETS(verbose)},
+    {"jobs", 'j', "N", "threads (default: the usable cores)", SETS(request.options.threads), .min = 1,
+     .max = MAX_JOBS},
     {0},
 };
 
-static bool take_value(struct options *options, int option, const char *value, struct error *error) {
-    struct file_request *request = &options->request;
-    kerf_close_options *rule = &request->options;
-    struct read_options *all = &request->reading[ROLE_ACTUAL], *expected = &request->reading[ROLE_EXPECTED];
-    int64_t jobs;
-    switch (option) {
-    case RTOL:
-        return cli_parse_double("--rtol", value, 0, &rule->rtol, error);
-    case ATOL:
-        return cli_parse_double("--atol", value, 0, &rule->atol, error);
-    case ULP:
-        return cli_parse_int("--ulp", value, 0, INT64_MAX, &rule->max_ulp, error);
-    case BASELINE_FACTOR:
-        return cli_parse_double("--baseline-factor", value, 0, &rule->baseline_factor, error);
-    case DTYPE:
-        return (all->type = dtype_from_name(value, error)) != NULL;
-    case EXPECTED_DTYPE:
-        return (expected->type = dtype_from_name(value, error)) != NULL;
-    case OFFSET:
-        all->has_offset = true;
-        return cli_parse_int("--offset", value, 0, INT64_MAX, &all->offset, error);
-    case EXPECTED_OFFSET:
-        expected->has_offset = true;
-        return cli_parse_int("--expected-offset", value, 0, INT64_MAX, &expected->offset, error);
-    case ORDER:
-        all->order = str_equal(value, "stored") ? ORDER_STORED : ORDER_NATURAL;
-        return all->order == ORDER_STORED || str_equal(value, "natural") ||
-               error_set(error, "--order is natural or stored, not '%s'", value);
-    case SHAPE:
-        all->shape = &options->shape;
-        return shape_parse(value, &options->shape, error) || error_prefix(error, "--shape");
-    case 'j':
-        if (!cli_parse_int("--jobs", value, 1, MAX_JOBS, &jobs, error))
-            return false;
-        rule->threads = (int)jobs;
-        return true;
-    default:
-        BUG("option %d has no handler", option);
-    }
-}
+static const struct command_row overview[] = {
+    {.summary = "compare two files or folders of tensors, and say where they differ",
+     .usage = "ACTUAL EXPECTED [options]",
+     .about =
+         "Compares two files or folders of tensors, and says where they differ. The formats are .npy, .npz, "
+         ".pt, .safetensors, text (.csv, .txt) and raw elements, in any mix. Pickled code is never run.",
+     .statuses = "0 close, 1 not close, 2 could not compare.",
+     .examples = "assert_close out.npy reference.npy\n"
+                 "assert_close activations.pt reference/\n"
+                 "assert_close out.bin reference.npy --dtype bfloat16 --image errors.png\n"
+                 "assert_close fused.safetensors float64.safetensors --baseline naive.safetensors"},
+    {0},
+};
 
-static bool take_option(struct options *options, int option, const char *value, struct error *error) {
-    if (option == BASELINE)
-        options->request.paths[ROLE_BASELINE] = value;
-    else if (option == TENSOR)
-        options->request.tensor_name = value;
-    else if (option == FORCE_RAW)
-        options->request.reading[ROLE_ACTUAL].force_raw = true;
-    else if (option == SQUEEZE)
-        options->request.squeeze = true;
-    else if (option == JSON)
-        options->json_path = value;
-    else if (option == IMAGE)
-        options->image_path = value;
-    else if (option == EQUAL_NAN)
-        options->request.options.equal_nan = true;
-    else if (option == CHECK_DTYPE)
-        options->request.options.check_dtype = true;
-    else if (option == 'q')
-        options->quiet = true;
-    else if (option == 'v')
-        options->verbose = true;
-    else
-        return take_value(options, option, value, error);
-    return true;
-}
+static const struct program_table table = {
+    "assert_close",
+    overview,
+    rows,
+    .details = "Two elements match when they are equal, or when both are finite and within the bound, whose "
+               "defaults are those of the looser type. The report gives the largest errors, a histogram, the "
+               "indices that the mismatches keep to, and a heat map. It names a transpose, a factor, an "
+               "offset, a shift or an interleaving that explains the difference. Many tensors are matched by "
+               "name, and shown as a table that names the first to go wrong.",
+    .manual = "assert_close.md and tensor-files.md",
+    .first_options = " rtol atol ulp baseline baseline-factor equal-nan check-dtype dtype expected-dtype "
+                     "shape tensor json image quiet verbose jobs help ",
+};
 
 // What was said of ACTUAL holds for the others, but for what was said of EXPECTED alone.
 static void share_reading(struct options *options) {
@@ -176,9 +112,11 @@ static void share_reading(struct options *options) {
     reading[ROLE_EXPECTED] = reading[ROLE_BASELINE] = reading[ROLE_ACTUAL];
     if (own.type)
         reading[ROLE_EXPECTED].type = own.type;
-    if (own.has_offset) {
-        reading[ROLE_EXPECTED].has_offset = true;
+    if (own.offset != NOT_GIVEN)
         reading[ROLE_EXPECTED].offset = own.offset;
+    for (int role = 0; role < ROLE_COUNT; role++) {
+        reading[role].has_offset = reading[role].offset != NOT_GIVEN;
+        reading[role].offset = reading[role].has_offset ? reading[role].offset : 0;
     }
 }
 
@@ -203,25 +141,15 @@ static bool take_operands(struct options *options, int count, char **operands, s
            claim_output(options->image_path, "--image", error);
 }
 
-bool options_parse(struct options *options, int argc, char **argv, int *status) {
+int options_parse(struct options *options, int argc, char **argv) {
     *options = (struct options){.request.options = KERF_CLOSE_DEFAULTS};
-    options->request.options.baseline_factor = -1; // to tell whether it was given
+    struct file_request *request = &options->request;
+    request->options.baseline_factor = NOT_GIVEN;
+    request->reading[ROLE_ACTUAL].offset = request->reading[ROLE_EXPECTED].offset = NOT_GIVEN;
+    struct command_line line;
     struct error error;
-    bool valid = true;
-    for (int option; valid && (option = getopt_long(argc, argv, ":hj:qv", long_options, NULL)) != -1;) {
-        if (option == 'h') {
-            fputs(help, stdout);
-            *status = 0;
-            return false;
-        }
-        if (option == '?' || option == ':') {
-            *status = cli_option_error(option, argv);
-            return false;
-        }
-        valid = take_option(options, option, optarg, &error);
-    }
-    valid = valid && take_operands(options, argc - optind, argv + optind, &error);
-    if (!valid)
-        *status = cli_usage_error("%s", error.message);
-    return valid;
+    int status = options_read(&table, options, argc, argv, &line);
+    if (status == OPTIONS_READY && !take_operands(options, line.operand_count, line.operands, &error))
+        return cli_usage_error("%s", error.message);
+    return status;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "assert_close/files/compare_files.h"
+#include "common/options/table.h"
 
 struct options {
     struct file_request request; // may point to `shape` and `progress`
@@ -11,5 +12,5 @@ struct options {
     bool quiet, verbose;
 };
 
-// Returns false, with the exit status in *status, when it has answered --help or reported bad usage.
-bool options_parse(struct options *options, int argc, char **argv, int *status);
+// Returns OPTIONS_READY, or the status to exit with.
+int options_parse(struct options *options, int argc, char **argv);

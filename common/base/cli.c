@@ -1,6 +1,5 @@
 #include "common/base/cli.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -55,31 +54,11 @@ void cli_warning(const char *format, ...) {
     va_end(args);
 }
 
-int cli_option_error(int result, char *const *argv) {
-    const char *word = argv[optind - 1];
-    if (result == ':')
-        return cli_usage_error("option '%s' needs a value", word);
-    int name_len = (int)strcspn(word, "=");
-    if (!optopt)
-        return cli_usage_error("unknown or ambiguous option '%.*s'", name_len, word);
-    // In the middle of "-xyz", optind has not moved on, and `word` is the argument before.
-    const char *next = argv[optind];
-    bool in_cluster = next && next[0] == '-' && next[1] != '-' && optopt < 128 && strchr(next, optopt);
-    if (!in_cluster && str_starts_with(word, "--") && word[name_len])
-        return cli_usage_error("option '%.*s' takes no value", name_len, word);
-    return cli_usage_error("unknown option '-%c'", optopt);
-}
-
 bool cli_parse_int(const char *option, const char *text, int64_t min, int64_t max, int64_t *value,
                    struct error *error) {
     return str_to_int(text, min, max, value) ||
            error_set(error, "%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'", option, min,
                      max, text);
-}
-
-bool cli_parse_double(const char *option, const char *text, double min, double *value, struct error *error) {
-    return (str_to_double(text, value) && *value >= min) ||
-           error_set(error, "%s needs a number of at least %g, not '%s'", option, min, text);
 }
 
 static int append_json(const char *bytes, size_t len, void *text) {

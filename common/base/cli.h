@@ -1,10 +1,5 @@
-// What the programs share: the form of an error, option parsing and --json. Nothing here exits.
-//
-//     cli_set_program("irdump");
-//     if (version_answer(argc, argv))            // common/toolchain/version.h
-//         return cli_finish(0);
-//     while ((option = getopt_long(argc, argv, ":ho:", options, NULL)) != -1)   // note the leading ':'
-//         ... default: return cli_option_error(option, argv);
+// What the programs share: the form of an error, and --json. Nothing here exits. For their options, see
+// common/options/table.h.
 #pragma once
 
 #include <jansson.h>
@@ -22,15 +17,12 @@ const char *cli_program(void);
 int cli_error(const char *format, ...) PRINTF_LIKE(1, 2);
 // Also points to --help.
 int cli_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
-// For the '?' or ':' that getopt_long() has just returned.
-int cli_option_error(int result, char *const *argv);
 
 void cli_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 
-// Read the value of an option. `option` is its name for the message, as in "--jobs".
+// Reads the value of an option. `option` is its name for the message, as in "--jobs".
 bool cli_parse_int(const char *option, const char *text, int64_t min, int64_t max, int64_t *value,
                    struct error *error);
-bool cli_parse_double(const char *option, const char *text, double min, double *value, struct error *error);
 
 // Writes indented JSON and a newline with output_write(). The caller keeps `value`.
 bool cli_write_json(const char *path, const json_t *value, struct error *error);

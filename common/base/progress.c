@@ -9,7 +9,14 @@
 #define LIVE_INTERVAL 0.1
 #define PLAIN_INTERVAL 5.0
 
+static bool is_off;
+
+void progress_turn_off(void) {
+    is_off = true;
+}
+
 void progress_init(struct progress *progress, FILE *stream) {
+    stream = is_off ? NULL : stream;
     *progress = (struct progress){
         .stream = stream,
         .live = stream && term_is_live(stream),

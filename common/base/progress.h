@@ -12,6 +12,9 @@ struct progress {
     double last_shown;
 };
 
+// For --no-progress: whatever is initialized later shows nothing.
+void progress_turn_off(void);
+
 void progress_init(struct progress *progress, FILE *stream);
 // Whether an update would be shown now, for callers whose text is costly to make.
 bool progress_due(const struct progress *progress);

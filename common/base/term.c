@@ -11,7 +11,15 @@ bool term_is_live(FILE *stream) {
     return isatty(fileno(stream)) && !(kind && str_equal(kind, "dumb"));
 }
 
+static enum color_choice color_choice;
+
+void term_choose_color(enum color_choice choice) {
+    color_choice = choice;
+}
+
 bool term_has_color(FILE *stream) {
+    if (color_choice != COLOR_AUTO)
+        return color_choice == COLOR_ALWAYS;
     const char *refusal = getenv("NO_COLOR");
     return term_is_live(stream) && !(refusal && *refusal);
 }

@@ -77,19 +77,8 @@ static void print_dependency(const struct dependency *dependency) {
     free(finding.path);
 }
 
-static bool has_option(int argc, char *const *argv, const char *option) {
-    for (int i = 1; i < argc && !str_equal(argv[i], "--"); i++)
-        if (str_equal(argv[i], option))
-            return true;
-    return false;
-}
-
-bool version_answer(int argc, char *const *argv) {
-    if (!has_option(argc, argv, "--version"))
-        return false;
+void version_print(bool verbose) {
     printf("%s (Kerf) %s\n", cli_program(), KERF_VERSION);
-    bool verbose = has_option(argc, argv, "--verbose") || has_option(argc, argv, "-v");
     for (size_t i = 0; verbose && i < COUNT_OF(dependencies); i++)
         print_dependency(&dependencies[i]);
-    return true;
 }

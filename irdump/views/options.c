@@ -1,9 +1,5 @@
 #include "irdump/views/options.h"
 
-#include <getopt.h>
-#include <stddef.h>
-
-#include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -11,9 +7,7 @@
 #include "irdump/analysis/findings.h"
 #include "irdump/built/recognize.h"
 #include "irdump/text/scan.h"
-
-const char *const command_names[COMMAND_COUNT] = {"dump",  "show", "passes", "diff",
-                                                  "stats", "html", "list",   "loops"};
+#include "irdump/views/commands.h"
 
 enum {
     DUMP = 1 << COMMAND_DUMP,
@@ -27,7 +21,8 @@ enum {
     EVERY = (1 << COMMAND_COUNT) - 1,
 };
 
-static bool set_stage(struct options *options, char *value, struct error *error) {
+static bool set_stage(void *context, const char *value, struct error *error) {
+    struct options *options = context;
     options->stage = str_index(artifact_names, STAGE_COUNT, value);
     return options->stage != UNSET || error_set(error,
                                                 "'%s' is not a stage: choose ii, host, templates, device, "
@@ -35,13 +30,19 @@ static bool set_stage(struct options *options, char *value, struct error *error)
                                                 value);
 }
 
-static bool set_output(struct options *options, char *value, struct error *error) {
-    *(options->command == COMMAND_HTML ? &options->page_path : &options->dump_dir) = value;
+static bool check_output(void *context, const char *value, struct error *error) {
+    (void)context;
     return *value || error_set(error, "--output needs a path");
 }
 
-static bool set_archs(struct options *options, char *value, struct error *error) {
-    for (char *arch; (arch = strsep(&value, ","));) {
+// One that can be cut into parts.
+static char *copy_of(struct options *options, const char *value) {
+    return arena_copy(&options->arena, value, strlen(value));
+}
+
+static bool set_archs(void *context, const char *value, struct error *error) {
+    struct options *options = context;
+    for (char *arch, *rest = copy_of(options, value); (arch = strsep(&rest, ","));) {
         const char *number = char_is_digit(*arch) ? arch : skip_prefix(arch, "sm_");
         if (!number)
             number = skip_prefix(arch, "compute_");
@@ -52,19 +53,22 @@ static bool set_archs(struct options *options, char *value, struct error *error)
     return true;
 }
 
-static bool set_kernel(struct options *options, char *value, struct error *error) {
+static bool set_kernel(void *context, const char *value, struct error *error) {
+    struct options *options = context;
     regex_free((struct regex *)options->filter.kernel);
     options->kernel_pattern = value;
     options->filter.kernel = regex_compile(value, error);
     return options->filter.kernel || error_prefix(error, "--kernel");
 }
 
-static bool set_module(struct options *options, char *value, struct error *error) {
+static bool set_module(void *context, const char *value, struct error *error) {
+    struct options *options = context;
     regex_free(options->module);
     return (options->module = regex_compile(value, error)) || error_prefix(error, "--module");
 }
 
-static bool set_card(struct options *options, char *value, struct error *error) {
+static bool set_card(void *context, const char *value, struct error *error) {
+    struct options *options = context;
     return (options->card = card_capability(value)) > 0 ||
            error_set(
                error,
@@ -87,8 +91,9 @@ static bool read_range(const char *option, char *value, int lowest, int *first, 
     return true;
 }
 
-static bool set_line(struct options *options, char *value, struct error *error) {
-    char *colon = strrchr(value, ':');
+static bool set_line(void *context, const char *typed, struct error *error) {
+    struct options *options = context;
+    char *value = copy_of(options, typed), *colon = strrchr(value, ':');
     if (colon) {
         *colon = '\0';
         while (str_starts_with(value, "./") || str_starts_with(value, "../")) // it is matched as a path's end
@@ -99,21 +104,17 @@ static bool set_line(struct options *options, char *value, struct error *error) 
     return read_range("--line", colon ? colon + 1 : value, 1, &filter->first_line, &filter->last_line, error);
 }
 
-static bool set_range(struct options *options, char *value, struct error *error) {
-    return read_range("--range", value, 0, &options->first_pass, &options->last_pass, error) &&
+static bool set_range(void *context, const char *value, struct error *error) {
+    struct options *options = context;
+    return read_range("--range", copy_of(options, value), 0, &options->first_pass, &options->last_pass,
+                      error) &&
            (options->first_pass < options->last_pass ||
             error_set(error, "--range takes two passes: FIRST-LAST"));
 }
 
-static bool set_color(struct options *options, char *value, struct error *error) {
-    static const char *const choices[] = {"auto", "always", "never"};
-    int choice = str_index(choices, COUNT_OF(choices), value);
-    options->color = choice == UNSET ? COLOR_AUTO : (enum color_choice)choice;
-    return choice != UNSET || error_set(error, "--color takes auto, always or never, not '%s'", value);
-}
-
-static bool set_fail_on(struct options *options, char *value, struct error *error) {
-    for (char *name; (name = strsep(&value, ","));) {
+static bool set_fail_on(void *context, const char *value, struct error *error) {
+    struct options *options = context;
+    for (char *name, *rest = copy_of(options, value); (name = strsep(&rest, ","));) {
         int kind = str_index(finding_names, FINDING_COUNT, name);
         if (kind == UNSET && !str_equal(name, "any"))
             return error_set(error, "--fail-on takes spill, local, double, wgmma, printf or any, not '%s'",
@@ -123,100 +124,98 @@ static bool set_fail_on(struct options *options, char *value, struct error *erro
     return true;
 }
 
-enum value_kind { FLAG, TEXT, NUMBER, PARSED };
+static const struct option_row rows[] = {
+    HEADING("Options"),
+    {"all", 0, NULL, "make the costly stages now, not on first use", DUMP, SETS(all)},
+    {"all", 0, NULL, "make every stage, however long that takes", HTML, SETS(all)},
+    {"snapshots", 0, "N", "stops on the pass slider, one compile each (default: what fits in about 15 s)",
+     HTML, SETS(snapshots)},
+    {"gpu", 0, "CARD", "say which kernels this card runs: H100, 8.6 or sm_86", LIST, .parse = set_card},
+    {"live", 0, NULL, "sass: the live registers at each instruction", SHOW, SETS(live)},
+    {"profile", 0, "FILE", "add the samples and stall reasons of an .ncu-rep", SHOW | LOOPS | HTML,
+     SETS(profile_path)},
+    {"depth", 0, "N", "templates: levels of the tree", SHOW, SETS(depth), .min = 1},
+    {"body", 0, "N|PCRE", "templates: an instantiated body, by its number or name", SHOW, SETS(body)},
+    {"after", 0, "NAME", "mir: the state after this pass, not the last", SHOW, SETS(after)},
+    {"raw", 0, NULL, "the stage's file as it is", SHOW, SETS(raw)},
+    {"changed", 0, NULL, "list only the marked passes", PASSES, SETS(changed)},
+    {"exact", 0, NULL, "mark by comparing snapshots, which takes many compiles", PASSES, SETS(exact)},
+    {"at", 0, "N", "show snapshot N", PASSES, SETS(at)},
+    {"diff", 0, "N", "show what pass N changed", PASSES, SETS(diff_at), .min = 1},
+    {"find", 0, "PCRE", "bisect to the pass at which the pattern appears or vanishes", PASSES, SETS(find)},
+    {"test", 0, "COMMAND",
+     "bisect to the pass at which the shell command starts to fail. In it nvcc obeys the limit, {} and "
+     "$IRDUMP_CUBIN are the cubin, $IRDUMP_PTX the PTX and $IRDUMP_LIMIT the limit",
+     PASSES, SETS(test)},
+    {"range", 0, "A-B", "list or search only between snapshots A and B", PASSES, .parse = set_range},
+    {"stage", 0, "STAGE", "of the snapshots: $CHOICES", PASSES, .choices = {NAMES("nvvm", "ptx", "sass")},
+     .parse = set_stage},
+    {"stage", 0, "STAGE", "any stage (default: sass, or ptx where there is no SASS)", DIFF,
+     .choices = {artifact_names, STAGE_COUNT}, .parse = set_stage},
+    {"stage", 0, "STAGE", "$CHOICES (default: sass)", LOOPS, .choices = {NAMES("sass", "ptx")},
+     .parse = set_stage},
+    {"resources", 0, NULL, "check any two inputs as builds are checked", DIFF, SETS(resources)},
+    {"fail-on", 0, "LIST", "exit with 1 on a finding of $CHOICES; or of any", STATS,
+     .choices = {finding_names, FINDING_COUNT, .is_open = true}, .parse = set_fail_on},
+    {"block-size", 0, "N", "threads, for occupancy (default: as launched, the launch bound, or 256)",
+     STATS | DIFF, SETS(block_size), .min = 1, .max = 1024},
+    {"dynamic-shared", 0, "N", "bytes, for occupancy (default: as launched, or 0)", STATS | DIFF,
+     SETS(dynamic_shared)},
 
-#define FIELD(name) .offset = offsetof(struct options, name)
+    HEADING("Which code"),
+    {"kernel", 'k', "PCRE", "only the kernels whose names match, and what they call", EVERY & ~DUMP,
+     .parse = set_kernel},
+    {"module", 0, "PCRE", "of built code, only the modules whose names match", EVERY & ~DUMP & ~PASSES,
+     .parse = set_module},
+    {"line", 'l', "[FILE:]N[-M]", "only what these source lines became", SHOW | DIFF | PASSES,
+     .parse = set_line},
+    {"system", 0, NULL, "also code from system and library headers", SHOW | DIFF | HTML, SETS(filter.system)},
+    {"host", 0, NULL, "ii: the host side, not the device side", SHOW | DIFF, SETS(host)},
 
-static const struct rule {
-    const char *name;
-    int commands;
-    enum value_kind kind;
-    size_t offset;
-    int min, max;
-    bool (*parse)(struct options *options, char *value, struct error *error);
-    char letter;
-} rules[] = {
-    {"help", EVERY, FLAG, FIELD(help), .letter = 'h'},
-    {"output", EVERY & ~DIFF, PARSED, .parse = set_output, .letter = 'o'},
-    {"project", EVERY, TEXT, FIELD(request.database), .letter = 'p'},
-    {"compile-commands", EVERY, TEXT, FIELD(request.database)},
-    {"arch", EVERY, PARSED, .parse = set_archs},
-    {"nvrtc", EVERY, FLAG, FIELD(request.nvrtc)},
-    {"json", EVERY & ~HTML, TEXT, FIELD(json_path)},
-    {"color", EVERY, PARSED, .parse = set_color},
-    {"no-pager", EVERY, FLAG, FIELD(no_pager)},
-    {"mangled", EVERY, FLAG, FIELD(mangled)},
-    {"all", DUMP | HTML, FLAG, FIELD(all)},
-    {"kernel", EVERY & ~DUMP, PARSED, .parse = set_kernel, .letter = 'k'},
-    {"module", EVERY & ~DUMP & ~PASSES, PARSED, .parse = set_module},
-    {"gpu", LIST, PARSED, .parse = set_card},
-    {"live", SHOW, FLAG, FIELD(live)},
-    {"profile", SHOW | LOOPS | HTML, TEXT, FIELD(profile_path)},
-    {"resources", DIFF, FLAG, FIELD(resources)},
-    {"line", SHOW | DIFF | PASSES, PARSED, .parse = set_line, .letter = 'l'},
-    {"system", SHOW | DIFF | HTML, FLAG, FIELD(filter.system)},
-    {"host", SHOW | DIFF, FLAG, FIELD(host)},
-    {"raw", SHOW, FLAG, FIELD(raw)},
-    {"no-source", SHOW | PASSES, FLAG, FIELD(no_source)},
-    {"after", SHOW, TEXT, FIELD(after)},
-    {"body", SHOW, TEXT, FIELD(body)},
-    {"depth", SHOW, NUMBER, FIELD(depth), 1, INT32_MAX},
-    {"stage", DIFF | PASSES | LOOPS, PARSED, .parse = set_stage},
-    {"context", DIFF | PASSES, NUMBER, FIELD(context), 0, INT32_MAX, .letter = 'U'},
-    {"changed", PASSES, FLAG, FIELD(changed)},
-    {"exact", PASSES, FLAG, FIELD(exact)},
-    {"at", PASSES, NUMBER, FIELD(at), 0, INT32_MAX},
-    {"diff", PASSES, NUMBER, FIELD(diff_at), 1, INT32_MAX},
-    {"find", PASSES, TEXT, FIELD(find)},
-    {"test", PASSES, TEXT, FIELD(test)},
-    {"range", PASSES, PARSED, .parse = set_range},
-    {"block-size", STATS | DIFF, NUMBER, FIELD(block_size), 1, 1024},
-    {"dynamic-shared", STATS | DIFF, NUMBER, FIELD(dynamic_shared), 0, INT32_MAX},
-    {"fail-on", STATS, PARSED, .parse = set_fail_on},
-    {"snapshots", HTML, NUMBER, FIELD(snapshots), 0, INT32_MAX},
+    HEADING("How to compile"),
+    {"project", 'p', "PATH",
+     "take the command from compile_commands.json, or its folder; with no input, list, stats, loops and diff "
+     "take the whole build",
+     SETS(request.database)},
+    {"compile-commands", 0, "PATH", "the same as --project", SETS(request.database)},
+    {"arch", 0, "LIST", "architectures to compile for, or to pick from a dump: sm_90a,sm_100",
+     .parse = set_archs,
+     .choices = {NAMES("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_100a", "sm_120"),
+                 .is_open = true}},
+    {"nvrtc", 0, NULL, "compile with NVRTC", SETS(request.nvrtc)},
+
+    HEADING("Output"),
+    {"output", 'o', "DIR", "the dump folder (default: INPUT.irdump)", EVERY & ~DIFF & ~HTML, SETS(dump_dir),
+     .parse = check_output},
+    {"output", 'o', "PATH", "the page (default: INPUT.html)", HTML, SETS(page_path), .parse = check_output},
+    {"json", 0, "PATH", "also write the result as JSON; - is stdout", EVERY & ~HTML, SETS(json_path)},
+    {"context", 'U', "N", "unchanged lines around a change (default: 3)", DIFF | PASSES, SETS(context)},
+    {"no-source", 0, NULL, "leave the source lines out", SHOW | PASSES, SETS(no_source)},
+    {"mangled", 0, NULL, "leave names mangled", SETS(mangled)},
+    {"no-pager", 0, NULL, "do not page", SETS(no_pager)},
+    {0},
 };
 
-enum { FIRST_RULE_CODE = 256 };
+static const struct variable_row environment[] = {
+    {"KERF_NVRTC, KERF_LIBCLANG", "the two libraries to use"},
+    {"PAGER", "pages long output (default: less)"},
+    {"TMPDIR", "where scratch files go"},
+    {0},
+};
 
-static bool apply(struct options *options, const struct rule *rule, const char *value, struct error *error) {
-    void *field = (char *)options + rule->offset;
-    if (!(rule->commands >> options->command & 1))
-        return error_set(error, "--%s is not an option of `irdump %s`", rule->name,
-                         options->command == COMMAND_DUMP ? "FILE" : command_names[options->command]);
-    if (rule->kind == PARSED)
-        return rule->parse(options, arena_copy(&options->arena, value, strlen(value)), error);
-    if (rule->kind == FLAG) {
-        *(bool *)field = true;
-    } else if (rule->kind == TEXT) {
-        *(const char **)field = value;
-    } else {
-        char name[32];
-        int64_t number;
-        snprintf(name, sizeof name, "--%s", rule->name);
-        if (!cli_parse_int(name, value, rule->min, rule->max, &number, error))
-            return false;
-        *(int *)field = (int)number;
-    }
-    return true;
-}
-
-static int read_options(struct options *options, int argc, char **argv) {
-    struct option table[COUNT_OF(rules) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        table[i] = (struct option){rules[i].name, rules[i].kind != FLAG, NULL,
-                                   rules[i].letter ? rules[i].letter : FIRST_RULE_CODE + (int)i};
-    for (int code; (code = getopt_long(argc, argv, ":ho:p:k:l:U:", table, NULL)) != -1;) {
-        size_t index = 0;
-        while (index < COUNT_OF(rules) && table[index].val != code)
-            index++;
-        struct error error;
-        if (index == COUNT_OF(rules))
-            return cli_option_error(code, argv);
-        if (!apply(options, &rules[index], optarg, &error))
-            return cli_usage_error("%s", error.message);
-    }
-    return 0;
-}
+static const struct program_table table = {
+    "irdump",
+    irdump_commands,
+    rows,
+    environment,
+    .details = "The commands reuse the dump until an input or the flags change, and add costly stages to it "
+               "on first use.",
+    .manual = "irdump.md",
+    .first_options = " help output project compile-commands arch nvrtc json color no-pager mangled all "
+                     "kernel line system host raw no-source after body depth stage context changed exact at "
+                     "diff find test range block-size dynamic-shared fail-on snapshots ",
+    .passes_words_on = true,
+};
 
 // A script names the dump better than its interpreter does.
 static void take_program(struct options *options) {
@@ -270,12 +269,6 @@ static int check_combinations(struct options *options) {
             (options->exact || options->changed) >
         1)
         return cli_usage_error("choose one of --at, --diff, --find, --test and a list");
-    if (options->command == COMMAND_PASSES && options->stage != UNSET && options->stage != STAGE_NVVM &&
-        options->stage != STAGE_PTX && options->stage != STAGE_SASS)
-        return cli_usage_error("snapshots have the stages nvvm, ptx and sass");
-    if (options->command == COMMAND_LOOPS && options->stage != UNSET && options->stage != STAGE_PTX &&
-        options->stage != STAGE_SASS)
-        return cli_usage_error("loops are found in the stages ptx and sass");
     if ((options->live || options->profile_path) &&
         (options->raw || (options->stage != UNSET && options->stage != STAGE_SASS)))
         return cli_usage_error(
@@ -297,25 +290,17 @@ static int check_combinations(struct options *options) {
 
 int options_parse(struct options *options, int argc, char **argv) {
     *options = (struct options){.stage = UNSET};
-    for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (rules[i].kind == NUMBER)
-            *(int *)((char *)options + rules[i].offset) = UNSET;
-    options->first_pass = options->last_pass = UNSET;
-    int command = argc > 1 ? str_index(command_names, COMMAND_COUNT, argv[1]) : UNSET;
-    if (command > COMMAND_DUMP) { // that one goes without saying
-        options->command = command;
-        argc--, argv++;
-    }
-    int own_count = 1;
-    while (own_count < argc && !str_equal(argv[own_count], "--"))
-        own_count++;
-    for (int i = own_count + 1; i < argc; i++)
-        strlist_add(&options->request.words, argv[i]);
-    int status = read_options(options, own_count, argv);
-    if (status || options->help)
+    options->depth = options->at = options->diff_at = options->first_pass = options->last_pass = UNSET;
+    options->context = options->block_size = options->dynamic_shared = options->snapshots = UNSET;
+    struct command_line line;
+    int status = options_read(&table, options, argc, argv, &line);
+    if (status != OPTIONS_READY)
         return status;
-    status = read_operands(options, own_count - optind, argv + optind);
-    return status ? status : check_combinations(options);
+    options->command = line.command;
+    for (char **word = line.passed_on; *word; word++)
+        strlist_add(&options->request.words, *word);
+    bool is_bad = read_operands(options, line.operand_count, line.operands) || check_combinations(options);
+    return is_bad ? CLI_EXIT_ERROR : OPTIONS_READY;
 }
 
 void options_release(struct options *options) {

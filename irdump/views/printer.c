@@ -16,11 +16,6 @@ static const char *const escapes[] = {
     [STYLE_WARNING] = "\033[1;33m",
 };
 
-void printer_init(struct printer *printer) {
-    printer->color =
-        printer->color_choice == COLOR_AUTO ? term_has_color(stdout) : printer->color_choice == COLOR_ALWAYS;
-}
-
 static void open_stream(struct printer *printer) {
     const char *pager = getenv("PAGER");
     char *less = printer->pages && !pager ? process_find_program("less", NULL) : NULL;

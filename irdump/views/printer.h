@@ -22,22 +22,18 @@ enum style {
 
 enum { NAME_ROOM = 150 };
 
-enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
-
 struct printer {
-    enum color_choice color_choice;
-    bool pages, mangled;
+    bool color, pages, mangled;
     bool silent; // stdout is taken by JSON or the page
 
     FILE *stream; // opened by the first flush, so that progress and errors come before the pager
-    bool color, has_pager;
+    bool has_pager;
     struct strbuf pending, formatted, scratch;
     struct strlist kernels; // mangled; their short names are yet to be made
     struct strmap known_kernels, brief_names;
     struct strlist brief_texts;
 };
 
-void printer_init(struct printer *printer);
 void printer_flush(struct printer *printer);
 // Flushes, and waits for the pager.
 void printer_finish(struct printer *printer);

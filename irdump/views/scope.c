@@ -95,7 +95,7 @@ static bool open_dumps(struct scope *scope, int side, const struct scope *first,
                (open_profile(scope, kind, error) && open_dump(scope, side, error));
     if (!takes_several_archs(options) && options->command != COMMAND_LOOPS)
         return error_set(error, "`irdump %s` looks at one file of a build: name it, and give the build to -p",
-                         command_names[options->command]);
+                         irdump_commands[options->command].name);
     return build_open(scope, scope->name, error);
 }
 
@@ -105,7 +105,7 @@ bool scope_open(struct scope *scope, int side, const struct scope *first, struct
     if (!takes_several_archs(options) &&
         options->request.archs.len > (options->command == COMMAND_DIFF ? 2U : 1U))
         return error_set(error, "`irdump %s` looks at one architecture of a dump",
-                         command_names[options->command]);
+                         irdump_commands[options->command].name);
     for (size_t i = 0; i < options->program.len; i++)
         if (file_is_regular(options->program.items[i]) && !claim_input(options->program.items[i], error))
             return false;

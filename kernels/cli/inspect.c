@@ -8,32 +8,6 @@
 #include "kernels/cli/suite/variants.h"
 #include "kernels/host/source.h"
 
-static const struct usage traits_usage = {
-    FOR_TRAITS,
-    "traits [TABLE...] [options]\n\n"
-    "Compiles the kernels that the cases use, by default those of its own tables, and lists their\n"
-    "tiles, warps, stages, shared memory, registers and flags.",
-    "  kerf-attn traits --arch sm_80 --head-dim 64\n"
-    "  kerf-attn traits --arch sm_90a bench/dense --json -\n",
-};
-
-static const struct usage emit_usage = {
-    FOR_EMIT,
-    "emit [options]\n\n"
-    "Prints the kernel for one case as a self-contained .cu file. A case without lengths is a large one.",
-    "  kerf-attn emit --arch sm_80 --dtype bf16 --head-dim 128 --causal > attention.cu\n"
-    "  kerf-attn emit --arch sm_90a --case 'heads=32 kv_heads=8 seq_q=1 seq_k=8192 page=16' -o decode.cu\n",
-};
-
-static const struct usage precompile_usage = {
-    FOR_PRECOMPILE,
-    "precompile [TABLE...] [options]\n\n"
-    "Puts the kernels that the cases use into the kernel cache. Without a TABLE or --case it takes every\n"
-    "table of check. Exits with 1 if a kernel does not compile.",
-    "  kerf-attn precompile --arch sm_90a bench/dense bench/decode\n"
-    "  kerf-attn precompile --arch sm_80 --case 'dim={64|128} seq=4096 causal {backward|}'\n",
-};
-
 static const struct {
     int bit;
     const char *name;
@@ -149,13 +123,12 @@ static int precompile(struct options *options, struct variants *variants) {
     return status;
 }
 
-static int emit(struct options *options, struct variants *unused) {
+int command_emit(struct options *options) {
     const struct suite *suite = &options->suite;
     struct gpu gpu;
     struct kernel_spec spec;
     struct error error;
     struct strbuf source = {0};
-    (void)unused;
     if (suite->cases.len > 1 || suite->tunings.len > 1)
         return cli_usage_error("emit takes one case and one tuning");
     const char *tuning = suite->tunings.len ? suite->tunings.items[0] : NULL;
@@ -167,26 +140,17 @@ static int emit(struct options *options, struct variants *unused) {
     return ok ? EXIT_SUCCESS : cli_error("%s", error.message);
 }
 
-static int run(const struct usage *usage, int argc, char **argv,
-               int (*act)(struct options *, struct variants *)) {
-    struct options options;
+static int with_variants(struct options *options, int (*act)(struct options *, struct variants *)) {
     struct variants variants = {0};
-    int status = options_parse(usage, argc, argv, &options);
-    if (status == OPTIONS_READY)
-        status = act(&options, &variants);
+    int status = act(options, &variants);
     free(variants.items);
-    suite_release(&options.suite);
     return status;
 }
 
-int command_traits(int argc, char **argv) {
-    return run(&traits_usage, argc, argv, list_traits);
+int command_traits(struct options *options) {
+    return with_variants(options, list_traits);
 }
 
-int command_precompile(int argc, char **argv) {
-    return run(&precompile_usage, argc, argv, precompile);
-}
-
-int command_emit(int argc, char **argv) {
-    return run(&emit_usage, argc, argv, emit);
+int command_precompile(struct options *options) {
+    return with_variants(options, precompile);
 }

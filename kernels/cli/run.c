@@ -8,29 +8,6 @@
 #include "kernels/cli/suite/trial.h"
 #include "kernels/cli/tune.h"
 
-static const struct usage check_usage = {
-    FOR_CHECK,
-    "check [TABLE...] [options]\n\n"
-    "Runs cases on Kerf's kernels, or on yours, against a float64 reference. Without a TABLE or --case it\n"
-    "runs every table. Exits with 0 if none failed, 1 if one did, and 77 if all were skipped.",
-    "  kerf-attn check --junit results.xml\n"
-    "  kerf-attn check forward --filter 'dim=64.* causal' --tuning kernel=portable\n"
-    "  kerf-attn check --case 'heads=8 kv_heads=2 seq_q=1 lens_k=0,77,900 page={1|16}'\n"
-    "  kerf-attn check --python my_kernels:attention --layout bhsd --with dtype=fp16\n"
-    "  compute-sanitizer kerf-attn check --in-process --sample 40\n",
-};
-
-static const struct usage bench_usage = {
-    FOR_BENCH,
-    "bench [TABLE...] [options]\n\n"
-    "Times cases on random data with L2 flushed, and checks a sample of each result's rows.\n"
-    "Another kernel is timed beside Kerf's. Exits as check does.",
-    "  kerf-attn bench dense --filter causal\n"
-    "  kerf-attn bench --case 'batch=4 heads=16 seq=4096' --tuning kernel=portable --tuning kernel=hopper\n"
-    "  kerf-attn bench dense --adapter sdpa:cudnn\n"
-    "  ncu kerf-attn bench --in-process --repeats 1 --case 'batch=4 heads=16 seq=4096 causal'\n",
-};
-
 // Takes over the findings, which may be NULL.
 static bool write_files(const struct options *options, json_t *findings, struct error *error) {
     json_t *json = report_as_json(&options->suite);
@@ -88,25 +65,15 @@ static int run_on_subject(struct options *options) {
     return status;
 }
 
-int command_check(int argc, char **argv) {
-    struct options options;
-    int status = options_parse(&check_usage, argc, argv, &options);
-    options.suite.run_case = check_case;
-    options.suite.report = report_checked_job;
-    if (status == OPTIONS_READY)
-        status = run_on_subject(&options);
-    suite_release(&options.suite);
-    return status;
+int command_check(struct options *options) {
+    options->suite.run_case = check_case;
+    options->suite.report = report_checked_job;
+    return run_on_subject(options);
 }
 
-int command_bench(int argc, char **argv) {
-    struct options options;
-    int status = options_parse(&bench_usage, argc, argv, &options);
-    options.suite.run_case = bench_case;
-    options.suite.report = report_timed_job;
-    options.suite.one_at_a_time = options.suite.keeps_order = true;
-    if (status == OPTIONS_READY)
-        status = options.tune ? tune_cases(&options) : run_on_subject(&options);
-    suite_release(&options.suite);
-    return status;
+int command_bench(struct options *options) {
+    options->suite.run_case = bench_case;
+    options->suite.report = report_timed_job;
+    options->suite.one_at_a_time = options->suite.keeps_order = true;
+    return options->tune ? tune_cases(options) : run_on_subject(options);
 }

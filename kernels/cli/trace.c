@@ -9,16 +9,6 @@
 #include "kernels/cli/commands.h"
 #include "kernels/cli/options.h"
 
-static const struct usage trace_usage = {
-    FOR_TRACE,
-    "trace LOG [options]\n\n"
-    "Reads the [CLC] lines that kernels print at FA_LOG_LEVEL=3, checks that every tile of every launch was\n"
-    "taken exactly once, and draws the load on each SM. A LOG of - is stdin. Exits with 1 if a tile was\n"
-    "missed or taken twice.",
-    "  FA_LOG_LEVEL=3 kerf-attn check --case 'heads=8 seq=2000 causal' > run.log\n"
-    "  kerf-attn trace run.log\n",
-};
-
 enum { MAX_SMS = 1024, MAX_CLUSTER = 16, MAX_TILES = 1 << 22, FORMAT_VERSION = 1, SHOWN_FAULTS = 8 };
 
 struct place {
@@ -214,22 +204,18 @@ static bool read_trace(const char *path, struct strbuf *log, struct trace *trace
     return trace->current || error_set(error, "%s has no [CLC] lines; run with FA_LOG_LEVEL=3", path);
 }
 
-int command_trace(int argc, char **argv) {
-    struct options options;
-    int status = options_parse(&trace_usage, argc, argv, &options);
-    if (status != OPTIONS_READY)
-        return status;
-    if (options.operand_count != 1)
+int command_trace(struct options *options) {
+    if (options->operand_count != 1)
         return cli_usage_error("trace takes one LOG");
-    const char *path = str_equal(options.operands[0], "-") ? "/dev/stdin" : options.operands[0];
-    struct trace trace = {.launches = json_array(), .quiet = options.suite.quiet};
+    const char *path = str_equal(options->operands[0], "-") ? "/dev/stdin" : options->operands[0];
+    struct trace trace = {.launches = json_array(), .quiet = options->suite.quiet};
     json_t *root = json_pack("{si so}", "format", FORMAT_VERSION, "launches", trace.launches);
     struct strbuf log = {0};
     struct error error;
     bool ok = file_read_text(path, &log, &error) && read_trace(path, &log, &trace, &error);
     trace.quiet |= !ok;
     end_launch(&trace);
-    ok = ok && (!options.json || cli_write_json(options.json, root, &error));
+    ok = ok && (!options->json || cli_write_json(options->json, root, &error));
     json_decref(root);
     strbuf_release(&log);
     return ok ? trace.faulty : cli_error("%s", error.message);

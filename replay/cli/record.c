@@ -20,14 +20,11 @@ static bool read_range(const char *text, struct record_request *request) {
 }
 
 static bool read_request(const struct options *options, struct record_request *request, struct error *error) {
-    static const char *const fences[] = {
-        [FENCES_IF_NO_FAULT] = "auto", [FENCES_ALWAYS] = "always", [FENCES_NEVER] = "never"};
     const char *launch = options->launch ? options->launch : options->kernel ? "1" : "faulting";
-    int choice = options->fences ? str_index(fences, COUNT_OF(fences), options->fences) : FENCES_IF_NO_FAULT;
-    if (choice < 0)
-        return error_set(error, "--fences is auto, always or never, not '%s'", options->fences);
-    *request = (struct record_request){
-        .argv = options->program, .output = options->output, .pattern = options->kernel, .fences = choice};
+    *request = (struct record_request){.argv = options->program,
+                                       .output = options->output,
+                                       .pattern = options->kernel,
+                                       .fences = options->fences};
     if (!str_equal(launch, "faulting") && !read_range(launch, request))
         return error_set(
             error, "--launch is a number from 1, a range such as 5-9 or 5-, or faulting, not '%s'", launch);

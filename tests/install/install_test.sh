@@ -1,7 +1,6 @@
 # Installs into an empty prefix, moves it, and uses what is there.
 . "$KERF_SOURCE/tests/support/lib.sh"
 
-programs=(autodd irdump assert_close kerf-attn kerf-replay)
 consumer=$KERF_SOURCE/tests/install/consumer
 
 install_kerf() {
@@ -57,42 +56,13 @@ test_the_installed_programs_do_their_jobs() {
     PATH=$prefix/bin:$PATH bash "$KERF_SOURCE/tests/install/smoke.sh" >log 2>&1 || fail "$(cat log)"
 }
 
-# complete_option PROGRAM [COMMAND]: prints what bash offers for "--".
-complete_option() {
-    local COMP_WORDS=("$@" --) COMP_CWORD=$# COMPREPLY
-    # shellcheck source=/dev/null
-    . "$prefix/share/bash-completion/completions/$1"
-    "_${1//-/_}" "$1"
-    printf '%s\n' "${COMPREPLY[@]}"
-}
-
-test_every_option_in_help_is_in_the_man_page_and_the_completion() {
+test_each_program_has_its_man_page_and_completions() {
     install_kerf
-    for command in autodd assert_close 'kerf-replay run' irdump{,' show',' passes',' diff',' stats',' html',' list',' loops'} \
-        'kerf-attn '{check,bench,traits,emit,precompile,trace,repro}; do
-        read -ra words <<<"$command"
-        sed 's/\\-/-/g' "$prefix/share/man/man1/${words[0]}.1" >manual
-        complete_option "${words[@]}" >"offers of $command"
-        "${words[@]}" --help | grep -oP '^ +(-\w, )?\K--[a-z][a-z-]*' >options
-        while read -r option; do
-            expect_match "$option" manual
-            expect_match "^$option\$" "offers of $command"
-        done <options
-    done
-}
-
-test_the_programs_have_one_feel() {
-    for program in "${programs[@]}"; do
-        expect_status 0 "$program" --help
-        expect_stdout "^Usage: $program"
-        expect_stdout '^Examples:'
-        expect_stdout '^Exit status: 0 .*, 2 '
-        expect_stdout "^Usage: $program .*\[options\]"
-        expect_status 0 "$program" --version
-        expect_stdout "^$program \(Kerf\) [0-9]+\.[0-9]+\.[0-9]+$"
-        expect_status 2 "$program" --no-such-option
-        expect_stderr "^$program: error: .*--no-such-option"
-        expect_status 2 "$program"
+    for program in autodd irdump assert_close kerf-attn kerf-replay; do
+        for page in "man/man1/$program.1" "bash-completion/completions/$program" "zsh/site-functions/_$program" \
+            "fish/vendor_completions.d/$program.fish"; do
+            expect_match "$program" "$prefix/share/$page"
+        done
     done
 }
 

@@ -69,7 +69,7 @@ static void look_for_cure(const struct evidence *evidence, struct finding *findi
     const struct suite *suite = evidence->settings;
     for (enum convention which = 0; suite->subject && !is_fault(finding->smallest) && which < CONVENTIONS;
          which++) {
-        for (int choice = 0; convention_choice(which, choice) && !finding->cure.len; choice++) {
+        for (int choice = 0; convention_choices[which][choice] && !finding->cure.len; choice++) {
             struct conventions other = suite->conventions;
             bool is_lenient = (which == CONVENTION_LSE && choice == LSE_NONE) ||
                               (which == CONVENTION_EMPTY_LSE && choice == EMPTY_ANY);
@@ -78,7 +78,7 @@ static void look_for_cure(const struct evidence *evidence, struct finding *findi
             other.choices[which] = choice;
             if (passes_under(evidence, &other, finding))
                 strbuf_addf(&finding->cure, "--%s %s", convention_name(which),
-                            convention_choice(which, choice));
+                            convention_choices[which][choice]);
         }
     }
 }

@@ -13,16 +13,6 @@
 #include "kernels/cli/suite/variants.h"
 #include "replay/export/export.h"
 
-static const struct usage repro_usage = {
-    FOR_REPRO,
-    "repro CASE [options]\n\n"
-    "Shrinks a failing case, then writes it as one .cu program (default: repro.cu) that holds the kernel, "
-    "the\n"
-    "data and a checker. The checker is frozen, ready for autodd --run. Exits with 1 if the case passes.",
-    "  kerf-attn repro 'heads=8 kv_heads=2 seq=700 causal' --tuning kernel=portable\n"
-    "  kerf-attn repro 'dim=64 seq=65' --no-shrink --arch sm_80 -o small.cu\n",
-};
-
 enum { FORMAT_VERSION = 1, MAX_DATA_BYTES = 16 << 20 };
 
 static void add_heading(const struct attn_case *c, const struct gpu *gpu, struct strbuf *out) {
@@ -109,7 +99,7 @@ static bool read_case(const struct options *options, struct attn_case *c, struct
     return case_add_tuning(c, tunings->len ? tunings->items[0] : NULL, error);
 }
 
-static int make_repro(const struct options *options) {
+int command_repro(struct options *options) {
     const char *path = options->output ? options->output : "repro.cu";
     struct attn_case c = {0};
     struct error error;
@@ -133,13 +123,4 @@ static int make_repro(const struct options *options) {
         cli_warning("the program launches once, without the case's graph, streams or repeats");
     strbuf_release(&words);
     return EXIT_SUCCESS;
-}
-
-int command_repro(int argc, char **argv) {
-    struct options options;
-    int status = options_parse(&repro_usage, argc, argv, &options);
-    if (status == OPTIONS_READY)
-        status = make_repro(&options);
-    suite_release(&options.suite);
-    return status;
 }

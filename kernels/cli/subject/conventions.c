@@ -4,18 +4,12 @@
 
 #include "common/base/str.h"
 
-enum { MAX_CHOICES = 4 };
-
 static const char *const names[CONVENTIONS] = {"causal-corner", "layout", "lse", "empty-lse"};
-static const char *const choices[CONVENTIONS][MAX_CHOICES + 1] = {
+const char *const convention_choices[CONVENTIONS][MAX_CONVENTION_CHOICES + 1] = {
     {"bottom-right", "top-left"}, {"bshd", "bhsd"}, {"natural", "log2", "none"}, {"-inf", "inf", "0", "any"}};
 
 const char *convention_name(enum convention which) {
     return names[which];
-}
-
-const char *convention_choice(enum convention which, int choice) {
-    return choices[which][choice];
 }
 
 bool conventions_set(struct conventions *conventions, const char *name, const char *choice,
@@ -25,9 +19,9 @@ bool conventions_set(struct conventions *conventions, const char *name, const ch
         return error_set(error, "there is no convention '%s'", name);
     struct strbuf known = {0};
     bool found = false;
-    for (int i = 0; choices[which][i]; i++) {
-        strbuf_addf(&known, "%s%s", i ? ", " : "", choices[which][i]);
-        if (str_equal(choice, choices[which][i])) {
+    for (int i = 0; convention_choices[which][i]; i++) {
+        strbuf_addf(&known, "%s%s", i ? ", " : "", convention_choices[which][i]);
+        if (str_equal(choice, convention_choices[which][i])) {
             conventions->choices[which] = i;
             conventions->is_given[which] = found = true;
         }
@@ -41,7 +35,8 @@ bool conventions_set(struct conventions *conventions, const char *name, const ch
 void conventions_add_options(const struct conventions *conventions, struct strbuf *out) {
     for (int which = 0; which < CONVENTIONS; which++)
         if (conventions->is_given[which])
-            strbuf_addf(out, " --%s %s", names[which], choices[which][conventions->choices[which]]);
+            strbuf_addf(out, " --%s %s", names[which],
+                        convention_choices[which][conventions->choices[which]]);
 }
 
 struct attn_case conventions_adapt_case(const struct conventions *conventions, struct attn_case c) {

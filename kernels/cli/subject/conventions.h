@@ -23,9 +23,12 @@ struct conventions {
     bool is_given[CONVENTIONS];
 };
 
-// The names are those of the options, as "causal-corner". A choice past the last is NULL.
+enum { MAX_CONVENTION_CHOICES = 4 };
+// Each list ends with NULL.
+extern const char *const convention_choices[CONVENTIONS][MAX_CONVENTION_CHOICES + 1];
+
+// The names are those of the options, as "causal-corner".
 const char *convention_name(enum convention which);
-const char *convention_choice(enum convention which, int choice);
 bool conventions_set(struct conventions *conventions, const char *name, const char *choice,
                      struct error *error);
 // Adds " --NAME CHOICE" for each that was given.

@@ -101,13 +101,11 @@ static const char *name_in(const char *folder, const struct embedded_file *file)
     return str_starts_with(file->name, folder) && file->name[len] == '/' ? file->name + len + 1 : NULL;
 }
 
-void add_table_names(const char *folder, struct strbuf *out) {
-    size_t start = out->len;
+void list_tables(const char *folder, struct strlist *names) {
     for (const struct embedded_file *file = kerf_case_tables; file->name; file++) {
         const char *name = name_in(folder, file);
         if (name)
-            strbuf_addf(out, "%s%.*s", out->len > start ? ", " : "", (int)(path_extension(name) - name),
-                        name);
+            strlist_add_owned(names, xmemdup(name, (size_t)(path_extension(name) - name)));
     }
 }
 
@@ -119,7 +117,11 @@ static bool add_file(case_list *list, const char *folder, const char *path, stru
              (strlen(strbuf_text(&text)) == text.len || error_set(error, "%s is not UTF-8 text", path)) &&
              add_text(list, path, strbuf_text(&text), error);
     } else {
-        add_table_names(folder, &text);
+        struct strlist names = {0};
+        list_tables(folder, &names);
+        for (size_t i = 0; i < names.len; i++)
+            strbuf_addf(&text, "%s%s", i ? ", " : "", names.items[i]);
+        strlist_release(&names);
         error_set(error, "'%s' is neither a file nor one of the tables %s", path, strbuf_text(&text));
     }
     strbuf_release(&text);

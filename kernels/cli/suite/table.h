@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/base/regex.h"
+#include "common/base/strlist.h"
 #include "common/base/vec.h"
 #include "kernels/cli/suite/case.h"
 
@@ -31,4 +32,4 @@ void case_list_filter(case_list *list, const struct regex *pattern, bool keep);
 void case_list_sample(case_list *list, size_t count);
 void case_list_release(case_list *list);
 
-void add_table_names(const char *folder, struct strbuf *out);
+void list_tables(const char *folder, struct strlist *names);
