@@ -32,3 +32,7 @@ const char *kerf_status_name(kerf_status status) {
     }
     return "unknown status";
 }
+
+const char *kerf_attn_version(void) {
+    return KERF_VERSION;
+}

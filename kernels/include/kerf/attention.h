@@ -33,6 +33,7 @@ typedef enum kerf_status {
 // Why this thread's last failed call failed. Valid until its next failure.
 KERF_ATTN_API const char *kerf_last_error(void);
 KERF_ATTN_API const char *kerf_status_name(kerf_status status);
+KERF_ATTN_API const char *kerf_attn_version(void);
 
 // 0 silent, 1 host decisions, 2 a line from each block, 3 scheduler traces. FA_LOG_LEVEL sets the first
 // value. Device prints are compiled into the plans that are created afterwards.

@@ -5,11 +5,12 @@ import sys
 from typing import TYPE_CHECKING
 
 from ._importing import after_import
+from ._library import library as _load_library
 from .testing import assert_close
 
 if TYPE_CHECKING:
     from ._call import set_fa_log_level, set_tuning
-    from .decode import block_sparse_decode, flash_attn_with_kvcache
+    from .decode import block_sparse_decode, flash_attn_with_kvcache, get_scheduler_metadata
     from .flash import (
         flash_attn_func,
         flash_attn_kvpacked_func,
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
         flash_attn_varlen_kvpacked_func,
         flash_attn_varlen_qkvpacked_func,
     )
-    from .merge import merge_attention
+    from .merge import flash_attn_combine, merge_attention
     from .warming import warm_up
+
+    __version__: str
 
 __all__ = [
     "assert_close",
     "block_sparse_decode",
+    "flash_attn_combine",
     "flash_attn_func",
     "flash_attn_kvpacked_func",
     "flash_attn_qkvpacked_func",
@@ -31,6 +35,7 @@ __all__ = [
     "flash_attn_varlen_kvpacked_func",
     "flash_attn_varlen_qkvpacked_func",
     "flash_attn_with_kvcache",
+    "get_scheduler_metadata",
     "merge_attention",
     "set_fa_log_level",
     "set_tuning",
@@ -54,6 +59,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # or any misspelt name would pass
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return _load_library().kerf_attn_version().decode()
         if name not in __all__ and name not in _TORCH_MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         _import_torch_modules()

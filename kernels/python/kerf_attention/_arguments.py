@@ -1,12 +1,13 @@
 """From the many forms that FlashAttention's releases take an argument in, to the one that the library does."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias, cast
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from . import _device
-from ._describe import Tensors
+from ._describe import BY_SEQUENCE, Options, Tensors
 
 Window: TypeAlias = tuple[int | None, int | None]
 
@@ -14,8 +15,8 @@ Window: TypeAlias = tuple[int | None, int | None]
 CONTIGUOUS = (
     "cu_seqlens_q",
     "cu_seqlens_k",
-    "cache_batch_index",
-    "cache_leftpad",
+    "cu_seqlens_k_new",
+    *BY_SEQUENCE,
     "block_indices",
     "sinks",
     "rotary_cos",
@@ -31,15 +32,62 @@ def one_of(**names: Tensor | None) -> Tensor | None:
     return names[given[0]] if given else None
 
 
+def by_name(order: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Adds to kwargs the arguments that were given by position, whose names are the words of `order`."""
+    names = order.split() if args else []
+    if len(args) > len(names):
+        raise TypeError(f"the arguments after {names[-1]} must be given by name")
+    for name, value in zip(names, args, strict=False):
+        if name in kwargs:
+            raise TypeError(f"{name} is given twice, by position and by name")
+        kwargs[name] = value
+    return kwargs
+
+
+def integer(value: int | Tensor | None, default: int) -> int:
+    return default if value is None else cast(int, value.item()) if isinstance(value, Tensor) else value
+
+
 def window_sides(window: Window) -> tuple[int, int]:
     left, right = window
-    return -1 if left is None else left, -1 if right is None else right
+    if type(left) is int and type(right) is int:
+        return left, right
+    return integer(left, -1), integer(right, -1)
 
 
 def autocast(tensor: Tensor) -> Tensor:
-    if tensor.dtype == torch.float32 and torch.is_autocast_enabled(_device.TYPE):
+    if tensor.dtype is torch.float32 and torch.is_autocast_enabled(_device.TYPE):
         return tensor.to(torch.get_autocast_dtype(_device.TYPE))
     return tensor
+
+
+def operand(name: str, tensor: Tensor) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
+    if tensor.dtype is torch.float32:
+        tensor = autocast(tensor)
+    return tensor if tensor.is_contiguous() or tensor.stride(-1) == 1 else tensor.contiguous()
+
+
+def head_multiple(k: Tensor) -> int:
+    return 16 if k.dtype is torch.float8_e4m3fn else 8
+
+
+def has_odd_heads(k: Tensor, v: Tensor) -> bool:
+    multiple = head_multiple(k)
+    return k.shape[-1] % multiple != 0 or v.shape[-1] % multiple != 0
+
+
+def with_padded_heads(tensors: Tensors, options: Options) -> tuple[Tensors, Options]:
+    """Copies, with zeros up to head sizes that the library takes."""
+    dim, dim_v, multiple = tensors["k"].shape[-1], tensors["v"].shape[-1], head_multiple(tensors["k"])
+    if "rotary_cos" in tensors and 2 * tensors["rotary_cos"].shape[-1] > dim:
+        raise ValueError(f"rotary_cos must have at most {dim // 2} columns, half the head size")
+    if options.scale is None:
+        options = options._replace(scale=max(1, dim + dim_v if "qv" in tensors else dim) ** -0.5)
+    sizes = {"q": dim, "k": dim, "k_new": dim, "qv": dim_v, "v": dim_v, "v_new": dim_v}
+    padded = {name: pad(tensors[name], (0, -size % multiple)) for name, size in sizes.items() if name in tensors}
+    return {**tensors, **padded}, options
 
 
 def add_given(tensors: Tensors, **optional: Tensor | None) -> None:
@@ -66,9 +114,3 @@ def compact_mask(mask: Tensor, dims: int) -> Tensor:
         if mask.stride(axis) == 0 and mask.shape[axis] > 1:
             mask = mask.narrow(axis, 0, 1)
     return mask.contiguous()
-
-
-def with_contiguous_rows(name: str, tensor: Tensor) -> Tensor:
-    if not isinstance(tensor, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}")
-    return tensor if tensor.is_contiguous() or tensor.stride(-1) == 1 else tensor.contiguous()

@@ -22,11 +22,16 @@ FEATURES = {
     "alibi_slopes": Feature.ALIBI,
     "sinks": Feature.SINKS,
     "k_new": Feature.APPEND,
+    "cu_seqlens_k_new": Feature.VARLEN_NEW,
+    "seqused_q": Feature.SEQUSED,
+    "seqused_k": Feature.SEQUSED,
+    "qv": Feature.QV,
     "block_indices": Feature.BLOCK_INDICES,
     "block_mask": Feature.BLOCK_MASK,
     "dout": Feature.BACKWARD,
 }
-STRIDED = ("q", "k", "v", "out", "k_new", "v_new", "dout", "dq", "dk", "dv")
+STRIDED = ("q", "k", "v", "qv", "out", "k_new", "v_new", "dout", "dq", "dk", "dv")
+BY_SEQUENCE = ("cache_seqlens", "cache_batch_index", "cache_leftpad", "seqused_q", "seqused_k", "rotary_seqlens")
 ANY = -1
 
 Tensors = dict[str, Tensor]
@@ -149,8 +154,9 @@ class Description:
         problem.heads, problem.head_dim = q.shape[-2:]
         problem.kv_heads, problem.head_dim_v = v.shape[-2:]
         problem.device = q.get_device()
-        if "dout" in self.tensors:
-            self.expect("dout", q.dtype, *q.shape[:-1], v.shape[-1])
+        for name in ("qv", "dout"):
+            if name in self.tensors:
+                self.expect(name, q.dtype, *q.shape[:-1], v.shape[-1])
 
     def describe_options(self) -> None:
         problem, options = self.problem, self.options
@@ -189,6 +195,7 @@ class Description:
             args.seq_k, args.block_table_stride = table.shape[1] * problem.page_size, table.stride(0)
             if table.stride(0) == 0 and args.batch > 1:
                 raise ValueError("block_table must not be an expanded view")
+            problem.features |= Feature.PADDED_PAGES if "cache_leftpad" in self.tensors else 0
         else:
             args.seq_k = k.shape[1]
             if self.options.cache:
@@ -197,13 +204,17 @@ class Description:
             if not enough and "cache_batch_index" not in self.tensors:
                 raise ValueError(f"k has a batch of {len(k)}, but q has {args.batch}")
         problem.max_seq_k = planned_size(args.seq_k)
-        for name in ("cache_seqlens", "cache_batch_index", "cache_leftpad"):
+        for name in BY_SEQUENCE:
             if name in self.tensors:
                 self.expect_integers(name, args.batch)
 
     def describe_appending(self) -> None:
         problem, args, dtype = self.problem, self.args, self.tensors["q"].dtype
-        if "k_new" in self.tensors:
+        if "cu_seqlens_k_new" in self.tensors:
+            self.expect_integers("cu_seqlens_k_new", args.batch + 1)
+            args.total_new = len(self.expect("k_new", dtype, ANY, problem.kv_heads, problem.head_dim))
+            self.expect("v_new", dtype, args.total_new, problem.kv_heads, problem.head_dim_v)
+        elif "k_new" in self.tensors:
             args.seq_new = self.expect("k_new", dtype, args.batch, ANY, problem.kv_heads, problem.head_dim).shape[1]
             self.expect("v_new", dtype, args.batch, args.seq_new, problem.kv_heads, problem.head_dim_v)
         if "rotary_cos" in self.tensors:

@@ -113,7 +113,7 @@ def load(name: str) -> ctypes.CDLL:
 @functools.cache
 def library() -> ctypes.CDLL:
     lib = load("kerf_attention")
-    lib.kerf_last_error.restype = c_char_p
+    lib.kerf_last_error.restype = lib.kerf_attn_version.restype = c_char_p
     lib.kerf_attn_stride_features.restype = c_uint64
     lib.kerf_attn_plan_destroy.restype = None
     lib.kerf_attn_run.argtypes = (c_void_p, c_void_p, c_void_p, c_size_t, c_void_p)

@@ -101,13 +101,17 @@ def gradients_of(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> list[Ten
     """One for each tensor of the saved call."""
     if torch.is_grad_enabled() and any(given is not None and given.requires_grad for given in (dout, dlse)):
         raise NotImplementedError("attention's gradients cannot be differentiated again")
-    tensors = dict(zip((*ctx.names, "out", "lse"), ctx.saved_tensors, strict=True))
-    tensors["dout"] = torch.zeros_like(tensors["out"]) if dout is None else dout.contiguous()
+    tensors = dict(zip((*ctx.names, "out", "lse"), ctx.saved_tensors))  # noqa: B905 (strict= costs time)
+    if dout is None:
+        dout = torch.zeros_like(tensors["out"])
+    elif not (dout.is_contiguous() or dout.transpose(-3, -2).is_contiguous()):
+        dout = dout.contiguous()
+    tensors["dout"] = dout
     if dlse is not None:
         tensors["dlse"] = dlse.contiguous()
     results = attend_untracked(tensors, ctx.options, with_lse=False)
-    gradients = dict(zip(("q", "k", "v", "sinks"), results, strict=False))
-    return [gradients.get(name) for name in ctx.names]
+    gradients = dict(zip(("q", "k", "v", "sinks"), results))  # noqa: B905
+    return list(map(gradients.get, ctx.names))
 
 
 def save_operator_call(ctx: Any, inputs: Flat, output: list[Tensor]) -> None:
@@ -125,15 +129,20 @@ class Attention(torch.autograd.Function):
     """The operator's gradients without the dispatcher's cost."""
 
     @staticmethod
-    def forward(ctx: Any, options: Options, names: tuple[str, ...], *values: Tensor) -> tuple[Tensor, Tensor]:
-        tensors = dict(zip(names, values, strict=True))
-        out, lse = attend(tensors, options, with_lse=True)
-        save_call(ctx, tensors, options, (out, lse))
-        return out, lse
+    def forward(ctx: Any, call: tuple[Tensors, Options, bool], *_: Tensor) -> tuple[Tensor, ...]:
+        """The call's tensors are given again, one by one, for autograd to see."""
+        tensors, options, with_lse = call
+        out, lse = results = attend(tensors, options, True)
+        save_call(ctx, tensors, options, results)
+        return (out, lse) if with_lse else (out,)
 
     @staticmethod
-    def backward(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Tensor | None, ...]:
-        return None, None, *gradients_of(ctx, dout, dlse)
+    def backward(ctx: Any, dout: Tensor | None, dlse: Tensor | None = None) -> tuple[Tensor | None, ...]:
+        return None, *gradients_of(ctx, dout, dlse)
+
+
+# Function.apply() spends microseconds on functorch, whose calls take the operator.
+apply_attention = super(torch.autograd.Function, Attention).apply  # type: ignore[misc]
 
 
 def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
@@ -142,5 +151,5 @@ def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[T
     if torch.is_grad_enabled():
         for tensor in tensors.values():
             if tensor.requires_grad:
-                return list(Attention.apply(options, tuple(tensors), *tensors.values()))
+                return list(apply_attention((tensors, options, with_lse), *tensors.values()))
     return attend(tensors, options, with_lse)

@@ -4,39 +4,46 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from ._arguments import (
     Window,
     add_given,
     add_page_table,
-    autocast,
     compact_mask,
+    has_odd_heads,
+    integer,
     one_of,
+    operand,
     window_sides,
-    with_contiguous_rows,
+    with_padded_heads,
 )
 from ._describe import Options, Tensors
 from ._ops import attend_tracked
+from ._weights import signed_weights
 
-Result: TypeAlias = Tensor | tuple[Tensor, Tensor, None]
+Result: TypeAlias = Tensor | tuple[Tensor, Tensor, Tensor | None]
 
 
-def run(q: Tensor, k: Tensor, v: Tensor, others: Tensors, options: Options, with_lse: bool) -> Result:
-    q, k, v = with_contiguous_rows("q", q), with_contiguous_rows("k", k), with_contiguous_rows("v", v)
-    if q.dtype == torch.float32 or k.dtype == torch.float32 or v.dtype == torch.float32:
-        q, k, v = autocast(q), autocast(k), autocast(v)
-    dim, dim_v = q.shape[-1], v.shape[-1]
-    if dim % 8 or dim_v % 8:
-        if options.scale is None:
-            options = options._replace(scale=dim**-0.5)
-        q, k, v = pad(q, (0, -dim % 8)), pad(k, (0, -dim % 8)), pad(v, (0, -dim_v % 8))
+def operands(q: Tensor, k: Tensor, v: Tensor, qv: Tensor | None) -> Tensors:
+    tensors = {"q": operand("q", q), "k": operand("k", k), "v": operand("v", v)}
+    if qv is not None:
+        tensors["qv"] = operand("qv", qv)
+    return tensors
+
+
+def run(tensors: Tensors, options: Options, with_lse: bool) -> Result:
+    k, v = tensors["k"], tensors["v"]
+    odd = has_odd_heads(k, v)
+    if odd:
+        tensors, options = with_padded_heads(tensors, options)
     if options.dropout:
         # Drawn on the device, so that it follows torch.manual_seed and changes when a graph is replayed.
-        others["dropout_state"] = torch.randint(1 << 62, (2,), device=q.device)
-    results = attend_tracked({"q": q, "k": k, "v": v, **others}, options, with_lse)
-    out = results[0][..., :dim_v] if dim_v % 8 else results[0]
-    return (out, results[1], None) if with_lse else out
+        tensors["dropout_state"] = torch.randint(1 << 62, (2,), device=k.device)
+    results = attend_tracked(tensors, options, with_lse)
+    out = results[0][..., : v.shape[-1]] if odd else results[0]
+    if not with_lse:
+        return out
+    return out, results[1], signed_weights(tensors, options) if options.dropout else None
 
 
 def flash_attn_func(
@@ -61,37 +68,64 @@ def flash_attn_func(
     v_descale: Tensor | None = None,
     block_mask: Tensor | None = None,
     block_size: tuple[int, int] = (128, 128),
+    qv: Tensor | None = None,
+    num_splits: int = 0,
+    pack_gqa: bool | None = None,
+    sm_margin: int = 0,
 ) -> Result:
     """Attention over q of (batch, seqlen_q, heads, dim) and k and v of (batch, seqlen_k, kv_heads, dim).
 
-    Returns out, or with return_attn_probs (out, lse, None), where lse is (batch, heads, seqlen_q).
+    Returns out, or with return_attn_probs (out, lse, weights). The lse is (batch, heads, seqlen_q), and the
+    weights are None without dropout.
     block_mask is bool (batch, heads, query blocks, key blocks), with blocks of block_size. It broadcasts over
     batch and heads.
     """
     left, right = window_sides(window_size)
     options = Options(softmax_scale, causal, left, right, softcap or 0.0, attention_chunk, dropout_p, deterministic)
-    others: Tensors = {}
+    if num_splits:
+        options = options._replace(splits=num_splits)
+    tensors = operands(q, k, v, qv)
     if alibi_slopes is not None or sinks is not None or s_aux is not None or learnable_sink is not None:
         add_given(
-            others, alibi_slopes=alibi_slopes, sinks=one_of(sinks=sinks, s_aux=s_aux, learnable_sink=learnable_sink)
+            tensors, alibi_slopes=alibi_slopes, sinks=one_of(sinks=sinks, s_aux=s_aux, learnable_sink=learnable_sink)
         )
     if q_descale is not None or k_descale is not None or v_descale is not None:
-        add_given(others, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
+        add_given(tensors, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
     if block_mask is not None:
-        add_given(others, block_mask=block_mask)
-        others["block_mask"] = compact_mask(block_mask, 4)
+        add_given(tensors, block_mask=block_mask)
+        tensors["block_mask"] = compact_mask(block_mask, 4)
         options = options._replace(block_q=block_size[0], block_k=block_size[1])
-    return run(q, k, v, others, options, return_attn_probs)
+    return run(tensors, options, return_attn_probs)
+
+
+def pack_rows(tensors: Tensors, names: tuple[str, ...], starts: str) -> int:
+    """Makes one packed batch of padded sequences, and returns the room that each has."""
+    first = tensors[names[0]]
+    if first.dim() != 4:
+        raise ValueError(f"without {starts}, {names[0]} must be (batch, seqlen, heads, dim), not {tuple(first.shape)}")
+    batch, room = first.shape[:2]
+    for name in names:
+        if name in tensors:
+            if tensors[name].shape[:2] != (batch, room):
+                raise ValueError(f"{name} must have the batch and seqlen of {names[0]}, {batch} and {room}")
+            tensors[name] = tensors[name].flatten(0, 1)
+    tensors[starts] = torch.arange(batch + 1, dtype=torch.int32, device=first.device) * room
+    return room
+
+
+def treat_keys_as_cache(tensors: Tensors) -> None:
+    starts, used = tensors.pop("cu_seqlens_k", None), tensors.pop("seqused_k", None)
+    add_given(tensors, cache_seqlens=starts.diff() if used is None and starts is not None else used)
 
 
 def flash_attn_varlen_func(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    cu_seqlens_q: Tensor,
-    cu_seqlens_k: Tensor,
-    max_seqlen_q: int,
-    max_seqlen_k: int,
+    cu_seqlens_q: Tensor | None = None,
+    cu_seqlens_k: Tensor | None = None,
+    max_seqlen_q: int | None = None,
+    max_seqlen_k: int | None = None,
     dropout_p: float = 0.0,
     softmax_scale: float | None = None,
     causal: bool = False,
@@ -111,13 +145,42 @@ def flash_attn_varlen_func(
     v_descale: Tensor | None = None,
     num_splits: int = 0,
     page_table: Tensor | None = None,
+    seqused_q: Tensor | None = None,
+    seqused_k: Tensor | None = None,
+    qv: Tensor | None = None,
+    pack_gqa: bool | None = None,
+    sm_margin: int = 0,
 ) -> Result:
     """Attention over sequences packed into (total, heads, dim), which start at the int32 cu_seqlens.
 
-    With block_table, k and v are (pages, page_size, kv_heads, dim). The lse is (heads, total_q).
+    With block_table, k and v are (pages, page_size, kv_heads, dim). The lse is (heads, total_q). Only the first
+    seqused_q and seqused_k rows of each sequence count. A side without cu_seqlens is (batch, seqlen, heads, dim).
     """
+    tensors = operands(q, k, v, qv)
+    add_given(
+        tensors,
+        cu_seqlens_q=cu_seqlens_q,
+        cu_seqlens_k=cu_seqlens_k,
+        seqused_q=seqused_q,
+        seqused_k=seqused_k,
+        alibi_slopes=alibi_slopes,
+        sinks=one_of(sinks=sinks, s_aux=s_aux, learnable_sink=learnable_sink),
+        q_descale=q_descale,
+        k_descale=k_descale,
+        v_descale=v_descale,
+    )
+    add_page_table(tensors, block_table, page_table)
+    padded_q, padded_k = cu_seqlens_q is None and seqused_q is not None, cu_seqlens_k is None and seqused_k is not None
+    # A cache is read where it lies, but has neither gradients nor dropout.
+    training = dropout_p != 0 or (torch.is_grad_enabled() and any(given.requires_grad for given in tensors.values()))
+    cache = "block_table" in tensors or (padded_k and not training)
+    if cache:
+        treat_keys_as_cache(tensors)
+    elif padded_k:
+        max_seqlen_k = pack_rows(tensors, ("k", "v"), "cu_seqlens_k")
+    if padded_q:
+        max_seqlen_q = pack_rows(tensors, ("q", "qv"), "cu_seqlens_q")
     left, right = window_sides(window_size)
-    paged = block_table is not None or page_table is not None
     options = Options(
         softmax_scale,
         causal,
@@ -127,25 +190,17 @@ def flash_attn_varlen_func(
         attention_chunk,
         dropout_p,
         deterministic,
-        cache=paged,
+        cache=cache,
         splits=num_splits,
-        max_seq_q=max_seqlen_q.item() if isinstance(max_seqlen_q, Tensor) else max_seqlen_q,
-        max_seq_k=max_seqlen_k.item() if isinstance(max_seqlen_k, Tensor) else max_seqlen_k,
+        max_seq_q=integer(max_seqlen_q, q.shape[0]),
+        max_seq_k=integer(max_seqlen_k, k.shape[0]),
     )
-    others: Tensors = {}
-    add_given(
-        others,
-        cu_seqlens_q=cu_seqlens_q,
-        cu_seqlens_k=None if paged else cu_seqlens_k,
-        cache_seqlens=cu_seqlens_k.diff() if paged else None,
-        alibi_slopes=alibi_slopes,
-        sinks=one_of(sinks=sinks, s_aux=s_aux, learnable_sink=learnable_sink),
-        q_descale=q_descale,
-        k_descale=k_descale,
-        v_descale=v_descale,
-    )
-    add_page_table(others, block_table, page_table)
-    return run(q, k, v, others, options, return_attn_probs)
+    result = run(tensors, options, return_attn_probs)
+    if not padded_q:
+        return result
+    if isinstance(result, Tensor):
+        return result.unflatten(0, q.shape[:2])
+    return result[0].unflatten(0, q.shape[:2]), result[1].unflatten(1, q.shape[:2]).transpose(0, 1), result[2]
 
 
 def unpack(name: str, packed: Tensor, count: int) -> tuple[Tensor, ...]:

@@ -1,6 +1,7 @@
 """Merging attention results over disjoint sets of keys."""
 
 import ctypes
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -84,3 +85,23 @@ def merge_attention(outs: Sequence[Tensor], lses: Sequence[Tensor]) -> tuple[Ten
     tracked = torch.is_grad_enabled() and any(part.requires_grad for part in outs + lses)
     out, lse = merge_op(outs, lses) if tracked or is_watched(outs + lses) else merge(outs, lses)
     return out, lse
+
+
+def flash_attn_combine(
+    out_partial: Tensor, lse_partial: Tensor, out: Tensor | None = None, out_dtype: torch.dtype | None = None
+) -> tuple[Tensor, Tensor]:
+    """FlashAttention-3's merge, of any number of parts in any float type, by PyTorch's operators.
+
+    out_partial is (parts, ..., heads, dim), and lse_partial is (parts, ..., heads).
+    """
+    if out_partial.dim() < 3 or lse_partial.shape != out_partial.shape[:-1]:
+        shapes = f"{tuple(out_partial.shape)} and {tuple(lse_partial.shape)}"
+        raise ValueError(
+            f"out_partial and lse_partial must be (parts, ..., heads, dim) and (parts, ..., heads), not {shapes}"
+        )
+    empty = lse_partial.isneginf()
+    all_empty = empty.all(0)
+    finite = lse_partial.masked_fill(all_empty, 0)  # or the gradients would be NaN
+    merged = (finite.softmax(0)[..., None] * out_partial.masked_fill(empty[..., None], 0)).sum(0)
+    lse = finite.logsumexp(0).masked_fill(all_empty, -math.inf)
+    return merged.to(out_dtype or out_partial.dtype) if out is None else out.copy_(merged), lse

@@ -1,4 +1,4 @@
-# The package's copies of the C structs, which can be checked without PyTorch.
+# The package's copies of the C structs, and its version, which can be checked without PyTorch.
 . "$KERF_SOURCE/tests/support/lib.sh"
 
 need python3
@@ -20,6 +20,13 @@ for feature in module["Feature"]:
 END
     expect_match 'Args\.dsinks' structs.c
     expect_status 0 gcc -std=c11 -fsyntax-only -I"$KERF_SOURCE/kernels/include" structs.c
+}
+
+test_the_version_is_the_programs() {
+    ! is_sanitized || skip "Python cannot load a library built with AddressSanitizer"
+    KERF_LIBRARY_DIR=$KERF_BIN/../lib PYTHONPATH=$KERF_SOURCE/kernels/python \
+        python3 -Bc 'import kerf_attention; print("kerf-attn (Kerf)", kerf_attention.__version__)' >version
+    expect_status 0 cmp version <(kerf-attn --version)
 }
 
 run_tests

@@ -82,6 +82,21 @@ def assert_attends(out, q, k, v, factor=2, **options):
     assert_accurate(out, exact, naive, factor)
 
 
+def leaves(dtype, *tensors):
+    return [tensor.detach().to(dtype).requires_grad_() for tensor in tensors]
+
+
 class SeededTest(unittest.TestCase):
     def setUp(self):
         torch.manual_seed(0)
+
+    def assert_gradients(self, attend, plain, *inputs):
+        ours = leaves(torch.bfloat16, *inputs)
+        out = attend(*ours)
+        dout = randn(*out.shape)
+        expected = []
+        for dtype in (torch.float64, torch.bfloat16):
+            copies = leaves(dtype, *inputs)
+            expected.append(torch.autograd.grad(plain(*copies), copies, dout.to(dtype)))
+        for actual, exact, naive in zip(torch.autograd.grad(out, ours, dout), *expected, strict=True):
+            assert_accurate(actual, exact, naive, 3)

@@ -120,7 +120,7 @@ class BadArguments(SeededTest):
             (ValueError, "dropout", (q, k, v), {"dropout_p": 1.5}),
             (ValueError, "softcap", (q, k, v), {"softcap": -1.0}),
             (ValueError, "window_size", (q, k, v), {"window_size": (2**40, 0)}),
-            (NotImplementedError, "head_dim", qkv(dim=320), {}),
+            (NotImplementedError, "head_dim", qkv(dim=520), {}),
         ):
             with self.subTest(pattern), self.assertRaisesRegex(kind, pattern):
                 kerf.flash_attn_func(*args, **options)

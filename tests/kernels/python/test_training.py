@@ -1,24 +1,9 @@
 import kerf_attention as kerf
 import torch
-from support import DEVICE, SeededTest, assert_accurate, ints, needs_gpu, plain_attention, randn
-
-
-def leaves(dtype, *tensors):
-    return [tensor.detach().to(dtype).requires_grad_() for tensor in tensors]
+from support import DEVICE, SeededTest, ints, leaves, needs_gpu, plain_attention, randn
 
 
 class Gradients(SeededTest):
-    def assert_gradients(self, attend, plain, *inputs):
-        ours = leaves(torch.bfloat16, *inputs)
-        out = attend(*ours)
-        dout = randn(*out.shape)
-        expected = []
-        for dtype in (torch.float64, torch.bfloat16):
-            copies = leaves(dtype, *inputs)
-            expected.append(torch.autograd.grad(plain(*copies), copies, dout.to(dtype)))
-        for actual, exact, naive in zip(torch.autograd.grad(out, ours, dout), *expected, strict=True):
-            assert_accurate(actual, exact, naive, 3)
-
     def test_options(self):
         for options in (
             {},
@@ -117,3 +102,22 @@ class Dropout(SeededTest):
         kerf.assert_close(weights, kerf.flash_attn_func(q, k, identity) * (weights != 0) / 0.75, rtol=0.03)
         weights.backward(identity)
         kerf.assert_close(v.grad.transpose(1, 3), weights, rtol=0.03)
+
+    def test_the_third_result_has_the_weights_and_the_mask(self):
+        q, k, v = randn(3, 100, 2, 64)
+        starts = ints(0, 30, 100)
+        out, _, signed = kerf.flash_attn_varlen_func(
+            q, k, v, starts, starts, 70, 70, 0.25, None, True, return_attn_probs=True
+        )
+        self.assertEqual(signed.shape, (2, 2, 128, 128))
+        for b, rows in enumerate((slice(0, 30), slice(30, 100))):
+            length = rows.stop - rows.start
+            scores = torch.einsum("qhd,khd->hqk", q[rows].float(), k[rows].float()) / 8
+            scores += torch.full_like(scores[0], -torch.inf).triu(1)
+            got = signed[b, :, :length, :length].float()
+            # The first 64 keys are scaled by the row's largest weight.
+            kerf.assert_close(
+                got.abs()[..., :64], (scores - scores.amax(-1, True)).exp()[..., :64], rtol=0.02, atol=1e-6
+            )
+            expected = torch.einsum("hqk,khd->qhd", scores.softmax(-1) * (got >= 0) / 0.75, v[rows].float())
+            kerf.assert_close(out[rows], expected, atol=0.03)
