@@ -31,17 +31,14 @@ run_page() {
     expect_status 0 bash -c "$(declare -f check_status); . \"\$0\"" "$CAPTURE/commands" </dev/null
 }
 
-for page in "$KERF_SOURCE"/README.md "$KERF_SOURCE"/docs/*.md; do
+for page in "$KERF_SOURCE"/README.md "$KERF_SOURCE"/docs/{,internals/}*.md; do
     if grep -qsx '```console' "$page"; then
         eval "test_$(basename "$page" .md)() { run_page $(printf %q "$page"); }"
     fi
 done
 
 test_links_lead_somewhere() {
-    cd "$KERF_SOURCE"
-    while IFS=: read -r page link; do
-        [ -e "$(dirname "$page")/$link" ] || fail "$page links to $link, which does not exist"
-    done < <(grep -sHoP '\]\(\K(?!https?:)[^)#]+' README.md docs/*.md)
+    expect_status 0 python3 "$KERF_SOURCE/tests/docs/check_links.py" "$KERF_SOURCE"
 }
 
 run_tests

@@ -1,4 +1,4 @@
-// The passes for Python. docs/autodd-passes.md says what each tries.
+// The passes for Python. docs/internals/autodd-passes.md says what each tries.
 #pragma once
 
 #include "autodd/languages/python/draft.h"

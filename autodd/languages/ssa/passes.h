@@ -1,4 +1,4 @@
-// The passes for LLVM IR and MLIR; docs/autodd-passes.md says what each does.
+// The passes for LLVM IR and MLIR; docs/internals/autodd-passes.md says what each does.
 #pragma once
 
 #include "autodd/languages/ssa/cut.h"
