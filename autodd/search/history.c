@@ -1,7 +1,5 @@
 #include "autodd/search/history.h"
 
-enum { MAX_STEPS = 16 };
-
 static void version_set(struct version *version, struct candidate *candidate, int level) {
     candidate_retain(candidate);
     candidate_release(version->candidate);
@@ -75,12 +73,12 @@ void history_note_preamble(struct history *history, const char *preamble) {
     history->preamble_works = preamble;
 }
 
-void history_roll_back(struct history *history, bool cautious) {
+void history_roll_back(struct history *history, struct version sound, bool cautious) {
     history->rollbacks++;
     history->cautious = cautious;
-    forget_steps(history);
     history_forget_verdicts(history);
-    history_move(history, history->confirmed.candidate, history->confirmed.level);
+    history_move(history, sound.candidate, sound.level);
+    forget_steps(history);
 }
 
 const struct cached_verdict *history_verdict(const struct history *history, const struct candidate *candidate,

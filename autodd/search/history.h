@@ -4,6 +4,8 @@
 
 #include "autodd/search/job.h"
 
+enum { MAX_STEPS = 16 };
+
 // A candidate, and the cheapest level at which it is known to fail.
 struct version {
     struct candidate *candidate;
@@ -44,8 +46,8 @@ void history_confirm(struct history *history, const struct job *job, int level);
 void history_take_on_trust(struct history *history);
 // After a confirmation has succeeded, with the preamble or without.
 void history_note_preamble(struct history *history, const char *preamble);
-// Returns to the confirmed candidate, and forgets all that shortcuts said.
-void history_roll_back(struct history *history, bool cautious);
+// Returns to the confirmed candidate or to one of the steps, and forgets all that shortcuts said.
+void history_roll_back(struct history *history, struct version sound, bool cautious);
 
 // NULL when there is none that serves for `level`.
 const struct cached_verdict *history_verdict(const struct history *history, const struct candidate *candidate,

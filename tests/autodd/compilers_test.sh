@@ -107,6 +107,21 @@ test_a_crash_keeps_code_that_clang_accepts() {
     expect_no_match pad a.min.cu
 }
 
+test_clang_is_heard_late_after_a_front_end_has_passed_the_code() {
+    compgen -c clang++- | grep -qE -- '-(1[6-9]|2[0-9])$' || skip "clang 16 or later is not installed"
+    # nvcc only warns of a narrowing, which this is without the const.
+    cat >a.cu <<'SOURCE'
+const int n = 1;
+// autodd: freeze-start
+char narrow{n};
+__global__ void k(char *p) { volatile __shared__ char s[99999]; *p = s[*p]; }
+// autodd: end-freeze
+SOURCE
+    expect_status 0 reduce a.cu --keep-flags -- -cubin
+    expect_stderr 'a shortcut disagreed .*narrow.*the check that objected'
+    expect_match '^const' a.min.cu
+}
+
 test_a_precompiled_include_does_not_stand_in_for_a_removed_one() {
     compgen -c clang++- | grep -qE -- '-(1[6-9]|2[0-9])$' || skip "clang 16 or later is not installed"
     printf '// A comment.\n#include <cfenv>\n#include <csetjmp>\nint pad;\njmp_buf needle;\n' >a.cu

@@ -174,13 +174,13 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
         .incremental = oracle->layout.scope->trees.len && oracle->layout.inputs.len > 1,
         .rebuilt = oracle->run.plain,
         .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
-        .quick_clang = oracle->validity.checks[1].words.len,
     };
     if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --standalone needs the plan in any case
         replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
                     oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
     if (oracle->spec.no_shortcuts)
         return;
+    level.spared_checks = validity_checks_to_spare(oracle);
     if (oracle->signature.kind != SIGNATURE_MEMORY)
         replay_use_huge_pages(&oracle->replay);
     for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {
@@ -195,7 +195,7 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
     level.unsymbolized = !oracle->spec.run && strstr(first_output, "llvm::sys::PrintStackTrace") &&
                          !strstr(first_output, "Stack dump without symbol names");
     if (!level.replayed && (level.forked || level.short_bound || level.fewer_guards || level.incremental ||
-                            level.rebuilt || level.one_queue || level.quick_clang || level.unsymbolized))
+                            level.rebuilt || level.one_queue || level.spared_checks || level.unsymbolized))
         oracle->levels[oracle->level_count++] = level;
 }
 

@@ -96,9 +96,12 @@ bool oracle_mend_shortcut(struct oracle *oracle) {
     bool mended = lacking;
     guards->in_shortcut |= lacking;
     number_map_release(&oracle->run.passed->members);
-    for (int level = 0; *oracle->validity.objected && level < oracle->level_count; level++) {
-        mended |= oracle->levels[level].quick_clang;
-        oracle->levels[level].quick_clang = false;
+    int most_spared = (int)COUNT_OF(oracle->validity.checks) - *oracle->validity.objected;
+    for (struct level *level = oracle->levels; level < oracle->levels + oracle->level_count; level++) {
+        if (level->spared_checks > most_spared) {
+            level->spared_checks = most_spared;
+            mended = true;
+        }
     }
     return mended;
 }

@@ -43,7 +43,7 @@ struct level {
     bool forked; // see fork_server.h
     enum prelude prelude;
     bool short_bound;  // a fraction of --hang
-    bool quick_clang;  // only the first of validity.checks
+    int spared_checks; // how many of validity.checks it leaves out, from the last
     bool fewer_guards; // only guard_set.in_shortcut
     bool unsymbolized; // LLVM prints its stack dump without running llvm-symbolizer
     bool incremental;  // a build tree rebuilds only what has changed
@@ -83,7 +83,7 @@ struct validity {
     bool is_clang;
     VEC(size_t) other_files; // of a project: those after the first that clang accepted too
     double timeout;
-    atomic_bool *objected;          // in a real test
+    atomic_int *objected;           // how many checks it takes to hear the latest objection
     struct fingerprint_set *passed; // hashes of candidates that have passed the first check
 };
 

@@ -109,25 +109,47 @@ static bool passes_with_includes_precompiled(const struct oracle *oracle, struct
     return passes;
 }
 
+static bool passes_first_check(const struct oracle *oracle, struct worker *worker,
+                               const struct candidate *candidate, struct strbuf *output) {
+    const struct validity *validity = &oracle->validity;
+    if (fingerprint_set_has(validity->passed, candidate->hash)) // at another level
+        return true;
+    if (!passes_with_includes_precompiled(oracle, worker, candidate) &&
+        !all_files_pass(oracle, worker, &validity->checks[0], candidate, output))
+        return false;
+    fingerprint_set_add(validity->passed, candidate->hash);
+    return true;
+}
+
 bool validity_holds(const struct oracle *oracle, struct worker *worker, const struct test *test,
                     struct strbuf *output) {
     const struct validity *validity = &oracle->validity;
-    bool is_quick = oracle->levels[test->level].quick_clang;
-    // Flags are no part of the text, and a probe tries a text that has passed at another level.
-    if (test->flags || (is_quick && fingerprint_set_has(validity->passed, test->candidate->hash)))
-        return true;
-    size_t count = is_quick ? 1 : COUNT_OF(validity->checks);
-    if (is_quick && passes_with_includes_precompiled(oracle, worker, test->candidate))
-        count = 0;
-    for (size_t i = 0; i < count && validity->checks[i].words.len; i++) {
-        if (!all_files_pass(oracle, worker, &validity->checks[i], test->candidate, output)) {
-            *validity->objected |= i > 0 && !worker_stopped(worker);
-            return false;
-        }
+    // Flags are no part of the text.
+    int count = test->flags ? 0 : (int)COUNT_OF(validity->checks) - oracle->levels[test->level].spared_checks;
+    for (int i = 0; i < count && validity->checks[i].words.len; i++) {
+        if (i ? all_files_pass(oracle, worker, &validity->checks[i], test->candidate, output)
+              : passes_first_check(oracle, worker, test->candidate, output))
+            continue;
+        if (!test->level && !worker_stopped(worker))
+            *validity->objected = i + 1;
+        return false;
     }
-    if (is_quick)
-        fingerprint_set_add(validity->passed, test->candidate->hash);
     return true;
+}
+
+// Once a front end has passed the code, clang seldom objects.
+static bool fails_after_front_end(const struct oracle *oracle) {
+    const struct replay *replay = &oracle->replay;
+    if (!replay->chain.len)
+        return false;
+    enum nvcc_step_kind step = replay_step(replay, replay->chain.len - 1)->kind;
+    return step > NVCC_CICC || (step == NVCC_CICC && oracle->signature.rank != MESSAGE_ERROR);
+}
+
+int validity_checks_to_spare(const struct oracle *oracle) {
+    if (oracle->validity.is_clang && fails_after_front_end(oracle))
+        return COUNT_OF(oracle->validity.checks);
+    return oracle->validity.checks[1].words.len > 0;
 }
 
 static bool make_clang_command(const struct oracle *oracle, struct command *command, struct error *error) {
