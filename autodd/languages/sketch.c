@@ -52,7 +52,7 @@ static uint32_t take_changes(struct sketch *sketch) {
     uint32_t count = 0;
     vec_sort(&sketch->changes, compare_changes);
     for (size_t i = 0; i < sketch->changes.len; i++) {
-        changes[i].file = 0;
+        changes[i].file = sketch->file;
         if (!count || changes[i].start >= changes[count - 1].end)
             changes[count++] = changes[i];
         else if (changes[i].end > changes[count - 1].end)
@@ -68,7 +68,7 @@ struct edit *sketch_emit(struct sketch *sketch, uint32_t anchor, uint64_t varian
     int64_t gain = 0, bytes_saved = 0;
     for (uint32_t i = 0; i < count; i++) {
         const struct replacement *change = &sketch->changes.items[i];
-        if (touches_frozen(sketch->frozen, change->start, change->end))
+        if (byte_ranges_touch(sketch->frozen, change->start, change->end))
             return NULL;
         gain += (int64_t)source->language->count_tokens(source->text + change->start,
                                                         change->end - change->start) -
@@ -102,15 +102,6 @@ struct candidate *sketch_apply(struct sketch *sketch, struct candidate *files) {
     return candidate_apply(files, &edit, 1, NULL);
 }
 
-static void freeze(byte_range_vec *frozen, struct byte_range range) {
-    while (frozen->len && vec_last(frozen).end >= range.start) {
-        struct byte_range last = vec_pop(frozen);
-        range.start = last.start < range.start ? last.start : range.start;
-        range.end = last.end > range.end ? last.end : range.end;
-    }
-    vec_push(frozen, range);
-}
-
 void find_frozen_lines(const struct source *source, byte_range_vec *frozen) {
     static const char marker[] = "autodd:";
     const char *text = source->text, *end = text;
@@ -127,22 +118,11 @@ void find_frozen_lines(const struct source *source, byte_range_vec *frozen) {
         if (str_starts_with(order, "freeze-start"))
             region = depth++ ? region : (uint32_t)(start - text);
         else if (str_starts_with(order, "end-freeze") && depth && !--depth)
-            freeze(frozen, (struct byte_range){region, end - text});
+            vec_push(frozen, (struct byte_range){region, end - text});
         else if (str_starts_with(order, "freeze"))
-            freeze(frozen, (struct byte_range){start - text, last - text});
+            vec_push(frozen, (struct byte_range){start - text, last - text});
     }
     if (depth)
-        freeze(frozen, (struct byte_range){region, source->len});
-}
-
-bool touches_frozen(const byte_range_vec *frozen, uint32_t start, uint32_t end) {
-    size_t low = 0, high = frozen->len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (frozen->items[middle].end <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < frozen->len && frozen->items[low].start < end;
+        vec_push(frozen, (struct byte_range){region, source->len});
+    byte_ranges_join(frozen);
 }

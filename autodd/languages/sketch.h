@@ -2,19 +2,16 @@
 // order, and ends it with sketch_emit().
 #pragma once
 
+#include "autodd/languages/byte_ranges.h"
 #include "autodd/model/language.h"
 
-struct byte_range {
-    uint32_t start, end;
-};
-typedef VEC(struct byte_range) byte_range_vec;
-
-// Set the first four fields and zero the rest.
+// Set the first five fields and zero the rest.
 struct sketch {
     const struct source *source;
-    const byte_range_vec *frozen; // in order, and apart
+    const byte_range_vec *frozen;
     const struct pass *pass;
     struct edit_list *out;
+    uint32_t file; // the number of `source` in its candidate
     VEC(struct replacement) changes;
     struct arena scratch;
 };
@@ -37,11 +34,9 @@ const char *sketch_format(struct sketch *sketch, const char *format, ...) PRINTF
 // or does not suit the stage: STAGE_OPEN takes any edit, STAGE_GROW those that do not shrink the text, and
 // the others those that do.
 struct edit *sketch_emit(struct sketch *sketch, uint32_t anchor, uint64_t variant, float prior);
-// Ends the edit by applying it to `files`, whose one file is the sketch's. The caller releases the result.
+// Ends the edit by applying it to `files`, the sketch's candidate. The caller releases the result.
 struct candidate *sketch_apply(struct sketch *sketch, struct candidate *files);
 
 // The lines that "autodd: freeze" markers protect, whatever a comment looks like: from freeze-start to
 // end-freeze, and a lone marker's line, with the next one if the marker has its line to itself.
 void find_frozen_lines(const struct source *source, byte_range_vec *frozen);
-// An insertion touches frozen code only strictly inside it.
-bool touches_frozen(const byte_range_vec *frozen, uint32_t start, uint32_t end);

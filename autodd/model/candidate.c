@@ -62,6 +62,13 @@ uint64_t source_origin(const struct source *source, uint32_t offset) {
     return runs[low].origin + (offset - runs[low].offset);
 }
 
+void source_set_origins(struct source *source, const struct origin_run *runs, size_t count) {
+    if (count)
+        source->origins.len = 0;
+    for (size_t i = 0; i < count; i++)
+        vec_push(&source->origins, runs[i]);
+}
+
 static void source_release(struct source *source) {
     if (atomic_fetch_sub(&source->references, 1) > 1)
         return;

@@ -71,6 +71,8 @@ struct candidate *candidate_create(void);
 void candidate_add_file(struct candidate *candidate, const struct language *language, const char *name,
                         const char *text, size_t len);
 void candidate_add_arg(struct candidate *candidate, const char *arg);
+// For a file that was just added, and is made of the bytes of others. Without any runs, it keeps its own.
+void source_set_origins(struct source *source, const struct origin_run *runs, size_t count);
 // Shares a file of another candidate.
 void candidate_share_file(struct candidate *candidate, struct source *source);
 

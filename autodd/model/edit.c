@@ -157,11 +157,7 @@ static void rebuild(struct candidate *result, const struct source *old, const st
     }
     copy_until(&splice, (uint32_t)old->len);
     candidate_add_file(result, old->language, old->name, splice.text.data, splice.text.len);
-    struct source *source = vec_last(&result->files);
-    if (splice.origins.len)
-        source->origins.len = 0;
-    for (size_t i = 0; i < splice.origins.len; i++)
-        vec_push(&source->origins, splice.origins.items[i]);
+    source_set_origins(vec_last(&result->files), splice.origins.items, splice.origins.len);
     vec_release(&splice.origins);
     strbuf_release(&splice.text);
 }

@@ -70,6 +70,19 @@ test_a_cmake_tree_builds_the_copies() {
     expect_stdout 'multiple definition'
 }
 
+test_a_program_of_several_files_is_run() {
+    need g++
+    printf '#pragma once\nint checked(int n);\n' >api.h
+    printf '#include <assert.h>\n#include "api.h"\nint checked(int n) { assert(n < 5); return n; }\n' >check.cpp
+    { echo '#include "api.h"' && padding 1 && echo 'int main() { int n = pad1(3); return checked(n * 2); }'; } >main.cpp
+    expect_status 0 shrink main.cpp check.cpp --run --no-guards -- g++ {}
+    expect_stderr '^Failure: the program died of SIGABRT'
+    expect_no_match pad1 main.min/main.cpp
+    g++ main.min/main.cpp main.min/check.cpp
+    expect_status 134 ./a.out
+    expect_stderr Assertion
+}
+
 test_it_says_when_one_file_would_do() {
     printf 'struct S;\nint unused;\n' >a.txt
     printf 'int other;\nunion S;\n' >b.txt

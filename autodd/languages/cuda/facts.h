@@ -1,4 +1,4 @@
-// What libclang knows about a candidate's main file: what names refer to, which functions are instantiated
+// What libclang knows about a candidate's files: what names refer to, which functions are instantiated
 // and with what, and the types and values of declarations. Passes work without facts, and guess more.
 #pragma once
 
@@ -7,8 +7,8 @@
 
 struct facts;
 
-// Parses the main file in a child process; relative paths in `setup` start from the working folder. Blocks
-// for up to `timeout` seconds, and may run on any thread. Code with errors still gives facts. NULL means that
+// Parses each source, with the candidate's headers, in a child process; relative paths in `setup` start from the working folder. Blocks
+// for up to `timeout` seconds for each, and may run on any thread. Code with errors still gives facts. NULL means that
 // libclang is missing, crashed or ran out of time.
 struct facts *facts_collect(const struct candidate *candidate, const struct clang_setup *setup,
                             double timeout, struct error *error);

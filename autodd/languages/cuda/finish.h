@@ -11,6 +11,8 @@ struct candidate *candidate_format(struct candidate *candidate);
 
 // The first of `files` alone, with each #include of another replaced by that file.
 struct candidate *candidate_fold_headers(struct candidate *files);
+// The same for any of them, to be read and not edited: the headers' bytes keep their origins.
+struct candidate *candidate_translation_unit(const struct candidate *files, size_t file);
 // Makes a candidate that includes nothing. `text` is the preprocessor's output, with line markers, for
 // `candidate`. Whatever the compiler includes by itself (cuda_runtime.h) is left out, so that the result
 // compiles under the same command, and CUDA's keywords get their usual spelling back.

@@ -306,7 +306,7 @@ static bool changes_hazard(const struct pass_context *c) {
     for (size_t h = 0; h < c->unit->hazards.len && c->pass->stage != STAGE_OPEN; h++) {
         const struct py_hazard *hazard = &c->unit->hazards.items[h];
         for (size_t i = 0; i < c->changes.len && !py_is_within_deleted(c, hazard->statement); i++)
-            if (touches_frozen(&hazard->inputs, c->changes.items[i].start, c->changes.items[i].end))
+            if (byte_ranges_touch(&hazard->inputs, c->changes.items[i].start, c->changes.items[i].end))
                 return true;
     }
     return false;
@@ -316,7 +316,7 @@ static struct edit *finish(struct pass_context *c, uint64_t key, float prior) {
     int64_t gain = 0, bytes_saved = 0;
     for (size_t i = 0; i < c->changes.len; i++) {
         const struct replacement *change = &c->changes.items[i];
-        if (touches_frozen(&c->unit->frozen, change->start, change->end))
+        if (byte_ranges_touch(&c->unit->frozen, change->start, change->end))
             return NULL;
         gain += tokens_saved(c->tree, change);
         bytes_saved += (int64_t)(change->end - change->start) - change->len;

@@ -152,10 +152,6 @@ static char *missing_name(struct line line) {
     return NULL;
 }
 
-static bool would_fuse(char left, char right) {
-    return char_is_word(left) && char_is_word(right);
-}
-
 // Code that has moved or changed has no facts.
 static bool has_unobserved_code(const struct py_unit *unit) {
     PY_FOR_NODES(n, &unit->tree) {
@@ -217,7 +213,7 @@ const struct language python_language = {
     .declaration = "^(?:async +)?(?:def|class) +(\\w+)",
     .usual_command = "python {}",
     .count_tokens = py_count_tokens,
-    .would_fuse = would_fuse,
+    .would_fuse = py_would_fuse,
     .parses = parses,
     .passes = passes,
     .pass_count = COUNT_OF(passes),

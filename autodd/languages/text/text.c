@@ -220,7 +220,7 @@ static struct candidate *format(void *reader, struct candidate *files) {
         uint32_t end = line->end, newline = (uint32_t)(strchrnul(c->text + line->start, '\n') - c->text);
         while (end > line->start && isspace((unsigned char)c->text[end - 1]))
             end--;
-        if (newline < line->end && !touches_frozen(&c->frozen, end, line->end))
+        if (newline < line->end && !byte_ranges_touch(&c->frozen, end, line->end))
             sketch_replace(&sketch, end, line->end,
                            end == line->start             ? ""
                            : c->text[newline - 1] == '\r' ? "\r\n"

@@ -28,7 +28,6 @@ struct facts {
     struct number_map first;
     VEC(struct fact) all; // 0 is none
     struct arena arena;
-    const char *errors; // the first few of clang's
     size_t tokens;      // the size of the candidate that they are about
 };
 

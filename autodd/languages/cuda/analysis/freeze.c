@@ -4,15 +4,6 @@
 
 #include "common/base/str.h"
 
-static void add_span(span_vec *frozen, struct span span) {
-    while (frozen->len && vec_last(frozen).end >= span.first) {
-        struct span last = vec_pop(frozen);
-        span.first = last.first < span.first ? last.first : span.first;
-        span.end = last.end > span.end ? last.end : span.end;
-    }
-    vec_push(frozen, span);
-}
-
 static struct span tokens_from(const struct unit *unit, uint32_t t) {
     if (!unit->nodes) {
         uint32_t last = t;
@@ -28,10 +19,10 @@ static struct span tokens_from(const struct unit *unit, uint32_t t) {
     return (struct span){unit->nodes[n].first, unit->nodes[n].end};
 }
 
-static struct span protected_by(const struct unit *unit, struct span comment) {
-    uint32_t t = token_at_offset(&unit->tokens, comment.first);
+static struct byte_range protected_by(const struct unit *unit, struct byte_range comment) {
+    uint32_t t = token_at_offset(&unit->tokens, comment.start);
     uint32_t gap = t > 1 ? token_stop(&unit->tokens, t - 1) : 0;
-    if (t > 1 && (gap > comment.first || !memchr(unit->text + gap, '\n', comment.first - gap)))
+    if (t > 1 && (gap > comment.start || !memchr(unit->text + gap, '\n', comment.start - gap)))
         for (t--; !unit->at[t].starts_line;)
             t--;
     if (t >= unit->tokens.end)
@@ -39,11 +30,11 @@ static struct span protected_by(const struct unit *unit, struct span comment) {
     struct span tokens = tokens_from(unit, t);
     uint32_t last = tokens.end <= unit->tokens.end ? tokens.end - 1 : unit->tokens.end - 1;
     uint32_t start = unit->at[tokens.first].start, stop = token_stop(&unit->tokens, last);
-    return (struct span){start < comment.first ? start : comment.first,
+    return (struct byte_range){start < comment.start ? start : comment.start,
                          stop > comment.end ? stop : comment.end};
 }
 
-void find_frozen(const struct unit *unit, span_vec *frozen) {
+void find_frozen(const struct unit *unit, byte_range_vec *frozen) {
     static const char marker[] = "autodd:";
     if (!memmem(unit->text, unit->len, marker, strlen(marker)))
         return;
@@ -57,14 +48,15 @@ void find_frozen(const struct unit *unit, span_vec *frozen) {
             continue;
         order += strlen(marker);
         order += strspn(order, " \t");
-        struct span comment = {(uint32_t)(start - unit->text), (uint32_t)(lexer.at - unit->text)};
+        struct byte_range comment = {(uint32_t)(start - unit->text), (uint32_t)(lexer.at - unit->text)};
         if (str_starts_with(order, "freeze-start"))
-            region = depth++ ? region : comment.first;
+            region = depth++ ? region : comment.start;
         else if (str_starts_with(order, "end-freeze") && depth && !--depth)
-            add_span(frozen, (struct span){region, comment.end});
+            vec_push(frozen, (struct byte_range){region, comment.end});
         else if (str_starts_with(order, "freeze"))
-            add_span(frozen, protected_by(unit, comment));
+            vec_push(frozen, protected_by(unit, comment));
     }
     if (depth)
-        add_span(frozen, (struct span){region, unit->parts.items[unit_file_at(unit, region)].end});
+        vec_push(frozen, (struct byte_range){region, unit->parts.items[unit_file_at(unit, region)].end});
+    byte_ranges_join(frozen);
 }

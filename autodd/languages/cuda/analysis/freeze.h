@@ -4,5 +4,5 @@
 
 #include "autodd/languages/cuda/analysis/unit.h"
 
-// Adds the protected bytes, with the comments themselves, in order and without overlap.
-void find_frozen(const struct unit *unit, span_vec *frozen);
+// The protected bytes, with the comments themselves.
+void find_frozen(const struct unit *unit, byte_range_vec *frozen);

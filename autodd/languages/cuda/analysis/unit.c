@@ -103,18 +103,6 @@ uint64_t unit_origin(const struct unit *unit, uint32_t t) {
     return source_origin(unit->candidate->files.items[file], offset - unit->parts.items[file].first);
 }
 
-bool unit_is_frozen(const struct unit *unit, uint32_t start, uint32_t end) {
-    size_t low = 0, high = unit->frozen.len;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (unit->frozen.items[middle].end <= start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < unit->frozen.len && unit->frozen.items[low].first < end;
-}
-
 bool node_is_frozen(const struct unit *unit, uint32_t n) {
     const struct node *node = &unit->nodes[n];
     return unit_is_frozen(unit, unit->at[node->first].start, token_stop(&unit->tokens, node->end - 1));

@@ -1,6 +1,7 @@
 // A parsed candidate. Its files are joined into one text, headers first, so that passes see one program.
 #pragma once
 
+#include "autodd/languages/byte_ranges.h"
 #include "autodd/languages/cuda/analysis/names.h"
 #include "autodd/model/candidate.h"
 #include "common/syntax/ptx_outline.h"
@@ -24,7 +25,7 @@ struct unit {
     const struct node *nodes;
     uint32_t *owner;         // for each token, the innermost node that holds it
     uint32_t *weight_before; // for each token, the cost in tokens of those before it
-    span_vec frozen;         // bytes, in order
+    byte_range_vec frozen;
     struct names names;
 };
 
@@ -33,9 +34,12 @@ void unit_free(struct unit *unit);
 
 uint32_t unit_file_at(const struct unit *unit, uint32_t offset);
 uint64_t unit_origin(const struct unit *unit, uint32_t t);
-// Whether changing the bytes [start, end) would change frozen code.
-bool unit_is_frozen(const struct unit *unit, uint32_t start, uint32_t end);
 bool node_is_frozen(const struct unit *unit, uint32_t n);
+
+// Whether changing the bytes [start, end) would change frozen code.
+static inline bool unit_is_frozen(const struct unit *unit, uint32_t start, uint32_t end) {
+    return byte_ranges_touch(&unit->frozen, start, end);
+}
 
 static inline uint32_t unit_weight(const struct unit *unit, uint32_t first, uint32_t end) {
     return unit->weight_before[end] - unit->weight_before[first];

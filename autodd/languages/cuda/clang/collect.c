@@ -4,6 +4,8 @@
 #include "autodd/languages/cuda/analysis/fact_table.h"
 #include "autodd/languages/cuda/clang/inspect.h"
 #include "autodd/languages/cuda/clang/probes.h"
+#include "autodd/languages/cuda/cuda.h"
+#include "autodd/languages/cuda/finish.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
@@ -11,6 +13,9 @@
 
 #define MEMORY_LIMIT ((size_t)6 << 30)
 #define OUTPUT_LIMIT ((size_t)32 << 20)
+
+// Each takes a parse of CUDA's headers. The others get their turn as the first are emptied.
+enum { MAX_SOURCES = 8 };
 
 static void read_facts(struct facts *facts, const struct source *source, const struct probed_text *probed,
                        char *report) {
@@ -41,9 +46,8 @@ static bool check_result(const struct process_result *result, struct error *erro
     return false;
 }
 
-struct facts *facts_collect(const struct candidate *candidate, const struct clang_setup *setup,
-                            double timeout, struct error *error) {
-    const struct source *source = candidate->files.items[0];
+static bool inspect(struct facts *facts, const struct source *source, const struct clang_setup *setup,
+                    double timeout, struct error *error) {
     bool is_preprocessed = str_equal(path_extension(source->name), ".ii");
     struct probed_text probed = {0};
     probes_insert(&probed, source->text, source->len);
@@ -61,14 +65,30 @@ struct facts *facts_collect(const struct candidate *candidate, const struct clan
                                 .memory_limit = MEMORY_LIMIT,
                                 .output_limit = OUTPUT_LIMIT};
     struct process_result result;
-    struct facts *facts = NULL;
-    if (process_run(&spec, &result, error) && check_result(&result, error)) {
-        facts = xcalloc(1, sizeof *facts);
-        facts->tokens = candidate->tokens;
+    bool ok = process_run(&spec, &result, error) && check_result(&result, error);
+    if (ok)
         read_facts(facts, source, &probed, result.out.data);
-        facts->errors = arena_copy(&facts->arena, strbuf_text(&result.err), result.err.len);
-    }
     process_result_release(&result);
     probes_release(&probed);
-    return facts;
+    return ok;
+}
+
+struct facts *facts_collect(const struct candidate *candidate, const struct clang_setup *setup,
+                            double timeout, struct error *error) {
+    struct facts *facts = xcalloc(1, sizeof *facts);
+    facts->tokens = candidate->tokens;
+    bool ok = true;
+    for (size_t file = 0, sources = 0; ok && file < candidate->files.len && sources < MAX_SOURCES; file++) {
+        const struct source *source = candidate->files.items[file];
+        if (file && (!source->tokens || cuda_is_header(source->name)))
+            continue;
+        sources++;
+        struct candidate *whole = candidate->files.len > 1 ? candidate_translation_unit(candidate, file) : NULL;
+        ok = inspect(facts, whole ? whole->files.items[0] : source, setup, timeout, error);
+        candidate_release(whole);
+    }
+    if (ok)
+        return facts;
+    facts_free(facts);
+    return NULL;
 }

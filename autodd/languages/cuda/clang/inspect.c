@@ -9,7 +9,7 @@
 #include "common/base/str.h"
 #include "common/toolchain/libclang.h"
 
-enum { MAX_TEXT = 600, MAX_SHORTCUT = 8000, MAX_INSTANTIATIONS = 20000, MAX_ERRORS_SHOWN = 20 };
+enum { MAX_TEXT = 600, MAX_SHORTCUT = 8000, MAX_INSTANTIATIONS = 20000 };
 
 struct instantiation {
     struct clang_cursor function;
@@ -302,15 +302,12 @@ static int visit(struct clang_cursor cursor, struct clang_cursor parent, void *c
 }
 
 static void report_diagnostics(struct walk *walk, void *unit) {
-    int errors = 0;
     for (unsigned i = 0, count = walk->clang.getNumDiagnostics(unit); i < count; i++) {
         void *diagnostic = walk->clang.getDiagnostic(unit, i);
         long offset = offset_at(walk, walk->clang.getDiagnosticLocation(diagnostic));
         int severity = walk->clang.getDiagnosticSeverity(diagnostic);
         if (severity == SEVERITY_WARNING && offset >= 0)
             strbuf_addf(&walk->out, "%d %ld 0 \n", FACT_INSTANTIATED, offset);
-        else if (severity > SEVERITY_WARNING && offset >= 0 && errors++ < MAX_ERRORS_SHOWN)
-            fprintf(stderr, "%s\n", walk->clang.getCString(walk->clang.formatDiagnostic(diagnostic, 1)));
     }
 }
 

@@ -9,6 +9,5 @@ struct inspection {
     struct clang_source source;
 };
 
-// Takes a struct inspection. Clang's errors go to stderr; a status other than 0 means that there are no
-// facts.
+// Takes a struct inspection. A status other than 0 means that there are no facts, and stderr says why.
 int inspect_with_clang(void *inspection);

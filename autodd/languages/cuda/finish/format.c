@@ -73,10 +73,10 @@ static bool wants_space(const struct unit *unit, uint32_t t) {
 static void copy_frozen_before(struct printer *printer, uint32_t offset) {
     const struct unit *unit = printer->unit;
     for (;
-         printer->next_frozen < unit->frozen.len && unit->frozen.items[printer->next_frozen].first <= offset;
+         printer->next_frozen < unit->frozen.len && unit->frozen.items[printer->next_frozen].start <= offset;
          printer->next_frozen++) {
-        struct span frozen = unit->frozen.items[printer->next_frozen];
-        uint32_t indented = frozen.first;
+        struct byte_range frozen = unit->frozen.items[printer->next_frozen];
+        uint32_t indented = frozen.start;
         while (indented && (unit->text[indented - 1] == ' ' || unit->text[indented - 1] == '\t'))
             indented--;
         start_line(printer, 1, 0);

@@ -16,7 +16,22 @@ struct folder {
     bool *is_open, *was_seen, *is_done; // done: it guards itself, and has been included for certain
     int depth;
     size_t written;
+    struct strbuf text;
+    VEC(struct origin_run) origins; // of the text
 };
+
+static struct folder folder_for(const struct candidate *candidate) {
+    size_t files = candidate->files.len;
+    return (struct folder){candidate, xcalloc(files, 1), xcalloc(files, 1), .is_done = xcalloc(files, 1)};
+}
+
+static void folder_release(struct folder *folder) {
+    free(folder->is_open);
+    free(folder->was_seen);
+    free(folder->is_done);
+    strbuf_release(&folder->text);
+    vec_release(&folder->origins);
+}
 
 // Takes the "." and ".." out of a path.
 static void normalize(char *path) {
@@ -84,10 +99,20 @@ static bool has_guard(const struct tokens *tokens) {
     return t == tokens->end - 1;
 }
 
-static void add_file(struct folder *folder, size_t file, bool is_certain, struct strbuf *out);
+static void add_bytes(struct folder *folder, const struct source *source, uint32_t start, uint32_t end) {
+    uint32_t place = (uint32_t)folder->text.len;
+    vec_push(&folder->origins, (struct origin_run){place, source_origin(source, start)});
+    for (size_t i = 0; i < source->origins.len; i++) {
+        struct origin_run run = source->origins.items[i];
+        if (run.offset > start && run.offset < end)
+            vec_push(&folder->origins, (struct origin_run){place + run.offset - start, run.origin});
+    }
+    strbuf_add(&folder->text, source->text + start, end - start);
+}
 
-static void add_body(struct folder *folder, size_t file, const struct tokens *tokens, int depth,
-                     struct strbuf *out) {
+static void add_file(struct folder *folder, size_t file, bool is_certain);
+
+static void add_body(struct folder *folder, size_t file, const struct tokens *tokens, int depth) {
     const struct source *source = folder->candidate->files.items[file];
     uint32_t copied = str_starts_with(source->text, "\xef\xbb\xbf") ? 3 : 0;
     for (uint32_t t = 1; t < tokens->end; t++) {
@@ -95,16 +120,16 @@ static void add_body(struct folder *folder, size_t file, const struct tokens *to
         size_t included = find_included(folder->candidate, file, directive_rest(tokens, t, "include"));
         if (!included && !is_pragma_once(tokens, t))
             continue;
-        strbuf_add(out, source->text + copied, tokens->at[t].start - copied);
+        add_bytes(folder, source, copied, tokens->at[t].start);
         copied = token_stop(tokens, t);
         if (included)
-            add_file(folder, included, depth <= 0, out);
+            add_file(folder, included, depth <= 0);
     }
-    strbuf_add(out, source->text + copied, source->len - copied);
-    strbuf_add_char(out, '\n');
+    add_bytes(folder, source, copied, (uint32_t)source->len);
+    strbuf_add_char(&folder->text, '\n');
 }
 
-static void add_file(struct folder *folder, size_t file, bool is_certain, struct strbuf *out) {
+static void add_file(struct folder *folder, size_t file, bool is_certain) {
     const struct source *source = folder->candidate->files.items[file];
     if (folder->is_done[file] || folder->is_open[file] || folder->depth > MAX_INCLUDE_DEPTH ||
         folder->written > SOURCE_MAX_BYTES)
@@ -121,10 +146,10 @@ static void add_file(struct folder *folder, size_t file, bool is_certain, struct
     folder->written += source->len;
     folder->depth++;
     if (needs_guard)
-        strbuf_addf(out, "#ifndef FOLDED_HEADER_%zu\n#define FOLDED_HEADER_%zu\n", file, file);
-    add_body(folder, file, &tokens, !is_certain - guarded, out);
+        strbuf_addf(&folder->text, "#ifndef FOLDED_HEADER_%zu\n#define FOLDED_HEADER_%zu\n", file, file);
+    add_body(folder, file, &tokens, !is_certain - guarded);
     if (needs_guard)
-        strbuf_add_str(out, "#endif\n");
+        strbuf_add_str(&folder->text, "#endif\n");
     folder->depth--;
     folder->is_open[file] = false;
     tokens_release(&tokens);
@@ -132,23 +157,18 @@ static void add_file(struct folder *folder, size_t file, bool is_certain, struct
 
 static void draft_folds(struct pass_context *c) {
     const struct candidate *candidate = c->unit->candidate;
-    size_t files = candidate->files.len;
-
-    struct folder folder = {candidate, xcalloc(files, 1), xcalloc(files, 1), xcalloc(files, 1), 0, 0};
+    struct folder folder = folder_for(candidate);
     int depth = 0;
     for (uint32_t t = token_at_offset(c->tokens, c->unit->parts.items[0].first); t < c->tokens->end; t++) {
         depth += nesting_change(c->tokens, t);
         size_t included = find_included(candidate, 0, directive_rest(c->tokens, t, "include"));
         if (!included)
             continue;
-        struct strbuf text = {0};
-        add_file(&folder, included, depth <= 0, &text);
-        draft_replace(c, t, t + 1, text_format(c, "%s", strbuf_text(&text)));
-        strbuf_release(&text);
+        add_file(&folder, included, depth <= 0);
+        draft_replace(c, t, t + 1, text_format(c, "%s", strbuf_text(&folder.text)));
+        strbuf_release(&folder.text);
     }
-    free(folder.is_open);
-    free(folder.was_seen);
-    free(folder.is_done);
+    folder_release(&folder);
 }
 
 // With several includers it goes to each in turn, and the others go without it.
@@ -193,4 +213,14 @@ struct candidate *candidate_fold_headers(struct candidate *files) {
     edit_list_release(&edits);
     unit_free(unit);
     return folded;
+}
+
+struct candidate *candidate_translation_unit(const struct candidate *files, size_t file) {
+    struct folder folder = folder_for(files);
+    add_file(&folder, file, true);
+    struct candidate *whole = candidate_of_text(files->files.items[file]->language, files->files.items[file]->name,
+                                                strbuf_text(&folder.text), folder.text.len);
+    source_set_origins(whole->files.items[0], folder.origins.items, folder.origins.len);
+    folder_release(&folder);
+    return whole;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "autodd/languages/sketch.h"
 #include "common/base/alloc.h"
 #include "common/base/embedded.h"
 #include "common/base/file.h"
@@ -24,33 +25,22 @@ struct values {
     struct strlist literals;
 };
 
-struct insertion {
-    uint32_t offset, order;
-    char *text;
-};
-
-typedef VEC(struct insertion) insertion_vec;
-
-static void insert(insertion_vec *insertions, uint32_t offset, char *text) {
-    vec_push(insertions, (struct insertion){offset, (uint32_t)insertions->len, text});
+// `offset` is the unit's.
+static void insert(struct sketch *sketch, const struct unit *unit, uint32_t offset, const char *text) {
+    offset -= unit->parts.items[sketch->file].first;
+    sketch_replace(sketch, offset, offset, text);
 }
 
-static int compare_insertions(const void *left, const void *right) {
-    const struct insertion *a = left, *b = right;
-    return a->offset != b->offset ? (a->offset < b->offset ? -1 : 1) : a->order < b->order ? -1 : 1;
-}
-
-static void look_at(const struct unit *unit, const struct site *site, size_t number,
-                    insertion_vec *insertions) {
+static void look_at(struct sketch *sketch, const struct unit *unit, const struct site *site, size_t number) {
     if (site->kind == SITE_CONDITION) {
-        insert(insertions, unit->at[site->span.first].start, xformat("autodd_if(%zu, (", number));
-        insert(insertions, token_stop(&unit->tokens, site->span.end - 1), xstrdup(") ? true : false)"));
+        insert(sketch, unit, unit->at[site->span.first].start, sketch_format(sketch, "autodd_if(%zu, (", number));
+        insert(sketch, unit, token_stop(&unit->tokens, site->span.end - 1), ") ? true : false)");
         return;
     }
     struct strbuf text = {0};
     unit_render(unit, site->span.first, site->span.end, &text);
-    insert(insertions, token_stop(&unit->tokens, site->after),
-           xformat(" autodd_see(%zu, %s);", number, text.data));
+    insert(sketch, unit, token_stop(&unit->tokens, site->after),
+           sketch_format(sketch, " autodd_see(%zu, %s);", number, text.data));
     strbuf_release(&text);
 }
 
@@ -62,27 +52,19 @@ static uint32_t body_of_main(const struct unit *unit) {
     return 0;
 }
 
+// The recorder is private to the file with main(), so the sites of any others stay unseen.
 static struct candidate *recording_copy(const struct unit *unit, const site_vec *sites, const char *path) {
-    insertion_vec insertions = {0};
-    insert(&insertions, token_stop(&unit->tokens, body_of_main(unit)), xstrdup(" autodd_start();"));
+    struct sketch sketch = {.file = unit_file_at(unit, unit->at[body_of_main(unit)].start)};
+    uint32_t first_token = token_at_offset(&unit->tokens, unit->parts.items[sketch.file].first);
+    insert(&sketch, unit, unit->at[first_token].start, // past any byte order mark
+           sketch_format(&sketch, "\n#define AUTODD_SITES %zu\n#define AUTODD_PATH R\"autodd(%s)autodd\"\n%s",
+                         sites->len, path, embedded_find(value_files, "recorder.inc")));
+    insert(&sketch, unit, token_stop(&unit->tokens, body_of_main(unit)), " autodd_start();");
     for (size_t i = 0; i < sites->len; i++)
-        look_at(unit, &sites->items[i], i, &insertions);
-    vec_sort(&insertions, compare_insertions);
-    struct strbuf text = {0};
-    strbuf_addf(&text, "#define AUTODD_SITES %zu\n#define AUTODD_PATH R\"autodd(%s)autodd\"\n%s", sites->len,
-                path, embedded_find(value_files, "recorder.inc"));
-    uint32_t taken = unit->at[1].start; // past any byte order mark
-    for (size_t i = 0; i < insertions.len; i++) {
-        strbuf_add(&text, unit->text + taken, insertions.items[i].offset - taken);
-        strbuf_add_str(&text, insertions.items[i].text);
-        taken = insertions.items[i].offset;
-        free(insertions.items[i].text);
-    }
-    strbuf_add(&text, unit->text + taken, unit->len - taken);
-    const struct source *file = unit->candidate->files.items[0];
-    struct candidate *copy = candidate_of_text(file->language, file->name, text.data, text.len);
-    strbuf_release(&text);
-    vec_release(&insertions);
+        if (unit_file_at(unit, unit->at[sites->items[i].span.first].start) == sketch.file)
+            look_at(&sketch, unit, &sites->items[i], i);
+    struct candidate *copy = sketch_apply(&sketch, unit->candidate);
+    sketch_release(&sketch);
     return copy;
 }
 
@@ -119,7 +101,7 @@ struct values *values_collect(const struct candidate *files, const struct trial 
     struct values *values = xcalloc(1, sizeof *values);
     values->tokens = files->tokens;
     struct unit *unit = unit_parse((struct candidate *)files, NULL);
-    site_vec sites = files->files.len == 1 && body_of_main(unit) ? sites_find(unit) : (site_vec){0};
+    site_vec sites = body_of_main(unit) ? sites_find(unit) : (site_vec){0};
     char *dir = sites.len ? dir_make_temp_in(trial->shared_dir, "autodd-values", NULL) : NULL;
     if (dir) {
         process_remove_at_exit(dir);

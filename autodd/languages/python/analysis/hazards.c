@@ -2,23 +2,6 @@
 
 #include "common/base/alloc.h"
 
-static int compare_starts(const void *left, const void *right) {
-    const struct byte_range *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-void py_join_ranges(byte_range_vec *ranges) {
-    vec_sort(ranges, compare_starts);
-    size_t kept = 0;
-    for (size_t i = 0; i < ranges->len; i++) {
-        if (!kept || ranges->items[i].start > ranges->items[kept - 1].end)
-            ranges->items[kept++] = ranges->items[i];
-        else if (ranges->items[i].end > ranges->items[kept - 1].end)
-            ranges->items[kept - 1].end = ranges->items[i].end;
-    }
-    ranges->len = kept;
-}
-
 static bool is_hazardous(const struct py_names *names, uint32_t callee) {
     static const char *const anywhere[] = {"rmtree", "unlink",     "rmdir",       "removedirs",
                                            "Popen",  "check_call", "check_output"};
@@ -100,7 +83,7 @@ static byte_range_vec inputs_of(const struct py_names *names, uint32_t statement
     }
     vec_release(&slice.pending);
     free(slice.taken);
-    py_join_ranges(&ranges);
+    byte_ranges_join(&ranges);
     return ranges;
 }
 

@@ -14,6 +14,3 @@ typedef VEC(struct py_hazard) py_hazards;
 
 py_hazards py_hazards_find(const struct py_names *names);
 void py_hazards_release(py_hazards *hazards);
-
-// Sorts the ranges, and joins those that meet.
-void py_join_ranges(byte_range_vec *ranges);

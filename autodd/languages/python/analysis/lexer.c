@@ -16,6 +16,10 @@ uint32_t py_word_length(const char *text) {
     return len;
 }
 
+bool py_would_fuse(char left, char right) {
+    return is_letter(left) && is_letter(right);
+}
+
 static bool looks_at(const struct py_lexer *lexer, const char *text) {
     return bytes_start_with(lexer->text + lexer->at, lexer->end - lexer->at, text);
 }

@@ -25,3 +25,4 @@ bool py_lex(struct py_lexer *lexer, struct py_token *token);
 // Comments aside.
 size_t py_count_tokens(const char *text, size_t len);
 uint32_t py_word_length(const char *text);
+bool py_would_fuse(char left, char right);

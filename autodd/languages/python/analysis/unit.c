@@ -14,7 +14,7 @@ static bool is_marked(const struct py_tree *tree, const byte_range_vec *lines, u
     struct py_range header =
         py_bytes(tree, (struct py_range){node->tokens.start,
                                          body ? py_node(tree, body)->tokens.start : node->tokens.end});
-    return touches_frozen(lines, header.start, header.end);
+    return byte_ranges_touch(lines, header.start, header.end);
 }
 
 static void find_frozen(struct py_unit *unit) {
@@ -37,13 +37,13 @@ static void find_frozen(struct py_unit *unit) {
             bytes.start -= (uint32_t)py_indentation(tree, py_node(tree, n)->tokens.start).len;
         vec_push(&all, (struct byte_range){bytes.start, bytes.end});
     }
-    py_join_ranges(&all);
+    byte_ranges_join(&all);
     unit->frozen = all;
 }
 
 bool py_is_frozen(const struct py_unit *unit, uint32_t node) {
     struct py_range bytes = py_bytes(&unit->tree, py_node(&unit->tree, node)->tokens);
-    return touches_frozen(&unit->frozen, bytes.start, bytes.end);
+    return byte_ranges_touch(&unit->frozen, bytes.start, bytes.end);
 }
 
 bool py_is_in_kernel(const struct py_unit *unit, uint32_t node) {

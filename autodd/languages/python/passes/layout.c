@@ -92,7 +92,7 @@ static void set_gap(struct layout *layout, uint32_t start, uint32_t end, const c
     const char *old = layout->c->tree->text + start;
     size_t len = end - start;
     if ((len == strlen(wanted) && !memcmp(old, wanted, len)) ||
-        touches_frozen(&layout->c->unit->frozen, start, end))
+        byte_ranges_touch(&layout->c->unit->frozen, start, end))
         return;
     py_replace_bytes(layout->c, start, end, wanted);
     layout->is_untidy |= memchr(old, '#', len) || memchr(old, '\r', len) || memchr(old, ';', len) ||
@@ -106,7 +106,7 @@ static void lay_out_module(struct layout *layout, size_t file) {
     const struct py_node *module = py_node(tree, tree->modules.items[file]);
     uint32_t start = tree->file_starts.items[file], file_end = tree->tokens.items[module->tokens.end].start;
     // Frozen lines keep their indentation, so the lines around them must too.
-    bool keeps_lines = touches_frozen(&c->unit->frozen, start, file_end);
+    bool keeps_lines = byte_ranges_touch(&c->unit->frozen, start, file_end);
     layout->widths.len = 0;
     if (!module->child && module->tokens.start < module->tokens.end)
         return;

@@ -1,7 +1,7 @@
 // The semantic passes with libclang.
 #include <stdlib.h>
 
-#include "autodd/languages/cuda/facts.h"
+#include "autodd/languages/cuda/analysis/fact_table.h"
 #include "tests/autodd/languages/cuda/helpers.h"
 
 static const struct rewrite rewrites[] = {
@@ -74,6 +74,26 @@ START_TEST(facts_outlive_edits) {
 }
 END_TEST
 
+START_TEST(every_source_of_a_project_tells_of_its_headers) {
+    static const char *const files[][2] = {{"/src/main.cu", "constexpr int n = 1;"},
+                                           {"/src/other.cu", "#include <lib/f.h>\nvoid g() { f(1.5f); }"},
+                                           {"/include/lib/f.h", "template <class T> void f(T) {}"}};
+    struct candidate *project = candidate_create();
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        candidate_add_file(project, &cuda_language, files[i][0], files[i][1], strlen(files[i][1]));
+    struct error error;
+    struct facts *facts = collect(project, &error);
+    ck_assert_msg(facts, "%s", error.message);
+    const struct source *header = project->files.items[2];
+    const struct fact *arguments =
+        facts_find(facts, FACT_ARGUMENTS, source_origin(header, strstr(header->text, "f(") - header->text));
+    ck_assert_ptr_nonnull(arguments);
+    ck_assert_str_eq(arguments->text, "float");
+    facts_free(facts);
+    candidate_release(project);
+}
+END_TEST
+
 START_TEST(a_missing_library_is_an_error) {
     struct candidate *candidate = candidate_of(&cuda_language, "int a;");
     struct error error;
@@ -95,5 +115,6 @@ void add_tests(TCase *tests) {
     facts_free(facts);
     tcase_add_loop_test(tests, offers_the_rewrite, 0, COUNT_OF(rewrites));
     tcase_add_test(tests, facts_outlive_edits);
+    tcase_add_test(tests, every_source_of_a_project_tells_of_its_headers);
     tcase_add_test(tests, a_missing_library_is_an_error);
 }

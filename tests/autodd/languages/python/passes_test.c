@@ -168,6 +168,18 @@ START_TEST(renames_with_keywords_and_signatures) {
 }
 END_TEST
 
+START_TEST(names_in_any_script_stay_apart) {
+    struct candidate *before = candidate_with(&python_language, "assert(größe)and(é)\n");
+    const struct replacement cuts[] = {{.start = 6, .end = 7}, {.start = 14, .end = 15}, {.start = 18, .end = 19},
+                                       {.start = 21, .end = 22}};
+    const struct edit *edit = &(struct edit){.replacements = cuts, .count = COUNT_OF(cuts)};
+    struct candidate *after = candidate_apply(before, &edit, 1, NULL);
+    ck_assert_str_eq(after->files.items[0]->text, "assert größe and é\n");
+    candidate_release(after);
+    candidate_release(before);
+}
+END_TEST
+
 // An edit may change what a program means, but one that does not parse is a wasted test.
 START_TEST(nearly_every_edit_parses) {
     struct strbuf text = {0};
@@ -199,5 +211,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_removal_goes_whole_or_keeps_its_path);
     tcase_add_test(tests, a_removal_keeps_what_changes_its_path_in_place);
     tcase_add_test(tests, renames_with_keywords_and_signatures);
+    tcase_add_test(tests, names_in_any_script_stay_apart);
     tcase_add_test(tests, nearly_every_edit_parses);
 }
