@@ -23,7 +23,7 @@ static struct candidate *preprocess(struct reduction *reduction, struct error *w
     const struct candidate *current = search_current(&reduction->search);
     struct errand errand = reduction_ask(reduction, ERRAND_PREPROCESS, current);
     struct candidate *expanded =
-        errand.succeeded ? candidate_from_preprocessed(current, strbuf_text(&errand.text), errand.text.len)
+        errand.succeeded ? candidate_from_preprocessed(current, (const char *const *)errand.words.items)
                          : NULL;
     *why = errand.error;
     errand_release(&errand);

@@ -99,8 +99,8 @@ static bool check_features(struct task *task, const struct options *options, str
         return error_set(error,
                          "--standalone, --to-ptx, --run and --nvrtc are for CUDA source, and this is %s",
                          task->language->title);
-    if (task_is_project(task) && (options->standalone || options->to_ptx))
-        return error_set(error, "--standalone and --to-ptx take one file");
+    if (task_is_project(task) && options->to_ptx)
+        return error_set(error, "--to-ptx takes one file");
     if (options->to_ptx && task->command.kind != COMMAND_NVCC)
         return error_set(error, "--to-ptx needs a command that starts with nvcc");
     if (!command_is_compiler(&task->command) && (options->standalone || options->failure.run))
@@ -174,7 +174,7 @@ static bool load_file(struct task *task, const struct options *options, struct s
     task->tokens = task->candidate->tokens;
     if (preprocessed) {
         struct candidate *raw = task->candidate;
-        task->candidate = candidate_from_preprocessed(raw, strbuf_text(text), text->len);
+        task->candidate = candidate_from_preprocessed(raw, (const char *[]){strbuf_text(text)});
         candidate_release(raw);
     }
     if (!inputs_claim(task, options, error) || !claim_result(task->output, "the result", error) ||

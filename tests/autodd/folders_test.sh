@@ -83,6 +83,21 @@ test_a_program_of_several_files_is_run() {
     expect_stderr Assertion
 }
 
+test_standalone_inlines_the_headers_of_each_source() {
+    mkdir lib
+    printf '#include <stddef.h>\n' >lib/sizes.h
+    printf '#include "lib/sizes.h"\nint main(void) { return 0; }\nchar clash[sizeof(max_align_t)] = {1};\n' >main.c
+    printf '#include <iso646.h>\nint clash = 1 and 2;\n' >lib/other.c
+    # The frozen lines need their headers.
+    sed -i '$s|$| // autodd: freeze|' main.c lib/other.c
+    expect_status 0 shrink main.c lib/other.c --standalone -- gcc {} ./lib/other.c
+    expect_stderr 'Inlined the library headers'
+    cat main.min/main.c main.min/lib/* >all
+    expect_no_match '# *include' all
+    expect_status 1 gcc main.min/main.c main.min/lib/other.c
+    expect_stderr 'multiple definition of .clash'
+}
+
 test_it_says_when_one_file_would_do() {
     printf 'struct S;\nint unused;\n' >a.txt
     printf 'int other;\nunion S;\n' >b.txt
@@ -118,8 +133,8 @@ test_bad_inputs_are_named() {
     expect_stderr 'holds no file in a language'
     expect_status 2 autodd a.cu nvcc
     expect_stderr 'no file or folder nvcc; a command or flags go after --'
-    expect_status 2 autodd . --standalone
-    expect_stderr 'take one file'
+    expect_status 2 autodd . --to-ptx
+    expect_stderr 'takes one file'
 }
 
 run_tests

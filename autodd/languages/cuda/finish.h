@@ -13,8 +13,8 @@ struct candidate *candidate_format(struct candidate *candidate);
 struct candidate *candidate_fold_headers(struct candidate *files);
 // The same for any of them, to be read and not edited: the headers' bytes keep their origins.
 struct candidate *candidate_translation_unit(const struct candidate *files, size_t file);
-// Makes a candidate that includes nothing. `text` is the preprocessor's output, with line markers, for
-// `candidate`. Whatever the compiler includes by itself (cuda_runtime.h) is left out, so that the result
-// compiles under the same command, and CUDA's keywords get their usual spelling back.
-struct candidate *candidate_from_preprocessed(const struct candidate *candidate, const char *text,
-                                              size_t len);
+// Makes a candidate whose sources include nothing. `texts` has the preprocessor's output, with line markers,
+// for each file, or is empty for one that stays. Whatever the compiler includes by itself (cuda_runtime.h) is
+// left out, so that the result compiles under the same command, and CUDA's keywords get their usual spelling
+// back.
+struct candidate *candidate_from_preprocessed(const struct candidate *candidate, const char *const *texts);

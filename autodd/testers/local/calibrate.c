@@ -175,7 +175,7 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
         .rebuilt = oracle->run.plain,
         .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
     };
-    if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --standalone needs the plan in any case
+    if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --to-ptx needs the plan in any case
         replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
                     oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
     if (oracle->spec.no_shortcuts)

@@ -8,7 +8,7 @@
 enum errand_kind {
     ERRAND_VERSIONS,   // gives those of the command's tools as text
     ERRAND_SAMPLE,     // succeeds if the failure shows in one run
-    ERRAND_PREPROCESS, // gives the preprocessor's output as text
+    ERRAND_PREPROCESS, // gives a word for each file; see preprocess.h
     ERRAND_MAKE_PTX,   // gives the PTX as text, and the words of the ptxas step that fails on it
     ERRAND_FIND_NEEDS, // see needs.h
     ERRAND_MEND,       // see oracle_mend_shortcut()

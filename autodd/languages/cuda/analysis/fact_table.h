@@ -28,7 +28,7 @@ struct facts {
     struct number_map first;
     VEC(struct fact) all; // 0 is none
     struct arena arena;
-    size_t tokens;      // the size of the candidate that they are about
+    size_t tokens; // the size of the candidate that they are about
 };
 
 // Drops repeats, and all but the first few of a kind on a token.

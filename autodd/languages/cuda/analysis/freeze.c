@@ -31,7 +31,7 @@ static struct byte_range protected_by(const struct unit *unit, struct byte_range
     uint32_t last = tokens.end <= unit->tokens.end ? tokens.end - 1 : unit->tokens.end - 1;
     uint32_t start = unit->at[tokens.first].start, stop = token_stop(&unit->tokens, last);
     return (struct byte_range){start < comment.start ? start : comment.start,
-                         stop > comment.end ? stop : comment.end};
+                               stop > comment.end ? stop : comment.end};
 }
 
 void find_frozen(const struct unit *unit, byte_range_vec *frozen) {

@@ -83,7 +83,8 @@ struct facts *facts_collect(const struct candidate *candidate, const struct clan
         if (file && (!source->tokens || cuda_is_header(source->name)))
             continue;
         sources++;
-        struct candidate *whole = candidate->files.len > 1 ? candidate_translation_unit(candidate, file) : NULL;
+        struct candidate *whole =
+            candidate->files.len > 1 ? candidate_translation_unit(candidate, file) : NULL;
         ok = inspect(facts, whole ? whole->files.items[0] : source, setup, timeout, error);
         candidate_release(whole);
     }

@@ -66,20 +66,27 @@ static void add_line(struct strbuf *out, const char *at, const char *end) {
     strbuf_add_char(out, '\n');
 }
 
-struct candidate *candidate_from_preprocessed(const struct candidate *candidate, const char *text,
-                                              size_t len) {
+static void add_file(struct candidate *result, const struct source *file, const char *text) {
     struct strbuf out = {0};
     struct include_stack stack = {0};
-    for (const char *line = text, *end; line < text + len; line = end + 1) {
-        end = memchr(line, '\n', (size_t)(text + len - line));
-        end = end ? end : text + len;
+    for (const char *line = text, *end; *line; line = end + (*end == '\n')) {
+        end = strchrnul(line, '\n');
         if (!follow_marker(&stack, line, end) && !stack.implicit_depth && !is_idle(line, end))
             add_line(&out, line, end);
     }
-    const struct source *file = candidate->files.items[0];
-    struct candidate *result = candidate_of_text(file->language, file->name, out.data, out.len);
+    candidate_add_file(result, file->language, file->name, out.data, out.len);
+    strbuf_release(&out);
+}
+
+struct candidate *candidate_from_preprocessed(const struct candidate *candidate, const char *const *texts) {
+    struct candidate *result = candidate_create();
+    for (size_t i = 0; i < candidate->files.len; i++) {
+        if (*texts[i])
+            add_file(result, candidate->files.items[i], texts[i]);
+        else
+            candidate_share_file(result, candidate->files.items[i]);
+    }
     for (size_t i = 0; i < candidate->args.len; i++)
         candidate_add_arg(result, candidate->args.items[i]);
-    strbuf_release(&out);
     return result;
 }

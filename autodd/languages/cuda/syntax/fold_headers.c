@@ -218,8 +218,9 @@ struct candidate *candidate_fold_headers(struct candidate *files) {
 struct candidate *candidate_translation_unit(const struct candidate *files, size_t file) {
     struct folder folder = folder_for(files);
     add_file(&folder, file, true);
-    struct candidate *whole = candidate_of_text(files->files.items[file]->language, files->files.items[file]->name,
-                                                strbuf_text(&folder.text), folder.text.len);
+    struct candidate *whole =
+        candidate_of_text(files->files.items[file]->language, files->files.items[file]->name,
+                          strbuf_text(&folder.text), folder.text.len);
     source_set_origins(whole->files.items[0], folder.origins.items, folder.origins.len);
     folder_release(&folder);
     return whole;

@@ -33,7 +33,8 @@ static void insert(struct sketch *sketch, const struct unit *unit, uint32_t offs
 
 static void look_at(struct sketch *sketch, const struct unit *unit, const struct site *site, size_t number) {
     if (site->kind == SITE_CONDITION) {
-        insert(sketch, unit, unit->at[site->span.first].start, sketch_format(sketch, "autodd_if(%zu, (", number));
+        insert(sketch, unit, unit->at[site->span.first].start,
+               sketch_format(sketch, "autodd_if(%zu, (", number));
         insert(sketch, unit, token_stop(&unit->tokens, site->span.end - 1), ") ? true : false)");
         return;
     }

@@ -33,9 +33,9 @@ static bool *find_fixed_words(const struct pass_context *c, const char *keep) {
         if (!meaning->word || node->kind == PY_CONSTANT || node->kind == PY_KEYWORD ||
             (node->kind == PY_ATTRIBUTE && !symbol->scope))
             continue;
-        fixed[meaning->word] |= !symbol->scope || symbol->redeclared ||
-                                (meaning->defines && is_named_outside(c, n)) ||
-                                byte_ranges_touch(&c->unit->frozen, at, at + 1) || py_name(c->tree, n).len == 1;
+        fixed[meaning->word] |=
+            !symbol->scope || symbol->redeclared || (meaning->defines && is_named_outside(c, n)) ||
+            byte_ranges_touch(&c->unit->frozen, at, at + 1) || py_name(c->tree, n).len == 1;
         if (node->kind == PY_ALIAS && meaning->uses)
             fixed[py_symbol(c->names, meaning->uses)->word] = true;
     }

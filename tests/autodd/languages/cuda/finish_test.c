@@ -44,7 +44,7 @@ START_TEST(leaves_out_the_implicit_headers) {
         "#pragma GCC visibility push(default)\nint library;\n\n# 2 \"a.cu\" 2\n__attribute__((global)) void "
         "k();";
     struct candidate *candidate = candidate_of(&cuda_language, "");
-    struct candidate *result = candidate_from_preprocessed(candidate, text, strlen(text));
+    struct candidate *result = candidate_from_preprocessed(candidate, (const char *[]){text});
     ck_assert_str_eq(main_text(result), "int library;\n__global__ void k();\n");
     candidate_release(result);
     candidate_release(candidate);

@@ -170,8 +170,8 @@ END_TEST
 
 START_TEST(names_in_any_script_stay_apart) {
     struct candidate *before = candidate_with(&python_language, "assert(größe)and(é)\n");
-    const struct replacement cuts[] = {{.start = 6, .end = 7}, {.start = 14, .end = 15}, {.start = 18, .end = 19},
-                                       {.start = 21, .end = 22}};
+    const struct replacement cuts[] = {
+        {.start = 6, .end = 7}, {.start = 14, .end = 15}, {.start = 18, .end = 19}, {.start = 21, .end = 22}};
     const struct edit *edit = &(struct edit){.replacements = cuts, .count = COUNT_OF(cuts)};
     struct candidate *after = candidate_apply(before, &edit, 1, NULL);
     ck_assert_str_eq(after->files.items[0]->text, "assert größe and é\n");
