@@ -1,11 +1,13 @@
 #include <signal.h>
 
+#include "autodd/languages/table.h"
 #include "autodd/launch/judge.h"
 #include "autodd/launch/observer.h"
 #include "autodd/launch/reduce.h"
 #include "autodd/report.h"
 #include "autodd/result.h"
 #include "autodd/testers/local/jit.h"
+#include "autodd/testers/slurm/agent.h"
 #include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
@@ -102,13 +104,17 @@ int main(int argc, char **argv) {
         return observer_serve();
     if (argc == 3 && str_equal(argv[1], JUDGE_FLAG))
         return judge_launch(argv[2]);
+    int skipped = argc > 2 && str_equal(argv[1], AGENT_FLAG) ? 2 : 0;
+    const char *agents_folder = skipped ? argv[2] : NULL;
     struct options options;
-    int status = options_parse(&options, argc, argv);
+    int status = options_parse(&options, argc - skipped, argv + skipped);
     if (status == OPTIONS_READY) {
         process_catch_interrupts();
         signal(SIGXFSZ, SIG_IGN); // a file that cannot be written is an error to report
         signal(SIGPIPE, SIG_IGN); // a closed terminal is no reason to lose a reduction
-        status = launch_is_wanted(&options) ? launch_reduce(&options) : run(&options);
+        status = agents_folder                ? agent_serve(agents_folder, &options.failure, language_named)
+                 : launch_is_wanted(&options) ? launch_reduce(&options)
+                                              : run(&options);
     }
     options_release(&options);
     return cli_finish(status);

@@ -18,6 +18,13 @@ static bool set_backend(void *options, const char *value, struct error *error) {
     return true;
 }
 
+// Inside an allocation, srun needs no options.
+static bool set_slurm(void *options, const char *value, struct error *error) {
+    (void)error;
+    ((struct options *)options)->slurm = value;
+    return true;
+}
+
 static const struct option_row rows[] = {
     HEADING("Which failure to keep (default: the one that the first run shows)"),
     {"err-msg", 0, "TEXT", "the output holds TEXT, whatever the exit status", SETS(failure.err_msg)},
@@ -67,6 +74,8 @@ static const struct option_row rows[] = {
      .is_positive = true},
     {"resume", 0, NULL, "go on from where an earlier run stopped", SETS(resume)},
     {"jobs", 'j', "N", "tests at a time (default: the usable cores)", SETS(jobs), .min = 1, .max = MAX_JOBS},
+    {"slurm", 0, "'SRUN OPTIONS'",
+     "run the tests on a cluster; with --jobs, in as many such jobs as that takes", .parse = set_slurm},
 
     HEADING("Output"),
     {"output", 'o', "PATH", "the result (default: FILE.min.EXT, or the folder FILE.min)", SETS(output)},
@@ -96,6 +105,7 @@ static const struct command_row overview[] = {
                  "autodd src/gemm.cu -p build --standalone --report bug.md\n"
                  "autodd src -- cmake --build build\n"
                  "autodd slow.cu --hang 20\n"
+                 "autodd gemm.cu -p build --slurm '-N4 -c16'\n"
                  "autodd wrong.cu --differs-from -G -- -O3 -arch=native\n"
                  "autodd -- python train.py"},
     {0},
@@ -180,7 +190,9 @@ static bool check_combinations(const struct options *options, struct error *erro
 }
 
 int options_parse(struct options *options, int argc, char **argv) {
-    *options = (struct options){.jobs = usable_cores(), .failure.tolerance = {-1, -1}};
+    *options = (struct options){.failure.tolerance = {-1, -1}};
+    for (int i = 1; i < argc; i++)
+        strlist_add(&options->arguments, argv[i]);
     struct command_line line;
     int status = options_read(&table, options, argc, argv, &line);
     if (status != OPTIONS_READY)
@@ -194,6 +206,8 @@ int options_parse(struct options *options, int argc, char **argv) {
     options->input = line.operand_count ? line.operands[0] : NULL;
     options->failure.run |= options->failure.differs_from || options->failure.sanitizer;
     options->failure.standalone = options->standalone;
+    if (!options->jobs && !options->slurm)
+        options->jobs = usable_cores();
     int64_t simulated = 0;
     const char *wanted = getenv("KERF_SIMULATED_JOBS");
     if (wanted && !str_to_int(wanted, 1, MAX_JOBS, &simulated))
@@ -204,6 +218,7 @@ int options_parse(struct options *options, int argc, char **argv) {
 }
 
 void options_release(struct options *options) {
+    strlist_release(&options->arguments);
     strlist_release(&options->inputs);
     strlist_release(&options->after_dashes);
 }

@@ -9,7 +9,9 @@ struct options {
     struct strlist inputs;       // `input` is the first
     struct strlist after_dashes; // a command, or flags
     struct failure_spec failure;
-    int jobs;
+    struct strlist arguments; // all of them
+    const char *slurm;
+    int jobs;           // 0 with --slurm: as many as one srun gives
     int simulated_jobs; // for benchmarks, from $KERF_SIMULATED_JOBS; see testers/simulated
     double time_limit;  // 0: none
     bool nvrtc, standalone, to_ptx, resume, keep_flags, no_libclang, quiet, trace;

@@ -15,6 +15,7 @@
 #include "autodd/testers/local/calibrate.h"
 #include "autodd/testers/local/local.h"
 #include "autodd/testers/simulated/simulated.h"
+#include "autodd/testers/slurm/slurm.h"
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
 #include "common/base/clock.h"
@@ -84,13 +85,29 @@ static void show_output(const struct strbuf *output) {
             safe_printf(stderr, "  | %.*s\n", (int)(line.len < 300 ? line.len : 300), line.text);
 }
 
+static enum calibration calibrate_on_cluster(struct reduction *reduction, const struct candidate *start,
+                                             struct findings *findings) {
+    const struct options *options = reduction->options;
+    char *beside_result = path_dirname(reduction->task->output);
+    struct slurm_plan plan = {options->slurm, &options->arguments, options->jobs, beside_result,
+                              &reduction->progress};
+    reduction->cluster = slurm_tester_create(&plan, &reduction->oracle);
+    enum calibration outcome = slurm_calibrate(reduction->cluster, start, findings);
+    command_release(&reduction->command);
+    reduction->command = command_copy(&reduction->oracle.command); // as the nodes have located it
+    free(beside_result);
+    return outcome;
+}
+
 // Until something better is known, the input itself is the result, so that one is there whenever we die.
 static int calibrate(struct reduction *reduction, const struct candidate *start, struct findings *findings) {
     struct task *task = reduction->task;
     bool is_new = !task_is_project(task) && !file_exists(task->output);
     if (is_new && !write_output(reduction, task->candidate, NULL, &findings->error))
         return cli_error("%s", findings->error.message);
-    enum calibration outcome = oracle_calibrate(&reduction->oracle, start, findings);
+    enum calibration outcome = reduction->options->slurm
+                                   ? calibrate_on_cluster(reduction, start, findings)
+                                   : oracle_calibrate(&reduction->oracle, start, findings);
     if (outcome == CALIBRATED)
         return EXIT_REDUCED;
     if (is_new)
@@ -122,7 +139,7 @@ static void start_search(struct reduction *reduction, struct candidate *start,
     reduction->preamble = result_preamble(reduction);
     reduction->identity = identity_for(reduction, reduction->signature);
 
-    reduction->tester = local_tester_create(&reduction->oracle);
+    reduction->tester = reduction->cluster ? reduction->cluster : local_tester_create(&reduction->oracle);
     if (options->simulated_jobs)
         reduction->tester =
             simulated_tester_around(reduction->tester, options->simulated_jobs, reduction->task->candidate);
@@ -202,7 +219,7 @@ static int open_reduction(struct reduction *reduction, const struct earlier_run 
         process_interrupt_at(started + fmax(options->time_limit, GRACE_SECONDS));
     struct findings findings = {0};
     int status = oracle_init(&reduction->oracle, &spec, command_copy(&task->command), &task->scope,
-                             options->jobs, &findings.error)
+                             options->slurm ? 1 : options->jobs, &findings.error)
                      ? calibrate(reduction, start, &findings)
                      : cli_error("%s", findings.error.message);
     if (status == EXIT_REDUCED) {
@@ -257,7 +274,10 @@ int reduction_run(struct reduction *reduction, struct task *task, const struct o
 struct errand reduction_ask(struct reduction *reduction, enum errand_kind kind,
                             const struct candidate *candidate) {
     struct errand errand = {.kind = kind, .candidate = candidate, .progress = &reduction->progress};
-    errand_run(&errand, &reduction->oracle, reduction->oracle.workers);
+    if (reduction->cluster)
+        slurm_run_errand(reduction->cluster, &errand);
+    else
+        errand_run(&errand, &reduction->oracle);
     if (errand.tests)
         pool_count_other_tests(&reduction->search.pool, (size_t)errand.tests);
     return errand;
@@ -267,6 +287,8 @@ void reduction_release(struct reduction *reduction) {
     if (reduction->searching) {
         search_release(&reduction->search);
         reduction->tester->free(reduction->tester);
+    } else if (reduction->cluster) {
+        reduction->cluster->free(reduction->cluster);
     }
     progress_clear(&reduction->progress);
     oracle_release(&reduction->oracle);

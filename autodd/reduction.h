@@ -13,6 +13,7 @@ struct reduction {
     struct task *task;
     struct oracle oracle;
 
+    struct tester *cluster; // with --slurm, from the first runs on
     struct tester *tester;
     struct search search;
     struct progress progress;

@@ -256,7 +256,7 @@ bool task_load(struct task *task, const struct options *options, struct error *e
             options->language ? language_named(options->language, NULL) : language_of_path(task->input);
     ok = ok && read_source(task_is_project(task) ? task->input : options->input, &text, error) &&
          choose_command(task, options, &words, strbuf_text(&text), error) &&
-         command_locate(&task->command, error);
+         (command_locate(&task->command, error) || options->slurm); // nodes have programs of their own
     if (ok)
         task->language = choose_language(task, options, task->input);
     ok = ok && check_features(task, options, error);

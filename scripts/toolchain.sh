@@ -52,7 +52,7 @@ want_torch() {
 # These serve a few tests, which are skipped without them. None is worth unpacking without root.
 want_test_programs() {
     local version entry wanted=()
-    for entry in zsh:zsh fish:fish groff:groff-base; do has "${entry%:*}" || wanted+=("${entry#*:}"); done
+    for entry in zsh:zsh fish:fish groff:groff-base srun:slurm-wlm; do has "${entry%:*}" || wanted+=("${entry#*:}"); done
     # Ubuntu's Chromium is a snap.
     if ! has chromium && grep -qsx ID=debian /etc/os-release; then wanted+=(chromium); fi
     if version=$(libclang_version) && ! has "clang++-$version"; then wanted+=("clang-$version"); fi

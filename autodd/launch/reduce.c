@@ -50,6 +50,7 @@ static const char *needless_option(const struct options *options) {
         {"--to-ptx", options->to_ptx},
         {"--resume", options->resume},
         {"--report", options->report},
+        {"--slurm (start autodd itself with srun)", options->slurm},
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         if (all[i].given)

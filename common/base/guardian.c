@@ -21,6 +21,7 @@ typedef VEC(pid_t) session_vec;
 // A message to the guardian: a session to watch, its negative to forget it, or 0 and a folder.
 struct guardian_message {
     pid_t session;
+    bool winds_down;
     char dir[PATH_MAX];
 };
 
@@ -28,21 +29,27 @@ static int guardian = -1;
 static char mark[64];
 static pthread_mutex_t guardian_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void forget_session(session_vec *sessions, pid_t session) {
+static bool forget_session(session_vec *sessions, pid_t session) {
     for (size_t i = 0; i < sessions->len; i++) {
         if (sessions->items[i] == session) {
             sessions->items[i] = sessions->items[sessions->len - 1];
             sessions->len--;
-            return;
+            return true;
         }
     }
+    return false;
+}
+
+static void kill_sessions(const session_vec *sessions) {
+    for (size_t i = 0; i < sessions->len; i++)
+        session_kill(sessions->items[i]);
 }
 
 static _Noreturn void guard(int socket) {
     setsid();
     prctl(PR_SET_NAME, "kerf-guardian");
     close_descriptors(0, socket);
-    session_vec sessions = {0};
+    session_vec sessions = {0}, gentle = {0};
     struct strlist dirs = {0};
     for (;;) {
         struct guardian_message message;
@@ -52,14 +59,15 @@ static _Noreturn void guard(int socket) {
         if (len <= 0)
             break;
         if (message.session > 0)
-            vec_push(&sessions, message.session);
-        else if (message.session < 0)
-            forget_session(&sessions, -message.session);
-        else
+            vec_push(message.winds_down ? &gentle : &sessions, message.session);
+        else if (!message.session)
             strlist_add(&dirs, message.dir);
+        else if (!forget_session(&sessions, -message.session))
+            forget_session(&gentle, -message.session);
     }
-    for (size_t i = 0; i < sessions.len; i++)
-        session_kill(sessions.items[i]);
+    kill_sessions(&sessions);
+    sessions_wind_down(gentle.items, gentle.len);
+    kill_sessions(&gentle);
     kill_marked_processes(mark);
     // A dying child may still create a file or two.
     for (size_t i = 0; i < dirs.len; i++)
@@ -111,8 +119,9 @@ static void tell_guardian(const void *message, size_t len) {
     }
 }
 
-void guardian_watch(pid_t session) {
-    tell_guardian(&session, sizeof session);
+void guardian_watch(pid_t session, bool winds_down) {
+    struct guardian_message message = {.session = session, .winds_down = winds_down};
+    tell_guardian(&message, offsetof(struct guardian_message, dir));
 }
 
 void guardian_forget(pid_t session) {

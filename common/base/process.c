@@ -120,7 +120,11 @@ static void close_fd(int *fd) {
 // Makes the child's three streams, and keeps our ends of them.
 static bool open_streams(struct process *child, int streams[3]) {
     int ends[2];
-    if (child->limits.serves) {
+    if (child->limits.channel) {
+        for (int stream = 0; stream < 2; stream++)
+            if ((streams[stream] = fcntl(child->limits.channel, F_DUPFD_CLOEXEC, 3)) < 0)
+                return false;
+    } else if (child->limits.serves) {
         // A socket and not a pipe, so that writing to a dead server raises no SIGPIPE.
         if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
             return false;
@@ -129,7 +133,8 @@ static bool open_streams(struct process *child, int streams[3]) {
     } else if ((streams[0] = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0) {
         return false;
     }
-    for (int stream = OUT; stream <= (child->limits.merge_output ? OUT : ERR); stream++) {
+    for (int stream = child->limits.channel ? ERR : OUT; stream <= (child->limits.merge_output ? OUT : ERR);
+         stream++) {
         if (stream == OUT && child->limits.output_file) {
             if ((streams[1] =
                      open(child->limits.output_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) < 0)
@@ -316,6 +321,8 @@ static void serve(struct process *child) {
         child->cpu_before = sample(child).cpu_seconds;
         set_end(child, PROCESS_REPLIED, 0);
     } else if (has_exited(child)) {
+        if (child->limits.winds_down)
+            process_wind_down(&child, 1);
         int status = reap(child);
         if (WIFSIGNALED(status))
             set_end(child, PROCESS_SIGNALED, WTERMSIG(status));
@@ -372,6 +379,16 @@ bool process_request(struct process *child, const void *bytes, size_t len) {
     process_result_release(&child->result);
     restart_clocks(child);
     return send(child->requests, bytes, len, MSG_NOSIGNAL) == (ssize_t)len;
+}
+
+void process_wind_down(struct process *const *children, size_t count) {
+    pid_t *sessions = xcalloc(count + 1, sizeof *sessions);
+    size_t living = 0;
+    for (size_t i = 0; i < count; i++)
+        if (children[i] && children[i]->pid > 0)
+            sessions[living++] = children[i]->pid;
+    sessions_wind_down(sessions, living);
+    free(sessions);
 }
 
 void process_free(struct process *child) {

@@ -20,6 +20,8 @@ struct process_spec {
     bool merge_output;       // stderr goes to `out` too
     const char *output_file; // a new file that takes stdout in place of `out`
     bool serves;             // stdin takes process_request(); otherwise it is /dev/null
+    int channel;             // a socket of the caller's, for both stdin and stdout
+    bool winds_down; // it has something to give back, so it gets process_wind_down() even if we are killed
 
     double timeout;      // seconds on the wall
     double cpu_limit;    // CPU seconds of the whole session
@@ -72,6 +74,8 @@ struct process *process_start(const struct process_spec *spec, struct error *err
 int process_wait_any(struct process *const *children, size_t count, double timeout);
 // Owned by the child's handle; the buffers may be detached.
 struct process_result *process_result(struct process *child);
+// Gives the children (NULL entries are skipped) a few seconds to end in good order; see sessions_wind_down().
+void process_wind_down(struct process *const *children, size_t count);
 // Kills whatever still runs. Accepts NULL.
 void process_free(struct process *child);
 

@@ -50,6 +50,19 @@ void progress_update(struct progress *progress, const char *format, ...) {
     progress->last_shown = clock_seconds();
 }
 
+void progress_note(struct progress *progress, const char *format, ...) {
+    if (!progress->stream)
+        return;
+    progress_clear(progress);
+    struct strbuf line = {0};
+    va_list args;
+    va_start(args, format);
+    strbuf_vaddf(&line, format, args);
+    va_end(args);
+    safe_printf(progress->stream, "%s\n", line.data);
+    strbuf_release(&line);
+}
+
 void progress_clear(struct progress *progress) {
     if (!progress->drawn)
         return;

@@ -20,5 +20,7 @@ void progress_init(struct progress *progress, FILE *stream);
 bool progress_due(const struct progress *progress);
 // One line, without a newline. Cheap to call often.
 void progress_update(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
+// Prints a line that stays, unless nothing is shown.
+void progress_note(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
 // Takes the line off the screen, before other output or at the end.
 void progress_clear(struct progress *progress);

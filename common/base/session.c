@@ -8,8 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/vec.h"
+
+#define WIND_DOWN_STEP_SECONDS 2.0
 
 enum { MOST_ROUNDS = 8 };
 
@@ -47,6 +51,7 @@ static int_vec session_members(pid_t session) {
 
 struct member {
     char name[16];
+    bool is_zombie;
     long own_ticks, reaped_ticks, pages;
 };
 
@@ -64,6 +69,7 @@ static bool read_member(pid_t pid, struct member *member) {
         return false;
     snprintf(member->name, sizeof member->name, "%.*s", (int)(rest - name - 1), name + 1);
     long field[25] = {0}; // numbered as in proc(5)
+    member->is_zombie = rest[2] == 'Z';
     rest += 3;
     for (int i = 4; i < 25; i++)
         field[i] = strtol(rest, &rest, 10);
@@ -108,6 +114,31 @@ void session_kill(pid_t session) {
             kill(-group, SIGKILL);
     }
     vec_release(&pids);
+}
+
+static bool any_lives(const pid_t *sessions, size_t count) {
+    int_vec pids = numbered_entries("/proc");
+    bool lives = false;
+    for (size_t i = 0; i < pids.len && !lives; i++) {
+        struct member member;
+        pid_t session = getsid(pids.items[i]);
+        for (size_t j = 0; j < count && !lives; j++)
+            lives = sessions[j] == session && read_member(pids.items[i], &member) && !member.is_zombie;
+    }
+    vec_release(&pids);
+    return lives;
+}
+
+void sessions_wind_down(const pid_t *sessions, size_t count) {
+    static const int steps[] = {0, SIGTERM, SIGKILL};
+    for (size_t step = 0; count && step < COUNT_OF(steps); step++) {
+        for (size_t i = 0; i < count; i++)
+            if (getsid(sessions[i]) == sessions[i])
+                kill(sessions[i], steps[step]);
+        for (double end = clock_seconds() + WIND_DOWN_STEP_SECONDS; clock_seconds() < end; usleep(20000))
+            if (!any_lives(sessions, count))
+                return;
+    }
 }
 
 static bool is_marked(pid_t pid, const char *variable) {

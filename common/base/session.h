@@ -13,6 +13,9 @@ struct session_usage {
 
 struct session_usage session_measure(pid_t session);
 void session_kill(pid_t session);
+// Gives sessions a few seconds to end in good order, and returns as soon as they have. Their leaders are left
+// alone at first, then asked to end, then killed so that their helpers can tidy up.
+void sessions_wind_down(const pid_t *sessions, size_t count);
 // Kills every process that was started with `variable` (NAME=VALUE) in its environment.
 void kill_marked_processes(const char *variable);
 

@@ -74,7 +74,7 @@ static const char *search_path_of(char *const *env) {
 // Runs in the child, which may share our memory: system calls only. All signals are blocked on entry.
 static bool enter_child(const struct process_spec *spec, const int streams[3]) {
     setsid();
-    guardian_watch(getpid());
+    guardian_watch(getpid(), spec->winds_down);
     static const int reset[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
     for (size_t i = 0; i < COUNT_OF(reset); i++)
         signal(reset[i], SIG_DFL);

@@ -34,6 +34,12 @@ void strbuf_set_len(struct strbuf *buf, size_t len) {
         buf->data[len] = '\0';
 }
 
+void strbuf_drop_front(struct strbuf *buf, size_t len) {
+    if (len)
+        memmove(buf->data, buf->data + len, buf->len - len);
+    strbuf_set_len(buf, buf->len - len);
+}
+
 void strbuf_add(struct strbuf *buf, const void *bytes, size_t len) {
     strbuf_reserve(buf, len);
     if (len)

@@ -20,6 +20,7 @@ char *strbuf_detach(struct strbuf *buf);
 void strbuf_reserve(struct strbuf *buf, size_t extra);
 // Shortens the string, or takes in bytes written into reserved room.
 void strbuf_set_len(struct strbuf *buf, size_t len);
+void strbuf_drop_front(struct strbuf *buf, size_t len);
 
 void strbuf_add(struct strbuf *buf, const void *bytes, size_t len);
 void strbuf_add_char(struct strbuf *buf, char c);

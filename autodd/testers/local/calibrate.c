@@ -49,7 +49,7 @@ struct limits calibration_limits(const struct oracle *oracle, const struct obser
     return limits;
 }
 
-static bool choose_signature(struct oracle *oracle, struct error *error) {
+bool oracle_choose_signature(struct oracle *oracle, struct error *error) {
     const struct failure_spec *spec = &oracle->spec;
     struct signature *signature = &oracle->signature;
     if (spec->differs_from)
@@ -276,7 +276,7 @@ enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate 
                                   struct findings *findings) {
     struct test test = {.candidate = input};
     struct worker *worker = &oracle->workers[0];
-    if (!choose_signature(oracle, &findings->error))
+    if (!oracle_choose_signature(oracle, &findings->error))
         return CALIBRATION_ERROR;
     oracle->signature.inlines_headers = oracle->spec.standalone;
     if (!oracle->spec.no_guards && test_file(&test)->language->visit_flaws &&

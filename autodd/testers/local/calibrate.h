@@ -18,6 +18,8 @@ struct findings {
 
 enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate *input,
                                   struct findings *findings);
+// Its first step, which runs nothing: takes what the user has said of the failure.
+bool oracle_choose_signature(struct oracle *oracle, struct error *error);
 void findings_release(struct findings *findings);
 
 // The usual limits on a test, from the input's own needs.

@@ -49,8 +49,8 @@ static bool carry_out(struct errand *errand, struct oracle *oracle, struct worke
     BUG("an unknown errand");
 }
 
-void errand_run(struct errand *errand, struct oracle *oracle, struct worker *worker) {
-    errand->succeeded = carry_out(errand, oracle, worker);
+void errand_run(struct errand *errand, struct oracle *oracle) {
+    errand->succeeded = carry_out(errand, oracle, oracle->workers);
 }
 
 void errand_release(struct errand *errand) {

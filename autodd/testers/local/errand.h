@@ -26,10 +26,6 @@ struct errand {
     struct error error;
 };
 
-// Whether it changes the oracle, so that no test may run beside it.
-static inline bool errand_runs_alone(enum errand_kind kind) {
-    return kind >= ERRAND_PREPROCESS;
-}
-
-void errand_run(struct errand *errand, struct oracle *oracle, struct worker *worker);
+// No test may be running.
+void errand_run(struct errand *errand, struct oracle *oracle);
 void errand_release(struct errand *errand);

@@ -3,7 +3,8 @@
 
 #include "autodd/testers/local/build_tree.h"
 
-// Where a test's temporary files and a compiler's outputs go, relative to the working folder.
+// Where a test's temporary files and a compiler's outputs go, relative to the working folder. No test sees
+// an entry of the user's folders whose name starts so.
 #define SANDBOX_SCRATCH ".autodd-tmp"
 
 enum sandbox_style {

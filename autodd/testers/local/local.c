@@ -55,36 +55,23 @@ static void find_first_error(struct outcome *outcome) {
     strbuf_add(&outcome->first_error, found.text, found.len);
 }
 
-static void note_costs(struct outcome *outcome, const struct worker *worker, double start,
-                       double cpu_before) {
-    outcome->seconds = clock_seconds() - start;
-    outcome->cpu_seconds = worker->cpu_seconds - cpu_before;
-    outcome->broken = worker->broken;
-    outcome->error = worker->error;
-}
-
-void local_run_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                    struct outcome *outcome) {
-    double start = clock_seconds(), cpu_before = worker->cpu_seconds;
-    outcome->verdict = oracle_test(oracle, worker, test, &outcome->output);
-    if (outcome->verdict == VERDICT_LOST)
-        find_first_error(outcome);
-    note_costs(outcome, worker, start, cpu_before);
-}
-
 static void *run_slot(void *context) {
     struct slot *slot = context;
     struct local *local = slot->local;
     struct outcome *outcome = &slot->outcome;
     int ticket = (int)(slot - local->slots);
     struct worker *worker = worker_of(&local->tester, ticket);
-    if (slot->chore) {
-        double start = clock_seconds(), cpu_before = worker->cpu_seconds;
+    double start = clock_seconds(), cpu_before = worker->cpu_seconds;
+    if (slot->chore)
         slot->chore(slot->context, &local->tester, ticket);
-        note_costs(outcome, worker, start, cpu_before);
-    } else {
-        local_run_test(local->oracle, worker, &slot->test, outcome);
-    }
+    else
+        outcome->verdict = oracle_test(local->oracle, worker, &slot->test, &outcome->output);
+    outcome->seconds = clock_seconds() - start;
+    if (outcome->verdict == VERDICT_LOST)
+        find_first_error(outcome);
+    outcome->cpu_seconds = worker->cpu_seconds - cpu_before;
+    outcome->broken = worker->broken;
+    outcome->error = worker->error;
     pthread_mutex_lock(&local->lock);
     slot->done = true;
     pthread_cond_signal(&local->finished);

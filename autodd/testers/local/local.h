@@ -6,9 +6,5 @@
 // The oracle is calibrated, and outlives the tester.
 struct tester *local_tester_create(struct oracle *oracle);
 
-// Its parts, for a tester whose workers run elsewhere.
-
 // Fills in what a tester says of its tests, as against its workers.
 void local_describe_tests(const struct oracle *oracle, struct tester *tester);
-void local_run_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                    struct outcome *outcome);

@@ -101,7 +101,7 @@ static bool shield(struct builder *builder, const char *real, const char *copy) 
 bool mirror_leaves_out(const struct sandbox_layout *layout, const char *real) {
     const char *name = path_basename(real);
     return layout->style == SANDBOX_EMPTY || str_equal(name, ".") || str_equal(name, "..") ||
-           str_equal(name, SANDBOX_SCRATCH) || strlist_contains(&layout->inputs, real) ||
+           str_starts_with(name, SANDBOX_SCRATCH) || strlist_contains(&layout->inputs, real) ||
            strlist_contains(&layout->hidden, real);
 }
 

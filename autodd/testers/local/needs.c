@@ -64,6 +64,15 @@ static bool still_fails(const struct sifting *sifting) {
                 : oracle_sample(oracle, oracle->workers, &sifting->test)) == VERDICT_KEPT;
 }
 
+// They are gone from the first sandbox already.
+static void hide_for_good(const struct sifting *sifting, size_t first, size_t end) {
+    struct oracle *oracle = sifting->oracle;
+    for (int other = 1; other < oracle->worker_count; other++)
+        move_entries(sifting, &oracle->workers[other].sandbox, first, end, true);
+    for (size_t i = first; i < end; i++)
+        strlist_add(&oracle->layout.hidden, sifting->entries.items[i]);
+}
+
 // `is_needed`: something among them is known to be. Returns whether all of them went.
 static bool sift(struct sifting *sifting, size_t first, size_t end, bool is_needed) {
     struct oracle *oracle = sifting->oracle;
@@ -76,10 +85,7 @@ static bool sift(struct sifting *sifting, size_t first, size_t end, bool is_need
         sifting->tests++;
         move_entries(sifting, &worker->sandbox, first, end, true);
         if (still_fails(sifting)) {
-            for (int other = 1; other < oracle->worker_count; other++)
-                move_entries(sifting, &oracle->workers[other].sandbox, first, end, true);
-            for (size_t i = first; i < end; i++)
-                strlist_add(&oracle->layout.hidden, sifting->entries.items[i]);
+            hide_for_good(sifting, first, end);
             return true;
         }
         move_entries(sifting, &worker->sandbox, first, end, false);
@@ -102,12 +108,14 @@ static void choose_level(struct sifting *sifting) {
     sifting->test.level = oracle_sample(oracle, oracle->workers, &sifting->test) == VERDICT_KEPT;
 }
 
+// It is kept to the end, since a sandbox knows its furniture by inode, and a new file might get a freed one.
+static char *new_attic(const struct oracle *oracle) {
+    return xformat("%s/hidden%zu", oracle->dir, oracle->layout.hidden.len);
+}
+
 int needs_hide_the_rest(struct oracle *oracle, const struct candidate *candidate, struct progress *progress) {
-    // Kept to the end, since a sandbox knows its furniture by inode, and a new file might get a freed one.
-    struct sifting sifting = {oracle,
-                              {.candidate = candidate},
-                              .progress = progress,
-                              .attic = xformat("%s/hidden%zu", oracle->dir, oracle->layout.hidden.len)};
+    struct sifting sifting = {
+        oracle, {.candidate = candidate}, .progress = progress, .attic = new_attic(oracle)};
     strlist_release(&oracle->layout.needed);
     list_entries(&oracle->layout, oracle->layout.scope->top, &sifting.entries);
     choose_level(&sifting);
@@ -116,4 +124,16 @@ int needs_hide_the_rest(struct oracle *oracle, const struct candidate *candidate
     strlist_release(&sifting.entries);
     free(sifting.attic);
     return sifting.tests;
+}
+
+void needs_hide(struct oracle *oracle, const struct strlist *paths) {
+    struct sifting sifting = {.oracle = oracle, .attic = new_attic(oracle)};
+    for (size_t i = 0; i < paths->len; i++)
+        if (!strlist_contains(&oracle->layout.hidden, paths->items[i]))
+            strlist_add(&sifting.entries, paths->items[i]);
+    dir_make_all(sifting.attic, NULL);
+    move_entries(&sifting, &oracle->workers[0].sandbox, 0, sifting.entries.len, true);
+    hide_for_good(&sifting, 0, sifting.entries.len);
+    strlist_release(&sifting.entries);
+    free(sifting.attic);
 }

@@ -64,6 +64,10 @@ void soundness_set_learning(struct soundness *soundness, bool learning) {
     pthread_mutex_unlock(&soundness->lock);
 }
 
+bool soundness_is_learning(const struct soundness *soundness) {
+    return soundness && soundness->learning;
+}
+
 static bool object_to(const char *flaw, struct strbuf *why) {
     if (flaw)
         strbuf_addf(why, OBJECTION "it gains %s\n", flaw);

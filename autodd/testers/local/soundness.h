@@ -14,6 +14,8 @@ struct soundness *soundness_create(void);
 void soundness_free(struct soundness *soundness); // accepts NULL
 // While it learns, it objects to nothing, and from then on allows as much as it was shown.
 void soundness_set_learning(struct soundness *soundness, bool learning);
+// For the thread that sets it.
+bool soundness_is_learning(const struct soundness *soundness);
 
 // These add their objection to `why`, which may be NULL while it learns. A NULL `soundness` has none.
 

@@ -62,6 +62,16 @@ void strays_note_crash(struct strays *strays, const struct signature *signature,
     signature_release(&other);
 }
 
+char *strays_shown_by(struct strays *strays, const struct candidate *candidate) {
+    char *failure = NULL;
+    pthread_mutex_lock(&strays->lock);
+    for (size_t i = 0; i < strays->count && !failure; i++)
+        if (strays->list[i].candidate == candidate)
+            failure = xstrdup(strays->list[i].failure);
+    pthread_mutex_unlock(&strays->lock);
+    return failure;
+}
+
 const struct stray *strays_at(const struct strays *strays, size_t index) {
     return strays && index < strays->count ? &strays->list[index] : NULL;
 }

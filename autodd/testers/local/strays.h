@@ -18,5 +18,7 @@ void strays_note(struct strays *strays, const char *failure, const struct test *
 // Notes a run that crashed, unless `signature` stands for that very crash.
 void strays_note_crash(struct strays *strays, const struct signature *signature,
                        const struct observation *run, const struct test *test);
+// The failure of which this very candidate is the smallest example, or NULL. The caller frees it.
+char *strays_shown_by(struct strays *strays, const struct candidate *candidate);
 // NULL past the last. No test may be running.
 const struct stray *strays_at(const struct strays *strays, size_t index);
