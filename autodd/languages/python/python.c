@@ -101,9 +101,7 @@ static const struct py_unit *unit_of(struct reader *reader, struct candidate *fi
 static bool parses(const struct language_setup *setup, const char *text, size_t len, struct error *why) {
     struct py_parser parser;
     py_parser_init(&parser, &setup->command);
-    char *dump = py_parser_dump(&parser, text, len, why);
-    bool ok = dump;
-    free(dump);
+    bool ok = py_parser_accepts(&parser, text, len, why);
     py_parser_release(&parser);
     return ok;
 }

@@ -15,13 +15,14 @@ from __future__ import annotations
 
 import ast
 import builtins
-import copy
+import gc
 import json
 import math
 import os
 import sys
 import traceback
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 MAX_NOTES = 1000  # for each expression
@@ -30,6 +31,7 @@ MAX_ITEMS = 100
 BRACKETS: dict[type, str] = {tuple: "()", list: "[]", set: "{}", dict: "{}"}
 COMPOSED = (ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp)
 PURE = (ast.Name, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.IfExp, ast.Tuple)
+LOAD = ast.Load()
 UNWATCHED = ("annotation", "returns", "pattern", "type_params")
 
 
@@ -139,15 +141,29 @@ def attempt(make_text: Callable[[], str]) -> str:
 def has_value(node: ast.AST) -> bool:
     if isinstance(node, ast.Tuple) and any(isinstance(item, ast.Slice) for item in node.elts):
         return False
-    is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+    is_read = isinstance(getattr(node, "ctx", LOAD), ast.Load)
     return isinstance(node, ast.expr) and is_read and not isinstance(node, (ast.Constant, ast.Starred, ast.Slice))
+
+
+def place_of(node: Any) -> dict[str, Any]:
+    return {
+        "lineno": node.lineno,
+        "col_offset": node.col_offset,
+        "end_lineno": node.end_lineno,
+        "end_col_offset": node.end_col_offset,
+    }
 
 
 def as_read(target: ast.expr) -> ast.expr:
     """A loop's target as an expression."""
+    place = place_of(target)
     if isinstance(target, ast.Tuple):
-        return ast.Tuple([as_read(item) for item in target.elts], ast.Load())
-    return ast.Name(target.id, ast.Load()) if isinstance(target, ast.Name) else ast.Constant(...)
+        return ast.Tuple([as_read(item) for item in target.elts], LOAD, **place)
+    return ast.Name(target.id, LOAD, **place) if isinstance(target, ast.Name) else ast.Constant(..., **place)
+
+
+def as_statement(expression: ast.expr) -> ast.stmt:
+    return ast.Expr(expression, **place_of(expression))
 
 
 class Watcher:
@@ -161,8 +177,9 @@ class Watcher:
         return len(self.notes.sites) - 1
 
     def note(self, method: str, site: int, *operands: ast.expr) -> ast.expr:
-        callee = ast.Attribute(ast.Name(self.name, ast.Load()), method, ast.Load())
-        return ast.copy_location(ast.Call(callee, [ast.Constant(site), *operands], []), self.notes.sites[site])
+        place = place_of(self.notes.sites[site])
+        callee = ast.Attribute(ast.Name(self.name, LOAD, **place), method, LOAD, **place)
+        return ast.Call(callee, [ast.Constant(site, **place), *operands], [], **place)
 
     def peeks(self, function: ast.FunctionDef) -> list[ast.stmt]:
         """A kernel never runs as Python, so what it takes from outside is looked at when it is defined."""
@@ -177,7 +194,7 @@ class Watcher:
                 outer.add(node)
         nothing = ast.arguments([], [], None, [], [], None, [])
         return [
-            ast.Expr(self.note("peek", self.site(node), ast.Lambda(nothing, node)))
+            as_statement(self.note("peek", self.site(node), ast.Lambda(nothing, node, **place_of(node))))
             for node in inside
             if node in outer and isinstance(node, ast.expr)
         ]
@@ -190,21 +207,21 @@ class Watcher:
         self.notes.write("S", site)
         watched = self.watch(node)
         if isinstance(node, ast.For):
-            watched.body.insert(0, ast.Expr(self.note("value", self.site(node.target), as_read(node.target))))
+            watched.body.insert(0, as_statement(self.note("value", self.site(node.target), as_read(node.target))))
         peeks = self.peeks(node) if isinstance(node, ast.FunctionDef) and node.decorator_list else []
-        return [ast.Expr(self.note("ran", site)), *peeks, watched]
+        return [as_statement(self.note("ran", site)), *peeks, watched]
 
     def watch(self, node: Any) -> Any:
         if isinstance(node, list):
             if node and isinstance(node[0], ast.stmt):
                 return [part for statement in node for part in self.statement(statement)]
             return [self.watch(item) for item in node]
-        if not isinstance(node, ast.AST):
+        if not isinstance(node, ast.AST) or not node._fields:
             return node
-        watched = copy.copy(node)
-        for field, value in ast.iter_fields(node):
-            if field not in UNWATCHED and not isinstance(node, ast.JoinedStr):
-                setattr(watched, field, self.watch(value))
+        watched = node
+        if not isinstance(node, (ast.Name, ast.Constant, ast.JoinedStr)):
+            fields = {name: value if name in UNWATCHED else self.watch(value) for name, value in vars(node).items()}
+            watched = type(node)(**fields)
         if not has_value(node):
             return watched
         site = self.site(node)
@@ -219,14 +236,23 @@ class Watcher:
         return self.note("value", site, watched)  # type: ignore[arg-type]
 
 
+def compile_watched(path: str, watcher: Watcher) -> CodeType:
+    """Looking for cycles among so many new nodes would take longer than making them."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        with open(path, "rb") as file:
+            return compile(watcher.watch(ast.parse(file.read(), path)), path, "exec", dont_inherit=True)
+    finally:
+        if collects:
+            gc.enable()
+
+
 def observe(namespace: dict[str, Any], source_path: str, index: int) -> None:
-    with open(source_path, "rb") as file:
-        tree = ast.parse(file.read(), source_path)
     name = f"_autodd_{index}"
     notes = Notes(source_path + ".notes", namespace)
     setattr(builtins, name, notes)
-    watched = ast.fix_missing_locations(Watcher(notes, name).watch(tree))
-    code = compile(watched, source_path, "exec", dont_inherit=True)
+    code = compile_watched(source_path, Watcher(notes, name))
     try:
         exec(code, namespace)
     except BaseException as error:

@@ -1,13 +1,14 @@
 """Serves Python's own syntax trees to autodd.
 
-The arguments list the kinds of node and the roles that autodd knows. A request is a line with a length, and that
-many bytes of source. The reply ends with a NUL. It is "!" and an error, or one line for each node, parents first and
-siblings in the order of the source: DEPTH KIND ROLE STORES LINE COLUMN END_LINE END_COLUMN.
+The arguments list the kinds of node and the roles that autodd knows. A request is the line LENGTH WANTS_NODES, and
+that many bytes of source. The reply ends with a NUL. It is "!" and an error, or one line for each node that is wanted,
+parents first and siblings in the order of the source: DEPTH KIND ROLE STORES LINE COLUMN END_LINE END_COLUMN.
 """
 
 from __future__ import annotations
 
 import ast
+import gc
 import sys
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from typing import Any
 
 KINDS = {name: index for index, names in enumerate(sys.argv[1].split()) for name in names.split("|")}
 ROLES = {name: index for index, names in enumerate(sys.argv[2].split()) for name in names.split("|")}
+LEAVES = {KINDS["Name"], KINDS["Constant"], KINDS["JoinedStr"]}
+LEFT_OUT = {"defaults", "kw_defaults", "ctx", "op", "ops"}
 
 
 def children(node: Any) -> Iterator[tuple[str, Any]]:
@@ -26,13 +29,14 @@ def children(node: Any) -> Iterator[tuple[str, Any]]:
             parameter.default = default  # type: ignore[attr-defined]
     elif getattr(node, "default", None):
         yield "default", node.default
-    for role, value in ast.iter_fields(node):
-        for child in value if isinstance(value, list) else [value]:
-            if role in ("defaults", "kw_defaults") or not isinstance(child, ast.AST):
-                continue
+    for role in node._fields:
+        if role in LEFT_OUT:
+            continue
+        value = getattr(node, role, None)
+        for child in value if type(value) is list else (value,):
             if hasattr(child, "lineno"):
                 yield role, child
-            elif child._fields:
+            elif isinstance(child, ast.AST):
                 yield from children(child)
 
 
@@ -47,17 +51,18 @@ def dump(module: ast.Module) -> str:
             f"{depth} {kind} {ROLES.get(role, 0)} {stores:d} "
             f"{node.lineno} {node.col_offset} {node.end_lineno} {node.end_col_offset}\n"
         )
-        if kind not in (KINDS["Name"], KINDS["Constant"], KINDS["JoinedStr"]):
+        if kind not in LEAVES:
             inner = sorted(children(node), key=lambda pair: (pair[1].lineno, pair[1].col_offset), reverse=True)
             pending += [(depth + 1, *pair) for pair in inner]
     return "".join(lines)
 
 
-def answer(source: bytes) -> str:
+def answer(source: bytes, wants_nodes: bool) -> str:
     if sys.hexversion < 0x030A0000:
         return "!its passes need Python 3.10 or later"
     try:
-        return dump(ast.parse(source))
+        module = ast.parse(source)
+        return dump(module) if wants_nodes else ""
     except SyntaxError as error:
         return f"!line {error.lineno}: {error.msg}"
     except (ValueError, RecursionError, MemoryError) as error:
@@ -65,6 +70,8 @@ def answer(source: bytes) -> str:
 
 
 warnings.simplefilter("ignore")
-for length in sys.stdin.buffer:
-    sys.stdout.buffer.write(answer(sys.stdin.buffer.read(int(length))).encode(errors="replace") + b"\0")
+gc.disable()  # trees have no cycles, and looking for some takes as long as parsing
+for request in sys.stdin.buffer:
+    length, wants_nodes = map(int, request.split())
+    sys.stdout.buffer.write(answer(sys.stdin.buffer.read(length), bool(wants_nodes)).encode(errors="replace") + b"\0")
     sys.stdout.buffer.flush()

@@ -36,11 +36,12 @@ static bool start(struct py_parser *parser, struct error *error) {
     return parser->child;
 }
 
-char *py_parser_dump(struct py_parser *parser, const char *text, size_t len, struct error *error) {
+static char *ask(struct py_parser *parser, const char *text, size_t len, bool wants_nodes,
+                 struct error *error) {
     if (!parser->child && !start(parser, error))
         return NULL;
     struct strbuf request = {0};
-    strbuf_addf(&request, "%zu\n", len);
+    strbuf_addf(&request, "%zu %d\n", len, wants_nodes);
     strbuf_add(&request, text, len);
     bool answered = process_request(parser->child, request.data, request.len) &&
                     process_wait_any(&parser->child, 1, -1) == 0 &&
@@ -57,4 +58,15 @@ char *py_parser_dump(struct py_parser *parser, const char *text, size_t len, str
         return strbuf_detach(reply);
     error_set(error, "%s", reply->data + 1);
     return NULL;
+}
+
+char *py_parser_dump(struct py_parser *parser, const char *text, size_t len, struct error *error) {
+    return ask(parser, text, len, true, error);
+}
+
+bool py_parser_accepts(struct py_parser *parser, const char *text, size_t len, struct error *error) {
+    char *reply = ask(parser, text, len, false, error);
+    bool accepts = reply;
+    free(reply);
+    return accepts;
 }

@@ -42,3 +42,4 @@ void py_parser_init(struct py_parser *parser, const struct strlist *command);
 void py_parser_release(struct py_parser *parser);
 // The text's nodes, which the caller frees, or NULL.
 char *py_parser_dump(struct py_parser *parser, const char *text, size_t len, struct error *error);
+bool py_parser_accepts(struct py_parser *parser, const char *text, size_t len, struct error *error);

@@ -189,11 +189,8 @@ START_TEST(nearly_every_edit_parses) {
     struct py_parser parser;
     py_parser_init(&parser, &(struct strlist){0});
     size_t broken = 0;
-    for (size_t i = 0; i < results.len; i++) {
-        char *dump = py_parser_dump(&parser, results.items[i], strlen(results.items[i]), NULL);
-        broken += !dump;
-        free(dump);
-    }
+    for (size_t i = 0; i < results.len; i++)
+        broken += !py_parser_accepts(&parser, results.items[i], strlen(results.items[i]), NULL);
     ck_assert_uint_gt(results.len, 300);
     ck_assert_uint_le(broken * 50, results.len);
     py_parser_release(&parser);
