@@ -4,6 +4,8 @@
 
 #include "common/base/alloc.h"
 #include "kernels/device/shared/arithmetic.h"
+#include "kernels/host/functions/classify.h"
+#include "kernels/host/functions/extras.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/spec.h"
 
@@ -72,6 +74,8 @@ static bool copy_with_defaults(const kerf_attn_problem *p, const kerf_attn_args 
         unpack_qkv(p, a);
     if (!a->cache_slots && !p->page_size)
         a->cache_slots = a->batch;
+    if (classifies_blocks(p))
+        classify_size_mask(p, a);
     if (!a->block_mask_batch)
         a->block_mask_batch = a->batch;
     if (!a->block_mask_heads)
@@ -241,5 +245,5 @@ bool args_normalize(const kerf_attn_problem *problem, const kerf_attn_args *give
                     struct error *error) {
     return copy_with_defaults(problem, given, args, error) && check_sizes(problem, args, error) &&
            check_arrays(problem, args, error) && check_tensors(problem, args, error) &&
-           check_latent(problem, args, error);
+           check_latent(problem, args, error) && extras_check_values(problem, args->extras, error);
 }

@@ -7,6 +7,8 @@
 #include "kernels/host/backward/backward.h"
 #include "kernels/host/decode/decode.h"
 #include "kernels/host/forward/forward.h"
+#include "kernels/host/functions/classify.h"
+#include "kernels/host/functions/functions.h"
 #include "kernels/host/log.h"
 #include "kernels/host/unused_rows.h"
 
@@ -20,6 +22,7 @@ static const struct kernel_family *const families[KERNEL_KINDS] = {
     [KERNEL_HOPPER_BACKWARD] = &hopper_backward_family,
     [KERNEL_UNUSED_ROWS] = &unused_rows_family,
     [KERNEL_LATENT] = &latent_family,
+    [KERNEL_CLASSIFY] = &classify_family,
 };
 
 // Best first. The first that accepts a problem takes it, unless it is slow there and a later one is not.
@@ -64,7 +67,7 @@ static int mask_kind(const kerf_attn_problem *problem) {
 }
 
 static int sparse_kind(const kerf_attn_problem *problem) {
-    if (problem->features & KERF_ATTN_BLOCK_MASK)
+    if (problem->features & KERF_ATTN_BLOCK_MASK || classifies_blocks(problem))
         return problem->sparse_block_q ? SPARSE_QUERY_MASK : SPARSE_HEAD_MASK;
     return problem->features & KERF_ATTN_BLOCK_INDICES ? SPARSE_INDICES : SPARSE_NONE;
 }
@@ -157,6 +160,7 @@ static bool configure(const kerf_attn_problem *problem, const struct gpu *gpu, i
                       struct kernel_spec *spec, struct error *error) {
     *spec = spec_of_problem(problem, gpu);
     spec->kernel = kind;
+    functions_describe(problem, spec);
     families[kind]->choose(problem, gpu, spec);
     if (!spec_apply_tuning(spec, problem->tuning, error))
         return false;

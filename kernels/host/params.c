@@ -1,5 +1,6 @@
 #include "kernels/host/params.h"
 
+#include "kernels/host/functions/extras.h"
 #include "kernels/host/problem.h"
 
 static struct head_values head_values_of(kerf_head_values values) {
@@ -50,7 +51,7 @@ static int packed_limit(const kerf_attn_problem *p, int stated) {
 
 struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_args *a) {
     bool packed_q = problem_has(p, KERF_ATTN_VARLEN_Q);
-    return (struct attention_params){
+    struct attention_params params = {
         .q = tensor_of(a->q),
         .k = tensor_of(a->k),
         .v = tensor_of(a->v),
@@ -94,4 +95,6 @@ struct attention_params params_of(const kerf_attn_problem *p, const kerf_attn_ar
         .seqused_k = a->seqused_k,
         .qv = tensor_of(a->qv),
     };
+    extras_describe(p, a->extras, params.extras);
+    return params;
 }

@@ -7,6 +7,7 @@
 #include "kernels/host/args.h"
 #include "kernels/host/decode/append.h"
 #include "kernels/host/decode/check_indices.h"
+#include "kernels/host/functions/classify.h"
 #include "kernels/host/params.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/status.h"
@@ -30,8 +31,23 @@ static kerf_status load_kernels(kerf_attn_plan *plan, struct error *error) {
         struct kernel_spec unused_rows = unused_rows_spec(&plan->problem, &plan->gpu);
         status = module_get(&unused_rows, &plan->gpu, &plan->unused_rows, error);
     }
+    if (status == KERF_OK && classifies_blocks(&plan->problem)) {
+        struct kernel_spec classify = classify_spec(&plan->problem, &plan->gpu);
+        status = module_get(&classify, &plan->gpu, &plan->classify, error);
+    }
     gpu_leave(pushed);
     return status;
+}
+
+kerf_status plan_choose(kerf_attn_plan *plan, struct error *error) {
+    kerf_status status = family_select(&plan->problem, &plan->gpu, &plan->spec, error);
+    if (status != KERF_OK)
+        return status;
+    plan->problem.tuning = NULL;
+    plan->workspace_bytes = append_workspace_bytes(&plan->problem) +
+                            classify_workspace_bytes(&plan->problem) +
+                            family_of(plan->spec.kernel)->workspace_bytes(plan);
+    return KERF_OK;
 }
 
 static kerf_status make_plan(const kerf_attn_problem *problem, kerf_attn_plan *plan, struct error *error) {
@@ -40,13 +56,8 @@ static kerf_status make_plan(const kerf_attn_problem *problem, kerf_attn_plan *p
         return status;
     if (!gpu_open(plan->problem.device, &plan->gpu, error))
         return KERF_UNAVAILABLE;
-    status = family_select(&plan->problem, &plan->gpu, &plan->spec, error);
-    if (status != KERF_OK)
-        return status;
-    plan->problem.tuning = NULL;
-    plan->workspace_bytes =
-        append_workspace_bytes(&plan->problem) + family_of(plan->spec.kernel)->workspace_bytes(plan);
-    return load_kernels(plan, error);
+    status = plan_choose(plan, error);
+    return status == KERF_OK ? load_kernels(plan, error) : status;
 }
 
 kerf_status kerf_attn_plan_create(const kerf_attn_problem *problem, kerf_attn_plan **plan) {
@@ -114,6 +125,8 @@ static kerf_status launch(struct run *run, struct error *error) {
     kerf_status status = check_indices_if_asked(run, error);
     if (status == KERF_OK && run->plan->append)
         status = append_launch(run, error);
+    if (status == KERF_OK && run->plan->classify)
+        status = classify_launch(run, error);
     if (status == KERF_OK)
         status = family_of(run->plan->spec.kernel)->launch(run, error);
     return status == KERF_OK && run->plan->unused_rows ? unused_rows_launch(run, error) : status;

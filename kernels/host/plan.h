@@ -10,8 +10,12 @@ struct kerf_attn_plan {
     const struct module *module;
     const struct module *append;      // NULL without KERF_ATTN_APPEND
     const struct module *unused_rows; // NULL without KERF_ATTN_CLEAR_UNUSED_ROWS
+    const struct module *classify;    // NULL unless a mask function needs a block mask
     size_t workspace_bytes;           // what the family needs, without the slack for aligning it
 };
+
+// Given its problem and its GPU, fills in all of a plan but the modules.
+kerf_status plan_choose(kerf_attn_plan *plan, struct error *error);
 
 // One launch of a run's sequence. The plan's main kernel gets its shared memory and its cluster.
 struct launch_step {

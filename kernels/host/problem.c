@@ -6,6 +6,8 @@
 
 #include "common/base/alloc.h"
 #include "kernels/device/shared/choices.h"
+#include "kernels/host/functions/classify.h"
+#include "kernels/host/functions/functions.h"
 
 enum { KNOWN_FEATURES = 2 * KERF_ATTN_VARLEN_NEW - 1, MAX_HEADS = 65535, MAX_STRUCT_BYTES = 1 << 16 };
 
@@ -112,9 +114,10 @@ static bool check_combinations(const kerf_attn_problem *p, struct error *error) 
         {cache && problem_has(p, KERF_ATTN_VARLEN_K),
          "features: a cache has cache_seqlens, so KERF_ATTN_VARLEN_K does not apply"},
         {indices && mask, "features: choose one of KERF_ATTN_BLOCK_INDICES and KERF_ATTN_BLOCK_MASK"},
-        {(indices || mask) != (p->sparse_block_k > 0),
+        {(indices || mask) != (p->sparse_block_k > 0) && !classifies_blocks(p),
          "sparse_block_k must be set with KERF_ATTN_BLOCK_INDICES or KERF_ATTN_BLOCK_MASK, and only then"},
-        {p->sparse_block_q && !mask, "sparse_block_q needs KERF_ATTN_BLOCK_MASK"},
+        {p->sparse_block_q && !mask && !(classifies_blocks(p) && p->sparse_block_k),
+         "sparse_block_q needs KERF_ATTN_BLOCK_MASK"},
         {p->rotary_dim && !problem_has(p, KERF_ATTN_APPEND), "rotary_dim needs KERF_ATTN_APPEND"},
         {problem_has(p, KERF_ATTN_SEQUSED) && !problem_has(p, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K),
          "features: KERF_ATTN_SEQUSED needs KERF_ATTN_VARLEN_Q or KERF_ATTN_VARLEN_K"},
@@ -151,7 +154,8 @@ kerf_status problem_normalize(const kerf_attn_problem *given, kerf_attn_problem 
     if (!sized_struct_copy(&p, sizeof p, FIRST_PROBLEM_SIZE, given, "problem", error))
         return KERF_INVALID_ARGUMENT;
     fill_defaults(&p);
-    if (!check_ranges(&p, error) || !check_combinations(&p, error))
+    if (!check_ranges(&p, error) || !functions_normalize(&p, error) || !check_combinations(&p, error) ||
+        (classifies_blocks(&p) && !classify_choose_blocks(&p, error)))
         return KERF_INVALID_ARGUMENT;
     if (!check_head_dim(&p, "head_dim", p.head_dim, error) ||
         !check_head_dim(&p, "head_dim_v", p.head_dim_v, error))

@@ -9,6 +9,7 @@
 #include "common/base/str.h"
 #include "common/base/strlist.h"
 #include "kernels/host/family.h"
+#include "kernels/host/functions/functions.h"
 
 extern const struct embedded_file device_files[];
 
@@ -60,6 +61,8 @@ bool source_emit(const struct kernel_spec *spec, struct strbuf *out, struct erro
     spec_add_defines(spec, out);
     struct strlist seen = {0};
     bool emitted = inline_file(family_of(spec->kernel)->source, &seen, out, error);
+    if (spec->functions)
+        strbuf_add_str(out, functions_with_id(spec->functions)->source);
     strlist_release(&seen);
     return emitted;
 }

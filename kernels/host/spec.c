@@ -18,6 +18,7 @@ static const char *const kernel_names[KERNEL_KINDS + 1] = {
     [KERNEL_MERGE] = "merge",
     [KERNEL_UNUSED_ROWS] = "unused_rows",
     [KERNEL_LATENT] = "latent",
+    [KERNEL_CLASSIFY] = "classify",
 };
 static const char *const dtype_names[] = {"default", "fp16", "bf16", "e4m3", NULL};
 static const char *const mask_names[] = {"none", "causal", "local", NULL};

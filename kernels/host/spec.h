@@ -15,6 +15,7 @@ enum kernel_kind {
     KERNEL_HOPPER_BACKWARD,
     KERNEL_UNUSED_ROWS,
     KERNEL_LATENT,
+    KERNEL_CLASSIFY,
     KERNEL_KINDS,
 };
 

@@ -21,7 +21,7 @@ struct key_state {
 
 // What one query and one key add to the gradients.
 struct pair {
-    double weight, dot_gradient;
+    double weight, dot, logit_gradient, dot_gradient;
 };
 
 struct key_results {
@@ -59,12 +59,14 @@ static struct pair differentiate(const struct group *group, const struct query_s
                                  const struct key_state *key) {
     const kerf_attn_problem *problem = &group->input->problem;
     double dot = vector_dot(query->q, key->k, problem->head_dim);
-    struct score score = group_score(group, query->at, key->row, dot);
+    struct score score = group_score(group, query->at, key->row, dot, NULL);
+    if (score.logit == -INFINITY)
+        return (struct pair){0};
     double weight = group_round(group, exp(score.logit - query->lse));
     double kept = group_dropout_factor(group, query->at, key->row);
     double weight_gradient = kept * group_round(group, vector_dot(query->dout, key->v, problem->head_dim_v));
-    return (struct pair){weight * kept,
-                         group_round(group, weight * (weight_gradient - query->delta)) * score.slope};
+    double logit_gradient = group_round(group, weight * (weight_gradient - query->delta));
+    return (struct pair){weight * kept, dot, logit_gradient, logit_gradient * score.slope};
 }
 
 static void query_gradients(const struct group *group, void *results) {
@@ -121,6 +123,31 @@ static void key_gradients(const struct group *group, void *context) {
     group_round_all(group, sums.dk, count * dim);
     group_round_all(group, sums.dv, count * dim_v);
     free(keys);
+}
+
+static void extra_gradients(const struct group *group, void *context) {
+    struct ref_sums *sums = context;
+    struct query_state query;
+    struct key_state key;
+    for (const struct ref_row *at = group->rows; at < group->rows + group->count; at++) {
+        load_query_state(group->input, *at, &query);
+        for (int32_t row = 0; row < group->seq_k; row++) {
+            if (!group_sees(group, *at, row))
+                continue;
+            load_key_state(group, row, &key);
+            struct pair pair = differentiate(group, &query, &key);
+            sums->factor = pair.logit_gradient;
+            if (sums->factor != 0)
+                group_score(group, *at, row, pair.dot, sums);
+        }
+    }
+}
+
+void ref_extra_gradients(const struct ref_request *all_queries, const struct ref_sums *sums) {
+    struct ref_request in_turn = *all_queries;
+    struct ref_sums scaled = *sums;
+    in_turn.threads = 1;
+    for_each_group(&in_turn, false, extra_gradients, &scaled);
 }
 
 void ref_query_gradients(const struct ref_request *queries, double *dq) {

@@ -38,7 +38,8 @@ static void compute_scores(const struct group *group, double *scores) {
             if (!loaded && has_qv)
                 load_value(group->input, row, key_values + problem->head_dim);
             loaded = true;
-            *scores = group_score(group, group->rows[i], key, vector_dot(queries[i], key_values, dim)).logit;
+            *scores =
+                group_score(group, group->rows[i], key, vector_dot(queries[i], key_values, dim), NULL).logit;
         }
     }
     free(queries);

@@ -88,6 +88,10 @@ static int64_t position_of(const struct group *group, struct ref_row query) {
     return (int64_t)query.row + (group->input->top_left ? 0 : group->seq_k - group->seq_q);
 }
 
+static struct ref_pair pair_of(const struct group *group, struct ref_row query, int32_t key) {
+    return (struct ref_pair){query.batch, query.head, query.row, key, group->seq_q, group->seq_k};
+}
+
 bool group_sees(const struct group *group, struct ref_row query, int32_t key) {
     const kerf_attn_problem *problem = &group->input->problem;
     int64_t position = position_of(group, query);
@@ -99,10 +103,13 @@ bool group_sees(const struct group *group, struct ref_row query, int32_t key) {
         return false;
     if (problem->chunk && (position < 0 || key / problem->chunk != position / problem->chunk))
         return false;
-    return block_is_selected(group, query, key);
+    const struct ref_functions *functions = &group->input->functions;
+    return block_is_selected(group, query, key) &&
+           (!functions->mask || functions->mask(group->input, pair_of(group, query, key)));
 }
 
-struct score group_score(const struct group *group, struct ref_row query, int32_t key, double dot) {
+struct score group_score(const struct group *group, struct ref_row query, int32_t key, double dot,
+                         const struct ref_sums *sums) {
     const kerf_attn_problem *problem = &group->input->problem;
     struct score score = {group_round(group, dot * problem->scale), problem->scale};
     if (problem->softcap != 0) {
@@ -112,7 +119,13 @@ struct score group_score(const struct group *group, struct ref_row query, int32_
     }
     double alibi = head_value_or(group->input->args.alibi_slopes, query.batch, query.head, 0);
     score.logit -= alibi * (double)llabs(position_of(group, query) - key);
-    return score;
+    const struct ref_functions *functions = &group->input->functions;
+    if (!functions->score)
+        return score;
+    struct ref_logit own = functions->score(group->input, pair_of(group, query, key), score.logit, sums);
+    // A logit may be larger than any 16-bit float, and no implementation would round that one.
+    double rounded = group_round(group, own.value);
+    return (struct score){isinf(rounded) ? own.value : rounded, score.slope * own.slope};
 }
 
 double group_dropout_factor(const struct group *group, struct ref_row query, int32_t key) {

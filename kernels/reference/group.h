@@ -26,7 +26,9 @@ struct score {
     double slope; // of the logit against the dot product
 };
 
-struct score group_score(const struct group *group, struct ref_row query, int32_t key, double dot);
+// `sums` may be NULL.
+struct score group_score(const struct group *group, struct ref_row query, int32_t key, double dot,
+                         const struct ref_sums *sums);
 // 0 for a dropped weight, else what makes up for the dropped ones.
 double group_dropout_factor(const struct group *group, struct ref_row query, int32_t key);
 // Rounds to the type of the output under REF_NAIVE.

@@ -33,8 +33,17 @@ void ref_input_init(struct ref_input *input, const kerf_attn_problem *problem, c
     fill_defaults(&input->problem);
     if (problem->qkv_layout != KERF_QKV_SEPARATE)
         unpack_qkv(&input->problem, &input->args);
+    for (int32_t i = 0; args->extras && i < problem->functions->extra_count; i++)
+        input->extras[i] = args->extras[i];
     if (problem->page_size && !args->block_table_stride)
         input->args.block_table_stride = (args->seq_k + problem->page_size - 1) / problem->page_size;
+}
+
+size_t ref_extra_elements(const struct ref_input *input, int32_t extra) {
+    size_t count = 1;
+    for (int32_t dim = 0; dim < input->problem.functions->extras[extra].dims; dim++)
+        count *= (size_t)input->extras[extra].sizes[dim];
+    return count;
 }
 
 static int32_t packed_count(const int32_t *starts, const int32_t *used, int32_t batch) {

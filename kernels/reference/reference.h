@@ -18,6 +18,30 @@ enum ref_precision {
     REF_NAIVE,
 };
 
+struct ref_input;
+
+struct ref_pair {
+    int32_t batch, head, query, key, seq_q, seq_k;
+};
+
+struct ref_logit {
+    double value, slope; // against the score
+};
+
+// Receives a logit's derivatives by the elements of the extras, times `factor`.
+struct ref_sums {
+    double factor;
+    double *of_extra[KERF_MAX_EXTRAS]; // contiguous; NULL where none is wanted
+};
+
+// What stands for the text of a problem's functions. `sums` may be NULL.
+struct ref_functions {
+    struct ref_logit (*score)(const struct ref_input *input, struct ref_pair at, double score,
+                              const struct ref_sums *sums);
+    bool (*mask)(const struct ref_input *input, struct ref_pair at);
+    const void *state;
+};
+
 // A call of the library with every pointer in host memory. Nothing is written through them: appended keys
 // are read from k_new and v_new.
 struct ref_input {
@@ -28,6 +52,8 @@ struct ref_input {
     bool top_left; // query i sits at position i, as in PyTorch's own attention
     // Moves each dout . out as far as errors of this relative size in the elements of out would.
     double out_error;
+    struct ref_functions functions; // for the caller to set
+    kerf_extra_value extras[KERF_MAX_EXTRAS];
 };
 
 void ref_input_init(struct ref_input *input, const kerf_attn_problem *problem, const kerf_attn_args *args);
@@ -68,3 +94,6 @@ void ref_forward(const struct ref_request *queries, double *out, double *lse);
 void ref_query_gradients(const struct ref_request *queries, double *dq);
 void ref_key_gradients(const struct ref_request *keys, double *dk, double *dv);
 void ref_sink_gradients(const struct ref_input *input, double *dsinks);
+// Adds to every one of `sums`, whose factor it ignores.
+void ref_extra_gradients(const struct ref_request *all_queries, const struct ref_sums *sums);
+size_t ref_extra_elements(const struct ref_input *input, int32_t extra);

@@ -3,6 +3,7 @@
 #include "common/toolchain/nvrtc.h"
 #include "kernels/cli/suite/instance.h"
 #include "kernels/host/decode/append.h"
+#include "kernels/host/functions/classify.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/source.h"
 #include "replay/record/dry_run.h"
@@ -58,12 +59,11 @@ static bool add_module(const struct kernel_spec *spec, struct module *module, st
 }
 
 // A second source in the same file needs a namespace, and must leave none of its spec's macros behind.
-static bool add_append_module(const kerf_attn_plan *plan, struct module *module, struct strbuf *source,
-                              struct error *error) {
-    struct kernel_spec spec = append_spec(&plan->problem, &plan->gpu);
-    strbuf_add_str(source, "namespace appending {\n");
+static bool add_companion(const char *space, struct kernel_spec spec, struct module *module,
+                          struct strbuf *source, struct error *error) {
+    strbuf_addf(source, "namespace %s {\n", space);
     bool ok = add_module(&spec, module, source, error);
-    strbuf_addf(source, "} // namespace appending\nusing appending::%s;\n#undef KERNEL_NAME\n", module->name);
+    strbuf_addf(source, "} // namespace %s\nusing %s::%s;\n#undef KERNEL_NAME\n", space, space, module->name);
     for (const struct spec_field *field = spec_fields; field->name; field++)
         strbuf_addf(source, "#undef %s\n", field->macro);
     return ok;
@@ -71,20 +71,22 @@ static bool add_append_module(const kerf_attn_plan *plan, struct module *module,
 
 bool record_run(const struct workload *work, const struct gpu *gpu, struct bundle *bundle,
                 struct error *error) {
-    struct module module = {0}, append = {0};
+    struct module module = {0}, append = {0}, classify = {0};
     kerf_attn_plan plan = {.gpu = *gpu, .module = &module};
     kerf_attn_problem problem = work->shape.problem;
     problem.tuning = work->words->tuning;
     if (problem_normalize(&problem, &plan.problem, error) != KERF_OK ||
-        family_select(&plan.problem, gpu, &plan.spec, error) != KERF_OK || !nvrtc_open(error))
+        plan_choose(&plan, error) != KERF_OK || !nvrtc_open(error))
         return false;
-    plan.workspace_bytes =
-        append_workspace_bytes(&plan.problem) + family_of(plan.spec.kernel)->workspace_bytes(&plan);
+    plan.classify = classifies_blocks(&plan.problem) ? &classify : NULL;
     plan.append = problem_has(&plan.problem, KERF_ATTN_APPEND) ? &append : NULL;
 
     struct nvrtc_result compiled = {0};
     struct strbuf source = {0};
-    bool ok = (!plan.append || add_append_module(&plan, &append, &source, error)) &&
+    bool ok = (!plan.append ||
+               add_companion("appending", append_spec(&plan.problem, gpu), &append, &source, error)) &&
+              (!plan.classify ||
+               add_companion("classifying", classify_spec(&plan.problem, gpu), &classify, &source, error)) &&
               add_module(&plan.spec, &module, &source, error) &&
               make_ptx(&plan, source.data, &compiled, error);
     bundle->capability = (unsigned)gpu->arch;
@@ -96,5 +98,6 @@ bool record_run(const struct workload *work, const struct gpu *gpu, struct bundl
     strbuf_release(&source);
     free(module.name);
     free(append.name);
+    free(classify.name);
     return ok;
 }

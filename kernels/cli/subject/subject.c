@@ -32,6 +32,8 @@ const char *subject_obstacle(const struct subject *subject, const struct workloa
     const struct attn_case *c = work->words;
     if ((c->graph || c->streams > 1) && (subject->choice.on_cpu || subject->kind->take_card))
         return "graphs and streams are tested only through --library, on a GPU";
+    if ((c->score || c->mask) && subject != kerf_subject())
+        return "score and mask functions are tested only on Kerf";
     bool is_large = shape_needs_sampling(&work->shape, c);
     return subject->choice.on_cpu && is_large ? "it is too large for a CPU" : NULL;
 }

@@ -16,6 +16,8 @@ struct key {
 
 static const char *const dtypes[] = {"default", "fp16", "bf16", "fp8", NULL};
 static const char *const sparsities[] = {"none", "indices", "mask", NULL};
+static const char *const scores[] = {"none", "relative", "sigmoid", "gated", "holed", NULL};
+static const char *const masks[] = {"none", "causal", "window", "documents", "stripes", NULL};
 static const char *const layouts[] = {"bshd",   "bhsd",        "sbhd", "padded", "unaligned",
                                       "packed", "interleaved", "far",  NULL};
 
@@ -64,6 +66,10 @@ static const struct key keys[] = {
     KEY(block_q, KEY_INT, "queries in a block of the mask (0: all share one selection)"),
     KEY(keep, KEY_REAL, "the share of the blocks that is selected (0.5)"),
     KEY(untidy, KEY_FLAG, "add negative and out-of-range indices, and select nothing for one head"),
+    KEY(score, KEY_CHOICE, "a score function", .choices = scores),
+    KEY(frozen, KEY_FLAG, "the tensors that it reads get no gradients"),
+    KEY(mask, KEY_CHOICE, "a mask function", .choices = masks),
+    KEY(reach, KEY_INT, "its window, or the size of its documents or stripes (300)", .min = 1),
     KEY(backward, KEY_FLAG, "compute gradients"),
     KEY(deterministic, KEY_FLAG, "ask for bit-identical gradients"),
     KEY(no_lse, KEY_FLAG, "pass no lse"),
@@ -93,6 +99,7 @@ static const struct attn_case defaults = {.dtype = KERF_BF16,
                                           .right = -1,
                                           .block_k = 64,
                                           .keep = 0.5,
+                                          .reach = 300,
                                           .streams = 1,
                                           .repeat = 1,
                                           .q_gain = 1,

@@ -19,6 +19,9 @@ enum case_layout {
 
 enum case_sparsity { SELECT_NONE, SELECT_INDICES, SELECT_MASK };
 
+enum case_score { SCORE_NONE, SCORE_RELATIVE, SCORE_SIGMOID, SCORE_GATED, SCORE_HOLED };
+enum case_mask { SEES_ALL, SEES_CAUSAL, SEES_WINDOW, SEES_DOCUMENTS, SEES_STRIPES };
+
 enum { CASE_TEXT_SIZE = 200 };
 
 // case_print_keys() explains the fields. Flags and choices are ints, so that one table can describe them all.
@@ -33,6 +36,7 @@ struct attn_case {
     int unused, qv, packed_append, rotary_lens;
     int sparse, block_k, block_q, untidy;
     double keep;
+    int score, mask, reach, frozen;
     int backward, deterministic;
     int no_lse, headroom, graph, streams, repeat, seed;
     double q_gain, k_ramp, v_mean;

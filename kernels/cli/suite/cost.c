@@ -9,7 +9,9 @@
 static void visible_range(const struct attn_case *c, int64_t position, int32_t keys, double range[2]) {
     range[0] = c->left < 0 ? 0 : fmax(0, (double)(position - c->left));
     range[1] = c->right < 0 ? keys - 1 : fmin(keys - 1, (double)(position + c->right));
-    if (c->causal)
+    if (c->mask == SEES_WINDOW)
+        range[0] = fmax(range[0], (double)(position - c->reach));
+    if (c->causal || c->mask == SEES_CAUSAL || c->mask == SEES_WINDOW)
         range[1] = fmin(range[1], (double)position);
     if (c->chunk) {
         double start = floor((double)position / c->chunk) * c->chunk;

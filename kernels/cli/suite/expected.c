@@ -1,6 +1,7 @@
 #include "kernels/cli/suite/expected.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/base/alloc.h"
 #include "kernels/reference/element.h"
@@ -141,23 +142,48 @@ static void expect_appended(struct expected *expected, const struct workload *wo
     }
 }
 
+// For a contiguous array of float32, with each element as a row.
+static struct expectation *add_floats(struct expected *expected, const struct workload *work,
+                                      const char *name, const float *floats, size_t count, bool are_heads) {
+    row_vec rows = {0};
+    for (int32_t i = 0; i < (int32_t)count; i++)
+        vec_push(&rows, (struct ref_row){0, are_heads ? i : 0, are_heads ? 0 : i});
+    struct expectation *result = add_result(expected, name, rows, 1);
+    size_t lead = place_in_buffer(result, work, floats);
+    for (size_t i = 0; i < count; i++)
+        result->offsets[i] = lead + i * sizeof(float);
+    return result;
+}
+
 static void expect_sink_gradients(struct expected *expected, const struct workload *work,
                                   const struct ref_input *naive) {
-    row_vec rows = {0};
-    for (int32_t head = 0; head < work->input.problem.heads; head++)
-        vec_push(&rows, (struct ref_row){0, head, 0});
-    struct expectation *result = add_result(expected, "dsinks", rows, 1);
-    size_t lead = place_in_buffer(result, work, work->args.dsinks);
-    for (size_t i = 0; i < rows.len; i++)
-        result->offsets[i] = lead + i * sizeof(float);
+    struct expectation *result =
+        add_floats(expected, work, "dsinks", work->args.dsinks, work->input.problem.heads, true);
     ref_sink_gradients(&work->input, result->exact);
     // A float32 sum over every query.
     result->atol = 0x1p-12 * (largest_magnitude(result) + 1);
     if (naive->out_error != 0) {
-        result->naive = new_values(rows.len);
+        result->naive = new_values(result->rows.len);
         result->factor = 1;
         ref_sink_gradients(naive, result->naive);
     }
+}
+
+// They sum over all the queries, so a sample tells nothing of them.
+static void expect_extra_gradient(struct expected *expected, const struct workload *work, int32_t extra,
+                                  struct ref_request all_queries) {
+    size_t count = ref_extra_elements(&work->input, extra);
+    struct expectation *result = add_floats(expected, work, work->input.problem.functions->extras[extra].name,
+                                            work->extras[extra].gradient, count, false);
+    struct ref_sums sums = {0};
+    sums.of_extra[extra] = result->naive = xcalloc(count, sizeof(double));
+    ref_extra_gradients(&all_queries, &sums);
+    sums.of_extra[extra] = memset(result->exact, 0, count * sizeof(double));
+    all_queries.input = &work->input;
+    all_queries.precision = REF_EXACT;
+    ref_extra_gradients(&all_queries, &sums);
+    apply_rule(result, work);
+    result->atol = 0x1p-12 * (largest_magnitude(result) + 1);
 }
 
 static void expect_gradients(struct expected *expected, const struct workload *work, int threads) {
@@ -180,6 +206,9 @@ static void expect_gradients(struct expected *expected, const struct workload *w
     apply_rule(dv, work);
     if (work->args.dsinks)
         expect_sink_gradients(expected, work, &naive);
+    for (int32_t i = 0; i < KERF_MAX_EXTRAS && !work->sampled; i++)
+        if (work->extras[i].gradient)
+            expect_extra_gradient(expected, work, i, queries);
 }
 
 void workload_run_reference_rows(struct workload *work, const row_vec *rows, int threads) {

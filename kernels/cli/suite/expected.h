@@ -17,7 +17,7 @@ struct expectation {
     size_t *offsets; // of each row, in bytes from the buffer's start
 };
 
-enum { MAX_EXPECTATIONS = 4 };
+enum { MAX_EXPECTATIONS = 6 };
 
 struct expected {
     struct expectation results[MAX_EXPECTATIONS];

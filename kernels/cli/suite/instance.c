@@ -61,16 +61,26 @@ static size_t size_of(const struct instance *instance, size_t index) {
     return index < work->buffer_count ? work->buffers[index].bytes : instance->workspace_bytes;
 }
 
+static void move_to_device(const struct instance *instance, void *field) {
+    char *pointer;
+    memcpy(&pointer, field, sizeof pointer);
+    if (!pointer)
+        return;
+    size_t index = workload_buffer_index(instance->work, pointer);
+    pointer = instance->buffers[index] + (pointer - (char *)instance->work->buffers[index].host);
+    memcpy(field, &pointer, sizeof pointer);
+}
+
 static void point_at_device(struct instance *instance) {
-    for (size_t i = 0; i < COUNT_OF(pointer_offsets); i++) {
-        char *field = (char *)&instance->args + pointer_offsets[i], *pointer;
-        memcpy(&pointer, field, sizeof pointer);
-        if (!pointer)
-            continue;
-        size_t index = workload_buffer_index(instance->work, pointer);
-        pointer = instance->buffers[index] + (pointer - (char *)instance->work->buffers[index].host);
-        memcpy(field, &pointer, sizeof pointer);
+    for (size_t i = 0; i < COUNT_OF(pointer_offsets); i++)
+        move_to_device(instance, (char *)&instance->args + pointer_offsets[i]);
+    for (size_t i = 0; i < KERF_MAX_EXTRAS; i++) {
+        instance->extras[i] = instance->work->extras[i];
+        move_to_device(instance, (void *)&instance->extras[i].data);
+        move_to_device(instance, (void *)&instance->extras[i].gradient);
     }
+    if (instance->args.extras)
+        instance->args.extras = instance->extras;
 }
 
 void instance_init(struct instance *instance, struct card *card, const struct workload *work,

@@ -10,6 +10,7 @@ struct instance {
     char *buffers[MAX_BUFFERS + 1]; // the workspace follows the workload's
     size_t workspace_bytes, guard;
     kerf_attn_args args;
+    kerf_extra_value extras[KERF_MAX_EXTRAS];
 };
 
 size_t instance_bytes(const struct workload *work, size_t workspace_bytes);

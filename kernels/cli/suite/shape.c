@@ -7,6 +7,7 @@
 #include "common/base/str.h"
 #include "common/base/vec.h"
 #include "kernels/cli/suite/card.h"
+#include "kernels/cli/suite/functions.h"
 #include "kernels/reference/reference.h"
 
 enum { DEFAULT_BATCH = 2, DEFAULT_LENGTH = 128, MAX_BATCH = 1 << 20, MAX_LENGTH = 1 << 28, MLA_DIM_V = 512 };
@@ -162,6 +163,7 @@ static void describe_problem(struct shape *shape, const struct attn_case *c) {
     problem->scale = (float)c->scale;
     problem->softcap = (float)c->softcap;
     problem->dropout = (float)c->dropout;
+    problem->functions = case_functions(c);
 }
 
 int32_t left_padding(const struct attn_case *c, int32_t batch) {

@@ -10,6 +10,7 @@
 #include "common/toolchain/nvrtc.h"
 #include "kernels/cli/suite/workload.h"
 #include "kernels/host/decode/append.h"
+#include "kernels/host/functions/classify.h"
 #include "kernels/host/problem.h"
 
 typedef VEC(struct variant) variant_vec;
@@ -70,10 +71,14 @@ static void add_companions(const struct suite *suite, const struct attn_case *c,
     struct shape shape;
     struct kernel_spec spec;
     struct error ignored;
-    if (!(c->backward || c->append) || !shape_init(&shape, c, &ignored))
+    if (!(c->backward || c->append || c->mask) || !shape_init(&shape, c, &ignored))
         return;
     if (c->append) {
         spec = append_spec(&shape.problem, gpu);
+        add_variant(variants, &spec);
+    }
+    if (classifies_blocks(&shape.problem)) {
+        spec = classify_spec(&shape.problem, gpu);
         add_variant(variants, &spec);
     }
     kerf_attn_problem forward = forward_problem_of(shape.problem);

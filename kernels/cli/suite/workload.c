@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "kernels/cli/suite/cost.h"
 #include "kernels/cli/suite/extras.h"
+#include "kernels/cli/suite/functions.h"
 #include "kernels/reference/element.h"
 
 // The pattern's length is 16 times a prime, so that no stride brings the same rows back soon.
@@ -210,7 +211,7 @@ static void add_qkv(struct workload *work) {
     }
 }
 
-static float *add_floats(struct workload *work, const char *name, size_t count, bool is_output) {
+float *workload_add_floats(struct workload *work, const char *name, size_t count, bool is_output) {
     size_t bytes = count * sizeof(float);
     struct buffer *buffer = workload_add_buffer(work, name, bytes, bytes);
     buffer->is_output = is_output;
@@ -224,7 +225,7 @@ static void add_results(struct workload *work) {
     struct extent out = query_extent(work, problem->head_dim_v);
     args->out = add_tensor(work, "out", problem->out_dtype, out, backward ? ROLE_WHOLE : ROLE_OUTPUT);
     if (!work->words->no_lse)
-        args->lse = add_floats(work, "lse", out.outer * out.rows * out.heads, !backward);
+        args->lse = workload_add_floats(work, "lse", out.outer * out.rows * out.heads, !backward);
     if (!backward)
         return;
     args->dout = add_tensor(work, "dout", problem->dtype, out, ROLE_INPUT);
@@ -232,7 +233,7 @@ static void add_results(struct workload *work) {
     args->dk = add_tensor(work, "dk", problem->dtype, key_extent(work, problem->head_dim), ROLE_OUTPUT);
     args->dv = add_tensor(work, "dv", problem->dtype, key_extent(work, problem->head_dim_v), ROLE_OUTPUT);
     if (work->words->sinks)
-        args->dsinks = add_floats(work, "dsinks", problem->heads, true);
+        args->dsinks = workload_add_floats(work, "dsinks", problem->heads, true);
 }
 
 static void fill_inputs(struct workload *work) {
@@ -278,6 +279,10 @@ static bool check_size(const struct workload *work, struct error *error) {
     double entries = fmax(rows * c->heads, lines);
     if (c->sparse)
         entries = fmax(entries, lines * query_blocks * shape->seq_k / c->block_k);
+    if (c->score == SCORE_HOLED)
+        entries = fmax(entries, (double)c->heads * shape->seq_q * shape->seq_k);
+    if (c->mask || c->score)
+        entries = fmax(entries, fmax(shape->batch, c->heads) * ((double)shape->seq_q + shape->seq_k));
     if (c->page)
         entries = fmax(entries, (double)shape->batch * shape->seq_k / c->page);
     return (key_rows(shape, c) * shape->problem.kv_heads * c->dim <= MAX_TENSOR_ELEMENTS &&
@@ -300,12 +305,14 @@ bool workload_init(struct workload *work, const struct attn_case *c, bool sample
     args->total_k = shape->problem.features & KERF_ATTN_VARLEN_K ? shape->total_k : 0;
     args->seq_new = c->packed_append ? 0 : c->append;
     workload_add_extras(work);
+    workload_add_function_extras(work);
 
     work->huge = is_huge(shape, c);
     work->sampled = sample || shape_needs_sampling(shape, c);
     add_qkv(work);
     add_results(work);
     ref_input_init(&work->input, &shape->problem, args);
+    work->input.functions = case_reference_functions(c);
     work->input.period = work->huge ? PERIOD : 0;
     fill_inputs(work);
     return true;

@@ -23,7 +23,8 @@ enum { MAX_BUFFERS = 32 };
 struct workload {
     const struct attn_case *words;
     struct shape shape;
-    kerf_attn_args args;    // pointing into the buffers
+    kerf_attn_args args; // pointing into the buffers
+    kerf_extra_value extras[KERF_MAX_EXTRAS];
     struct ref_input input; // the same for the reference
     struct buffer buffers[MAX_BUFFERS];
     size_t buffer_count;
@@ -44,6 +45,7 @@ void workload_release(struct workload *work);
 
 // Adds a buffer of POISON, of which the host keeps the first `stored` bytes.
 struct buffer *workload_add_buffer(struct workload *work, const char *name, size_t bytes, size_t stored);
+float *workload_add_floats(struct workload *work, const char *name, size_t count, bool is_output);
 // The index of the buffer that a pointer of `args` leads into.
 size_t workload_buffer_index(const struct workload *work, const void *pointer);
 

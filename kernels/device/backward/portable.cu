@@ -113,7 +113,7 @@ struct TileRun {
         multiply_rows<KTile, QTile>(scores, shared.k, shared.q);
         UNROLL
         for (int s = 0; s < STRIPS; s++) {
-            fragment(s).weigh(scores[s], packed, step.needs_mask(work));
+            fragment(s).weigh(scores[s], packed, step.needs_mask(run.p, work));
             fragment(s).finish_weights(scores[s], packed);
             share(shared.weights[group], s, packed);
         }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/device/backward/dq_sums.cuh"
+#include "kernels/device/backward/extra_gradients.cuh"
 #include "kernels/device/tile/load.cuh"
 
 constexpr int RECORD_THREADS = 2 * TILE_Q;
@@ -75,6 +76,8 @@ extern "C" __global__ void __launch_bounds__(RECORD_THREADS)
     let_next_kernel_start();
     if (blockIdx.x == 0 && threadIdx.x == 0)
         *g.order.counter = 0;
+    if (EXTRA_GRADIENTS)
+        clear_extra_gradients(p);
     if (!g.query_blocks)
         return;
     Record record(p);
@@ -135,11 +138,6 @@ extern "C" __global__ void __launch_bounds__(RECORD_THREADS, 2)
 extern "C" __global__ void kerf_write_dsinks(const __grid_constant__ attention_params p,
                                              const __grid_constant__ backward_params g) {
     __shared__ float warp_sums[32];
-    auto warp_sum = [](float value) {
-        for (int distance = 16; distance; distance /= 2)
-            value += __shfl_xor_sync(ALL_LANES, value, distance);
-        return value;
-    };
     float sink = p.sinks[blockIdx.x] * LOG2_E, sum = 0;
     for (u64 row = threadIdx.x; row < (u64)g.query_blocks * TILE_Q; row += blockDim.x) {
         const float *terms = g.row_terms + (row / TILE_Q * p.heads + blockIdx.x) * 2 * TILE_Q + row % TILE_Q;

@@ -1,14 +1,14 @@
 // From fragments of k q^T and v dout^T, whose rows are keys, to the weights P and the gradient of the scores:
 //
-//     dS = P * softcap'(S) * (dP - delta)        delta = the row sums of out * dout, less dlse
+//     dS = P * logit'(S) * (dP - delta)        delta = the row sums of out * dout, less dlse
 //
-// Queries past the end of a sequence need no mask: their shift is -infinity, and their rows are zeros.
+// Queries past the end of a sequence need no mask but against the user's score: their shift is -infinity, and
+// their rows are zeros.
 #pragma once
 
+#include "kernels/device/backward/extra_gradients.cuh"
 #include "kernels/device/backward/work.cuh"
 #include "kernels/device/tile/dropout.cuh"
-
-constexpr bool SOFTCAP = FLAGS & FLAG_SOFTCAP;
 
 // A fragment of N elements whose corner lies at (tile_row, tile_column) of a step.
 template <int N> struct ScoreFragment {
@@ -18,53 +18,44 @@ template <int N> struct ScoreFragment {
     int tile_row, tile_column;
     const float *terms; // the step's record, in shared memory
 
-    // Gives the weights that multiply dout, and turns each score into its factor P * softcap'(S), which is
-    // negated where dropout drops the weight.
+    // Gives the weights that multiply dout, and turns each score into its factor P * logit'(S). Where dropout
+    // drops the weight, the factor is negated, unless the user's score may have made it negative itself.
+    // With EXTRA_GRADIENTS the scores stay, since differentiate() has to evaluate the function again.
     DEVICE void weigh(float (&scores)[N], u32 (&weights)[N / 2], bool masked) const {
-        float unit = (SOFTCAP ? p.softcap : p.scale) * LOG2_E;
-        if (masked)
-            hide(scores);
-        float capped[N];
-        if (SOFTCAP) {
-            float tanh_scale = __fdividef(p.scale, p.softcap);
+        if (USER_SCORE && masked) {
+            weigh_scores<true>(scores, weights);
+            return;
+        }
+        // tanh would make -infinity finite, so under a softcap a hidden score is NaN, which saturates to 0.
+        if (masked) {
             UNROLL
             for (int i = 0; i < N; i++)
-                capped[i] = scores[i] = fast_tanh(scores[i] * tanh_scale);
+                scores[i] = !is_hidden(i) ? scores[i] : SOFTCAP ? NAN : NEGATIVE_INFINITY;
         }
-        if (ALIBI)
-            add_alibi(scores, unit);
-        UNROLL
-        for (int i = 0; i < N; i++) {
-            float weight = fast_exp2(fmaf(scores[i], unit, term(SHIFT, i)));
-            scores[i] = SOFTCAP ? __saturatef(weight) : weight;
-        }
-        if (DROPOUT)
-            draw_dropout<N, true>(p.dropout, dropout_stream(&p.dropout, work.batch, step.head(p, work)),
-                                  first_key(), first_query(),
-                                  [&](int i, bool kept) { scores[i] = kept ? scores[i] : -scores[i]; });
-        if (SOFTCAP) {
-            pack_kept(weights, scores);
-            UNROLL
-            for (int i = 0; i < N; i++)
-                scores[i] *= __saturatef(fmaf(-capped[i], capped[i], 1));
-        }
+        weigh_scores<false>(scores, weights);
     }
 
-    // Without a softcap, the factors are the weights, and packing them late saves registers.
+    // Where the factors are the weights, packing them late saves registers.
     DEVICE void finish_weights(const float (&factors)[N], u32 (&weights)[N / 2]) const {
-        if (!SOFTCAP)
+        if (!BENDS)
             pack_kept(weights, factors);
     }
 
     DEVICE void differentiate(const float (&factors)[N], float (&dp)[N], u32 (&ds)[N / 2]) const {
+        if (DROPOUT && USER_SCORE)
+            draw([&](int i, bool kept) { dp[i] = kept ? dp[i] * p.dropout.scale : 0; });
         UNROLL
         for (int i = 0; i < N; i++) {
-            if (DROPOUT)
+            if (EXTRA_GRADIENTS)
+                dp[i] = logit_gradient(factors[i], dp[i], i);
+            else if (DROPOUT && !USER_SCORE)
                 dp[i] =
                     fabsf(factors[i]) * fmaf(dp[i], factors[i] > 0 ? p.dropout.scale : 0, -term(DELTA, i));
             else
                 dp[i] = factors[i] * (dp[i] - term(DELTA, i));
         }
+        if (EXTRA_GRADIENTS)
+            spread_logit_gradients(factors, dp);
         pack_fragment<DTYPE>(ds, dp);
     }
 
@@ -91,38 +82,104 @@ template <int N> struct ScoreFragment {
             weights[i] = pack_pair<DTYPE>(kept(2 * i), kept(2 * i + 1));
     }
 
-    DEVICE void add_alibi(float (&scores)[N], float unit) const {
-        float slope =
-            __fdividef(head_value(&p.alibi_slopes, work.batch, step.head(p, work), 0) * LOG2_E, unit);
-        int position = first_query() + lane_column() + work.keys.length - work.queries.length;
-        float distance = position - first_key() - lane_row(0);
+    template <class Visit> DEVICE void draw(Visit visit) const {
+        draw_dropout<N, true>(p.dropout, dropout_stream(&p.dropout, work.batch, step.head(p, work)),
+                              first_key(), first_query(), visit);
+    }
+
+    DEVICE Pair pair(int i) const {
+        return {work.batch,
+                step.head(p, work),
+                first_query() + lane_column() + column_step(i),
+                first_key() + lane_row(row_half(i)),
+                work.queries.length,
+                work.keys.length};
+    }
+
+    DEVICE Dual score(float product, int i) const {
+        Tape tape;
+        return score(product, i, tape);
+    }
+
+    DEVICE Dual score(float product, int i, Tape &tape) const {
+        LogitRule rule(p, p.scale);
+        Pair corner = pair(0);
+        float distance = corner.query + corner.seq_k - corner.seq_q - corner.key;
+        return rule.score(p, product, rule.alibi_slope(p, corner.batch, corner.head),
+                          distance + (column_step(i) - 8 * row_half(i)), pair(i), tape);
+    }
+
+    DEVICE float weight(Dual score, int i) const {
+        return fast_exp2(fmaf(score.value, LogitRule(p, p.scale).unit() * LOG2_E, term(SHIFT, i)));
+    }
+
+    static DEVICE float without_nan(float share) {
+        return SOFTCAP && !USER_SCORE ? __saturatef(share) : share;
+    }
+
+    // Nothing can be said of what the user's score makes of a hidden one, so that is MASKED afterwards.
+    template <bool MASKED> DEVICE void weigh_scores(float (&scores)[N], u32 (&weights)[N / 2]) const {
+        float products[N], slopes[N];
+        UNROLL
+        for (int i = 0; i < N; i++) {
+            bool hidden = MASKED && is_hidden(i);
+            Dual x = score(scores[i], i);
+            products[i] = hidden ? NEGATIVE_INFINITY : scores[i];
+            slopes[i] = hidden ? 0 : without_nan(x.slope);
+            scores[i] = without_nan(weight(hidden ? NEGATIVE_INFINITY : x.value, i));
+        }
+        if (DROPOUT)
+            draw([&](int i, bool kept) { scores[i] = kept ? scores[i] : -scores[i]; });
+        if (!BENDS)
+            return;
+        pack_kept(weights, scores);
         UNROLL
         for (int i = 0; i < N; i++)
-            scores[i] -= slope * fabsf(distance + (column_step(i) - 8 * row_half(i)));
+            scores[i] = EXTRA_GRADIENTS ? products[i]
+                                        : (DROPOUT && USER_SCORE ? fabsf(scores[i]) : scores[i]) * slopes[i];
     }
 
-    DEVICE bool is_selected(int query, int key) const {
-        const unsigned char *row = mask_row(SPARSE, &p.selection, work.batch, step.head(p, work),
-                                            work.input_head, min(query, work.queries.length - 1));
-        return row[divide(min(key, work.keys.length - 1), p.selection.block_k)];
+    DEVICE float logit_gradient(float product, float dp, int i) const {
+        float gradient = weight(score(product, i), i) * (dp - term(DELTA, i));
+        return product == NEGATIVE_INFINITY ? 0 : gradient;
     }
 
-    // tanh would make -infinity finite, so under a softcap a hidden score is NaN, which saturates to 0.
-    DEVICE void hide(float (&scores)[N]) const {
-        int query = first_query() + lane_column();
-        UNROLL
-        for (int r = 0; r < 2; r++) {
-            int key = first_key() + lane_row(r);
-            range queries = seeing_queries(MASK, &p.mask, key, work.seq());
-            int begin = key < work.keys.length ? queries.begin - query : TILE_Q, end = queries.end - query;
+    // Adds them to the extras' gradients, one read of the function at a time, and turns them into dS.
+    DEVICE void spread_logit_gradients(const float (&products)[N], float (&gradients)[N]) const {
+        for (int read = 0, reads = 1; __any_sync(ALL_LANES, read < reads); read++) {
+            GradientSum sum;
             UNROLL
-            for (int i = 0; i < N; i++) {
-                bool early = MASK == MASK_NONE ? begin > 0 : column_step(i) < begin;
-                bool late = MASK == MASK_LOCAL && column_step(i) >= end;
-                if (row_half(i) == r &&
-                    (early || late || (SPARSE_PARTIAL && !is_selected(query + column_step(i), key))))
-                    scores[i] = SOFTCAP ? __int_as_float(0x7fffffff) : NEGATIVE_INFINITY;
+            for (int turn = 0; turn < N; turn++) {
+                int i = along_diagonals(turn, N);
+                Tape tape = {read};
+                float slope = score(products[i], i, tape).slope;
+                sum.add(tape.gradient, gradients[i] == 0 ? 0 : gradients[i] * slope);
+                reads = max(reads, tape.reads);
             }
+            sum.finish();
         }
+        UNROLL
+        for (int i = 0; i < N; i++)
+            gradients[i] = gradients[i] == 0 ? 0 : gradients[i] * score(products[i], i).slope;
+    }
+
+    DEVICE bool is_selected(Pair at) const {
+        const unsigned char *row =
+            mask_row(SPARSE, &p.selection, at.batch, at.head, work.input_head, min(at.query, at.seq_q - 1));
+        return row[divide(min(at.key, at.seq_k - 1), p.selection.block_k)];
+    }
+
+    // The bounds are the same for a whole row, and are taken from its first column.
+    DEVICE bool is_hidden(int i) const {
+        Pair first = pair(2 * row_half(i));
+        range queries = seeing_queries(MASK, &p.mask, first.key, work.seq());
+        int begin = first.key < first.seq_k ? queries.begin - first.query : TILE_Q;
+        int end = (USER_SCORE ? min(queries.end, first.seq_q) : queries.end) - first.query;
+        bool hidden = MASK == MASK_NONE ? begin > 0 : column_step(i) < begin;
+        if (MASK == MASK_LOCAL || USER_SCORE)
+            hidden |= column_step(i) >= end;
+        if (SPARSE_PARTIAL)
+            hidden |= !is_selected(pair(i));
+        return hidden | !user_sees(p, pair(i));
     }
 };

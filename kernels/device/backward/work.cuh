@@ -63,8 +63,10 @@ struct Step {
     DEVICE bool is_in(const Work &work) const {
         return block >= work.blocks.all.begin;
     }
-    DEVICE bool needs_mask(const Work &work) const {
-        return SPARSE_PARTIAL || block < work.blocks.unmasked.begin || block >= work.blocks.unmasked.end;
+    DEVICE bool needs_mask(const attention_params &p, const Work &work) const {
+        return SPARSE_PARTIAL || block < work.blocks.unmasked.begin || block >= work.blocks.unmasked.end ||
+               (USER_SCORE && block * TILE_Q + TILE_Q > work.queries.length) ||
+               (USER_MASK && entry(p, work, work.key_block) != BLOCK_VISIBLE);
     }
     DEVICE int head(const attention_params &p, const Work &work) const {
         return work.kv_head * p.group.value + member;
@@ -76,14 +78,19 @@ struct Step {
     DEVICE bool is_selected(const attention_params &p, const Work &work, int key_block) const {
         int query = block * TILE_Q, key = key_block * TILE_K;
         if (!SPARSE_PARTIAL)
-            return mask_row(SPARSE, &p.selection, work.batch, head(p, work), work.input_head,
-                            query)[divide(key, p.selection.block_k)];
+            return entry(p, work, key_block) != BLOCK_HIDDEN;
         return selects_any(SPARSE, &p.selection, work.batch, head(p, work), work.input_head,
                            {query, min(query + TILE_Q, work.queries.length)},
                            {key, min(key + TILE_K, work.keys.length)});
     }
 
   private:
+    // Of the block mask, for a step that lies within one.
+    DEVICE int entry(const attention_params &p, const Work &work, int key_block) const {
+        return mask_row(SPARSE, &p.selection, work.batch, head(p, work), work.input_head,
+                        block * TILE_Q)[divide(key_block * TILE_K, p.selection.block_k)];
+    }
+
     DEVICE Step after(const attention_params &p, int steps) const {
         int blocks = divide(member + steps, p.group);
         return {block - blocks, member + steps - blocks * p.group.value};

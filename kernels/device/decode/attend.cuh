@@ -39,13 +39,13 @@ DEVICE float logit_scale(const Work &work) {
 struct WarpAttention {
     const Work &work;
     const Role &role;
-    ScoreRule rule;
+    FragmentRule<true> rule;
     Softmax<REFERENCE_SLACK> softmax;
     u32 q[K_SQUARES * SQUARE_STEPS][4], qv[HAS_QV ? V_SQUARES * SQUARE_STEPS : 1][4];
     float out[V_SQUARES * SQUARE_STEPS * 8];
 
     DEVICE WarpAttention(const Work &work, const Role &role)
-        : work(work), role(role), rule(work.p, logit_scale(work), 0) {
+        : work(work), role(role), rule(work.p, logit_scale(work)) {
         const cell &sequence = work.sequence;
         UNROLL
         for (int half = 0; half < 2; half++) {
@@ -55,10 +55,11 @@ struct WarpAttention {
             load_query(q, half, work.p.q, work.p.head_dim, row);
             if constexpr (HAS_QV)
                 load_query(qv, half, work.p.qv, work.p.head_dim_v, row);
-            rule.set_row(work.p, half, sequence.batch, row.head,
-                         row.token + sequence.keys.length - sequence.queries.length);
+            rule.set_row(
+                work.p, half,
+                {sequence.batch, row.head, row.token, 0, sequence.queries.length, sequence.keys.length});
         }
-        softmax.reset(rule.unit * LOG2_E);
+        softmax.reset(rule.unit() * LOG2_E);
         clear(out);
     }
 
@@ -70,8 +71,9 @@ struct WarpAttention {
             add_scores<VTile, HEAD_DIM_V>(scores, qv, stage + V_OFFSET);
         if constexpr (SLICES > 1)
             add_other_slices(scores);
-        rule.seq_k = end_key;
-        rule.bias(scores, first_key);
+        rule.end_key = end_key;
+        rule.bias(work.p, scores, first_key);
+        rule.ask_user(work.p, scores, first_key);
         rule.mask(work.p, scores, first_key);
         if (softmax.follow(scores))
             scale_rows(out, softmax.correction);

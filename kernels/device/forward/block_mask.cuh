@@ -12,6 +12,11 @@ DEVICE const unsigned char *mask_row_of(const attention_params &p, const tile_or
     return mask_row(SPARSE, &p.selection, work.batch, work.first_head, work.kv_head, token);
 }
 
+// For a tile that lies within one entry.
+DEVICE int block_entry(const attention_params &p, const tile_order &order, const Work &work, int block) {
+    return mask_row_of(p, order, work, 0)[divide(block * TILE_K, p.selection.block_k)];
+}
+
 DEVICE bool block_is_selected(const attention_params &p, const tile_order &order, const Work &work,
                               int block) {
     range queries = {work.row(order, 0).token,

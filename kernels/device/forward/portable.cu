@@ -135,9 +135,11 @@ struct TileRun {
 
     DEVICE void adjust(float (&scores)[TILE_K / 2], int tile_row, int block) const {
         ScoreRule rule = score_rule(p, order, work, tile_row, p.scale);
-        rule.bias(scores, block * TILE_K);
+        rule.bias(p, scores, block * TILE_K);
         if (block >= work.blocks.unmasked.end || (MASK == MASK_LOCAL && block < work.blocks.unmasked.begin))
             rule.mask(p, scores, block * TILE_K);
+        if (USER_MASK && (SPARSE_PARTIAL || block_entry(p, order, work, block) != BLOCK_VISIBLE))
+            rule.ask_user(p, scores, block * TILE_K);
         if (SPARSE_PARTIAL)
             hide_unselected(p, order, work, tile_row, scores, block * TILE_K);
     }
@@ -184,7 +186,7 @@ struct TileRun {
         UNROLL
         for (int f = 0; f < FRAGMENTS; f++) {
             clear(out[f]);
-            softmax[f].reset((SOFTCAP ? p.softcap : p.scale) * LOG2_E);
+            softmax[f].reset(LogitRule(p, p.scale).unit() * LOG2_E);
         }
         if (KEEP_Q) {
             wait_for_loads();

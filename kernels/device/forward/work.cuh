@@ -8,6 +8,7 @@
 #include "kernels/device/tile/softmax.cuh"
 
 constexpr bool PACK_HEADS = FLAGS & FLAG_MULTI_TOKEN;
+using ScoreRule = FragmentRule<PACK_HEADS>;
 
 struct QueryRow {
     int token, head;
@@ -70,7 +71,7 @@ DEVICE Work next_work(Scheduler &scheduler) {
     work.kv_head = divide(work.first_head, p.group);
     work.first_row = tile.m_block * CLUSTER * TILE_Q;
     // Under a causal mask the first tile is the shortest, so that is where rows to spare cost least.
-    if (MASK == MASK_CAUSAL && SPARSE == SPARSE_NONE && TILE_Q == 192)
+    if (MASK == MASK_CAUSAL && SPARSE == SPARSE_NONE && !USER_SCORE && TILE_Q == 192)
         work.first_row -= spare_rows(&scheduler.order, work.queries.length) / 64 * 64;
     int first = max(work.row(scheduler.order, 0).token, 0);
     int last = min(work.row(scheduler.order, CLUSTER * TILE_Q - 1).token, work.queries.length - 1);
@@ -86,11 +87,11 @@ DEVICE Work next_work(Scheduler &scheduler) {
 // For the fragment whose 16 rows start at `tile_row`.
 DEVICE ScoreRule score_rule(const attention_params &p, const tile_order &order, const Work &work,
                             int tile_row, float scale) {
-    ScoreRule rule(p, scale, work.keys.length);
+    ScoreRule rule(p, scale);
     UNROLL
     for (int half = 0; half < 2; half++) {
         QueryRow row = work.row(order, tile_row + lane_row(half));
-        rule.set_row(p, half, work.batch, row.head, work.position(row.token));
+        rule.set_row(p, half, {work.batch, row.head, row.token, 0, work.queries.length, work.keys.length});
     }
     return rule;
 }

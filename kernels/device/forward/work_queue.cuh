@@ -13,7 +13,12 @@ struct Descales {
 // A tile's blocks of keys, which are visited from the last down. With a block mask, every bound in its
 // `blocks` but all.end is a selected block, or else is all.end.
 struct Selection {
-    u32 words[SPARSE ? SELECTION_WORDS : 1];
+    u32 words[SPARSE ? SELECTION_WORDS * (1 + USER_MASK) : 1];
+
+    // Whether the user's mask function has to be asked.
+    DEVICE bool is_mixed(int block) const {
+        return warp_uniform(words[USER_MASK * SELECTION_WORDS + block / 32]) >> block % 32 & 1;
+    }
 
     // `block` must not be the tile's first.
     DEVICE int before(int block) const {
@@ -45,16 +50,18 @@ struct Selection {
         int end = all.begin;
         NO_UNROLL
         for (int word = all.begin / 32; 32 * word < all.end; word += AT_ONCE) {
-            bool kept[AT_ONCE];
+            int entries[AT_ONCE];
             UNROLL
             for (int i = 0, block = 32 * word + lane_index(); i < AT_ONCE; i++, block += 32)
-                kept[i] = block >= all.begin && block < all.end &&
-                          mask[divide(block * TILE_K, p.selection.block_k)];
+                entries[i] = block >= all.begin && block < all.end
+                                 ? mask[divide(block * TILE_K, p.selection.block_k)]
+                                 : BLOCK_HIDDEN;
             UNROLL
             for (int i = 0; i < AT_ONCE; i++) {
-                u32 bits = __ballot_sync(ALL_LANES, kept[i]);
-                if (lane_index() == 0 && word + i < SELECTION_WORDS)
-                    words[word + i] = bits;
+                u32 bits = __ballot_sync(ALL_LANES, entries[i] != BLOCK_HIDDEN);
+                u32 mixed = USER_MASK ? __ballot_sync(ALL_LANES, entries[i] != BLOCK_VISIBLE) : 0;
+                if (lane_index() <= USER_MASK && word + i < SELECTION_WORDS)
+                    words[lane_index() * SELECTION_WORDS + word + i] = lane_index() ? mixed : bits;
                 end = bits ? 32 * (word + i + 1) - __clz(bits) : end;
             }
         }

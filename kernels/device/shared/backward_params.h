@@ -27,8 +27,8 @@ struct backward_params {
 
     // A tile is a block of keys of one KV head. They are numbered as the tiles of a forward run would be
     // if queries and keys changed places.
-    struct attention_params exchanged;
     struct tile_order order;
+    struct attention_params exchanged; // last, since its size varies
 };
 
 struct backward_maps {

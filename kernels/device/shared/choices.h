@@ -26,6 +26,11 @@
 #define SPARSE_HEAD_MASK 2  // one row of the mask for each KV head
 #define SPARSE_QUERY_MASK 3 // one for each query head and block of queries
 
+// The entries of a block mask.
+#define BLOCK_HIDDEN 0
+#define BLOCK_MIXED 1
+#define BLOCK_VISIBLE 2 // the user's mask function need not be asked
+
 // Kernel traits, numbered as in TensorRT-LLM's fmha_v2. 16 and 512 are reserved.
 #define FLAG_ASYNC_Q 1
 #define FLAG_ASYNC_K 2

@@ -6,7 +6,8 @@
 
 // A bit for each block of keys, for each of four tiles, under a block mask.
 #define SELECTION_WORDS 128
-#define SELECTION_BYTES (4 * 4 * SELECTION_WORDS)
+// The user's mask function needs a second.
+#define SELECTION_BYTES(user_mask) (4 * 4 * SELECTION_WORDS * (1 + (user_mask)))
 
 struct hopper_maps {
     struct tensor_map k, v, q, out; // the last two only where they are used

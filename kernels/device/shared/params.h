@@ -2,7 +2,13 @@
 #pragma once
 
 #include "kernels/device/shared/dropout.h"
+#include "kernels/device/shared/extra.h"
 #include "kernels/device/shared/mask.h"
+
+// A kernel's parameters end after the extras that it has, so a launch copies no more.
+#ifndef KERNEL_FAMILY
+#define EXTRA_COUNT MAX_EXTRAS
+#endif
 
 // Strides count elements.
 struct tensor {
@@ -48,6 +54,9 @@ struct attention_params {
     struct dropout_rule dropout;
     const int *seqused_q, *seqused_k;
     struct tensor qv;
+#if EXTRA_COUNT
+    struct extra extras[EXTRA_COUNT];
+#endif
 };
 
 HOST_DEVICE char *tensor_row(const struct tensor *tensor, int element_bytes, int slot, int row, int head) {

@@ -33,6 +33,12 @@ DEVICE float row_sum(float value) {
     return value + __shfl_xor_sync(ALL_LANES, value, 2);
 }
 
+DEVICE float warp_sum(float value) {
+    for (int distance = 16; distance; distance /= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
 template <int N> DEVICE void clear(float (&values)[N]) {
     UNROLL
     for (int i = 0; i < N; i++)

@@ -1,42 +1,38 @@
-// What happens to a fragment of q k^T before the softmax: softcap, ALiBi and the mask.
-// Reads the spec's FLAGS, ALIBI and MASK.
+// What happens to a fragment of q k^T before the softmax: its logits' rule, and the masks.
+// Reads the spec's MASK and USER_MASK.
 #pragma once
 
-#include "kernels/device/shared/params.h"
+#include "kernels/device/score/logit.cuh"
 #include "kernels/device/tile/fragment.cuh"
 
-constexpr bool SOFTCAP = FLAGS & FLAG_SOFTCAP;
-
-// For a lane's two rows of queries. Scores stay unscaled: a logit is a score times `unit`.
-struct ScoreRule {
-    float unit, tanh_scale;
+// For a lane's two rows. Unless heads are PACKED, those are queries of one head, 8 apart, and a compiler that
+// knows it computes whatever depends on q - k once for both.
+template <bool PACKED> struct FragmentRule : LogitRule {
     float slope[2];
     int position[2];
-    int seq_k;
+    Pair rows[2];
+    int end_key;
 
-    // `scale` turns q k^T into a logit before the softcap.
-    DEVICE ScoreRule(const attention_params &p, float scale, int keys)
-        : unit(SOFTCAP ? p.softcap : scale), seq_k(keys) {
-        // Not an initializer, which nvcc would show to the host compiler.
-        tanh_scale = SOFTCAP ? __fdividef(scale, p.softcap) : 0;
+    using LogitRule::LogitRule;
+
+    DEVICE void set_row(const attention_params &p, int half, Pair row) {
+        rows[half] = row;
+        position[half] = row.query + row.seq_k - row.seq_q;
+        slope[half] = alibi_slope(p, row.batch, row.head);
+        end_key = row.seq_k;
     }
 
-    DEVICE void set_row(const attention_params &p, int half, int batch, int head, int query_position) {
-        position[half] = query_position;
-        slope[half] = ALIBI ? __fdividef(head_value(&p.alibi_slopes, batch, head, 0), unit) : 0;
-    }
-
-    template <int N> DEVICE void bias(float (&scores)[N], int first_key) const {
+    template <int N> DEVICE void bias(const attention_params &p, float (&scores)[N], int first_key) const {
         float distance[2];
         UNROLL
         for (int r = 0; r < 2; r++)
             distance[r] = position[r] - first_key - lane_column();
         UNROLL
         for (int i = 0; i < N; i++) {
-            if (SOFTCAP)
-                scores[i] = fast_tanh(scores[i] * tanh_scale);
-            if (ALIBI)
-                scores[i] -= slope[row_half(i)] * fabsf(distance[row_half(i)] - column_step(i));
+            Tape tape;
+            int r = row_half(i);
+            scores[i] =
+                score(p, scores[i], slope[r], distance[r] - column_step(i), pair(i, first_key), tape).value;
         }
     }
 
@@ -45,7 +41,7 @@ struct ScoreRule {
         int key = first_key + lane_column();
         UNROLL
         for (int r = 0; r < 2; r++) {
-            range keys = visible_keys(MASK, &p.mask, position[r], seq_k);
+            range keys = visible_keys(MASK, &p.mask, position[r], end_key);
             int begin = keys.begin - key, end = keys.end - key;
             UNROLL
             for (int i = 0; i < N; i++) {
@@ -54,5 +50,21 @@ struct ScoreRule {
                     scores[i] = NEGATIVE_INFINITY;
             }
         }
+    }
+
+    template <int N>
+    DEVICE void ask_user(const attention_params &p, float (&scores)[N], int first_key) const {
+        UNROLL
+        for (int i = 0; i < N; i++)
+            scores[i] = user_sees(p, pair(i, first_key)) ? scores[i] : NEGATIVE_INFINITY;
+    }
+
+  private:
+    DEVICE Pair pair(int i, int first_key) const {
+        Pair at = rows[0];
+        at.head = PACKED ? rows[row_half(i)].head : at.head;
+        at.query = PACKED ? rows[row_half(i)].query : at.query + 8 * row_half(i);
+        at.key = first_key + lane_column() + column_step(i);
+        return at;
     }
 };

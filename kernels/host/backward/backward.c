@@ -1,6 +1,7 @@
 #include "kernels/host/backward/backward.h"
 
 #include "common/base/alloc.h"
+#include "kernels/host/functions/functions.h"
 #include "kernels/host/log.h"
 #include "kernels/host/problem.h"
 
@@ -27,6 +28,8 @@ bool backward_accepts(const kerf_attn_problem *problem, struct error *why_not) {
         return error_set(why_not, "qv has no gradients");
     if (problem_has(problem, KERF_ATTN_CACHE))
         return error_set(why_not, "a KV cache has no gradients");
+    if (has_extra_gradients(problem) && problem_has(problem, KERF_ATTN_DETERMINISTIC))
+        return error_set(why_not, "the gradients of extras are not deterministic");
     return !problem_has(problem, KERF_ATTN_BLOCK_INDICES) ||
            error_set(why_not, "block_indices have no gradients; a block_mask has");
 }

@@ -1,6 +1,7 @@
 // The host side of device/backward/hopper.cu.
 #include "common/base/alloc.h"
 #include "kernels/host/backward/backward.h"
+#include "kernels/host/functions/functions.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/tma_cache.h"
 
@@ -22,6 +23,8 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
                          "TMA cannot address strides that are negative or not multiples of 16 bytes");
     if (int_max(problem->head_dim, problem->head_dim_v) > MAX_SUM_COLUMNS)
         return error_set(why_not, "a head size is over %d", MAX_SUM_COLUMNS);
+    if (has_extra_gradients(problem) && int_max(problem->head_dim, problem->head_dim_v) > NARROW_HEAD_DIM)
+        return error_set(why_not, "the gradients of extras need head sizes up to %d", NARROW_HEAD_DIM);
     return backward_accepts(problem, why_not);
 }
 
@@ -46,9 +49,12 @@ static int shared_bytes(const struct kernel_spec *spec) {
 // The most queries that the registers hold. A softcap leaves fewer free beside dropout or ALiBi.
 static int usual_tile_q(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
     bool capped = spec->flags & FLAG_SOFTCAP;
-    if (spec->sparse)
+    bool small = spec->head_dim == 64 && spec->head_dim_v == 64;
+    if (spec->user_score)
         return 64;
-    if (spec->head_dim == 64 && spec->head_dim_v == 64)
+    if (spec->sparse)
+        return small && !capped && problem->sparse_block_q % 128 == 0 ? 128 : 64;
+    if (small)
         return capped && (spec->dropout || spec->alibi) ? 96 : 128;
     // 80 fit a plain kernel, and pay where few of the blocks are cut short by a mask or a sequence's end.
     bool plain = !capped && !spec->dropout && !spec->alibi && spec->mask != MASK_LOCAL &&

@@ -38,8 +38,8 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
         spec->head_dim = ceil_div(spec->head_dim, 128) * 128;
         spec->head_dim_v = ceil_div(spec->head_dim_v, 128) * 128;
     }
-    bool plain =
-        !spec->alibi && !spec->dropout && !spec->unaligned && !spec->seqused && !(spec->flags & FLAG_SOFTCAP);
+    bool plain = !spec->alibi && !spec->dropout && !spec->unaligned && !spec->seqused && !spec->functions &&
+                 !(spec->flags & FLAG_SOFTCAP);
     for (const struct tiling *row = tilings; row < tilings + COUNT_OF(tilings); row++) {
         spec->tile_q = row->tile_q;
         spec->tile_k = row->tile_k;

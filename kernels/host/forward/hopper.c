@@ -87,7 +87,7 @@ static int shared_bytes(const struct kernel_spec *spec) {
     int inputs = spec->q_stages * spec->tile_q * spec->head_dim + cached;
     int staging = spec->tma_store ? 2 * spec->tile_q * spec->head_dim_v : 0;
     return inputs * dtype_bytes(spec->dtype) + (hopper_widens(spec) ? cached : 0) + staging + CONTROL_BYTES +
-           (spec->sparse ? SELECTION_BYTES : 0);
+           (spec->sparse ? SELECTION_BYTES(spec->user_mask) : 0);
 }
 
 static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec,
@@ -124,8 +124,8 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
 
     // These two are no more than aids, so a tuning with tall tiles simply does without them.
     spec->gather_q = spec->gather_q && is_short;
-    spec->split_keys =
-        (spec->split_keys || spec->splits > 1) && is_short && !spec->sparse && !spec->dropout && !tiled;
+    spec->split_keys = (spec->split_keys || spec->splits > 1) && is_short &&
+                       (!spec->sparse || spec->user_mask) && !spec->dropout && !tiled;
     spec->ping_pong = spec->ping_pong && spec->tile_q > WARPGROUP_ROWS;
     spec->flags |= ASYNC_LOADS;
     spec->warps = spec->tile_q / WARP_ROWS + (hopper_widens(spec) ? 8 : 4);

@@ -7,7 +7,7 @@
 enum reach {
     UNMASKED, // fixed lengths, no feature, and enough tiles to fill the GPU several times
     CAUSAL,   // the same, with a causal mask at most
-    LEAN,     // any mask and lengths, but no ALiBi or dropout
+    LEAN,     // any mask and lengths, but no ALiBi, dropout or score function
     ANY,
 };
 
@@ -50,7 +50,7 @@ static const struct tuning {
 
 static enum reach reach_of(const kerf_attn_problem *problem, const struct gpu *gpu,
                            const struct kernel_spec *spec, int tile_q) {
-    if (spec->alibi || spec->dropout)
+    if (spec->alibi || spec->dropout || spec->user_score)
         return ANY;
     double tiles = (double)problem->max_batch * problem->heads * problem->max_seq_q / tile_q;
     if (spec->mask == MASK_LOCAL || spec->sparse || spec->gather_q || hopper_widens(spec) ||
@@ -101,8 +101,8 @@ void hopper_choose_buffers(struct kernel_spec *spec) {
         spec->tma_store = 0;
     } else if (hopper_widens(spec)) {
         spec->stages = 3;
-    } else if (spec->split_keys && spec->dtype != TYPE_E4M3 && spec->stages == 2 && spec->q_stages == 1 &&
-               !is_wide(spec)) {
+    } else if (spec->split_keys && !spec->sparse && spec->dtype != TYPE_E4M3 && spec->stages == 2 &&
+               spec->q_stages == 1 && !is_wide(spec)) {
         // Such runs stream their keys from memory, and a third stage does more for them than a staging
         // buffer.
         spec->stages = 3;

@@ -49,7 +49,7 @@ static int shared_bytes(const struct kernel_spec *spec) {
 static bool is_plain(const struct kernel_spec *spec) {
     return (spec->arch == 80 || spec->arch == 90) && spec->mask != MASK_LOCAL &&
            !(spec->flags & FLAG_SOFTCAP) && !spec->alibi && !spec->dropout && !spec->paged && !spec->sparse &&
-           !spec->unaligned && !spec->seqused && !(spec->flags & FLAG_TILED_HEAD_DIM) &&
+           !spec->unaligned && !spec->seqused && !spec->functions && !(spec->flags & FLAG_TILED_HEAD_DIM) &&
            spec->scheduler == SCHEDULER_SINGLE;
 }
 

@@ -41,10 +41,13 @@ void schedule_choose(const kerf_attn_problem *problem, const struct gpu *gpu, in
         log_host("scheduler %s: %s", spec_scheduler_name(spec->scheduler), why);
 
     bool can_pack = problem->heads / problem->kv_heads % 2 == 0 || spec->gather_q;
-    if (can_pack && spec->sparse != SPARSE_QUERY_MASK && !spec->dropout)
+    // A score function's reads of a table for each head are shared only among the rows of one.
+    bool reads_tables =
+        spec->user_score && spec->extras && !spec->gather_q && !problem_has_few_queries(problem);
+    if (can_pack && !reads_tables && spec->sparse != SPARSE_QUERY_MASK && !spec->dropout)
         spec->flags |= FLAG_MULTI_TOKEN;
     // Without a mask all tiles are equally long, and nothing is gained by mixing heads.
-    bool uneven = spec->mask != MASK_NONE || problem_has(problem, KERF_ATTN_VARLEN_Q);
+    bool uneven = spec->mask != MASK_NONE || spec->user_mask || problem_has(problem, KERF_ATTN_VARLEN_Q);
     spec->section_mb = uneven ? gpu->l2_bytes / MIB / 3 : 0;
 }
 
@@ -85,8 +88,8 @@ static int most_blocks(const kerf_attn_problem *problem, const struct kernel_spe
 
 static bool wants_pieces(const kerf_attn_problem *problem, const struct gpu *gpu,
                          const struct kernel_spec *spec) {
-    if (problem_has(problem, KERF_ATTN_BATCH_INVARIANT) || spec->sparse || spec->dropout ||
-        spec->flags & FLAG_TILED_HEAD_DIM || most_blocks(problem, spec) < LONG_TILE_BLOCKS)
+    if (problem_has(problem, KERF_ATTN_BATCH_INVARIANT) || (spec->sparse && !spec->user_mask) ||
+        spec->dropout || spec->flags & FLAG_TILED_HEAD_DIM || most_blocks(problem, spec) < LONG_TILE_BLOCKS)
         return false;
     // Where the keys are no more than the queries, a long sequence brings many tiles with it.
     bool few_queries = problem_has_few_queries(problem);
@@ -111,7 +114,7 @@ void schedule_choose_pieces(const kerf_attn_problem *problem, const struct gpu *
     spec->split_keys = wants_pieces(problem, gpu, spec);
     int columns = line_columns(problem, spec);
     // The columns should be equally long, and leave few SMs over.
-    if (spec->split_keys && columns && problem_has_few_queries(problem) &&
+    if (spec->split_keys && !spec->sparse && columns && problem_has_few_queries(problem) &&
         gpu->sm_count % columns <= gpu->sm_count / 16) {
         spec->scheduler = SCHEDULER_LINE;
         log_host("scheduler line instead: every sequence has the same %d tiles", columns);

@@ -81,6 +81,42 @@ typedef enum kerf_qkv_layout {
     KERF_QKV_PACKED_INTERLEAVED = 2, // a row is [heads, 3, dim]
 } kerf_qkv_layout;
 
+typedef enum kerf_element {
+    KERF_ELEMENT_FLOAT32 = 0,
+    KERF_ELEMENT_FLOAT16 = 1,
+    KERF_ELEMENT_BFLOAT16 = 2,
+    KERF_ELEMENT_FLOAT64 = 3,
+    KERF_ELEMENT_BOOL = 4,
+    KERF_ELEMENT_UINT8 = 5,
+    KERF_ELEMENT_INT8 = 6,
+    KERF_ELEMENT_INT16 = 7,
+    KERF_ELEMENT_INT32 = 8,
+    KERF_ELEMENT_INT64 = 9,
+} kerf_element;
+
+enum { KERF_MAX_EXTRAS = 12, KERF_MAX_EXTRA_DIMS = 5 };
+
+// A tensor that the functions read as name(i, j, ...), or with no dims a number that they read as name.
+typedef struct kerf_extra {
+    const char *name;
+    kerf_element element;
+    int32_t dims;
+    int32_t differentiable; // a backward run gives its gradient; for floating-point tensors
+} kerf_extra;
+
+// Scores and masks of your own: the bodies of two CUDA functions of the ints b, h, q, k, seq_q and seq_k.
+// Either may be NULL. See docs/attention-functions.md.
+typedef struct kerf_attn_functions {
+    size_t size;
+    const char *score; // also has `score`, after scale, softcap and ALiBi: "return score + bias(h, q - k);"
+    const char *mask;  // whether the query sees the key: "return document(q) == document(k);"
+    const kerf_extra *extras;
+    int32_t extra_count;
+} kerf_attn_functions;
+
+#define KERF_ATTN_FUNCTIONS_INIT                                                                             \
+    { .size = sizeof(kerf_attn_functions) }
+
 typedef struct kerf_attn_problem {
     size_t size;
     uint64_t features;    // kerf_attn_feature bits
@@ -107,6 +143,7 @@ typedef struct kerf_attn_problem {
     float softcap;      // if set, a score becomes softcap * tanh(score / softcap)
     float dropout;      // the probability of dropping a weight
     const char *tuning; // NULL, or choices to force, as in "kernel=portable,tile_k=64"; see docs/attention.md
+    const kerf_attn_functions *functions; // optional; the plan keeps a copy
 } kerf_attn_problem;
 
 #define KERF_ATTN_PROBLEM_INIT                                                                               \
@@ -124,6 +161,14 @@ typedef struct kerf_head_values {
     const float *data;
     int64_t batch_stride, head_stride;
 } kerf_head_values;
+
+// What a run gives to one kerf_extra.
+typedef struct kerf_extra_value {
+    const void *data; // in device memory
+    float *gradient;  // of the same sizes, contiguous; for a backward run, if the extra is differentiable
+    int64_t sizes[KERF_MAX_EXTRA_DIMS], strides[KERF_MAX_EXTRA_DIMS]; // strides count elements
+    double number;                                                    // in place of all that, without dims
+} kerf_extra_value;
 
 // Every pointer is to device memory, and arrays without strides are contiguous.
 typedef struct kerf_attn_args {
@@ -155,7 +200,8 @@ typedef struct kerf_attn_args {
 
     const int32_t *block_indices; // [batch, kv_heads, max_selected] in any order; negatives are skipped
     // [batch, kv_heads, ceil(seq_k / sparse_block_k)], or with sparse_block_q
-    // [batch, heads, ceil(seq_q / sparse_block_q), ceil(seq_k / sparse_block_k)]; 0 hides a block
+    // [batch, heads, ceil(seq_q / sparse_block_q), ceil(seq_k / sparse_block_k)]; 0 hides a block, and 2
+    // promises that a mask function is true all over it
     const uint8_t *block_mask;
     int64_t max_selected;
 
@@ -182,6 +228,8 @@ typedef struct kerf_attn_args {
     const int32_t *cu_seqlens_k_new; // [batch + 1]: k_new and v_new are packed, and seq_new is 0
     const int32_t *rotary_seqlens;   // [batch]: the first new row's position; default: cache_seqlens
     int64_t total_new;               // rows of the packed k_new and v_new
+
+    const kerf_extra_value *extras; // [the functions' extra_count], in host memory
 } kerf_attn_args;
 
 #define KERF_ATTN_ARGS_INIT                                                                                  \

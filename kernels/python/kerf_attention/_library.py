@@ -43,7 +43,7 @@ class Problem(ctypes.Structure):
         *fields(c_int32, "heads kv_heads head_dim head_dim_v window_left window_right chunk page_size"),
         *fields(c_int32, "sparse_block_k sparse_block_q rotary_dim device"),
         *fields(c_float, "scale softcap dropout"),
-        ("tuning", c_void_p),
+        *fields(c_void_p, "tuning functions"),
     )
 
 
@@ -80,6 +80,7 @@ class Args(ctypes.Structure):
         ("qv", Strided),
         *fields(c_void_p, "cu_seqlens_k_new rotary_seqlens"),
         ("total_new", c_int64),
+        ("extras", c_void_p),
     )
 
 

@@ -1,8 +1,9 @@
 # kerf-attn and the shared library again, with the emulator in place of the GPU. Its objects come first, so the
 # linker leaves the real plan.c, driver.c and jit.c in their archive.
 set(kernels ${PROJECT_SOURCE_DIR}/kernels)
-add_library(kerf_emulator OBJECT driver.c run.c ${kernels}/host/plan.c)
+add_library(kerf_emulator OBJECT driver.c functions.c run.c ${kernels}/host/plan.c)
 set_source_files_properties(${kernels}/host/plan.c PROPERTIES COMPILE_DEFINITIONS kerf_attn_run=validating_run)
+set_source_files_properties(functions.c PROPERTIES COMPILE_DEFINITIONS KERF_SOURCE="${PROJECT_SOURCE_DIR}")
 target_link_libraries(kerf_emulator PUBLIC kerf_attention_suite)
 
 add_executable(kerf-attn-emulated ${kernels}/cli/main.c)

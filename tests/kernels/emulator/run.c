@@ -6,8 +6,10 @@
 #include "common/base/str.h"
 #include "common/base/vec.h"
 #include "kernels/host/plan.h"
+#include "kernels/host/status.h"
 #include "kernels/reference/element.h"
 #include "tests/kernels/emulator/emulator.h"
+#include "tests/kernels/emulator/functions.h"
 
 typedef VEC(struct ref_row) row_vec;
 
@@ -78,6 +80,19 @@ static void forward(const struct ref_input *call) {
     vec_release(&rows);
 }
 
+static void store_extra_gradients(const struct ref_input *call, const row_vec *queries) {
+    for (int32_t i = 0; i < KERF_MAX_EXTRAS; i++) {
+        if (!call->extras[i].gradient)
+            continue;
+        struct ref_sums sums = {0};
+        sums.of_extra[i] = new_values(ref_extra_elements(call, i), 1);
+        ref_extra_gradients(&(struct ref_request){call, REF_EXACT, queries->items, queries->len, 1}, &sums);
+        for (size_t place = ref_extra_elements(call, i); place--;)
+            call->extras[i].gradient[place] = (float)sums.of_extra[i][place];
+        free(sums.of_extra[i]);
+    }
+}
+
 static void backward(const struct ref_input *call) {
     size_t dim = call->problem.head_dim, dim_v = call->problem.head_dim_v;
     row_vec queries = list_rows(call, false, false), keys = list_rows(call, true, false);
@@ -95,6 +110,7 @@ static void backward(const struct ref_input *call) {
             call->args.dsinks[head] = (float)dsinks[head];
         free(dsinks);
     }
+    store_extra_gradients(call, &queries);
     vec_release(&queries);
     vec_release(&keys);
 }
@@ -149,6 +165,8 @@ kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_attn_args *args
     if (status == KERF_OK && driver.cuCtxSynchronize) {
         struct ref_input call;
         ref_input_init(&call, &plan->problem, args);
+        if (!emulator_add_functions(&call, thread_error()))
+            return KERF_COMPILE_FAILED;
         emulator_submit(&call);
     }
     return status;

@@ -38,7 +38,7 @@ struct QueryLoader {
 
     DEVICE void start(const Work &work, Step step, bool last, u32 stage, Barrier &done) const {
         BoxCorner corner = box_corner(work.queries, step.block * TILE_Q, step.head(run.p, work));
-        shared.control.notes[stage] = {step, step.needs_mask(work), last};
+        shared.control.notes[stage] = {step, step.needs_mask(run.p, work), last};
         done.arrive_expecting(QTile::BYTES + DoutTile::BYTES + TERM_BYTES);
         // In a cluster, each block loads one of the two for both.
         if (block_rank() == 0)

@@ -54,8 +54,8 @@ struct Consumer : Products {
         finish_keys<1>(!KEEP_Q && block == blocks.all.begin);
         if (MASKED)
             rule.mask(b.p, scores, block * TILE_K);
-        constexpr int PERIOD = MASKED ? 0 : POLYNOMIAL_EVERY;
-        if constexpr (FP8 || DROPOUT || SOFTCAP || HEAD_DIM_V > 128)
+        constexpr int PERIOD = MASKED || USER_SCORE || USER_MASK ? 0 : POLYNOMIAL_EVERY;
+        if constexpr (FP8 || DROPOUT || BENDS || HEAD_DIM_V > 128)
             weigh_after_checking<PERIOD>(*this);
         else
             weigh_then_check<PERIOD>(*this);
@@ -102,7 +102,7 @@ struct Consumer : Products {
         float scale = FP8 || WIDEN ? b.p.scale * (descales(tile).q * descales(tile).k) : b.p.scale;
         rule = score_rule(b.p, b.order, next, tile_row, scale);
         dropout = query_dropout(b.p, next, tile_row);
-        softmax.reset(rule.unit * LOG2_E);
+        softmax.reset(rule.unit() * LOG2_E);
     }
 
     DEVICE RowTotals finish_previous_rows() const {

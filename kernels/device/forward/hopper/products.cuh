@@ -29,7 +29,7 @@ struct Products {
 
     DEVICE Products(const Block &block_state, int warp)
         : b(block_state), control(b.shared.control), group(warp / 4), tile_row(16 * warp),
-          rule(b.p, b.p.scale, 0), out(b, warp) {}
+          rule(b.p, b.p.scale), out(b, warp) {}
 
     DEVICE u32 q_address() const {
         return shared_address(b.shared.q[tile % Q_STAGES][group]);
@@ -75,12 +75,17 @@ struct Products {
     }
 
     template <int PENDING> DEVICE void finish_keys(bool done_with_queries) {
+        bool mixed = USER_MASK && control.tiles.selection(tile).is_mixed(block);
         wgmma_wait<PENDING>();
         pin(scores);
         control.keys.release<CLUSTER>(key_place);
         if (done_with_queries && !RELEASE_Q_LATE)
             control.queries[group].release(tile);
-        rule.bias(scores, block * TILE_K);
+        rule.bias(b.p, scores, block * TILE_K);
+        // A rule of its own, which holds no register in the blocks between.
+        if (mixed)
+            score_rule(b.p, b.order, control.tiles.work(tile), tile_row, 1)
+                .ask_user(b.p, scores, block * TILE_K);
     }
 
     DEVICE void finish_values() {

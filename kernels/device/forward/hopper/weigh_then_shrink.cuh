@@ -7,7 +7,8 @@
 #include "kernels/device/ptx/mma.cuh"
 
 // rescore() needs the queries in shared memory, and registers that a wide head or a feature does not leave.
-constexpr bool SHRINK_WEIGHTS = FP8 && RELEASE_Q_LATE && HEAD_DIM_V <= 128 && !(ALIBI || SOFTCAP || DROPOUT);
+constexpr bool SHRINK_WEIGHTS =
+    FP8 && RELEASE_Q_LATE && HEAD_DIM_V <= 128 && !(ALIBI || BENDS || USER_MASK || DROPOUT);
 
 // q k^T once more for the warp's 16 rows, by that warp alone, since wgmma would need the other three to
 // agree. It is slow, and written to take few registers from the loop around it.

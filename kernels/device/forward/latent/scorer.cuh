@@ -118,8 +118,8 @@ struct Scorer {
         held = __all_sync(ALL_LANES, control.blocks.has_item(next)) && !last;
         wgmma_wait<0>();
         pin(scores);
-        if (SOFTCAP || ALIBI)
-            score_rule(b.p, b.order, work, 16 * warp, b.p.scale).bias(scores, block * TILE_K);
+        if (BENDS || ALIBI)
+            score_rule(b.p, b.order, work, 16 * warp, b.p.scale).bias(b.p, scores, block * TILE_K);
         if (EDGE)
             mask(work, block);
         weigh();
@@ -133,7 +133,7 @@ struct Scorer {
     }
 
     DEVICE void attend_tile(const Work &work) {
-        softmax.reset((SOFTCAP ? b.p.softcap : b.p.scale) * LOG2_E);
+        softmax.reset(LogitRule(b.p, b.p.scale).unit() * LOG2_E);
         int first = warp_uniform(work.blocks.all.begin);
         range plain = {max(warp_uniform(work.blocks.unmasked.begin), first + 1),
                        warp_uniform(work.blocks.unmasked.end)};
