@@ -4,7 +4,7 @@ set -uo pipefail
 # The first two are mostly one core compiling, and run beside the untimed ones. Timings then have the machine alone.
 background_steps=(python training)
 untimed_steps=(check sanitize planted exits)
-timed_steps=(latency bench schedulers race cliffs)
+timed_steps=(latency bench schedulers race cliffs functions)
 race_parts=(dense backward decode) # run only when they are named
 all_steps=("${background_steps[@]}" "${untimed_steps[@]}" "${timed_steps[@]}")
 
@@ -71,6 +71,7 @@ step_schedulers() {
 }
 step_race() { race race; }
 step_cliffs() { with_torch "$bench/race/cliffs.py" --json "$results/cliffs.json"; }
+step_functions() { with_torch "$bench/race/functions.py" --json "$results/functions.json"; }
 step_dense() { race dense --only ^dense --direction forward; }
 step_backward() { race backward --only ^dense --direction backward; }
 step_decode() { race decode --only ^contiguous; }

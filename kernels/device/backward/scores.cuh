@@ -88,12 +88,11 @@ template <int N> struct ScoreFragment {
     }
 
     DEVICE Pair pair(int i) const {
-        return {work.batch,
-                step.head(p, work),
-                first_query() + lane_column() + column_step(i),
-                first_key() + lane_row(row_half(i)),
-                work.queries.length,
-                work.keys.length};
+        Pair at = as_corner({work.batch, step.head(p, work), first_query() + lane_column(),
+                             first_key() + lane_row(0), work.queries.length, work.keys.length});
+        at.query += column_step(i);
+        at.key += 8 * row_half(i);
+        return at;
     }
 
     DEVICE Dual score(float product, int i) const {

@@ -28,6 +28,17 @@ DEVICE int warp_uniform(int value) {
     return __shfl_sync(ALL_LANES, value, 0);
 }
 
+// The same value, of whose origin the compiler now knows nothing, so it keeps the sum that made it whole.
+DEVICE int opaque(int value) {
+    asm("" : "+r"(value));
+    return value;
+}
+
+DEVICE const char *opaque(const char *address) {
+    asm("" : "+l"(address));
+    return address;
+}
+
 DEVICE int warp_index() {
     return warp_uniform(threadIdx.x / 32);
 }

@@ -67,7 +67,7 @@ template <int ELEMENT, int DIMS, bool DIFFERENTIABLE> struct ExtraTensor {
     Tape &tape;
 
     DEVICE int size(int dim) const {
-        return of.last[dim] + 1;
+        return of.size[dim];
     }
 
     template <class... Index> DEVICE auto operator()(Index... given) const {
@@ -77,10 +77,10 @@ template <int ELEMENT, int DIMS, bool DIFFERENTIABLE> struct ExtraTensor {
         u64 place = 0;
         UNROLL
         for (int dim = 0; dim < DIMS; dim++) {
-            u32 inside = min(min(index[dim], index[dim] + size(dim)), of.last[dim]);
-            from +=
-                inside * (dim < DIMS - INNER_EXTRA_DIMS ? of.stride_bytes[dim] : (u32)of.stride_bytes[dim]);
-            place = place * (u32)size(dim) + inside;
+            u32 inside = min(min(index[dim], opaque((int)index[dim]) + of.size[dim]), of.last[dim]);
+            u64 stride = dim < DIMS - INNER_EXTRA_DIMS ? of.stride_bytes[dim] : (u32)of.stride_bytes[dim];
+            from = opaque(from) + inside * stride;
+            place = place * of.size[dim] + inside;
         }
         if constexpr (DIFFERENTIABLE) {
             bool seeded = tape.reads++ == tape.seeded;

@@ -9,7 +9,7 @@ constexpr bool SOFTCAP = FLAGS & FLAG_SOFTCAP;
 // Whether a logit's slope can be other than 1, and -infinity need not stay what it is.
 [[maybe_unused]] constexpr bool BENDS = SOFTCAP || USER_SCORE;
 
-DEVICE const extra *extras_of(const attention_params &p) {
+DEVICE const extra *extras_of([[maybe_unused]] const attention_params &p) {
 #if EXTRA_COUNT
     return p.extras;
 #else
@@ -17,15 +17,21 @@ DEVICE const extra *extras_of(const attention_params &p) {
 #endif
 }
 
-// Which spares a division by a constant its signs.
-DEVICE Pair known_positive(Pair at) {
-    __builtin_assume(at.batch >= 0 && at.head >= 0 && at.query >= 0 && at.key >= 0);
+// The first of a lane's pairs, to which the others add constants. A compiler that sees no more than that
+// finds the indices that they share, and one that knows them not to be negative divides them cheaply.
+DEVICE Pair as_corner(Pair at) {
+    if (USER_SCORE || USER_MASK) {
+        at.query = opaque(at.query);
+        at.key = opaque(at.key);
+        __builtin_assume(at.query >= 0);
+        __builtin_assume(at.key >= 0);
+    }
     return at;
 }
 
 DEVICE bool user_sees(const attention_params &p, Pair at) {
     Tape tape;
-    return !USER_MASK || user_mask(known_positive(at), extras_of(p), tape);
+    return !USER_MASK || user_mask(at, extras_of(p), tape);
 }
 
 // Scores stay unscaled for as long as they can: a logit is a score times unit().
@@ -57,7 +63,7 @@ struct LogitRule {
             x.value -= alibi * fabsf(distance);
         if (USER_SCORE) {
             x.value *= built_in_unit;
-            x = user_score(tape.seeded < 0 ? x : Dual(x.value), known_positive(at), extras_of(p), tape);
+            x = user_score(tape.seeded < 0 ? x : Dual(x.value), at, extras_of(p), tape);
         }
         return x;
     }

@@ -22,7 +22,7 @@ struct extra {
     const char *data;
     float *gradient;
     unsigned long long stride_bytes[MAX_EXTRA_DIMS];
-    unsigned last[MAX_EXTRA_DIMS]; // the largest index
+    unsigned size[MAX_EXTRA_DIMS], last[MAX_EXTRA_DIMS]; // the largest index is ready, to save an addition
     float real;
     long long integer;
 };

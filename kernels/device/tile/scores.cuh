@@ -62,9 +62,12 @@ template <bool PACKED> struct FragmentRule : LogitRule {
   private:
     DEVICE Pair pair(int i, int first_key) const {
         Pair at = rows[0];
-        at.head = PACKED ? rows[row_half(i)].head : at.head;
-        at.query = PACKED ? rows[row_half(i)].query : at.query + 8 * row_half(i);
-        at.key = first_key + lane_column() + column_step(i);
+        at.head = rows[PACKED ? row_half(i) : 0].head;
+        at.query = rows[PACKED ? row_half(i) : 0].query;
+        at.key = first_key + lane_column();
+        at = as_corner(at);
+        at.query += PACKED ? 0 : 8 * row_half(i);
+        at.key += column_step(i);
         return at;
     }
 };

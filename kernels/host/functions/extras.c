@@ -102,7 +102,8 @@ void extras_describe(const kerf_attn_problem *problem, const kerf_extra_value *v
             .integer = extra->dims || is_real(extra) ? 0 : (long long)value->number,
         };
         for (int dim = 0; dim < extra->dims; dim++) {
-            extras[i].last[dim] = (unsigned)value->sizes[dim] - 1;
+            extras[i].size[dim] = (unsigned)value->sizes[dim];
+            extras[i].last[dim] = extras[i].size[dim] - 1;
             extras[i].stride_bytes[dim] = (uint64_t)value->strides[dim] * element_bytes[extra->element];
         }
     }

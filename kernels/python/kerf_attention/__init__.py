@@ -1,4 +1,4 @@
-"""Kerf's attention kernels for PyTorch, behind FlashAttention's functions."""
+"""Kerf's attention kernels for PyTorch, behind FlashAttention's functions and PyTorch's own."""
 
 import importlib
 import sys
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
         flash_attn_varlen_kvpacked_func,
         flash_attn_varlen_qkvpacked_func,
     )
+    from .flex import flex_attention
     from .merge import flash_attn_combine, merge_attention
+    from .sdpa import scaled_dot_product_attention
     from .warming import warm_up
 
     __version__: str
@@ -35,15 +37,17 @@ __all__ = [
     "flash_attn_varlen_kvpacked_func",
     "flash_attn_varlen_qkvpacked_func",
     "flash_attn_with_kvcache",
+    "flex_attention",
     "get_scheduler_metadata",
     "merge_attention",
+    "scaled_dot_product_attention",
     "set_fa_log_level",
     "set_tuning",
     "warm_up",
 ]
 
 # These import PyTorch and register the operators. assert_close needs neither, so they wait until they are used.
-_TORCH_MODULES = ("_call", "decode", "flash", "merge", "warming")
+_TORCH_MODULES = ("_call", "decode", "flash", "flex", "merge", "sdpa", "warming")
 
 
 def _import_torch_modules() -> None:

@@ -7,32 +7,49 @@ import torch
 from torch import Tensor
 
 from . import _device
-from ._describe import Description, Options, Tensors, check_operands, out_dtype
+from ._describe import STRIDED, Description, Options, Tensors, check_operands, out_dtype
+from ._functions import LEARNED
 from ._library import Args, Plan, check, library
 
 MAX_CALLS = 4096
 WORD = ctypes.sizeof(ctypes.c_uint64)
-ArgWords = ctypes.c_uint64 * (ctypes.sizeof(Args) // WORD)
+ARGS_BYTES, EXTRAS_SLOT = ctypes.sizeof(Args), Args.extras.offset // WORD
 
 cached_plan = functools.lru_cache(maxsize=512)(Plan)
 calls: dict[tuple[object, ...], "Call"] = {}
 forced_tuning = ""
 
 
+@functools.cache
+def differentiated(names: tuple[str, ...]) -> list[str]:
+    """Of a call's tensors, in the order of their gradients."""
+    learned = [name for name in names if name.startswith(LEARNED)]
+    return [name for name in ("q", "k", "v", "sinks", *learned) if name in names]
+
+
 def result_shapes(tensors: Tensors, with_lse: bool) -> dict[str, tuple[tuple[int, ...], torch.dtype]]:
     q = tensors["q"]
     if "dout" in tensors:
-        names = [name for name in ("q", "k", "v", "sinks") if name in tensors]
-        return {"d" + name: (tuple(tensors[name].shape), tensors[name].dtype) for name in names}
+        return {
+            "d" + name: (tuple(tensors[name].shape), tensors[name].dtype if name in STRIDED else torch.float32)
+            for name in differentiated(tuple(tensors))
+        }
     shapes = {"out": ((*q.shape[:-1], tensors["v"].shape[-1]), out_dtype(q))}
     if with_lse:
         shapes["lse"] = ((*q.shape[:-3], q.shape[-2], q.shape[-3]), torch.float32)
     return shapes
 
 
-def new_results(tensors: Tensors, with_lse: bool) -> Tensors:
-    shapes = result_shapes(tensors, with_lse)
-    return {name: tensors["q"].new_empty(shape, dtype=dtype) for name, (shape, dtype) in shapes.items()}
+def new_results(tensors: Tensors, options: Options, with_lse: bool) -> Tensors:
+    results = {}
+    for name, (shape, dtype) in result_shapes(tensors, with_lse).items():
+        if options.heads_first and name in STRIDED:
+            batch, rows, heads, dim = shape
+            strides = (heads * rows * dim, dim, rows * dim, 1)
+            results[name] = tensors["q"].new_empty_strided((batch, rows, heads, dim), strides, dtype=dtype)
+        else:
+            results[name] = tensors["q"].new_empty(shape, dtype=dtype)
+    return results
 
 
 class Call:
@@ -40,15 +57,17 @@ class Call:
 
     def __init__(self, tensors: Tensors, options: Options, with_lse: bool) -> None:
         check_operands(tensors)
-        results = new_results(tensors, with_lse)
+        results = new_results(tensors, options, with_lse)
         everything = tensors | results
         description = Description(everything, options)
         problem, args = description.problem, description.args
         problem.features |= library().kerf_attn_stride_features(ctypes.byref(problem), ctypes.byref(args))
         choices = (forced_tuning, f"splits={options.splits}" if options.splits > 1 and "dout" not in tensors else "")
         self.plan = cached_plan(bytes(problem), ",".join(filter(None, choices)))
-        self.words = functools.partial(ArgWords.from_buffer_copy, bytes(args))
-        self.slots = [getattr(Args, name).offset // WORD for name in everything]
+        arguments = description.arguments()
+        self.words = functools.partial((ctypes.c_uint64 * (len(arguments) // WORD)).from_buffer_copy, arguments)
+        self.slots = [description.address_offset(name) // WORD for name in everything]
+        self.has_extras = len(arguments) > ARGS_BYTES
         self.results = [(tuple(result.shape), result.stride(), result.dtype) for result in results.values()]
         self.index = problem.device
         self.run = library().kerf_attn_run
@@ -61,6 +80,8 @@ class Call:
         args = self.words()
         for slot, address in zip(self.slots, addresses):  # noqa: B905 (strict= costs time)
             args[slot] = address
+        if self.has_extras:
+            args[EXTRAS_SLOT] = ctypes.addressof(args) + ARGS_BYTES
         size, stream = self.plan.workspace_bytes, _device.current_stream(self.index)
         workspace = _device.allocate(size, stream) if size else None
         status = self.run(self.plan.handle, args, workspace, size, stream)
@@ -72,7 +93,7 @@ class Call:
 
 
 def attend(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
-    """Returns [out] or [out, lse]; or, given dout, [dq, dk, dv] and the gradient of any sinks."""
+    """Returns [out] or [out, lse]; or, given dout, the gradients of the differentiated() tensors."""
     addresses = []
     parts: list[object] = [options, with_lse, forced_tuning]
     for name, tensor in tensors.items():

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from . import _device
+from ._functions import Extras
 from ._library import Args, Feature, Problem
 
 DTYPES = {torch.float16: 1, torch.bfloat16: 2, torch.float8_e4m3fn: 3}
@@ -53,6 +54,8 @@ class Options(NamedTuple):
     max_seq_k: int = 0
     block_q: int = 0
     block_k: int = 0
+    heads_first: bool = False  # results lie in memory as (batch, heads, seqlen, dim)
+    functions: str = ""  # see _functions.py
 
 
 def out_dtype(q: Tensor) -> torch.dtype:
@@ -113,10 +116,22 @@ class Description:
         self.describe_appending()
         self.describe_selection()
         self.describe_head_values()
+        self.extras = Extras(tensors, options.functions) if options.functions else None
+        if self.extras:
+            self.problem.functions = ctypes.addressof(self.extras.functions)
         for name, tensor in tensors.items():
             self.problem.features |= FEATURES.get(name, 0)
             if name in STRIDED:
                 self.describe_strides(name, tensor)
+
+    def arguments(self) -> bytes:
+        """The struct, and after it the values of any extras."""
+        return bytes(self.args) + (self.extras.values if self.extras else b"")
+
+    def address_offset(self, name: str) -> int:
+        if self.extras and name in self.extras.offsets:
+            return ctypes.sizeof(Args) + self.extras.offsets[name]
+        return int(getattr(Args, name).offset)
 
     def expect(self, name: str, dtype: torch.dtype, *shape: int, contiguous: bool = False) -> Tensor:
         tensor, label = self.tensors[name], USER_NAMES.get(name, name)
@@ -238,7 +253,8 @@ class Description:
             given = (*self.tensors["block_mask"].shape, ANY, ANY)
             args.block_mask_batch = 1 if given[0] == 1 else args.batch
             args.block_mask_heads = lines[0] = 1 if given[1] == 1 else lines[0]
-            self.expect("block_mask", torch.bool, args.block_mask_batch, *lines, columns, contiguous=True)
+            dtype = torch.uint8 if self.tensors["block_mask"].dtype is torch.uint8 else torch.bool
+            self.expect("block_mask", dtype, args.block_mask_batch, *lines, columns, contiguous=True)
 
     def describe_head_values(self) -> None:
         problem = self.problem

@@ -4,9 +4,11 @@ import ctypes
 import enum
 import functools
 import os
-from ctypes import c_char_p, c_float, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from ctypes import c_char_p, c_double, c_float, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
+
+MAX_EXTRAS, MAX_DIMS = 12, 5
 
 
 class Feature(enum.IntFlag):
@@ -32,6 +34,23 @@ class Feature(enum.IntFlag):
 
 def fields(kind: Any, names: str) -> list[tuple[str, Any]]:
     return [(name, kind) for name in names.split()]
+
+
+class Extra(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("element", c_int), *fields(c_int32, "dims differentiable"))
+
+
+class Functions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        *fields(c_char_p, "score mask"),
+        ("extras", ctypes.POINTER(Extra)),
+        ("extra_count", c_int32),
+    )
+
+
+class ExtraValue(ctypes.Structure):
+    _fields_ = (*fields(c_void_p, "data gradient"), *fields(c_int64 * MAX_DIMS, "sizes strides"), ("number", c_double))
 
 
 class Problem(ctypes.Structure):

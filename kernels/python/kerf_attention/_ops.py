@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import register_flop_formula
 
-from ._call import attend, new_results
+from ._call import attend, differentiated, new_results
 from ._describe import Options, Tensors
 from ._flops import count_flops
 from ._leaving import wait_for_autograd
@@ -23,20 +23,22 @@ def flatten(tensors: Tensors, options: Options) -> Flat:
     """Puts a call into the types that an operator's schema can hold."""
     integers = [options.window_left, options.window_right, options.chunk, options.splits]
     integers += [options.max_seq_q, options.max_seq_k, options.block_q, options.block_k]
-    flags = (options.causal, options.deterministic, options.cache, options.rotary_interleaved)
+    flags = (options.causal, options.deterministic, options.cache, options.rotary_interleaved, options.heads_first)
     integers += [1 if flag else 0 for flag in flags]
-    names = " ".join(list(tensors))
+    names = " ".join(list(tensors)) + ("\n" + options.functions if options.functions else "")
     return names, list(tensors.values()), options.scale, options.softcap, options.dropout, integers
 
 
 def unflatten(flat: Flat) -> tuple[Tensors, Options]:
     names, values, scale, softcap, dropout, integers = flat
     left, right, chunk, splits, max_seq_q, max_seq_k, block_q, block_k = integers[:8]
-    causal, deterministic, cache, interleaved = map(bool, integers[8:])
+    causal, deterministic, cache, interleaved = map(bool, integers[8:12])
+    names, _, functions = names.partition("\n")
     options = Options(scale, causal, left, right, softcap, chunk, dropout, deterministic, cache, interleaved)
     options = options._replace(
         splits=splits, max_seq_q=max_seq_q, max_seq_k=max_seq_k, block_q=block_q, block_k=block_k
     )
+    options = options._replace(heads_first=any(integers[12:]), functions=functions)
     return dict(zip(names.split(), values, strict=True)), options
 
 
@@ -49,8 +51,8 @@ def attend_op(*flat: Any) -> list[Tensor]:
 
 
 @attend_op.register_fake
-def attend_fake(names: str, tensors: list[Tensor], *_: Any) -> list[Tensor]:
-    return list(new_results(dict(zip(names.split(), tensors, strict=True)), with_lse=True).values())
+def attend_fake(*flat: Any) -> list[Tensor]:
+    return list(new_results(*unflatten(flat), with_lse=True).values())
 
 
 @torch.library.custom_op(
@@ -65,8 +67,9 @@ def append_op(k: Tensor, v: Tensor, *flat: Any) -> tuple[Tensor, Tensor]:
 
 
 @append_op.register_fake
-def append_fake(k: Tensor, v: Tensor, names: str, tensors: list[Tensor], *_: Any) -> tuple[Tensor, Tensor]:
-    out, lse = attend_fake(f"{names} k v", [*tensors, k, v])
+def append_fake(k: Tensor, v: Tensor, *flat: Any) -> tuple[Tensor, Tensor]:
+    tensors, options = unflatten(flat)
+    out, lse = new_results({**tensors, "k": k, "v": v}, options, with_lse=True).values()
     return out, lse
 
 
@@ -110,7 +113,7 @@ def gradients_of(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> list[Ten
     if dlse is not None:
         tensors["dlse"] = dlse.contiguous()
     results = attend_untracked(tensors, ctx.options, with_lse=False)
-    gradients = dict(zip(("q", "k", "v", "sinks"), results))  # noqa: B905
+    gradients = dict(zip(differentiated(ctx.names), results))  # noqa: B905
     return list(map(gradients.get, ctx.names))
 
 

@@ -10,6 +10,7 @@ import ctypes, runpy, sys
 module = runpy.run_path(sys.argv[1])
 print("#include <kerf/attention.h>")
 structs = {"Problem": "kerf_attn_problem", "Args": "kerf_attn_args", "Strided": "kerf_tensor", "HeadValues": "kerf_head_values"}
+structs |= {"Extra": "kerf_extra", "ExtraValue": "kerf_extra_value", "Functions": "kerf_attn_functions"}
 for name, c_name in structs.items():
     struct = module[name]
     print(f'_Static_assert(sizeof({c_name}) == {ctypes.sizeof(struct)}, "{name}");')

@@ -20,6 +20,7 @@ float fmaf(float, float, float);
 }
 
 #define __int_as_float(bits) __builtin_bit_cast(float, (u32)(bits))
+#define opaque(value) (value)
 #define __ldg(pointer) (*(pointer))
 #define __fdividef(a, b) ((a) / (b))
 #define fast_exp2 ::exp2f

@@ -1,0 +1,25 @@
+"""Calls in PyTorch's own layout, (batch, heads, seqlen, dim)."""
+
+from torch import Tensor
+
+from ._arguments import operand
+from ._describe import Options, Tensors
+from .flash import run
+
+
+def check_heads(query: Tensor, key: Tensor, enable_gqa: bool) -> None:
+    if key.shape[1] != query.shape[1] and not enable_gqa:
+        raise ValueError(f"query has {query.shape[1]} heads and key has {key.shape[1]}; that needs enable_gqa=True")
+
+
+def attend_heads_first(
+    operands: tuple[Tensor, Tensor, Tensor], extras: Tensors, options: Options, with_lse: bool
+) -> tuple[Tensor, Tensor | None]:
+    """Returns out and the lse. A key and value with a batch of 1 serve all sequences."""
+    tensors = {}
+    for name, tensor in zip("qkv", operands, strict=True):
+        tensor = operand(name, tensor).transpose(1, 2)
+        tensors[name] = tensor.expand(len(operands[0]), -1, -1, -1) if len(tensor) == 1 < len(operands[0]) else tensor
+    options = options._replace(heads_first=operands[0].stride(1) > operands[0].stride(2))
+    result = run(tensors | extras, options, with_lse)
+    return (result.transpose(1, 2), None) if isinstance(result, Tensor) else (result[0].transpose(1, 2), result[1])

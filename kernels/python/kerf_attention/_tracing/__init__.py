@@ -1,0 +1,1 @@
+"""Turns FlexAttention's score_mod and mask_mod into the text that the library compiles."""
