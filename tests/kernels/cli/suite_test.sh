@@ -13,6 +13,12 @@ test_the_library_accepts_the_tables_and_right_answers_pass() {
     expect_equal "$(jq -c '[.passed, .failed, .skipped]' results.json)" "[60,0,0]"
 }
 
+# The emulator compiles their text, and the reference has their derivatives by hand.
+test_dual_numbers_agree_with_the_reference() {
+    expect_status 0 kerf-attn check --case 'dim=16 seq_q=40 seq_k=50 score={sigmoid|gated|holed} mask=documents reach=9 backward'
+    expect_stdout '3 passed'
+}
+
 test_reports_are_guarded_and_keep_text_as_text() {
     local table=$'./caf\xe9\033.txt'
     echo "$small" >"$table"

@@ -81,9 +81,10 @@ class FlexTest(SeededTest):
 
     def test_tensors_are_indexed_in_steps(self):
         bias, shift = torch.randn(2, 4, 40, 56, device=DEVICE), torch.tensor([3], device=DEVICE)
-        operands = inputs()
+        operands, one_hot = inputs(), torch.eye(2, device=DEVICE)
         whole = kerf.flex_attention(*operands, lambda s, b, h, q, k: s + bias[b, h, q, (k + 3) % 56], enable_gqa=True)
         for form in (
+            lambda s, b, h, q, k: s + torch.dot(bias[:, h, q, (k + 3) % 56], one_hot[b]),
             lambda s, b, h, q, k: s + bias[b][h][q][(k + shift) % 56],
             lambda s, b, h, q, k: bias[..., (shift + k) % 56][b, :, q][h] + s,
         ):
@@ -143,6 +144,8 @@ class FlexTest(SeededTest):
                 kerf.flex_attention(q, k, v, score_mod)
         with self.assertRaisesRegex(ValueError, r"made for the lengths \(56, 56\)"):
             kerf.flex_attention(q, k, v, block_mask=block_mask_for(lambda b, h, q, k: q >= k, k, k))
+        with self.assertWarnsRegex(UserWarning, "not followed"):
+            kerf.flex_attention(q, k, v, torch.no_grad()(lambda s, b, h, q, k: s * 0.5))
         with self.assertRaisesRegex(ValueError, "enable_gqa"):
             kerf.flex_attention(*inputs())
 

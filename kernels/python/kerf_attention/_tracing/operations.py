@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import torch
@@ -164,6 +164,15 @@ def to(x: Any, *targets: Any, dtype: torch.dtype | None = None, **_device: Any) 
 @operation("full_like")
 def full_like(x: Any, fill_value: float, *, dtype: torch.dtype | None = None, **_device: Any) -> Scalar:
     return convert(as_scalar(x).kind if dtype is None else Kind.of(dtype), fill_value)
+
+
+@operation("dot")
+def dot(a: Row | Tensor, b: Row | Tensor) -> Scalar:
+    return reduce(add, [mul(x, y) for x, y in zip(elements(a), elements(b), strict=True)])
+
+
+def elements(vector: Row | Tensor) -> list[Row | Scalar]:
+    return list(vector if isinstance(vector, Row) else index(vector, ...))  # type: ignore[arg-type]
 
 
 @operation("getitem")

@@ -2,6 +2,7 @@
 
 import enum
 import math
+import warnings
 from typing import NamedTuple
 
 import torch
@@ -58,9 +59,15 @@ class Program:
         self.originals: list[Tensor] = []  # which keeps their ids apart
         self.constants: list[Constant] = []
         self.statements: dict[tuple[Kind, str], str] = {}
-        self.in_score = True
+        self.in_score, self.records_gradients = True, torch.is_grad_enabled()
 
     def define(self, kind: Kind, expression: str) -> str:
+        if self.records_gradients and self.in_score and not torch.is_grad_enabled():
+            warnings.warn(
+                "in score_mod, an autograd.Function's backward and no_grad are not followed: "
+                "the gradient is that of the operations inside them",
+                stacklevel=1,
+            )
         return self.statements.setdefault((kind, expression), f"v{len(self.statements)}")
 
     def constant(self, kind: Kind, number: float) -> str:

@@ -98,9 +98,6 @@ class Row(Traced):
             return Row(self.tensor, indices)
         return read(self.tensor, ", ".join(index.code for index in indices if index is not None))
 
-    def unbind(self) -> "tuple[Row | Scalar, ...]":
-        return tuple(self)
-
     def __iter__(self) -> Any:
         size = next(size for size, index in zip(self.tensor.shape, self.indices, strict=True) if index is None)
         return (self[index] for index in range(size))
