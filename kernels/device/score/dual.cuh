@@ -58,7 +58,7 @@ DEVICE Dual operator/(Dual a, Dual b) {
 }
 
 #define DUAL_ASSIGNMENT(sign)                                                                                \
-    DEVICE Dual &operator sign##=(Dual &a, Dual b) {                                                         \
+    DEVICE auto operator sign##=(Dual &a, Dual b)->Dual & {                                                  \
         return a = a sign b;                                                                                 \
     }
 #define DUAL_COMPARISON(sign)                                                                                \
