@@ -18,6 +18,7 @@ need_test_tools() {
     need_packages jq:jq ps:procps
     want_test_programs
     want_torch
+    want_transformers
 }
 
 has_torch() {
@@ -38,7 +39,7 @@ want_torch() {
     if has micromamba; then
         say "Fetching PyTorch for the CPU"
         micromamba create --quiet --yes --prefix "$deps/torch" --override-channels --channel conda-forge \
-            'pytorch>=2.4=cpu_generic*' python=3.12 numpy pytest >&2 || die "micromamba could not fetch PyTorch"
+            'pytorch>=2.4=cpu_generic*' python=3.12 numpy pip pytest >&2 || die "micromamba could not fetch PyTorch"
         export KERF_PYTHON=$deps/torch/bin/python
     elif may_install && choose_apt && [ ${#apt_options[@]} = 0 ] &&
         apt-get -qq --simulate satisfy 'python3-torch (>= 2.4)' >/dev/null 2>&1; then
@@ -47,6 +48,13 @@ want_torch() {
     else
         say "The tests that need PyTorch will be skipped; install micromamba, or set KERF_PYTHON"
     fi
+}
+
+# Only into the Python that was fetched for the tests.
+want_transformers() {
+    [ "${KERF_PYTHON:-}" = "$deps/torch/bin/python" ] && [ "${KERF_INSTALL:-}" != never ] || return 0
+    "$KERF_PYTHON" -m pip install --quiet --root-user-action ignore --disable-pip-version-check --no-compile \
+        transformers==5.17.0 >&2 || die "pip could not fetch transformers"
 }
 
 # These serve a few tests, which are skipped without them. None is worth unpacking without root.

@@ -4,35 +4,19 @@ It is for tests. Most who ask for it want only the LSE beside it, so nothing is 
 """
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from ._call import attend
+from ._deferred import Deferred
 from ._describe import Options, Tensors, blocks_in
 from ._watching import is_watched
 
 ROUNDING = 128
 # Too small to drop or scale anything, and so the kernel that is already compiled gives the plain weights.
 NO_DROPOUT = 1e-10
-
-
-class Deferred(Tensor):
-    compute: Callable[[], Tensor]
-    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
-
-    def __new__(cls, shape: Sequence[int], like: Tensor, compute: Callable[[], Tensor]) -> "Deferred":
-        tensor = Tensor._make_wrapper_subclass(cls, shape, dtype=like.dtype, device=like.device)  # type: ignore[attr-defined]
-        tensor.compute = functools.cache(compute)
-        return tensor  # type: ignore[no-any-return]
-
-    @classmethod
-    def __torch_dispatch__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
-        args, kwargs = tree_map_only(cls, lambda tensor: tensor.compute(), (args, kwargs or {}))
-        return function(*args, **kwargs)
 
 
 def places_of(tensors: Tensors, side: str) -> tuple[Tensor, Tensor]:
@@ -75,7 +59,7 @@ def compute_weights(tensors: Tensors, options: Options, shape: Sequence[int]) ->
     kept = weights_of({**tensors, **level}, options, shape) != 0
     weights = as_flash_attention_scales(weights, tensors["q"].shape[-1])
     seen = weights_of({**tensors, **level}, options._replace(dropout=NO_DROPOUT), shape) != 0
-    return torch.where(seen & ~kept, -weights.clamp(min=torch.finfo(weights.dtype).tiny), weights).contiguous()
+    return torch.where(seen & ~kept, -weights.clamp(min=torch.finfo(weights.dtype).tiny), weights)
 
 
 def signed_weights(tensors: Tensors, options: Options) -> Tensor | None:
@@ -87,4 +71,4 @@ def signed_weights(tensors: Tensors, options: Options) -> Tensor | None:
     keys = options.max_seq_k if "cu_seqlens_k" in tensors else k.shape[1]
     shape = (batch, q.shape[-2], *(ROUNDING * max(1, blocks_in(length, ROUNDING)) for length in (rows, keys)))
     detached = {name: tensor.detach() for name, tensor in tensors.items()}
-    return Deferred(shape, q, functools.partial(compute_weights, detached, options, shape))
+    return Deferred(shape, q.dtype, q.device, functools.partial(compute_weights, detached, options, shape))

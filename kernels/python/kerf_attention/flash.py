@@ -113,6 +113,11 @@ def pack_rows(tensors: Tensors, names: tuple[str, ...], starts: str) -> int:
     return room
 
 
+def is_training(tensors: Tensors, dropout: float) -> bool:
+    """If not, padded keys can be read where they lie, as a cache."""
+    return dropout != 0 or (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors.values()))
+
+
 def treat_keys_as_cache(tensors: Tensors) -> None:
     starts, used = tensors.pop("cu_seqlens_k", None), tensors.pop("seqused_k", None)
     add_given(tensors, cache_seqlens=starts.diff() if used is None and starts is not None else used)
@@ -171,9 +176,7 @@ def flash_attn_varlen_func(
     )
     add_page_table(tensors, block_table, page_table)
     padded_q, padded_k = cu_seqlens_q is None and seqused_q is not None, cu_seqlens_k is None and seqused_k is not None
-    # A cache is read where it lies, but has neither gradients nor dropout.
-    training = dropout_p != 0 or (torch.is_grad_enabled() and any(given.requires_grad for given in tensors.values()))
-    cache = "block_table" in tensors or (padded_k and not training)
+    cache = "block_table" in tensors or (padded_k and not is_training(tensors, dropout_p))
     if cache:
         treat_keys_as_cache(tensors)
     elif padded_k:

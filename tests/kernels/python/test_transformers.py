@@ -2,7 +2,7 @@
 
 import copy
 import importlib.util
-import unittest
+import unittest.mock
 
 import torch
 from support import DEVICE, SeededTest
@@ -61,7 +61,7 @@ def padding(left):
     return (kept.flip(1) if left else kept).long()
 
 
-class Models(SeededTest):
+class ModelTest(SeededTest):
     def assert_as_accurate(self, ours, exact, naive):
         self.assertLess(float((ours - exact).norm()), 2 * float((naive - exact).norm()))
 
@@ -76,6 +76,8 @@ class Models(SeededTest):
         for triple in zip(*results, strict=True):
             self.assert_as_accurate(*triple)
 
+
+class Models(ModelTest):
     def test_decoders_train(self):
         positions = torch.cat([torch.arange(length, device=DEVICE) for length in (9, 1, 10)])[None]
         batches = (
@@ -115,9 +117,38 @@ class Models(SeededTest):
                     logits = [model(got.sequences, **inputs).logits[:, 19:24].float() for model in others]
                     self.assert_as_accurate(torch.stack(got.logits, 1), *logits)
 
-    def test_a_mask_that_kerf_lacks_is_named(self):
-        ours, _, _ = three_models("llama", GROUPED)
-        embeddings = ours.embed_tokens(tokens())
-        with self.assertRaisesRegex(NotImplementedError, "chunked_overlay"):
-            ours.config.attention_chunk_size = 4
-            transformers.masking_utils.create_chunked_causal_mask(ours.config, embeddings, None, None)
+    def test_usual_masks_are_never_computed(self):
+        ours, _, _ = three_models("gemma2", DECODERS["gemma2"], transformers.AutoModelForCausalLM)
+        with unittest.mock.patch.object(transformers.masking_utils, "sdpa_mask", side_effect=AssertionError):
+            ours(tokens(), attention_mask=padding(False))
+            ours.generate(tokens(), attention_mask=padding(True), max_new_tokens=3)
+
+
+class OtherMasks(ModelTest):
+    def test_gaps_in_the_padding_count_toward_a_window(self):
+        kept = padding(False) | padding(True)
+        for kind in ("gemma2", "gpt_oss"):
+            self.assert_trains(three_models(kind, DECODERS[kind]), input_ids=tokens(), attention_mask=kept)
+
+    def test_chunks_start_after_the_padding(self):
+        settings = {**GROUPED, "attention_chunk_size": 6, "moe_layers": [], "intermediate_size_mlp": 64}
+        self.assert_trains(three_models("llama4_text", settings), input_ids=tokens(), attention_mask=padding(True))
+
+    def test_wide_heads(self):
+        settings = {**GROUPED, "global_head_dim": 512, "sliding_window": 6, "vocab_size_per_layer_input": 50}
+        self.assert_trains(three_models("gemma4_text", settings), input_ids=tokens(), attention_mask=padding(True))
+
+    def test_a_position_bias(self):
+        settings = {"d_model": 64, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 4, "dropout_rate": 0.0}
+        inputs = {"input_ids": tokens(), "decoder_input_ids": tokens(), "attention_mask": padding(False)}
+        self.assert_trains(three_models("t5", {**settings, "vocab_size": 50}), **inputs)
+
+    def test_a_model_that_attends_by_itself_gets_the_eager_mask(self):
+        ours, _, naive = three_models("bloom", TEXT)
+        inputs = {"input_ids": tokens(), "attention_mask": padding(True)}
+        self.assertTrue(torch.equal(ours(**inputs).last_hidden_state, naive(**inputs).last_hidden_state))
+
+    def test_a_compiled_model_is_one_graph(self):
+        ours, *others = three_models("gemma2", DECODERS["gemma2"])
+        ours.compile(fullgraph=True, backend="aot_eager")
+        self.assert_trains((ours, *others), input_ids=tokens(), attention_mask=padding(True), use_cache=False)
