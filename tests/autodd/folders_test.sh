@@ -70,6 +70,14 @@ test_a_cmake_tree_builds_the_copies() {
     expect_stdout 'multiple definition'
 }
 
+test_a_file_that_may_not_be_empty_keeps_one_declaration() {
+    printf 'int gone(void);\nint main(void) { return gone(); }\n' >main.c
+    printf 'static int b(int x) { return x; }\nstatic int (*c)(int) = b;\nint d(int y) { return c(y); }\n' >idle.c
+    expect_status 0 shrink main.c idle.c --keep-flags --trace -- gcc -pedantic -Wall -Wextra -Werror {}
+    expect_stderr 'KEPT .* stub-files'
+    expect_no_match return main.min/idle.c
+}
+
 test_a_program_of_several_files_is_run() {
     need g++
     printf '#pragma once\nint checked(int n);\n' >api.h

@@ -21,6 +21,7 @@ static const struct pass passes[] = {
     {"libraries", STAGE_COARSE, .propose = propose_libraries, .bonus = 4},
     {"includes", STAGE_COARSE, .propose = propose_includes, .role = ROLE_IMPORTS, .bonus = 0.04},
     {"register-limits", STAGE_COARSE, .propose = propose_register_limits, .bonus = 0.5},
+    {"stub-files", STAGE_COARSE, .propose = propose_stub_files, .bonus = 2},
     {"directives", STAGE_COARSE, .propose = propose_directives},
     {"conditionals", STAGE_COARSE, .propose = propose_conditionals},
     {"declarations", STAGE_COARSE, .propose = propose_declarations},

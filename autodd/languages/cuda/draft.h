@@ -21,6 +21,7 @@ struct pass_context {
     bool counts_registers; // see clues.h
     bool runs;             // the program is run, not only compiled
     bool sound;            // it must gain no missing return, unset variable or endless loop
+    bool files_need_code;  // the compiler has refused an empty one
     const struct pass *pass;
     struct edit_list *out;
     double released;               // by the draft, once prior_of_deletion() has weighed it

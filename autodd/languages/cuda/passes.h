@@ -31,6 +31,7 @@ void propose_declarators(struct pass_context *c);
 void propose_inline_asm(struct pass_context *c);
 void propose_lines(struct pass_context *c);
 void propose_tokens(struct pass_context *c);
+void propose_stub_files(struct pass_context *c);
 void propose_comments(struct pass_context *c);
 
 // semantic/

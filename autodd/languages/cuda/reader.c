@@ -18,7 +18,7 @@ struct reader {
     uint32_t *hot_before; // these two are for `unit`
     double *pull_before;
     struct cut_memory cuts;
-    bool runs, sound, without_libclang;
+    bool runs, sound, without_libclang, files_need_code;
 };
 
 void *cuda_reader_open(const struct language_setup *setup) {
@@ -70,6 +70,7 @@ void cuda_reader_propose(void *state, struct candidate *files, const struct pass
     context.counts_registers = reader->clues.counts_registers;
     context.runs = reader->runs;
     context.sound = reader->sound;
+    context.files_need_code = reader->files_need_code;
     pass->propose(&context);
     pass_context_release(&context);
 }
@@ -83,7 +84,11 @@ void cuda_reader_note_failure(void *state, struct candidate *files, struct line 
 
 bool cuda_reader_note_rejection(void *state, uint64_t key, struct line output) {
     struct reader *reader = state;
-    return cut_memory_learn(&reader->cuts, key, output.text, output.len);
+    // As gcc and clang put it under -pedantic.
+    bool is_news = !reader->files_need_code && (strstr(output.text, "forbids an empty translation unit") ||
+                                                strstr(output.text, "-Wempty-translation-unit"));
+    reader->files_need_code |= is_news;
+    return cut_memory_learn(&reader->cuts, key, output.text, output.len) || is_news;
 }
 
 struct candidate *cuda_reader_rename(void *state, struct candidate *files, const char *keep) {

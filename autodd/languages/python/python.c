@@ -164,6 +164,8 @@ static bool has_unobserved_code(const struct py_unit *unit) {
 
 static bool wants_observation(void *context, struct candidate *files) {
     struct reader *reader = context;
+    if (reader->facts.tokens && !reader->facts.items.len) // the command never runs these files
+        return false;
     return !reader->facts.tokens || (double)files->tokens < OBSERVE_AGAIN * (double)reader->facts.tokens ||
            has_unobserved_code(unit_of(reader, files));
 }

@@ -1,4 +1,5 @@
 // Edits that know no grammar, for text that the outline does not understand.
+#include "autodd/languages/cuda/cuda.h"
 #include "autodd/languages/cuda/passes.h"
 
 static bool is_stray_bracket(const struct token *token) {
@@ -52,6 +53,16 @@ void propose_tokens(struct pass_context *c) {
         uint32_t end = token_skip(c->tokens, t);
         propose_deletion(
             c, t, end + (is_optional && c->at[t].kind == TOKEN_NAME && c->at[end].word == KW_SCOPE), 0.1f);
+    }
+}
+
+void propose_stub_files(struct pass_context *c) {
+    for (size_t i = 0; c->files_need_code && i < c->unit->parts.len; i++) {
+        struct span bytes = c->unit->parts.items[i];
+        if (cuda_is_header(c->unit->candidate->files.items[i]->name))
+            continue;
+        draft_replace_bytes(c, bytes.first, bytes.end, "struct s;\n");
+        draft_emit(c, 0, i, 0.5f);
     }
 }
 
