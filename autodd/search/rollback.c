@@ -59,8 +59,8 @@ static bool is_flaky(struct search *search, const struct job *rejection) {
                       : 1;
     if (rate >= 1)
         return false;
-    status_note(&search->status, "note: the failure is flaky (%.0f%% of runs), so tests are repeated from now on",
-                100 * rate);
+    status_note(&search->status,
+                "note: the failure is flaky (%.0f%% of runs), so tests are repeated from now on", 100 * rate);
     ladder_give_up(&search->ladder);
     history_set_level(&search->history, search_confirmed(search), 0);
     return true;
