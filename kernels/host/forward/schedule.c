@@ -172,9 +172,10 @@ static struct layout layout_of(const struct kerf_attn_plan *plan) {
     size_t rows = (size_t)at.slots * (size_t)spec->tile_q;
     size_t ranked =
         spec->split_keys || problem_has(problem, KERF_ATTN_VARLEN_Q) ? (size_t)problem->max_batch : 0;
-    at.notes = ranked || spec->scheduler == SCHEDULER_DYNAMIC
-                   ? workspace_round(at.ranking + ranked * sizeof(struct ranked_sequence))
-                   : 0;
+    bool may_count =
+        spec->scheduler == SCHEDULER_DYNAMIC && most_tiles(problem, spec) > worker_count(plan, INT32_MAX);
+    at.notes =
+        ranked || may_count ? workspace_round(at.ranking + ranked * sizeof(struct ranked_sequence)) : 0;
     at.masses = at.notes + workspace_round((size_t)at.slots * sizeof(struct piece_note));
     at.values = at.masses + rows * 2 * sizeof(float);
     at.end = at.values + rows * (size_t)(spec->head_dim_v * dtype_bytes(spec->out_dtype));

@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+from collections.abc import Collection, Iterable
+from itertools import starmap
 
 import torch
 from torch import Tensor
@@ -17,6 +19,7 @@ ARGS_BYTES, EXTRAS_SLOT = ctypes.sizeof(Args), Args.extras.offset // WORD
 
 cached_plan = functools.lru_cache(maxsize=512)(Plan)
 calls: dict[tuple[object, ...], "Call"] = {}
+shortcuts: dict[object, "Shortcut"] = {}
 forced_tuning = ""
 
 
@@ -61,7 +64,9 @@ class Call:
         everything = tensors | results
         description = Description(everything, options)
         problem, args = description.problem, description.args
-        problem.features |= library().kerf_attn_stride_features(ctypes.byref(problem), ctypes.byref(args))
+        stride_features = library().kerf_attn_stride_features(ctypes.byref(problem), ctypes.byref(args))
+        problem.features |= stride_features
+        self.aligned = not stride_features
         choices = (forced_tuning, f"splits={options.splits}" if options.splits > 1 and "dout" not in tensors else "")
         self.plan = cached_plan(bytes(problem), ",".join(filter(None, choices)))
         arguments = description.arguments()
@@ -72,14 +77,14 @@ class Call:
         self.index = problem.device
         self.run = library().kerf_attn_run
 
-    def launch(self, addresses: list[int]) -> list[Tensor]:
-        results = []
-        for layout in self.results:
-            results.append(result := _device.empty_strided(*layout))
-            addresses.append(result.data_ptr())
+    def launch(self, tensors: Iterable[Tensor]) -> list[Tensor]:
+        if self.index != _device.current():
+            with torch.cuda.device(self.index):
+                return self.launch(tensors)
+        results = [*starmap(_device.empty_strided, self.results)]
         args = self.words()
-        for slot, address in zip(self.slots, addresses):  # noqa: B905 (strict= costs time)
-            args[slot] = address
+        for slot, tensor in zip(self.slots, (*tensors, *results)):  # noqa: B905 (strict= costs time)
+            args[slot] = tensor.data_ptr()
         if self.has_extras:
             args[EXTRAS_SLOT] = ctypes.addressof(args) + ARGS_BYTES
         size, stream = self.plan.workspace_bytes, _device.current_stream(self.index)
@@ -92,24 +97,46 @@ class Call:
         return results
 
 
-def attend(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
-    """Returns [out] or [out, lse]; or, given dout, the gradients of the differentiated() tensors."""
-    addresses = []
+def find_call(tensors: Tensors, options: Options, with_lse: bool) -> Call:
     parts: list[object] = [options, with_lse, forced_tuning]
     for name, tensor in tensors.items():
-        address = tensor.data_ptr()
-        addresses.append(address)
-        parts += (name, tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device(), address & 15)
+        parts += (name, tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device(), tensor.data_ptr() & 15)
     key = tuple(parts)
     call = calls.get(key)
     if call is None:
         if len(calls) >= MAX_CALLS:
-            calls.clear()
+            forget_calls()
         call = calls[key] = Call(tensors, options, with_lse)
-    if call.index == _device.current():
-        return call.launch(addresses)
-    with torch.cuda.device(call.index):
-        return call.launch(addresses)
+    return call
+
+
+def attend(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
+    """Returns [out] or [out, lse]; or, given dout, the gradients of the differentiated() tensors."""
+    return find_call(tensors, options, with_lse).launch(tensors.values())
+
+
+class Shortcut:
+    """A call that nothing watched, to be repeated on tensors that are like its own.
+
+    One test in C++ compares their types, shapes, strides and devices, and the state of the dispatcher.
+    """
+
+    def __init__(self, tensors: Tensors, options: Options, with_lse: bool) -> None:
+        self.names, self.options, self.with_lse = tuple(tensors), options, with_lse
+        self.call = find_call(tensors, options, with_lse)
+        self.fits = _device.likeness_test(*tensors.values()) if self.call.aligned else lambda *_: False
+
+    def launch(self, tensors: Collection[Tensor]) -> list[Tensor]:
+        try:
+            return self.call.launch(tensors)
+        except ValueError:  # the library refuses an address that is less aligned than the plan allows
+            pass
+        return attend(dict(zip(self.names, tensors, strict=True)), self.options, self.with_lse)
+
+
+def forget_calls() -> None:
+    calls.clear()
+    shortcuts.clear()
 
 
 def set_fa_log_level(level: int | str) -> None:
@@ -121,10 +148,12 @@ def set_fa_log_level(level: int | str) -> None:
         level = names.index(level) if level in names else int(level)
     check(library().kerf_set_log_level(level))
     cached_plan.cache_clear()
-    calls.clear()
+    forget_calls()
 
 
 def set_tuning(tuning: str = "") -> None:
     """Forces choices on later calls, as in "kernel=portable,tile_k=64". An empty string leaves them free."""
     global forced_tuning
-    forced_tuning = tuning
+    if tuning != forced_tuning:
+        forced_tuning = tuning
+        shortcuts.clear()

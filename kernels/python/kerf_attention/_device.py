@@ -1,4 +1,4 @@
-"""The current device and stream, and allocation on them.
+"""The current device and stream, allocation on them, and comparing tensors' layouts.
 
 The public functions for these take several microseconds each, so this uses what PyTorch's own compiled code
 calls, where it exists.
@@ -28,3 +28,7 @@ allocate: Callable[[int, int], int] = getattr(
 release: Callable[[int], None] = getattr(
     torch._C, "_cuda_cudaCachingAllocator_raw_delete", torch.cuda.caching_allocator_delete
 )
+
+
+def likeness_test(*tensors: Tensor) -> Callable[..., bool]:
+    return torch._C._dynamo.guards.TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None).check

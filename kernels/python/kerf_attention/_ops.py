@@ -1,4 +1,4 @@
-"""The operators and autograd. A call that needs neither goes straight to the library."""
+"""The operators, through which a call goes when something in PyTorch wants to see it."""
 
 import atexit
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from ._call import attend, differentiated, new_results
 from ._describe import Options, Tensors
 from ._flops import count_flops
 from ._leaving import wait_for_autograd
-from ._watching import is_watched
 
 atexit.register(wait_for_autograd)
 
@@ -84,9 +83,8 @@ def append_flops(k: Tensor, v: Tensor, *flat: Any, **_: Any) -> int:
     return count_flops({**tensors, "k": k, "v": v}, options)
 
 
-def attend_untracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
-    if not is_watched(tensors.values()):
-        return attend(tensors, options, with_lse)
+def attend_watched(tensors: Tensors, options: Options) -> list[Tensor]:
+    """Without gradients."""
     with torch.no_grad():
         if "k_new" not in tensors:
             return list(attend_op(*flatten(tensors, options)))
@@ -94,17 +92,12 @@ def attend_untracked(tensors: Tensors, options: Options, with_lse: bool) -> list
         return list(append_op(tensors["k"], tensors["v"], *flatten(others, options)))
 
 
-def save_call(ctx: Any, tensors: Tensors, options: Options, results: Sequence[Tensor]) -> None:
-    ctx.options, ctx.names = options, tuple(tensors)
-    ctx.save_for_backward(*tensors.values(), *results)
-    ctx.set_materialize_grads(False)
-
-
-def gradients_of(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> list[Tensor | None]:
-    """One for each tensor of the saved call."""
+def backward_tensors(
+    names: Sequence[str], saved: Sequence[Tensor], dout: Tensor | None, dlse: Tensor | None
+) -> Tensors:
     if torch.is_grad_enabled() and any(given is not None and given.requires_grad for given in (dout, dlse)):
         raise NotImplementedError("attention's gradients cannot be differentiated again")
-    tensors = dict(zip((*ctx.names, "out", "lse"), ctx.saved_tensors))  # noqa: B905 (strict= costs time)
+    tensors = dict(zip((*names, "out", "lse"), saved, strict=True))
     if dout is None:
         dout = torch.zeros_like(tensors["out"])
     elif not (dout.is_contiguous() or dout.transpose(-3, -2).is_contiguous()):
@@ -112,47 +105,25 @@ def gradients_of(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> list[Ten
     tensors["dout"] = dout
     if dlse is not None:
         tensors["dlse"] = dlse.contiguous()
-    results = attend_untracked(tensors, ctx.options, with_lse=False)
-    gradients = dict(zip(differentiated(ctx.names), results))  # noqa: B905
-    return list(map(gradients.get, ctx.names))
+    return tensors
+
+
+def gradient_places(names: tuple[str, ...]) -> list[int]:
+    """Of each tensor's gradient among a backward call's results, or -1."""
+    order = differentiated(names)
+    return [order.index(name) if name in order else -1 for name in names]
 
 
 def save_operator_call(ctx: Any, inputs: Flat, output: list[Tensor]) -> None:
-    save_call(ctx, *unflatten(inputs), output)
+    tensors, ctx.options = unflatten(inputs)
+    ctx.names = tuple(tensors)
+    ctx.save_for_backward(*tensors.values(), *output)
+    ctx.set_materialize_grads(False)
 
 
 def operator_gradients(ctx: Any, incoming: list[Tensor | None]) -> tuple[Any, ...]:
-    return None, gradients_of(ctx, *incoming), None, None, None, None
+    results = (*attend_watched(backward_tensors(ctx.names, ctx.saved_tensors, *incoming), ctx.options), None)
+    return None, [results[place] for place in gradient_places(ctx.names)], None, None, None, None
 
 
 attend_op.register_autograd(operator_gradients, setup_context=save_operator_call)
-
-
-class Attention(torch.autograd.Function):
-    """The operator's gradients without the dispatcher's cost."""
-
-    @staticmethod
-    def forward(ctx: Any, call: tuple[Tensors, Options, bool], *_: Tensor) -> tuple[Tensor, ...]:
-        """The call's tensors are given again, one by one, for autograd to see."""
-        tensors, options, with_lse = call
-        out, lse = results = attend(tensors, options, True)
-        save_call(ctx, tensors, options, results)
-        return (out, lse) if with_lse else (out,)
-
-    @staticmethod
-    def backward(ctx: Any, dout: Tensor | None, dlse: Tensor | None = None) -> tuple[Tensor | None, ...]:
-        return None, *gradients_of(ctx, dout, dlse)
-
-
-# Function.apply() spends microseconds on functorch, whose calls take the operator.
-apply_attention = super(torch.autograd.Function, Attention).apply  # type: ignore[misc]
-
-
-def attend_tracked(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
-    if is_watched(tensors.values()):
-        return list(attend_op(*flatten(tensors, options)))
-    if torch.is_grad_enabled():
-        for tensor in tensors.values():
-            if tensor.requires_grad:
-                return list(apply_attention((tensors, options, with_lse), *tensors.values()))
-    return attend(tensors, options, with_lse)

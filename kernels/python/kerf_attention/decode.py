@@ -1,5 +1,7 @@
 """Attention over a KV cache. Nothing here has gradients."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -17,7 +19,7 @@ from ._arguments import (
     with_padded_heads,
 )
 from ._describe import Options, Tensors
-from ._ops import attend_untracked
+from ._routes import attend_again, attend_anew
 
 
 def cache_operands(
@@ -36,13 +38,15 @@ def cache_operands(
     return tensors
 
 
-def attend_cache(tensors: Tensors, options: Options, with_lse: bool) -> list[Tensor]:
+def attend_cache(tensors: Tensors, options: Options, with_lse: bool) -> Sequence[Tensor]:
+    if results := attend_again(tensors, options, with_lse, False):
+        return results
     k, v = tensors["k"], tensors["v"]
     if not has_odd_heads(k, v):
-        return attend_untracked(tensors, options, with_lse)
+        return attend_anew(tensors, options, with_lse, tracking=False)
     with torch.no_grad():
         padded, options = with_padded_heads(tensors, options)
-        out, *rest = attend_untracked(padded, options, with_lse)
+        out, *rest = attend_anew(padded, options, with_lse, tracking=False)
         if "k_new" in tensors:
             k.copy_(padded["k"][..., : k.shape[-1]])
             v.copy_(padded["v"][..., : v.shape[-1]])

@@ -18,20 +18,22 @@ from ._arguments import (
     with_padded_heads,
 )
 from ._describe import Options, Tensors
-from ._ops import attend_tracked
+from ._routes import attend_again, attend_anew
 from ._weights import signed_weights
 
 Result: TypeAlias = Tensor | tuple[Tensor, Tensor, Tensor | None]
 
 
-def operands(q: Tensor, k: Tensor, v: Tensor, qv: Tensor | None) -> Tensors:
-    tensors = {"q": operand("q", q), "k": operand("k", k), "v": operand("v", v)}
-    if qv is not None:
-        tensors["qv"] = operand("qv", qv)
-    return tensors
-
-
 def run(tensors: Tensors, options: Options, with_lse: bool) -> Result:
+    results = attend_again(tensors, options, with_lse, torch.is_grad_enabled())
+    if results is None:
+        return convert_and_run(tensors, options, with_lse)
+    return (results[0], results[1], None) if with_lse else results[0]
+
+
+def convert_and_run(tensors: Tensors, options: Options, with_lse: bool) -> Result:
+    operands = {name: operand(name, tensors[name]) for name in ("q", "k", "v", "qv") if name in tensors}
+    tensors = {**tensors, **operands}
     k, v = tensors["k"], tensors["v"]
     odd = has_odd_heads(k, v)
     if odd:
@@ -39,7 +41,8 @@ def run(tensors: Tensors, options: Options, with_lse: bool) -> Result:
     if options.dropout:
         # Drawn on the device, so that it follows torch.manual_seed and changes when a graph is replayed.
         tensors["dropout_state"] = torch.randint(1 << 62, (2,), device=k.device)
-    results = attend_tracked(tensors, options, with_lse)
+    call = (tensors, options, with_lse, torch.is_grad_enabled())
+    results = attend_again(*call) or attend_anew(*call)
     out = results[0][..., : v.shape[-1]] if odd else results[0]
     if not with_lse:
         return out
@@ -84,7 +87,7 @@ def flash_attn_func(
     options = Options(softmax_scale, causal, left, right, softcap or 0.0, attention_chunk, dropout_p, deterministic)
     if num_splits:
         options = options._replace(splits=num_splits)
-    tensors = operands(q, k, v, qv)
+    tensors = {"q": q, "k": k, "v": v} if qv is None else {"q": q, "k": k, "v": v, "qv": qv}
     if alibi_slopes is not None or sinks is not None or s_aux is not None or learnable_sink is not None:
         add_given(
             tensors, alibi_slopes=alibi_slopes, sinks=one_of(sinks=sinks, s_aux=s_aux, learnable_sink=learnable_sink)
@@ -161,9 +164,10 @@ def flash_attn_varlen_func(
     With block_table, k and v are (pages, page_size, kv_heads, dim). The lse is (heads, total_q). Only the first
     seqused_q and seqused_k rows of each sequence count. A side without cu_seqlens is (batch, seqlen, heads, dim).
     """
-    tensors = operands(q, k, v, qv)
+    tensors = {"q": operand("q", q), "k": operand("k", k), "v": operand("v", v)}
     add_given(
         tensors,
+        qv=qv,
         cu_seqlens_q=cu_seqlens_q,
         cu_seqlens_k=cu_seqlens_k,
         seqused_q=seqused_q,

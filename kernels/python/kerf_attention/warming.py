@@ -15,7 +15,7 @@ def warm_up(run: Callable[[], object], *, max_batch: int, max_seqlen_q: int, max
     """
     limits = {"max_batch": max_batch, "max_seqlen_q": max_seqlen_q, "max_seqlen_k": max_seqlen_k}
     sizes = [planned_size(int32(name, limit, 1)) for name, limit in limits.items()]
-    _call.calls.clear()
+    _call.forget_calls()
     run()
     warmed: dict[tuple[bytes, bytes], int] = {}
     for call in list(_call.calls.values()):

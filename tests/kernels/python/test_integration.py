@@ -4,7 +4,7 @@ import kerf_attention as kerf
 import torch
 from kerf_attention import _ops
 from kerf_attention._describe import Options
-from support import COMPILE_BACKEND, SeededTest, ints, needs_gpu, randn
+from support import COMPILE_BACKEND, SeededTest, assert_attends, ints, needs_gpu, randn
 
 
 def qkv(seq=70):
@@ -100,3 +100,25 @@ class Devices(SeededTest):
         out = attend(*(tensor.to("cuda:1") for tensor in inputs))
         self.assertEqual(out.device.index, 1)
         kerf.assert_close(out, attend(*inputs), atol=0.02)
+
+
+class RepeatedCalls(SeededTest):
+    def test_tensors_may_lose_their_alignment_or_layout(self):
+        _, k, v = qkv()
+        room = randn(k.numel() + 1)
+        aligned, shifted = room[:-1].view(k.shape), room[1:].view(k.shape)
+        for q in (aligned, aligned, shifted, aligned, aligned.transpose(1, 2).contiguous().transpose(1, 2)):
+            assert_attends(attend(q, k, v), q, k, v, causal=True)
+
+    def test_gradients_follow_the_mode_and_what_hooks_restore(self):
+        inputs, dout = [tensor.requires_grad_() for tensor in qkv()], randn(2, 70, 2, 128)
+        expected = torch.autograd.grad(attend(*inputs), inputs, dout)
+        with torch.no_grad():
+            self.assertFalse(attend(*inputs).requires_grad)
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda saved: saved.transpose(1, 2).contiguous().transpose(1, 2) if saved.dim() == 4 else saved,
+            lambda saved: saved,
+        ):
+            out = attend(*inputs)
+        for pair in zip(torch.autograd.grad(out, inputs, dout), expected, strict=True):
+            self.assertTrue(torch.equal(*pair))
