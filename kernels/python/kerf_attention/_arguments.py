@@ -1,6 +1,6 @@
 """From the many forms that FlashAttention's releases take an argument in, to the one that the library does."""
 
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias, cast
 
 import torch
 from torch import Tensor
@@ -8,8 +8,11 @@ from torch.nn.functional import pad
 
 from . import _device
 from ._describe import BY_SEQUENCE, Options, Tensors
+from ._watching import is_watched
 
 Window: TypeAlias = tuple[int | None, int | None]
+
+LATENT_SIZES = (512, 64)
 
 # Small arrays that the library reads without strides.
 CONTIGUOUS = (
@@ -30,18 +33,6 @@ def one_of(**names: Tensor | None) -> Tensor | None:
     if len(given) > 1:
         raise ValueError(f"{given[0]} and {given[1]} are the same argument; give one")
     return names[given[0]] if given else None
-
-
-def by_name(order: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Adds to kwargs the arguments that were given by position, whose names are the words of `order`."""
-    names = order.split() if args else []
-    if len(args) > len(names):
-        raise TypeError(f"the arguments after {names[-1]} must be given by name")
-    for name, value in zip(names, args, strict=False):
-        if name in kwargs:
-            raise TypeError(f"{name} is given twice, by position and by name")
-        kwargs[name] = value
-    return kwargs
 
 
 def integer(value: int | Tensor | None, default: int) -> int:
@@ -88,6 +79,31 @@ def with_padded_heads(tensors: Tensors, options: Options) -> tuple[Tensors, Opti
     sizes = {"q": dim, "k": dim, "k_new": dim, "qv": dim_v, "v": dim_v, "v_new": dim_v}
     padded = {name: pad(tensors[name], (0, -size % multiple)) for name, size in sizes.items() if name in tensors}
     return {**tensors, **padded}, options
+
+
+def is_split_latent(tensors: Tensors) -> bool:
+    """Whether this is MLA as FlashAttention-3 takes it, with v and k as the two ends of one cache's rows."""
+    k, v = tensors["k"], tensors["v"]
+    if "qv" not in tensors or "k_new" in tensors or is_watched(tensors.values()):
+        return False
+    if (v.shape[-1], k.shape[-1]) != LATENT_SIZES or (k.shape[:-1], k.stride(), k.dtype) != (
+        v.shape[:-1],
+        v.stride(),
+        v.dtype,
+    ):
+        return False
+    q, qv = tensors["q"], tensors["qv"]
+    if (*q.shape, qv.dtype) != (*qv.shape[:-1], k.shape[-1], q.dtype):
+        return False
+    same_storage = k.untyped_storage().data_ptr() == v.untyped_storage().data_ptr()
+    return same_storage and k.storage_offset() == v.storage_offset() + v.shape[-1]
+
+
+def joined_latent(tensors: Tensors) -> Tensors:
+    """The same scores from one product, which a faster kernel takes."""
+    v, others = tensors["v"], {name: tensor for name, tensor in tensors.items() if name != "qv"}
+    k = v.as_strided((*v.shape[:-1], sum(LATENT_SIZES)), v.stride())
+    return {**others, "q": torch.cat([tensors["qv"], tensors["q"]], -1), "k": k}
 
 
 def add_given(tensors: Tensors, **optional: Tensor | None) -> None:

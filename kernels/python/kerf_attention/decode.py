@@ -13,6 +13,8 @@ from ._arguments import (
     compact_mask,
     has_odd_heads,
     integer,
+    is_split_latent,
+    joined_latent,
     one_of,
     operand,
     window_sides,
@@ -41,6 +43,8 @@ def cache_operands(
 def attend_cache(tensors: Tensors, options: Options, with_lse: bool) -> Sequence[Tensor]:
     if results := attend_again(tensors, options, with_lse, False):
         return results
+    if is_split_latent(tensors):
+        return attend_cache(joined_latent(tensors), options, with_lse)
     k, v = tensors["k"], tensors["v"]
     if not has_odd_heads(k, v):
         return attend_anew(tensors, options, with_lse, tracking=False)

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 from torch import Tensor
 
 from . import decode, flash
-from ._arguments import by_name
+from ._reordering import by_name, shows
 from .decode import get_scheduler_metadata
 from .merge import flash_attn_combine
 
@@ -36,16 +36,19 @@ def without_weights(result: flash.Result) -> Result:
     return result if isinstance(result, Tensor) else result[:2]
 
 
+@shows(flash.flash_attn_func, FUNC, "s_aux")
 def flash_attn_func(q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any) -> Result:
     """Returns out, or with return_attn_probs (out, lse)."""
     return without_weights(flash.flash_attn_func(q, k, v, **by_name(FUNC, args, kwargs)))
 
 
+@shows(flash.flash_attn_varlen_func, VARLEN, "s_aux page_table")
 def flash_attn_varlen_func(q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any) -> Result:
     """Returns out, or with return_attn_probs (out, lse)."""
     return without_weights(flash.flash_attn_varlen_func(q, k, v, **by_name(VARLEN, args, kwargs)))
 
 
+@shows(flash.flash_attn_func, PACKED)
 def flash_attn_qkvpacked_func(qkv: Tensor, *args: Any, **kwargs: Any) -> Result:
     """qkv is (batch, seqlen, 3, heads, dim), or with num_heads_q (batch, seqlen, heads + 2 * kv_heads, dim)."""
     named = by_name(PACKED, args, kwargs)
@@ -59,6 +62,7 @@ def flash_attn_qkvpacked_func(qkv: Tensor, *args: Any, **kwargs: Any) -> Result:
     return flash_attn_func(q, k, v, **named)
 
 
+@shows(decode.flash_attn_with_kvcache, KVCACHE, "s_aux")
 def flash_attn_with_kvcache(q: Tensor, k_cache: Tensor, v_cache: Tensor, *args: Any, **kwargs: Any) -> Result:
     """Returns out, or with return_softmax_lse (out, lse)."""
     return decode.flash_attn_with_kvcache(q, k_cache, v_cache, **by_name(KVCACHE, args, kwargs))

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from . import flash, merge
-from ._arguments import Window, by_name
+from ._arguments import Window
+from ._reordering import by_name, shows
 
 __all__ = ["flash_attn_combine", "flash_attn_func", "flash_attn_varlen_func"]
 
@@ -48,11 +49,13 @@ def run(function: Any, q: Tensor, k: Tensor, v: Tensor, named: dict[str, Any]) -
     return out, lse if named.get("qv") is None else lse.mT
 
 
+@shows(flash.flash_attn_func, FUNC, "return_lse", window_size=(None, None))
 def flash_attn_func(q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
     """Returns (out, lse). With qv, the heads are the lse's last dimension."""
     return run(flash.flash_attn_func, q, k, v, by_name(FUNC, args, kwargs))
 
 
+@shows(flash.flash_attn_varlen_func, VARLEN, "return_lse", window_size=(None, None))
 def flash_attn_varlen_func(q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
     """Returns (out, lse). With qv, the heads are the lse's last dimension."""
     return run(flash.flash_attn_varlen_func, q, k, v, by_name(VARLEN, args, kwargs))

@@ -12,6 +12,8 @@ from ._arguments import (
     compact_mask,
     has_odd_heads,
     integer,
+    is_split_latent,
+    joined_latent,
     one_of,
     operand,
     window_sides,
@@ -34,6 +36,8 @@ def run(tensors: Tensors, options: Options, with_lse: bool) -> Result:
 def convert_and_run(tensors: Tensors, options: Options, with_lse: bool) -> Result:
     operands = {name: operand(name, tensors[name]) for name in ("q", "k", "v", "qv") if name in tensors}
     tensors = {**tensors, **operands}
+    if is_split_latent(tensors):
+        tensors = joined_latent(tensors)
     k, v = tensors["k"], tensors["v"]
     odd = has_odd_heads(k, v)
     if odd:

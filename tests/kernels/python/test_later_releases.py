@@ -1,5 +1,6 @@
 """What FlashAttention-3 and 4 added to the interface."""
 
+import inspect
 import math
 
 import kerf_attention as kerf
@@ -97,6 +98,13 @@ class Caches(SeededTest):
         ):
             assert_attends(out, torch.cat([q, qv], -1), torch.cat([k, v], -1), v, causal=True)
 
+    def test_qv_on_the_two_ends_of_one_cache(self):
+        q, latent = randn(2, 3, 8, 576), randn(2, 90, 1, 576)
+        (qv, q_rest), (v, k) = q.split(512, -1), latent.split(512, -1)
+        out = fa3.flash_attn_with_kvcache(q_rest, k, v, qv=qv, causal=True)
+        self.assertTrue(torch.equal(out, kerf.flash_attn_with_kvcache(q, latent, v, causal=True)))
+        assert_attends(out, q, latent, v, causal=True)
+
     def test_odd_head_sizes_are_appended(self):
         q, (k, v), (new_k, new_v) = randn(2, 1, 4, 59), randn(2, 2, 30, 2, 59), randn(2, 2, 1, 2, 59)
         want_k, want_v = (torch.cat([old[:, :20], new, old[:, 21:]], 1) for old, new in ((k, new_k), (v, new_v)))
@@ -129,6 +137,10 @@ class Orders(SeededTest):
         ):
             for pair in zip(results, expected, strict=True):
                 self.assertTrue(torch.equal(*pair))
+
+    def test_signatures_name_the_arguments(self):
+        self.assertEqual(list(inspect.signature(fa3.flash_attn_func).parameters)[2:5], ["v", "softmax_scale", "causal"])
+        self.assertEqual(inspect.signature(fa4.flash_attn_varlen_func).parameters["window_size"].default, (None, None))
 
     def test_what_is_refused_is_named(self):
         q = randn(1, 4, 2, 64)
