@@ -69,21 +69,15 @@ static bool expand_library_headers(struct reduction *reduction) {
 // Comes last, so that the result fails under the user's own flags too.
 static void minimise_flags(struct reduction *reduction, const struct strlist *flags) {
     struct search *search = &reduction->search;
-    struct candidate *candidate = candidate_create();
-    for (size_t i = 0; i < search_current(search)->files.len; i++)
-        candidate_share_file(candidate, search_current(search)->files.items[i]);
-    for (size_t i = 0; i < flags->len; i++)
-        candidate_add_arg(candidate, flags->items[i]);
-    search_drop_flags(search, candidate);
+    search_drop_flags(search);
     if (search_confirmed(search)->args.len < flags->len) {
         command_release(&reduction->command);
         reduction->command = command_with_flags(&reduction->oracle.command, &search_confirmed(search)->args);
     }
-    candidate_release(candidate);
 }
 
 // Returns false if the search stopped first.
-static bool reduce_text(struct reduction *reduction, bool resumed, bool flags_follow) {
+static bool reduce_text(struct reduction *reduction, bool resumed, const struct strlist *flags) {
     struct search *search = &reduction->search;
     bool is_cuda = reduction->task->language == &cuda_language;
     if (is_cuda && !resumed && !task_is_project(reduction->task))
@@ -91,18 +85,19 @@ static bool reduce_text(struct reduction *reduction, bool resumed, bool flags_fo
     if (search_current(search) == reduction->task->candidate)
         search_choose_level(search);
     bool may_expand = is_cuda && reduction->options->standalone && !reduction->expanded;
+    const char *pattern = reduction->oracle.signature.pattern;
     for (bool confirmed = false; !confirmed;) {
+        search_expect_ending(search, (struct ending){0});
         may_expand = may_expand && !expand_library_headers(reduction);
+        search_expect_ending(search, (struct ending){pattern ? pattern : reduction->signature, flags});
         if (!search_run(search, (struct goal){0}) || !search_explore(search))
             return false;
-        search_tidy(search, reduction->oracle.signature.pattern ? reduction->oracle.signature.pattern
-                                                                : reduction->signature);
+        search_tidy(search);
         // Includes may be there only to make up for the implicit headers that a shortcut left out.
         if (search->history.current.level > 1 && search_current(search)->imports.hash &&
             !search_run(search, (struct goal){.only = ROLE_IMPORTS, .full_headers = true}))
             return false;
-        if (flags_follow)
-            search_try_without_flags(search);
+        search_rehearse(search);
         if (!search_confirm(search, &confirmed))
             return false;
     }
@@ -115,7 +110,8 @@ void phases_run(struct reduction *reduction, bool resumed) {
     struct strlist flags = {0};
     if (!reduction->options->keep_flags && (!costly || reduction->options->project))
         command_removable_flags(&reduction->oracle.command, &flags);
-    if (reduce_text(reduction, resumed, flags.len) && flags.len)
+    if (reduce_text(reduction, resumed, &flags) && flags.len)
         minimise_flags(reduction, &flags);
+    search_expect_ending(&reduction->search, (struct ending){0});
     strlist_release(&flags);
 }

@@ -1,5 +1,6 @@
 #include "autodd/search/absorb.h"
 
+#include "autodd/search/bets.h"
 #include "autodd/search/blame.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/rollback.h"
@@ -80,6 +81,8 @@ static void move_on(struct search *search, const struct job *job) {
         ledger_note_real_success(search, job, job->level);
     else if (!search->agenda.goal.excursion)
         history_note_step(&search->history);
+    if (!search->agenda.goal.excursion && !search->agenda.goal.own_flags)
+        pool_begin_rehearsals(&search->pool, 0); // they were for the candidate before
     cancel_outdone_tests(&search->pool, before, job->candidate->tokens);
 }
 
@@ -130,6 +133,10 @@ static void absorb_test(struct search *search, struct job *job) {
         pace_note_test(&search->pace, job);
         history_note_verdict(&search->history, job);
     }
+    // A success makes the tests that it went on from needless, and a failure those that went on from it.
+    FOR_JOBS (other, &search->pool)
+        if (job_kept(job) ? bets_rests_on(job, other) : bets_rests_on(other, job))
+            pool_cancel(&search->pool, other);
     if (job_kept(job))
         absorb_success(search, job);
     else if (!waiting_take_doubt(&search->waiting, &search->pool, &search->beliefs, job))
@@ -200,7 +207,7 @@ void absorb_job(struct search *search, struct job *job) {
 
 void absorb_until_finished(struct search *search, struct job *job) {
     for (bool started = job->runs;;) {
-        if (!started && pool_has_room(&search->pool)) {
+        if (!started && pool_can_start(&search->pool, job)) {
             pool_start(&search->pool, job_retain(job));
             started = true;
         }

@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "autodd/search/absorb.h"
+#include "autodd/search/bets.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/levels.h"
 #include "common/base/alloc.h"
 
-#define LONG_SHOT_CHANCE 0.02
 #define STUDY_TIMEOUT 60.0
 // Proposing afresh for every worker may take this much of a test's time.
 #define AHEAD_SHARE 0.3
@@ -95,10 +95,13 @@ bool dispatch_awaits_result(const struct search *search) {
 }
 
 // Starts a test of the choice, which it takes over, unless the verdict is known.
-static void test_choice(struct search *search, struct proposal *proposal, struct choice choice) {
+static void test_choice(struct search *search, struct proposal *proposal, struct job *parent,
+                        struct choice choice) {
     struct job *job = ledger_new_job(search, JOB_TEST, apply_choice(&search->beliefs, proposal, &choice));
     edit_set batch = job->batch = choice.batch;
     job->assumed = choice.assumed;
+    job->parent = parent ? job_retain(parent) : NULL;
+    job->chance = choice.chance;
     job->merging = !isfinite(choice.yield);
     job->filler = !is_worthwhile(search, &choice);
     job->long_shot =
@@ -137,9 +140,22 @@ static struct proposal *choose_ahead(struct search *search, struct choice *choic
     struct proposal *ahead = agenda_look_ahead(&search->agenda, &choice->assumed);
     struct choice further = proposal_choose(ahead, chooser, 0);
     vec_release(&choice->batch);
-    choice->batch = further.batch;
-    choice->yield = further.yield;
+    vec_release(&further.assumed);
+    further.assumed = choice->assumed;
+    *choice = further;
     return ahead;
+}
+
+// Few workers are better spent on edits that need no luck but their own.
+static struct job *choose_bet(struct search *search, const struct proposal *proposal, struct choice *choice,
+                              const struct chooser *chooser) {
+    if (!pool_is_wide(&search->pool) || !isfinite(choice->yield) || proposal->current ||
+        (choice->assumed.len && !proposal->ahead))
+        return NULL;
+    double test_seconds =
+        search->pace.kept_seconds ? search->pace.kept_seconds : search->pool.tester->first_seconds;
+    double spare_seconds = AHEAD_SHARE * test_seconds - search->agenda.proposal->seconds;
+    return bets_choose(&search->pool, chooser, proposal->base, spare_seconds, choice);
 }
 
 static bool dispatch_test_or_study(struct search *search) {
@@ -156,6 +172,7 @@ static bool dispatch_test_or_study(struct search *search) {
     if (!choice.assumed.len && !choice.leaves_proven && isfinite(choice.yield))
         agenda_expect_no_merge(&search->agenda);
     struct proposal *proposal = choose_ahead(search, &choice, &chooser);
+    struct job *parent = choose_bet(search, proposal, &choice, &chooser);
     bool worthwhile = is_worthwhile(search, &choice) ||
                       (choice.batch.len && !search->agenda.goal.excursion && dispatch_awaits_result(search));
     bool studying = isfinite(choice.yield) &&
@@ -167,7 +184,7 @@ static bool dispatch_test_or_study(struct search *search) {
         choice_release(&choice);
         return studying;
     }
-    test_choice(search, proposal, choice);
+    test_choice(search, parent ? parent->sequel : proposal, parent, choice);
     return true;
 }
 

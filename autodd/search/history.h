@@ -40,6 +40,12 @@ void history_set_level(struct history *history, const struct candidate *candidat
 // Remembers the current candidate as a place to fall back to.
 void history_note_step(struct history *history);
 
+// With the preamble, if there is to be one.
+static inline bool history_has_confirmed(const struct history *history, const struct candidate *candidate) {
+    return candidate->hash == history->confirmed.candidate->hash &&
+           (history->preamble_confirmed || !history->preamble);
+}
+
 // After the real command has shown the failure in a job.
 void history_confirm(struct history *history, const struct job *job, int level);
 // Confirms the current candidate without a test, since only its list of flags is new.

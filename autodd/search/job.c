@@ -18,6 +18,9 @@ void job_release(struct job *job) {
         return;
     candidate_release(job->candidate);
     candidate_release(job->shown);
+    job_release(job->rehearsal);
+    job_release(job->parent);
+    proposal_release(job->sequel);
     proposal_release(job->proposal);
     proposal_release(job->assumed_from);
     vec_release(&job->batch);

@@ -26,6 +26,12 @@ struct job {
     bool long_shot;          // not worth finishing once its base is outdated
     bool filler;             // started only because a worker was idle
     bool merging;            // the batch is of proven edits
+    double chance;           // that the batch keeps the failure, as it seemed at the start
+
+    // See bets.h.
+    struct job *parent;      // the test that it went on from, or NULL
+    struct proposal *sequel; // for its own candidate, or NULL
+    double promise;          // the share of that which the latest choice was expected to remove
 
     const char *preamble; // JOB_CONFIRM; set to NULL if the failure shows only without it
     struct study study;   // JOB_STUDY
@@ -38,7 +44,9 @@ struct job {
 
     uint64_t rank;           // see struct test
     struct candidate *shown; // to the tester, with the preamble
+    struct job *rehearsal;   // whose test it took over, or NULL
     bool cancelled, done;
+    bool absorbed; // the pool has handed it back
 };
 
 // Takes over the reference to the candidate.

@@ -36,7 +36,7 @@ void ledger_start_test(struct search *search, struct job *job) {
     beliefs_set_under_test(&search->beliefs, &job->batch, true);
     if (waiting_take_twin(&search->waiting, &search->pool, job))
         return;
-    if (job->merging)
+    if (job->merging && !job->proposal->ahead)
         cancel_young_merges(search);
     pool_start(&search->pool, job);
 }
@@ -63,6 +63,7 @@ void ledger_drain(struct search *search) {
 }
 
 void ledger_drain_all(struct search *search) {
+    pool_end_rehearsals(&search->pool);
     ledger_drain(search);
     while (search->pool.jobs.len)
         job_release(ledger_wait(search, false));

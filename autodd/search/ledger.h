@@ -16,5 +16,5 @@ void ledger_start_test(struct search *search, struct job *job);
 struct job *ledger_wait(struct search *search, bool probes_only);
 // Cancels all running tests, and forgets them.
 void ledger_drain(struct search *search);
-// Waits for studies too.
+// Gives up the rehearsals, and waits for studies too.
 void ledger_drain_all(struct search *search);

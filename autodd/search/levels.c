@@ -7,11 +7,6 @@
 // At a level that takes less of a real test's time than this, the head start's tests are better begun again.
 #define FAR_CHEAPER 0.3
 
-// With a worker for each level and more, there is no need to guess which to try first.
-static bool has_workers_to_spare(const struct search *search) {
-    return search->pool.tester->lanes > MAX_LEVELS;
-}
-
 static struct job *new_probe(const struct search *search, struct candidate *candidate, int level) {
     struct job *job = ledger_new_job(search, JOB_PROBE, candidate_retain(candidate));
     job->level = level;
@@ -35,7 +30,7 @@ bool levels_start_probe(struct search *search) {
             pool_start(&search->pool, new_probe(search, current, level));
             return true;
         }
-        if (!has_workers_to_spare(search))
+        if (!pool_is_wide(&search->pool))
             break;
     }
     return false;
@@ -47,6 +42,8 @@ static struct job *if_kept(struct search *search, struct job *job) {
         return job;
     if (job->outcome.verdict == VERDICT_LOST && job->kind == JOB_PROBE)
         ladder_learn(&search->ladder, job);
+    else if (job->outcome.verdict == VERDICT_LOST)
+        history_note_verdict(&search->history, job);
     job_release(job);
     return NULL;
 }
@@ -106,6 +103,6 @@ static struct job *try_shortcuts_in_turn(struct search *search, struct candidate
 struct job *levels_find(struct search *search, struct candidate *candidate, bool or_real) {
     ladder_forget(&search->ladder);
     struct job *job =
-        (has_workers_to_spare(search) ? race_shortcuts : try_shortcuts_in_turn)(search, candidate);
+        (pool_is_wide(&search->pool) ? race_shortcuts : try_shortcuts_in_turn)(search, candidate);
     return job || !or_real ? job : levels_try(search, candidate, 0);
 }

@@ -13,6 +13,7 @@ void pool_init(struct pool *pool, struct tester *tester) {
 
 void pool_release(struct pool *pool) {
     vec_release(&pool->jobs);
+    vec_release(&pool->rehearsals);
 }
 
 bool pool_holds(const struct pool *pool, enum job_kind kind) {
@@ -33,13 +34,11 @@ static void submit(struct pool *pool, struct job *job, const struct candidate *c
     job->ticket = pool->tester->submit(pool->tester, &test);
 }
 
-void pool_start(struct pool *pool, struct job *job) {
+static void launch(struct pool *pool, struct job *job) {
     job->started = pool_now(pool);
-
     // Edits of the smallest candidate first, in the order that they were chosen.
     if (job->proposal)
         job->rank = (uint64_t)job->proposal->base->tokens << 32 | pool->started++;
-    vec_push(&pool->jobs, job);
     if (job->kind == JOB_STUDY) {
         job->ticket = pool->tester->submit_chore(pool->tester, study_make, &job->study);
     } else if (job->kind == JOB_CONFIRM) {
@@ -50,17 +49,101 @@ void pool_start(struct pool *pool, struct job *job) {
     }
 }
 
-void pool_cancel(struct pool *pool, struct job *job) {
+static struct job *take_out(job_vec *jobs, struct job **place) {
+    struct job *job = *place;
+    memmove(place, place + 1, (size_t)(&vec_last(jobs) - place) * sizeof(struct job *));
+    jobs->len--;
+    return job;
+}
+
+static void count_job(struct pool *pool, const struct job *job) {
+    pool->totals.tests += (size_t)job->runs;
+    pool->totals.real_tests += job->real;
+    pool->totals.seconds[job->kind] += job->outcome.seconds;
+}
+
+static struct job **find_rehearsal(const struct pool *pool, const struct job *job) {
+    for (size_t i = 0; i < pool->rehearsals.len; i++) {
+        const struct job *other = pool->rehearsals.items[i];
+        if (!other->cancelled && other->kind == job->kind && other->own_flags == job->own_flags &&
+            other->candidate->hash == job->candidate->hash)
+            return &pool->rehearsals.items[i];
+    }
+    return NULL;
+}
+
+static void take_over(struct job *job, struct job *rehearsal) {
+    job->rehearsal = rehearsal; // the tester may be reading its candidate
+    job->started = rehearsal->started;
+    job->ticket = rehearsal->ticket;
+    job->runs = rehearsal->runs;
+    job->real = rehearsal->real;
+    job->done = rehearsal->done;
+    job->preamble = rehearsal->preamble;
+    job->outcome = rehearsal->outcome;
+    rehearsal->outcome = (struct outcome){0};
+}
+
+bool pool_can_start(const struct pool *pool, const struct job *job) {
+    return pool_has_room(pool) || find_rehearsal(pool, job);
+}
+
+void pool_start(struct pool *pool, struct job *job) {
+    struct job **rehearsal = find_rehearsal(pool, job);
+    vec_push(&pool->jobs, job);
+    if (rehearsal)
+        take_over(job, take_out(&pool->rehearsals, rehearsal));
+    else
+        launch(pool, job);
+}
+
+int pool_count_rehearsing(const struct pool *pool) {
+    int count = 0;
+    for (size_t i = 0; i < pool->rehearsals.len; i++)
+        count += !pool->rehearsals.items[i]->done;
+    return count;
+}
+
+static void cut_short(struct pool *pool, struct job *job) {
     job->cancelled = true;
     if (!job->done)
         pool->tester->cancel(pool->tester, job->ticket);
+}
+
+static void drop_spent_rehearsals(struct pool *pool) {
+    for (size_t i = pool->rehearsals.len; i-- > 0;) {
+        struct job *job = pool->rehearsals.items[i];
+        if (job->done && job->cancelled) {
+            count_job(pool, take_out(&pool->rehearsals, &pool->rehearsals.items[i]));
+            job_release(job);
+        }
+    }
+}
+
+void pool_begin_rehearsals(struct pool *pool, uint64_t text) {
+    for (size_t i = 0; i < pool->rehearsals.len; i++)
+        cut_short(pool, pool->rehearsals.items[i]);
+    drop_spent_rehearsals(pool);
+    pool->rehearsed = text;
+    pool->rehearsed_flags = 0;
+}
+
+void pool_rehearse(struct pool *pool, struct job *job) {
+    pool->rehearsed_flags += job->own_flags;
+    vec_push(&pool->rehearsals, job);
+    launch(pool, job);
+}
+
+void pool_cancel(struct pool *pool, struct job *job) {
+    if (!job->rehearsal)
+        cut_short(pool, job);
 }
 
 void pool_abandon(struct pool *pool) {
     pool->generation++;
     FOR_JOBS (job, pool)
         if (job->kind != JOB_STUDY)
-            pool_cancel(pool, job);
+            cut_short(pool, job);
 }
 
 // Whether the verdict waits on a real test of the bare candidate.
@@ -87,15 +170,27 @@ static void take_outcome(struct pool *pool, struct job *job, struct outcome outc
     job->done = true;
 }
 
+static struct job *find_ticket(const job_vec *jobs, int ticket) {
+    for (size_t i = 0; i < jobs->len; i++)
+        if (!jobs->items[i]->done && jobs->items[i]->ticket == ticket)
+            return jobs->items[i];
+    return NULL;
+}
+
 // Takes in all that the tester has finished, after waiting up to `seconds` for the first.
 static void collect(struct pool *pool, double seconds) {
     struct outcome outcome;
     for (int ticket; (ticket = pool->tester->wait(pool->tester, seconds, &outcome)) >= 0; seconds = 0) {
-        size_t i = 0;
-        while (pool->jobs.items[i]->done || pool->jobs.items[i]->ticket != ticket)
-            i++;
-        take_outcome(pool, pool->jobs.items[i], outcome);
+        struct job *job = find_ticket(&pool->jobs, ticket);
+        take_outcome(pool, job ? job : find_ticket(&pool->rehearsals, ticket), outcome);
     }
+    drop_spent_rehearsals(pool);
+}
+
+void pool_end_rehearsals(struct pool *pool) {
+    pool_begin_rehearsals(pool, 0);
+    while (pool->rehearsals.len)
+        collect(pool, MOMENT);
 }
 
 // Successes first: they may make the others pointless.
@@ -119,12 +214,9 @@ struct job *pool_wait(struct pool *pool, bool probes_only) {
     struct job **place = find_finished(pool, probes_only);
     if (!place)
         return NULL;
-    struct job *job = *place;
-    memmove(place, place + 1, (size_t)(&vec_last(&pool->jobs) - place) * sizeof(struct job *));
-    pool->jobs.len--;
-    pool->totals.tests += (size_t)job->runs;
-    pool->totals.real_tests += job->real;
-    pool->totals.seconds[job->kind] += job->outcome.seconds;
+    struct job *job = take_out(&pool->jobs, place);
+    count_job(pool, job);
+    job->absorbed = true;
     return job;
 }
 

@@ -8,12 +8,19 @@ struct search_totals {
     double seconds[JOB_STUDY + 1]; // of the workers, by kind of job
 };
 
+typedef VEC(struct job *) job_vec;
+
 struct pool {
     struct tester *tester;
-    VEC(struct job *) jobs; // running, or done and not yet taken
-    size_t generation;      // rises when the results of the jobs cease to count
+    job_vec jobs;      // running, or done and not yet taken
+    size_t generation; // rises when the results of the jobs cease to count
     uint32_t started;
     struct search_totals totals;
+
+    // Tests that were started before anything asked for them, and count only once something does.
+    job_vec rehearsals;
+    uint64_t rehearsed;     // the hash of the text that they are for
+    size_t rehearsed_flags; // how many of those for it had flags of their own
 };
 
 // The jobs must stay the same during the loop.
@@ -28,16 +35,31 @@ static inline double pool_now(const struct pool *pool) {
     return pool->tester->now(pool->tester);
 }
 
+int pool_count_rehearsing(const struct pool *pool);
+
 static inline bool pool_has_room(const struct pool *pool) {
-    return pool->jobs.len < (size_t)pool->tester->workers;
+    return (int)pool->jobs.len + pool_count_rehearsing(pool) < pool->tester->workers;
+}
+
+// With a worker for each level and more, there is no need to guess what to try first.
+static inline bool pool_is_wide(const struct pool *pool) {
+    return pool->tester->lanes > MAX_LEVELS;
 }
 
 bool pool_holds(const struct pool *pool, enum job_kind kind);
 bool pool_is_queued(const struct pool *pool, const struct job *job);
 bool pool_has_finished(struct pool *pool);
 
-// Takes the job over.
+// Takes the job over. If its test was rehearsed, it goes on from there, and needs no room.
 void pool_start(struct pool *pool, struct job *job);
+bool pool_can_start(const struct pool *pool, const struct job *job);
+// Gives up the rehearsals so far. `text` is 0 if none follow.
+void pool_begin_rehearsals(struct pool *pool, uint64_t text);
+// Gives them up, and waits until their workers are free.
+void pool_end_rehearsals(struct pool *pool);
+// Takes the job over.
+void pool_rehearse(struct pool *pool, struct job *job);
+// A test that was rehearsed goes on, since its verdict may yet be wanted.
 void pool_cancel(struct pool *pool, struct job *job);
 // Cancels all but studies, and starts a new generation.
 void pool_abandon(struct pool *pool);

@@ -7,6 +7,9 @@
 
 // What an edit that saves no tokens is worth.
 #define BYTES_ONLY_GAIN 0.2
+// Below this size, tests get no quicker.
+#define SMALL_TOKENS 100
+#define MERGE_CHANCE 0.9
 #define LARGE_CUT_SHARE 0.1
 // Past this size, the later stages take long to propose.
 #define HUGE_TOKENS 300000
@@ -31,6 +34,7 @@ void proposal_release(struct proposal *proposal) {
         edit_list_release(&proposal->stages[i]);
     table_clear(&proposal->seen);
     candidate_release(proposal->base);
+    candidate_release(proposal->tidied);
     free(proposal);
 }
 
@@ -56,6 +60,12 @@ static double tokens_of_files(const struct edit *edit, const struct candidate *b
     return (double)tokens;
 }
 
+// The work that is left goes with the logarithm of the size, so a deep cut is worth more than its tokens.
+static double worth_of(const struct edit *edit, const struct candidate *base) {
+    double gain = fmax(edit->gain, BYTES_ONLY_GAIN), size = (double)base->tokens + SMALL_TOKENS;
+    return edit->alone && gain < (double)base->tokens ? -size * log1p(-gain / size) : gain;
+}
+
 static void add_options(option_vec *options, option_vec *proven, const struct proposal *proposal,
                         enum pass_stage stage, const struct beliefs *beliefs, const struct goal *goal) {
     const struct edit_list *list = &proposal->stages[stage];
@@ -64,15 +74,15 @@ static void add_options(option_vec *options, option_vec *proven, const struct pr
         if (goal->tokens_only && edit->gain <= 0 && stage != STAGE_OPEN)
             continue;
         struct option option = {edit, beliefs_chance(beliefs, edit, proposal->base),
-                                fmax(edit->gain, BYTES_ONLY_GAIN)};
+                                worth_of(edit, proposal->base)};
         // Laying code bare gains nothing by itself, but lets everything else work.
         if (stage == STAGE_OPEN && !beliefs_has_failed(beliefs, edit))
             option.gain = fmax(option.gain, 0.1 * (double)proposal->base->tokens);
         option.gain += edit->pass->bonus ? edit->pass->bonus * tokens_of_files(edit, proposal->base) : 0;
         bool is_proven = beliefs_is_proven(beliefs, edit);
-        if (is_proven && !proposal->ahead)
+        if (is_proven && (!proposal->ahead || option.chance > 0))
             vec_push(proven, (struct option){edit, 0.5, option.gain});
-        else if (!is_proven && option.chance > 0 &&
+        else if (!is_proven && option.chance > (proposal->bet ? LONG_SHOT_CHANCE : 0) &&
                  !(goal->excursion && stage != STAGE_COARSE && beliefs_has_failed(beliefs, edit)))
             vec_push(options, option);
     }
@@ -137,6 +147,15 @@ static struct option outweighing(const option_vec *options, const option_vec *pr
     return best;
 }
 
+static void estimate(struct choice *choice, const struct beliefs *beliefs, const struct candidate *base) {
+    bool is_merge = !isfinite(choice->yield);
+    choice->chance = is_merge ? MERGE_CHANCE : 1;
+    for (size_t i = 0; i < choice->batch.len; i++) {
+        choice->chance *= is_merge ? 1 : beliefs_chance(beliefs, choice->batch.items[i], base);
+        choice->gain += fmax(choice->batch.items[i]->gain, BYTES_ONLY_GAIN);
+    }
+}
+
 struct choice proposal_choose(struct proposal *proposal, const struct chooser *chooser, int least_stage) {
     const struct beliefs *beliefs = chooser->beliefs;
     const struct goal *goal = chooser->goal;
@@ -171,6 +190,7 @@ struct choice proposal_choose(struct proposal *proposal, const struct chooser *c
     }
     vec_release(&proven);
     vec_release(&options);
+    estimate(&choice, beliefs, proposal->base);
     return choice;
 }
 

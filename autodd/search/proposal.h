@@ -4,6 +4,8 @@
 #include "autodd/search/batch.h"
 #include "autodd/search/proposer.h"
 
+#define LONG_SHOT_CHANCE 0.02
+
 // What a search is after. A zeroed one asks for everything.
 struct goal {
     enum pass_role only;
@@ -23,8 +25,10 @@ struct proposal {
     struct table seen; // hashes of the changes that the edits make
     double seconds;    // spent on proposing
     uint64_t current;  // the hash of the current candidate, if that is `base` with some of these edits
-    bool ahead;        // `base` is a merge that is still under test, so proven edits are not on offer
+    bool ahead;        // `base` is still under test, so the edits that are under test are not merged again
+    bool bet;          // and it may well fail, so long shots are not on offer
     bool study_considered;
+    struct candidate *tidied; // see ending_foresee(); or NULL
 };
 
 struct proposal *proposal_create(struct candidate *base);
@@ -33,10 +37,11 @@ void proposal_release(struct proposal *proposal); // accepts NULL
 
 // What to test next.
 struct choice {
-    edit_set batch;     // the edits in question; empty when there are none
-    edit_set assumed;   // proven edits that go along, while another test is merging them
-    bool leaves_proven; // out, to be merged later
-    double yield;       // as batch_choose() gives it; infinite for a merge
+    edit_set batch;      // the edits in question; empty when there are none
+    edit_set assumed;    // proven edits that go along, while another test is merging them
+    bool leaves_proven;  // out, to be merged later
+    double yield;        // as batch_choose() gives it; infinite for a merge
+    double chance, gain; // of the whole batch
 };
 
 // What a choice is made with.

@@ -4,6 +4,7 @@
 
 #include "autodd/search/absorb.h"
 #include "autodd/search/dispatch.h"
+#include "autodd/search/ending.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/levels.h"
 #include "common/base/process.h"
@@ -39,7 +40,6 @@ void search_release(struct search *search) {
     if (search->pool.jobs.len) // only a study is left, and it knows no other way to stop
         process_interrupt();
     ledger_drain_all(search);
-    job_release(search->without_flags);
     pool_release(&search->pool);
     agenda_release(&search->agenda);
     beliefs_release(&search->beliefs);
@@ -64,8 +64,11 @@ static bool pursue_goal(struct search *search) {
         bool ran_dry = false;
         while (!ran_dry && pool_has_room(&search->pool) &&
                (search->agenda.proposal || !pool_has_finished(&search->pool)) && search_is_going(search) &&
-               !process_interrupted())
+               !process_interrupted()) {
             ran_dry = !dispatch_job(search);
+            if (ran_dry || pool_is_wide(&search->pool))
+                ending_foresee(search);
+        }
         if (ran_dry && !dispatch_awaits_result(search))
             break;
         struct job *job = ledger_wait(search, false);
@@ -84,8 +87,7 @@ bool search_run(struct search *search, struct goal goal) {
 
 bool search_confirm(struct search *search, bool *confirmed) {
     struct candidate *candidate = search_current(search);
-    *confirmed = candidate == search_confirmed(search) &&
-                 (search->history.preamble_confirmed || !search->history.preamble);
+    *confirmed = history_has_confirmed(&search->history, candidate);
     if (!*confirmed) {
         struct job *job = ledger_new_job(search, JOB_CONFIRM, candidate_retain(candidate));
 
@@ -142,13 +144,17 @@ void search_start_afresh(struct search *search) {
     pace_study_afresh(&search->pace);
 }
 
-void search_tidy(struct search *search, const char *keep) {
+void search_expect_ending(struct search *search, struct ending ending) {
+    pool_end_rehearsals(&search->pool);
+    search->ending = ending;
+}
+
+void search_tidy(struct search *search) {
     struct proposer *proposer = search->agenda.proposer;
     status_set_activity(&search->status, "tidying");
-    struct candidate *renamed = proposer_rename(proposer, search_current(search), keep);
-    if (search_adopt(search, proposer_format(proposer, renamed), false))
-        candidate_release(renamed);
-    else if (!search_adopt(search, renamed, false))
+    if (!search_adopt(search, ending_tidied(search), false) &&
+        !search_adopt(search, proposer_rename(proposer, search_current(search), search->ending.kept_names),
+                      false))
         search_adopt(search, proposer_format(proposer, search_current(search)), false);
 }
 
@@ -172,36 +178,21 @@ void search_rest(struct search *search) {
     ledger_drain_all(search);
 }
 
-void search_try_without_flags(struct search *search) {
-    job_release(search->without_flags);
-    search->without_flags = NULL;
-    if (search->pool.tester->workers < 2 || !pool_has_room(&search->pool))
-        return;
-    // As a probe of the real level, it moves nothing when it ends, so the text may be still unconfirmed.
-    struct job *job = ledger_new_job(search, JOB_PROBE, candidate_retain(search_current(search)));
-    job->level = 0;
-    job->own_flags = true;
-    search->without_flags = job_retain(job);
-    pool_start(&search->pool, job);
+void search_rehearse(struct search *search) {
+    ending_rehearse(search, search_current(search), search->pool.tester->lanes);
 }
 
-void search_drop_flags(struct search *search, struct candidate *flagged) {
-    struct job *early = search->without_flags;
-    if (early && early->references > 1) { // the pool still has it
-        absorb_until_finished(search, early);
-        absorb_job(search, early);
-    }
-    bool is_known = early && early->candidate->hash == search_confirmed(search)->hash &&
-                    early->outcome.verdict != VERDICT_CUT_SHORT;
+void search_drop_flags(struct search *search) {
+    static const struct strlist none;
+    struct candidate *flagged = ending_with_flags(search_current(search), search->ending.flags),
+                     *bare = ending_with_flags(flagged, &none);
     ledger_set_current(search, flagged, 0);
+    candidate_release(flagged);
     history_take_on_trust(&search->history);
     set_goal(search, (struct goal){.only = ROLE_FLAGS, .own_flags = true});
-    if (is_known && job_kept(early)) {
-        ledger_set_current(search, early->candidate, 0);
-        ledger_note_real_success(search, early, 0);
-    } else if (is_known) {
-        history_note_verdict(&search->history, early);
-    }
+    if (search->pool.rehearsed_flags) // the first of them was without any
+        search_adopt(search, candidate_retain(bare), false);
+    candidate_release(bare);
     pursue_goal(search);
 }
 

@@ -28,6 +28,12 @@ struct search_plan {
     void *context;
 };
 
+// What follows once no edit is left. What it points to must last until then.
+struct ending {
+    const char *kept_names;      // a text whose names tidying leaves alone
+    const struct strlist *flags; // which the failure may do without
+};
+
 // Anyone may read a piece. Only the file that is named after it writes to it.
 struct search {
     struct search_plan plan;
@@ -39,7 +45,7 @@ struct search {
     struct waiting waiting;
     struct ladder ladder;
     struct pace pace;
-    struct job *without_flags; // see search_try_without_flags(); or NULL
+    struct ending ending; // zeroed while it is not known
 };
 
 // `input` is known to fail, printing `output`.
@@ -76,8 +82,10 @@ bool search_adopt(struct search *search, struct candidate *candidate, bool unrel
 bool search_resume(struct search *search, struct candidate *candidate);
 // Forgets how passes and studies have fared, before a candidate that is nothing like those so far.
 void search_start_afresh(struct search *search);
-// Renames and lays out the current candidate, as far as it still fails. Names in the text `keep` stay.
-void search_tidy(struct search *search, const char *keep);
+// Gives up any rehearsals of an earlier one.
+void search_expect_ending(struct search *search, struct ending ending);
+// Renames and lays out the current candidate, as far as it still fails.
+void search_tidy(struct search *search);
 // Waits until the tester has nothing to do.
 void search_rest(struct search *search);
 // The last confirmation of a search that is out of time: if `tidies`, of the current candidate laid out
@@ -85,8 +93,7 @@ void search_rest(struct search *search);
 void search_wrap_up(struct search *search, bool tidies);
 // Finds the cheapest level for the current candidate.
 void search_choose_level(struct search *search);
-// Has a spare worker test the current candidate with no flags, which is where search_drop_flags() would
-// begin.
-void search_try_without_flags(struct search *search);
-// Drops the flags that the failure does without. `flagged` is the confirmed text, with flags of its own.
-void search_drop_flags(struct search *search, struct candidate *flagged);
+// Has the idle workers begin what the ending asks of the current candidate.
+void search_rehearse(struct search *search);
+// Drops the flags of the ending that the confirmed candidate fails without.
+void search_drop_flags(struct search *search);

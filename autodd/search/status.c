@@ -52,8 +52,8 @@ void status_trace(const struct status *status, double now, const struct job *job
     if (job->kind == JOB_STUDY)
         status_note(status, "%7.2f parsed %zu tokens, %.2f s", time, tokens, seconds);
     else if (!job->batch.len)
-        status_note(status, "%7.2f %-4s %zu tokens, level %d, %.2f s", time, verdict, tokens, job->level,
-                    seconds);
+        status_note(status, "%7.2f %-4s %zu tokens, level %d, %.2f s", time, verdict, tokens,
+                    job->real ? 0 : job->level, seconds);
     else
         status_note(status, "%7.2f %-4s %zu -> %zu tokens, level %d, %.2f s, %s x%zu  %.100s", time, verdict,
                     job->proposal->base->tokens, tokens, job->level, seconds, job->batch.items[0]->pass->name,

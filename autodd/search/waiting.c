@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "autodd/search/bets.h"
+
 bool waiting_take_twin(struct waiting *waiting, const struct pool *pool, struct job *job) {
     FOR_JOBS (other, pool) {
         if (other->kind == JOB_TEST && other->candidate->hash == job->candidate->hash &&
@@ -29,6 +31,8 @@ void waiting_free_twins(struct waiting *waiting, struct beliefs *beliefs, const 
 }
 
 static bool awaits_merge(const struct pool *pool, const struct beliefs *beliefs, const struct job *job) {
+    if (bets_are_open(job))
+        return true;
     FOR_JOBS (merge, pool)
         if (merge->merging)
             return beliefs_any_under_test(beliefs, &job->assumed);

@@ -14,7 +14,7 @@
 #   CVISE_SECONDS=N   C-Vise's time for a case (by default what autodd took, and at least 60); 0 leaves it out
 #   CUTLASS=DIR       the prefix of the CUTLASS headers, without which their case is skipped
 #   PEER_SECONDS=N    the time for each other peer (by default the case's bound); 0 leaves them out
-#   RUNS=N            of each kind, for `race` (3), `cores` (3) and `scaling` (5)
+#   RUNS=N            of each kind, for `race`, `cores` and `workers` (3), and `scaling` (5)
 #   OPTIONS=WORDS     for autodd, in place of the case's own; may be empty
 #   TIME_LIMIT=N      seconds for each reduction
 #   KEEP=DIR          where to leave the results, their JSON and their traces
@@ -54,7 +54,7 @@ fails_alone() {
 
 reduce_case() {
     local options=() command
-    read -ra options <<<"${OPTIONS-$(field options)}"
+    read -ra options <<<"$(field files) ${OPTIONS-$(field options)}"
     if [[ $(field command) == NVRTC* ]]; then
         read -ra command <<<"$(field command | sed 's/^NVRTC with//')"
         options+=(--nvrtc)
@@ -63,7 +63,7 @@ reduce_case() {
     fi
     [ "$(field exit)" != 0 ] || options+=(--err-regex "$(field expect)")
     [ -z "${TIME_LIMIT:-}" ] || options+=(--time-limit "$TIME_LIMIT")
-    autodd buggy.cu -j "$jobs" --json result.json --trace "${options[@]}" "$@" -- "${command[@]}" >trace.log 2>&1 ||
+    autodd "${input:-buggy.cu}" -j "$jobs" --json result.json --trace "${options[@]}" "$@" -- "${command[@]}" >trace.log 2>&1 ||
         { tail -n 20 trace.log >&2 && return 1; }
 }
 

@@ -1,5 +1,6 @@
 #include "autodd/testers/simulated/simulated.h"
 
+#include <math.h>
 #include <sys/resource.h>
 
 #include "common/base/alloc.h"
@@ -7,9 +8,14 @@
 // For what the children of a test leave uncounted, such as starting them.
 #define LEAST_SECONDS 0.001
 
+// Many tests are cancelled, and real ones are dear. So one is judged only once it has been out for as long as
+// the quickest of this many before it at its level. One that was quicker still comes back late.
+enum { RECENT_TESTS = 12 };
+
 struct slot {
-    bool taken;
-    double due;
+    bool taken, judged;
+    struct test test;
+    double started, due;
     struct outcome outcome;
 };
 
@@ -19,17 +25,23 @@ struct simulated {
     struct slot *slots; // by ticket
     double now;
     struct tester *real; // may be NULL
+    struct {
+        double seconds[RECENT_TESTS];
+        size_t count;
+    } recent[MAX_LEVELS];
 };
 
 static struct simulated *simulated_of(struct tester *tester) {
     return (struct simulated *)tester;
 }
 
-static int take_slot(struct simulated *simulated, struct outcome outcome) {
+static int take_slot(struct simulated *simulated, struct slot slot) {
     int ticket = 0;
     while (simulated->slots[ticket].taken)
         ticket++;
-    simulated->slots[ticket] = (struct slot){true, simulated->now + outcome.seconds, outcome};
+    slot.taken = true;
+    slot.started = slot.due = simulated->now;
+    simulated->slots[ticket] = slot;
     return ticket;
 }
 
@@ -41,7 +53,26 @@ static struct outcome judge(struct tester *tester, const struct test *test) {
 }
 
 static int submit(struct tester *tester, const struct test *test) {
-    return take_slot(simulated_of(tester), judge(tester, test));
+    return take_slot(simulated_of(tester), (struct slot){.test = *test});
+}
+
+// Until it is judged, the soonest that it is taken to end.
+static double due_time(const struct simulated *simulated, const struct slot *slot) {
+    size_t count = simulated->real ? simulated->recent[slot->test.level].count : 0;
+    if (slot->judged || !count)
+        return slot->due;
+    double least = INFINITY;
+    for (size_t i = 0; i < count && i < RECENT_TESTS; i++)
+        least = fmin(least, simulated->recent[slot->test.level].seconds[i]);
+    return slot->started + least;
+}
+
+static void judge_slot(struct simulated *simulated, struct slot *slot) {
+    int level = slot->test.level;
+    slot->judged = true;
+    slot->outcome = judge(&simulated->tester, &slot->test);
+    slot->due = slot->started + slot->outcome.seconds;
+    simulated->recent[level].seconds[simulated->recent[level].count++ % RECENT_TESTS] = slot->outcome.seconds;
 }
 
 static double cpu_seconds_of_children(void) {
@@ -58,7 +89,7 @@ static void prolong(struct slot *slot, double seconds) {
 
 static int submit_chore(struct tester *tester, tester_chore *chore, void *context) {
     struct simulated *simulated = simulated_of(tester);
-    int ticket = take_slot(simulated, (struct outcome){0});
+    int ticket = take_slot(simulated, (struct slot){.judged = true});
     double before = cpu_seconds_of_children();
     chore(context, tester, ticket);
     prolong(&simulated->slots[ticket], cpu_seconds_of_children() - before);
@@ -75,11 +106,12 @@ static void run_in_chore(struct tester *tester, int ticket, const struct test *t
 static void cancel(struct tester *tester, int ticket) {
     struct simulated *simulated = simulated_of(tester);
     struct slot *slot = &simulated->slots[ticket];
-    if (slot->due <= simulated->now)
+    if (slot->judged && slot->due <= simulated->now)
         return;
     outcome_release(&slot->outcome);
     slot->outcome.verdict = VERDICT_CUT_SHORT;
-    slot->outcome.seconds -= slot->due - simulated->now;
+    slot->outcome.seconds = simulated->now - slot->started;
+    slot->judged = true;
     slot->due = simulated->now;
 }
 
@@ -88,13 +120,21 @@ static bool is_queued(struct tester *tester, int ticket) {
     return false;
 }
 
+static struct slot *first_due(const struct simulated *simulated) {
+    struct slot *first = NULL;
+    for (struct slot *slot = simulated->slots; slot < simulated->slots + simulated->tester.workers; slot++)
+        if (slot->taken && (!first || due_time(simulated, slot) < due_time(simulated, first)))
+            first = slot;
+    return first;
+}
+
 static int wait_for_one(struct tester *tester, double seconds, struct outcome *outcome) {
     struct simulated *simulated = simulated_of(tester);
-    struct slot *first = NULL;
-    for (struct slot *slot = simulated->slots; slot < simulated->slots + tester->workers; slot++)
-        if (slot->taken && (!first || slot->due < first->due))
-            first = slot;
-    if (!first || first->due > simulated->now + seconds) {
+    struct slot *first;
+    while ((first = first_due(simulated)) && !first->judged &&
+           due_time(simulated, first) <= simulated->now + seconds)
+        judge_slot(simulated, first);
+    if (!first || due_time(simulated, first) > simulated->now + seconds) {
         simulated->now += seconds;
         return -1;
     }

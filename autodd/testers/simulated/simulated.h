@@ -1,5 +1,5 @@
 // A tester on a virtual clock, for studying the search: any number of workers, no threads, and the same run
-// every time. Each test is judged when it is submitted, and comes back when the clock has passed its time.
+// every time. Each test comes back when the clock has passed its time.
 #pragma once
 
 #include "autodd/model/tester.h"

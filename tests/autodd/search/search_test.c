@@ -11,6 +11,9 @@ struct pass_context {
     struct edit_list *out;
 };
 
+// Whether a word can go only after the one that follows it.
+static bool words_are_chained;
+
 // Every word ends with a space.
 static size_t count_words(const char *text, size_t len) {
     size_t count = 0;
@@ -22,6 +25,8 @@ static size_t count_words(const char *text, size_t len) {
 static void propose_words(struct pass_context *c) {
     for (uint32_t start = 0, end; start < c->file->len; start = end) {
         end = start + (uint32_t)strcspn(c->file->text + start, " ") + 1;
+        if (words_are_chained && end < c->file->len)
+            continue;
         struct replacement *cut = arena_alloc(&c->out->arena, sizeof *cut);
         *cut = (struct replacement){.start = start, .end = end, .text = ""};
         vec_push(&c->out->edits,
@@ -59,11 +64,12 @@ struct world {
     size_t breaks_at; // the tester cannot go on from this test
     double deadline;
     struct candidate *resumed;
+    const char *flags; // of which the failure needs "-a" and "-c"; NULL if the search ends with its text
 
     struct search search;
     size_t tests, shortcuts, saves;
     struct candidate *saved;
-    double seconds;
+    double reduced_seconds, seconds;
     uint64_t trail; // a hash of all that was tested, in order
 };
 
@@ -89,6 +95,8 @@ static void judge(void *context, const struct test *test, struct outcome *outcom
     world->trail = mix_numbers(world->trail, test->candidate->hash);
     outcome->seconds = (test->level ? 0.1 : 1) * (1 + (double)(test->candidate->hash % 100) / 200);
     outcome->verdict = fails(world, test->candidate, test->level) ? VERDICT_KEPT : VERDICT_LOST;
+    if (test->flags && !(strlist_contains(test->flags, "-a") && strlist_contains(test->flags, "-c")))
+        outcome->verdict = VERDICT_LOST;
     if (++world->tests == world->breaks_at)
         *outcome = (struct outcome){VERDICT_CUT_SHORT, .broken = true, .error = {"the disk is full"}};
 }
@@ -134,9 +142,21 @@ static void reduce(struct world *world) {
     if (!world->resumed)
         search_choose_level(search);
     bool confirmed = world->resumed && !search_resume(search, world->resumed);
-    while (!confirmed && search_run(search, (struct goal){0}) && search_confirm(search, &confirmed)) {
+    struct strlist flags = {0};
+    if (world->flags && strlist_split_shell(&flags, world->flags, NULL))
+        search_expect_ending(search, (struct ending){"", &flags});
+    while (!confirmed && search_run(search, (struct goal){0})) {
+        world->reduced_seconds = tester->now(tester);
+        if (world->flags)
+            search_rehearse(search);
+        if (!search_confirm(search, &confirmed))
+            break;
     }
+    if (world->flags)
+        search_drop_flags(search);
     world->seconds = tester->now(tester);
+    search_expect_ending(search, (struct ending){0});
+    strlist_release(&flags);
 }
 
 static void clean_up(struct world *world) {
@@ -180,6 +200,31 @@ START_TEST(merging_makes_many_workers_quicker) {
     ck_assert_double_lt(many.seconds, one.seconds / 5);
     clean_up(&one);
     clean_up(&many);
+}
+END_TEST
+
+START_TEST(spare_workers_go_on_from_tests_that_have_no_verdict_yet) {
+    struct world one = {1, .stride = WORDS}, many = {64, .stride = WORDS};
+    words_are_chained = true;
+    reduce(&one);
+    reduce(&many);
+    words_are_chained = false;
+    expect_smallest(&many);
+    ck_assert_double_lt(many.seconds, one.seconds / 8);
+    clean_up(&one);
+    clean_up(&many);
+}
+END_TEST
+
+START_TEST(flags_are_dropped_and_many_workers_try_them_beside_the_confirmation) {
+    struct world world = {worker_counts[_i], .levels = 2, .stride = 50, .flags = "-a -b -c -d"};
+    reduce(&world);
+    expect_smallest(&world);
+    const struct strlist *left = &world.saved->args;
+    ck_assert(left->len == 2 && str_equal(left->items[0], "-a") && str_equal(left->items[1], "-c"));
+    if (world.workers >= 16) // no real test takes longer
+        ck_assert_double_le(world.seconds - world.reduced_seconds, 1.5);
+    clean_up(&world);
 }
 END_TEST
 
@@ -252,6 +297,9 @@ void add_tests(TCase *tests) {
                         2 * COUNT_OF(worker_counts));
     tcase_add_loop_test(tests, successes_that_cannot_be_merged_lose_nothing, 0, COUNT_OF(worker_counts));
     tcase_add_test(tests, merging_makes_many_workers_quicker);
+    tcase_add_test(tests, spare_workers_go_on_from_tests_that_have_no_verdict_yet);
+    tcase_add_loop_test(tests, flags_are_dropped_and_many_workers_try_them_beside_the_confirmation, 0,
+                        COUNT_OF(worker_counts));
     tcase_add_test(tests, a_search_repeats_exactly);
     tcase_add_loop_test(tests, a_misleading_shortcut_is_rolled_back_once, 0, COUNT_OF(worker_counts));
     tcase_add_test(tests, a_comment_that_hides_the_failure_is_left_out);

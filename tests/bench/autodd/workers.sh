@@ -1,27 +1,51 @@
 # Part of autodd.sh: what many workers gain, on the virtual clock. Every test is real, and runs by itself.
 # shellcheck disable=SC2154 # its variables are autodd.sh's
 
-# simulate CASE WORKERS: prints the seconds, the tokens and the tests.
-simulate() {
-    local input others command
-    cp -r "$cases/$1" "$work/$1-$2"
-    cd "$work/$1-$2" || return
-    input=$(echo buggy.*)
-    read -ra others <<<"$(field files) $(field options)"
-    read -ra command <<<"$(case_command "$input")"
-    KERF_SIMULATED_JOBS=$2 autodd "$input" "${others[@]}" -q -j 1 --json result.json -- "${command[@]}"
-    for input in simulated_seconds tokens_after tests; do json_field "$input" result.json; done | xargs
+# The others take an hour of CPU time or more with 64 workers.
+quick_cases=(cicc_ice_bitcast ptxas_param_alignment nvlink_shared_overflow nvrtc_only_host_function cudafe_bogus_syntax
+    host_stub_anon_ambiguous clang_int128_to_double llc_addrspace_cast ttir_gather_warplocal tilelang_gemm_shapes)
+
+# The seconds of the first run and of the last confirmation, which no number of workers can shorten.
+unshared_seconds() {
+    awk '/ (KEPT|lost) [0-9]+ tokens, level/ && !first { first = $1 - $7 }
+        / KEPT [0-9]+ tokens, level 0,/ { last = $7 }
+        END { print first + last }' trace.log
 }
 
+# simulate CASE WORKERS RUN: adds to the lists of the case.
+simulate() {
+    local lists=$work/$1-$2 jobs=1 name input
+    cp -r "$cases/$1" "$lists-$3"
+    cd "$lists-$3" || return
+    input=$(echo buggy.*)
+    KERF_SIMULATED_JOBS=$2 reduce_case
+    for name in simulated_seconds tokens_after tests; do json_field "$name" result.json >>"$lists.$name"; done
+    unshared_seconds >>"$lists.unshared"
+    [ -z "${KEEP:-}" ] || cp trace.log "$KEEP/$1-$2-$3.log"
+    if [ -d buggy.min ]; then cp -r buggy.min/. .; else cp "${input/./.min.}" "$input"; fi
+    fails_alone "$input" || { echo "$1: the result of $2 workers is WRONG" && wrong=1; }
+}
+
+geometric_mean() { awk -v n="$1" '{ sum += log($n) } END { print exp(sum / NR) }' "$work/ratios"; }
+
 bench_workers() {
-    local name one many workers=${WORKERS:-64}
-    [ $# -gt 0 ] || set -- llc_addrspace_cast nvlink_shared_overflow cudafe_bogus_syntax
-    printf '%-26s %23s %23s\n' "seconds, tokens and tests" "1 worker" "$workers workers"
+    local name run count list lack medians workers=${WORKERS:-64}
+    [ $# -gt 0 ] || set -- "${quick_cases[@]}"
+    printf '%-26s %23s %23s %6s %8s\n' "seconds, tokens and tests" "1 worker" "$workers workers" sooner "at best"
     for name in "$@"; do
-        read -ra one <<<"$(simulate "$name" 1)"
-        read -ra many <<<"$(simulate "$name" "$workers")"
-        printf '%-26s %9.2f %6d %6d %9.2f %6d %6d\n' "$name" "${one[@]}" "${many[@]}"
-        calculate '%f\n' "log(${one[0]} / ${many[0]})" >>"$work/gains"
+        check_needs "$(cd "$cases/$name" && field command)"
+        [ -z "$lack" ] || { printf '%-26s skipped: it needs %s\n' "$name" "$lack" && continue; }
+        medians=()
+        for count in 1 "$workers"; do
+            for run in $(seq "${RUNS:-3}"); do simulate "$name" "$count" "$run"; done
+            for list in simulated_seconds tokens_after tests; do medians+=("$(median "$work/$name-$count.$list")"); done
+        done
+        calculate '%f %f %f\n' "${medians[0]} / ${medians[3]}, ${medians[0]} / $(median "$work/$name-$workers.unshared"), \
+            ${medians[4]} / ${medians[1]}" >>"$work/ratios"
+        # shellcheck disable=SC2046
+        printf '%-26s %9.2f %6.0f %6.0f %9.2f %6.0f %6.0f %6.1f %8.1f\n' "$name" "${medians[@]}" \
+            $(tail -n 1 "$work/ratios" | cut -d ' ' -f 1,2)
     done
-    awk '{ sum += $1 } END { printf "%.1f times sooner, as a geometric mean\n", exp(sum / NR) }' "$work/gains"
+    printf 'As geometric means: %.1f times sooner, of %.1f at best, with %.2f times the tokens\n' \
+        "$(geometric_mean 1)" "$(geometric_mean 2)" "$(geometric_mean 3)"
 }

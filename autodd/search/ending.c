@@ -1,0 +1,81 @@
+#include "autodd/search/ending.h"
+
+#include "autodd/search/ledger.h"
+
+// Of so few flags, every choice is rehearsed.
+enum { FEW_FLAGS = 4 };
+
+struct candidate *ending_tidied(struct search *search) {
+    struct proposer *proposer = search->agenda.proposer;
+    struct candidate *renamed = proposer_rename(proposer, search_current(search), search->ending.kept_names),
+                     *tidied = proposer_format(proposer, renamed);
+    candidate_release(renamed);
+    return tidied;
+}
+
+struct candidate *ending_with_flags(const struct candidate *candidate, const struct strlist *flags) {
+    struct candidate *flagged = candidate_create();
+    for (size_t i = 0; i < candidate->files.len; i++)
+        candidate_share_file(flagged, candidate->files.items[i]);
+    for (size_t i = 0; i < flags->len; i++)
+        candidate_add_arg(flagged, flags->items[i]);
+    return flagged;
+}
+
+// The choices begin with no flag at all. Of many flags, the others leave out one or keep one.
+static size_t count_choices(size_t flags) {
+    return flags <= FEW_FLAGS ? ((size_t)1 << flags) - 1 : 2 * flags + 1;
+}
+
+static bool is_chosen(size_t choice, size_t flag, size_t flags) {
+    if (flags <= FEW_FLAGS)
+        return choice >> flag & 1;
+    return choice > flags ? flag == choice - flags - 1 : choice && flag != choice - 1;
+}
+
+static struct job *new_flags_test(struct search *search, struct candidate *last, size_t choice) {
+    const struct strlist *flags = search->ending.flags;
+    struct strlist chosen = {0};
+    for (size_t i = 0; i < flags->len; i++)
+        if (is_chosen(choice, i, flags->len))
+            strlist_add(&chosen, flags->items[i]);
+    struct job *job = ledger_new_job(search, JOB_TEST, ending_with_flags(last, &chosen));
+    job->level = 0;
+    job->own_flags = true;
+    strlist_release(&chosen);
+    return job;
+}
+
+void ending_rehearse(struct search *search, struct candidate *last, int workers) {
+    struct pool *pool = &search->pool;
+    if (pool->rehearsed != last->hash && pool_has_room(pool)) {
+        pool_begin_rehearsals(pool, last->hash);
+        if (!history_has_confirmed(&search->history, last))
+            pool_rehearse(pool, ledger_new_job(search, JOB_CONFIRM, candidate_retain(last)));
+    }
+    while (pool->rehearsed_flags < count_choices(search->ending.flags->len) &&
+           pool_count_rehearsing(pool) < workers && pool_has_room(pool))
+        pool_rehearse(pool, new_flags_test(search, last, pool->rehearsed_flags));
+}
+
+// Only long shots are left, and no merge is about to replace the candidate.
+static bool may_be_last(const struct search *search) {
+    const struct agenda *agenda = &search->agenda;
+    FOR_JOBS (job, &search->pool)
+        if (job->merging && !job->cancelled)
+            return false;
+    return search->ending.kept_names && !agenda->goal.only && !agenda->goal.least_share && agenda->proposal &&
+           agenda->proposal->opened > STAGE_LAST && agenda->proposal->base == search_current(search);
+}
+
+void ending_foresee(struct search *search) {
+    // The rest are for the tests that may yet move the search on.
+    int workers = (search->pool.tester->lanes + 2) / 4;
+    if (!pool_has_room(&search->pool) || pool_count_rehearsing(&search->pool) >= workers ||
+        !may_be_last(search))
+        return;
+    struct proposal *proposal = search->agenda.proposal;
+    if (!proposal->tidied)
+        proposal->tidied = ending_tidied(search);
+    ending_rehearse(search, proposal->tidied, workers);
+}
