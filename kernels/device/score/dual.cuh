@@ -57,10 +57,12 @@ DEVICE Dual operator/(Dual a, Dual b) {
     return combine(a.varies || refined != refined ? rough : refined, a, inverse, b, -rough * inverse);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define DUAL_ASSIGNMENT(sign)                                                                                \
-    DEVICE auto operator sign##=(Dual &a, Dual b)->Dual & {                                                  \
+    DEVICE Dual &operator sign##=(Dual &a, Dual b) {                                                         \
         return a = a sign b;                                                                                 \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 #define DUAL_COMPARISON(sign)                                                                                \
     DEVICE bool operator sign(Dual a, Dual b) {                                                              \
         return a.value sign b.value;                                                                         \

@@ -139,8 +139,8 @@ def as_scalar(given: Any) -> Scalar:
         and all(size == 1 for size, index in zip(given.tensor.shape, given.indices, strict=True) if index is None)
     ):
         return as_scalar(given[(0,) * sum(index is None for index in given.indices)])
-    if isinstance(given, (Tensor, Row)):
-        shape = tuple((given.tensor if isinstance(given, Row) else given).shape)
+    if isinstance(given, Row) or getattr(given, "ndim", 0) > 0:
+        shape = tuple(getattr(given, "tensor", given).shape)
         raise ValueError(f"score_mod and mask_mod work on single numbers; index all of the tensor of shape {shape}")
     return as_constant(given)
 
