@@ -5,10 +5,23 @@
 // The shares of the workers' time for confirming, and for studies while there is other work.
 #define CONFIRM_SHARE 0.06
 #define STUDY_SHARE 0.15
+// Losing this much work is no loss.
+#define UNSAVED_SECONDS 10.0
 
+// The pause after which such jobs have taken `share` of one worker's time.
+static double pause_after(double seconds, double share) {
+    return seconds / share - seconds;
+}
+
+static double pause_after_confirming(const struct tester *tester, double seconds) {
+    return fmax(pause_after(seconds, CONFIRM_SHARE * tester->lanes), 0.5);
+}
+
+// The first confirmation comes early if tests are slow, since nothing is saved before it.
 void pace_init(struct pace *pace, struct tester *tester) {
-    *pace = (struct pace){.next_confirm = tester->now(tester) + 2 * tester->first_seconds,
-                          .study_below = SIZE_MAX};
+    double first = tester->first_seconds,
+           pause = fmax(2 * first, fmin(pause_after_confirming(tester, first), UNSAVED_SECONDS));
+    *pace = (struct pace){.next_confirm = tester->now(tester) + pause, .study_below = SIZE_MAX};
 }
 
 void pace_note_test(struct pace *pace, const struct job *job) {
@@ -20,13 +33,8 @@ void pace_restart(struct pace *pace, const struct job *job) {
     pace->kept_seconds = pace->lost_seconds = job->outcome.seconds;
 }
 
-// The pause after which such jobs have taken `share` of one worker's time.
-static double pause_after(const struct job *job, double share) {
-    return job->outcome.seconds / share - job->outcome.seconds;
-}
-
 void pace_note_confirm(struct pace *pace, struct tester *tester, const struct job *job) {
-    pace->next_confirm = tester->now(tester) + fmax(pause_after(job, CONFIRM_SHARE * tester->lanes), 0.5);
+    pace->next_confirm = tester->now(tester) + pause_after_confirming(tester, job->outcome.seconds);
 }
 
 void pace_begin_study(struct pace *pace, const struct candidate *candidate) {
@@ -34,7 +42,7 @@ void pace_begin_study(struct pace *pace, const struct candidate *candidate) {
 }
 
 void pace_end_study(struct pace *pace, struct tester *tester, const struct job *job) {
-    pace->next_study = tester->now(tester) + pause_after(job, STUDY_SHARE * tester->workers);
+    pace->next_study = tester->now(tester) + pause_after(job->outcome.seconds, STUDY_SHARE * tester->workers);
     pace->has_studied = true;
     if (!job->study.result)
         pace->study_below = job->candidate->tokens / 2;
