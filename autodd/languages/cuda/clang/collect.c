@@ -16,6 +16,11 @@
 
 // Each takes a parse of CUDA's headers. The others get their turn as the first are emptied.
 enum { MAX_SOURCES = 8 };
+enum { SMALL_TOKENS = 5000 };
+
+#define BUILT_INS                                                                                            \
+    "struct uint3 { unsigned x, y, z; }; extern const uint3 threadIdx, blockIdx; void __syncthreads();\n"    \
+    "typedef __SIZE_TYPE__ size_t;\n#define __align__(n) __attribute__((aligned(n)))\n"
 
 static void read_facts(struct facts *facts, const struct source *source, const struct probed_text *probed,
                        char *report) {
@@ -47,16 +52,18 @@ static bool check_result(const struct process_result *result, struct error *erro
 }
 
 static bool inspect(struct facts *facts, const struct source *source, const struct clang_setup *setup,
-                    double timeout, struct error *error) {
-    bool is_preprocessed = str_equal(path_extension(source->name), ".ii");
+                    bool guesses_bare, double timeout, struct error *error) {
+    bool is_bare = guesses_bare || str_equal(path_extension(source->name), ".ii");
+    char *prelude = xformat("%s%s", probe_prelude, guesses_bare ? BUILT_INS : "");
     struct probed_text probed = {0};
     probes_insert(&probed, source->text, source->len);
     static const char *const flags[] = {"-Wdeprecated-declarations", "-ftemplate-backtrace-limit=1",
                                         "-fno-spell-checking", NULL};
     struct inspection inspection = {
         .setup = setup,
-        .reading = is_preprocessed ? CLANG_READS_BARE_CXX : CLANG_READS_CXX,
-        .source = {.name = source->name, .text = &probed.text, .prelude = probe_prelude, .flags = flags},
+        .reading = is_bare ? CLANG_READS_BARE_CXX : CLANG_READS_CXX,
+        .source = {.name = source->name, .text = &probed.text, .prelude = prelude, .flags = flags},
+        .is_strict = guesses_bare,
     };
 
     struct process_spec spec = {.function = inspect_with_clang,
@@ -70,6 +77,7 @@ static bool inspect(struct facts *facts, const struct source *source, const stru
         read_facts(facts, source, &probed, result.out.data);
     process_result_release(&result);
     probes_release(&probed);
+    free(prelude);
     return ok;
 }
 
@@ -85,7 +93,11 @@ struct facts *facts_collect(const struct candidate *candidate, const struct clan
         sources++;
         struct candidate *whole =
             candidate->files.len > 1 ? candidate_translation_unit(candidate, file) : NULL;
-        ok = inspect(facts, whole ? whole->files.items[0] : source, setup, timeout, error);
+        source = whole ? whole->files.items[0] : source;
+        // CUDA's headers take ten times as long as a small file, which seldom needs them.
+        ok = (source->tokens < SMALL_TOKENS && !source->imports.count &&
+              inspect(facts, source, setup, true, timeout, NULL)) ||
+             inspect(facts, source, setup, false, timeout, error);
         candidate_release(whole);
     }
     if (ok)

@@ -301,14 +301,18 @@ static int visit(struct clang_cursor cursor, struct clang_cursor parent, void *c
     return VISIT_CHILDREN;
 }
 
-static void report_diagnostics(struct walk *walk, void *unit) {
+// Returns whether there were no errors.
+static bool report_diagnostics(struct walk *walk, void *unit) {
+    bool is_clean = true;
     for (unsigned i = 0, count = walk->clang.getNumDiagnostics(unit); i < count; i++) {
         void *diagnostic = walk->clang.getDiagnostic(unit, i);
         long offset = offset_at(walk, walk->clang.getDiagnosticLocation(diagnostic));
         int severity = walk->clang.getDiagnosticSeverity(diagnostic);
         if (severity == SEVERITY_WARNING && offset >= 0)
             strbuf_addf(&walk->out, "%d %ld 0 \n", FACT_INSTANTIATED, offset);
+        is_clean &= severity <= SEVERITY_WARNING;
     }
+    return is_clean;
 }
 
 int inspect_with_clang(void *inspection) {
@@ -321,7 +325,8 @@ int inspect_with_clang(void *inspection) {
         fprintf(stderr, "%s", error.message);
         return 1;
     }
-    report_diagnostics(&walk, unit);
+    if (!report_diagnostics(&walk, unit) && job->is_strict)
+        return 1;
     walk.clang.visitChildren(walk.clang.getTranslationUnitCursor(unit), visit, &walk);
     walk.in_instantiation = true;
     for (size_t i = 0; i < walk.instantiations.len; i++) {

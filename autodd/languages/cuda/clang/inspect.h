@@ -7,6 +7,7 @@ struct inspection {
     const struct clang_setup *setup;
     enum clang_reading reading;
     struct clang_source source;
+    bool is_strict; // code with errors gives no facts
 };
 
 // Takes a struct inspection. A status other than 0 means that there are no facts, and stderr says why.

@@ -30,6 +30,7 @@ static const struct rewrite rewrites[] = {
      "__global__ void k() { g(1); } int main() { k<<<1, 1>>>(); }",
      "template <class T> struct A { __device__ void f(T &t) { t = 1; } }; __global__ void entry(A<int> "
      "*self, int *in0) { self->f(*in0); }"},
+    {"known-types", "void g() { auto a = threadIdx.x; }", "void g() { unsigned int a{}; }"},
     // Errors elsewhere do not stop it.
     {"templates", "#include \"missing.h\"\nunknown u; template <class T> void f(T) {} void g() { f('a'); }",
      "#include \"missing.h\"\nunknown u; void f(char) {} void g() { f('a'); }"},
