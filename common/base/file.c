@@ -103,16 +103,19 @@ bool fd_write_all(int fd, const void *bytes, size_t len) {
     return true;
 }
 
-static bool write_whole(const char *path, int flags, const void *bytes, size_t len) {
+static bool write_whole(const char *path, int flags, const struct iovec *pieces, size_t count) {
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
     if (fd < 0)
         return false;
-    bool written = fd_write_all(fd, bytes, len);
+    bool written = true;
+    for (size_t i = 0; written && i < count; i++)
+        written = fd_write_all(fd, pieces[i].iov_base, pieces[i].iov_len);
     return close(fd) == 0 && written;
 }
 
 bool file_write(const char *path, const void *bytes, size_t len, struct error *error) {
-    return write_whole(path, O_TRUNC, bytes, len) || error_set_errno(error, "cannot write %s", path);
+    return write_whole(path, O_TRUNC, &(struct iovec){(void *)bytes, len}, 1) ||
+           error_set_errno(error, "cannot write %s", path);
 }
 
 // The time tells apart processes in containers that share a folder and a process number.
@@ -123,12 +126,17 @@ char *file_draft_name(const char *path) {
 }
 
 bool file_write_atomic(const char *path, const void *bytes, size_t len, struct error *error) {
+    return file_write_pieces_atomic(path, &(struct iovec){(void *)bytes, len}, 1, error);
+}
+
+bool file_write_pieces_atomic(const char *path, const struct iovec *pieces, size_t count,
+                              struct error *error) {
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return file_write(path, bytes, len, error);
+        return write_whole(path, O_TRUNC, pieces, count) || error_set_errno(error, "cannot write %s", path);
 
     char *target = file_resolve(path), *draft = file_draft_name(target);
-    bool written = write_whole(draft, O_EXCL, bytes, len) && rename(draft, target) == 0;
+    bool written = write_whole(draft, O_EXCL, pieces, count) && rename(draft, target) == 0;
     if (!written) {
         error_set_errno(error, "cannot write %s", path);
         unlink(draft);

@@ -1,6 +1,8 @@
 // Whole files and folders. Every error names the path.
 #pragma once
 
+#include <sys/uio.h>
+
 #include "common/base/strlist.h"
 
 bool file_exists(const char *path); // of any kind
@@ -24,8 +26,13 @@ bool file_write(const char *path, const void *bytes, size_t len, struct error *e
 // Readers see the old contents or the new, whenever this fails or the process dies.
 // A device or a pipe is written in place.
 bool file_write_atomic(const char *path, const void *bytes, size_t len, struct error *error);
+// The same for contents that lie in several pieces.
+bool file_write_pieces_atomic(const char *path, const struct iovec *pieces, size_t count,
+                              struct error *error);
 // A new name beside `path`, to write under before renaming. The caller frees it.
 char *file_draft_name(const char *path);
+// A PCRE for what that adds.
+#define FILE_DRAFT_ENDING "\\.\\d+-\\d+-\\d+\\.tmp$"
 // Retries after signals and short writes; on failure errno says why.
 bool fd_write_all(int fd, const void *bytes, size_t len);
 

@@ -45,7 +45,10 @@ bool pointer_next(const extent_vec *extents, const void *bytes, size_t size, str
 }
 
 void pointers_relocate(const extent_vec *extents, const uint64_t *addresses, void *bytes, size_t size) {
-    for (struct pointer pointer = {0}; pointer_next(extents, bytes, size, &pointer);) {
+    bool any_moved = false;
+    for (size_t i = 0; i < extents->len && !any_moved; i++)
+        any_moved = addresses[i] != extents->items[i].address;
+    for (struct pointer pointer = {0}; any_moved && pointer_next(extents, bytes, size, &pointer);) {
         uint64_t moved =
             addresses[pointer.extent] + (pointer.address - extents->items[pointer.extent].address);
         memcpy((char *)bytes + pointer.at, &moved, sizeof moved);

@@ -1,8 +1,5 @@
 #include "replay/export/export.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "common/base/alloc.h"
 #include "common/base/claims.h"
 #include "common/base/embedded.h"
@@ -158,22 +155,6 @@ static void add_program(const struct statements *statements, const char *data_na
                 form == CODE_SOURCE ? "// autodd: end-freeze\n" : "");
 }
 
-static bool write_data(const struct statements *statements, const char *path, struct error *error) {
-    char *target = file_resolve(path), *draft = file_draft_name(target);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool written = fd >= 0;
-    for (size_t i = 0; written && i < statements->data.len; i++)
-        written = fd_write_all(fd, statements->data.items[i].data, statements->data.items[i].size);
-    written = (fd < 0 || close(fd) == 0) && written && rename(draft, target) == 0;
-    if (!written) {
-        error_set_errno(error, "cannot write %s", path);
-        unlink(draft);
-    }
-    free(draft);
-    free(target);
-    return written;
-}
-
 bool export_program(const struct bundle *bundle, const struct export_request *request, uint64_t *data_bytes,
                     struct error *error) {
     if (bundle->code_only || bundle->modules.len != 1)
@@ -193,7 +174,8 @@ bool export_program(const struct bundle *bundle, const struct export_request *re
     add_program(&statements, path_basename(data_path), &text);
     *data_bytes = statements.data_bytes;
     bool ok = (!statements.data.len ||
-               (claim_output(data_path, "its data", error) && write_data(&statements, data_path, error))) &&
+               (claim_output(data_path, "its data", error) &&
+                file_write_pieces_atomic(data_path, statements.data.items, statements.data.len, error))) &&
               output_write(path, text.data, text.len, error);
     free(data_path);
     strbuf_release(&text);

@@ -110,6 +110,10 @@ inline void encode(const tensor_map &map) {
     memcpy(map.to, encoded, sizeof encoded);
 }
 
+inline void prefer_shared_memory(const void *kernel, int percent) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, percent));
+}
+
 inline void launch(const void *kernel, dim3 grid, dim3 block, unsigned shared_bytes, void **arguments) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
     check(cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes));

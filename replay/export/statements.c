@@ -8,13 +8,14 @@
 #include "common/base/alloc.h"
 #include "common/toolchain/demangle.h"
 
-enum { MOST_BYTES_IN_SIGHT = 256, HEX_BYTES_A_LINE = 2048, VALUES_A_LINE = 8 };
+enum { MOST_BYTES_IN_SIGHT = 256, HEX_BYTES_A_LINE = 2048, VALUES_A_LINE = 8, USUAL_STACK_BYTES = 1024 };
 
 struct writer {
     struct statements *statements;
     const struct bundle *bundle;
     struct strbuf *out;
     extent_vec extents;
+    unsigned stack_bytes; // of a thread, as the statements so far leave it
 };
 
 void statements_add_string(struct strbuf *out, const char *text) {
@@ -47,7 +48,7 @@ static void add_bytes(struct writer *w, struct blob blob) {
         return;
     }
     strbuf_addf(w->out, "from_file(%" PRIu64 ", %" PRIu64 ")", statements->data_bytes, blob.size);
-    vec_push(&statements->data, blob);
+    vec_push(&statements->data, (struct iovec){(void *)blob.data, blob.size});
     statements->data_bytes += blob.size;
 }
 
@@ -254,13 +255,7 @@ static void add_shape(struct strbuf *out, const unsigned *shape) {
                 shape[2]);
 }
 
-static void add_launch(struct writer *w, size_t index) {
-    const struct bundle_launch *launch = &w->bundle->launches.items[index];
-    char *suffix = index ? xformat("_%zu", index + 1) : xstrdup("");
-    bool is_plain = !launch->cluster[0] && !launch->cooperative && !launch->overlaps_previous;
-    strbuf_add_char(w->out, '\n');
-    add_arguments(w, launch, suffix);
-    strbuf_add_str(w->out, is_plain ? "    launch(" : "    launch_with(");
+static void add_kernel(struct writer *w, const struct bundle_launch *launch) {
     if (w->statements->request->form == CODE_SOURCE) {
         strbuf_add_str(w->out, "(const void *)");
         add_name(w->out, launch->kernel);
@@ -269,6 +264,29 @@ static void add_launch(struct writer *w, size_t index) {
         statements_add_string(w->out, launch->kernel);
         strbuf_add_char(w->out, ')');
     }
+}
+
+static void add_settings(struct writer *w, const struct bundle_launch *launch) {
+    if (launch->stack_bytes > w->stack_bytes) {
+        w->stack_bytes = launch->stack_bytes;
+        strbuf_addf(w->out, "    check(cudaDeviceSetLimit(cudaLimitStackSize, %u));\n", w->stack_bytes);
+    }
+    if (launch->carveout) {
+        strbuf_add_str(w->out, "    prefer_shared_memory(");
+        add_kernel(w, launch);
+        strbuf_addf(w->out, ", %u);\n", launch->carveout - 1);
+    }
+}
+
+static void add_launch(struct writer *w, size_t index) {
+    const struct bundle_launch *launch = &w->bundle->launches.items[index];
+    char *suffix = index ? xformat("_%zu", index + 1) : xstrdup("");
+    bool is_plain = !launch->cluster[0] && !launch->cooperative && !launch->overlaps_previous;
+    strbuf_add_char(w->out, '\n');
+    add_arguments(w, launch, suffix);
+    add_settings(w, launch);
+    strbuf_add_str(w->out, is_plain ? "    launch(" : "    launch_with(");
+    add_kernel(w, launch);
     add_shape(w->out, launch->grid);
     add_shape(w->out, launch->block);
     strbuf_addf(w->out, ", %u, arguments%s", launch->shared_bytes, suffix);
@@ -318,7 +336,7 @@ static void add_checks(struct writer *w) {
 
 void statements_write(struct statements *statements) {
     const struct bundle *bundle = statements->bundle;
-    struct writer w = {statements, bundle, &statements->text, extents_of_buffers(bundle)};
+    struct writer w = {statements, bundle, &statements->text, extents_of_buffers(bundle), USUAL_STACK_BYTES};
     if (statements->request->form == CODE_PTX)
         strbuf_add_str(w.out, "    cudaLibrary_t library = load_code(ptx);\n");
     if (statements->request->form == CODE_CUBIN) {

@@ -8,7 +8,7 @@ struct statements {
     const struct bundle *bundle;
     const struct export_request *request;
     struct strbuf text;
-    VEC(struct blob) data; // the file beside the program, in order
+    VEC(struct iovec) data; // the file beside the program, in order
     uint64_t data_bytes;
 };
 

@@ -62,7 +62,7 @@ static bool claim_number(uint64_t number) {
 }
 
 static char *bundle_path(void) {
-    if (session->task == TASK_FAULT || session->first == session->last)
+    if (!session_fills_folder(session))
         return xstrdup(session->output);
     return xformat("%s/%06" PRIu64 BUNDLE_EXTENSION, session->output, match_count);
 }

@@ -15,6 +15,7 @@
 #include "common/base/process.h"
 #include "common/base/progress.h"
 #include "common/base/regex.h"
+#include "replay/bundle/bundle.h"
 
 static const double POLL_SECONDS = 0.02;
 enum { KEPT_OUTPUT = 4096 };
@@ -27,9 +28,12 @@ bool program_prepare(struct program_run *run, struct error *error) {
 }
 
 // A process that was killed while it copied a launch leaves one, of any size.
-static void remove_drafts(const char *output) {
-    char *target = file_resolve(output), *parent = path_dirname(target);
-    char *pattern = xformat("^\\Q%s\\E\\.\\d+-\\d+-\\d+\\.tmp$", path_basename(target));
+static void remove_drafts(const struct session *session) {
+    bool is_folder = session_fills_folder(session);
+    char *target = file_resolve(session->output),
+         *parent = is_folder ? xstrdup(target) : path_dirname(target);
+    char *pattern = is_folder ? xstrdup("^\\d+\\" BUNDLE_EXTENSION FILE_DRAFT_ENDING)
+                              : xformat("^\\Q%s\\E" FILE_DRAFT_ENDING, path_basename(target));
     struct regex *draft = regex_compile(pattern, NULL);
     DIR *dir = draft ? opendir(parent) : NULL;
     for (struct dirent *entry; dir && (entry = readdir(dir));)
@@ -45,7 +49,7 @@ static void remove_drafts(const char *output) {
 
 void program_release(struct program_run *run) {
     if (run->session) {
-        remove_drafts(run->session->output);
+        remove_drafts(run->session);
         session_unmap(run->session);
     }
     if (run->dir)

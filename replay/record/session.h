@@ -48,3 +48,8 @@ struct session {
 // Maps the folder's session, making an empty one if there is none.
 struct session *session_map(const char *dir, struct error *error);
 void session_unmap(struct session *session);
+
+// Whether `output` is a folder of numbered bundles.
+static inline bool session_fills_folder(const struct session *session) {
+    return session->task != TASK_FAULT && session->first != session->last;
+}

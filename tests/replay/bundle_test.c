@@ -25,6 +25,8 @@ static struct bundle sample(void) {
     struct bundle_launch launch = {.kernel = "_Z1kILi3EEvPi",
                                    .grid = {5, 1, 1},
                                    .block = {32, 2, 1},
+                                   .carveout = 26,
+                                   .stack_bytes = 8192,
                                    .cluster = {1, 1, 1},
                                    .arguments = {.data = arguments, .size = sizeof arguments}};
     vec_push(&launch.parameters, (struct bundle_parameter){0, 8});
@@ -111,6 +113,8 @@ START_TEST(pointers_move_with_their_extents) {
     uint64_t moved[] = {0xff, 0x1000, 0x100f, 0x2000, 0x2010, 0x121, 0x3010, 0x211, UINT64_C(0x100) << 32};
     pointers_relocate(&extents, (uint64_t[]){0x1000, 0x2000, 0x3000}, words, sizeof words);
     ck_assert(!memcmp(words, moved, sizeof words));
+    // When nothing has moved, the bytes are not even read.
+    pointers_relocate(&extents, (uint64_t[]){0x100, 0x110, 0x200}, NULL, sizeof words);
 }
 END_TEST
 
@@ -124,6 +128,8 @@ START_TEST(an_export_spells_the_launch_out) {
         "put<char *>(buffer0 + 16, {buffer1 + 16});",
         "put<int>(buffer0 + 24, {7, 0});",
         "encode({argument1 + 0, 0, 1, buffer0 + 16, {4},",
+        "cudaLimitStackSize, 8192)",
+        "prefer_shared_memory((const void *)::k<3>, 25);",
         "launch_with((const void *)::k<3>, dim3(5), dim3(32, 2, 1)",
     };
     struct bundle bundle = sample();

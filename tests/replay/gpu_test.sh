@@ -21,6 +21,18 @@ test_a_launch_replays_and_exports_byte_for_byte() {
     expect_status 0 ./repro
 }
 
+test_an_export_keeps_the_stack_and_the_carveout() {
+    nvcc -arch=native "$KERF_SOURCE/testcases/replay/recursion.cu" -o recursion
+    expect_status 0 kerf-replay record --launch 1 -- ./recursion
+    expect_status 0 kerf-replay export launch.kerf
+    expect_match 'prefer_shared_memory\(.*, 25\)' launch.cu
+    expect_status 0 nvcc launch.cu -o repro
+    expect_status 0 ./repro
+    sed -i /cudaLimitStackSize/d launch.cu
+    expect_status 0 nvcc launch.cu -o repro
+    expect_status 1 ./repro
+}
+
 test_a_small_overrun_is_found_and_reduced() {
     need compute-sanitizer
     expect_status 0 autodd --time-limit 60 -- "$programs/lookup" overrun

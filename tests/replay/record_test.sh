@@ -111,6 +111,10 @@ test_a_bundle_that_does_not_fit_leaves_the_old_one() {
 test_a_program_that_is_killed_leaves_no_draft() {
     MOCK_DIES=1 record 137 clean --launch 1
     expect_equal "$(ls)" ''
+    mkdir launches
+    touch launches/notes.1-2-3.tmp
+    MOCK_DIES=1 record 137 clean --launch 1-3
+    expect_equal "$(ls launches)" notes.1-2-3.tmp
 }
 
 test_names_the_line_of_python_and_takes_a_tensor_out_of_its_segment() {
