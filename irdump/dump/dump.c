@@ -110,17 +110,24 @@ bool target_has_cubin(const struct target *target) {
            (target->module.image && str_ends_with(target->module.image, ".cubin"));
 }
 
-bool target_answers_to(const struct dump *dump, const struct target *target, const char *arch) {
-    if (dump->request.driver < DRIVER_CUBIN || !str_starts_with(arch, "sm_"))
-        return str_equal(target->arch, arch);
-    const char *number = skip_past(target->arch, "_"),
+static bool arch_answers_to(const struct dump *dump, const char *held, const char *arch) {
+    if ((dump && dump->request.driver < DRIVER_CUBIN) || !str_starts_with(arch, "sm_"))
+        return str_equal(held, arch);
+    const char *number = skip_past(held, "_"),
                *rest = number ? skip_prefix(number, arch + strlen("sm_")) : NULL;
     return rest && !char_is_digit(*rest);
 }
 
+bool arch_is_among(const struct dump *dump, const char *held, const struct strlist *archs) {
+    for (size_t i = 0; i < archs->len; i++)
+        if (arch_answers_to(dump, held, archs->items[i]))
+            return true;
+    return !archs->len;
+}
+
 struct target *dump_find_target(const struct dump *dump, const char *arch, struct error *error) {
     for (size_t i = 0; i < dump->targets.len; i++)
-        if (!arch || target_answers_to(dump, &dump->targets.items[i], arch))
+        if (!arch || arch_answers_to(dump, dump->targets.items[i].arch, arch))
             return &dump->targets.items[i];
     struct strlist archs = {0};
     struct strbuf held = {0};

@@ -192,8 +192,9 @@ static inline bool dump_has_modules(const struct dump *dump) {
 bool dump_knows(const struct dump *dump, enum artifact artifact);
 // Packed or not.
 bool target_has_cubin(const struct target *target);
-// Whether --arch picks the target. In built code, sm_90 also stands for sm_90a and compute_90.
-bool target_answers_to(const struct dump *dump, const struct target *target, const char *arch);
+// Whether --arch, with `archs` or with none, picks the dump's code for `held`. In built code, and without a
+// dump, sm_90 also stands for sm_90a and compute_90.
+bool arch_is_among(const struct dump *dump, const char *held, const struct strlist *archs);
 // The first target when `arch` is NULL.
 struct target *dump_find_target(const struct dump *dump, const char *arch, struct error *error);
 const struct kernel *target_find_kernel(const struct target *target, const char *name);

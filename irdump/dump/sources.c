@@ -85,6 +85,7 @@ const char *sources_line(struct sources *sources, int file, int line) {
         if (ledger_judge_file(sources->dump_dir, source->copy) == FILE_CUT_SHORT)
             cli_warning("%s is cut short, so source lines are missing", path);
         char *cursor = file_read_text(path, &source->text, NULL) ? source->text.data : NULL;
+        scan_blank_out_nuls(source->text.data, source->text.len);
         for (char *text; (text = scan_line(&cursor));)
             vec_push(&source->lines, text);
         source->loaded = true;

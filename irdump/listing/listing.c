@@ -21,6 +21,7 @@ void listing_parse(struct listing *listing, struct dump *dump, const struct targ
                    enum artifact stage, struct strbuf *text, const char *after) {
     *listing = (struct listing){.stage = stage, .sources = &dump->sources, .text = *text};
     *text = (struct strbuf){0};
+    scan_blank_out_nuls(listing->text.data, listing->text.len);
     if (stage == STAGE_DEVICE)
         parse_device(listing);
     else if (stage_is_cxx(stage))
@@ -42,12 +43,12 @@ void listing_parse(struct listing *listing, struct dump *dump, const struct targ
 }
 
 bool listing_load(struct listing *listing, struct dump *dump, const struct target *target,
-                  enum artifact stage, struct error *error) {
+                  enum artifact stage, const char *after, struct error *error) {
     *listing = (struct listing){0};
     struct strbuf text = {0};
     bool ok = dump_read(dump, target->files[stage], &text, error);
     if (ok)
-        listing_parse(listing, dump, target, stage, &text, NULL);
+        listing_parse(listing, dump, target, stage, &text, after);
     strbuf_release(&text);
     return ok;
 }

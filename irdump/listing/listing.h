@@ -56,7 +56,7 @@ void listing_parse(struct listing *listing, struct dump *dump, const struct targ
                    enum artifact stage, struct strbuf *text, const char *after);
 // For a stage that the dump holds. Release the listing either way.
 bool listing_load(struct listing *listing, struct dump *dump, const struct target *target,
-                  enum artifact stage, struct error *error);
+                  enum artifact stage, const char *after, struct error *error);
 // Adds the lines and functions of another module's listing, and takes that over.
 void listing_append(struct listing *listing, struct listing *part);
 void listing_release(struct listing *listing);

@@ -5,6 +5,7 @@
 #include "common/base/str.h"
 #include "common/toolchain/nvrtc.h"
 #include "irdump/stages/drivers.h"
+#include "irdump/text/scan.h"
 
 static bool save(const char *path, const struct strbuf *contents, struct error *error) {
     return !path || file_write(path, strbuf_text(contents), contents->len, error);
@@ -27,6 +28,7 @@ int nvrtc_step_main(int argc, char **argv) {
     struct nvrtc_result result = {0};
     struct error error;
     bool ok = file_read(argv[1], &source, &error);
+    scan_blank_out_nuls(source.data, source.len);
     struct nvrtc_request request = {.source = strbuf_text(&source),
                                     .name = argv[1],
                                     .options = (const char *const *)options.items,

@@ -29,7 +29,7 @@ static bool (*const drivers[DRIVER_COUNT])(struct dump *dump, struct error *erro
 static void find_cubin_sources(struct dump *dump) {
     struct listing sass = {0};
     if (stage_ensure(dump, dump->targets.items, STAGE_SASS, NULL))
-        listing_load(&sass, dump, dump->targets.items, STAGE_SASS, NULL);
+        listing_load(&sass, dump, dump->targets.items, STAGE_SASS, NULL, NULL);
     listing_release(&sass);
 }
 

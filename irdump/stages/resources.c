@@ -42,7 +42,7 @@ bool resources_read(struct dump *dump, struct target *target, struct error *erro
     if (!target->files[STAGE_PTX])
         return true;
     struct listing ptx;
-    bool ok = listing_load(&ptx, dump, target, STAGE_PTX, error);
+    bool ok = listing_load(&ptx, dump, target, STAGE_PTX, NULL, error);
     for (size_t i = 0; i < ptx.functions.len; i++) {
         const struct function *function = &ptx.functions.items[i];
         if (!function->is_kernel)

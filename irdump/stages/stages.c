@@ -176,12 +176,9 @@ bool stage_ensure(struct dump *dump, struct target *target, enum artifact artifa
 bool stage_load(struct listing *listing, struct dump *dump, struct target *target, enum artifact stage,
                 const char *after, struct error *error) {
     *listing = (struct listing){0};
-    struct strbuf text = {0};
-    bool ok = stage_ensure(dump, target, stage, error) && dump_read(dump, target->files[stage], &text, error);
-    if (ok)
-        listing_parse(listing, dump, target, stage, &text, after);
+    bool ok =
+        stage_ensure(dump, target, stage, error) && listing_load(listing, dump, target, stage, after, error);
     if (ok && dump_has_modules(dump))
         module_gather_sources(dump, target);
-    strbuf_release(&text);
     return ok;
 }

@@ -3,6 +3,12 @@
 
 #include "common/base/str.h"
 
+// Compilers read on past a NUL, as if it were a space, so scanning must too.
+static inline void scan_blank_out_nuls(char *text, size_t len) {
+    for (char *at = text; len && (at = memchr(at, '\0', len - (size_t)(at - text)));)
+        *at = ' ';
+}
+
 // Ends the line at `*cursor` with a NUL, moves the cursor past it and returns it. NULL at the end.
 static inline char *scan_line(char **cursor) {
     char *line = *cursor;

@@ -24,13 +24,6 @@ static void add_view(struct scope *scope, struct dump *dump, struct target *targ
     printer_learn_kernels(scope->printer, target);
 }
 
-static bool is_among(const struct dump *dump, const struct target *target, const struct strlist *archs) {
-    for (size_t i = 0; i < archs->len; i++)
-        if (target_answers_to(dump, target, archs->items[i]))
-            return true;
-    return !archs->len;
-}
-
 // Every architecture unless --arch picks some, so that a check in CI misses none.
 static bool choose_compiled(struct scope *scope, struct dump *dump, int side, struct error *error) {
     const struct options *options = scope->options;
@@ -48,7 +41,7 @@ static bool choose_compiled(struct scope *scope, struct dump *dump, int side, st
     for (size_t i = 0; i < dump->targets.len; i++) {
         struct target *target = &dump->targets.items[i];
         bool has_code = target->files[ARTIFACT_CUBIN] || archs->len || options->command == COMMAND_LIST;
-        if (target == chosen || (takes_several && has_code && is_among(dump, target, archs))) {
+        if (target == chosen || (takes_several && has_code && arch_is_among(dump, target->arch, archs))) {
             skip_other_kernels(options, target);
             add_view(scope, dump, target);
         }
@@ -109,7 +102,7 @@ static bool choose_modules(struct scope *scope, struct dump *dump, int side, str
          target++) {
         bool is_named = !options->module || regex_matches(options->module, target->module.name);
         has_module |= is_named;
-        if (is_named && is_among(dump, target, &archs) && skip_other_kernels(options, target))
+        if (is_named && arch_is_among(dump, target->arch, &archs) && skip_other_kernels(options, target))
             vec_push(&targets, target);
     }
     keep_wanted_form(options, &targets);

@@ -23,9 +23,9 @@ static void print_loop_heading(const struct view *view, const struct flow *flow,
     print(printer, STYLE_SOURCE, "%s%s\n", text ? "  " : "", text ? scan_blanks(text) : "");
 }
 
-static json_t *report_samples(const struct view *view, const struct flow *flow, int loop,
-                              struct printer *printer) {
-    struct sample own = loop_samples(flow, loop), whole = loop_samples(flow, NO_LOOP);
+static json_t *report_samples(const struct view *view, const struct flow *flow, const struct sample *sums,
+                              int loop, struct printer *printer) {
+    struct sample whole = sums[0], own = sums[loop + 1];
     if (!whole.count)
         return json_null();
     struct strbuf stalls = {0};
@@ -46,7 +46,8 @@ static json_t *optional_number(int value, bool is_known) {
     return is_known ? json_integer(value) : json_null();
 }
 
-static json_t *report_loop(const struct view *view, const struct flow *flow, int index) {
+static json_t *report_loop(const struct view *view, const struct flow *flow, const struct sample *sums,
+                           int index) {
     const struct loop *loop = &flow->loops.items[index];
     const struct origin *place = listing_place(flow->listing, loop->origin);
     struct printer nowhere = {.silent = true}, *printer = loop->waits ? &nowhere : view->printer;
@@ -56,7 +57,7 @@ static json_t *report_loop(const struct view *view, const struct flow *flow, int
     if (loop->mix.peak_live)
         print(printer, STYLE_PLAIN, "%*slive          %d register%s at the peak\n", 4 * loop->depth, "",
               loop->mix.peak_live, loop->mix.peak_live == 1 ? "" : "s");
-    json_t *samples = report_samples(view, flow, index, printer);
+    json_t *samples = report_samples(view, flow, sums, index, printer);
     printer_finish(&nowhere);
     return json_pack("{si so so so so sb sb so so so}", "depth", loop->depth, "parent",
                      optional_number(loop->parent, loop->parent != NO_LOOP), "file",
@@ -71,12 +72,14 @@ static json_t *report_kernel(const struct view *view, const struct listing *code
                              const struct kernel *kernel) {
     struct flow flow;
     flow_make(&flow, code, listing_find_function(code, kernel->name, strlen(kernel->name)));
+    struct sample *sums = flow_samples(&flow);
     json_t *report = kernel_report(view, kernel), *loops = json_array();
     for (int i = 0; i < (int)flow.loops.len; i++)
-        json_array_append_new(loops, report_loop(view, &flow, i));
+        json_array_append_new(loops, report_loop(view, &flow, sums, i));
     if (!flow.loops.len)
         print(view->printer, STYLE_FAINT, "  no loops\n");
     json_object_set_new(report, "loops", loops);
+    free(sums);
     flow_release(&flow);
     return report;
 }

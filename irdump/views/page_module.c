@@ -22,9 +22,10 @@ static void add_stage(struct page *page, enum artifact stage, const struct error
     listing_release(&loaded);
 }
 
-static void summarize_loop(const struct page *page, const struct flow *flow, int index, struct strbuf *out) {
+static void summarize_loop(const struct page *page, const struct flow *flow, const struct sample *samples,
+                           int index, struct strbuf *out) {
     const struct mix *mix = &flow->loops.items[index].mix;
-    struct sample own = loop_samples(flow, index), whole = loop_samples(flow, NO_LOOP);
+    struct sample whole = samples[0], own = samples[index + 1];
     if (whole.count) {
         strbuf_addf(out, "%.1f%% of the samples%s", 100.0 * (double)own.count / (double)whole.count,
                     own.count ? " (" : "");
@@ -48,6 +49,7 @@ static void add_loops(struct page *page, const struct listing *code, const struc
     struct flow flow;
     struct strbuf summary = {0};
     flow_make(&flow, code, function);
+    struct sample *samples = flow_samples(&flow);
     strbuf_add_str(page_item(page), "\"loops\":[");
     for (int i = 0; i < (int)flow.loops.len; i++) {
         if (loop_repeats_wait(&flow, i))
@@ -57,12 +59,13 @@ static void add_loops(struct page *page, const struct listing *code, const struc
         strbuf_addf(page_item(page), "[%d,\"%s\",%d,%d,%d", loop->depth, loop_title(loop),
                     place ? place->file : -1, place ? place->line : 0, loop_address(&flow, loop));
         strbuf_set_len(&summary, 0);
-        summarize_loop(page, &flow, i, &summary);
+        summarize_loop(page, &flow, samples, i, &summary);
         page_add_string(page, summary.data);
         strbuf_add_char(&page->json, ']');
     }
     strbuf_add_char(&page->json, ']');
     strbuf_release(&summary);
+    free(samples);
     flow_release(&flow);
 }
 

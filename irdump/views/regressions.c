@@ -17,15 +17,16 @@ struct side {
     json_t *saved;
 };
 
-static bool is_picked(const struct options *options, const struct entry *entry) {
-    const struct strlist *archs = &options->request.archs;
-    bool has_arch = !archs->len;
-    for (size_t i = 0; i < archs->len; i++)
-        has_arch |= str_starts_with(entry->arch, archs->items[i]);
-    return has_arch && name_matches(options->filter.kernel, entry->kernel.name);
+// As the other side picks its own, so that no kernel is gone merely because that has left it out.
+static bool is_picked(const struct scope *other, const struct entry *entry) {
+    const struct options *options = other->options;
+    return arch_is_among(other->dumps.len ? other->dumps.items[0] : NULL, entry->arch,
+                         &options->request.archs) &&
+           name_matches(options->filter.kernel, entry->kernel.name);
 }
 
-static bool read_saved(struct side *side, const struct scope *scope, struct error *error) {
+static bool read_saved(struct side *side, const struct scope *scope, const struct scope *other,
+                       struct error *error) {
     if (!(side->saved = json_read_file(scope->name, error)))
         return false;
     const json_t *kernels = json_object_get(side->saved, "kernels");
@@ -40,16 +41,17 @@ static bool read_saved(struct side *side, const struct scope *scope, struct erro
         struct entry entry = {.arch = json_string_value(json_object_get(object, "arch")),
                               .file = file ? file : ""};
         ok = !kernel_from_json(object, &entry.kernel) && entry.arch;
-        if (ok && entry.kernel.registers >= 0 && is_picked(scope->options, &entry))
+        if (ok && entry.kernel.registers >= 0 && is_picked(other, &entry))
             vec_push(&side->entries, entry);
     }
     return ok || error_set(error, "%s is not what `irdump list --json` or `irdump stats --json` writes",
                            scope->name);
 }
 
-static bool read_side(struct side *side, const struct scope *scope, struct error *error) {
+static bool read_side(struct side *side, const struct scope *scope, const struct scope *other,
+                      struct error *error) {
     if (!scope->dumps.len)
-        return read_saved(side, scope, error);
+        return read_saved(side, scope, other, error);
     for (const struct view *view = scope->views.items; view < scope->views.items + scope->views.len; view++)
         for (size_t i = 0; i < view->target->kernels.len; i++) {
             const struct kernel *kernel = &view->target->kernels.items[i];
@@ -195,7 +197,7 @@ int view_regressions(const struct scope *a, const struct scope *b) {
     struct side sides[2] = {0};
     struct error error;
     json_t *result = json_object();
-    bool ok = read_side(&sides[0], a, &error) && read_side(&sides[1], b, &error);
+    bool ok = read_side(&sides[0], a, b, &error) && read_side(&sides[1], b, a, &error);
     for (enum match match = 0; ok && match < MATCH_COUNT; match++)
         pair_entries(&sides[0], &sides[1], match);
     int status = ok ? report(b, &sides[0], &sides[1], result) : cli_error("%s", error.message);

@@ -136,12 +136,15 @@ void describe_stalls(const struct profile *profile, const struct sample *sample,
     }
 }
 
-struct sample loop_samples(const struct flow *flow, int loop) {
-    struct sample sum = {0};
-    for (int i = 0; i < (int)flow->blocks.len; i++)
-        for (size_t j = flow->blocks.items[i].first;
-             loop_holds(flow, loop, i) && j < flow->blocks.items[i].end; j++)
-            if (flow->listing->lines.items[j].sample)
-                sample_add(&sum, flow->listing->lines.items[j].sample);
-    return sum;
+struct sample *flow_samples(const struct flow *flow) {
+    struct sample *sums = xcalloc(flow->loops.len + 1, sizeof *sums), *of_loop = sums - NO_LOOP;
+    for (size_t b = 0; b < flow->blocks.len; b++) {
+        const struct block *block = &flow->blocks.items[b];
+        for (size_t i = block->first; i < block->end; i++)
+            if (flow->listing->lines.items[i].sample)
+                sample_add(&of_loop[block->loop], flow->listing->lines.items[i].sample);
+    }
+    for (size_t loop = flow->loops.len; loop--;)
+        sample_add(&of_loop[flow->loops.items[loop].parent], &of_loop[loop]);
+    return sums;
 }

@@ -24,5 +24,5 @@ json_t *report_mix(struct printer *printer, const struct mix *mix, enum artifact
                    enum opcode_group first_group);
 // "62% long scoreboard, 20% wait".
 void describe_stalls(const struct profile *profile, const struct sample *sample, struct strbuf *out);
-// The samples of a loop with those inside it; for NO_LOOP, of the whole function.
-struct sample loop_samples(const struct flow *flow, int loop);
+// The samples of the whole function, and then of each loop with those inside it. The caller frees them.
+struct sample *flow_samples(const struct flow *flow);

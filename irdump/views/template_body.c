@@ -156,7 +156,7 @@ static int print_answer(const struct view *view, const struct wish *wish, const 
 static int show_bodies(const struct view *view, const struct wish *wish) {
     struct answer device = {0}, clang = {0};
     if (view->target->files[STAGE_DEVICE])
-        listing_load(&device.listing, view->dump, view->target, STAGE_DEVICE, NULL);
+        listing_load(&device.listing, view->dump, view->target, STAGE_DEVICE, NULL, NULL);
     choose(&device, wish);
     // In the device code a class is only its fields.
     struct error error = {"it may never be instantiated"};

@@ -38,6 +38,16 @@ test_a_build_is_held_to_its_baseline() {
     expect_stderr 'the compile failed'
 }
 
+test_a_baseline_is_picked_from_as_the_other_side_is() {
+    echo '__global__ void k(int *p) { *p = 1; }' >k.cu
+    expect_status 0 irdump list k.cu --nvrtc --arch sm_90,sm_90a --json base.json
+    expect_status 0 irdump diff base.json k.cu --nvrtc --arch sm_90
+    expect_stdout '^0 of 1 kernels got worse'
+    expect_no_stdout gone
+    expect_status 0 irdump diff base.json base.json --arch sm_90
+    expect_stdout '^0 of 2 kernels got worse'
+}
+
 test_the_launcher_compiles_once() {
     mkdir build tools
     printf '#!/bin/sh\necho "$*" >>%s/calls\nexec g++ "$@"\n' "$PWD" >tools/g++

@@ -88,6 +88,7 @@ test_a_profile_is_laid_over_the_code_that_ran() {
     expect_json '[.lines[] | select(.text | startswith("HGMMA")).live_registers] | min > 32' # a cubin of CUDA 12
     expect_status 0 irdump loops "$profile" --json -
     expect_json '.kernels[0] | .launch_threads == 128 and .loops[0].samples.fraction > 0.8'
+    expect_json '.kernels[0].loops | .[0].samples.count == 3985 and (.[0].samples.count / .[0].samples.fraction | round) == 4178'
     expect_status 2 irdump loops "$cases/row_sum.cu" --nvrtc --profile "$profile"
     expect_stderr 'has the instructions of one shown'
     head -c 100000 "$profile" >cut.ncu-rep

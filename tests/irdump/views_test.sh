@@ -55,6 +55,14 @@ test_a_file_from_windows_with_an_accent_in_its_name() {
     expect_stdout 'líneas.cu:14  __syncthreads\(\);$'
 }
 
+test_a_nul_in_a_source_is_a_space() {
+    printf '// a\0\n__global__ void k(int *p) {\n\0p[0] =\0001;\n}\n' >k.cu
+    for compiler in --nvrtc --arch=sm_90; do
+        expect_status 0 irdump show ptx k.cu $compiler
+        expect_stdout 'k.cu:3  p\[0\] = 1;$'
+    done
+}
+
 test_a_terminal_gets_colour_and_a_pager() {
     need script
     printf '__global__ void k(int *p) {\n*p = 1; // \033]0;title\a\n}\n' >k.cu
