@@ -94,7 +94,7 @@ void hopper_choose_tiles(const kerf_attn_problem *problem, const struct gpu *gpu
 }
 
 void hopper_choose_buffers(struct kernel_spec *spec) {
-    if (spec->sparse)
+    if (spec->sparse && spec->head_dim + spec->head_dim_v > 128)
         spec->q_stages = 1;
     if (hopper_widens(spec) && spec->head_dim + spec->head_dim_v > 128) {
         spec->q_stages = 1;

@@ -2,7 +2,6 @@
 
 from torch import Tensor
 
-from ._arguments import operand
 from ._describe import Options, Tensors
 from .flash import run
 
@@ -18,7 +17,7 @@ def attend_heads_first(
     """Returns out and the lse. A key and value with a batch of 1 serve all sequences."""
     tensors = {}
     for name, tensor in zip("qkv", operands, strict=True):
-        tensor = operand(name, tensor).transpose(1, 2)
+        tensor = tensor.transpose(1, 2)
         tensors[name] = tensor.expand(len(operands[0]), -1, -1, -1) if len(tensor) == 1 < len(operands[0]) else tensor
     options = options._replace(heads_first=operands[0].stride(1) > operands[0].stride(2))
     result = run(tensors | extras, options, with_lse)

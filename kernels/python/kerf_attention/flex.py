@@ -38,10 +38,7 @@ def attend(
     from torch.nn.attention.flex_attention import noop_mask  # which imports the compiler, for a second
 
     mask_mod = None if block_mask is None or block_mask.mask_mod is noop_mask else block_mask.mask_mod
-    functions, extras = trace(score_mod, mask_mod)
-    for tensor in extras.values():
-        if tensor.device != operands[0].device:
-            raise ValueError(f"a function reads a tensor on {tensor.device}, but query is on {operands[0].device}")
+    functions, extras = trace(score_mod, mask_mod, operands[0].device)
     options = Options(scale, deterministic=torch.are_deterministic_algorithms_enabled(), functions=functions)
     if block_mask is not None and block_mask.BLOCK_SIZE[1] != UNBOUNDED_BLOCK:
         options = add_selection(extras, options, block_mask, operands[0].shape[2], operands[1].shape[2])

@@ -1,4 +1,4 @@
-"""Scores and masks of the user's own, beside compiled FlexAttention and beside Kerf's built-in masks."""
+"""Scores and masks of the user's own, beside compiled FlexAttention, Kerf's built-in masks and PyTorch's SDPA."""
 
 import argparse
 import json
@@ -12,6 +12,7 @@ from typing import Any
 
 import kerf_attention as kerf
 import torch
+import torch._dynamo
 import torch._functorch.config
 from inputs import DEVICE
 from timing import Entry, take_turns
@@ -30,6 +31,7 @@ class Workload:
     mask_mod: Callable[..., Tensor] | None = None
     learned: tuple[Tensor, ...] = ()
     built_in: dict[str, Any] | None = None  # the same for flash_attn_func
+    attn_mask: Tensor | None = None  # in place of the functions
 
 
 def documents(_heads: int) -> Workload:
@@ -72,6 +74,17 @@ def relative_bias(heads: int, learned: bool = False) -> Workload:
     return Workload(lambda s, b, h, q, k: s + table[h, q - k + LENGTH], learned=(table,) if learned else ())
 
 
+def bias_matrix(heads: int, learned: bool = False) -> Workload:
+    bias = torch.randn(1, heads, LENGTH, LENGTH, device=DEVICE, dtype=torch.bfloat16, requires_grad=learned)
+    return Workload(attn_mask=bias, learned=(bias,) if learned else ())
+
+
+def padded_causal(_heads: int) -> Workload:
+    position, padding = torch.arange(LENGTH, device=DEVICE), torch.tensor([0, 3000], device=DEVICE)
+    visible = (position <= position[:, None]) & (position >= padding[:, None, None, None])
+    return Workload(attn_mask=visible | (position == position[:, None]))
+
+
 # The geometric means are over these.
 BESIDE_FLEX: dict[str, Callable[[int], Workload]] = {
     "documents": documents,
@@ -83,6 +96,9 @@ BESIDE_FLEX: dict[str, Callable[[int], Workload]] = {
 }
 WORKLOADS = BESIDE_FLEX | {
     "learned-bias": partial(relative_bias, learned=True),
+    "sdpa-mask": padded_causal,
+    "sdpa-bias": bias_matrix,
+    "sdpa-learned": partial(bias_matrix, learned=True),
     "causal": lambda _: Workload(mask_mod=lambda b, h, q, k: q >= k, built_in={"causal": True}),
     "window": lambda _: Workload(
         mask_mod=lambda b, h, q, k: (q >= k) & (q - k <= WINDOW), built_in={"window_size": (WINDOW, 0)}
@@ -96,22 +112,28 @@ def built_in(options: dict[str, Any], *operands: Tensor) -> Tensor:
     return out.transpose(1, 2)
 
 
+def contenders_for(workload: Workload) -> dict[str, Callable[..., Tensor]]:
+    if workload.attn_mask is not None:
+        return {
+            "peer": partial(torch.nn.functional.scaled_dot_product_attention, attn_mask=workload.attn_mask),
+            "kerf": partial(kerf.scaled_dot_product_attention, attn_mask=workload.attn_mask),
+        }
+    mask = workload.mask_mod and create_block_mask(workload.mask_mod, BATCH, None, LENGTH, LENGTH, device=DEVICE)
+    ours = partial(kerf.flex_attention, score_mod=workload.score_mod, block_mask=mask)
+    if workload.built_in:
+        return {"peer": partial(built_in, workload.built_in), "kerf": ours}
+    return {"peer": partial(torch.compile(flex_attention, dynamic=False), **ours.keywords), "kerf": ours}
+
+
 def prepare(name: str, dim: int) -> dict[str, dict[str, Entry]]:
     """By direction and contender. An entry's error is its largest relative distance from the peer's results."""
     torch.manual_seed(0)
     workload, shape = WORKLOADS[name](WIDTH // dim), (BATCH, WIDTH // dim, LENGTH, dim)
     *operands, dout = (torch.randn(shape, device=DEVICE, dtype=torch.bfloat16) for _ in range(4))
     inputs = [*(tensor.requires_grad_() for tensor in operands), *workload.learned]
-    mask = workload.mask_mod and create_block_mask(workload.mask_mod, BATCH, None, LENGTH, LENGTH, device=DEVICE)
-    torch.compiler.reset()
-    compiled = partial(torch.compile(flex_attention, dynamic=False), score_mod=workload.score_mod, block_mask=mask)
-    contenders = {
-        "peer": partial(built_in, workload.built_in) if workload.built_in else compiled,
-        "kerf": partial(kerf.flex_attention, score_mod=workload.score_mod, block_mask=mask),
-    }
     entries: dict[str, dict[str, Entry]] = {direction: {} for direction in DIRECTIONS}
     results = {}
-    for contender, attend in contenders.items():
+    for contender, attend in contenders_for(workload).items():
         out = attend(*operands)
         backward = partial(torch.autograd.grad, out, inputs, dout, retain_graph=True)
         results[contender] = [tensor.detach().float() for tensor in (out, *backward())]
@@ -121,9 +143,9 @@ def prepare(name: str, dim: int) -> dict[str, dict[str, Entry]]:
     return entries
 
 
-def race(name: str, dim: int) -> list[dict[str, Any]]:
+def race(name: str, dim: int, prepared: dict[str, dict[str, Entry]]) -> list[dict[str, Any]]:
     rows = []
-    for direction, entries in prepare(name, dim).items():
+    for direction, entries in prepared.items():
         if not entries["kerf"].error < 0.02:
             raise SystemExit(f"{name} {direction}: Kerf is {entries['kerf'].error:.2g} from its peer")
         times = {contender: statistics.median(series) for contender, series in take_turns(entries, ROUNDS).items()}
@@ -139,10 +161,10 @@ def main() -> None:
     parser.add_argument("--json", type=Path)
     options = parser.parse_args()
     torch._functorch.config.donated_buffer = False  # or a compiled backward could not be repeated
+    torch._dynamo.config.recompile_limit = 2 * len(WORKLOADS)  # past which FlexAttention would run uncompiled
     print(f"{torch.cuda.get_device_name()}; medians of {ROUNDS} in microseconds: the peer, Kerf, and their ratio")
-    rows = [
-        row for dim in options.dims for name in WORKLOADS if re.search(options.only, name) for row in race(name, dim)
-    ]
+    chosen = [(name, dim) for dim in options.dims for name in WORKLOADS if re.search(options.only, name)]
+    rows = [row for name, dim in chosen for row in race(name, dim, prepare(name, dim))]
     for direction in DIRECTIONS:
         if ratios := [row["ratio"] for row in rows if row["direction"] == direction and row["name"] in BESIDE_FLEX]:
             print(f"{direction}: {statistics.geometric_mean(ratios):.2f} times FlexAttention, lowest {min(ratios):.2f}")

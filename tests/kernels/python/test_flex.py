@@ -79,6 +79,17 @@ class FlexTest(SeededTest):
 
         self.check(score_mod, learned=(table, gate, temperature))
 
+    def test_logarithmic_buckets_of_an_embedding(self):
+        table = torch.nn.Embedding(8, 4, device=DEVICE)
+
+        def score_mod(s, b, h, q, k):
+            distance = (q - k).abs()
+            far = 4 + (torch.log(distance.clamp(min=1).float() / 4) / math.log(32 / 4) * 4).to(torch.long)
+            bucket = torch.where(distance < 4, distance, torch.min(far, torch.full_like(far, 7)))
+            return s + (table.weight[bucket, h] if isinstance(s, torch.Tensor) else table(bucket)[h])
+
+        self.check(score_mod, learned=(table.weight,))
+
     def test_tensors_are_indexed_in_steps(self):
         bias, shift = torch.randn(2, 4, 40, 56, device=DEVICE), torch.tensor([3], device=DEVICE)
         operands, one_hot = inputs(), torch.eye(2, device=DEVICE)

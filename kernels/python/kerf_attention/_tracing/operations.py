@@ -175,6 +175,13 @@ def elements(vector: Row | Tensor) -> list[Row | Scalar]:
     return list(vector if isinstance(vector, Row) else index(vector, ...))  # type: ignore[arg-type]
 
 
+@operation("embedding")
+def embedding(row: Any, weight: Tensor, **options: Any) -> Row | Scalar:
+    if options.get("padding_idx") is not None or options.get("max_norm") or options.get("scale_grad_by_freq"):
+        raise NotImplementedError("in score_mod, an embedding takes no padding_idx, max_norm or scale_grad_by_freq")
+    return index(weight, row)
+
+
 @operation("getitem")
 def index(tensor: Tensor, indices: Any) -> Row | Scalar:
     return Row(tensor, [None] * tensor.dim())[indices]

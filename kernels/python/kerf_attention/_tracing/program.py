@@ -53,7 +53,8 @@ seen: dict[tuple[str, str], list[str | None]] = {}
 
 
 class Program:
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
         self.tensors: dict[str, Tensor] = {}
         self.names: dict[int, str] = {}
         self.originals: list[Tensor] = []  # which keeps their ids apart
@@ -79,6 +80,8 @@ class Program:
             return self.names[id(tensor)]
         if tensor.dtype not in ELEMENTS or tensor.dim() > MAX_DIMS:
             raise NotImplementedError(f"a function cannot read a {tensor.dim()}-dimensional tensor of {tensor.dtype}")
+        if tensor.device != self.device:
+            raise ValueError(f"a function reads a tensor on {tensor.device}, but query is on {self.device}")
         if len(self.tensors) == MAX_EXTRAS:
             raise NotImplementedError(f"score_mod and mask_mod may read at most {MAX_EXTRAS} tensors together")
         name = f"{LEARNED if self.in_score and wants_gradient(tensor) else FIXED}{len(self.tensors)}"

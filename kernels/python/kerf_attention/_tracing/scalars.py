@@ -48,8 +48,7 @@ class Scalar(Traced):
 
     @property
     def device(self) -> torch.device:
-        """What a function makes there is one number, which can be read without waiting for a GPU."""
-        return torch.device("cpu")
+        return tracing.get().device
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .operations import convert
@@ -12,9 +13,9 @@ from .scalars import Scalar, as_scalar, tracing
 Modifier = Callable[..., Any]
 
 
-def trace(score_mod: Modifier | None, mask_mod: Modifier | None) -> tuple[str, dict[str, Tensor]]:
+def trace(score_mod: Modifier | None, mask_mod: Modifier | None, device: torch.device) -> tuple[str, dict[str, Tensor]]:
     """Returns Options.functions, and the tensors to add to the call."""
-    program, score, mask = Program(), "", ""
+    program, score, mask = Program(device), "", ""
     indices = [Scalar(Kind.INT, name) for name in "bhqk"]
     token = tracing.set(program)
     try:
@@ -22,7 +23,7 @@ def trace(score_mod: Modifier | None, mask_mod: Modifier | None) -> tuple[str, d
             given = Scalar(Kind.REAL, "score")
             result = score_mod(given, *indices)
             if result is given:
-                program = Program()
+                program = Program(device)
                 tracing.set(program)
             else:
                 score = program.end_function(convert(Kind.REAL, result).code)
