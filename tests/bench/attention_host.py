@@ -24,6 +24,9 @@ def main() -> None:
         "flash_attn_func causal, and backward": lambda: torch.autograd.grad(
             kerf.flash_attn_func(*ours, causal=True), ours, dout
         ),
+        "Kerf's SDPA causal, and backward": lambda: torch.autograd.grad(
+            kerf.scaled_dot_product_attention(*theirs, is_causal=True), theirs, their_dout
+        ),
         "SDPA causal, and backward": lambda: torch.autograd.grad(sdpa(*theirs, is_causal=True), theirs, their_dout),
     }
     seconds: dict[str, list[float]] = {name: [] for name in calls}

@@ -43,15 +43,22 @@ def result_shapes(tensors: Tensors, with_lse: bool) -> dict[str, tuple[tuple[int
     return shapes
 
 
+def transposed(tensors: Tensors) -> Tensors:
+    """From (batch, heads, seqlen, dim) to the library's order, or back."""
+    return {name: tensor.transpose(1, 2) if name in STRIDED else tensor for name, tensor in tensors.items()}
+
+
 def new_results(tensors: Tensors, options: Options, with_lse: bool) -> Tensors:
-    results = {}
-    for name, (shape, dtype) in result_shapes(tensors, with_lse).items():
+    q, results = tensors["q"], {}
+    for name, (shape, dtype) in result_shapes(
+        transposed(tensors) if options.heads_first else tensors, with_lse
+    ).items():
         if options.heads_first and name in STRIDED:
             batch, rows, heads, dim = shape
-            strides = (heads * rows * dim, dim, rows * dim, 1)
-            results[name] = tensors["q"].new_empty_strided((batch, rows, heads, dim), strides, dtype=dtype)
+            inner = (rows * dim, dim) if q.stride(1) > q.stride(2) else (dim, heads * dim)  # as in q
+            results[name] = q.new_empty_strided((batch, heads, rows, dim), (heads * rows * dim, *inner, 1), dtype=dtype)
         else:
-            results[name] = tensors["q"].new_empty(shape, dtype=dtype)
+            results[name] = q.new_empty(shape, dtype=dtype)
     return results
 
 
@@ -59,10 +66,10 @@ class Call:
     """A plan, and its arguments but for the addresses."""
 
     def __init__(self, tensors: Tensors, options: Options, with_lse: bool) -> None:
-        check_operands(tensors)
+        check_operands(transposed(tensors) if options.heads_first else tensors)
         results = new_results(tensors, options, with_lse)
         everything = tensors | results
-        description = Description(everything, options)
+        description = Description(transposed(everything) if options.heads_first else everything, options)
         problem, args = description.problem, description.args
         stride_features = library().kerf_attn_stride_features(ctypes.byref(problem), ctypes.byref(args))
         problem.features |= stride_features

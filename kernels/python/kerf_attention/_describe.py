@@ -54,7 +54,7 @@ class Options(NamedTuple):
     max_seq_k: int = 0
     block_q: int = 0
     block_k: int = 0
-    heads_first: bool = False  # results lie in memory as (batch, heads, seqlen, dim)
+    heads_first: bool = False  # operands and results are (batch, heads, seqlen, dim)
     functions: str = ""  # see _functions.py
 
 

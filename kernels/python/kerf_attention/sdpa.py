@@ -80,6 +80,7 @@ def scaled_dot_product_attention(
         window_right=max(seq_q - seq_k, 0) if is_causal else -1,
         dropout=dropout_p,
         deterministic=torch.are_deterministic_algorithms_enabled(),
+        heads_first=True,
         functions=functions,
     )
     out, _ = attend_heads_first((query, key, value), extras, options, with_lse=False)
