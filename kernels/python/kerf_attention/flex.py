@@ -39,7 +39,9 @@ def attend(
 
     mask_mod = None if block_mask is None or block_mask.mask_mod is noop_mask else block_mask.mask_mod
     functions, extras = trace(score_mod, mask_mod, operands[0].device)
-    options = Options(scale, deterministic=torch.are_deterministic_algorithms_enabled(), heads_first=True, functions=functions)
+    options = Options(
+        scale, deterministic=torch.are_deterministic_algorithms_enabled(), heads_first=True, functions=functions
+    )
     if block_mask is not None and block_mask.BLOCK_SIZE[1] != UNBOUNDED_BLOCK:
         options = add_selection(extras, options, block_mask, operands[0].shape[2], operands[1].shape[2])
     return attend_heads_first(operands, extras, options, with_lse)

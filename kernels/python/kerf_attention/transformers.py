@@ -15,7 +15,7 @@ from .sdpa import describe_mask
 
 NAME = "kerf"
 # Models put what these say into the mask for eager attention alone.
-REFUSED_ARGUMENTS = ("head_mask", "indices", "block_indices")
+REFUSED_ARGUMENTS = ("head_mask", "block_indices")
 
 
 def operands(query: Tensor, key: Tensor, value: Tensor) -> Tensors:
@@ -54,6 +54,12 @@ def add_mask(bias: Tensor, mask: Tensor) -> Tensor:
     return torch.where(mask, bias, torch.finfo(bias.dtype).min) if mask.dtype is torch.bool else bias + mask
 
 
+def with_chosen_keys(mask: Tensor, indices: Tensor) -> Tensor:
+    """indices is (batch, queries, any), as in DeepSeek's sparse attention."""
+    chosen = indices.new_zeros((*indices.shape[:2], mask.shape[-1]), dtype=torch.bool).scatter(-1, indices.long(), True)
+    return mask & chosen[:, None] if mask.dtype is torch.bool else add_mask(mask, chosen[:, None])
+
+
 def attention(
     module: torch.nn.Module,
     query: Tensor,
@@ -66,6 +72,7 @@ def attention(
     is_causal: bool | None = None,
     s_aux: Tensor | None = None,
     position_bias: Tensor | None = None,
+    indices: Tensor | None = None,
     **others: Any,
 ) -> tuple[Tensor, None]:
     for name in REFUSED_ARGUMENTS:
@@ -75,6 +82,9 @@ def attention(
     add_given(tensors, sinks=s_aux)
     deterministic = torch.are_deterministic_algorithms_enabled()
     options = Options(scaling, softcap=softcap or 0.0, dropout=dropout, deterministic=deterministic)
+    if indices is not None:
+        everything = query.new_ones(keys, dtype=torch.bool)
+        attention_mask = with_chosen_keys(everything if attention_mask is None else attention_mask, indices)
     description: Pattern | Tensor
     if attention_mask is None:
         description = Pattern(keys, getattr(module, "is_causal", False) if is_causal is None else is_causal)

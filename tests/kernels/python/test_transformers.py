@@ -5,7 +5,7 @@ import importlib.util
 import unittest.mock
 
 import torch
-from support import DEVICE, SeededTest
+from support import DEVICE, SeededTest, assert_attends, randn
 
 if not importlib.util.find_spec("transformers"):
     raise unittest.SkipTest("needs transformers")
@@ -137,6 +137,13 @@ class OtherMasks(ModelTest):
     def test_wide_heads(self):
         settings = {**GROUPED, "global_head_dim": 512, "sliding_window": 6, "vocab_size_per_layer_input": 50}
         self.assert_trains(three_models("gemma4_text", settings), input_ids=tokens(), attention_mask=padding(True))
+
+    def test_keys_chosen_by_indices(self):
+        q, k, v = randn(3, 2, 4, 20, 16)
+        indices = torch.rand(2, 20, 20, device=DEVICE).topk(5).indices
+        visible = (indices[:, None, :, :, None] == torch.arange(20, device=DEVICE)).any(3)
+        out, _ = transformers.AttentionInterface()["kerf"](None, q, k, v, None, indices=indices)
+        assert_attends(out, *(tensor.transpose(1, 2) for tensor in (q, k, v)), visible=visible)
 
     def test_a_position_bias(self):
         settings = {"d_model": 64, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 4, "dropout_rate": 0.0}
