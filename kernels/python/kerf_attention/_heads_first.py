@@ -14,20 +14,9 @@ def check_heads(query: Tensor, key: Tensor, enable_gqa: bool) -> None:
 def attend_heads_first(
     operands: tuple[Tensor, Tensor, Tensor], extras: Tensors, options: Options, with_lse: bool
 ) -> tuple[Tensor, Tensor | None]:
-<<<<<<< HEAD
-    """Returns out and the lse. A key and value with a batch of 1 serve all sequences."""
-    tensors = {}
-    for name, tensor in zip("qkv", operands, strict=True):
-        tensor = tensor.transpose(1, 2)
-        tensors[name] = tensor.expand(len(operands[0]), -1, -1, -1) if len(tensor) == 1 < len(operands[0]) else tensor
-    options = options._replace(heads_first=operands[0].stride(1) > operands[0].stride(2))
-    result = run(tensors | extras, options, with_lse)
-    return (result.transpose(1, 2), None) if isinstance(result, Tensor) else (result[0].transpose(1, 2), result[1])
-=======
     """Returns out and the lse, given options.heads_first. A key and value with a batch of 1 serve all sequences."""
     q, k, v = operands
     if (batch := q.shape[0]) > 1:
         k, v = (tensor.expand(batch, -1, -1, -1) if tensor.shape[0] == 1 else tensor for tensor in (k, v))
     result = run({"q": q, "k": k, "v": v, **extras}, options, with_lse)
     return result[:2] if isinstance(result, tuple) else (result, None)
->>>>>>> ee9cd68 (Take PyTorch's layout without transposing)
