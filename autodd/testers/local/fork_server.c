@@ -126,8 +126,9 @@ struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct 
     pthread_mutex_lock(&plan->lock);
     double cpu_limit = may_be_slow ? INFINITY : SPARE_CPU_SECONDS + CPU_LIMIT_FACTOR * plan->failure_seconds;
     pthread_mutex_unlock(&plan->lock);
-    if (!worker->fork_server) // whose first test may import as much again
-        cpu_limit += start_server(plan, worker, limits);
+    double import_seconds = worker->fork_server ? 0 : start_server(plan, worker, limits);
+    worker->cpu_seconds += import_seconds;
+    cpu_limit += import_seconds; // the first test may import as much again
     observation->end = PROCESS_INTERRUPTED;
     if (!worker->fork_server || !process_request(worker->fork_server, "!", 1)) {
         fork_stop(worker);

@@ -8,8 +8,9 @@
 // For what the children of a test leave uncounted, such as starting them.
 #define LEAST_SECONDS 0.001
 
-// Many tests are cancelled, and real ones are dear. So one is judged only once it has been out for as long as
-// the quickest of this many before it at its level. One that was quicker still comes back late.
+// Many tests are cancelled, and real ones are dear. So one is judged only when it would be the next to end,
+// if it took as long as the quickest of this many before it at its level. One that was quicker still may come
+// back late.
 enum { RECENT_TESTS = 12 };
 
 struct slot {
@@ -132,7 +133,7 @@ static int wait_for_one(struct tester *tester, double seconds, struct outcome *o
     struct simulated *simulated = simulated_of(tester);
     struct slot *first;
     while ((first = first_due(simulated)) && !first->judged &&
-           due_time(simulated, first) <= simulated->now + seconds)
+           (seconds > 0 || due_time(simulated, first) <= simulated->now))
         judge_slot(simulated, first);
     if (!first || due_time(simulated, first) > simulated->now + seconds) {
         simulated->now += seconds;
