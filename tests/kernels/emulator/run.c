@@ -164,7 +164,9 @@ kerf_status kerf_attn_run(const kerf_attn_plan *plan, const kerf_attn_args *args
     // kerf-attn repro swaps the driver for one that only records.
     if (status == KERF_OK && driver.cuCtxSynchronize) {
         struct ref_input call;
-        ref_input_init(&call, &plan->problem, args);
+        kerf_attn_args whole = {0}; // those of an older header are shorter
+        memcpy(&whole, args, args->size < sizeof whole ? args->size : sizeof whole);
+        ref_input_init(&call, &plan->problem, &whole);
         if (!emulator_add_functions(&call, thread_error()))
             return KERF_COMPILE_FAILED;
         emulator_submit(&call);

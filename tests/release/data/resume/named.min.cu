@@ -1,0 +1,27 @@
+__device__ int pad_1(int x) { return x + 1; }
+__device__ int pad_2(int x) { return x + 2; }
+__device__ int pad_3(int x) { return x + 3; }
+__device__ int pad_4(int x) { return x + 4; }
+__device__ int pad_5(int x) { return x + 5; }
+__device__ int pad_6(int x) { return x + 6; }
+__device__ int pad_7(int x) { return x + 7; }
+__device__ int pad_8(int x) { return x + 8; }
+__device__ int pad_9(int x) { return x + 9; }
+__device__ int pad_10(int x) { return x + 10; }
+__device__ int pad_11(int x) { return x + 11; }
+__device__ int pad_12(int x) { return x + 12; }
+__device__ int pad_13(int x) { return x + 13; }
+__device__ int pad_14(int x) { return x + 14; }
+__device__ int pad_15(int x) { return x + 15; }
+__device__ int pad_16(int x) { return x + 16; }
+__device__ int pad_17(int x) { return x + 17; }
+__device__ int pad_18(int x) { return x + 18; }
+__device__ int pad_19(int x) { return x + 19; }
+__device__ int pad_20(int x) { return x + 20; }
+__device__ int pad_21(int x) { return x + 21; }
+__device__ int pad_22(int x) { return x + 22; }
+__device__ int pad_23(int x) { return x + 23; }
+__device__ int pad_24(int x) { return x + 24; }
+__device__ int pad_25(int x) { return x + 25; }
+__device__ int pad_26(int x) { return x + 26; }
+static_assert(sizeof(int) == 3, "odd");
