@@ -19,9 +19,6 @@ add_library(kerf_assert_close SHARED $<TARGET_OBJECTS:kerf_assert_close_objects>
 target_include_directories(kerf_assert_close PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(kerf_assert_close PRIVATE kerf_common)
 
-if(SKBUILD) # the wheel holds only libraries
-  return()
-endif()
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS files/*.c)
 list(REMOVE_ITEM readers ${sources})

@@ -1,14 +1,24 @@
-# What `cmake --install` and CPack deliver. The result can be moved to any prefix.
+# What `cmake --install`, CPack and pip deliver. The result can be moved to any prefix.
 include(CMakePackageConfigHelpers)
 
 install(TARGETS ${KERF_PROGRAMS})
-install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION ${CMAKE_INSTALL_DATADIR})
+
+set(share ${CMAKE_INSTALL_DATADIR})
+if(SKBUILD) # in the environment's own prefix, where man and the shells look
+  set(share ${SKBUILD_DATA_DIR}/share)
+endif()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION ${share})
+# As in the checkout, so that the manual's links and examples work.
+install(FILES README.md DESTINATION ${share}/doc/kerf)
+install(DIRECTORY docs testcases DESTINATION ${share}/doc/kerf PATTERN __pycache__ EXCLUDE)
 
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 foreach(library IN LISTS KERF_LIBRARIES)
   string(REGEX REPLACE "^kerf_" "" name ${library})
-  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name} LINK_DEPENDS ${exports}
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name} LINK_DEPENDS ${exports})
+  if(NOT SKBUILD) # a wheel cannot hold links
+    set_target_properties(${library} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  endif()
   target_link_options(${library} PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
   install(TARGETS ${library} EXPORT KerfTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endforeach()
@@ -18,7 +28,6 @@ kerf_install_unpacked(${CMAKE_INSTALL_LIBDIR}/kerf $ORIGIN/kerf ${KERF_LIBRARIES
 install(TARGETS kerf_inject kerf_audit DESTINATION ${CMAKE_INSTALL_LIBDIR}/kerf)
 kerf_install_unpacked(${CMAKE_INSTALL_LIBDIR}/kerf $ORIGIN kerf_inject)
 install(DIRECTORY assert_close/include/ kernels/include/ TYPE INCLUDE)
-install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/kerf)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Kerf)
 install(EXPORT KerfTargets NAMESPACE Kerf:: FILE KerfConfig.cmake DESTINATION ${package_dir})

@@ -1,8 +1,9 @@
 # Without root, ./dev unpacks the libraries that the system lacks into .deps. An installation takes copies of
 # those along, so that it does not need the checkout.
+set(KERF_UNPACKED_ROOT ${PROJECT_SOURCE_DIR}/.deps/root CACHE PATH "Where ./dev unpacks packages")
 set(KERF_UNPACKED_LIBRARIES "")
-foreach(name jansson pcre2-8 xxhash png16 z)
-  file(GLOB found ${PROJECT_SOURCE_DIR}/.deps/root/usr/lib/*/lib${name}.so.*)
+foreach(name jansson pcre2-8 xxhash png16 z zip)
+  file(GLOB found ${KERF_UNPACKED_ROOT}/usr/lib/*/lib${name}.so.*)
   list(APPEND KERF_UNPACKED_LIBRARIES ${found})
 endforeach()
 

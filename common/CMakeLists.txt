@@ -1,9 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-if(SKBUILD) # the wheel's libraries show no names
-  list(FILTER sources EXCLUDE REGEX "/demangle\\.c$")
-else()
-  find_library(LIBIBERTY iberty REQUIRED)
-endif()
+find_library(LIBIBERTY iberty REQUIRED)
 add_library(kerf_common STATIC ${sources})
 file(GLOB shells CONFIGURE_DEPENDS options/shells/*)
 kerf_embed(kerf_common completion_scripts ${CMAKE_CURRENT_SOURCE_DIR}/options/shells ${shells})

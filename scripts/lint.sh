@@ -45,7 +45,7 @@ dev_lint() {
     lint_step shellcheck '\.sh$|^dev$|^\.ci/run$' shellcheck --severity=warning
     lint_step ruff '\.py$' ruff check --quiet
     lint_step "ruff format" '\.py$' ruff format --quiet --check
-    lint_step mypy '^(kernels|replay|autodd)/.*\.py$' python3 -m mypy
+    lint_step mypy '^(kernels|replay|autodd|launcher)/.*\.py$' python3 -m mypy
     lint_step clang-tidy '\.c$' -n 4 -P "$(nproc)" bash scripts/tidy.sh
     on_sources '^kernels/device/.*\.cu$' bash -c 'cmake --build build --target kerf-attn >/dev/null'
     lint_step "clang-tidy on the kernels" '^kernels/device/.*\.cu$' -n 1 -P "$(nproc)" bash scripts/tidy_device.sh

@@ -8,6 +8,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/old_glibc.h"
 #include "common/base/output.h"
 #include "common/base/path.h"
 #include "common/base/str.h"

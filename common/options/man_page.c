@@ -143,6 +143,6 @@ void man_page_print(const struct program_table *table) {
     print_variables(common_variables);
     puts(".SH EXAMPLES");
     print_unfilled(NULL, program->examples);
-    fputs(".SH SEE ALSO\nKerf's manual, in share/doc/kerf beside this page's share/man: ", stdout);
+    fputs(".SH SEE ALSO\nKerf's manual, in share/doc/kerf/docs beside this page's share/man: ", stdout);
     print_line(table->manual);
 }

@@ -1,5 +1,6 @@
 #include "common/toolchain/cubin_file.h"
 
+#include "common/base/old_glibc.h"
 #include "common/base/str.h"
 
 enum { FORMAT_SIZED = 4, SYMBOL_IS_ENTRY = 0x10 };

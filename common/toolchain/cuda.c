@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -16,6 +17,8 @@
 #else
 #define TARGET_DIR "targets/x86_64-linux"
 #endif
+
+#define WHEELS_ROOT "nvidia/cu13"
 
 static const char *pinned_root(void) {
     const char *root = getenv("KERF_CUDA");
@@ -42,15 +45,31 @@ static void add_root_of_nvcc(struct strlist *roots, const char *name) {
     free(nvcc);
 }
 
-static void add_fetched_root(struct strlist *roots, const char *binary) {
-    char *dir = realpath(binary, NULL);
+static void add_dirs_above(struct strlist *dirs, const char *file) {
+    char *dir = realpath(file, NULL);
     for (char *slash; dir && (slash = strrchr(dir, '/'));) {
         *slash = '\0';
-        char *fetched = xformat("%s/.deps/cuda", dir);
-        add_dir(roots, fetched);
-        free(fetched);
+        strlist_add(dirs, dir);
     }
     free(dir);
+}
+
+// Adds each DIR/`below` that holds `mark`, for the folders above this program and this library.
+static void add_dirs_near_kerf(struct strlist *dirs, const char *below, const char *mark) {
+    static const char in_this_binary = 0;
+    struct strlist above = {0};
+    add_dirs_above(&above, "/proc/self/exe");
+    Dl_info library;
+    if (dladdr(&in_this_binary, &library) && library.dli_fname)
+        add_dirs_above(&above, library.dli_fname);
+    for (size_t i = 0; i < above.len; i++) {
+        char *dir = xformat("%s/%s", above.items[i], below), *marked = path_join(dir, mark);
+        if (access(marked, F_OK) == 0)
+            add_dir(dirs, dir);
+        free(marked);
+        free(dir);
+    }
+    strlist_release(&above);
 }
 
 static void add_matching_dirs(struct strlist *dirs, const char *pattern) {
@@ -61,8 +80,38 @@ static void add_matching_dirs(struct strlist *dirs, const char *pattern) {
     strlist_release(&found);
 }
 
+static int add_packages_of_object(struct dl_phdr_info *object, size_t size, void *packages) {
+    (void)size;
+    const char *end = strstr(object->dlpi_name, "-packages/");
+    char *dir =
+        end ? xmemdup(object->dlpi_name, (size_t)(end - object->dlpi_name) + strlen("-packages")) : NULL;
+    if (dir && !strlist_contains(packages, dir))
+        strlist_add(packages, dir);
+    free(dir);
+    return 0;
+}
+
+// Adds what matches `below` in the folders of Python's packages.
+static void add_python_dirs(struct strlist *dirs, const char *below) {
+    static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
+    struct strlist packages = {0};
+    dl_iterate_phdr(add_packages_of_object, &packages);
+    add_dirs_near_kerf(&packages, ".", "nvidia");
+    for (size_t i = 0; i < COUNT_OF(environments); i++)
+        if (getenv(environments[i]))
+            strlist_add_owned(&packages, path_join(getenv(environments[i]), "lib/python3*/site-packages"));
+    if (getenv("HOME"))
+        strlist_add_owned(&packages, path_join(getenv("HOME"), ".local/lib/python3*/site-packages"));
+    strlist_add(&packages, "/usr/local/lib/python3*/*-packages");
+    for (size_t i = 0; i < packages.len; i++) {
+        char *pattern = path_join(packages.items[i], below);
+        add_matching_dirs(dirs, pattern);
+        free(pattern);
+    }
+    strlist_release(&packages);
+}
+
 static struct strlist list_roots(void) {
-    static const char in_this_binary = 0;
     struct strlist roots = {0};
     if (pinned_root()) {
         add_dir(&roots, pinned_root());
@@ -71,23 +120,23 @@ static struct strlist list_roots(void) {
     add_root_of_nvcc(&roots, "nvcc");
     add_dir(&roots, getenv("CUDA_HOME"));
     add_dir(&roots, getenv("CUDA_PATH"));
-    add_fetched_root(&roots, "/proc/self/exe");
-    Dl_info library;
-    if (dladdr(&in_this_binary, &library) && library.dli_fname)
-        add_fetched_root(&roots, library.dli_fname);
+    add_dirs_near_kerf(&roots, ".deps/cuda", ".");
+    // PyTorch alone brings headers without a compiler, which must not hide a whole toolkit.
+    add_dirs_near_kerf(&roots, WHEELS_ROOT, "bin/nvcc");
     add_dir(&roots, getenv("CONDA_PREFIX"));
     add_dir(&roots, "/usr/local/cuda");
     add_dir(&roots, "/opt/cuda");
     add_matching_dirs(&roots, "/usr/local/cuda-*");
     add_dir(&roots, "/usr/lib/cuda");
+    add_python_dirs(&roots, WHEELS_ROOT "/bin/..");
     return roots;
 }
 
 static bool report_missing(const char *name, struct error *error) {
     if (pinned_root())
         return error_set(error, "cannot find %s in %s, which KERF_CUDA names", name, pinned_root());
-    return error_set(error, "cannot find %s: install the CUDA Toolkit, or set CUDA_HOME to where it is",
-                     name);
+    return error_set(
+        error, "cannot find %s: install the CUDA Toolkit or Kerf's extra `cuda`, or set CUDA_HOME", name);
 }
 
 // The first ROOT/SUBDIR that holds `name`.
@@ -191,35 +240,9 @@ void cuda_library_dirs(struct strlist *dirs) {
     strlist_release(&roots);
 }
 
-static int add_packages_of_object(struct dl_phdr_info *object, size_t size, void *packages) {
-    (void)size;
-    const char *end = strstr(object->dlpi_name, "-packages/");
-    char *dir =
-        end ? xmemdup(object->dlpi_name, (size_t)(end - object->dlpi_name) + strlen("-packages")) : NULL;
-    if (dir && !strlist_contains(packages, dir))
-        strlist_add(packages, dir);
-    free(dir);
-    return 0;
-}
-
 void cuda_python_library_dirs(struct strlist *dirs) {
-    static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
-    if (pinned_root())
-        return;
-    struct strlist packages = {0};
-    dl_iterate_phdr(add_packages_of_object, &packages);
-    for (size_t i = 0; i < COUNT_OF(environments); i++)
-        if (getenv(environments[i]))
-            strlist_add_owned(&packages, path_join(getenv(environments[i]), "lib/python3*/site-packages"));
-    if (getenv("HOME"))
-        strlist_add_owned(&packages, path_join(getenv("HOME"), ".local/lib/python3*/site-packages"));
-    strlist_add(&packages, "/usr/local/lib/python3*/*-packages");
-    for (size_t i = 0; i < packages.len; i++) {
-        char *pattern = path_join(packages.items[i], "nvidia/cu*/lib");
-        add_matching_dirs(dirs, pattern);
-        free(pattern);
-    }
-    strlist_release(&packages);
+    if (!pinned_root())
+        add_python_dirs(dirs, "nvidia/cu*/lib");
 }
 
 int cuda_driver_version(const char **path) {

@@ -1,6 +1,7 @@
 // Finding the CUDA Toolkit, or loose pieces of it. The places, in order: $KERF_CUDA (when set, only that),
 // the nvcc on PATH, $CUDA_HOME, $CUDA_PATH, .deps/cuda in a folder above this program or library (which
-// ./dev fetches), $CONDA_PREFIX, /usr/local/cuda, /opt/cuda, /usr/local/cuda-* (newest first), /usr/lib/cuda.
+// ./dev fetches), NVIDIA's wheels beside Kerf's if they hold nvcc, $CONDA_PREFIX, /usr/local/cuda, /opt/cuda,
+// /usr/local/cuda-* (newest first), /usr/lib/cuda, and any other of NVIDIA's wheels that hold programs.
 // Results are absolute paths that the caller frees; an error says how to get what is missing.
 #pragma once
 
@@ -12,8 +13,8 @@ char *cuda_find_tool(const char *name, struct error *error);
 char *cuda_find_include_dir(struct error *error);
 // Adds the existing folders that may hold libnvrtc and its like, best first; never a folder of stubs.
 void cuda_library_dirs(struct strlist *dirs);
-// The same for NVIDIA's Python packages: those of the Python that we run in, then of the one that pip
-// installs to.
+// The same for NVIDIA's Python packages: those of the Python that we run in, then those beside Kerf's, then
+// of the one that pip installs to.
 void cuda_python_library_dirs(struct strlist *dirs);
 
 // The newest CUDA that the driver supports, as 12040 for 12.4, or 0 without one. Needs no GPU. `path` may be

@@ -5,6 +5,8 @@
 
 #include "common/base/alloc.h"
 #include "common/base/cli.h"
+#include "common/base/file.h"
+#include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/toolchain/cuda.h"
 #include "common/toolchain/libclang.h"
@@ -39,6 +41,23 @@ static bool find_libclang(const char *name, struct finding *finding, struct erro
     return true;
 }
 
+static bool find_cupti(const char *name, struct finding *finding, struct error *error) {
+    (void)name;
+    struct strlist dirs = {0}, found = {0};
+    cuda_library_dirs(&dirs);
+    cuda_python_library_dirs(&dirs);
+    for (size_t i = 0; i < dirs.len && !found.len; i++) {
+        char *pattern = path_join(dirs.items[i], "libcupti.so.??");
+        file_glob_newest_first(pattern, &found);
+        free(pattern);
+    }
+    if (found.len)
+        *finding = (struct finding){xstrdup(strrchr(found.items[0], '.') + 1), xstrdup(found.items[0])};
+    strlist_release(&found);
+    strlist_release(&dirs);
+    return finding->path || error_set(error, "no toolkit or Python package holds libcupti.so");
+}
+
 static bool find_driver(const char *name, struct finding *finding, struct error *error) {
     (void)name;
     const char *path;
@@ -54,14 +73,16 @@ static const struct dependency {
     bool (*find)(const char *name, struct finding *finding, struct error *error);
     const char *needed_for, *remedy;
 } dependencies[] = {
-    {"nvcc", find_tool, "autodd and irdump", "install the CUDA Toolkit, 12.1 or later"},
+    {"nvcc", find_tool, "autodd and irdump", "it comes with the CUDA Toolkit, of version 12.1 or later"},
     {"NVRTC", find_nvrtc, "the attention kernels, and --nvrtc", "it comes with the CUDA Toolkit"},
     {"nvdisasm", find_tool, "irdump's SASS",
-     "it comes with the full toolkit; or pip install nvidia-cuda-nvdisasm, and put its bin folder on PATH"},
+     "it comes with the full toolkit; or pip install nvidia-cuda-nvdisasm"},
     {"cuobjdump", find_tool, "irdump's binaries",
-     "it comes with the full toolkit; or pip install nvidia-cuda-cuobjdump, and put its bin folder on PATH"},
+     "it comes with the full toolkit; or pip install nvidia-cuda-cuobjdump"},
     {"libclang", find_libclang, "autodd's semantic passes, and some of irdump's template bodies",
      "apt-get install libclang1-19 libclang-common-19-dev"},
+    {"CUPTI", find_cupti, "recording launches",
+     "it comes with the full toolkit; or pip install nvidia-cuda-cupti"},
     {"driver", find_driver, "running kernels", "install NVIDIA's driver, on a machine with a GPU"},
 };
 

@@ -8,6 +8,7 @@
 #include "common/base/claims.h"
 #include "common/base/cli.h"
 #include "common/base/file.h"
+#include "common/base/old_glibc.h"
 #include "common/base/path.h"
 #include "irdump/dump/dump.h"
 #include "irdump/dump/ledger.h"

@@ -44,12 +44,13 @@ static bool open_library(struct error *error) {
     struct strlist dirs = {0};
     dl_iterate_phdr(add_neighbours, &dirs);
     cuda_library_dirs(&dirs);
+    cuda_python_library_dirs(&dirs);
     for (size_t i = 0; i < dirs.len; i++)
         open_in(dirs.items[i], 0);
     strlist_release(&dirs);
     open_in(NULL, 0);
     return library || error_set(error, "cannot find CUPTI (libcupti.so): install the CUDA Toolkit, or `pip "
-                                       "install nvidia-cuda-cupti` and set KERF_CUPTI to the library");
+                                       "install nvidia-cuda-cupti`");
 }
 
 static bool find(const char *symbol, void *pointer, struct error *error) {

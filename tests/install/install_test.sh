@@ -66,6 +66,44 @@ test_each_program_has_its_man_page_and_completions() {
     done
 }
 
+test_no_link_of_the_installed_manual_is_dead() {
+    need python3
+    install_kerf
+    expect_status 0 python3 "$KERF_SOURCE/tests/docs/check_links.py" "$prefix/share/doc/kerf"
+}
+
+# Lays the build out as pip lays out the wheel, beside a stand-in for NVIDIA's. `./dev bench install` uses real ones.
+install_as_wheel() {
+    need python3
+    install_kerf
+    site="$PWD/site [1]"
+    mkdir -p "$site"/nvidia/cu13/{bin,lib}
+    mv prefix "$site/kerf"
+    cp "$KERF_SOURCE"/launcher/kerf/*.py "$site/kerf"
+    printf '#!/bin/sh\necho V13.9.1\n' >"$site/nvidia/cu13/bin/nvcc"
+    chmod +x "$site/nvidia/cu13/bin/nvcc"
+    mkdir empty
+    python=(env -i "PATH=$PWD/empty" "PYTHONPATH=$site" "$(python3 -c 'import sys; print(sys.executable)')")
+}
+
+launch() { "${python[@]}" -c "from kerf.programs import $1; $1()" "${@:2}"; }
+
+test_the_wheel_finds_the_compiler_beside_it() {
+    install_as_wheel
+    expect_status 0 launch irdump --version --verbose
+    expect_stdout '^ *nvcc +13\.9\.1 +/.*/nvidia/cu13/bin/nvcc$'
+    expect_equal "$(env -i PATH=empty /bin/sh -c "$("${python[@]}" -m kerf); nvcc; autodd --version")" \
+        "$(echo V13.9.1 && autodd --version)"
+}
+
+test_python_leaves_no_trace_in_what_the_wheel_runs() {
+    install_as_wheel
+    expect_status 0 launch kerf_replay record -- /usr/bin/env
+    expect_stdout '^LIBRARY_PATH=/.*/nvidia/cu13/lib$'
+    expect_no_match ^LC_CTYPE "$CAPTURE/stdout"
+    expect_status 141 launch kerf_replay record -- /bin/sh -c 'kill -PIPE $$'
+}
+
 test_verbose_version_says_what_is_missing_and_how_to_get_it() {
     KERF_CUDA=$PWD expect_status 0 assert_close --version --verbose
     expect_stdout '^ *nvcc +missing'

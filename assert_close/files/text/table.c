@@ -31,8 +31,8 @@ static char choose_separator(const char *line) {
 static char *take_cell(char **rest, char separator) {
     const char *padding = separator == '\t' ? " " : " \t";
     char *cell = *rest + strspn(*rest, padding), *closer = *cell == '"' ? strchr(cell + 1, '"') : NULL;
-    char *end = closer ? closer : cell;
-    end += strcspn(end, separator == ' ' ? padding : (char[]){separator, 0});
+    char *end = closer ? closer : cell, alone[] = {separator, 0};
+    end += strcspn(end, separator == ' ' ? padding : alone);
     *rest = *end ? end + 1 : NULL;
     while (end > cell && strchr(padding, end[-1]))
         end--;

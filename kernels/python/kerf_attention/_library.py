@@ -116,12 +116,12 @@ class MergeArgs(ctypes.Structure):
 
 
 def load(name: str) -> ctypes.CDLL:
-    """Opens one of Kerf's shared libraries, from $KERF_LIBRARY_DIR, this package, its checkout or the system."""
+    """Opens one of Kerf's libraries, from $KERF_LIBRARY_DIR, this package or its wheel, its checkout or the system."""
     file_name = f"lib{name}.so"
     package = Path(__file__).resolve().parent
     if chosen := os.environ.get("KERF_LIBRARY_DIR"):
         return ctypes.CDLL(str(Path(chosen) / file_name))
-    for folder in (package, package.parent.parent.parent / "build" / "lib"):
+    for folder in (package, package.parent / "kerf" / "lib", package.parent.parent.parent / "build" / "lib"):
         if (folder / file_name).exists():
             return ctypes.CDLL(str(folder / file_name))
     try:
