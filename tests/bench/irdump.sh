@@ -7,7 +7,7 @@
 #   irdump.sh LIBRARY   listing a library beside cuobjdump, and showing one kernel of the module that has the most
 #
 #   CUTLASS=DIR   the prefix of the CUTLASS headers, without which the CuTe program is skipped
-#   REPEATS=N     runs of each compile, of which the fastest counts; of a page or a library, the median (3)
+#   REPEATS=N     runs of each compile, page or library, of which the median counts (3)
 set -euo pipefail
 source_dir=${KERF_SOURCE:-$(cd "$(dirname "$0")/../.." && pwd)}
 PATH=${KERF_BIN:-$source_dir/build/bin}:$PATH
@@ -41,7 +41,7 @@ measure() {
     awk -v start="$start" -v end="$EPOCHREALTIME" '{ print end - start, $1 + $2, $3 / 1024 }' usage
 }
 
-fastest() { sort -g | sed -n 1p; }
+median() { sort -g | sed -n "$(((${REPEATS:-3} + 1) / 2))p"; }
 
 dump_costs() {
     local program command
@@ -55,7 +55,7 @@ dump_costs() {
             measure "${command[@]}" --keep --keep-dir kept >>nvcc.times
             measure irdump "$program.cu" -- "${command[@]}" >>irdump.times
         done
-        echo "$program $(fastest <nvcc.times) $(fastest <irdump.times)" |
+        echo "$program $(median <nvcc.times) $(median <irdump.times)" |
             awk '{ printf "%-10s %10.2f %10.2f %10.2f %10.2f %6.2f %6.2f\n", $1, $2, $3, $5, $6, $5 / $2, $6 / $3 }'
     done
 }
@@ -84,8 +84,7 @@ page_cost() {
 
 # report_median LABEL SETUP COMMAND...
 report_median() {
-    local runs=${REPEATS:-3}
-    for _ in $(seq "$runs"); do eval "$2" && measure "${@:3}"; done | sort -g | sed -n "$(((runs + 1) / 2))p" |
+    for _ in $(seq "${REPEATS:-3}"); do eval "$2" && measure "${@:3}"; done | median |
         awk -v label="$1" '{ printf "%-36s %6.2f s wall %6.2f s CPU %6.0f MB\n", label, $1, $2, $3 }'
 }
 
