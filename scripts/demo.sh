@@ -15,8 +15,7 @@ for name in cicc_ice_bitcast ptxas_param_alignment nvlink_shared_overflow; do
         "${command[*]/'{}'/buggy.cu}" "$output"
     printf '\n$ autodd buggy.cu -- %s\n' "${command[*]}"
     "$KERF_BIN/autodd" buggy.cu -- "${command[@]}"
-    printf '\n$ cat build/demo/buggy.min.cu\n'
-    cat buggy.min.cu
+    printf 'That file, in build/demo, starts with the command and the versions for a bug report.\n'
     exit
 done
 printf 'dev: error: this nvcc has none of the bundled bugs. Its last words were:\n%s\n' "$output" >&2
