@@ -24,7 +24,7 @@ void sketch_delete_item(struct sketch *sketch, uint32_t start, uint32_t end) {
         vec_last(&sketch->changes).kind = REPLACE_LIST_ITEM;
 }
 
-void sketch_discard(struct sketch *sketch) {
+static void sketch_discard(struct sketch *sketch) {
     sketch->changes.len = 0;
 }
 

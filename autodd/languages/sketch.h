@@ -22,7 +22,6 @@ void sketch_release(struct sketch *sketch);
 void sketch_replace(struct sketch *sketch, uint32_t start, uint32_t end, const char *text);
 // Deletes an item of a comma list, and a comma with it.
 void sketch_delete_item(struct sketch *sketch, uint32_t start, uint32_t end);
-void sketch_discard(struct sketch *sketch);
 // A string that lasts as long as the sketch.
 const char *sketch_format(struct sketch *sketch, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -1,7 +1,6 @@
 #include "autodd/search/status.h"
 
 #include "common/base/process.h"
-#include "common/base/safe_text.h"
 
 void status_set_activity(struct status *status, const char *activity) {
     status->activity = activity;
@@ -27,19 +26,6 @@ void status_update(struct status *status, double now, size_t tokens, size_t test
     double seconds = now - status->started;
     progress_update(status->progress, "%zu tokens, %zu tests, %.1f a second, %s, %d:%02d", tokens, tests,
                     (double)tests / seconds, status->activity, (int)seconds / 60, (int)seconds % 60);
-}
-
-void status_note(const struct status *status, const char *format, ...) {
-    if (!status->progress->stream)
-        return;
-    progress_clear(status->progress);
-    struct strbuf line = {0};
-    va_list args;
-    va_start(args, format);
-    strbuf_vaddf(&line, format, args);
-    va_end(args);
-    safe_printf(status->progress->stream, "%s\n", line.data);
-    strbuf_release(&line);
 }
 
 void status_trace(const struct status *status, double now, const struct job *job) {

@@ -20,6 +20,6 @@ void status_set_deadline(struct status *status, double deadline);
 void status_break(struct status *status, const struct error *error);
 // Notices an interrupt or the deadline, and shows progress.
 void status_update(struct status *status, double now, size_t tokens, size_t tests);
-void status_note(const struct status *status, const char *format, ...) PRINTF_LIKE(2, 3);
+#define status_note(status, ...) progress_note((status)->progress, __VA_ARGS__)
 // The line of --trace for a finished job.
 void status_trace(const struct status *status, double now, const struct job *job);

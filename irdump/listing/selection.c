@@ -38,7 +38,9 @@ void mark_callees(const struct listing *listing, bool *functions) {
     vec_release(&pending);
 }
 
-bool *select_functions(const struct listing *listing, const struct regex *pattern) {
+// One flag for each function, which the caller frees: the kernels that match and what they call, or when no
+// kernel matches, the other functions that do.
+static bool *select_functions(const struct listing *listing, const struct regex *pattern) {
     bool *chosen = xcalloc(listing->functions.len + 1, sizeof *chosen), any = false;
     for (size_t i = 0; pattern && i < listing->functions.len; i++) {
         const struct function *function = &listing->functions.items[i];

@@ -16,9 +16,6 @@ bool name_matches(const struct regex *pattern, const char *mangled);
 
 // Marks the functions that the marked ones use, and those that they use.
 void mark_callees(const struct listing *listing, bool *functions);
-// One flag for each function, which the caller frees: the kernels that match and what they call, or when no
-// kernel matches, the other functions that do.
-bool *select_functions(const struct listing *listing, const struct regex *pattern);
 // One flag for each line, which the caller frees.
 bool *select_lines(const struct listing *listing, const struct filter *filter);
 // For a listing without functions: keeps the source lines that the chosen kernels of `ptx` span.

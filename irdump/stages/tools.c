@@ -14,7 +14,8 @@
 #include "irdump/stages/resources.h"
 #include "irdump/text/scan.h"
 
-char *dump_find_tool(const struct dump *dump, const char *name, struct error *error) {
+// One of the toolkit's programs, from beside the dump's compiler if it is there. The caller frees the path.
+static char *dump_find_tool(const struct dump *dump, const char *name, struct error *error) {
     char *bin = path_dirname(dump->request.compiler), *path = path_join(bin, name);
     free(bin);
     if (dump->made_here && *path == '/' && dump->request.driver != DRIVER_CLANG && access(path, X_OK) == 0)

@@ -3,8 +3,6 @@
 
 #include "irdump/dump/dump.h"
 
-// One of the toolkit's programs, from beside the dump's compiler if it is there. The caller frees the path.
-char *dump_find_tool(const struct dump *dump, const char *name, struct error *error);
 // The program that a step's first word stands for, or NULL.
 char *dump_find_step_tool(const struct dump *dump, const char *word);
 

@@ -37,7 +37,9 @@ int spec_value(const struct kernel_spec *spec, const struct spec_field *field) {
     return *(const int *)((const char *)spec + field->offset);
 }
 
-void spec_add_value_text(const struct kernel_spec *spec, const struct spec_field *field, struct strbuf *out) {
+// Adds the value's name, or its number.
+static void spec_add_value_text(const struct kernel_spec *spec, const struct spec_field *field,
+                                struct strbuf *out) {
     if (field->value_names)
         strbuf_add_str(out, field->value_names[spec_value(spec, field)]);
     else

@@ -38,8 +38,6 @@ struct spec_field {
 extern const struct spec_field spec_fields[];
 
 int spec_value(const struct kernel_spec *spec, const struct spec_field *field);
-// Adds the value's name, or its number.
-void spec_add_value_text(const struct kernel_spec *spec, const struct spec_field *field, struct strbuf *out);
 const char *spec_kernel_name(enum kernel_kind kind);
 const char *spec_scheduler_name(int scheduler);
 

@@ -37,17 +37,18 @@ void export_flags(const struct bundle *bundle, enum code_form form, struct strli
     struct strbuf source = {0};
     source_add_flat(module, &source);
     // What NVRTC and nvcc both take, and that bears on the code.
-    struct regex *shared =
-        regex_compile("^(-[DU].|--?(std|ftz|fmad|prec-div|prec-sqrt|maxrregcount|define-macro)="
-                      "|--?use_fast_math$)",
-                      NULL);
-    for (size_t i = 0; i < module->options.len; i++) {
-        const char *option = module->options.items[i];
-        bool finds_headers = str_starts_with(option, "-I") || str_starts_with(option, "--include-path=");
-        if (finds_headers ? strstr(strbuf_text(&source), "#include") != NULL : regex_matches(shared, option))
-            strlist_add(flags, option);
+    unsigned roles = ROLE_DEFINE | ROLE_UNDEFINE | ROLE_STANDARD |
+                     (strstr(strbuf_text(&source), "#include") ? ROLE_INCLUDE_DIR : 0);
+    struct regex *others =
+        regex_compile("^--?(ftz|fmad|prec-div|prec-sqrt|maxrregcount|use_fast_math)(=|$)", NULL);
+    struct compiler_command recorded = code_options(module);
+    for (size_t i = 0; i < recorded.arguments.len; i++) {
+        const struct compiler_argument *argument = &recorded.arguments.items[i];
+        if (argument->role & roles || regex_matches(others, argument->words.items[0]))
+            strlist_add_all(flags, &argument->words);
     }
-    regex_free(shared);
+    compiler_command_release(&recorded);
+    regex_free(others);
     strbuf_release(&source);
 }
 

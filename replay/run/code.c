@@ -20,23 +20,26 @@ const char *code_architecture(const struct bundle *bundle) {
     return name;
 }
 
-static bool is_architecture(const char *option) {
-    return str_starts_with(option, "-arch=") || str_starts_with(option, "--gpu-architecture=");
+struct compiler_command code_options(const struct bundle_module *module) {
+    struct strlist words = {0};
+    struct compiler_command command;
+    for (size_t i = 0; i < module->options.len; i++)
+        strlist_add(&words, module->options.items[i]);
+    compiler_command_parse(&command, COMPILER_NVRTC, words.items, ".", NULL);
+    strlist_release(&words);
+    return command;
 }
 
 bool code_compile_source(const struct bundle *bundle, const struct bundle_module *module, const char *text,
                          const char *name, struct strbuf *cubin, struct strbuf *log, struct error *error) {
     struct strlist options = {0};
-    bool has_lines = false;
-    for (size_t i = 0; i < module->options.len; i++) {
-        const char *option = module->options.items[i];
-        has_lines |= str_equal(option, "-lineinfo") || str_equal(option, "--generate-line-info");
-        if (!is_architecture(option))
-            strlist_add(&options, option);
-    }
+    struct compiler_command recorded = code_options(module);
+    compiler_command_drop(&recorded, ROLES_ARCHS);
+    compiler_command_words(&recorded, &options);
     strlist_add_owned(&options, xformat("-arch=%s", code_architecture(bundle)));
-    if (!has_lines)
+    if (!compiler_command_has(&recorded, ROLE_LINE_INFO))
         strlist_add(&options, "-lineinfo");
+    compiler_command_release(&recorded);
     struct arena texts = {0};
     struct embedded_file *headers = arena_alloc(&texts, (module->headers.len + 1) * sizeof *headers);
     for (size_t i = 0; i < module->headers.len; i++) {

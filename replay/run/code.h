@@ -1,10 +1,13 @@
 // Compiling edited code to take the place of a bundle's. Cubins get line tables.
 #pragma once
 
+#include "common/toolchain/compiler_command.h"
 #include "replay/bundle/bundle.h"
 
 // As in "sm_90a". The result lasts until the next call.
 const char *code_architecture(const struct bundle *bundle);
+// What NVRTC was told for the module's source. The caller releases it.
+struct compiler_command code_options(const struct bundle_module *module);
 
 // With NVRTC and the recorded options and headers. `name` is for messages. Warnings go to `log`, unless NULL.
 bool code_compile_source(const struct bundle *bundle, const struct bundle_module *module, const char *text,

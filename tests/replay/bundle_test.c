@@ -17,6 +17,10 @@ static struct bundle sample(void) {
     vec_push(&module.headers, (struct bundle_header){"a.h", text("#pragma once\nint once;\n")});
     vec_push(&module.options, "-DN=1");
     vec_push(&module.options, "-default-device");
+    vec_push(&module.options, "--undefine-macro=M");
+    vec_push(&module.options, "-I");
+    vec_push(&module.options, "headers");
+    vec_push(&module.options, "--fmad=false");
     vec_push(&bundle.modules, module);
     struct bundle_buffer buffer = {.address = 0x5000, .size = 64, .fill = 0xff};
     vec_push(&buffer.pieces, (struct bundle_piece){8, {.data = table, .size = sizeof table}});
@@ -121,7 +125,7 @@ END_TEST
 START_TEST(an_export_spells_the_launch_out) {
     static const char *const parts[] = {
         "// Program:  a?b\n",
-        " -lineinfo -DN=1 a.cu ",
+        " -lineinfo -DN=1 --undefine-macro=M -I headers --fmad=false a.cu ",
         "\nint once;\n\n\n#include <other>\n",
         "buffer0 = allocate(64, 0xff);",
         "buffer1 = global_variable(::n::g, 16);",

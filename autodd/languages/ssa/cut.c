@@ -32,6 +32,18 @@ static bool is_code(const struct ir_module *m, uint32_t t) {
     return op->function || (!op->symbol && (op->block || !m->is_llvm));
 }
 
+static void cut_discard(struct ir_cut *cut) {
+    cut->number++;
+    cut->changes.len = cut->dangling.len = cut->orphans.len = cut->lost_edges.len = cut->new_parameters.len =
+        0;
+    cut->unreached.len = cut->code_gone = 0;
+    cut->reach = LEAST_REACH + REACH_OF_A_PASS / (uint32_t)cut->m->ops.len;
+    cut->repair = cut->m->is_llvm ? REPAIR_ZERO : REPAIR_PARAMETER;
+    cut->is_deep = true;
+    cut->guesses = 0;
+    cut->has_failed = false;
+}
+
 void ir_cut_init(struct ir_cut *cut, const struct ir_module *m) {
     *cut = (struct ir_cut){.m = m,
                            .gone = xcalloc(m->tokens.end + 1, sizeof *cut->gone),
@@ -50,18 +62,6 @@ void ir_cut_release(struct ir_cut *cut) {
     vec_release(&cut->unreached);
     vec_release(&cut->lost_edges);
     vec_release(&cut->new_parameters);
-}
-
-void cut_discard(struct ir_cut *cut) {
-    cut->number++;
-    cut->changes.len = cut->dangling.len = cut->orphans.len = cut->lost_edges.len = cut->new_parameters.len =
-        0;
-    cut->unreached.len = cut->code_gone = 0;
-    cut->reach = LEAST_REACH + REACH_OF_A_PASS / (uint32_t)cut->m->ops.len;
-    cut->repair = cut->m->is_llvm ? REPAIR_ZERO : REPAIR_PARAMETER;
-    cut->is_deep = true;
-    cut->guesses = 0;
-    cut->has_failed = false;
 }
 
 bool cut_is_gone(const struct ir_cut *cut, uint32_t t) {

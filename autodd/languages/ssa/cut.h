@@ -70,7 +70,6 @@ bool cut_is_gone(const struct ir_cut *cut, uint32_t t);
 struct edit *cut_emit(struct ir_cut *cut, uint32_t anchor, uint64_t variant, float fits);
 // The same with a prior that is taken as it is.
 struct edit *cut_emit_with_prior(struct ir_cut *cut, uint32_t anchor, uint64_t variant, float prior);
-void cut_discard(struct ir_cut *cut);
 
 // A declaration, type, alias, attribute group or metadata node: it does nothing unless it is used.
 bool ir_is_passive(const struct ir_module *m, uint32_t op);

@@ -7,8 +7,8 @@
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
-#include "common/base/regex.h"
 #include "common/base/str.h"
+#include "common/syntax/ptx_outline.h"
 #include "common/toolchain/cuda.h"
 #include "common/toolchain/nvrtc.h"
 
@@ -126,11 +126,9 @@ bool command_from_words(struct command *command, const struct strlist *words, co
 }
 
 static void add_ptx_target(struct command *command, const char *ptx) {
-    struct regex *target = regex_compile("^\\s*\\.target\\s+(sm_\\w+)", NULL);
-    struct regex_span groups[2];
-    if (regex_search(target, ptx, strlen(ptx), groups, COUNT_OF(groups)))
-        strlist_add_owned(&command->words, xformat("-arch=%.*s", (int)groups[1].len, groups[1].start));
-    regex_free(target);
+    struct ptx_text target = ptx_target((struct ptx_text){ptx, strlen(ptx)});
+    if (target.len)
+        strlist_add_owned(&command->words, xformat("-arch=%.*s", (int)target.len, target.at));
 }
 
 bool command_from_flags(struct command *command, const struct strlist *flags, const char *ptx, bool link,

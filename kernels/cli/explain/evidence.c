@@ -49,6 +49,10 @@ struct suite quiet_suite_like(const struct suite *settings) {
     return suite;
 }
 
+static bool evidence_is_late(const struct evidence *evidence) {
+    return evidence->deadline > 0 && clock_seconds() > evidence->deadline;
+}
+
 void evidence_try(struct evidence *evidence, const struct attn_case *cases, size_t count, int max_faults) {
     struct suite round = quiet_suite_like(evidence->settings);
     round.max_faults = max_faults;
@@ -64,10 +68,6 @@ void evidence_try(struct evidence *evidence, const struct attn_case *cases, size
     if (round.cases.len && !evidence_is_late(evidence) && suite_run(&round, &evidence->trouble))
         add_jobs(evidence, &round, false);
     suite_release(&round);
-}
-
-bool evidence_is_late(const struct evidence *evidence) {
-    return evidence->deadline > 0 && clock_seconds() > evidence->deadline;
 }
 
 void evidence_release(struct evidence *evidence) {

@@ -30,7 +30,6 @@ void evidence_add_suite(struct evidence *evidence, const struct suite *suite);
 void evidence_try(struct evidence *evidence, const struct attn_case *cases, size_t count, int max_faults);
 // NULL if the case has not been run.
 struct observation *evidence_find(const struct evidence *evidence, const struct attn_case *c);
-bool evidence_is_late(const struct evidence *evidence);
 void evidence_release(struct evidence *evidence);
 
 // A suite of no cases that reports nothing, for experiments.
