@@ -89,12 +89,10 @@ static bool takes_a_comment(const struct source *file, const struct strbuf *mark
 
 static struct candidate *mark_line(struct candidate *candidate, int number) {
     const struct source *file = candidate->files.items[0];
-    struct line rest = {file->text, file->len}, line = {0};
-    while (number > 0 && line_next(&rest, &line))
-        number--;
+    struct line line = line_numbered((struct line){file->text, file->len}, (size_t)number);
     while (line.len && isspace((unsigned char)line.text[line.len - 1]))
         line.len--;
-    if (number || !line.len || line.text[line.len - 1] == '\\' ||
+    if (!line.len || line.text[line.len - 1] == '\\' ||
         memmem(line.text, line.len, "autodd: ", strlen("autodd: ")))
         return candidate;
     size_t end = (size_t)(line.text - file->text) + line.len;

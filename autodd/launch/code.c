@@ -16,12 +16,8 @@
 static char *with_replaced(const char *text, const char *pattern, const char *replacement) {
     struct regex *regex = regex_compile(pattern, NULL);
     struct strbuf out = {0};
-    struct regex_span found;
-    size_t done = 0;
-    for (; regex_search_from(regex, text, strlen(text), done, &found, 1);
-         done = (size_t)(found.start - text) + found.len)
-        strbuf_addf(&out, "%.*s%s", (int)(found.start - text - done), text + done, replacement);
-    strbuf_add_str(&out, text + done);
+    strbuf_add_str(&out, text);
+    regex_replace_all(regex, replacement, &out);
     regex_free(regex);
     return strbuf_detach(&out);
 }

@@ -63,11 +63,9 @@ size_t code_count_lines(struct blob code) {
 }
 
 char *code_line_essence(const char *text, unsigned number) {
-    struct line rest = {text, strlen(text)}, line = {0};
+    struct line line = line_numbered((struct line){text, strlen(text)}, number);
     struct strbuf essence = {0};
-    while (number && line_next(&rest, &line))
-        number--;
-    for (size_t i = 0; !number && i < line.len && !bytes_start_with(line.text + i, line.len - i, "//"); i++)
+    for (size_t i = 0; i < line.len && !bytes_start_with(line.text + i, line.len - i, "//"); i++)
         if (!isspace((unsigned char)line.text[i]))
             strbuf_add_char(&essence, line.text[i]);
     return strbuf_detach(&essence);

@@ -20,3 +20,10 @@ bool line_has_word(struct line line, const char *word) {
             return true;
     return false;
 }
+
+struct line line_numbered(struct line text, size_t number) {
+    struct line line = {0};
+    while (number && line_next(&text, &line))
+        number--;
+    return number ? (struct line){0} : line;
+}

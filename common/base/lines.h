@@ -11,5 +11,7 @@ struct line {
 
 // Takes the first line off `rest`. False when none is left.
 bool line_next(struct line *rest, struct line *line);
+// From 1. Its text is NULL if there is no such line.
+struct line line_numbered(struct line text, size_t number);
 
 bool line_has_word(struct line line, const char *word);

@@ -72,3 +72,17 @@ bool regex_search_from(const struct regex *regex, const char *text, size_t len, 
 bool regex_matches(const struct regex *regex, const char *text) {
     return regex_search(regex, text, strlen(text), NULL, 0);
 }
+
+void regex_replace_all(const struct regex *regex, const char *replacement, struct strbuf *text) {
+    struct strbuf out = {0};
+    size_t at = 0;
+    struct regex_span match;
+    while (regex_search_from(regex, strbuf_text(text), text->len, at, &match, 1) && match.len) {
+        strbuf_add(&out, text->data + at, (size_t)(match.start - text->data) - at);
+        strbuf_add_str(&out, replacement);
+        at = (size_t)(match.start - text->data) + match.len;
+    }
+    strbuf_add(&out, strbuf_text(text) + at, text->len - at);
+    strbuf_release(text);
+    *text = out;
+}

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "common/base/error.h"
+#include "common/base/strbuf.h"
 
 struct regex;
 
@@ -27,3 +28,5 @@ bool regex_search(const struct regex *regex, const char *text, size_t len, struc
 bool regex_search_from(const struct regex *regex, const char *text, size_t len, size_t start,
                        struct regex_span *groups, size_t group_count);
 bool regex_matches(const struct regex *regex, const char *text);
+// Puts `replacement`, as it is, in place of each match. An empty match is the last.
+void regex_replace_all(const struct regex *regex, const char *replacement, struct strbuf *text);

@@ -148,20 +148,6 @@ bool message_is_device_fault(const char *message) {
     return regex_search(device_fault.regex, line.text, line.len, NULL, 0);
 }
 
-static void apply(const struct rule *rule, struct strbuf *text) {
-    struct strbuf out = {0};
-    size_t at = 0;
-    struct regex_span match;
-    while (regex_search_from(rule->regex, strbuf_text(text), text->len, at, &match, 1) && match.len) {
-        strbuf_add(&out, text->data + at, (size_t)(match.start - text->data) - at);
-        strbuf_add_str(&out, rule->replacement);
-        at = (size_t)(match.start - text->data) + match.len;
-    }
-    strbuf_add(&out, strbuf_text(text) + at, text->len - at);
-    strbuf_release(text);
-    *text = out;
-}
-
 // Adds the bare name of a C++ entity: "ns::Box<int>::get(int) const" gives "get".
 static void add_bare_name(struct strbuf *out, const char *text, size_t len) {
     size_t start = out->len, depth = 0;
@@ -208,7 +194,7 @@ void message_normalize(struct line line, struct strbuf *out) {
     line = prepare(line);
     strbuf_add(&text, line.text, line.len);
     for (size_t i = 0; i < COUNT_OF(rewrites); i++)
-        apply(&rewrites[i], &text);
+        regex_replace_all(rewrites[i].regex, rewrites[i].replacement, &text);
     strbuf_release(out);
     add_with_bare_names(out, (struct line){strbuf_text(&text), text.len});
     strbuf_release(&text);

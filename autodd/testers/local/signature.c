@@ -52,6 +52,13 @@ static struct line most_telling_line(const struct observation *observation, enum
     return best;
 }
 
+bool signature_would_be_crash(const struct observation *observation) {
+    enum message_rank rank = MESSAGE_NOISE;
+    if (observation->status)
+        most_telling_line(observation, &rank);
+    return rank == MESSAGE_CRASH || rank == MESSAGE_BARE_CRASH;
+}
+
 static struct line last_line(const struct observation *observation) {
     struct line last = {0};
     for (struct line rest = whole_output(observation), line; line_next(&rest, &line);)

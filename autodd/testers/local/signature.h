@@ -38,6 +38,8 @@ struct signature {
 
 // Completes a signature whose kind is set. False if the observation shows no such failure.
 bool signature_learn(struct signature *signature, const struct observation *observation);
+// Whether one that was inferred from this run would be of a crash, which is cheaper to ask than to learn it.
+bool signature_would_be_crash(const struct observation *observation);
 // `replayed`: the status is a step's own, which nvcc does not always pass on unchanged.
 bool signature_matches(const struct signature *signature, const struct observation *observation,
                        bool replayed);

@@ -51,7 +51,7 @@ void strays_note(struct strays *strays, const char *failure, const struct test *
 void strays_note_crash(struct strays *strays, const struct signature *signature,
                        const struct observation *run, const struct test *test) {
     struct signature other = {0};
-    if (signature_learn(&other, run) && (other.rank == MESSAGE_CRASH || other.rank == MESSAGE_BARE_CRASH) &&
+    if (signature_would_be_crash(run) && signature_learn(&other, run) &&
         !(signature->message && str_equal(signature->message, other.message) &&
           str_equal(signature->step.tool, other.step.tool))) {
         struct strbuf failure = {0};
