@@ -165,6 +165,7 @@ inline double widen(unsigned code, int exponent_bits, int mantissa_bits) {
 inline bool close_rows(const char *name, const char *buffer, int exponent_bits, int mantissa_bits, size_t dim,
                        double atol, double rtol, const bytes &rows, const bytes &values) {
     size_t width = (1 + exponent_bits + mantissa_bits) / 8, wrong = 0, nans = 0;
+    char first[48], last[48]; // a count alone would suit many another bug
     for (size_t row = 0; row < rows.size / sizeof(word); row++) {
         const bytes &actual = download(buffer + ((word *)rows.data)[row], dim * width);
         for (size_t i = 0; i < dim; i++) {
@@ -172,12 +173,16 @@ inline bool close_rows(const char *name, const char *buffer, int exponent_bits, 
             memcpy(&code, actual.data + i * width, width);
             double got = widen(code, exponent_bits, mantissa_bits),
                    want = ((float *)values.data)[row * dim + i];
-            wrong += !(got == want || (std::isfinite(want) && fabs(got - want) <= atol + rtol * fabs(want)));
+            if (got == want || (std::isfinite(want) && fabs(got - want) <= atol + rtol * fabs(want)))
+                continue;
+            snprintf(last, sizeof last, "[%zu] = %.2g", row * dim + i, got);
+            if (!wrong++)
+                strcpy(first, last);
             nans += got != got;
         }
     }
     if (wrong)
-        fprintf(stderr, "wrong result: %zu of %zu values of %s, %zu NaN\n", wrong, values.size / 4, name,
-                nans);
+        fprintf(stderr, "wrong result: %zu of %zu values of %s, %zu NaN, from %s to %s\n", wrong,
+                values.size / 4, name, nans, first, last);
     return !wrong;
 }
