@@ -27,7 +27,10 @@ static const struct pass passes[] = {
     {"declarations", STAGE_COARSE, .propose = propose_declarations},
     {"bodies", STAGE_COARSE, .propose = propose_bodies},
     {"seen-values", STAGE_COARSE, .propose = propose_seen_values},
+    {"folding", STAGE_COARSE, .propose = propose_folding},
     {"slices", STAGE_COARSE, .propose = propose_slices},
+    {"dead-stores", STAGE_COARSE, .propose = propose_dead_stores},
+    {"last-fields", STAGE_COARSE, .propose = propose_last_fields},
     {"runs", STAGE_COARSE, .propose = propose_runs},
 
     {"entry-points", STAGE_MEDIUM, .propose = propose_entry_points},
@@ -41,6 +44,8 @@ static const struct pass passes[] = {
     {"specializations", STAGE_MEDIUM, .propose = propose_specializations},
     {"inline-values", STAGE_MEDIUM, .propose = propose_inline_values},
     {"inline-functions", STAGE_MEDIUM, .propose = propose_inline_functions},
+    {"split-structs", STAGE_MEDIUM, .propose = propose_split_structs},
+    {"launches", STAGE_MEDIUM, .propose = propose_launches},
     {"known-types", STAGE_MEDIUM, .propose = propose_known_types},
     {"flatten", STAGE_MEDIUM, .propose = propose_flatten},
     {"bases", STAGE_MEDIUM, .propose = propose_bases},
@@ -70,6 +75,7 @@ static const struct pass passes[] = {
     {"grow-macro", STAGE_GROW, .propose = propose_expand_one_macro},
     {"grow-templates", STAGE_GROW, .propose = propose_templates},
     {"grow-values", STAGE_GROW, .propose = propose_inline_values},
+    {"grow-structs", STAGE_GROW, .propose = propose_split_structs},
     {"grow-functions", STAGE_GROW, .propose = propose_inline_functions},
 };
 

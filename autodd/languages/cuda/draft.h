@@ -17,6 +17,7 @@ struct pass_context {
     const struct values *values; // may be NULL
     const uint32_t *hot_before;  // see clues.h; may be NULL
     const double *pull_before;   // see pull.h; may be NULL
+    const uint8_t *laid_out;     // see layouts.h; may be NULL
     struct cut_memory *cuts;
     bool counts_registers; // see clues.h
     bool runs;             // the program is run, not only compiled

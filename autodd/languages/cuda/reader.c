@@ -5,6 +5,7 @@
 #include "autodd/languages/cuda/draft.h"
 #include "autodd/languages/cuda/finish.h"
 #include "autodd/languages/cuda/semantic/cut_memory.h"
+#include "autodd/languages/cuda/semantic/layouts.h"
 #include "autodd/languages/cuda/values/values.h"
 #include "common/base/alloc.h"
 
@@ -15,8 +16,9 @@ struct reader {
     struct facts *facts;
     struct values *values;
     struct clues clues;
-    uint32_t *hot_before; // these two are for `unit`
+    uint32_t *hot_before; // these three are for `unit`
     double *pull_before;
+    uint8_t *laid_out;
     struct cut_memory cuts;
     bool runs, sound, without_libclang, files_need_code;
 };
@@ -33,6 +35,8 @@ static void forget_parse(struct reader *reader) {
     unit_free(reader->unit);
     free(reader->hot_before);
     free(reader->pull_before);
+    free(reader->laid_out);
+    reader->laid_out = NULL;
     reader->pull_before = NULL;
     reader->unit = NULL;
     reader->hot_before = NULL;
@@ -55,6 +59,7 @@ static const struct unit *parse(struct reader *reader, struct candidate *candida
     reader->unit = unit_parse(candidate, reader->facts);
     reader->hot_before = clues_count_hot(&reader->clues, reader->unit);
     reader->pull_before = reader->unit->nodes ? pull_before_each_token(reader->unit) : NULL;
+    reader->laid_out = reader->runs && reader->unit->nodes ? find_laid_out_classes(reader->unit) : NULL;
     return reader->unit;
 }
 
@@ -66,6 +71,7 @@ void cuda_reader_propose(void *state, struct candidate *files, const struct pass
     context.values = reader->values;
     context.hot_before = reader->hot_before;
     context.pull_before = reader->pull_before;
+    context.laid_out = reader->laid_out;
     context.cuts = &reader->cuts;
     context.counts_registers = reader->clues.counts_registers;
     context.runs = reader->runs;

@@ -58,6 +58,10 @@ static uint32_t wildcard(struct resolver *resolver, uint32_t scope, uint32_t wor
 static bool is_visible(const struct resolver *resolver, uint32_t symbol, uint32_t t) {
     const struct node *declaration = &resolver->unit->nodes[symbol_at(resolver, symbol)->declaration];
     const struct node *around = &resolver->unit->nodes[resolver->unit->owner[t]];
+    // In "struct a a", the first is a class's name.
+    if (word_class(resolver->unit->at[t - 1].word) == WORD_CLASS_KEY &&
+        (declaration->kind == NODE_VARIABLE || declaration->kind == NODE_PARAMETER))
+        return false;
     if (around->kind == NODE_ALIAS && resolver->names->symbol_of[around->name] == symbol)
         return false;
     return symbol && (!symbol_is_local(symbol_at(resolver, symbol)) || declaration->first <= t);

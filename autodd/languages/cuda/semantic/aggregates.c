@@ -4,24 +4,31 @@
 
 enum { MAX_MEMBER_NODES = 400, MAX_RETURN_NODES = 400 };
 
-// Which of the fields a declaration holds. Empty if the class has a constructor or a base.
-static struct span fields_in(const struct pass_context *c, uint32_t class, uint32_t declaration) {
-    struct span fields = {0};
-    uint32_t count = 0;
+bool list_plain_fields(const struct pass_context *c, uint32_t class, index_vec *fields) {
+    fields->len = 0;
+    if (c->nodes[class].kind != NODE_CLASS || c->nodes[class].after - class > MAX_MEMBER_NODES)
+        return false;
     FOR_CHILDREN (member, c->nodes, class) {
         const struct node *node = &c->nodes[member];
         if (node->kind == NODE_BASE || (node->flags & NODE_IS_STRUCTOR && c->at[node->name - 1].word != '~'))
-            return (struct span){0};
-        for (uint32_t n = member; n < (node->kind == NODE_GROUP ? node->after : member + 1); n++) {
-            if (c->nodes[n].kind != NODE_VARIABLE ||
-                token_find(c->tokens, node->first, node->end, KW_STATIC) < node->end)
-                continue;
-            if (n == declaration || member == declaration)
-                fields = (struct span){fields.end ? fields.first : count, count + 1};
-            count++;
-        }
+            return false;
+        for (uint32_t n = member; n < (node->kind == NODE_GROUP ? node->after : member + 1); n++)
+            if (c->nodes[n].kind == NODE_VARIABLE &&
+                token_find(c->tokens, node->first, node->end, KW_STATIC) == node->end)
+                vec_push(fields, n);
     }
-    return fields;
+    return true;
+}
+
+// Which of the fields a declaration holds.
+static struct span fields_in(const struct pass_context *c, uint32_t class, uint32_t declaration) {
+    struct span held = {0};
+    index_vec fields = {0};
+    for (uint32_t i = 0, is_plain = list_plain_fields(c, class, &fields); is_plain && i < fields.len; i++)
+        if (fields.items[i] == declaration || c->nodes[fields.items[i]].parent == declaration)
+            held = (struct span){held.end ? held.first : i, i + 1};
+    vec_release(&fields);
+    return held;
 }
 
 static void drop_from_list(struct pass_context *c, uint32_t open, struct span fields) {
@@ -59,8 +66,7 @@ static void drop_at_use(struct pass_context *c, uint32_t use, struct span fields
 void draft_drop_field_values(struct pass_context *c, uint32_t n) {
     uint32_t class = c->nodes[n].parent;
     class = c->nodes[class].kind == NODE_GROUP ? c->nodes[class].parent : class;
-    if ((c->nodes[n].kind != NODE_VARIABLE && c->nodes[n].kind != NODE_GROUP) ||
-        c->nodes[class].kind != NODE_CLASS || c->nodes[class].after - class > MAX_MEMBER_NODES)
+    if (c->nodes[n].kind != NODE_VARIABLE && c->nodes[n].kind != NODE_GROUP)
         return;
     struct span fields = fields_in(c, class, n);
     index_vec uses = {0};

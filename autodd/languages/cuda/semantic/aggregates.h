@@ -3,5 +3,7 @@
 
 #include "autodd/languages/cuda/draft.h"
 
+// Sets `fields` to their nodes, in order. False unless `class` is one, without a constructor or a base.
+bool list_plain_fields(const struct pass_context *c, uint32_t class, index_vec *fields);
 // If `n` is a field of such a struct, drafts the removal of its value from each of them.
 void draft_drop_field_values(struct pass_context *c, uint32_t n);

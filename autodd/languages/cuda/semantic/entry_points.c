@@ -127,6 +127,20 @@ static bool has_distant_callers(const struct pass_context *c, uint32_t n, index_
     return false;
 }
 
+// A function whose address is taken is compiled too, which is all that a kernel of one call may be there for.
+static void propose_address(struct pass_context *c, uint32_t kernel) {
+    const struct node *node = &c->nodes[kernel];
+    uint32_t callee = node->body + 1;
+    const struct node *function = &c->nodes[names_declaration_of(c->unit, callee)];
+    if (function->kind != NODE_FUNCTION || function->header || !token_opens(c->tokens, callee + 1, '(') ||
+        token_skip(c->tokens, callee + 1) + 2 != node->end || declares_something_used(c, kernel))
+        return;
+    draft_replace(c, node->first, node->end,
+                  text_format(c, "__device__ auto %s = %s;", text_of(c, node->name, node->name + 1),
+                              text_of(c, callee, callee + 1)));
+    draft_emit_alone(c, node->name, 2, 0.05f);
+}
+
 void propose_entry_points(struct pass_context *c) {
     if (c->runs) // a program needs its main
         return;
@@ -136,6 +150,8 @@ void propose_entry_points(struct pass_context *c) {
     index_vec uses = {0};
     for (uint32_t n = 1; n < c->unit->outline.count && c->out->edits.len < limit && tries; n++) {
         const struct node *node = &c->nodes[n];
+        if (node->flags & NODE_IS_KERNEL && node->body)
+            propose_address(c, n);
         if (node->kind != NODE_FUNCTION || !node->body || c->at[node->body + 1].word == '}' ||
             !node_is_item(c->unit, n) || node->flags & (NODE_IS_STRUCTOR | NODE_IS_KERNEL))
             continue;

@@ -1,14 +1,17 @@
 // Puts a function's body in place of its call.
+#include "autodd/languages/cuda/analysis/hazards.h"
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/binding.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 
-enum { MAX_CALLS = 4, MAX_BODY_TOKENS = 4000 };
+enum { MAX_CALLS = 4, MAX_BODY_TOKENS = 4000, MAX_CALLER_TOKENS = 1000, MAX_RENAMED = 32 };
 
 struct call {
     uint32_t function, use, open;
     struct span whole;
     struct span body;       // between the function's braces
+    uint32_t serial;        // among the function's calls
+    const char *bindings;   // variables for the object and for arguments
     uint32_t last_return;   // a node, if the body ends with one
     const char *statements; // what must run before the value
     const char *value;      // or NULL
@@ -22,20 +25,83 @@ static bool is_member_of(const struct pass_context *c, uint32_t t, uint32_t clas
            before != '.' && before != KW_ARROW && before != KW_SCOPE;
 }
 
+static const char *unused_name(struct pass_context *c, const struct call *call, const char *stem) {
+    const char *name;
+    uint32_t number = call->serial;
+    do
+        name = text_format(c, "%s%u", stem, number += MAX_CALLS);
+    while (word_find(&c->tokens->table, name, strlen(name)));
+    return name;
+}
+
+static bool is_taken_by_caller(const struct pass_context *c, const struct call *call, uint32_t word) {
+    const struct node *caller = &c->nodes[node_around(c->unit, c->unit->owner[call->use], NODE_FUNCTION)];
+    if (call->serial || caller->end - caller->first > MAX_CALLER_TOKENS)
+        return true;
+    for (uint32_t t = caller->first; t < caller->end; t++)
+        if (c->at[t].word == word && c->at[t - 1].word != '.')
+            return true;
+    return false;
+}
+
+// The name that a parameter or a local has in the copy.
+static const char *name_in_copy(struct pass_context *c, const struct call *call, uint32_t n) {
+    uint32_t t = c->nodes[n].name;
+    const char *name = text_of(c, t, t + 1);
+    return is_taken_by_caller(c, call, c->at[t].word) ? unused_name(c, call, name) : name;
+}
+
+static void draft_locals(struct pass_context *c, const struct call *call) {
+    index_vec uses = {0};
+    for (uint32_t n = call->function + 1, count = 0;
+         n < c->nodes[call->function].after && count < MAX_RENAMED; n++) {
+        uint32_t t = c->nodes[n].name;
+        if (c->nodes[n].kind != NODE_VARIABLE || local_variable_at(c->unit, t) != n ||
+            !find_outside_uses(c, n, &uses))
+            continue;
+        const char *name = name_in_copy(c, call, n);
+        vec_push(&uses, t);
+        for (size_t i = 0; !token_is(c->tokens, t, name) && i < uses.len; i++)
+            draft_replace(c, uses.items[i], uses.items[i] + 1, name);
+        count++;
+    }
+    vec_release(&uses);
+}
+
+static const char *bind(struct pass_context *c, struct call *call, const char *name, const char *value) {
+    call->bindings = text_format(c, "%sauto %s = %s; ", call->bindings, name, value);
+    return name;
+}
+
+// Whether the body changes its own copy of an argument.
+static bool is_changed_copy(const struct pass_context *c, uint32_t parameter) {
+    const struct node *node = &c->nodes[parameter];
+    index_vec uses = {0};
+    bool is_changed = false;
+    if (node->name && token_find(c->tokens, node->first, node->name, '&') == node->name &&
+        c->at[node->name - 1].word != '&' && find_outside_uses(c, parameter, &uses))
+        for (size_t i = 0; i < uses.len; i++)
+            is_changed |= is_changed_at(c, uses.items[i]) && c->at[uses.items[i] - 1].word != '&' &&
+                          (c->at[uses.items[i] - 1].word != '*' || word_steps(c->at[uses.items[i] + 1].word));
+    vec_release(&uses);
+    return is_changed;
+}
+
 // Members that the body names without an object get the call's object, or its qualifier.
-static void draft_members(struct pass_context *c, const struct call *call) {
+static void draft_members(struct pass_context *c, struct call *call) {
     uint32_t class = c->nodes[call->function].parent,
              name = call->use - (c->at[call->use - 1].word == KW_TEMPLATE);
     if (c->nodes[class].kind != NODE_CLASS || call->whole.first == name)
         return;
-    const char *prefix = text_of(c, call->whole.first, name);
+    const char *object = text_of(c, call->whole.first, name - 1);
+    if (c->runs && c->at[name - 2].word == '}') // a temporary, which is to be made once
+        object = bind(c, call, unused_name(c, call, "self"), object);
+    const char *prefix = text_format(c, "%s%s", object, text_of(c, name - 1, name));
     for (uint32_t t = call->body.first; t < call->body.end; t++) {
         enum node_kind kind = c->nodes[names_declaration_of(c->unit, t)].kind;
         bool is_type = kind == NODE_ALIAS || kind == NODE_CLASS;
         if (c->at[t].word == KW_THIS)
-            draft_replace(c, t, t + 1,
-                          text_format(c, c->at[name - 1].word == '.' ? "(&%s)" : "%s",
-                                      text_of(c, call->whole.first, name - 1)));
+            draft_replace(c, t, t + 1, text_format(c, c->at[name - 1].word == '.' ? "(&%s)" : "%s", object));
         else if (is_member_of(c, t, class) && is_type && c->at[name - 1].word != KW_SCOPE)
             draft_replace(c, t, t + 1,
                           text_format(c, "%s::%s", text_of(c, c->nodes[class].name, c->nodes[class].name + 1),
@@ -64,7 +130,7 @@ static bool draft_template_arguments(struct pass_context *c, const struct call *
     return draft_binding(c, &binding, call->body);
 }
 
-static bool draft_arguments(struct pass_context *c, const struct call *call) {
+static bool draft_arguments(struct pass_context *c, struct call *call) {
     span_vec arguments = {0};
     split_list(c->unit, call->open, &arguments);
     size_t i = 0;
@@ -83,6 +149,8 @@ static bool draft_arguments(struct pass_context *c, const struct call *call) {
         } else if (parameter->value) {
             value = operand_text(c, (struct span){parameter->value + 1, parameter->end});
         }
+        if (value && !(parameter->flags & NODE_IS_PACK) && is_changed_copy(c, p))
+            value = bind(c, call, name_in_copy(c, call, p), value);
         if ((fits &= value != NULL))
             draft_substitute(c, p, value, call->body);
     }
@@ -98,6 +166,7 @@ static bool copy_body(struct pass_context *c, struct call *call) {
         return false;
     }
     draft_members(c, call);
+    draft_locals(c, call);
     for (uint32_t n = call->function + 1; n < c->nodes[call->function].after; n++) {
         if (c->nodes[n].kind == NODE_LAMBDA)
             n = c->nodes[n].after - 1;
@@ -108,7 +177,7 @@ static bool copy_body(struct pass_context *c, struct call *call) {
             draft_delete(c, c->nodes[n].first, c->nodes[n].first + 1);
     }
     uint32_t split = call->last_return ? c->nodes[call->last_return].first : call->body.end;
-    call->statements = draft_take(c, call->body.first, split);
+    call->statements = text_format(c, "%s%s", call->bindings, draft_take(c, call->body.first, split));
     struct span value = {split + 1, call->body.end - 1};
     if (value.first < value.end) {
         const char *text = draft_take(c, value.first, value.end);
@@ -152,6 +221,8 @@ static void propose_function(struct pass_context *c, uint32_t n, const index_vec
         uint32_t use = uses->items[i], open = call_parentheses(c, use);
         calls[i] = (struct call){.function = n,
                                  .use = use,
+                                 .serial = (uint32_t)i,
+                                 .bindings = "",
                                  .open = open,
                                  .whole = {use_extent(c, use).first, token_skip(c->tokens, open)},
                                  .body = {c->nodes[n].body + 1, c->at[c->nodes[n].body].partner}};

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/layouts.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
@@ -102,7 +103,9 @@ void propose_types(struct pass_context *c) {
             token_text(c->tokens, node->type).len <= 3)
             draft_discard(c);
         draft_emit(c, node->type ? node->type : node->first, 0,
-                   prior_of_deletion(c, word_class(c->at[node->type].word) == WORD_TYPE ? 0.6f : 0.35f));
+                   prior_of_deletion(c, holds_a_place(c, n)                               ? 0.02f
+                                        : word_class(c->at[node->type].word) == WORD_TYPE ? 0.6f
+                                                                                          : 0.35f));
     }
 }
 

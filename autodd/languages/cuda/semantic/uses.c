@@ -134,3 +134,11 @@ const char *operand_text(struct pass_context *c, struct span range) {
     const char *text = text_of(c, range.first, range.end);
     return is_simple_operand(c, range) ? text : text_format(c, "(%s)", text);
 }
+
+bool is_changed_at(const struct pass_context *c, uint32_t t) {
+    uint32_t before = c->at[t - 1].word, after = c->at[t + 1].word;
+    bool is_asm_output = before == '(' && c->at[t - 2].kind == TOKEN_STRING &&
+                         strchr("=+", c->unit->text[c->at[t - 2].start + 1]);
+    return word_assigns(after) || word_steps(after) || word_steps(before) || is_asm_output ||
+           (before == '&' && !ends_operand(c->tokens, t - 2));
+}

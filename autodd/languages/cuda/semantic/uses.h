@@ -33,3 +33,5 @@ void list_children(const struct pass_context *c, uint32_t n, enum node_kind kind
 bool leads_few_declarations(const struct pass_context *c, uint32_t n);
 // A range's text, in parentheses unless it is a simple operand.
 const char *operand_text(struct pass_context *c, struct span range);
+// Whether the variable that is named at `t` is set there, or has its address taken.
+bool is_changed_at(const struct pass_context *c, uint32_t t);

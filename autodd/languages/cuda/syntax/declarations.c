@@ -1,5 +1,6 @@
 // Removes declarations that nothing names, or that have a namesake to stand in, and empties bodies.
 #include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/layouts.h"
 #include "autodd/languages/cuda/semantic/reach.h"
 #include "autodd/languages/cuda/semantic/roles.h"
 #include "autodd/languages/cuda/semantic/uses.h"
@@ -37,6 +38,8 @@ void propose_declarations(struct pass_context *c) {
         if (fact_on(c, FACT_PROBED, node->body) &&
             (is_used || node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)))
             prior = is_never_instantiated(c, node->body) ? 0.9f : 0.1f;
+        if (holds_a_place(c, n))
+            prior = 0.05f;
         draft_delete_node(c, n);
         draft_emit(c, node->first, is_used, prior_of_deletion(c, prior));
     }

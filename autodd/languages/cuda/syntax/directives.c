@@ -1,4 +1,4 @@
-// Removes includes and other directives, and resolves conditionals.
+// Removes includes and other directives.
 #include "autodd/languages/cuda/syntax/directives.h"
 
 #include <ctype.h>
@@ -101,33 +101,4 @@ void propose_directives(struct pass_context *c) {
         draft_emit(c, t, is_used, is_used ? 0.05f : 0.9f);
     }
     number_map_release(&counts);
-}
-
-// `lines` are the directives of one conditional, from #if to #endif.
-static void propose_branches(struct pass_context *c, const uint32_t *lines, size_t count) {
-    struct span whole = {lines[0], lines[count - 1] + 1};
-    for (size_t i = 0; i + 1 < count; i++) {
-        draft_keep_only(c, whole, (struct span){lines[i] + 1, lines[i + 1]});
-        draft_emit(c, lines[i], 0, 0.45f);
-    }
-    draft_delete(c, whole.first, whole.end);
-    draft_emit(c, lines[0], 1, 0.35f);
-}
-
-void propose_conditionals(struct pass_context *c) {
-    index_vec lines = {0}, starts = {0};
-    FOR_TOKENS (t, c) {
-        enum conditional_role role = conditional_role(c->tokens, t);
-        if (role == CONDITIONAL_IF)
-            vec_push(&starts, (uint32_t)lines.len);
-        if (role && starts.len)
-            vec_push(&lines, t);
-        if (role == CONDITIONAL_END && starts.len) {
-            uint32_t start = vec_pop(&starts);
-            propose_branches(c, lines.items + start, lines.len - start);
-            lines.len = start;
-        }
-    }
-    vec_release(&lines);
-    vec_release(&starts);
 }

@@ -1,71 +1,12 @@
 // Replaces an expression by one of its operands, or by a constant.
+#include "autodd/languages/cuda/analysis/operators.h"
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 #include "autodd/languages/cuda/syntax/runs.h"
 
 // Splitting rescans a range at each level, so a bound on the levels keeps the pass linear.
-enum { MAX_DEPTH = 40, ASSIGNMENT = 2, NO_OPERATOR = 99 };
+enum { MAX_DEPTH = 40 };
 enum role { ROLE_VALUE, ROLE_TARGET, ROLE_STATEMENT };
-
-static int precedence(const struct pass_context *c, uint32_t t) {
-    const struct token *token = &c->at[t];
-    if (token->kind != TOKEN_PUNCTUATION || token->partner)
-        return NO_OPERATOR;
-    switch (token->word) {
-    case ';':
-    case ',':
-        return 1;
-    case '=':
-    case '?':
-    case ':':
-        return ASSIGNMENT;
-    case KW_OR:
-        return 3;
-    case KW_AND:
-        return 4;
-    case '|':
-    case '^':
-    case '&':
-        return 5;
-    case KW_EQUAL:
-    case KW_UNEQUAL:
-        return 6;
-    case '>':
-        return token[1].word == '>' && !token[1].follows_space ? 8 : 7;
-    case '<':
-    case KW_AT_MOST:
-    case KW_AT_LEAST:
-        return 7;
-    case KW_SHIFT:
-        return 8;
-    case '+':
-    case '-':
-        return 9;
-    case '*':
-    case '/':
-    case '%':
-        return 10;
-    default:
-        return word_class(token->word) == WORD_ASSIGN ? ASSIGNMENT : NO_OPERATOR;
-    }
-}
-
-static bool is_cast(const struct pass_context *c, uint32_t open) {
-    if (!token_opens(c->tokens, open, '('))
-        return false;
-    uint32_t close = c->at[open].partner, last = c->at[close - 1].word;
-    return !ends_operand(c->tokens, open - 1) && c->at[open - 1].word != KW_SIZEOF &&
-           (last == '*' || last == '&' || word_class(last) == WORD_TYPE ||
-            c->at[close + 1].kind == TOKEN_NAME || c->at[close + 1].kind == TOKEN_NUMBER);
-}
-
-static int binary_precedence(const struct pass_context *c, uint32_t t) {
-    uint32_t before = c->at[t - 1].word;
-    bool follows_operand =
-        (ends_operand(c->tokens, t - 1) && !(before == ')' && is_cast(c, c->at[t - 1].partner))) ||
-        word_steps(before);
-    return follows_operand || c->at[t].word == ';' ? precedence(c, t) : NO_OPERATOR;
-}
 
 static void visit(struct pass_context *c, struct span range, enum role role, int depth);
 
@@ -79,19 +20,21 @@ static void propose_hoist(struct pass_context *c, struct span outer, struct span
                prior_of_deletion(c, prior * 1.3f));
 }
 
-static void split_operands(const struct pass_context *c, struct span range, int lowest, span_vec *operands) {
+static void split_operands(const struct pass_context *c, struct span range, enum precedence lowest,
+                           span_vec *operands) {
     for (uint32_t first = range.first, t = first; first < range.end;) {
-        if (t < range.end && (t == first || binary_precedence(c, t) != lowest)) {
+        if (t < range.end && (t == first || binary_precedence(c->tokens, t) != lowest)) {
             t = token_skip(c->tokens, t);
             continue;
         }
         t = t < range.end ? t : range.end;
         vec_push(operands, (struct span){first, t});
-        first = t += 1 + (lowest == 8 && c->at[t].word == '>');
+        first = t = skip_operator(c->tokens, t);
     }
 }
 
-static void visit_operands(struct pass_context *c, struct span range, int lowest, enum role role, int depth) {
+static void visit_operands(struct pass_context *c, struct span range, enum precedence lowest, enum role role,
+                           int depth) {
     span_vec operands = {0};
     split_operands(c, range, lowest, &operands);
     propose_item_runs(c, &operands, 0.8f);
@@ -99,10 +42,10 @@ static void visit_operands(struct pass_context *c, struct span range, int lowest
         struct span operand = operands.items[i];
         uint32_t t = operand.end;
         bool is_target =
-            lowest == ASSIGNMENT && t < range.end && c->at[t].word != '?' && c->at[t].word != ':';
+            lowest == BINDS_ASSIGNMENT && t < range.end && c->at[t].word != '?' && c->at[t].word != ':';
         if (operands.len <= LONG_LIST)
             propose_hoist(c, range, operand, is_target ? 0.1f : role == ROLE_STATEMENT ? 0.4f : 0.35f);
-        if (i && t < range.end && lowest != ASSIGNMENT)
+        if (i && t < range.end && lowest != BINDS_ASSIGNMENT)
             propose_deletion(c, operands.items[i - 1].end, t, 0.5f);
         visit(c, operand, is_target ? ROLE_TARGET : ROLE_VALUE, depth + 1);
     }
@@ -129,7 +72,7 @@ static void visit_postfix(struct pass_context *c, struct span range, int depth) 
     uint32_t last = range.first;
     for (uint32_t t = range.first; t < range.end; t = token_skip(c->tokens, t)) {
         if (c->at[t].word == '.' || c->at[t].word == KW_ARROW || c->at[t].word == '[' ||
-            precedence(c, t) != NO_OPERATOR || word_steps(c->at[t].word))
+            operator_precedence(c->tokens, t) != NO_OPERATOR || word_steps(c->at[t].word))
             last = t;
         if (c->at[t].partner > t && c->at[t].partner < range.end)
             visit_group(c, range, t, depth);
@@ -141,12 +84,6 @@ static void visit_postfix(struct pass_context *c, struct span range, int depth) 
     }
     if (last > range.first)
         propose_hoist(c, range, (struct span){range.first, last}, 0.12f);
-}
-
-static bool is_prefix_operator(const struct token *token) {
-    return (token->kind == TOKEN_PUNCTUATION && !token->partner && token->word != KW_SCOPE &&
-            token->word != '.') ||
-           token->word == KW_THROW || token->word == KW_DELETE || token->word == KW_NEW;
 }
 
 // A bound of 0 would take its loop away, and a divisor of 0 is an error.
@@ -165,12 +102,12 @@ static void visit(struct pass_context *c, struct span range, enum role role, int
         draft_replace(c, range.first, range.end, constant_for(c, range.first));
         draft_emit(c, range.first - 1, 1, prior_of_deletion(c, 0.5f));
     }
-    int lowest = NO_OPERATOR;
+    enum precedence lowest = NO_OPERATOR;
     for (uint32_t t = token_skip(c->tokens, range.first); t < range.end; t = token_skip(c->tokens, t))
-        lowest = binary_precedence(c, t) < lowest ? binary_precedence(c, t) : lowest;
+        lowest = binary_precedence(c->tokens, t) < lowest ? binary_precedence(c->tokens, t) : lowest;
     if (lowest != NO_OPERATOR) {
         visit_operands(c, range, lowest, role, depth);
-    } else if (is_prefix_operator(&c->at[range.first]) || is_cast(c, range.first)) {
+    } else if (is_prefix_operator(c->tokens, range.first)) {
         struct span operand = {token_skip(c->tokens, range.first), range.end};
         propose_hoist(c, range, operand, 0.3f);
         visit(c, operand, ROLE_TARGET, depth + 1);

@@ -29,11 +29,33 @@ static bool needs_own_space(const struct pass_context *c, uint32_t t) {
     return unit_file_at(c->unit, c->at[first->first].start) != unit_file_at(c->unit, c->at[t].start);
 }
 
+// What it says is a hint to the compiler, which a program's own bug does without.
+static bool is_only_a_hint(const struct pass_context *c, uint32_t t) {
+    const struct node *owner = &c->nodes[c->unit->owner[t]];
+    uint32_t word = c->at[t].word;
+    return word == KW_FORCEINLINE || word == KW_INLINE || word == KW_RESTRICT || word == KW_PRAGMA ||
+           (word == KW_ATTRIBUTE && token_is(c->tokens, t + 3, "unused")) ||
+           (word == KW_STATIC && owner->kind == NODE_FUNCTION && c->nodes[owner->parent].kind != NODE_CLASS);
+}
+
+// As in "struct range keys", which only C needs.
+static bool is_needless_class_key(const struct pass_context *c, uint32_t t) {
+    const struct node *owner = &c->nodes[c->unit->owner[t]];
+    return word_class(c->at[t].word) == WORD_CLASS_KEY && owner->kind != NODE_CLASS &&
+           owner->kind != NODE_ENUM && owner->kind != NODE_TEMPLATE_PARAMETER &&
+           c->nodes[names_declaration_of(c->unit, t + 1)].kind == NODE_CLASS &&
+           c->at[t + 1].word != c->at[t + 2].word;
+}
+
 void propose_qualifiers(struct pass_context *c) {
     FOR_TOKENS (t, c) {
         uint32_t word = c->at[t].word, before = c->at[t - 1].word, past = skip_attribute(c->tokens, t);
         const struct node *owner = &c->nodes[c->unit->owner[t]];
-        if (past != t)
+        if (c->runs && is_only_a_hint(c, t))
+            propose_deletion(c, t, past != t ? past : t + 1, 0.99f);
+        else if (is_needless_class_key(c, t))
+            propose_deletion(c, t, t + 1, 0.95f);
+        else if (past != t)
             propose_deletion(c, t, past, 0.8f);
         else if (word_class(word) == WORD_SPECIFIER && word != KW_TYPEDEF && !needs_own_space(c, t))
             propose_deletion(c, t, t + 1 + (word == KW_EXTERN && c->at[t + 1].kind == TOKEN_STRING),

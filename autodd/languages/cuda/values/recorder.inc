@@ -2,9 +2,13 @@
 // goes to memory of the host's at once, where it outlives a kernel's fault.
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #ifdef __CUDACC__
 #define AUTODD_BOTH __host__ __device__ inline
+// Inlined and unrolled, the copy of a large kernel takes minutes to compile.
+#undef __forceinline__
+#define __forceinline__ __inline__
 #else
 #define AUTODD_BOTH inline
 #endif
@@ -23,7 +27,7 @@ static __device__ unsigned long long
     autodd_first[AUTODD_SITES]; // twice the value plus 1, or 2 once it varies
 #endif
 
-static AUTODD_BOTH void autodd_note(int site, long long value, int type) {
+__attribute__((noinline)) static AUTODD_BOTH void autodd_note(int site, long long value, int type) {
 #ifdef __CUDA_ARCH__
     unsigned long long code = 2ULL * value + 1, first = *(volatile unsigned long long *)&autodd_first[site];
     if (first == code || first == 2 || !autodd_device_slots)
@@ -57,13 +61,23 @@ AUTODD_SEE(long, 4)
 AUTODD_SEE(long long, 4)
 AUTODD_SEE(unsigned long, 5)
 AUTODD_SEE(unsigned long long, 5)
-static AUTODD_BOTH void autodd_see(int, float) {}
+static AUTODD_BOTH void autodd_see(int site, float value) {
+    unsigned bits;
+    memcpy(&bits, &value, sizeof bits);
+    autodd_note(site, bits, 6);
+}
 static AUTODD_BOTH void autodd_see(int, double) {}
 template <class T> static AUTODD_BOTH void autodd_see(int, const T &) {}
 
 static AUTODD_BOTH bool autodd_if(int site, bool condition) {
     autodd_note(site, condition, 1);
     return condition;
+}
+
+template <class T> static AUTODD_BOTH bool autodd_round(int site, const T &counter, bool goes_on) {
+    if (goes_on)
+        autodd_see(site, counter);
+    return goes_on;
 }
 
 static void autodd_save() {

@@ -1,20 +1,13 @@
 // Puts in the constants that a run has shown, and keeps only the branches that it took.
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/uses.h"
+#include "autodd/languages/cuda/syntax/branches.h"
 #include "autodd/languages/cuda/values/values.h"
 #include "common/base/str.h"
 
 // The program does the same, but a compiler that knows more may leave out the faulting access.
-#define SEEN_PRIOR 0.95f
+#define SEEN_PRIOR 0.98f
 #define HOT_PRIOR 0.5f
-
-static bool is_changed_at(const struct pass_context *c, uint32_t t) {
-    uint32_t before = c->at[t - 1].word, after = c->at[t + 1].word;
-    bool is_asm_output = before == '(' && c->at[t - 2].kind == TOKEN_STRING &&
-                         strchr("=+", c->unit->text[c->at[t - 2].start + 1]);
-    return word_assigns(after) || word_steps(after) || word_steps(before) || is_asm_output ||
-           (before == '&' && !ends_operand(c->tokens, t - 2));
-}
 
 static bool draft_variable(struct pass_context *c, const struct site *site, const char *literal) {
     const struct node *node = &c->nodes[site->node];
@@ -33,19 +26,6 @@ static bool draft_variable(struct pass_context *c, const struct site *site, cons
     return is_used;
 }
 
-static void draft_branch(struct pass_context *c, uint32_t control, bool is_taken) {
-    const struct node *node = &c->nodes[control];
-    int skipped = !is_taken;
-    FOR_CHILDREN (child, c->nodes, control) {
-        if (c->nodes[child].flags & NODE_IS_BRANCH && !skipped--) {
-            draft_keep_only(c, (struct span){node->first, node->end},
-                            (struct span){c->nodes[child].first, c->nodes[child].end});
-            return;
-        }
-    }
-    draft_delete_node(c, control);
-}
-
 // A condition that does something, such as a call that is checked, has to stay.
 static bool calls_something(const struct pass_context *c, struct span range) {
     for (uint32_t t = range.first + 1; t < range.end; t++)
@@ -61,11 +41,16 @@ void propose_seen_values(struct pass_context *c) {
         float prior = range_is_hot(c, site->span.first, site->span.end) ? HOT_PRIOR : SEEN_PRIOR;
         if (!literal)
             continue;
+        if (site->kind == SITE_CONDITION || site->kind == SITE_TEST)
+            prior *= calls_something(c, site->span) ? 0.9f : 1;
         if (site->kind == SITE_MEMBER) {
             draft_replace(c, site->span.first, site->span.end, literal);
+        } else if (site->kind == SITE_TEST) {
+            draft_replace(c, site->span.first, site->span.end, str_equal(literal, "true") ? "1" : "0");
         } else if (site->kind == SITE_CONDITION) {
-            draft_branch(c, site->node, str_equal(literal, "true"));
-            prior *= calls_something(c, site->span) ? 0.7f : 1;
+            draft_known_condition(c, site->node, str_equal(literal, "true"));
+        } else if (site->kind == SITE_COUNTER) {
+            draft_single_round(c, site->node, literal);
         } else if (!draft_variable(c, site, literal)) {
             draft_discard(c); // its declaration goes by other means
             continue;

@@ -1,5 +1,7 @@
 #include "autodd/languages/cuda/values/sites.h"
 
+#include "autodd/languages/cuda/analysis/evaluate.h"
+#include "autodd/languages/cuda/syntax/branches.h"
 #include "common/base/alloc.h"
 
 enum { MAX_SITES = 4000 };
@@ -97,20 +99,50 @@ static struct site variable_at(const struct unit *unit, uint32_t n) {
     return site;
 }
 
-static bool has_plain_condition(const struct unit *unit, uint32_t n) {
-    const struct node *node = &unit->nodes[n];
-    uint32_t close = unit->at[node->parameters].partner;
-    return node->kind == NODE_CONTROL && unit->at[node->first].word == KW_IF &&
-           node->parameters == node->first + 1 && close > node->parameters + 1 &&
-           token_find(&unit->tokens, node->parameters + 1, close, ';') == close &&
-           token_find(&unit->tokens, node->parameters + 1, close, '=') == close;
-}
-
 static void add_site(const struct unit *unit, struct site site, site_vec *sites) {
-    if ((site.after || site.kind == SITE_CONDITION) && sites->len < MAX_SITES &&
+    if ((site.after || site.kind >= SITE_CONDITION) && sites->len < MAX_SITES &&
         runs_at_run_time(unit, site.node) &&
         !unit_is_frozen(unit, unit->at[site.span.first].start, token_stop(&unit->tokens, site.span.end - 1)))
         vec_push(sites, site);
+}
+
+// The compiler has to know some conditions, which a look at them would not let it.
+static bool may_be_watched(const struct unit *unit, uint32_t n) {
+    const struct node *node = &unit->nodes[n], *function = &unit->nodes[node_around(unit, n, NODE_FUNCTION)];
+    uint32_t declaration = unit->nodes[node->parent].kind == NODE_GROUP ? node->parent : n;
+    if (node->kind == NODE_CONTROL)
+        return node->parameters == node->first + 1;
+    for (uint32_t t = unit->nodes[declaration].first; node->kind == NODE_VARIABLE && t < node->name; t++)
+        if (unit->at[t].word == KW_CONSTEXPR || unit->at[t].word == KW_STATIC ||
+            (unit->at[t].word == KW_CONST && node->type_end == node->name))
+            return false;
+    return node->kind != NODE_PARAMETER && node->kind != NODE_ENUMERATOR && node->first > function->name &&
+           !word_is_asm(unit->at[node->first].word);
+}
+
+static void add_control(const struct unit *unit, uint32_t n, site_vec *sites) {
+    struct span condition = condition_of(unit, n);
+    if (!condition.end || !may_be_watched(unit, n))
+        return;
+    if (counter_of(unit, n))
+        add_site(unit, (struct site){SITE_COUNTER, condition, n, 0}, sites);
+    add_site(unit, (struct site){SITE_CONDITION, condition, n, 0}, sites);
+}
+
+static void add_tests(const struct unit *unit, site_vec *sites) {
+    term_vec terms = terms_read(unit);
+    struct integer *values = terms_evaluate(unit, &terms);
+    for (size_t i = terms.len; --i;) {
+        const struct term *term = &terms.items[i], *parent = &terms.items[term->parent];
+        bool is_test = parent->kind == TERM_CHOICE
+                           ? parent->operands[0] == i
+                           : parent->precedence == BINDS_AND || parent->precedence == BINDS_OR;
+        if (is_test && !term->is_in_type && !term->has_effect && !values[i].type &&
+            may_be_watched(unit, term->node))
+            add_site(unit, (struct site){SITE_TEST, term->span, term->node, 0}, sites);
+    }
+    free(values);
+    vec_release(&terms);
 }
 
 site_vec sites_find(const struct unit *unit) {
@@ -119,12 +151,10 @@ site_vec sites_find(const struct unit *unit) {
         const struct node *node = &unit->nodes[n];
         if (node->kind == NODE_VARIABLE || node->kind == NODE_PARAMETER)
             add_site(unit, variable_at(unit, n), &sites);
-        else if (has_plain_condition(unit, n))
-            add_site(unit,
-                     (struct site){
-                         SITE_CONDITION, {node->parameters + 1, unit->at[node->parameters].partner}, n, 0},
-                     &sites);
+        else if (node->kind == NODE_CONTROL)
+            add_control(unit, n, &sites);
     }
+    add_tests(unit, &sites);
     for (uint32_t t = 1; t < unit->tokens.end; t++)
         add_site(unit, member_at(unit, t), &sites);
     return sites;

@@ -1,18 +1,29 @@
 #include "autodd/languages/cuda/values/values.h"
 
 #include <inttypes.h>
+#include <math.h>
 
+#include "autodd/languages/cuda/syntax/branches.h"
 #include "autodd/languages/sketch.h"
 #include "common/base/alloc.h"
 #include "common/base/embedded.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
+#include "common/base/regex.h"
 
 extern const struct embedded_file value_files[];
 
 // These two are as in recorder.inc.
-enum value_type { TYPE_UNSEEN, TYPE_BOOL, TYPE_INT, TYPE_UNSIGNED, TYPE_LONG, TYPE_UNSIGNED_LONG };
+enum value_type {
+    TYPE_UNSEEN,
+    TYPE_BOOL,
+    TYPE_INT,
+    TYPE_UNSIGNED,
+    TYPE_LONG,
+    TYPE_UNSIGNED_LONG,
+    TYPE_FLOAT
+};
 
 struct slot {
     int64_t value;
@@ -32,9 +43,12 @@ static void insert(struct sketch *sketch, const struct unit *unit, uint32_t offs
 }
 
 static void look_at(struct sketch *sketch, const struct unit *unit, const struct site *site, size_t number) {
-    if (site->kind == SITE_CONDITION) {
+    if (site->kind >= SITE_CONDITION) {
+        struct word counter = token_text(&unit->tokens, unit->nodes[counter_of(unit, site->node)].name);
         insert(sketch, unit, unit->at[site->span.first].start,
-               sketch_format(sketch, "autodd_if(%zu, (", number));
+               site->kind == SITE_COUNTER ? sketch_format(sketch, "autodd_round(%zu, %.*s, (", number,
+                                                          (int)counter.len, counter.text)
+                                          : sketch_format(sketch, "autodd_if(%zu, (", number));
         insert(sketch, unit, token_stop(&unit->tokens, site->span.end - 1), ") ? true : false)");
         return;
     }
@@ -43,6 +57,19 @@ static void look_at(struct sketch *sketch, const struct unit *unit, const struct
     insert(sketch, unit, token_stop(&unit->tokens, site->after),
            sketch_format(sketch, " autodd_see(%zu, %s);", number, text.data));
     strbuf_release(&text);
+}
+
+// In a pragma or a macro's definition alike. See recorder.inc for why.
+static void keep_loops_rolled(struct sketch *sketch, const struct unit *unit) {
+    struct span part = unit->parts.items[sketch->file];
+    struct regex *pragma =
+        regex_compile("(?:pragma[ \\t]+|_Pragma\\s*\\(\\s*\")unroll(?=[ \\t]*[\"\\r\\n/])", NULL);
+    struct regex_span match;
+    for (size_t at = part.first; regex_search_from(pragma, unit->text, part.end, at, &match, 1);) {
+        at = (size_t)(match.start - unit->text) + match.len;
+        insert(sketch, unit, (uint32_t)at, " 1");
+    }
+    regex_free(pragma);
 }
 
 static uint32_t body_of_main(const struct unit *unit) {
@@ -61,17 +88,36 @@ static struct candidate *recording_copy(const struct unit *unit, const site_vec 
            sketch_format(&sketch, "\n#define AUTODD_SITES %zu\n#define AUTODD_PATH R\"autodd(%s)autodd\"\n%s",
                          sites->len, path, embedded_find(value_files, "recorder.inc")));
     insert(&sketch, unit, token_stop(&unit->tokens, body_of_main(unit)), " autodd_start();");
-    for (size_t i = 0; i < sites->len; i++)
-        if (unit_file_at(unit, unit->at[sites->items[i].span.first].start) == sketch.file)
-            look_at(&sketch, unit, &sites->items[i], i);
+    // A statement comes before a condition that starts at the same byte.
+    for (int of_conditions = 0; of_conditions < 2; of_conditions++)
+        for (size_t i = 0; i < sites->len; i++)
+            if ((sites->items[i].kind >= SITE_CONDITION) == of_conditions &&
+                unit_file_at(unit, unit->at[sites->items[i].span.first].start) == sketch.file)
+                look_at(&sketch, unit, &sites->items[i], i);
+    keep_loops_rolled(&sketch, unit);
     struct candidate *copy = sketch_apply(&sketch, unit->candidate);
     sketch_release(&sketch);
     return copy;
 }
 
+// The shortest that gives these bits.
+static char *float_literal(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    for (int digits = 1; isfinite(value); digits++) {
+        char *literal = xformat("%#.*gf", digits, (double)value);
+        if (strtof(literal, NULL) == value)
+            return literal;
+        free(literal);
+    }
+    return NULL;
+}
+
 static char *literal_of(const struct slot *slot) {
-    if (slot->varies || slot->type <= TYPE_UNSEEN || slot->type > TYPE_UNSIGNED_LONG)
+    if (slot->varies || slot->type <= TYPE_UNSEEN || slot->type > TYPE_FLOAT)
         return NULL;
+    if (slot->type == TYPE_FLOAT)
+        return float_literal((uint32_t)slot->value);
     if (slot->type == TYPE_BOOL)
         return xstrdup(slot->value ? "true" : "false");
     if (slot->type == TYPE_INT || slot->type == TYPE_LONG)

@@ -19,6 +19,15 @@ static const struct rewrite rewrites[] = {
      "void k(int *p) { for (;;) { if (f()) break; ++*p; } }"},
     {"slices", "void k(int *p) { int *q = p; q[0] = 1; int &r = *p; r = 2; }",
      "void k(int *p) { int *q = p; q[0] = 1; }"},
+    {"dead-stores", "struct S { int a[2], b; S() : a{}, b(1) {} }; int f(S s) { s.a[1] += 2; return s.b; }",
+     "struct S { int b; S() : b(1) {} }; int f(S s) { return s.b; }"},
+    {"last-fields", "struct S { int a, b; long c; S *d; }; __global__ void k(S s) { f(s.b); } void *p = k;",
+     "struct S { int a, b; }; __global__ void k(S s) { f(s.b); } void *p = k;"},
+    {"launches", "__global__ void k() { for (int i = 0; i < 9; i++) g(i); } void f() { k<<<n, 2, 8>>>(); }",
+     "__global__ void k() { int i = threadIdx.x; g(i); } void f() { k<<<1, 9, 8>>>(); }"},
+    {"launches", "__global__ void k() { g(blockIdx.x * 8 + threadIdx.x); } void f() { k<<<3, 8>>>(); }",
+     "__global__ void k() { g(threadIdx.x); } void f() { k<<<1, 24>>>(); }"},
+    {"folding", "int a = 391 & 2048 ? f() : g();", "int a = g();"},
     {"checks", "void f() { CHECK(cudaFree(p)); g(h(1)); OK(cuInit(0)); }",
      "void f() { cudaFree(p); g(h(1)); cuInit(0); }"},
 };
@@ -34,6 +43,20 @@ START_TEST(offers_the_slice) {
     candidate_release(candidate);
     cuda_reader_close(reader);
     check_rewrite(&(struct rewrite){rewrites[_i].pass, rewrites[_i].before, NULL});
+}
+END_TEST
+
+static const struct rewrite needless[] = {
+    {"dead-stores", "void f(int *q) { int *p = q, &r = *q, n; p[0] = 1; r = 2; n = 3; g(n); }", NULL},
+    {"last-fields", "struct S { int a, b; }; __global__ void k(S s) {} void f() { k<<<1, 1>>>({}); }", NULL},
+};
+
+START_TEST(offers_nothing) {
+    void *reader = reader_for_runs();
+    struct candidate *candidate = candidate_of(&cuda_language, needless[_i].before);
+    expect_offer(reader, candidate, needless[_i].pass, NULL);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
 }
 END_TEST
 
@@ -68,6 +91,29 @@ START_TEST(puts_in_what_a_run_shows) {
     cuda_reader_propose(reader, candidate, pass_named("seen-values"), &list);
     ck_assert_uint_eq(list.edits.len, COUNT_OF(offers)); // s.step and n vary
     edit_list_release(&list);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
+}
+END_TEST
+
+#define IN_F(body)                                                                                           \
+    "float f(int n, int *given, float factor) { " body " } int main() { f(2, 0, .25f); f(3, 0, .25f); }"
+
+static const char *const seen_in_expressions[][2] = {
+    {IN_F("return given ? *given : n;"), IN_F("return 0 ? *given : n;")},
+    {IN_F("return n > 2 && n < 9;"), IN_F("return n > 2 && 1;")},
+    {IN_F("for (int i = 1; i < n; i += 4) n -= i; return n;"), IN_F("n -= 1; return n;")},
+    {IN_F("while (n > 5) n--; return n;"), IN_F("return n;")},
+    {IN_F("return n * factor;"), IN_F("return n * 0.25f;")},
+};
+
+START_TEST(sees_tests_loops_and_floats) {
+    struct candidate *candidate = candidate_of(&cuda_language, seen_in_expressions[_i][0]);
+    struct language_setup setup = {.runs = true, .without_libclang = true};
+    void *reader = cuda_reader_open(&setup);
+    cuda_reader_study.take(
+        reader, cuda_reader_study.make(&setup, candidate, &(struct trial){.run = build_and_run}, 60, NULL));
+    expect_offer(reader, candidate, "seen-values", seen_in_expressions[_i][1]);
     candidate_release(candidate);
     cuda_reader_close(reader);
 }
@@ -163,6 +209,8 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
     tcase_add_test(tests, puts_in_what_a_run_shows);
+    tcase_add_loop_test(tests, sees_tests_loops_and_floats, 0, COUNT_OF(seen_in_expressions));
+    tcase_add_loop_test(tests, offers_nothing, 0, COUNT_OF(needless));
     tcase_add_loop_test(tests, finds_the_flaw, 0, COUNT_OF(flaws));
     tcase_add_loop_test(tests, offers_the_slice, 0, COUNT_OF(rewrites));
     tcase_add_loop_test(tests, shuns_undefined_behaviour_and_endless_loops, 0, COUNT_OF(hazards));

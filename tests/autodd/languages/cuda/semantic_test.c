@@ -2,6 +2,8 @@
 #include "tests/autodd/languages/cuda/helpers.h"
 
 static const struct rewrite rewrites[] = {
+    {"unreachable", "struct a {}; struct b { struct a a; }; struct c {}; b d;",
+     "struct a {}; struct b { struct a a; }; b d;"},
     {"unreachable",
      "inline void a() {} inline void b() { a(); } inline void c() {} __global__ void k() { c(); }",
      "inline void c() {} __global__ void k() { c(); }"},
@@ -62,6 +64,17 @@ static const struct rewrite rewrites[] = {
      "void g() { { a(); q[2] = 1; } }"},
     {"inline-functions", "struct A { int x; int f() { h(); return x; } }; void g(A a) { int b = a.f(); }",
      "struct A { int x; }; void g(A a) { h(); int b = a.x; }"},
+    {"inline-functions",
+     "int f(int a) { int b = 1; a += b; return a; } void g(int b) { int c = f(b); h(c); }",
+     "void g(int b) { auto a = b; int b4 = 1; a += b4; int c = a; h(c); }"},
+    {"split-structs",
+     "struct S { int a, *b; long c = 3; }; void f() { S s = S{g(), p}; h(s.b, s.c, s.b, s.c); }",
+     "struct S { int a, *b; long c = 3; }; void f() { int *s_b = p; long s_c = 3; h(s_b, s_c, s_b, s_c); }"},
+    {"split-structs", "struct S { int a, b; }; void f() { S s{1, 2}; h(s.a, s); }", NULL},
+    {"split-structs", "struct S { int a, b; }; int c = S{x, y + 1}.b * 2;",
+     "struct S { int a, b; }; int c = (y + 1) * 2;"},
+    {"entry-points", "__device__ A f(int a) { return {}; } __global__ void k() { f(1); }",
+     "__device__ A f(int a) { return {}; } __device__ auto k = f;"},
     {"entry-points",
      "struct A {}; struct B { int operator()(int x) const { A a; return g(a, x); } }; void f(B b) { b(0); }",
      "struct A {}; void entry(int x) { A a; g(a, x); }"},

@@ -43,6 +43,20 @@ static const struct rewrite rewrites[] = {
     {"expressions", "void f() { for (; i < size(a);) {} }", "void f() { for (; i < 2;) {} }"},
     {"arithmetic", "int a[(8) * (8) * sizeof(float) + 1];", "int a[257];"},
     {"arithmetic", "int a = x / 2 * 3, b = 1 / 0;", NULL},
+    {"arithmetic", "int a = x - 2 + 3, b = 0 - x, c = 1 / x, d = (x + y) * z, e = x - (y - z), f = x++ * 0;",
+     NULL},
+    {"arithmetic", "long a = 0u - 1, b = -1 < 1u, c = 1 << 31, d = (x ? y : z) ? 1 : 2, e = x << (y + z);",
+     NULL},
+    {"arithmetic", "const int n = 6; A<(n >> 1 == 3) * 2u> a;", "const int n = 6; A<2u> a;"},
+    {"arithmetic", "struct __align__(((8) * (8))) A {};", "struct __align__(64) A {};"},
+    {"arithmetic", "__attribute__((unused)) int a;", NULL},
+    {"arithmetic", "int a = y + x * (3 - 2);", "int a = y + x;"},
+    {"arithmetic", "int a = y + f(x) * 0 * z;", "int a = y;"},
+    {"arithmetic", "int a = (x * y) + z;", "int a = x * y + z;"},
+    {"arithmetic", "void f() { if constexpr (2 > 1 || x) g(); else h(); }", "void f() { g(); }"},
+    {"arithmetic", "void f() { for (int i = 2; i < 8; i += 6) g(i); }", "void f() { g(2); }"},
+    {"arithmetic", "void f() { for (int i = 2; i < 8; i += 5) g(i); }", NULL},
+    {"qualifiers", "struct a {}; struct a b;", "struct a {}; a b;"},
     {"literals", "int a[4096];", "int a[2048];"},
     {"literals", "int a[4096];", "int a[32];"},
     {"literals", "auto n = 7u;", "auto n = 4u;"},
@@ -152,7 +166,22 @@ START_TEST(a_register_limit_tightens_only_for_a_failure_about_it) {
 }
 END_TEST
 
+START_TEST(expects_the_branch_that_the_files_macros_take) {
+    void *reader = open_reader();
+    struct candidate *candidate = candidate_of(
+        &cuda_language,
+        "#define N 2\n#define M N\n#ifndef __CUDACC__\nint a;\n#elif M > 1\nint b;\n#else\nint c;\n#endif");
+    ck_assert_float_gt(
+        expect_offer(reader, candidate, "conditionals", "#define N 2\n#define M N\nint b;").prior, 0.9);
+    ck_assert_float_lt(
+        expect_offer(reader, candidate, "conditionals", "#define N 2\n#define M N\nint a;").prior, 0.1);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, expects_the_branch_that_the_files_macros_take);
     tcase_add_test(tests, a_register_limit_tightens_only_for_a_failure_about_it);
     tcase_add_loop_test(tests, offers_the_rewrite, 0, COUNT_OF(rewrites));
     tcase_add_test(tests, folds_each_header_once);
