@@ -5,7 +5,7 @@ list(FILTER sources EXCLUDE REGEX "/autodd/main\\.c$")
 
 add_library(kerf_autodd STATIC ${sources})
 kerf_embed(kerf_autodd autodd_files ${CMAKE_CURRENT_SOURCE_DIR}/testers/local ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/gate.inc
-  ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/fork_server.py)
+  ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/guest.inc ${CMAKE_CURRENT_SOURCE_DIR}/testers/local/fork_server.py)
 set(python ${CMAKE_CURRENT_SOURCE_DIR}/languages/python/analysis)
 kerf_embed(kerf_autodd python_scripts ${python} ${python}/parse.py ${python}/observe.py)
 set(values ${CMAKE_CURRENT_SOURCE_DIR}/languages/cuda/values)

@@ -7,6 +7,7 @@
 #include "autodd/report.h"
 #include "autodd/result.h"
 #include "autodd/testers/local/jit.h"
+#include "autodd/testers/local/resident.h"
 #include "autodd/testers/slurm/agent.h"
 #include "common/base/claims.h"
 #include "common/base/cli.h"
@@ -102,6 +103,8 @@ int main(int argc, char **argv) {
         return jit_serve(argv[2], (const char *const *)argv + 3);
     if (argc == 2 && str_equal(argv[1], SERVER_FLAG))
         return observer_serve();
+    if (argc == 3 && str_equal(argv[1], RESIDENT_FLAG))
+        return resident_serve(argv[2]);
     if (argc == 3 && str_equal(argv[1], JUDGE_FLAG))
         return judge_launch(argv[2]);
     int skipped = argc > 2 && str_equal(argv[1], AGENT_FLAG) ? 2 : 0;

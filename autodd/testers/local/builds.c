@@ -1,13 +1,21 @@
 #include "autodd/testers/local/builds.h"
 
+#include <stdio.h>
+
 #include "common/base/alloc.h"
 #include "common/base/embedded.h"
 #include "common/base/file.h"
+#include "common/base/parallel.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 
 // So that a read of an unset variable changes what happens.
 #define WILD_VARIABLES "-ftrivial-auto-var-init=pattern"
+
+// What guest.inc stands in for.
+#define GUEST_WRAPS                                                                                          \
+    "--wrap=exit,--wrap=cudaDeviceReset,--wrap=cudaMalloc,--wrap=cuMemAlloc_v2,--wrap=cudaMallocHost,"       \
+    "--wrap=cudaHostAlloc,--wrap=cudaMallocManaged,--wrap=cudaMallocAsync,--wrap=cudaMallocPitch"
 
 extern const struct embedded_file autodd_files[];
 
@@ -51,9 +59,9 @@ static struct strlist build_command(const struct oracle *oracle, const struct st
 }
 
 // The object's path, or NULL. nvcc hands a C file to its host compiler.
-static char *compile_gate(const struct oracle *oracle, struct worker *worker) {
-    const char *text = embedded_find(autodd_files, "gate.inc");
-    char *source = path_join(oracle->dir, "gate.c"), *object = path_join(oracle->dir, "gate.o");
+static char *compile_embedded(const struct oracle *oracle, struct worker *worker, const char *name) {
+    const char *text = embedded_find(autodd_files, name);
+    char *source = xformat("%s/%s.c", oracle->dir, name), *object = xformat("%s/%s.o", oracle->dir, name);
     struct strlist argv = {0};
     struct observation run = {0};
     strlist_add(&argv, oracle->command.words.items[0]);
@@ -80,7 +88,8 @@ void builds_prepare(struct oracle *oracle, struct worker *worker) {
     // split its path.
     if (oracle->command.kind == COMMAND_NVCC && oracle->run.gpus->names.len && !oracle->signature.bound &&
         !strpbrk(oracle->dir, ", "))
-        oracle->run.gate = compile_gate(oracle, worker);
+        oracle->run.gate = compile_embedded(oracle, worker, "gate.inc");
+    oracle->run.has_spare_cores = !oracle->spec.no_shortcuts && 2 * oracle->worker_count <= usable_cores();
     oracle->run.has_gate = oracle->run.gate && !oracle->spec.no_shortcuts;
 }
 
@@ -95,9 +104,11 @@ const char *build_line_flag(const struct command *command) {
 }
 
 static struct rebuild *plan_rebuild(const struct oracle *oracle, const struct worker *worker,
-                                    enum build build, bool lean) {
+                                    enum build build, bool lean, const struct strlist *more) {
     struct strlist argv = build_command(oracle, NULL, build);
     char *dir = xformat("%s-%s", program_paths[build], lean ? "lean" : "steps");
+    if (more)
+        strlist_add_all(&argv, more);
     for (const char *const *guard = lean_guards; lean && *guard; guard++)
         strlist_add_owned(&argv, xformat("-D%s", *guard));
     if (lean)
@@ -116,13 +127,34 @@ bool builds_plan(struct oracle *oracle, const struct worker *worker, bool lean) 
     // What is altered goes under the altered build's name, so that linking that one leaves the other alone.
     rebuild_free(setup->plain);
     setup->plain =
-        plan_rebuild(oracle, worker, oracle->spec.differs_from ? BUILD_PLAIN : BUILD_ALTERED, lean);
+        plan_rebuild(oracle, worker, oracle->spec.differs_from ? BUILD_PLAIN : BUILD_ALTERED, lean, NULL);
     if (oracle->spec.differs_from)
-        setup->reference = plan_rebuild(oracle, worker, BUILD_ALTERED, lean);
+        setup->reference = plan_rebuild(oracle, worker, BUILD_ALTERED, lean, NULL);
     return setup->plain;
 }
 
-static struct rebuild *rebuild_for(const struct oracle *oracle, enum build build) {
+bool builds_plan_library(struct oracle *oracle, struct worker *worker, bool lean) {
+    struct run_setup *setup = &oracle->run;
+    // With any other symbol in sight, the library might never be unloaded.
+    static const char script[] = "{ global: autodd_run; local: *; };\n";
+    char *exports = path_join(oracle->dir, "exports");
+    struct strlist flags = {0};
+    rebuild_free(setup->library);
+    setup->library = NULL;
+    if (setup->guest || (file_write(exports, script, strlen(script), NULL) &&
+                         (setup->guest = compile_embedded(oracle, worker, "guest.inc")))) {
+        strlist_split_shell(&flags, "-shared -Xcompiler=-fPIC -Xlinker=" GUEST_WRAPS, NULL);
+        strlist_add_owned(&flags, xformat("-Xlinker=%s,--version-script=%s,-z,defs", setup->guest, exports));
+        setup->library = plan_rebuild(oracle, worker, BUILD_ALTERED, lean, &flags);
+    }
+    strlist_release(&flags);
+    free(exports);
+    return setup->library;
+}
+
+static struct rebuild *rebuild_for(const struct oracle *oracle, const struct test *test, enum build build) {
+    if (oracle->levels[test->level].resident)
+        return oracle->run.library;
     return build == BUILD_PLAIN || !oracle->spec.differs_from ? oracle->run.plain : oracle->run.reference;
 }
 
@@ -132,6 +164,7 @@ static struct rebuild_order order_for(const struct oracle *oracle, const struct 
                                   .len = test_file(test)->len,
                                   .program = program_paths[build],
                                   .reuse_host = !oracle->spec.no_shortcuts,
+                                  .has_spare_core = oracle->run.has_spare_cores,
                                   .limits = oracle->limits};
 }
 
@@ -140,12 +173,12 @@ bool build_altered(const struct oracle *oracle, struct worker *worker, const str
     struct rebuild_order order = order_for(oracle, test, BUILD_ALTERED);
     order.poison = oracle->run.poison;
     order.avoided = avoided;
-    return rebuild_run(rebuild_for(oracle, BUILD_ALTERED), worker, &order, observation);
+    return rebuild_run(rebuild_for(oracle, test, BUILD_ALTERED), worker, &order, observation);
 }
 
 bool build_may_share_memory(const struct oracle *oracle, const struct worker *worker,
                             const struct test *test) {
-    const struct rebuild *rebuild = rebuild_for(oracle, BUILD_REFERENCE);
+    const struct rebuild *rebuild = rebuild_for(oracle, test, BUILD_REFERENCE);
     return !oracle->levels[test->level].rebuilt || !rebuild || rebuild_may_share_memory(rebuild, worker);
 }
 
@@ -156,14 +189,23 @@ static bool is_built(const struct worker *worker, enum build build) {
     return exists;
 }
 
+bool build_rename(const struct worker *worker, enum build from, enum build to) {
+    char *old_path = path_join(worker->sandbox.work_dir, program_paths[from]),
+         *new_path = path_join(worker->sandbox.work_dir, program_paths[to]);
+    bool ok = rename(old_path, new_path) == 0;
+    free(new_path);
+    free(old_path);
+    return ok;
+}
+
 bool build_one(const struct oracle *oracle, struct worker *worker, const struct test *test, enum build build,
                struct observation *observation) {
     if (build == BUILD_SANITIZED && is_built(worker, build))
         return true;
-    if (oracle->levels[test->level].rebuilt && build != BUILD_SANITIZED && rebuild_for(oracle, build)) {
+    if (oracle->levels[test->level].rebuilt && build != BUILD_SANITIZED && rebuild_for(oracle, test, build)) {
         struct rebuild_order order = order_for(oracle, test, build);
         order.fingerprint = oracle->spec.differs_from ? NULL : &observation->fingerprint;
-        return rebuild_run(rebuild_for(oracle, build), worker, &order, observation);
+        return rebuild_run(rebuild_for(oracle, test, build), worker, &order, observation);
     }
     struct strlist argv = build_command(oracle, test->flags, build);
     bool ok = worker_run(worker, &(struct launch){.argv = argv.items, .limits = oracle->limits}, observation);
@@ -184,7 +226,7 @@ static bool build_part(void *context, struct worker *helper, size_t part) {
     enum build build = batch->builds[part];
     if (build == BUILD_ALTERED) {
         struct rebuild_order order = order_for(batch->oracle, batch->test, build);
-        rebuild_run(rebuild_for(batch->oracle, build), helper, &order, &batch->messages[build]);
+        rebuild_run(rebuild_for(batch->oracle, batch->test, build), helper, &order, &batch->messages[build]);
         return true;
     }
     return build_one(batch->oracle, helper, batch->test, build, &batch->messages[build]) ||
@@ -202,7 +244,7 @@ int build_all(const struct oracle *oracle, struct worker *worker, const struct t
     if (for_guards && !test->level && oracle->level_count > 1 &&
         oracle->run.guards.usable >> GUARD_HOST & 1) {
         batch.builds[count++] = BUILD_SANITIZED;
-        if (rebuild_for(oracle, BUILD_ALTERED) && oracle->run.gpus->names.len)
+        if (rebuild_for(oracle, test, BUILD_ALTERED) && oracle->run.gpus->names.len)
             batch.builds[count++] = BUILD_ALTERED;
     }
     int failed = !worker_share_out(worker, count, build_part, &batch)                        ? BUILD_PLAIN

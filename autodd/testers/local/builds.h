@@ -18,6 +18,8 @@ void builds_prepare(struct oracle *oracle, struct worker *worker);
 // Sets up the cheap builds, if nvcc makes the program, and returns whether it does. `lean` ones leave out
 // some of CUDA's headers, and give unset host variables a wild value.
 bool builds_plan(struct oracle *oracle, const struct worker *worker, bool lean);
+// Likewise for the libraries that residents run.
+bool builds_plan_library(struct oracle *oracle, struct worker *worker, bool lean);
 // The flag that makes the tool name lines, or NULL if the command needs none.
 const char *build_line_flag(const struct command *command);
 
@@ -28,6 +30,7 @@ bool build_one(const struct oracle *oracle, struct worker *worker, const struct 
 // `avoided` may be NULL.
 bool build_altered(const struct oracle *oracle, struct worker *worker, const struct test *test,
                    const struct fault *avoided, struct observation *observation);
+bool build_rename(const struct worker *worker, enum build from, enum build to);
 // Makes the plain build and any reference, side by side, and `for_guards` may start on what those need.
 // Returns the one that failed, or -1. `observation` is of that one, or else of the plain build.
 int build_all(const struct oracle *oracle, struct worker *worker, const struct test *test, bool for_guards,

@@ -173,6 +173,7 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
         .fewer_guards = oracle->run.guards.in_shortcut != oracle->run.guards.usable,
         .incremental = oracle->layout.scope->trees.len && oracle->layout.inputs.len > 1,
         .rebuilt = oracle->run.plain,
+        .resident = oracle->run.residents,
         .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
     };
     if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --to-ptx needs the plan in any case

@@ -11,6 +11,9 @@ static unsigned possible_guards(const struct oracle *oracle, const struct run *f
     if (oracle->spec.no_guards)
         return guards;
     guards |= 1U << GUARD_HOST | (setup->sanitizer_path ? SANITIZER_GUARDS : 0);
+    // An overrun may land in a neighbour that was freed.
+    if (!setup->fault || !kept_fault_is_after_free(setup->fault))
+        guards &= ~(1U << GUARD_UNFREED);
     if (oracle->spec.differs_from)
         return guards | (setup->reference && setup->gpus->names.len ? 1U << GUARD_UNSET : 0);
     // Otherwise the tools run the poisoned build, and without them that runs alone.
@@ -64,7 +67,7 @@ static enum calibration judge_guard(struct oracle *oracle, enum guard guard, str
     if (differs && has_any && guard == GUARD_REPEAT)
         error_set(&findings->error, "the reference build prints something else each time it runs");
     else if (differs && has_findings(runs, guard) && !run->faults.trouble &&
-             (guard == GUARD_HOST || vec_last(&run->faults.list).frames.len))
+             (guard == GUARD_HOST || faults_are_the_devices(&run->faults)))
         error_set(&findings->error,
                   "the reference build has undefined behaviour, by %s; fix that, or reduce it with --run",
                   guard_name(guard));
@@ -75,7 +78,7 @@ static enum calibration judge_guard(struct oracle *oracle, enum guard guard, str
         struct guard_baseline *baseline = &oracle->run.guards.baselines[guard];
         baseline->seconds = run->observation.seconds;
         strlist_add_all(&baseline->symptoms, &runs->symptoms[guard]);
-        if (!oracle->run.fault && run->faults.list.len && vec_last(&run->faults.list).frames.len)
+        if (!oracle->run.fault && faults_are_the_devices(&run->faults))
             baseline->cause = fault_describe(&vec_last(&run->faults.list));
         if (baseline->cause)
             strlist_add_owned(&findings->notes,
@@ -92,7 +95,7 @@ static unsigned guards_for_shortcut(const struct oracle *oracle, const struct ru
     if (oracle->spec.differs_from)
         return guards;
     bool is_the_hosts = !oracle->run.gpus->names.len || first->observation.end == PROCESS_SIGNALED;
-    return guards | 1U << GUARD_INITCHECK | (is_the_hosts ? 1U << GUARD_HOST : 0);
+    return guards | SANITIZER_GUARDS | (is_the_hosts ? 1U << GUARD_HOST : 0);
 }
 
 enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, const struct test *test,

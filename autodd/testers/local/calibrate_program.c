@@ -4,6 +4,7 @@
 
 #include "autodd/testers/local/calibrate_guards.h"
 #include "autodd/testers/local/calibrate_rate.h"
+#include "autodd/testers/local/calibrate_residents.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/path.h"
@@ -25,6 +26,7 @@ struct trial {
     struct findings *findings;
     enum calibration outcome;
     double build_seconds;
+    bool has_library;
     struct run first;     // that shows the failure
     struct run reference; // of --differs-from
     struct run checked;   // under a tool
@@ -58,7 +60,7 @@ static bool run_alone_or_checked(void *context, struct worker *helper, size_t ch
 }
 
 static bool has_device_fault(const struct run *run) {
-    return !run->faults.trouble && run->faults.list.len && vec_last(&run->faults.list).frames.len;
+    return !run->faults.trouble && faults_are_the_devices(&run->faults);
 }
 
 static void forget_message(struct signature *signature) {
@@ -190,9 +192,13 @@ static void prepare_cheap_builds(struct trial *trial, struct worker *worker) {
     struct oracle *oracle = trial->oracle;
     struct observation build = {0};
     bool lean = !oracle->spec.differs_from && !oracle->spec.no_shortcuts;
-    if (builds_plan(oracle, worker, lean) && lean &&
-        !build_altered(oracle, worker, trial->test, NULL, &build))
-        builds_plan(oracle, worker, false);
+    if (builds_plan(oracle, worker, lean) && lean) {
+        trial->has_library = calibrate_library(oracle, worker, trial->test, true);
+        if (!trial->has_library && !build_altered(oracle, worker, trial->test, NULL, &build)) {
+            builds_plan(oracle, worker, false);
+            trial->has_library = calibrate_library(oracle, worker, trial->test, false);
+        }
+    }
     observation_release(&build);
 }
 
@@ -260,10 +266,18 @@ enum calibration calibrate_program(struct oracle *oracle, const struct test *tes
         setup->turn = spec->timeout ? spec->timeout : fmax(LEAST_TURN, TURN_FACTOR * shown->seconds);
         setup->line_flag = setup->fault ? setup->line_flag : NULL;
     }
-    if (trial.outcome == CALIBRATED && has_guards)
+    if (trial.outcome == CALIBRATED && has_guards) {
+        struct test guarded = *test;
+        guarded.level = calibrate_residents(oracle, worker, test, trial.has_library, &trial.first);
         trial.outcome =
-            calibrate_guards(oracle, worker, test, spec->differs_from ? &trial.reference : &trial.first,
+            calibrate_guards(oracle, worker, &guarded, spec->differs_from ? &trial.reference : &trial.first,
                              &shown->output, findings);
+    }
+    if (!setup->shares_gpus)
+        dismiss_residents(oracle);
+    if (trial.outcome == CALIBRATED && setup->library && !setup->residents)
+        strlist_add(&findings->notes,
+                    "the failure needs a process of its own for each run, so tests are slower");
     *first = *shown;
     *shown = (struct observation){0};
     run_release(&trial.first);

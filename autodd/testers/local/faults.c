@@ -169,7 +169,7 @@ static void read_position(struct fault *fault, struct line line) {
         fault->block[i] = (unsigned)number_of(groups[i + 1]);
 }
 
-static bool has_device_fault(const struct faults *faults) {
+bool faults_are_the_devices(const struct faults *faults) {
     return faults->list.len && vec_last(&faults->list).frames.len;
 }
 
@@ -198,7 +198,7 @@ static void read_record(struct faults *faults, const struct record *record, cons
         vec_push(&faults->list, fault);
     } else if (match(TROUBLE, heading, NULL)) {
         faults->trouble = faults->trouble ? faults->trouble : xmemdup(heading.text, heading.len);
-    } else if (!has_device_fault(faults) && !bytes_start_with(heading.text, heading.len, "Warning")) {
+    } else if (!faults_are_the_devices(faults) && !bytes_start_with(heading.text, heading.len, "Warning")) {
         // After a kernel's fault, every call fails.
         struct strbuf normal = {0};
         message_normalize(heading, &normal);
@@ -227,8 +227,22 @@ void faults_read(struct faults *faults, struct line log, const char *freed) {
     vec_release(&record.details);
 }
 
-void faults_release(struct faults *faults) {
-    for (size_t i = 0; i < faults->list.len; i++) {
+size_t faults_cut_at_mark(struct strbuf *log, const char *mark) {
+    const char *heading = NULL;
+    for (struct line rest = {log->data, log->len}, line; line_next(&rest, &line);) {
+        size_t indent = strlen(PREFIX " "), end = (size_t)(line.text + line.len - log->data);
+        if (line.len > indent && line.text[indent] != ' ')
+            heading = line.text;
+        if (heading && end < log->len && memmem(line.text, line.len, mark, strlen(mark))) {
+            strbuf_set_len(log, (size_t)(heading - log->data));
+            return end + 1;
+        }
+    }
+    return 0;
+}
+
+static void keep_first(struct faults *faults, size_t count) {
+    for (size_t i = count; i < faults->list.len; i++) {
         struct fault *fault = &faults->list.items[i];
         free(fault->what);
         free(fault->kernel);
@@ -236,6 +250,21 @@ void faults_release(struct faults *faults) {
         vec_release(&fault->frames);
         vec_release(&fault->partner);
     }
+    faults->list.len = count;
+}
+
+void faults_end_with_first_kernel(struct faults *faults) {
+    const char *first = NULL;
+    for (size_t i = 0; i < faults->list.len; i++) {
+        const char *kernel = faults->list.items[i].kernel;
+        first = first ? first : kernel;
+        if (kernel && !str_equal(kernel, first))
+            keep_first(faults, i);
+    }
+}
+
+void faults_release(struct faults *faults) {
+    keep_first(faults, 0);
     vec_release(&faults->list);
     free(faults->trouble);
     *faults = (struct faults){0};

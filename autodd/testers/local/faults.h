@@ -59,6 +59,13 @@ struct faults {
 // `freed` has a line of two hexadecimal numbers, address and size, for each block that the program freed.
 void faults_read(struct faults *faults, struct line log, const char *freed);
 void faults_release(struct faults *faults);
+// For a log that is still being written: cuts it before the first report that holds `mark`, and returns how
+// many bytes are thereby dealt with. 0 if there is no such report yet. The rest of one may come first.
+size_t faults_cut_at_mark(struct strbuf *log, const char *mark);
+// Whether the last finding is of device code, which all are after the first such.
+bool faults_are_the_devices(const struct faults *faults);
+// Drops what a program would not have lived to do, had its first faulting kernel ended it.
+void faults_end_with_first_kernel(struct faults *faults);
 
 // All that makes a fault the same as another, but for its statement. The caller frees it.
 char *fault_describe(const struct fault *fault);

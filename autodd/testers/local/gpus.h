@@ -6,6 +6,9 @@
 
 #include "autodd/testers/local/worker.h"
 
+// In a program's environment, this starts CUDA sooner.
+#define ONE_HARDWARE_QUEUE "CUDA_DEVICE_MAX_CONNECTIONS=1"
+
 // More programs than this start CUDA no sooner together.
 enum { GATED_RUNS_PER_GPU = 6 };
 

@@ -10,12 +10,15 @@ enum guard {
     GUARD_MEMCHECK,
     GUARD_RACECHECK,
     GUARD_INITCHECK,
-    GUARD_UNSET, // see poison.h
-    GUARD_HOST,  // ASan and UBSan
+    GUARD_UNSET,   // see poison.h
+    GUARD_HOST,    // ASan and UBSan
+    GUARD_UNFREED, // memcheck, with nothing freed and each block set apart: this ends a true use after free
     GUARD_COUNT,
 };
 
-enum { SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK };
+enum {
+    SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK | 1 << GUARD_UNFREED
+};
 
 struct guard_baseline {
     struct strlist symptoms; // a candidate may have these, and no others

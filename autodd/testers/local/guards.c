@@ -34,8 +34,15 @@ const char *guard_name(enum guard guard) {
         [GUARD_INITCHECK] = "initcheck",
         [GUARD_REPEAT] = "a second run",
         [GUARD_HOST] = "the host compiler's sanitizers",
+        [GUARD_UNFREED] = "memcheck with nothing freed",
     };
     return names[guard];
+}
+
+const char *guard_tool(enum guard guard) {
+    return guard == GUARD_UNFREED          ? "memcheck --padding 65536"
+           : SANITIZER_GUARDS >> guard & 1 ? guard_name(guard)
+                                           : NULL;
 }
 
 static void add_once(struct strlist *symptoms, char *symptom) {
@@ -86,7 +93,7 @@ static enum build build_for(const struct trial *trial, enum guard guard) {
         return BUILD_SANITIZED;
     if (oracle->spec.differs_from)
         return guard == GUARD_UNSET ? BUILD_ALTERED : BUILD_REFERENCE;
-    return guard != GUARD_REPEAT && oracle->run.plain ? BUILD_ALTERED : BUILD_PLAIN;
+    return guard != GUARD_REPEAT && guard != GUARD_UNFREED && oracle->run.plain ? BUILD_ALTERED : BUILD_PLAIN;
 }
 
 // Where the failure itself is expected, but for a fault of the GPU's.
@@ -121,6 +128,9 @@ static void list_symptoms(const struct trial *trial, enum guard guard, const cha
     struct strlist *symptoms = &trial->runs->symptoms[guard];
     if (guard == GUARD_HOST)
         list_host_findings(&run->observation.output, symptoms);
+    else if (guard == GUARD_UNFREED)
+        for (size_t i = 0; i < run->faults.list.len; i++)
+            add_once(symptoms, fault_describe(&run->faults.list.items[i]));
     else if (guard != GUARD_REPEAT)
         guards_list_strangers(trial->oracle, trial->test, run, symptoms);
     if (run->faults.trouble)
@@ -157,10 +167,8 @@ static bool apply_guard(void *context, struct worker *helper, size_t part) {
     const struct guard_baseline *baseline = &setup->guards.baselines[guard];
     const struct strlist *symptoms = &trial->runs->symptoms[guard];
     struct run_order order = {build_for(trial, guard),
-                              SANITIZER_GUARDS >> guard & 1 ? guard_name(guard)
-                              : guard == GUARD_REPEAT       ? setup->sanitizer_tool
-                                                            : NULL,
-                              baseline->seconds ? baseline->seconds : FIRST_SECONDS};
+                              guard == GUARD_REPEAT ? setup->sanitizer_tool : guard_tool(guard),
+                              baseline->seconds ? baseline->seconds : FIRST_SECONDS, guard == GUARD_UNFREED};
     bool has_own_build = guard == GUARD_HOST || guard == GUARD_UNSET;
     if (!symptoms->len && (!has_own_build || build_ready(trial, helper, guard, order.build))) {
         program_run(trial->oracle, helper, trial->test, order, &trial->runs->runs[guard]);

@@ -17,6 +17,8 @@ struct guard_runs {
 
 void guard_runs_release(struct guard_runs *runs);
 const char *guard_name(enum guard guard);
+// That of compute-sanitizer, with any options; or NULL.
+const char *guard_tool(enum guard guard);
 
 // These work on a text that is staged and built. `first` is the run that showed its failure, or the
 // reference's.

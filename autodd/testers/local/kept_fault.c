@@ -48,10 +48,8 @@ static struct site site_of(const struct kept_fault *kept, const frame_vec *frame
     if (!frame)
         return (struct site){.depth = SIZE_MAX};
     const struct source *file = candidate->files.items[index];
-    struct line rest = {file->text, file->len}, line = {file->text, 0};
-    for (int number = 0; number < frame->line && line_next(&rest, &line); number++) {
-    }
-    uint32_t start = (uint32_t)(line.text - file->text);
+    struct line line = line_numbered((struct line){file->text, file->len}, (size_t)frame->line);
+    uint32_t start = line.text ? (uint32_t)(line.text - file->text) : 0;
     return (struct site){file, start, start + (uint32_t)line.len, (size_t)(frame - frames->items)};
 }
 
@@ -194,6 +192,10 @@ void kept_fault_free(struct kept_fault *kept) {
 
 const char *kept_fault_description(const struct kept_fault *kept) {
     return kept->description;
+}
+
+bool kept_fault_is_after_free(const struct kept_fault *kept) {
+    return kept->address == ADDRESS_FREED;
 }
 
 static bool is_at_statement_locked(struct kept_fault *kept, const struct fault *fault,

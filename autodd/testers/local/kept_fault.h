@@ -15,6 +15,7 @@ struct kept_fault *kept_fault_create(const struct faults *faults, const struct c
                                      const char *main_name, const char *known);
 void kept_fault_free(struct kept_fault *kept); // accepts NULL
 const char *kept_fault_description(const struct kept_fault *kept);
+bool kept_fault_is_after_free(const struct kept_fault *kept);
 
 // The kept fault among a candidate's, or NULL.
 const struct fault *kept_fault_find(struct kept_fault *kept, const struct faults *faults,

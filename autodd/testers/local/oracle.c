@@ -21,7 +21,7 @@
 enum { QUICKLY_READ_TOKENS = 50000 };
 
 // A test that runs a program spends most of its time building it.
-enum { LANES_PER_GPU = 4, GATED_LANES_PER_GPU = 2 * GATED_RUNS_PER_GPU };
+enum { LANES_PER_GPU = 4, GATED_LANES_PER_GPU = 2 * GATED_RUNS_PER_GPU, RESIDENT_LANES_PER_GPU = 32 };
 
 static enum sandbox_style style_for(const struct failure_spec *spec, const struct command *command,
                                     const struct scope *scope) {
@@ -57,6 +57,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
 }
 
 void oracle_release(struct oracle *oracle) {
+    residents_free(oracle->run.residents);
     for (int i = 0; i < oracle->worker_count; i++) {
         jit_stop(&oracle->workers[i]);
         fork_stop(&oracle->workers[i]);
@@ -82,8 +83,10 @@ void oracle_release(struct oracle *oracle) {
     gpus_free(oracle->run.gpus);
     rebuild_free(oracle->run.plain);
     rebuild_free(oracle->run.reference);
+    rebuild_free(oracle->run.library);
     free(oracle->run.sanitizer_path);
     free(oracle->run.gate);
+    free(oracle->run.guest);
     fingerprint_set_free(oracle->run.passed);
     kept_fault_free(oracle->run.fault);
     strlist_release(&oracle->run.reference_flags);
@@ -103,11 +106,18 @@ bool oracle_mend_shortcut(struct oracle *oracle) {
             mended = true;
         }
     }
+    // Failing that, the residents are the likeliest cause.
+    for (int level = 0; !mended && level < oracle->level_count; level++) {
+        mended = oracle->levels[level].resident;
+        oracle->levels[level].resident = false;
+    }
     return mended;
 }
 
 int oracle_lanes(const struct oracle *oracle) {
-    int per_gpu = oracle->run.has_gate ? GATED_LANES_PER_GPU : LANES_PER_GPU;
+    int per_gpu = oracle->run.residents  ? RESIDENT_LANES_PER_GPU
+                  : oracle->run.has_gate ? GATED_LANES_PER_GPU
+                                         : LANES_PER_GPU;
     int lanes = oracle->run.gpus ? per_gpu * (int)oracle->run.gpus->names.len : 0;
     return lanes && lanes < oracle->worker_count ? lanes : oracle->worker_count;
 }

@@ -11,6 +11,7 @@
 #include "autodd/testers/local/printout.h"
 #include "autodd/testers/local/rebuild.h"
 #include "autodd/testers/local/replay.h"
+#include "autodd/testers/local/residents.h"
 #include "autodd/testers/local/signature.h"
 #include "autodd/testers/local/soundness.h"
 #include "autodd/testers/local/strays.h"
@@ -49,6 +50,7 @@ struct level {
     bool incremental;  // a build tree rebuilds only what has changed
     bool rebuilt;      // see rebuild.h
     bool one_queue;    // programs get one hardware queue, which starts CUDA sooner
+    bool resident;     // programs are libraries; see resident.h
 };
 
 _Static_assert(PRELUDE_COUNT + 1 <= MAX_LEVELS, "each prelude is a level");
@@ -64,10 +66,14 @@ struct run_setup {
     const char *line_flag;      // for every build, so that the tool names lines; or NULL
     struct strlist reference_flags;
     struct rebuild *plain, *reference; // NULL unless nvcc builds them
+    struct rebuild *library;           // NULL unless nvcc builds it
+    struct residents *residents;       // NULL unless they suit the program
+    char *guest;                       // the object that is linked into a library, or NULL; see guest.inc
     char *gate;                        // the object that is linked in, or NULL; see gate.inc
     bool has_gate;                     // programs use it to wait; see struct gate
     bool is_steady;                    // several runs at once on a GPU have all shown the failure
     bool shares_gpus;
+    bool has_spare_cores; // as many as there are workers
     double turn;
     enum poison poison;
     enum printout_match mismatch;

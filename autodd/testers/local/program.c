@@ -8,7 +8,7 @@
 
 // Each of the tool's runs takes a port, and by default it tries only ten.
 #define SANITIZER_OPTIONS                                                                                    \
-    "--error-exitcode 99 --print-limit 64 --show-backtrace device --max-connections 500 "                    \
+    "--error-exitcode 99 --show-backtrace device --max-connections 500 "                                     \
     "--require-cuda-init no"
 
 // How much longer than the input's a guard's run may take.
@@ -20,60 +20,112 @@ void run_release(struct run *run) {
     faults_release(&run->faults);
 }
 
-static void read_log(const struct worker *worker, const char *log_name, const char *freed_path,
-                     struct run *run) {
-    struct strbuf log = {0}, freed = {0}, *output = &run->observation.output;
-    char *path = path_join(worker->sandbox.work_dir, log_name);
-    file_read(path, &log, NULL);
-    file_read(freed_path, &freed, NULL);
-    faults_read(&run->faults, (struct line){log.data, log.len}, freed.data);
-    if (!log.len && observation_finished(&run->observation))
+static void add_sanitizer(const struct run_setup *setup, struct strlist *argv) {
+    strlist_add(argv, setup->sanitizer_path);
+    strlist_split_shell(argv, SANITIZER_OPTIONS, NULL);
+}
+
+void program_start_residents(struct oracle *oracle, const struct worker *worker) {
+    struct run_setup *setup = &oracle->run;
+    struct strlist sanitizer = {0};
+    if (setup->sanitizer_path)
+        add_sanitizer(setup, &sanitizer);
+    setup->residents = residents_create(&setup->gpus->names, &sanitizer, oracle->dir, setup->limits.memory);
+    if (!oracle->spec.sanitizer)
+        residents_prepare(setup->residents, NULL, worker);
+    for (enum guard guard = GUARD_MEMCHECK; setup->sanitizer_path && guard <= GUARD_INITCHECK; guard++)
+        residents_prepare(setup->residents, guard_tool(guard), worker);
+    strlist_release(&sanitizer);
+}
+
+// One run under way.
+struct attempt {
+    const struct oracle *oracle;
+    struct worker *worker;
+    const struct test *test;
+    struct run_order order;
+    double allowance; // in seconds, beyond those of the run that shows the failure
+    char *log_name;   // from the working folder
+    char *freed;      // the value of AUTODD_FREED; see gate.inc
+    struct strbuf log;
+};
+
+static bool run_by_resident(struct attempt *attempt, struct run *run) {
+    const struct run_setup *setup = &attempt->oracle->run;
+    struct resident_order order = {attempt->order.tool, build_path(attempt->order.build), attempt->freed,
+                                   setup->turn + attempt->allowance};
+    return residents_run(setup->residents, attempt->worker, &order, &run->observation, &attempt->log);
+}
+
+static bool run_as_process(struct attempt *attempt, struct run *run) {
+    const struct oracle *oracle = attempt->oracle;
+    const struct run_setup *setup = &oracle->run;
+    const char *tool = attempt->order.tool;
+    struct strlist argv = {0}, env = {0};
+    struct launch launch = {.env = &env, .limits = setup->limits, .keep_printed = true};
+    struct gate gate = {setup->shares_gpus ? NULL : oracle->dir, setup->turn + attempt->allowance};
+    if (tool) {
+        add_sanitizer(setup, &argv);
+        strlist_split_shell(&argv, "--print-limit 64 --log-file", NULL);
+        strlist_add(&argv, attempt->log_name);
+        strlist_add(&argv, "--tool");
+        strlist_split_shell(&argv, tool, NULL);
+        strlist_add_owned(&env, xformat("AUTODD_FREED=%s", attempt->freed));
+    }
+    strlist_add(&argv, build_path(attempt->order.build));
+    if (attempt->order.build == BUILD_SANITIZED) // the driver maps memory where ASan keeps a gap
+        strlist_add(&env, "ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0:halt_on_error=0:symbolize=0");
+    if (attempt->allowance)
+        launch.limits = (struct limits){.timeout = launch.limits.timeout + attempt->allowance};
+    if (oracle->levels[attempt->test->level].one_queue)
+        strlist_add(&env, ONE_HARDWARE_QUEUE);
+    // Killing the tool while a kernel runs under it stalls the whole GPU for seconds. The gate ends it in
+    // time.
+    launch.is_not_cancelled = tool && setup->has_gate && setup->shares_gpus;
+    launch.argv = argv.items;
+    bool ok = gpus_run(setup->gpus, attempt->test->rank, setup->has_gate ? &gate : NULL, attempt->worker,
+                       launch, &run->observation);
+    char *path = path_join(attempt->worker->sandbox.work_dir, attempt->log_name);
+    if (tool && !(file_read(path, &attempt->log, NULL) && attempt->log.len) &&
+        observation_finished(&run->observation))
         run->faults.trouble = xstrdup("it wrote no log");
-    strbuf_add(&log, strbuf_text(output), output->len);
-    strbuf_release(output);
-    *output = log;
-    strbuf_release(&freed);
     free(path);
+    strlist_release(&env);
+    strlist_release(&argv);
+    return ok;
+}
+
+// Takes the log over.
+static void read_log(struct attempt *attempt, struct run *run) {
+    struct strbuf freed = {0}, *log = &attempt->log, *output = &run->observation.output;
+    file_read(attempt->freed, &freed, NULL);
+    faults_read(&run->faults, (struct line){log->data, log->len}, freed.data);
+    strbuf_add(log, strbuf_text(output), output->len);
+    strbuf_release(output);
+    *output = *log;
+    *log = (struct strbuf){0};
+    strbuf_release(&freed);
 }
 
 bool program_run(const struct oracle *oracle, struct worker *worker, const struct test *test,
                  struct run_order order, struct run *run) {
     static atomic_uint serial;
-    const struct run_setup *setup = &oracle->run;
-    struct strlist argv = {0}, env = {0};
-    struct launch launch = {.env = &env, .limits = setup->limits, .keep_printed = true};
-    struct gate gate = {setup->shares_gpus ? NULL : oracle->dir, setup->turn};
-    char *log = xformat(SANDBOX_SCRATCH "/log%u", serial++),
-         *freed = xformat("%s/%s.freed", worker->sandbox.work_dir, log);
-    if (order.tool) {
-        strlist_add(&argv, setup->sanitizer_path);
-        strlist_split_shell(&argv, SANITIZER_OPTIONS " --log-file", NULL);
-        strlist_add(&argv, log);
-        strlist_add(&argv, "--tool");
-        strlist_add(&argv, order.tool);
-        strlist_add_owned(&env, xformat("AUTODD_FREED=%s", freed));
-    }
-    strlist_add(&argv, build_path(order.build));
-    if (order.build == BUILD_SANITIZED) // the driver maps memory where ASan keeps a gap
-        strlist_add(&env, "ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0:halt_on_error=0:symbolize=0");
-    if (order.seconds) {
-        double allowed = GUARD_LEAST_SECONDS + GUARD_SLOWDOWN * order.seconds;
-        launch.limits = (struct limits){.timeout = launch.limits.timeout + allowed};
-        gate.turn += allowed;
-    }
-    if (oracle->levels[test->level].one_queue)
-        strlist_add(&env, "CUDA_DEVICE_MAX_CONNECTIONS=1");
-    launch.argv = argv.items;
+    struct attempt attempt = {oracle, worker, test, order,
+                              .log_name = xformat(SANDBOX_SCRATCH "/log%u", serial++)};
+    attempt.freed = order.frees_nothing ? xstrdup("")
+                                        : xformat("%s/%s.freed", worker->sandbox.work_dir, attempt.log_name);
+    attempt.allowance = order.seconds ? GUARD_LEAST_SECONDS + GUARD_SLOWDOWN * order.seconds : 0;
     run_release(run);
     observation_begin_step(&run->observation, order.tool ? "compute-sanitizer" : "the program");
-    bool ok =
-        gpus_run(setup->gpus, test->rank, setup->has_gate ? &gate : NULL, worker, launch, &run->observation);
+    bool is_resident = oracle->levels[test->level].resident && order.build != BUILD_SANITIZED;
+    bool ok = (is_resident ? run_by_resident : run_as_process)(&attempt, run);
     if (order.tool)
-        read_log(worker, log, freed, run);
-    free(freed);
-    free(log);
-    strlist_release(&env);
-    strlist_release(&argv);
+        read_log(&attempt, run);
+    if (is_resident && order.tool && str_starts_with(order.tool, "memcheck"))
+        faults_end_with_first_kernel(&run->faults);
+    strbuf_release(&attempt.log);
+    free(attempt.freed);
+    free(attempt.log_name);
     return ok;
 }
 

@@ -5,8 +5,9 @@
 
 struct run_order {
     enum build build;
-    const char *tool; // one of compute-sanitizer's, or NULL
+    const char *tool; // one of compute-sanitizer's, with any options; or NULL
     double seconds;   // that such a run of the input took, if it is not the kind that shows the failure
+    bool frees_nothing;
 };
 
 // A zeroed one is empty.
@@ -17,6 +18,8 @@ struct run {
 
 void run_release(struct run *run);
 
+// Starts those that the first tests will need; see resident.h.
+void program_start_residents(struct oracle *oracle, const struct worker *worker);
 // Runs a build of the staged text, in place of what `run` held, and returns whether it succeeded.
 bool program_run(const struct oracle *oracle, struct worker *worker, const struct test *test,
                  struct run_order order, struct run *run);

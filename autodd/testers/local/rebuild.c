@@ -15,12 +15,13 @@
 #include "common/toolchain/nvcc_plan.h"
 
 #define MODULE_ID_FLAG "--gen_module_id_file"
+#define MODULE_ID "_00000000_9_autodd_cu_00000000"
 
 enum { SHELLS_KEPT = 6, LARGEST_SHELL = 32 << 20, SPARE_ROOM = 64 << 10 };
 
 // A linked program, with room for another fatbin.
 struct shell {
-    uint64_t key, last_use, fingerprint;
+    uint64_t host_view, key, last_use, fingerprint;
     struct strbuf image;
     struct strbuf messages; // of the host's steps
     size_t offset, room;
@@ -30,24 +31,22 @@ struct rebuild {
     struct nvcc_plan plan;
     char *dir, *patched;
     // All but `linked` are NULL unless the program holds one fatbin, as the device's steps left it.
-    const char *linked, *fatbin, *fatbin_source, *stub, *host_object;
+    const char *linked, *fatbin, *fatbin_source, *stub, *host_object, *module_id;
     size_t fatbin_step;
     pthread_mutex_t lock;
     struct shell shells[SHELLS_KEPT];
     uint64_t uses;
 };
 
-// The device's steps are to come first, so cicc names the module in place of cudafe++.
-static void let_cicc_name_the_module(struct nvcc_plan *plan) {
-    bool named = false;
-    for (size_t i = 0; i < plan->steps.len; i++) {
-        struct nvcc_step *step = &plan->steps.items[i];
+// cudafe++ would name the module for cicc. With a name of ours, neither waits for the other.
+static void name_the_module(struct rebuild *rebuild) {
+    for (size_t i = 0; i < rebuild->plan.steps.len; i++) {
+        struct nvcc_step *step = &rebuild->plan.steps.items[i];
         for (size_t word = step->argv.len; word-- > 1;)
             if (str_equal(step->argv.items[word], MODULE_ID_FLAG))
                 strlist_remove(&step->argv, word);
-        if (step->kind == NVCC_CICC && !named)
-            strlist_add(&step->argv, MODULE_ID_FLAG);
-        named |= step->kind == NVCC_CICC;
+        if (step->kind == NVCC_CICC)
+            rebuild->module_id = nvcc_step_option(step, "--module_id_file_name");
     }
 }
 
@@ -73,7 +72,7 @@ static void find_lone_fatbin(struct rebuild *rebuild) {
     rebuild->fatbin = fatbin;
     rebuild->fatbin_source = source;
     rebuild->stub = stub;
-    let_cicc_name_the_module(&rebuild->plan);
+    name_the_module(rebuild);
 }
 
 struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const struct worker *worker) {
@@ -115,8 +114,14 @@ struct attempt {
     struct worker *worker;
     const struct rebuild_order *order;
     struct observation *observation;
-    uint64_t *host_fingerprint;
+    uint64_t host_view; // see host_view.h
+    uint64_t host_fingerprint;
+    bool has_front; // those steps have run, and said this:
+    struct strbuf front_messages;
 };
+
+// Without a lone fatbin, every step is of the last kind.
+enum side { SIDE_DEVICE, SIDE_HOST_FRONT, SIDE_HOST_BACK };
 
 static bool read_made(const struct worker *worker, const char *name, struct strbuf *out) {
     char *path = path_join(worker->sandbox.work_dir, name);
@@ -176,15 +181,19 @@ static bool run_argv(const struct attempt *attempt, char *const *argv) {
     return worker_run(attempt->worker, &launch, attempt->observation);
 }
 
-// Without a lone fatbin, every step counts as the host's.
-static bool run_steps(const struct attempt *attempt, bool for_device) {
+static enum side side_of(const struct rebuild *rebuild, size_t step) {
+    enum nvcc_step_kind kind = rebuild->plan.steps.items[step].kind;
+    return !rebuild->fatbin || step > rebuild->fatbin_step       ? SIDE_HOST_BACK
+           : kind == NVCC_PREPROCESS_HOST || kind == NVCC_CUDAFE ? SIDE_HOST_FRONT
+                                                                 : SIDE_DEVICE;
+}
+
+static bool run_steps(const struct attempt *attempt, enum side side) {
     const struct rebuild *rebuild = attempt->rebuild;
     bool reuse_ptx = alters(attempt->order) && has_ptx(attempt);
     for (size_t i = 0; i < rebuild->plan.steps.len; i++) {
         const struct nvcc_step *step = &rebuild->plan.steps.items[i];
-        bool is_device = rebuild->fatbin && i <= rebuild->fatbin_step && step->kind != NVCC_PREPROCESS_HOST &&
-                         step->kind != NVCC_CUDAFE;
-        if (is_device != for_device || step->kind == NVCC_REMOVE || step->kind == NVCC_INTERNAL)
+        if (side_of(rebuild, i) != side || step->kind == NVCC_REMOVE || step->kind == NVCC_INTERNAL)
             continue;
         bool is_done = reuse_ptx && (step->kind == NVCC_PREPROCESS_DEVICE || step->kind == NVCC_CICC);
         if ((!is_done && !run_argv(attempt, step->argv.items)) ||
@@ -194,10 +203,51 @@ static bool run_steps(const struct attempt *attempt, bool for_device) {
     return true;
 }
 
+static bool run_host_steps(const struct attempt *attempt) {
+    strbuf_add(&attempt->observation->output, strbuf_text(&attempt->front_messages),
+               attempt->front_messages.len);
+    return (attempt->has_front || run_steps(attempt, SIDE_HOST_FRONT)) && run_steps(attempt, SIDE_HOST_BACK);
+}
+
+// Each side of an attempt, with a helper and an observation of its own.
+static bool run_side(void *context, struct worker *helper, size_t side) {
+    struct attempt *attempt = (struct attempt *)context + side;
+    attempt->worker = helper;
+    return run_steps(attempt, (enum side)side) || side == SIDE_HOST_FRONT;
+}
+
+static bool may_have_shell(const struct attempt *attempt) {
+    struct rebuild *rebuild = attempt->rebuild;
+    bool found = false;
+    pthread_mutex_lock(&rebuild->lock);
+    for (int i = 0; i < SHELLS_KEPT; i++)
+        found |= rebuild->shells[i].host_view == attempt->host_view;
+    pthread_mutex_unlock(&rebuild->lock);
+    return found;
+}
+
+// If the host's front end fails beside them, it runs again in its turn, for its messages.
+static bool run_device_steps(struct attempt *attempt) {
+    const char *module_id = attempt->rebuild->module_id;
+    if (module_id &&
+        !write_made(attempt, module_id, &(struct strbuf){.data = MODULE_ID, .len = strlen(MODULE_ID)}))
+        return false;
+    if (!attempt->order->has_spare_core || !module_id || may_have_shell(attempt))
+        return run_steps(attempt, SIDE_DEVICE);
+    struct attempt sides[] = {[SIDE_DEVICE] = *attempt, [SIDE_HOST_FRONT] = *attempt};
+    struct observation front = {0};
+    sides[SIDE_HOST_FRONT].observation = &front;
+    bool ok = worker_share_out(attempt->worker, COUNT_OF(sides), run_side, sides);
+    if ((attempt->has_front = observation_succeeded(&front)))
+        strbuf_add(&attempt->front_messages, strbuf_text(&front.output), front.output.len);
+    observation_release(&front);
+    return ok;
+}
+
 // The stub says which kernels and variables the host registers. Its line markers do not matter.
 static uint64_t shell_key(const struct attempt *attempt) {
     struct strbuf stub = {0};
-    uint64_t key = host_view_hash(attempt->order->text, attempt->order->len);
+    uint64_t key = attempt->host_view;
     read_made(attempt->worker, attempt->rebuild->stub, &stub);
     for (struct line rest = {stub.data, stub.len}, line; line_next(&rest, &line);)
         for (size_t i = 0; i < line.len && !str_starts_with(line.text, "# "); i++)
@@ -211,7 +261,7 @@ static uint64_t shell_key(const struct attempt *attempt) {
 }
 
 // Sets `image` to a program with this fatbin, if there is a shell for it.
-static bool fill_shell(const struct attempt *attempt, uint64_t key, const struct strbuf *fatbin,
+static bool fill_shell(struct attempt *attempt, uint64_t key, const struct strbuf *fatbin,
                        struct strbuf *image) {
     struct rebuild *rebuild = attempt->rebuild;
     pthread_mutex_lock(&rebuild->lock);
@@ -220,7 +270,7 @@ static bool fill_shell(const struct attempt *attempt, uint64_t key, const struct
         if (shell->key != key || shell->room < fatbin->len)
             continue;
         shell->last_use = ++rebuild->uses;
-        *attempt->host_fingerprint = shell->fingerprint;
+        attempt->host_fingerprint = shell->fingerprint;
         strbuf_add(image, shell->image.data, shell->image.len);
         memset(image->data + shell->offset, 0, shell->room);
         memcpy(image->data + shell->offset, fatbin->data, fatbin->len);
@@ -244,20 +294,20 @@ static void keep_shell(struct rebuild *rebuild, struct shell shell) {
 }
 
 // Runs the host's steps, with zeros after the fatbin so that a larger one fits too.
-static bool link_shell(const struct attempt *attempt, uint64_t key, const struct strbuf *fatbin) {
+static bool link_shell(struct attempt *attempt, uint64_t key, const struct strbuf *fatbin) {
     struct rebuild *rebuild = attempt->rebuild;
     const struct strbuf *output = &attempt->observation->output;
-    struct shell shell = {.key = key, .room = 2 * fatbin->len + SPARE_ROOM};
+    struct shell shell = {.host_view = attempt->host_view, .key = key, .room = 2 * fatbin->len + SPARE_ROOM};
     struct strbuf source = {0}, padded = {0};
     size_t messages_before = output->len;
     bool ok = read_made(attempt->worker, rebuild->fatbin_source, &source);
     strbuf_addf(&source, "\nasm(\".pushsection .nv_fatbin\\n.zero %zu\\n.popsection\");\n",
                 shell.room - fatbin->len);
-    ok = ok && write_made(attempt, rebuild->fatbin_source, &source) && run_steps(attempt, false) &&
+    ok = ok && write_made(attempt, rebuild->fatbin_source, &source) && run_host_steps(attempt) &&
          read_made(attempt->worker, rebuild->linked, &shell.image);
     strbuf_set_len(&source, 0);
     if (ok && rebuild->host_object && read_made(attempt->worker, rebuild->host_object, &source))
-        *attempt->host_fingerprint = shell.fingerprint = fingerprint_of_object(&source);
+        attempt->host_fingerprint = shell.fingerprint = fingerprint_of_object(&source);
     strbuf_reserve(&padded, shell.room);
     memset(padded.data, 0, shell.room);
     memcpy(padded.data, fatbin->data, fatbin->len);
@@ -295,23 +345,24 @@ static uint64_t add_device_fingerprint(const struct attempt *attempt, uint64_t f
 
 bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct rebuild_order *order,
                  struct observation *observation) {
-    uint64_t host_fingerprint = 0;
-    const struct attempt *attempt = &(struct attempt){rebuild, worker, order, observation, &host_fingerprint};
+    struct attempt *attempt = &(struct attempt){rebuild, worker, order, observation,
+                                                .host_view = host_view_hash(order->text, order->len)};
     char *dir = path_join(worker->sandbox.work_dir, rebuild->dir);
     worker->broken |= !dir_make_all(dir, &worker->error);
     free(dir);
-    if (!run_steps(attempt, true))
-        return false;
     struct strbuf fatbin = {0}, image = {0};
-    bool reuse = order->reuse_host && rebuild->fatbin &&
-                 read_made(attempt->worker, rebuild->fatbin, &fatbin) && fatbin.len;
+    bool ok = run_device_steps(attempt), reuse = ok && order->reuse_host && rebuild->fatbin &&
+                                                 read_made(attempt->worker, rebuild->fatbin, &fatbin) &&
+                                                 fatbin.len;
     uint64_t key = reuse ? shell_key(attempt) : 0;
-    bool ok = reuse && fill_shell(attempt, key, &fatbin, &image)
-                  ? write_made(attempt, rebuild->patched, &image) && install(attempt, rebuild->patched)
-                  : (reuse ? link_shell(attempt, key, &fatbin) : run_steps(attempt, false)) &&
-                        install(attempt, rebuild->linked);
-    if (ok && order->fingerprint && host_fingerprint)
-        *order->fingerprint = add_device_fingerprint(attempt, host_fingerprint);
+    if (ok)
+        ok = reuse && fill_shell(attempt, key, &fatbin, &image)
+                 ? write_made(attempt, rebuild->patched, &image) && install(attempt, rebuild->patched)
+                 : (reuse ? link_shell(attempt, key, &fatbin) : run_host_steps(attempt)) &&
+                       install(attempt, rebuild->linked);
+    if (ok && order->fingerprint && attempt->host_fingerprint)
+        *order->fingerprint = add_device_fingerprint(attempt, attempt->host_fingerprint);
+    strbuf_release(&attempt->front_messages);
     strbuf_release(&image);
     strbuf_release(&fatbin);
     return ok;

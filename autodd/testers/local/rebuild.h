@@ -22,6 +22,7 @@ struct rebuild_order {
     enum poison poison;
     const struct fault *avoided; // may be NULL; see detour.h
     bool reuse_host;
+    bool has_spare_core;   // on which the host's front end may run beside the device's steps
     uint64_t *fingerprint; // unless NULL, becomes that of the code in the program, or stays 0
     struct limits limits;
 };

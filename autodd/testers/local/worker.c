@@ -108,7 +108,8 @@ bool worker_run(struct worker *worker, const struct launch *launch, struct obser
     struct process *child = NULL;
     if (!worker_stopped(worker) && !(child = process_start(&spec, &worker->error)))
         worker->broken = true;
-    if (child && worker_wait(worker, child)) {
+    if (child &&
+        (launch->is_not_cancelled ? process_wait_any(&child, 1, -1) == 0 : worker_wait(worker, child))) {
         struct process_result *result = process_result(child);
         observation_add(observation, result, launch->verbose);
         worker->cpu_seconds += result->cpu_seconds;

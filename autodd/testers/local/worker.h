@@ -34,6 +34,7 @@ struct launch {
     struct limits limits;      // for the whole observation, of which this may be a part
     bool verbose;              // nvcc lists its steps
     bool keep_printed;         // fill in observation.printed
+    bool is_not_cancelled;     // once it has started; an interrupt still ends it
 };
 
 // Runs a command in the sandbox, adds it to `observation`, and returns whether it succeeded.

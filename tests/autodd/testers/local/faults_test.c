@@ -136,7 +136,35 @@ START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
 }
 END_TEST
 
+START_TEST(a_log_is_cut_at_a_whole_line_of_its_mark) {
+    static const char rest_of_a_mark[] = P "    and Write access at mark+0x10\n" P "\n";
+    struct strbuf log = {0};
+    strbuf_addf(&log, "%s" READ_AT(IN_K, JUST_PAST), rest_of_a_mark);
+    size_t own = log.len;
+    strbuf_add_str(&log, P "Invalid read\n" P "    at mark+0x");
+    ck_assert_uint_eq(faults_cut_at_mark(&log, "mark"), 0);
+    strbuf_add_str(&log, "10\n");
+    size_t used = log.len;
+    strbuf_add_str(&log, rest_of_a_mark);
+    ck_assert_uint_eq(faults_cut_at_mark(&log, "mark"), used);
+    ck_assert_uint_eq(log.len, own);
+    strbuf_release(&log);
+}
+END_TEST
+
+START_TEST(the_first_faulting_kernel_is_the_last) {
+    struct faults faults = read_log(READ_AT(IN_K, JUST_PAST) READ_AT(IN_K, JUST_PAST)
+                                        READ_AT("later()+0x10", JUST_PAST) READ_AT(IN_K, JUST_PAST),
+                                    NULL);
+    faults_end_with_first_kernel(&faults);
+    ck_assert_uint_eq(faults.list.len, 2);
+    faults_release(&faults);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, a_log_is_cut_at_a_whole_line_of_its_mark);
+    tcase_add_test(tests, the_first_faulting_kernel_is_the_last);
     tcase_add_loop_test(tests, describes_a_fault, 0, COUNT_OF(logs));
     tcase_add_test(tests, tells_the_tools_failures_and_consequences_from_findings);
     tcase_add_test(tests, the_statement_may_move_but_not_be_swapped);

@@ -1,0 +1,26 @@
+// The resident processes (see resident.h) that the workers share: a few for each tool and GPU.
+#pragma once
+
+#include "autodd/testers/local/worker.h"
+
+struct residents;
+
+// `sanitizer` is the command of compute-sanitizer, without a tool or a log. The logs go in `dir`, which like
+// `gpus` outlives the result.
+struct residents *residents_create(const struct strlist *gpus, const struct strlist *sanitizer,
+                                   const char *dir, size_t memory_limit);
+void residents_free(struct residents *residents); // accepts NULL
+
+// Starts one ahead of its first use. `tool` is NULL for none, and outlives `residents`.
+void residents_prepare(struct residents *residents, const char *tool, const struct worker *worker);
+
+struct resident_order {
+    const char *tool;
+    const char *library; // from the working folder
+    const char *freed;   // the value of AUTODD_FREED
+    double seconds;      // that the program may take
+};
+
+// Like worker_run(). `log` gets what the tool said of this program.
+bool residents_run(struct residents *residents, struct worker *worker, const struct resident_order *order,
+                   struct observation *observation, struct strbuf *log);

@@ -1,0 +1,74 @@
+# Programs are run as libraries, by processes that keep their CUDA context.
+source "$KERF_SOURCE/tests/autodd/helpers.sh"
+need nvcc
+
+need_sanitizer() {
+    nvidia-smi -L >/dev/null 2>&1 || skip "there is no GPU"
+    need compute-sanitizer
+}
+
+reduce_by_residents() {
+    expect_status 0 reduce a.cu --trace --valid-with true "$@"
+    expect_stderr 'KEPT .* level 1'
+    expect_no_match 'process of its own' "$CAPTURE/stderr"
+    expect_no_match 'disagreed|flaky' "$CAPTURE/stderr"
+}
+
+test_a_program_starts_afresh_and_may_exit() {
+    cat >a.cu <<'SOURCE'
+int padding;
+// autodd: freeze-start
+static int runs;
+struct Last { ~Last() { puts("the end"); } } last;
+int main() { if (runs++ == 0) exit(3); }
+// autodd: end-freeze
+SOURCE
+    # Only the mock's driver is at hand, which knows no compute-sanitizer.
+    CUDA_VISIBLE_DEVICES=0 LD_LIBRARY_PATH=$KERF_BIN/../tests/mock \
+        reduce_by_residents --run --no-guards -- -include stdio.h
+    expect_stderr '^Failure: the program exited with status 3: the end$'
+    expect_no_match padding a.min.cu
+}
+
+test_each_run_has_its_own_part_of_the_log() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+__global__ void k(int *p) { __shared__ volatile int cell; cell = threadIdx.x; *p = 1; }
+int main() { int *p, threads = 1; cudaMalloc(&p, 4);
+// autodd: end-freeze
+  threads = 64;
+  cudaMemset(p, 0, 4);
+// autodd: freeze-start
+  k<<<1, threads>>>(p), cudaDeviceSynchronize(), cudaDeviceReset();
+}
+// autodd: end-freeze
+SOURCE
+    reduce_by_residents --sanitizer racecheck -- -arch=native
+    expect_match 'threads = ' <(grep -v cudaMalloc a.min.cu)
+    expect_no_match cudaMemset a.min.cu
+}
+
+test_a_use_after_free_does_not_become_an_overrun() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+__global__ void k(int *p, int *out) { *out = *p; }
+int main() {
+  int *kept, *freed, *p;
+  cudaMalloc(&kept, 512), cudaMalloc(&freed, 512), cudaFree(freed);
+  p = kept + 128;
+// autodd: end-freeze
+  p = freed;
+// autodd: freeze-start
+  k<<<1, 1>>>(p, kept), cudaDeviceSynchronize();
+}
+// autodd: end-freeze
+SOURCE
+    expect_status 0 reduce a.cu --run --trace --valid-with true -- -arch=native
+    expect_stderr 'in memory that was freed$'
+    expect_stderr 'under memcheck with nothing freed'
+    expect_match 'p = freed' a.min.cu
+}
+
+run_tests
