@@ -81,8 +81,9 @@ static void move_on(struct search *search, const struct job *job) {
         ledger_note_real_success(search, job, job->level);
     else if (!search->agenda.goal.excursion)
         history_note_step(&search->history);
-    if (!search->agenda.goal.excursion && !search->agenda.goal.own_flags)
-        pool_begin_rehearsals(&search->pool, 0); // they were for the candidate before
+    // An edit that saves only bytes may leave the tidied text as it was, and dropping a flag does.
+    if (!search->agenda.goal.excursion && job->candidate->tokens != before)
+        pool_begin_rehearsals(&search->pool, 0);
     cancel_outdone_tests(&search->pool, before, job->candidate->tokens);
 }
 

@@ -71,8 +71,7 @@ static bool may_be_last(const struct search *search) {
 void ending_foresee(struct search *search) {
     // The rest are for the tests that may yet move the search on.
     int workers = (search->pool.tester->lanes + 2) / 4;
-    if (!pool_has_room(&search->pool) || pool_count_rehearsing(&search->pool) >= workers ||
-        !may_be_last(search))
+    if (!workers || !pool_has_room(&search->pool) || !may_be_last(search))
         return;
     struct proposal *proposal = search->agenda.proposal;
     if (!proposal->tidied)
