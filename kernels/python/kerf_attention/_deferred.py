@@ -25,6 +25,19 @@ class Deferred(Tensor):
             self.computed = self.compute().contiguous()
         return self.computed
 
+    # These do not reach the dispatcher.
+    def tolist(self) -> Any:
+        return self.value().tolist()
+
+    def numpy(self, *, force: bool = False) -> Any:
+        return self.value().numpy(force=force)
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.value().clone()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.value().__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
+
     @classmethod
     def __torch_dispatch__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args, kwargs = tree_map_only(cls, cls.value, (args, kwargs or {}))

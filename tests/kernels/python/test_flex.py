@@ -1,6 +1,7 @@
 """flex_attention, beside the same functions applied to whole tensors of scores."""
 
 import math
+import warnings
 from unittest import mock
 
 import kerf_attention as kerf
@@ -155,7 +156,9 @@ class FlexTest(SeededTest):
                 kerf.flex_attention(q, k, v, score_mod)
         with self.assertRaisesRegex(ValueError, r"made for the lengths \(56, 56\)"):
             kerf.flex_attention(q, k, v, block_mask=block_mask_for(lambda b, h, q, k: q >= k, k, k))
-        with self.assertWarnsRegex(UserWarning, "not followed"):
+        # assertWarns would touch every module, and so load all the lazy ones of transformers.
+        with warnings.catch_warnings(), self.assertRaisesRegex(UserWarning, "not followed"):
+            warnings.filterwarnings("error", ".*not followed")
             kerf.flex_attention(q, k, v, torch.no_grad()(lambda s, b, h, q, k: s * 0.5))
         with self.assertRaisesRegex(ValueError, "enable_gqa"):
             kerf.flex_attention(*inputs())

@@ -1,3 +1,5 @@
+import copy
+
 import kerf_attention as kerf
 import torch
 from support import DEVICE, SeededTest, ints, leaves, needs_gpu, plain_attention, randn
@@ -110,6 +112,7 @@ class Dropout(SeededTest):
             q, k, v, starts, starts, 70, 70, 0.25, None, True, return_attn_probs=True
         )
         self.assertEqual(signed.shape, (2, 2, 128, 128))
+        self.assertEqual(copy.deepcopy(signed).tolist(), signed.tolist())
         for b, rows in enumerate((slice(0, 30), slice(30, 100))):
             length = rows.stop - rows.start
             scores = torch.einsum("qhd,khd->hqk", q[rows].float(), k[rows].float()) / 8
