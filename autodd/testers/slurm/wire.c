@@ -26,8 +26,9 @@ size_t wire_count(struct wire *wire, size_t count) {
 
 void wire_buffer(struct wire *wire, struct strbuf *buffer) {
     size_t len = wire_count(wire, buffer->len);
-    if (wire->reading) {
+    if (wire->reading)
         strbuf_release(buffer);
+    if (wire->reading && len) {
         strbuf_reserve(buffer, len);
         strbuf_set_len(buffer, len);
     }
@@ -53,7 +54,7 @@ void wire_list(struct wire *wire, struct strlist *list) {
     for (size_t i = 0; i < count; i++) {
         if (wire->reading) {
             wire_buffer(wire, &item);
-            strlist_add(list, item.data);
+            strlist_add(list, strbuf_text(&item));
         } else {
             wire_buffer(wire, &(struct strbuf){list->items[i], strlen(list->items[i]), 0});
         }
