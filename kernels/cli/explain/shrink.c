@@ -22,8 +22,16 @@ struct step {
     int edge; // for CUT_TO_EDGE; for STEP_UNPACK, a sequence
 };
 
+enum { MEASURES = 4 };
+
+// The first that differs decides.
+struct simplicity {
+    double measures[MEASURES];
+};
+
 struct candidate {
-    struct observation of; // only its words and shape
+    struct attn_case words;
+    struct simplicity simplicity;
     const struct step *step;
 };
 
@@ -34,6 +42,7 @@ struct shrinker {
     struct evidence *evidence;
     const condition_vec *known;
     struct observation *best;
+    struct simplicity to_beat; // the best's, as the round began
     step_vec steps;
     step_vec promising; // those that kept the failure last round
 };
@@ -117,9 +126,7 @@ static void apply_step(struct attn_case *c, const struct step *step) {
     shape_release(&now.shape);
 }
 
-enum { MEASURES = 4 };
-
-static void measure(const struct observation *seen, double measures[MEASURES]) {
+static struct simplicity simplicity_of(const struct observation *seen) {
     const struct shape *shape = &seen->shape;
     const kerf_attn_problem *p = &shape->problem;
     double features = 0, settings = 0;
@@ -131,37 +138,39 @@ static void measure(const struct observation *seen, double measures[MEASURES]) {
     double rows = ((double)shape->total_q + 1) * p->heads + ((double)shape->total_k + 1) * p->kv_heads;
     struct strbuf text = {0};
     case_format(&seen->words, &text);
-    measures[0] = features + (p->head_dim != p->head_dim_v);
-    measures[1] = rows * (p->head_dim + p->head_dim_v) + shape->batch + shape->seq_q + shape->seq_k;
-    measures[2] = settings;
-    measures[3] = (double)text.len;
+    double data = rows * (p->head_dim + p->head_dim_v) + shape->batch + shape->seq_q + shape->seq_k;
+    struct simplicity simplicity = {
+        {features + (p->head_dim != p->head_dim_v), data, settings, (double)text.len}};
     strbuf_release(&text);
+    return simplicity;
 }
 
-int compare_simplicity(const struct observation *a, const struct observation *b) {
-    double first[MEASURES], second[MEASURES];
-    measure(a, first);
-    measure(b, second);
+static int compare_measures(struct simplicity a, struct simplicity b) {
     for (int i = 0; i < MEASURES; i++)
-        if (first[i] != second[i])
-            return first[i] < second[i] ? -1 : 1;
+        if (a.measures[i] != b.measures[i])
+            return a.measures[i] < b.measures[i] ? -1 : 1;
     return 0;
 }
 
+int compare_simplicity(const struct observation *a, const struct observation *b) {
+    return compare_measures(simplicity_of(a), simplicity_of(b));
+}
+
 static int compare_candidates(const void *a, const void *b) {
-    return compare_simplicity(&((const struct candidate *)a)->of, &((const struct candidate *)b)->of);
+    return compare_measures(((const struct candidate *)a)->simplicity,
+                            ((const struct candidate *)b)->simplicity);
 }
 
 static void offer(const struct shrinker *shrinker, candidate_vec *candidates, const struct attn_case *c,
                   const struct step *step) {
-    struct candidate candidate = {.of.words = *c, .step = step};
-    if (!shape_init(&candidate.of.shape, c, NULL))
+    struct observation untried = {.words = *c};
+    if (!shape_init(&untried.shape, c, NULL))
         return;
-    if (compare_simplicity(&candidate.of, shrinker->best) < 0 &&
-        !any_condition_holds(shrinker->known, &candidate.of))
+    struct candidate candidate = {*c, simplicity_of(&untried), step};
+    if (compare_measures(candidate.simplicity, shrinker->to_beat) < 0 &&
+        !any_condition_holds(shrinker->known, &untried))
         vec_push(candidates, candidate);
-    else
-        shape_release(&candidate.of.shape);
+    shape_release(&untried.shape);
 }
 
 // Every single step, and the promising ones piled on each other.
@@ -192,10 +201,11 @@ static bool run_round(struct shrinker *shrinker) {
     struct evidence *evidence = shrinker->evidence;
     struct observation *before = shrinker->best;
     size_t known_before = evidence->seen.len;
+    shrinker->to_beat = simplicity_of(before);
     candidate_vec candidates = propose(shrinker);
     case_vec cases = {0};
     for (size_t i = 0; i < candidates.len; i++)
-        vec_push(&cases, candidates.items[i].of.words);
+        vec_push(&cases, candidates.items[i].words);
     evidence_try(evidence, cases.items, cases.len, is_fault(before));
     shrinker->promising.len = 0;
     bool is_unfinished = false;
@@ -206,7 +216,6 @@ static bool run_round(struct shrinker *shrinker) {
             shrinker->best = seen;
         else if (still_fails(seen, before) && candidates.items[i].step)
             vec_push(&shrinker->promising, *candidates.items[i].step);
-        shape_release(&candidates.items[i].of.shape);
     }
     vec_release(&cases);
     vec_release(&candidates);
@@ -215,7 +224,7 @@ static bool run_round(struct shrinker *shrinker) {
 
 struct observation *shrink_failure(struct evidence *evidence, struct observation *failure,
                                    const condition_vec *known, struct progress *progress) {
-    struct shrinker shrinker = {evidence, known, failure, list_steps(), {0}};
+    struct shrinker shrinker = {.evidence = evidence, .known = known, .best = failure, .steps = list_steps()};
     do
         progress_update(progress, "shrinking: %s", shrinker.best->text);
     while (run_round(&shrinker));
