@@ -27,16 +27,15 @@ def even_starts(tensor: Tensor) -> Tensor:
     return torch.arange(len(tensor) + 1, dtype=torch.int32, device=tensor.device) * tensor.shape[1]
 
 
-def page_lists(q: Tensor, k_cache: Tensor, lengths: Tensor | None, table: Tensor | None) -> tuple[Tensor, ...]:
+def page_lists(q_starts: Tensor, page: int, lengths: Tensor | None, table: Tensor | None) -> tuple[Tensor, ...]:
     """A cache without a table has one page for each sequence."""
-    page = k_cache.shape[1]
     if table is None:
-        table = torch.arange(len(q), dtype=torch.int32, device=q.device)[:, None]
+        table = torch.arange(len(q_starts) - 1, dtype=torch.int32, device=q_starts.device)[:, None]
     if lengths is None:
-        lengths = table.new_full((len(q),), table.shape[1] * page)
+        lengths = table.new_full((len(table),), table.shape[1] * page)
     counts = (lengths + page - 1) // page
-    is_used = torch.arange(table.shape[1], device=q.device) < counts[:, None]
-    return even_starts(q), starts_of(counts), table[is_used], torch.where(lengths > 0, (lengths - 1) % page + 1, 0)
+    is_used = torch.arange(table.shape[1], device=table.device) < counts[:, None]
+    return q_starts, starts_of(counts), table[is_used], torch.where(lengths > 0, (lengths - 1) % page + 1, 0)
 
 
 def unpacked(result: Any, q: Tensor) -> Any:
@@ -89,11 +88,16 @@ class Backend:
         cache_seqlens: Tensor | None = None,
         block_table: Tensor | None = None,
         return_lse: bool = False,
+        cu_seqlens_q: Tensor | None = None,
+        max_seqlen_q: int = 0,
         **options: Any,
     ) -> Any:
-        lists = functools.partial(page_lists, q, k_cache, cache_seqlens, block_table)
+        def lists() -> tuple[Tensor, ...]:
+            q_starts = even_starts(q) if cu_seqlens_q is None else cu_seqlens_q
+            return page_lists(q_starts, k_cache.shape[1], cache_seqlens, block_table)
+
         wrapper = self.plan(flashinfer.BatchPrefillWithPagedKVCacheWrapper, q, k_cache, v_cache, lists, **options)
-        return unpacked(wrapper.run(q.flatten(0, 1), (k_cache, v_cache), return_lse=return_lse), q)
+        return unpacked(wrapper.run(q.flatten(0, -3), (k_cache, v_cache), return_lse=return_lse), q)
 
 
 chosen, portable = Backend("auto"), Backend("fa2")

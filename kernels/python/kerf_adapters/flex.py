@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch._inductor.config
 import torch.fx.experimental._config
 from torch import Tensor
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
@@ -16,6 +17,8 @@ OPEN = 1 << 30
 torch._dynamo.config.cache_size_limit = torch._dynamo.config.accumulated_cache_size_limit = 1 << 20
 # Sizes that happen to be equal would share one symbol, and the next case would compile again.
 torch.fx.experimental._config.use_duck_shape = False
+# The suite has a process for each core already, and each would start a pool of its own.
+torch._inductor.config.compile_threads = 1
 compiled = torch.compile(flex_attention, dynamic=True, fullgraph=True)
 
 
