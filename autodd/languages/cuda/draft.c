@@ -214,8 +214,21 @@ static bool locate(const struct pass_context *c, struct replacement *change) {
     return change->end <= part.end - part.first;
 }
 
+// nvcc only warns of a pragma that has lost its loop, but clang refuses it.
+static void take_along_pragmas(struct pass_context *c) {
+    for (size_t i = 0; i < c->draft.len; i++) {
+        struct replacement *change = &c->draft.items[i];
+        uint32_t t = token_at_offset(c->tokens, change->start), pragma = unroll_pragma_before(c->tokens, t);
+        if (pragma && c->at[t].start < change->end && !bytes_start_with(change->text, change->len, "for") &&
+            (!i || change[-1].end <= c->at[pragma].start))
+            change->start = c->at[pragma].start;
+    }
+}
+
 struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior) {
     tidy_draft(c);
+    if (c->pass->stage != STAGE_OPEN) // whose macros may turn into loops
+        take_along_pragmas(c);
     size_t count = c->draft.len;
     if (c->sound)
         keep_returns(c->unit, c->draft.items, count);

@@ -27,6 +27,14 @@ bool is_attached_pragma(const struct tokens *tokens, uint32_t t) {
             str_starts_with(rest, "unroll") || str_starts_with(rest, "omp "));
 }
 
+uint32_t unroll_pragma_before(const struct tokens *tokens, uint32_t t) {
+    const char *rest = t ? directive_rest(tokens, t - 1, "pragma") : NULL;
+    if (rest)
+        return str_starts_with(rest, "unroll") ? t - 1 : 0;
+    bool is_operator = t > 4 && tokens->at[t - 4].word == KW_PRAGMA && tokens->at[t - 3].partner == t - 1;
+    return is_operator && str_starts_with(token_text(tokens, t - 2).text, "\"unroll") ? t - 4 : 0;
+}
+
 bool is_line_marker(const struct tokens *tokens, uint32_t t) {
     struct word text = token_text(tokens, t);
     return directive_rest(tokens, t, "line") ||
