@@ -68,7 +68,7 @@ static const struct pass passes[] = {
     {"comments", STAGE_FINE, .propose = propose_comments},
 
     {"merges", STAGE_LAST, .propose = propose_merges},
-
+    {"forward-declarations", STAGE_LAST, .propose = propose_forward_declarations},
     {"literals", STAGE_LAST, .propose = propose_literals},
     {"tokens", STAGE_LAST, .propose = propose_tokens},
 

@@ -18,6 +18,7 @@ void propose_declarations(struct pass_context *c);
 void propose_bodies(struct pass_context *c);
 void propose_class_bodies(struct pass_context *c);
 void propose_prototypes(struct pass_context *c);
+void propose_forward_declarations(struct pass_context *c);
 void propose_runs(struct pass_context *c);
 void propose_statements(struct pass_context *c);
 void propose_unwrap(struct pass_context *c);

@@ -4,7 +4,7 @@
 #include "autodd/languages/cuda/semantic/stand_ins.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 
-enum { MAX_PARAMETERS = 64 };
+enum { MAX_PARAMETERS = 64, NEARBY_NODES = 16 };
 
 struct signature {
     index_vec declarations, calls; // nodes; opening brackets
@@ -85,6 +85,25 @@ static const char *portable_argument(struct pass_context *c, struct signature *s
     return operand_text(c, signature->arguments.items[index]);
 }
 
+// The overload that a call could no longer tell from `n`, once that has lost a parameter without a default;
+// or 0.
+static uint32_t find_rival(struct pass_context *c, uint32_t n, struct signature *signature) {
+    size_t required = 0;
+    FOR_CHILDREN (p, c->nodes, n)
+        required += c->nodes[p].kind == NODE_PARAMETER && !c->nodes[p].value;
+    for (uint32_t other = n > NEARBY_NODES ? n - NEARBY_NODES : 1;
+         other < n + NEARBY_NODES && other < c->unit->outline.count; other++) {
+        const struct node *node = &c->nodes[other];
+        if (node->kind != NODE_FUNCTION || node->parent != c->nodes[n].parent ||
+            c->at[node->name].word != c->at[c->nodes[n].name].word || c->at[node->name - 1].word == '~')
+            continue;
+        list_children(c, other, NODE_PARAMETER, &signature->parameters);
+        if (signature->parameters.len + 1 == required)
+            return other;
+    }
+    return 0;
+}
+
 static void propose_parameter(struct pass_context *c, uint32_t n, struct signature *signature, size_t index) {
     list_children(c, n, NODE_PARAMETER, &signature->parameters);
     uint32_t p = signature->parameters.items[index];
@@ -95,6 +114,12 @@ static void propose_parameter(struct pass_context *c, uint32_t n, struct signatu
                    prior_of_deletion(c, is_overloaded(c, n)  ? 0.35f
                                         : c->nodes[n].header ? 0.65f
                                                              : 0.9f));
+        uint32_t rival = parameter->value ? 0 : find_rival(c, n, signature);
+        if (rival) {
+            draft_removal(c, signature, index);
+            draft_delete_node(c, rival);
+            draft_emit(c, parameter->first, 3, prior_of_deletion(c, 0.15f));
+        }
         return;
     }
     if (!c->nodes[n].body || parameter->flags & NODE_IS_PACK || !find_outside_uses(c, p, &signature->uses))

@@ -75,6 +75,28 @@ void propose_class_bodies(struct pass_context *c) {
     }
 }
 
+// "struct A; void f(A *);" says no more than "void f(struct A *);".
+static void propose_declaring_at_use(struct pass_context *c, uint32_t n, index_vec *uses) {
+    const struct node *node = &c->nodes[n];
+    if (node->header || node->end != node->first + 3 || c->nodes[node->parent].kind == NODE_CLASS ||
+        !leads_few_declarations(c, n) || !find_outside_uses(c, n, uses) || !uses->len)
+        return;
+    uint32_t t = uses->items[0], before = c->at[t - 1].word;
+    if (before == KW_SCOPE || word_class(before) == WORD_CLASS_KEY)
+        return;
+    draft_delete_node(c, n);
+    draft_replace(c, t, t + 1, text_of(c, node->first, node->name + 1));
+    draft_emit(c, node->name, 1, 0.3f);
+}
+
+void propose_forward_declarations(struct pass_context *c) {
+    index_vec uses = {0};
+    FOR_NODES (n, c)
+        if (c->nodes[n].kind == NODE_CLASS && c->nodes[n].name && !c->nodes[n].body)
+            propose_declaring_at_use(c, n, &uses);
+    vec_release(&uses);
+}
+
 void propose_prototypes(struct pass_context *c) {
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];

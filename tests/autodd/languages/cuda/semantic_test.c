@@ -34,6 +34,7 @@ static const struct rewrite rewrites[] = {
      "int f(int a); int f(int a) { return a; } int c = f(1);"},
     {"parameters", "__global__ void k(int a, int &b) { g(a, b); } void h() { k<<<1, 1>>>(x, y); }",
      "__global__ void k(int a) { int b; g(a, b); } void h() { k<<<1, 1>>>(x); }"},
+    {"parameters", "struct A { A(); A(char, int = 1); ~A(); };", "struct A { A(int = 1); ~A(); };"},
     {"parameters", "struct A { A(int n, int m) {} }; A a(1, 2); A b = A{3, 4};",
      "struct A { A(int m) {} }; A a(2); A b = A{4};"},
     {"templates", "template <class T, int N = 4> struct A { T a[N]; A<T, N> *p; }; A<float> a;",
