@@ -5,8 +5,13 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 include(CheckIncludeFile)
-check_include_file(dlpack/dlpack.h KERF_HAS_DLPACK)
-if(NOT KERF_HAS_DLPACK)
-  unset(KERF_HAS_DLPACK CACHE) # so that the next run looks again
-  message(FATAL_ERROR "dlpack/dlpack.h is missing: install libdlpack-dev, or run ./dev build")
-endif()
+function(kerf_need_header header package)
+  string(MAKE_C_IDENTIFIER KERF_HAS_${package} found)
+  check_include_file(${header} ${found})
+  if(NOT ${found})
+    unset(${found} CACHE) # so that the next run looks again
+    message(FATAL_ERROR "${header} is missing: install ${package}, or run ./dev build")
+  endif()
+endfunction()
+kerf_need_header(dlpack/dlpack.h libdlpack-dev)
+kerf_need_header(libiberty/demangle.h libiberty-dev)

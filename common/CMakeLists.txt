@@ -1,8 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-find_library(LIBIBERTY iberty REQUIRED)
 add_library(kerf_common STATIC ${sources})
 file(GLOB shells CONFIGURE_DEPENDS options/shells/*)
 kerf_embed(kerf_common completion_scripts ${CMAKE_CURRENT_SOURCE_DIR}/options/shells ${shells})
 target_include_directories(kerf_common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kerf_common
-  PUBLIC PkgConfig::PCRE2 PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m ${LIBIBERTY})
+  PUBLIC PkgConfig::PCRE2 PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m iberty)

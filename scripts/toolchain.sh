@@ -7,10 +7,15 @@ compiler_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt=
 binary_tool_wheels=('nvidia-cuda-nvdisasm>=13,<14' 'nvidia-cuda-cuobjdump>=13,<14')
 libclang_versions=(19 20 18 21 17 16)
 
+# need_libraries [PROBE:PACKAGE...]: what any build needs, and more.
+need_libraries() {
+    need_packages gcc:gcc stdio.h:libc6-dev pkg-config:pkg-config libpcre2-8.pc:libpcre2-dev jansson.pc:libjansson-dev \
+        libxxhash.pc:libxxhash-dev libpng.pc:libpng-dev libzip.pc:libzip-dev dlpack/dlpack.h:libdlpack-dev \
+        libiberty/demangle.h:libiberty-dev "$@"
+}
+
 need_build_tools() {
-    need_packages gcc:gcc g++:g++ stdio.h:libc6-dev cmake:cmake ninja:ninja-build pkg-config:pkg-config \
-        libpcre2-8.pc:libpcre2-dev jansson.pc:libjansson-dev libxxhash.pc:libxxhash-dev libpng.pc:libpng-dev \
-        check.pc:check libzip.pc:libzip-dev dlpack/dlpack.h:libdlpack-dev libiberty/demangle.h:libiberty-dev
+    need_libraries g++:g++ cmake:cmake ninja:ninja-build check.pc:check
     want_libclang
 }
 

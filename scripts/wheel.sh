@@ -19,15 +19,13 @@ need_wheel_tools() {
 dev_wheel() {
     local root=$deps/glibc-$wheel_glibc plain=build/wheel/plain
     need_wheel_tools "$root"
-    local cc
-    cc=$root/bin/$(uname -m)-conda-linux-gnu-gcc
     rm -rf "$plain"
-    env -u CPATH -u LIBRARY_PATH -u PKG_CONFIG_PATH CC="$cc" PKG_CONFIG="$root/bin/pkg-config" \
+    env -u C_INCLUDE_PATH -u PKG_CONFIG_PATH KERF_INSTALL=never \
+        CC="$root/bin/$(uname -m)-conda-linux-gnu-gcc" PKG_CONFIG="$root/bin/pkg-config" \
         CFLAGS="-isystem $root/include -idirafter /usr/include -idirafter $local_root/usr/include" \
         LDFLAGS="-Wl,-rpath-link,$root/lib" CMAKE_BUILD_PARALLEL_LEVEL="$(nproc)" \
         python3 -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$plain" . \
-        --config-settings build-dir=build/wheel/cmake --config-settings cmake.define.KERF_UNPACKED_ROOT=none \
-        --config-settings "cmake.define.LIBIBERTY=$("$cc" -print-file-name=libiberty.a)"
+        --config-settings build-dir=build/wheel/cmake --config-settings cmake.define.KERF_UNPACKED_ROOT=none
     PATH=$deps/wheel-tools/bin:$PATH PYTHONPATH=$deps/wheel-tools AUDITWHEEL_LD_LIBRARY_PATH=$root/lib \
         python3 -m auditwheel repair --plat "manylinux_${wheel_glibc/./_}_$(uname -m)" \
         --wheel-dir build/packages "$plain"/*.whl

@@ -11,7 +11,7 @@ __global__ void scale(float *out) {
     out[threadIdx.x] = tile[threadIdx.x ^ 1];
 }
 END
-autodd kernel.cu --time-limit 15 -- -arch=sm_80 -cubin
+autodd kernel.cu -- -arch=sm_80 -cubin
 grep -q __shared__ kernel.min.cu
 [ "$(grep -c twice kernel.min.cu)" = 0 ]
 
