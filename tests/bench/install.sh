@@ -33,7 +33,7 @@ try_wheel() {
     try_pip wheel "$(ls -t "$KERF_SOURCE"/build/packages/*.whl | head -n 1)[cuda]"
 }
 
-try_git() { try_pip git "kerf[cuda] @ git+file://$KERF_SOURCE"; }
+try_git() { try_pip git "kerf[cuda] @ git+file://localhost$KERF_SOURCE"; }
 
 try_deb() {
     "$KERF_SOURCE/dev" package
