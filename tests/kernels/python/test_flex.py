@@ -6,10 +6,13 @@ from unittest import mock
 
 import kerf_attention as kerf
 import torch
+import torch._dynamo
+import torch._functorch.config
 import torch.nn.functional as F
 from kerf_attention import _call
 from support import COMPILE_BACKEND, DEVICE, SeededTest, assert_accurate, needs_gpu, randn
 from torch.nn.attention import flex_attention as flex
+from torch.utils.checkpoint import checkpoint
 
 
 def plain(q, k, v, score_mod=None, mask_mod=None):
@@ -33,6 +36,7 @@ def block_mask_for(mask_mod, q, k, **options):
     return flex.create_block_mask(mask_mod, *q.shape[:3], k.shape[2], device=DEVICE, **options)
 
 
+@torch._functorch.config.patch(donated_buffer=False)  # check() keeps the graph
 class FlexTest(SeededTest):
     def check(self, score_mod=None, mask_mod=None, learned=(), operands=None, block_mask=None, attend=None):
         operands = [tensor.requires_grad_() for tensor in operands or inputs()]
@@ -137,10 +141,27 @@ class FlexTest(SeededTest):
         q = q.transpose(1, 2).contiguous().transpose(1, 2)
         self.assertEqual(kerf.flex_attention(q, k, v).stride(), q.stride())
 
-    def test_inside_a_compiled_function(self):
-        bias = torch.randn(56, device=DEVICE, requires_grad=True)
-        compiled = torch.compile(kerf.flex_attention, backend=COMPILE_BACKEND)
-        self.check(lambda s, b, h, q, k: s + bias[k], lambda b, h, q, k: q >= k, learned=(bias,), attend=compiled)
+    def test_a_compiled_model_is_one_graph(self):
+        bias, first = torch.randn(4, 56, device=DEVICE, requires_grad=True), torch.tensor([0, 2], device=DEVICE)
+
+        def score_mod(s, b, h, q, k):
+            return s + bias[h, k] * (first[1] + q % 2)
+
+        def model(*arguments, **keywords):
+            return checkpoint(lambda: kerf.flex_attention(*arguments, **keywords), use_reentrant=False)
+
+        compiled = torch.compile(model, backend=COMPILE_BACKEND, fullgraph=True)
+        self.check(score_mod, lambda b, h, q, k: q + first[b] >= k, learned=(bias,), attend=compiled)
+
+    def test_a_compiled_model_takes_changing_lengths_and_offsets(self):
+        compiled = torch.compile(kerf.flex_attention, backend=COMPILE_BACKEND, fullgraph=True)
+
+        def causal_from(offset):
+            return lambda s, b, h, q, k: torch.where(k <= q + offset, s, -math.inf)
+
+        with torch._dynamo.config.patch(recompile_limit=2):
+            for offset in range(20, 24):
+                self.check(causal_from(offset), operands=inputs(3, 30 + offset), attend=compiled)
 
     def test_refusals_name_their_cause(self):
         q, k, v = inputs(kv_heads=4)

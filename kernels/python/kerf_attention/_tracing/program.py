@@ -60,10 +60,12 @@ class Program:
         self.originals: list[Tensor] = []  # which keeps their ids apart
         self.constants: list[Constant] = []
         self.statements: dict[tuple[Kind, str], str] = {}
-        self.in_score, self.records_gradients = True, torch.is_grad_enabled()
+        self.records_gradients = torch.is_grad_enabled()
+        self.score: str | None = None  # until that function has ended
+        self.mask = ""
 
     def define(self, kind: Kind, expression: str) -> str:
-        if self.records_gradients and self.in_score and not torch.is_grad_enabled():
+        if self.records_gradients and self.score is None and not torch.is_grad_enabled():
             warnings.warn(
                 "in score_mod, an autograd.Function's backward and no_grad are not followed: "
                 "the gradient is that of the operations inside them",
@@ -84,7 +86,7 @@ class Program:
             raise ValueError(f"a function reads a tensor on {tensor.device}, but query is on {self.device}")
         if len(self.tensors) == MAX_EXTRAS:
             raise NotImplementedError(f"score_mod and mask_mod may read at most {MAX_EXTRAS} tensors together")
-        name = f"{LEARNED if self.in_score and wants_gradient(tensor) else FIXED}{len(self.tensors)}"
+        name = f"{LEARNED if self.score is None and wants_gradient(tensor) else FIXED}{len(self.tensors)}"
         self.names[id(tensor)], self.tensors[name] = name, tensor if tensor.dim() else tensor[None]
         self.originals.append(tensor)
         return name
@@ -95,8 +97,9 @@ class Program:
         self.statements = {}
         return f"{''.join(lines)}return {result};"
 
-    def finish(self, score: str, mask: str) -> str:
+    def finish(self) -> str:
         """Constants are compiled in, until they are seen to change: an offset must not compile at every step."""
+        score, mask = self.score or "", self.mask
         literals = [constant.literal() for constant in self.constants]
         if len(seen) >= MAX_REMEMBERED:
             seen.clear()

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
+from .._watching import dispatch_modes
 from .program import CUDA_TYPES, Kind, Program
 
 DTYPES = (torch.bool, torch.int32, torch.int64, torch.float32)
@@ -128,9 +129,11 @@ def as_constant(given: Any) -> Scalar:
 def as_scalar(given: Any) -> Scalar:
     if isinstance(given, Scalar):
         return given
+    if isinstance(given, torch.SymInt | torch.SymFloat):  # whose value would make torch.compile compile for each
+        given = torch.full((), given, device=tracing.get().device)
     if isinstance(given, Tensor) and given.numel() == 1:
-        if not given.is_cpu or given.requires_grad:
-            return read(given, ", ".join("0" * max(given.dim(), 1)))
+        if not given.is_cpu or given.requires_grad or dispatch_modes():
+            return read(given.to(tracing.get().device), ", ".join("0" * max(given.dim(), 1)))
         given = given.item()
     if (
         isinstance(given, Row)
