@@ -141,6 +141,29 @@ static void propose_address(struct pass_context *c, uint32_t kernel) {
     draft_emit_alone(c, node->name, 2, 0.05f);
 }
 
+// A kernel may be there only to store a value, which a device function can return. Unused, that is still
+// compiled by clang, and for separate linking.
+static void propose_returning(struct pass_context *c, uint32_t kernel, index_vec *uses) {
+    const struct node *node = &c->nodes[kernel];
+    const struct node *store = &c->nodes[c->unit->owner[c->at[node->body].partner - 1]];
+    uint32_t target = store->first + (c->at[store->first].word == '*'),
+             equals =
+                 token_opens(c->tokens, target + 1, '[') ? token_skip(c->tokens, target + 1) : target + 1;
+    uint32_t p = names_declaration_of(c->unit, target), space = node->head;
+    const struct node *pointer = &c->nodes[p];
+    while (space < node->name && c->at[space].word != KW_GLOBAL && !token_is(c->tokens, space, "global"))
+        space++;
+    if (store->kind != NODE_EXPRESSION || store->parent != kernel || c->at[equals].word != '=' ||
+        pointer->kind != NODE_PARAMETER || !pointer->type || space >= node->name ||
+        !find_outside_uses(c, p, uses) || uses->len != 1 || declares_something_used(c, kernel))
+        return;
+    draft_replace(c, space, space + 1, c->at[space].word == KW_GLOBAL ? "__device__" : "device");
+    draft_replace(c, node->type, node->type_end, text_of(c, pointer->type, pointer->type_end));
+    draft_delete_node(c, p);
+    draft_replace(c, store->first, equals + 1, "return");
+    draft_emit_alone(c, node->name, 3, 0.05f);
+}
+
 void propose_entry_points(struct pass_context *c) {
     if (c->runs) // a program needs its main
         return;
@@ -150,8 +173,10 @@ void propose_entry_points(struct pass_context *c) {
     index_vec uses = {0};
     for (uint32_t n = 1; n < c->unit->outline.count && c->out->edits.len < limit && tries; n++) {
         const struct node *node = &c->nodes[n];
-        if (node->flags & NODE_IS_KERNEL && node->body)
+        if (node->flags & NODE_IS_KERNEL && node->body) {
             propose_address(c, n);
+            propose_returning(c, n, &uses);
+        }
         if (node->kind != NODE_FUNCTION || !node->body || c->at[node->body + 1].word == '}' ||
             !node_is_item(c->unit, n) || node->flags & (NODE_IS_STRUCTOR | NODE_IS_KERNEL))
             continue;
