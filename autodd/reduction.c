@@ -141,8 +141,9 @@ static void start_search(struct reduction *reduction, struct candidate *start,
 
     reduction->tester = reduction->cluster ? reduction->cluster : local_tester_create(&reduction->oracle);
     if (options->simulated_jobs)
-        reduction->tester =
-            simulated_tester_around(reduction->tester, options->simulated_jobs, reduction->task->candidate);
+        reduction->tester = simulated_tester_around(reduction->tester, options->simulated_jobs,
+                                                    worker_span(reduction->oracle.workers),
+                                                    reduction->oracle.workers->shared_seconds);
     struct search_plan plan = {
         .tester = reduction->tester,
         .setup = &reduction->task->setup,

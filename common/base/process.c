@@ -381,6 +381,11 @@ bool process_request(struct process *child, const void *bytes, size_t len) {
     return send(child->requests, bytes, len, MSG_NOSIGNAL) == (ssize_t)len;
 }
 
+void process_set_limits(struct process *child, double timeout, size_t memory_limit) {
+    child->limits.timeout = timeout;
+    child->limits.memory_limit = memory_limit;
+}
+
 void process_wind_down(struct process *const *children, size_t count) {
     pid_t *sessions = xcalloc(count + 1, sizeof *sessions);
     size_t living = 0;

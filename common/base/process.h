@@ -82,6 +82,8 @@ void process_free(struct process *child);
 // Sends a short request to a child that `serves`, and restarts its result and its limits.
 // The child marks the end of its reply with a NUL byte on stdout. False if it is gone.
 bool process_request(struct process *child, const void *bytes, size_t len);
+// In place of those of its spec.
+void process_set_limits(struct process *child, double timeout, size_t memory_limit);
 
 // From now on SIGINT, SIGTERM and SIGHUP end waits instead of this process.
 void process_catch_interrupts(void);

@@ -96,6 +96,24 @@ test_an_import_for_its_effect_stays() {
     expect_no_match 'disagree|x = 1' "$CAPTURE/stderr"
 }
 
+# The library fails as wanted only once a server has imported it too.
+test_the_servers_import_during_the_first_run() {
+    install_library
+    cat >"$PYTHONPATH/meeting.py" <<PYTHON
+import os, time
+open(f"$CAPTURE/guest{os.getpid()}", "w").close()
+def meet():
+    for _ in range(600):
+        if sum(name.startswith("guest") for name in os.listdir("$CAPTURE")) > 1:
+            raise KeyError("met")
+        time.sleep(0.1)
+    raise ValueError("alone")
+PYTHON
+    printf 'import meeting\nx = 1\nmeeting.meet()\n' >bug.py
+    expect_status 0 reduce bug.py -j 2
+    expect_stderr 'Failure: .*KeyError'
+}
+
 test_an_endless_loop_costs_little() {
     printf 'n = 3\nwhile n:\n    n = n - 1\n    last = [n]\nlast[5]\n' >bug.py
     expect_status 0 reduce bug.py --timeout 500

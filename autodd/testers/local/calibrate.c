@@ -189,15 +189,25 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
         level.prelude = prelude;
         oracle->levels[oracle->level_count++] = level;
     }
-    if (oracle->command.kind == COMMAND_OTHER && !oracle->signature.bound && !oracle->spec.run)
-        oracle->forks =
-            fork_plan_create(&oracle->command, oracle->layout.file, &oracle->workers[0], oracle->dir);
-    level.forked = oracle->forks;
+    level.forked = oracle->forks && !oracle->signature.bound;
     level.unsymbolized = !oracle->spec.run && strstr(first_output, "llvm::sys::PrintStackTrace") &&
                          !strstr(first_output, "Stack dump without symbol names");
     if (!level.replayed && (level.forked || level.short_bound || level.fewer_guards || level.incremental ||
                             level.rebuilt || level.one_queue || level.spared_checks || level.unsymbolized))
         oracle->levels[oracle->level_count++] = level;
+}
+
+// The servers do their imports during the first run, unless that may be timed.
+static void plan_forks(struct oracle *oracle, const struct test *test) {
+    if (oracle->command.kind != COMMAND_OTHER || oracle->spec.no_shortcuts || oracle->signature.bound ||
+        oracle->spec.run || !oracle_stage(oracle, &oracle->workers[0], test))
+        return;
+    oracle->forks = fork_plan_create(&oracle->command, oracle->layout.file, &oracle->workers[0], oracle->dir);
+    if (!oracle->forks || oracle->worker_count == 1 || oracle->command.time_bound || oracle->spec.timeout)
+        return;
+    for (struct worker *worker = oracle->workers; worker < oracle->workers + oracle->worker_count; worker++)
+        if (oracle_stage(oracle, worker, test))
+            fork_start(oracle->forks, worker, calibration_first_limits(oracle, false));
 }
 
 static bool fails_when_emptied(struct oracle *oracle, const struct candidate *input) {
@@ -228,6 +238,7 @@ struct opening {
     struct test test;
     struct findings *findings, of_validity;
     enum calibration failure, validity;
+    double spans[2];
 };
 
 static void find_failure(struct opening *opening) {
@@ -253,12 +264,15 @@ static void open_part(void *context, size_t part) {
     struct opening *opening = context;
     struct oracle *oracle = opening->oracle;
     struct worker *last = &oracle->workers[oracle->worker_count - 1];
+    struct worker *own = part ? last : oracle->workers;
+    double before = worker_span(own);
     if (!part) {
         find_failure(opening);
         last->cancelled = opening->failure != CALIBRATED;
     } else if (oracle_stage(oracle, last, &opening->test)) {
         opening->validity = calibrate_validity(oracle, last, opening->test.candidate, &opening->of_validity);
     }
+    opening->spans[part] = worker_span(own) - before;
 }
 
 static enum calibration conclude_opening(struct opening *opening) {
@@ -286,7 +300,9 @@ enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate 
     soundness_accepts_text(oracle->soundness, input, NULL);
     struct opening opening = {oracle, test, findings, .failure = CALIBRATION_ERROR,
                               .validity = CALIBRATION_ERROR};
+    plan_forks(oracle, &test);
     parallel_for(2, oracle->worker_count > 1 ? 2 : 1, open_part, &opening);
+    worker->shared_seconds += fmin(opening.spans[0], opening.spans[1]);
     soundness_set_learning(oracle->soundness, false);
     bool shown = opening.failure == CALIBRATED;
     enum calibration outcome = conclude_opening(&opening);

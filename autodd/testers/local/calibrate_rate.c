@@ -31,11 +31,14 @@ struct sampling {
     atomic_int left, failures;
 };
 
-static void sample_on_worker(void *context, size_t worker) {
+static void sample_on_worker(void *context, size_t index) {
     struct sampling *sampling = context;
-    while (atomic_fetch_sub(&sampling->left, 1) > 0)
-        sampling->failures += oracle_sample(sampling->oracle, &sampling->oracle->workers[worker],
-                                            sampling->test) == VERDICT_KEPT;
+    struct worker *worker = &sampling->oracle->workers[index];
+    for (bool is_first = true; atomic_fetch_sub(&sampling->left, 1) > 0; is_first = false) {
+        double before = worker_span(worker);
+        sampling->failures += oracle_sample(sampling->oracle, worker, sampling->test) == VERDICT_KEPT;
+        worker->shared_seconds += is_first ? 0 : worker_span(worker) - before;
+    }
 }
 
 static int count_failures(struct oracle *oracle, const struct test *test, int samples) {
@@ -90,9 +93,10 @@ enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, 
         return CALIBRATED;
     }
     int samples = suspicion_samples(oracle);
-    // Forks are far cheaper samples, and their servers have to start in any case.
-    struct test forked = {.candidate = test->candidate, .level = 1};
-    if (oracle->forks && !oracle->spec.samples && count_failures(oracle, &forked, samples) == samples)
+    // These shortcuts do all that the command does, for far less.
+    struct test cheap = {.candidate = test->candidate, .level = 1};
+    bool has_cheap = oracle->levels[1].forked || oracle->levels[1].unsymbolized;
+    if (has_cheap && !oracle->spec.samples && count_failures(oracle, &cheap, samples) == samples)
         return CALIBRATED;
     if (!samples || count_failures(oracle, test, samples) == samples)
         return CALIBRATED;

@@ -82,8 +82,7 @@ void fork_stop(struct worker *worker) {
     worker->fork_server = NULL;
 }
 
-// Returns the CPU time that the imports took. They are worth having even if the test is cancelled meanwhile.
-static double start_server(const struct fork_plan *plan, struct worker *worker, struct limits limits) {
+void fork_start(const struct fork_plan *plan, struct worker *worker, struct limits limits) {
     struct strlist argv = server_words(plan, worker, "serve"), env = {0};
     struct process_spec spec = worker_spec(worker, limits, &env);
     spec.argv = argv.items;
@@ -92,11 +91,22 @@ static double start_server(const struct fork_plan *plan, struct worker *worker, 
     worker->broken = !worker->fork_server;
     strlist_release(&env);
     strlist_release(&argv);
-    if (worker->fork_server && process_wait_any(&worker->fork_server, 1, -1) == 0 &&
-        process_result(worker->fork_server)->end == PROCESS_REPLIED)
-        return process_result(worker->fork_server)->cpu_seconds;
-    fork_stop(worker);
-    return 0;
+}
+
+// Returns the CPU time that they took, or 0 if an earlier test has waited for them. They are worth having
+// even if the test is cancelled meanwhile.
+static double await_imports(const struct fork_plan *plan, struct worker *worker, struct limits limits) {
+    if (!worker->fork_server)
+        fork_start(plan, worker, limits);
+    struct process *server = worker->fork_server;
+    if (!server || process_result(server)->end != PROCESS_RUNNING)
+        return 0;
+    if (process_wait_any(&server, 1, -1) != 0 || process_result(server)->end != PROCESS_REPLIED) {
+        fork_stop(worker);
+        return 0;
+    }
+    process_set_limits(server, limits.timeout, limits.memory);
+    return process_result(server)->cpu_seconds;
 }
 
 // Turns the server's reply into the result of the test itself.
@@ -126,8 +136,9 @@ struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct 
     pthread_mutex_lock(&plan->lock);
     double cpu_limit = may_be_slow ? INFINITY : SPARE_CPU_SECONDS + CPU_LIMIT_FACTOR * plan->failure_seconds;
     pthread_mutex_unlock(&plan->lock);
-    double import_seconds = worker->fork_server ? 0 : start_server(plan, worker, limits);
+    double import_seconds = await_imports(plan, worker, limits);
     worker->cpu_seconds += import_seconds;
+    worker->shared_seconds += import_seconds;
     cpu_limit += import_seconds; // the first test may import as much again
     observation->end = PROCESS_INTERRUPTED;
     if (!worker->fork_server || !process_request(worker->fork_server, "!", 1)) {

@@ -15,6 +15,9 @@ struct fork_plan *fork_plan_create(const struct command *command, const char *fi
                                    const char *dir);
 void fork_plan_free(struct fork_plan *plan); // accepts NULL
 
+// Begins the imports of a staged worker, which its first test would otherwise wait for.
+void fork_start(const struct fork_plan *plan, struct worker *worker, struct limits limits);
+
 // What a forked test leaves to be settled if it has kept the failure.
 struct fork_run {
     double cpu_seconds;

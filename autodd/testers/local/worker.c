@@ -39,13 +39,17 @@ bool worker_share_out(struct worker *worker, size_t parts,
     for (size_t i = 0; i < parts; i++)
         crew.helpers[i] = (struct worker){.sandbox = worker->sandbox, .leader = worker};
     parallel_for(parts, (int)parts, run_part, &crew);
+    double longest = 0;
     for (size_t i = 0; i < parts; i++) {
+        longest = fmax(longest, worker_span(&crew.helpers[i]));
         worker->cpu_seconds += crew.helpers[i].cpu_seconds;
+        worker->shared_seconds += crew.helpers[i].cpu_seconds;
         if (crew.helpers[i].broken) {
             worker->broken = true;
             worker->error = crew.helpers[i].error;
         }
     }
+    worker->shared_seconds -= longest;
     free(crew.helpers);
     return !crew.failed;
 }

@@ -21,8 +21,9 @@ struct worker {
     struct worker *leader; // of a helper; see worker_share_out()
     struct process *nvrtc; // kept between tests
     unsigned nvrtc_uses;
-    double cpu_seconds;          // of all that it has run
     struct process *fork_server; // likewise
+    double cpu_seconds;          // of all that it has run
+    double shared_seconds;       // the part of those that needs no time of its own, given enough cores
     // Set when a test could not be carried out, which must not pass for a verdict.
     bool broken;
     struct error error;
@@ -36,6 +37,11 @@ struct launch {
     bool keep_printed;         // fill in observation.printed
     bool is_not_cancelled;     // once it has started; an interrupt still ends it
 };
+
+// How long all that it has run would have taken, given enough cores.
+static inline double worker_span(const struct worker *worker) {
+    return worker->cpu_seconds - worker->shared_seconds;
+}
 
 // Runs a command in the sandbox, adds it to `observation`, and returns whether it succeeded.
 bool worker_run(struct worker *worker, const struct launch *launch, struct observation *observation);

@@ -200,16 +200,14 @@ static void ask_real_tester(void *context, const struct test *test, struct outco
     outcome->seconds = LEAST_SECONDS + outcome->cpu_seconds;
 }
 
-struct tester *simulated_tester_around(struct tester *real, int workers, const struct candidate *input) {
-    struct outcome first;
-    ask_real_tester(real, &(struct test){.candidate = input}, &first);
-    outcome_release(&first);
-    struct tester *tester = simulated_tester_create(
-        &(struct simulation){workers, real->levels, first.seconds, ask_real_tester, real});
+struct tester *simulated_tester_around(struct tester *real, int workers, double serial_seconds,
+                                       double shared_seconds) {
+    struct tester *tester = simulated_tester_create(&(struct simulation){
+        workers, real->levels, fmin(real->first_seconds, serial_seconds), ask_real_tester, real});
     tester->success_cost = real->success_cost;
     tester->has_bound = real->has_bound;
     tester->reads_comments = real->reads_comments;
     simulated_of(tester)->real = real;
-    simulated_of(tester)->now = first.seconds;
+    simulated_of(tester)->now = serial_seconds + shared_seconds / workers;
     return tester;
 }

@@ -15,5 +15,7 @@ struct simulation {
 struct tester *simulated_tester_create(const struct simulation *simulation);
 
 // Plays `workers` on the verdicts of a real tester, which it takes over and uses for one test at a time. A
-// test lasts as long as the CPU time that it took. The clock starts with a real test of the input.
-struct tester *simulated_tester_around(struct tester *real, int workers, const struct candidate *input);
+// test lasts as long as the CPU time that it took. The clock starts with the work that came before: of its
+// `serial_seconds` each worker waits for all, and of its `shared_seconds` for a share.
+struct tester *simulated_tester_around(struct tester *real, int workers, double serial_seconds,
+                                       double shared_seconds);
