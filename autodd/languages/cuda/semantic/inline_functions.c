@@ -4,7 +4,7 @@
 #include "autodd/languages/cuda/semantic/binding.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 
-enum { MAX_CALLS = 4, MAX_BODY_TOKENS = 4000, MAX_CALLER_TOKENS = 1000, MAX_RENAMED = 32 };
+enum { MAX_CALLS = 4, MAX_BODY_TOKENS = 4000, MAX_LAMBDA_TOKENS = 400, MAX_CALLER_TOKENS = 1000, MAX_RENAMED = 32 };
 
 struct call {
     uint32_t function, use, open;
@@ -226,7 +226,7 @@ static void propose_function(struct pass_context *c, uint32_t n, const index_vec
                                  .open = open,
                                  .whole = {use_extent(c, use).first, token_skip(c->tokens, open)},
                                  .body = {c->nodes[n].body + 1, c->at[c->nodes[n].body].partner}};
-        if (!open || !copy_body(c, &calls[i]))
+        if (!open || (i && use < calls[i - 1].whole.end) || !copy_body(c, &calls[i]))
             return;
     }
     for (size_t i = 0; i < uses->len; i++)
@@ -239,10 +239,27 @@ static void propose_function(struct pass_context *c, uint32_t n, const index_vec
                node_has_word(c->unit, n, KW_NOINLINE) ? 0.15f : 0.55f);
 }
 
+// A lambda that is called where it stands, as is left when a function that took it has been inlined.
+static void propose_lambda(struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n];
+    bool is_wrapped = c->at[node->first - 1].partner == node->end && !ends_operand(c->tokens, node->first - 2);
+    uint32_t open = node->end + is_wrapped;
+    struct call call = {.function = n,
+                        .use = open,
+                        .open = open,
+                        .bindings = "",
+                        .whole = {node->first - is_wrapped, token_skip(c->tokens, open)},
+                        .body = {node->body + 1, c->at[node->body].partner}};
+    if (token_opens(c->tokens, open, '(') && copy_body(c, &call) && draft_call(c, &call))
+        draft_emit(c, node->first, 0, 0.6f);
+}
+
 void propose_inline_functions(struct pass_context *c) {
     index_vec uses = {0};
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
+        if (node->kind == NODE_LAMBDA && node->body && node->end - node->first <= MAX_LAMBDA_TOKENS)
+            propose_lambda(c, n);
         if (node->kind == NODE_FUNCTION && node->body &&
             !(node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR | NODE_IS_KERNEL)) &&
             node->end - node->first <= MAX_BODY_TOKENS &&

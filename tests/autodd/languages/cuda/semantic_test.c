@@ -68,6 +68,8 @@ static const struct rewrite rewrites[] = {
     {"inline-functions",
      "int f(int a) { int b = 1; a += b; return a; } void g(int b) { int c = f(b); h(c); }",
      "void g(int b) { auto a = b; int b4 = 1; a += b4; int c = a; h(c); }"},
+    {"inline-functions", "void g() { S s = ([&](int i) { h(); return S{p + i}; })(n); }", "void g() { h(); S s = S{p + n}; }"},
+    {"inline-functions", "int f(int a) { return a + 1; } int b = f(f(1));", NULL},
     {"split-structs",
      "struct S { int a, *b; long c = 3; }; void f() { S s = S{g(), p}; h(s.b, s.c, s.b, s.c); }",
      "struct S { int a, *b; long c = 3; }; void f() { int *s_b = p; long s_c = 3; h(s_b, s_c, s_b, s_c); }"},
