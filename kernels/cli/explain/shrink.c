@@ -233,6 +233,29 @@ struct observation *shrink_failure(struct evidence *evidence, struct observation
     return shrinker.best;
 }
 
+// With fewer rows, every bound and index is a constant, and autodd folds away the arithmetic that is wrong.
+static condition_vec too_short_for(const struct observation *failure) {
+    enum { LEAST_ROWS = 3 };
+    condition_vec conditions = {0};
+    for (int side = 0; side < 2; side++) {
+        struct condition condition = {{{side ? SIZE_SEQ_K : SIZE_SEQ_Q, IS_BELOW, LEAST_ROWS}}, 1};
+        if (!condition_holds(&condition, failure))
+            vec_push(&conditions, condition);
+    }
+    return conditions;
+}
+
+// The portable kernel has the least source, and shares much of it with the others.
+static const struct observation *on_plainest_kernel(struct evidence *evidence,
+                                                    const struct observation *failure) {
+    struct attn_case c = failure->words;
+    if (*c.tuning || !case_add_tuning(&c, "kernel=portable", NULL))
+        return failure;
+    evidence_try(evidence, &c, 1, 0);
+    const struct observation *seen = evidence_find(evidence, &c);
+    return still_fails(seen, failure) ? seen : failure;
+}
+
 enum shrink_result shrink_case(const struct suite *settings, struct attn_case *c, struct error *error) {
     struct evidence evidence = {.settings = settings};
     enum shrink_result result = SHRINK_CANNOT_RUN;
@@ -246,7 +269,9 @@ enum shrink_result shrink_case(const struct suite *settings, struct attn_case *c
         struct progress progress;
         progress_init(&progress, stderr);
         safe_printf(stderr, "fails: %s\n", error->message);
-        *c = shrink_failure(&evidence, first, &(condition_vec){0}, &progress)->words;
+        condition_vec too_short = too_short_for(first);
+        *c = on_plainest_kernel(&evidence, shrink_failure(&evidence, first, &too_short, &progress))->words;
+        vec_release(&too_short);
         progress_clear(&progress);
         result = SHRINK_DONE;
     }

@@ -142,9 +142,11 @@ test_tune_tries_each_choice() {
 
 test_repro_shrinks_to_what_the_bug_needs() {
     KERF_EMULATED_BUG=mask expect_status 0 kerf-attn repro 'heads=4 kv_heads=2 dim=32 lens=9,100,3 causal sinks alibi' \
-        --tuning kernel=portable
+        --tuning tile_k=64
     expect_stdout '^repro.cu: .*heads=1 dim=8 .*seq_k=41|^repro.cu: .*heads=1 dim=8 .*lens_k=41'
-    expect_no_match 'sinks|alibi|tuning' "$CAPTURE/stdout"
+    expect_no_match 'sinks|alibi|tile_k' "$CAPTURE/stdout"
+    expect_stdout 'tuning=kernel=portable$'
+    expect_stdout '(seq|lens)_q=3 '
     expect_match 'autodd: freeze-start' repro.cu
     expect_status 1 kerf-attn repro "$small"
     expect_stderr 'the case passes'
