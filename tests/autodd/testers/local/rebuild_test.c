@@ -12,6 +12,9 @@ static const struct {
 } views[] = {
     {"__global__ void k() { a(); }", "__global__ void k() {}", true},
     {"__device__ int f() { return 1; } int x;", "int x; // f is gone", true},
+    {"struct S { int a; }; __device__ S f() {} __global__ void k() { S s; }", "__global__ void k() {}", true},
+    {"struct A { int a; }; using B = A; __global__ void k(B) {}",
+     "struct A {}; using B = A; __global__ void k(B) {}", false},
     {"__global__ void k(int) {}", "__global__ void k() {}", false},
     {"__host__ __device__ int f() { return 1; }", "__host__ __device__ int f() { return 2; }", false},
     {"__device__ int a[] = {f(), 2};", "__device__ int a[] = {f()};", false},
