@@ -1,5 +1,6 @@
 #include "autodd/evidence.h"
 
+#include "autodd/model/citation.h"
 #include "autodd/model/language.h"
 #include "autodd/testers/local/validity.h"
 #include "common/base/alloc.h"
@@ -30,15 +31,6 @@ static char *quote_from(const struct oracle *oracle, const struct strbuf *output
 
 char *evidence_of_input(const struct reduction *reduction, const struct strbuf *output) {
     return quote_from(&reduction->oracle, output);
-}
-
-// Tools cite "a.cu(12)", "a.cu:12" and "a.ptx, line 12". Returns where the number starts, or NULL.
-static const char *cited_number(const char *quote, const char *at, const char *name) {
-    if (!str_starts_with(at, name) || (at > quote && (char_is_word(at[-1]) || at[-1] == '.')))
-        return NULL;
-    at += strlen(name);
-    at += str_starts_with(at, ", line ") ? strlen(", line ") : *at == ':' || *at == '(';
-    return char_is_digit(*at) ? at : NULL;
 }
 
 static int count_lines(const char *text) {

@@ -8,6 +8,7 @@
 // Tests of a file with library headers are slow, and get quick once those are inlined and cut. So before
 // that, only tests that are expected to remove this much of the file are worth their time.
 #define WORTHWHILE_BEFORE_EXPANDING 0.01
+#define WORTHWHILE_BEFORE_GROWING 0.0005
 
 static void fold_own_headers(struct reduction *reduction) {
     struct search *search = &reduction->search;
@@ -90,6 +91,11 @@ static bool reduce_text(struct reduction *reduction, bool resumed, const struct 
         search_expect_ending(search, (struct ending){0});
         may_expand = may_expand && !expand_library_headers(reduction);
         search_expect_ending(search, (struct ending){pattern ? pattern : reduction->signature, flags});
+        // A program's tests are slow, and the last sweep takes most of them.
+        if (reduction->oracle.spec.run &&
+            (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_GROWING}) ||
+             !search_explore(search)))
+            return false;
         if (!search_run(search, (struct goal){0}) || !search_explore(search))
             return false;
         search_tidy(search);

@@ -27,6 +27,7 @@ struct edit {
     int32_t gain; // an estimate of the tokens removed or left unreachable; 0 or less if it saves none
     float prior;  // the pass's guess of the chance that this edit keeps the failure
     bool alone;   // already a batch, or a rival of its neighbours: do not batch it with untested edits
+    bool exact;   // it keeps what a program computes, so it is batched, and judged, only with its like
 };
 
 typedef VEC(const struct edit *) edit_set;

@@ -115,7 +115,7 @@ static void absorb_failure(struct search *search, struct job *job) {
     if (!assumption_holds(search, job))
         return;
     bool was_merge = beliefs_is_proven(&search->beliefs, job->batch.items[0]);
-    bool explained = blame_batch(&search->beliefs, &job->batch, job->proposal->base, &job->outcome);
+    bool explained = blame_batch(&search->beliefs, job);
     // The program had two ways to fail, and other proven edits are likely to take the one that is left.
     if (was_merge && !explained)
         beliefs_doubt_proofs(&search->beliefs);

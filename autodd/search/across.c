@@ -28,8 +28,9 @@ void across_propose_empty_files(const struct candidate *candidate, struct edit_l
               prior = fmaxf(0.3f, 1 - NEEDED_FILES * share);
         struct replacement *all = arena_alloc(&out->arena, sizeof *all);
         *all = (struct replacement){.file = i, .end = (uint32_t)file->len, .text = ""};
-        vec_push(&out->edits, (struct edit){XXH3_64bits(file->name, strlen(file->name)) | 1,
-                                            &empty_files_pass, all, 1, (int32_t)file->tokens, prior, false});
+        vec_push(&out->edits,
+                 (struct edit){XXH3_64bits(file->name, strlen(file->name)) | 1, &empty_files_pass, all, 1,
+                               (int32_t)file->tokens, prior, .alone = false});
     }
 }
 
@@ -139,7 +140,7 @@ static void join_edits(const struct candidate *candidate, const struct place *pl
         vec_push(&out->edits,
                  (struct edit){XXH3_64bits(first->text + places->offset, places->len) | 1, &shared_names_pass,
                                memcpy(arena_alloc(&out->arena, bytes), changes.items, bytes),
-                               (uint32_t)changes.len, gain, SHARED_NAME_PRIOR, false});
+                               (uint32_t)changes.len, gain, SHARED_NAME_PRIOR, .alone = false});
     }
     vec_release(&changes);
 }

@@ -79,11 +79,12 @@ void batch_merge(option_vec *proven, option_vec *options, const struct candidate
 }
 
 // Moves the options that may join a batch to the front, and returns how many there are.
-static size_t gather_batchable(option_vec *options) {
+static size_t gather_batchable(option_vec *options, bool exact) {
     size_t count = 0;
     for (size_t i = 0; i < options->len; i++) {
         struct option option = options->items[i];
-        if (option.chance < (option.edit->alone ? 0.9 : LEAST_BATCHED_CHANCE) || !option.edit->count)
+        if (option.chance < (option.edit->alone ? 0.9 : LEAST_BATCHED_CHANCE) || !option.edit->count ||
+            option.edit->exact != exact)
             continue;
         options->items[i] = options->items[count];
         options->items[count++] = option;
@@ -110,21 +111,27 @@ static double grow_batch(struct option *options, size_t count, const struct cand
 }
 
 double batch_choose(option_vec *options, const struct candidate *base, double success_cost, edit_set *batch) {
-    const struct edit *single = NULL;
-    double single_yield = 0;
+    double best = 0;
+    batch->len = 0;
     for (size_t i = 0; i < options->len; i++) {
         double yield = yield_of(options->items[i].chance, options->items[i].gain, success_cost);
-        if (yield > single_yield) {
-            single_yield = yield;
-            single = options->items[i].edit;
+        if (yield > best) {
+            best = yield;
+            batch->len = 0;
+            vec_push(batch, options->items[i].edit);
         }
     }
-    batch->len = 0;
-    size_t count = gather_batchable(options);
-    double yield = count > 1 ? grow_batch(options->items, count, base, success_cost, batch) : 0;
-    if (yield >= single_yield)
-        return yield;
-    batch->len = 0;
-    vec_push(batch, single);
-    return single_yield;
+    for (int exact = 0; exact < 2; exact++) {
+        edit_set grown = {0};
+        size_t count = gather_batchable(options, exact);
+        double yield = count > 1 ? grow_batch(options->items, count, base, success_cost, &grown) : 0;
+        if (yield >= best) {
+            best = yield;
+            vec_release(batch);
+            *batch = grown;
+        } else {
+            vec_release(&grown);
+        }
+    }
+    return best;
 }

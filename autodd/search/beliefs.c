@@ -47,7 +47,7 @@ void beliefs_forget_edits(struct beliefs *beliefs) {
 void beliefs_forget_passes(struct beliefs *beliefs) {
     for (size_t i = 0; i < beliefs->passes.count; i++) {
         struct pass_record *record = beliefs_record_at(beliefs, i);
-        record->kept = record->lost = record->expected_kept = record->expected_lost = 0;
+        record->tallies[false] = record->tallies[true] = (struct tally){0};
     }
 }
 
@@ -92,11 +92,11 @@ static const struct pass_record *record_of(const struct beliefs *beliefs, const 
 
 static double chance_from(const struct beliefs *beliefs, const struct edit *edit, const struct belief *belief,
                           const struct candidate *candidate) {
-    const struct pass_record *record = record_of(beliefs, edit);
+    const struct tally *tally = &record_of(beliefs, edit)->tallies[edit->exact];
     double loss_weight = PRIOR_WEIGHT / (1 + sqrt((double)candidate->tokens / BOLD_TOKENS));
-    double odds = odds_of(prior_of(edit)) * (record->kept + PRIOR_WEIGHT) /
-                  (record->expected_kept + PRIOR_WEIGHT) * (record->expected_lost + loss_weight) /
-                  (record->lost + loss_weight);
+    double odds = odds_of(prior_of(edit)) * (tally->kept + PRIOR_WEIGHT) /
+                  (tally->expected_kept + PRIOR_WEIGHT) * (tally->expected_lost + loss_weight) /
+                  (tally->lost + loss_weight);
     if (belief && belief->proven_odds) {
         odds = belief->proof_epoch == beliefs->proof_epoch ? belief->proven_odds : odds_of(DOUBTED_CHANCE);
     } else if (belief && belief->failures) {
@@ -164,12 +164,12 @@ static void learn_pass(struct beliefs *beliefs, const struct edit *edit, double 
     const struct belief *belief = belief_of(beliefs, edit);
     if (belief->proven_odds || belief->failures)
         return;
-    struct pass_record *record = beliefs_record(beliefs, edit->pass);
+    struct tally *tally = &beliefs_record(beliefs, edit->pass)->tallies[edit->exact];
     double fade = pow(FADE, 1.0 / (double)batch_size);
-    record->kept = record->kept * fade + kept;
-    record->lost = record->lost * fade + 1 - kept;
-    record->expected_kept = record->expected_kept * fade + prior_of(edit);
-    record->expected_lost = record->expected_lost * fade + 1 - prior_of(edit);
+    tally->kept = tally->kept * fade + kept;
+    tally->lost = tally->lost * fade + 1 - kept;
+    tally->expected_kept = tally->expected_kept * fade + prior_of(edit);
+    tally->expected_lost = tally->expected_lost * fade + 1 - prior_of(edit);
 }
 
 void beliefs_note_success(struct beliefs *beliefs, const edit_set *batch, const struct candidate *result) {

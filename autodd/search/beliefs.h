@@ -8,10 +8,14 @@
 #include "autodd/model/edit.h"
 #include "common/base/table.h"
 
+// Recent outcomes, seen and as the priors foretold them.
+struct tally {
+    double kept, lost, expected_kept, expected_lost;
+};
+
 struct pass_record {
     const struct pass *pass;
-    // Recent outcomes, seen and as the priors foretold them.
-    double kept, lost, expected_kept, expected_lost;
+    struct tally tallies[2]; // by edit.exact
     // Totals, for the user.
     size_t tests, successes;
     double tokens_removed, seconds;

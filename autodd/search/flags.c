@@ -13,6 +13,6 @@ void flags_propose(const struct strlist *flags, struct edit_list *out) {
         uint64_t key = XXH3_64bits(flags->items[i], strlen(flags->items[i]));
         struct replacement *drop = arena_alloc(&out->arena, sizeof *drop);
         *drop = (struct replacement){.kind = REPLACE_DROP_ARGS, .start = i, .end = i + 1, .text = ""};
-        vec_push(&out->edits, (struct edit){key | 1, &flags_pass, drop, 1, 1, PRIOR, false});
+        vec_push(&out->edits, (struct edit){key | 1, &flags_pass, drop, 1, 1, PRIOR, .alone = false});
     }
 }

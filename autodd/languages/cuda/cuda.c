@@ -28,8 +28,10 @@ static const struct pass passes[] = {
     {"bodies", STAGE_COARSE, .propose = propose_bodies},
     {"seen-values", STAGE_COARSE, .propose = propose_seen_values},
     {"folding", STAGE_COARSE, .propose = propose_folding},
+    {"idle-code", STAGE_COARSE, .propose = propose_idle_code},
     {"slices", STAGE_COARSE, .propose = propose_slices},
     {"dead-stores", STAGE_COARSE, .propose = propose_dead_stores},
+    {"joined-stores", STAGE_COARSE, .propose = propose_joined_stores},
     {"last-fields", STAGE_COARSE, .propose = propose_last_fields},
     {"runs", STAGE_COARSE, .propose = propose_runs},
 

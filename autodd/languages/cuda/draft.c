@@ -9,6 +9,11 @@
 #include "common/base/str.h"
 
 #define HAZARD_PRIOR 0.03f
+// The search takes none for less, so a hopeless edit must not promise much.
+#define LEAST_PRIOR 0.01f
+#define EXACT_PRIOR 0.99f
+// The size of the pieces that a computation commonly does without.
+#define SPARE_TOKENS 25.0
 
 enum { LARGE_RELEASE = 1000 };
 
@@ -105,6 +110,11 @@ void draft_drop_returns(struct pass_context *c, uint32_t function) {
 
 void draft_discard(struct pass_context *c) {
     c->draft.len = 0;
+    c->is_exact = false;
+}
+
+void draft_set_exact(struct pass_context *c, bool is_exact) {
+    c->is_exact = is_exact && c->runs;
 }
 
 static int compare_replacements(const void *left, const void *right) {
@@ -225,10 +235,21 @@ static void take_along_pragmas(struct pass_context *c) {
     }
 }
 
+static bool draft_is_hot(const struct pass_context *c) {
+    for (size_t i = 0; c->hot_before && i < c->draft.len; i++) {
+        struct span old = tokens_in(c, &c->draft.items[i]);
+        if (range_is_hot(c, old.first, old.end))
+            return true;
+    }
+    return false;
+}
+
 struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t variant, float prior) {
     tidy_draft(c);
     if (c->pass->stage != STAGE_OPEN) // whose macros may turn into loops
         take_along_pragmas(c);
+    // A compiler that knows more may leave out the faulting access.
+    bool exact = c->is_exact && !draft_is_hot(c);
     size_t count = c->draft.len;
     if (c->sound)
         keep_returns(c->unit, c->draft.items, count);
@@ -237,7 +258,8 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
         count = 0;
     else if (hazard == HAZARD_UNDEFINED)
         prior *= HAZARD_PRIOR;
-    c->draft.len = 0;
+    prior = exact ? EXACT_PRIOR : prior;
+    draft_discard(c);
     int64_t gain = 0, bytes_saved = 0;
     bool lowers_number = count == 1 && lowers_a_number(c, c->draft.items);
     double released = c->released;
@@ -254,8 +276,10 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
         return NULL;
 
     gain = shrinks ? (int64_t)fmin((double)gain + released, (double)c->unit->candidate->cost.tokens) : gain;
+    if (needs_its_values(c) && gain > 0 && prior < LEAST_PRIOR)
+        gain = (int64_t)ceil((double)gain * prior / LEAST_PRIOR);
     // In a batch, an edit that may free a large part of a library would take the blame for its neighbours.
-    bool alone = released > fmax(LARGE_RELEASE, (double)c->unit->candidate->tokens / 20);
+    bool alone = !exact && released > fmax(LARGE_RELEASE, (double)c->unit->candidate->tokens / 20);
     struct replacement *kept = arena_alloc(&c->out->arena, count * sizeof *kept);
     for (size_t i = 0; i < count; i++) {
         kept[i] = c->draft.items[i];
@@ -264,7 +288,7 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     uint64_t key = mix_numbers(
         mix_numbers(hash_text(c->pass->name), anchor ? unit_origin(c->unit, anchor) : 0), variant);
     vec_push(&c->out->edits,
-             (struct edit){key | 1, c->pass, kept, (uint32_t)count, (int32_t)gain, prior, alone});
+             (struct edit){key | 1, c->pass, kept, (uint32_t)count, (int32_t)gain, prior, alone, exact});
     return &vec_last(&c->out->edits);
 }
 
@@ -288,17 +312,16 @@ float prior_of_deletion(struct pass_context *c, float compiles) {
     enum { PLACES_THAT_MATTER = 3 };
     tidy_draft(c);
     double weight = 0;
-    bool is_hot = false;
     for (size_t i = 0; i < c->draft.len; i++) {
         struct span old = tokens_in(c, &c->draft.items[i]);
         weight += unit_weight(c->unit, old.first, old.end);
         c->released += pull_released(c, &c->draft.items[i]);
-        is_hot |= range_is_hot(c, old.first, old.end);
     }
     double left = fmax(1 - (weight + c->released) / (double)(c->unit->candidate->tokens + 1), 0.05);
-    double keeps = is_hot ? left * left / 4 : pow(left, PLACES_THAT_MATTER - !!c->hot_before);
-    // No prior is taken for less than a hundredth, so a hopeless edit must not promise much.
-    c->released *= fmin(keeps * compiles * 100, 1);
+    double keeps = draft_is_hot(c) ? left * left / 4 : pow(left, PLACES_THAT_MATTER - !!c->hot_before);
+    if (needs_its_values(c))
+        keeps *= pow(1 + (weight + c->released / 4) / SPARE_TOKENS, -1.5);
+    c->released *= c->is_exact ? 1 : fmin(keeps * compiles / LEAST_PRIOR, 1);
     return compiles * (float)keeps;
 }
 

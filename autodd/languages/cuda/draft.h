@@ -26,6 +26,7 @@ struct pass_context {
     const struct pass *pass;
     struct edit_list *out;
     double released;               // by the draft, once prior_of_deletion() has weighed it
+    bool is_exact;                 // see draft_set_exact()
     bool may_thaw;                 // set by a pass whose edits leave frozen code meaning what it did
     VEC(struct replacement) draft; // in bytes of the unit
     struct arena scratch;          // lasts until the pass ends
@@ -50,6 +51,9 @@ void draft_drop_returns(struct pass_context *c, uint32_t function);
 const char *draft_take(struct pass_context *c, uint32_t first, uint32_t end);
 void draft_discard(struct pass_context *c);
 
+// Says whether the draft keeps what the program computes. If that is run, the edit is then all but sure.
+void draft_set_exact(struct pass_context *c, bool is_exact);
+
 // Ends the edit. The pass, the origin of the `anchor` token and `variant` make its key. Returns the edit,
 // which is valid until the next, or NULL if it touches frozen code or does not suit the stage: only
 // STAGE_OPEN and STAGE_GROW take edits that do not shrink the text, and STAGE_GROW takes no others.
@@ -62,6 +66,10 @@ void propose_deletion(struct pass_context *c, uint32_t first, uint32_t end, floa
 // program goes with it, the likelier that the failure does; the clues, if any, say more. The edit's gain then
 // counts the code that it leaves unreachable too.
 float prior_of_deletion(struct pass_context *c, float compiles);
+// Whether the failure of a program is at no line, as a wrong result is, so that most of what runs is needed.
+static inline bool needs_its_values(const struct pass_context *c) {
+    return c->runs && !c->hot_before;
+}
 bool range_is_hot(const struct pass_context *c, uint32_t first, uint32_t end);
 
 // These strings last until the pass ends.

@@ -113,11 +113,51 @@ START_TEST(an_undefined_name_points_to_the_edit_that_removed_it) {
     beliefs_init(&beliefs);
     strbuf_add_str(&output, _i ? "a.cu:1:1: error: use of undeclared identifier 'b'\n"
                                : "a.cu(1): error: identifier \"b\" is undefined\n");
-    blame_batch(&beliefs, &(edit_set){cut, 3, 3}, base, &(struct outcome){.output = output});
+    blame_batch(&beliefs, &(struct job){.batch = {cut, 3, 3},
+                                        .proposal = &(struct proposal){.base = base},
+                                        .outcome.output = output});
     ck_assert(beliefs_chance(&beliefs, cut[0], base) > 0.7 && beliefs_chance(&beliefs, cut[2], base) > 0.7);
     ck_assert(beliefs_chance(&beliefs, cut[1], base) > 0 && beliefs_chance(&beliefs, cut[1], base) < 0.05);
     strbuf_release(&output);
     beliefs_release(&beliefs);
+    candidate_release(base);
+}
+END_TEST
+
+START_TEST(exact_edits_keep_to_their_own_batches) {
+    make_edits(0.99F);
+    option_vec options = {0};
+    for (int i = 0; i < EDITS; i++) {
+        edits[i].exact = i % 2;
+        vec_push(&options, (struct option){&edits[i], 0.99, 5});
+    }
+    edit_set batch = {0};
+    batch_choose(&options, &text, 1, &batch);
+    ck_assert_uint_gt(batch.len, 10);
+    for (size_t i = 0; i < batch.len; i++)
+        ck_assert_int_eq(batch.items[i]->exact, batch.items[0]->exact);
+    vec_release(&batch);
+    vec_release(&options);
+}
+END_TEST
+
+START_TEST(an_error_points_to_the_exact_edit_on_its_line) {
+    make_edits(0.99F);
+    struct candidate *base = candidate_of_text(&cuda_language, "a.cu", "a;\nb;\nc;", 8);
+    const struct edit *cut[] = {&edits[0], &edits[3], &edits[6]};
+    edits[0].exact = edits[3].exact = edits[6].exact = true;
+    struct job job = {.batch = {cut, 3, 3},
+                      .proposal = &(struct proposal){.base = base},
+                      .candidate = candidate_apply(base, cut, 3, NULL)};
+    struct beliefs beliefs;
+    beliefs_init(&beliefs);
+    strbuf_add_str(&job.outcome.output, "a.cu(2): error: expected an expression\n");
+    ck_assert(blame_batch(&beliefs, &job));
+    ck_assert(beliefs_chance(&beliefs, cut[0], base) > 0.9 && beliefs_chance(&beliefs, cut[2], base) > 0.9);
+    ck_assert(beliefs_chance(&beliefs, cut[1], base) < 0.05);
+    outcome_release(&job.outcome);
+    beliefs_release(&beliefs);
+    candidate_release(job.candidate);
     candidate_release(base);
 }
 END_TEST
@@ -150,7 +190,9 @@ START_TEST(an_error_points_to_the_edits_of_its_file) {
     struct outcome outcome = {0};
     beliefs_init(&beliefs);
     strbuf_add_str(&outcome.first_error, "/tmp/p/ba.cu:1: error: an empty translation unit");
-    blame_batch(&beliefs, &(edit_set){both, 2, 2}, base, &outcome);
+    blame_batch(&beliefs, &(struct job){.batch = {both, 2, 2},
+                                        .proposal = &(struct proposal){.base = base},
+                                        .outcome = outcome});
     ck_assert(beliefs_chance(&beliefs, both[0], base) > 0.7 && beliefs_chance(&beliefs, both[1], base) < 0.1);
     outcome_release(&outcome);
     beliefs_release(&beliefs);
@@ -160,6 +202,8 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_test(tests, an_error_points_to_the_edits_of_its_file);
+    tcase_add_test(tests, exact_edits_keep_to_their_own_batches);
+    tcase_add_test(tests, an_error_points_to_the_exact_edit_on_its_line);
     tcase_add_test(tests, each_flag_can_go);
     tcase_add_loop_test(tests, an_undefined_name_points_to_the_edit_that_removed_it, 0, 2);
     tcase_add_test(tests, learns_to_batch_despite_a_poor_prior);

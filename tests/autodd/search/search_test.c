@@ -30,7 +30,7 @@ static void propose_words(struct pass_context *c) {
         struct replacement *cut = arena_alloc(&c->out->arena, sizeof *cut);
         *cut = (struct replacement){.start = start, .end = end, .text = ""};
         vec_push(&c->out->edits,
-                 (struct edit){source_origin(c->file, start) | 1, c->pass, cut, 1, 1, 0.5F, false});
+                 (struct edit){source_origin(c->file, start) | 1, c->pass, cut, 1, 1, 0.5F, .alone = false});
     }
 }
 

@@ -90,8 +90,11 @@ enum hazard hazard_of(const struct unit *unit, const struct replacement *items, 
 
 static bool takes_last_return(const struct unit *unit, const struct node *function, struct span gone) {
     const struct node *last = &unit->nodes[unit->owner[gone.end - 1]];
+    const struct node *before = &unit->nodes[unit->owner[gone.first - 1]];
     if (gone.first == function->body + 1)
         return true;
+    if (before->kind == NODE_RETURN && &unit->nodes[before->parent] == function && before->end == gone.first)
+        return false;
     return last->kind == NODE_RETURN && &unit->nodes[last->parent] == function && gone.first <= last->first;
 }
 

@@ -63,9 +63,29 @@ static void drop_at_use(struct pass_context *c, uint32_t use, struct span fields
             drop_from_list(c, c->nodes[n].first + 1, fields);
 }
 
+static uint32_t class_of(const struct pass_context *c, uint32_t member) {
+    uint32_t parent = c->nodes[member].parent;
+    return c->nodes[parent].kind == NODE_GROUP ? c->nodes[parent].parent : parent;
+}
+
+bool may_take_unseen_values(const struct pass_context *c, uint32_t n) {
+    uint32_t class = class_of(c, n);
+    index_vec uses = {0};
+    if (!c->runs || !fields_in(c, class, n).end)
+        return false;
+    bool may = !names_uses(c->names, names_declared_by(c->unit, class), MAX_COUPLED_USES, &uses);
+    for (size_t i = 0; i < uses.len; i++) {
+        uint32_t owner = c->unit->owner[uses.items[i]];
+        may |= c->nodes[owner].kind == NODE_PARAMETER
+                   ? !word_is_one_of(c->at[uses.items[i] + 1].word, "*&")
+                   : c->nodes[owner].kind != NODE_FUNCTION && c->nodes[class_of(c, owner)].kind == NODE_CLASS;
+    }
+    vec_release(&uses);
+    return may;
+}
+
 void draft_drop_field_values(struct pass_context *c, uint32_t n) {
-    uint32_t class = c->nodes[n].parent;
-    class = c->nodes[class].kind == NODE_GROUP ? c->nodes[class].parent : class;
+    uint32_t class = class_of(c, n);
     if (c->nodes[n].kind != NODE_VARIABLE && c->nodes[n].kind != NODE_GROUP)
         return;
     struct span fields = fields_in(c, class, n);

@@ -1,5 +1,10 @@
-// For programs that are run: removes a variable or a field that nothing reads, with the stores to it.
+// For programs that are run: removes a variable or a field that nothing reads, with the stores to it, and
+// makes one of two stores in a row.
+#include "autodd/languages/cuda/analysis/hazards.h"
 #include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/aggregates.h"
+#include "autodd/languages/cuda/semantic/effects.h"
+#include "autodd/languages/cuda/semantic/layouts.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 
 // The statement or initializer that only sets what is named at `t`, or a part of it; or 0.
@@ -34,8 +39,9 @@ static void propose_variable(struct pass_context *c, uint32_t n, const index_vec
     bool is_hot = false;
     for (size_t i = 0; i < uses->len; i++)
         is_hot |= range_is_hot(c, uses->items[i], uses->items[i] + 1);
+    draft_set_exact(c, !holds_a_place(c, n) && !may_take_unseen_values(c, n));
     prior_of_deletion(c, 1); // for what it releases
-    draft_emit(c, c->nodes[n].name, uses->len, is_hot ? 0.2f : 0.95f);
+    draft_emit(c, c->nodes[n].name, uses->len, is_hot || holds_a_place(c, n) ? 0.2f : 0.95f);
 }
 
 void propose_dead_stores(struct pass_context *c) {
@@ -45,4 +51,38 @@ void propose_dead_stores(struct pass_context *c) {
             !(c->nodes[n].flags & NODE_EMBEDDED) && find_outside_uses(c, n, &uses) && uses.len)
             propose_variable(c, n, &uses);
     vec_release(&uses);
+}
+
+// `T x = a; x = b;` becomes `T x = b;`, and `T x = a; x += b;` becomes `T x = a + (b);`.
+static void propose_joining(struct pass_context *c, const struct node *variable, const struct node *store) {
+    uint32_t name = c->at[variable->name].word, sign = store->first + 1, end = variable->end - 1;
+    struct span value = {sign + 1, store->end - 1};
+    if (store->kind != NODE_EXPRESSION || c->at[store->first].word != name ||
+        !word_assigns(c->at[sign].word) || c->at[variable->name - 1].word == '&' ||
+        c->at[variable->name + 1].word == '[' ||
+        (variable->value && (c->at[variable->value].word != '=' || c->at[variable->value + 1].word == '{')))
+        return;
+    for (uint32_t t = value.first; t < value.end; t++)
+        if (c->at[t].word == name)
+            return;
+    struct span first = {variable->value + 1, end};
+    if (c->at[sign].word == '=' && !(variable->value && has_effects(c, first))) {
+        draft_delete(c, variable->name + 1, sign);
+    } else if (c->at[sign].word != '=' && variable->value) {
+        struct word joint = token_text(c->tokens, sign);
+        draft_replace(c, first.first, value.end,
+                      text_format(c, "%s %.*s %s", operand_text(c, first), (int)joint.len - 1, joint.text,
+                                  operand_text(c, value)));
+    }
+    draft_set_exact(c, true);
+    draft_emit(c, sign, 0, 0.6f);
+}
+
+void propose_joined_stores(struct pass_context *c) {
+    FOR_NODES (n, c) {
+        const struct node *node = &c->nodes[n];
+        if (c->runs && node->kind == NODE_VARIABLE && node->name && !node->flags &&
+            node->after < c->nodes[node->parent].after && local_variable_at(c->unit, node->name) == n)
+            propose_joining(c, node, &c->nodes[node->after]);
+    }
 }

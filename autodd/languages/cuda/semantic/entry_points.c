@@ -215,6 +215,8 @@ static void propose_shortcut(struct pass_context *c, const struct node *statemen
 
 // Libraries reach their inline assembly through layers of templates that no single inlining gets past.
 void propose_shortcuts(struct pass_context *c) {
+    if (needs_its_values(c))
+        return;
     int budget = MAX_SHORTCUTS;
     for (uint32_t t = c->tokens->end; c->facts && --t;) {
         const struct node *statement = &c->nodes[c->unit->owner[t]];

@@ -2,9 +2,18 @@
 #include "autodd/languages/cuda/analysis/hazards.h"
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/binding.h"
+#include "autodd/languages/cuda/semantic/effects.h"
+#include "autodd/languages/cuda/semantic/roles.h"
 #include "autodd/languages/cuda/semantic/uses.h"
+#include "common/base/str.h"
 
-enum { MAX_CALLS = 4, MAX_BODY_TOKENS = 4000, MAX_LAMBDA_TOKENS = 400, MAX_CALLER_TOKENS = 1000, MAX_RENAMED = 32 };
+enum {
+    MAX_CALLS = 4,
+    MAX_BODY_TOKENS = 4000,
+    MAX_LAMBDA_TOKENS = 400,
+    MAX_CALLER_TOKENS = 1000,
+    MAX_RENAMED = 32
+};
 
 struct call {
     uint32_t function, use, open;
@@ -15,6 +24,8 @@ struct call {
     uint32_t last_return;   // a node, if the body ends with one
     const char *statements; // what must run before the value
     const char *value;      // or NULL
+    bool returns_early;
+    bool is_formula; // its variables are put into its value, so that it needs no statements
 };
 
 static bool is_member_of(const struct pass_context *c, uint32_t t, uint32_t class) {
@@ -27,16 +38,21 @@ static bool is_member_of(const struct pass_context *c, uint32_t t, uint32_t clas
 
 static const char *unused_name(struct pass_context *c, const struct call *call, const char *stem) {
     const char *name;
-    uint32_t number = call->serial;
+    // In one batch, several functions may be inlined into the same caller.
+    uint32_t number = call->serial + (c->runs ? call->function * MAX_CALLS : 0);
+    int len = (int)strlen(stem);
+    while (len > 1 && char_is_digit(stem[len - 1]))
+        len--;
     do
-        name = text_format(c, "%s%u", stem, number += MAX_CALLS);
+        name = text_format(c, "%.*s%u", len, stem, number += MAX_CALLS);
     while (word_find(&c->tokens->table, name, strlen(name)));
     return name;
 }
 
 static bool is_taken_by_caller(const struct pass_context *c, const struct call *call, uint32_t word) {
     const struct node *caller = &c->nodes[node_around(c->unit, c->unit->owner[call->use], NODE_FUNCTION)];
-    if (call->serial || caller->end - caller->first > MAX_CALLER_TOKENS)
+    bool joins_its_scope = c->runs && c->nodes[c->unit->owner[call->use]].kind == NODE_VARIABLE;
+    if (call->serial || joins_its_scope || caller->end - caller->first > MAX_CALLER_TOKENS)
         return true;
     for (uint32_t t = caller->first; t < caller->end; t++)
         if (c->at[t].word == word && c->at[t - 1].word != '.')
@@ -68,8 +84,9 @@ static void draft_locals(struct pass_context *c, const struct call *call) {
     vec_release(&uses);
 }
 
-static const char *bind(struct pass_context *c, struct call *call, const char *name, const char *value) {
-    call->bindings = text_format(c, "%sauto %s = %s; ", call->bindings, name, value);
+static const char *bind(struct pass_context *c, struct call *call, const char *type, const char *name,
+                        const char *value) {
+    call->bindings = text_format(c, "%s%s %s = %s; ", call->bindings, type, name, value);
     return name;
 }
 
@@ -87,6 +104,42 @@ static bool is_changed_copy(const struct pass_context *c, uint32_t parameter) {
     return is_changed;
 }
 
+// Whether a variable for an argument takes fewer tokens than the copies would.
+static bool is_worth_a_name(const struct pass_context *c, uint32_t parameter, const char *value) {
+    enum { DECLARATION_TOKENS = 4 };
+    const struct node *node = &c->nodes[parameter];
+    size_t uses = c->names->symbols.items[names_declared_by(c->unit, parameter)].use_count,
+           len = count_tokens(value, strlen(value));
+    return c->runs && node->name && *value != '{' &&
+           token_find(c->tokens, node->first, node->end, '&') == node->end &&
+           c->at[node->name - 1].word != '&' && uses * len > uses + len + DECLARATION_TOKENS;
+}
+
+// Whether the function only returns a value, after naming parts of it if `with_names`.
+static bool is_formula(const struct pass_context *c, uint32_t function, bool with_names) {
+    struct span body = {c->nodes[function].body, c->nodes[function].end};
+    FOR_CHILDREN (n, c->nodes, function) {
+        const struct node *node = &c->nodes[n];
+        bool names_a_part = with_names && node->kind == NODE_VARIABLE && c->at[node->value].word == '=' &&
+                            c->at[node->value + 1].word != '{' && node->name + 1 == node->value &&
+                            !has_effects(c, (struct span){node->value, node->end});
+        if (node->first > body.first && !names_a_part)
+            return node->kind == NODE_RETURN;
+    }
+    return false;
+}
+
+static void draft_formula(struct pass_context *c, const struct call *call) {
+    FOR_CHILDREN (n, c->nodes, call->function) {
+        const struct node *node = &c->nodes[n];
+        if (node->kind != NODE_VARIABLE)
+            continue;
+        draft_substitute(c, n, text_format(c, "(%s)", draft_take(c, node->value + 1, node->end - 1)),
+                         call->body);
+        draft_delete_node(c, n);
+    }
+}
+
 // Members that the body names without an object get the call's object, or its qualifier.
 static void draft_members(struct pass_context *c, struct call *call) {
     uint32_t class = c->nodes[call->function].parent,
@@ -95,7 +148,8 @@ static void draft_members(struct pass_context *c, struct call *call) {
         return;
     const char *object = text_of(c, call->whole.first, name - 1);
     if (c->runs && c->at[name - 2].word == '}') // a temporary, which is to be made once
-        object = bind(c, call, unused_name(c, call, "self"), object);
+        object = bind(c, call, text_of(c, call->whole.first, c->at[name - 2].partner),
+                      unused_name(c, call, "self"), object);
     const char *prefix = text_format(c, "%s%s", object, text_of(c, name - 1, name));
     for (uint32_t t = call->body.first; t < call->body.end; t++) {
         enum node_kind kind = c->nodes[names_declaration_of(c->unit, t)].kind;
@@ -109,6 +163,15 @@ static void draft_members(struct pass_context *c, struct call *call) {
         else if (is_member_of(c, t, class))
             draft_replace(c, t, t + 1, text_format(c, "%s%s", prefix, text_of(c, t, t + 1)));
     }
+}
+
+// A list in braces, as an expression of the type that `declaration` has.
+static const char *typed_list(struct pass_context *c, const struct node *declaration, const char *list) {
+    uint32_t type = declaration->type + (word_class(c->at[declaration->type].word) == WORD_CLASS_KEY);
+    bool is_built_in = word_class(c->at[type].word) == WORD_TYPE || c->at[declaration->type_end].word == '*';
+    return is_built_in && str_equal(list, "{}")
+               ? "0"
+               : text_format(c, "%s%s", text_of(c, type, declaration->type_end), list);
 }
 
 static bool draft_template_arguments(struct pass_context *c, const struct call *call) {
@@ -145,12 +208,16 @@ static bool draft_arguments(struct pass_context *c, struct call *call) {
             value = i < arguments.len ? text_of(c, arguments.items[i].first, vec_last(&arguments).end) : "";
             i = arguments.len;
         } else if (i < arguments.len) {
-            value = operand_text(c, arguments.items[i++]);
+            struct span argument = arguments.items[i++];
+            value = c->at[argument.first].word == '{'
+                        ? typed_list(c, parameter, text_of(c, argument.first, argument.end))
+                        : operand_text(c, argument);
         } else if (parameter->value) {
             value = operand_text(c, (struct span){parameter->value + 1, parameter->end});
         }
-        if (value && !(parameter->flags & NODE_IS_PACK) && is_changed_copy(c, p))
-            value = bind(c, call, name_in_copy(c, call, p), value);
+        if (value && !(parameter->flags & NODE_IS_PACK) &&
+            (is_changed_copy(c, p) || (!call->is_formula && is_worth_a_name(c, p, value))))
+            value = bind(c, call, "auto", name_in_copy(c, call, p), value);
         if ((fits &= value != NULL))
             draft_substitute(c, p, value, call->body);
     }
@@ -166,14 +233,14 @@ static bool copy_body(struct pass_context *c, struct call *call) {
         return false;
     }
     draft_members(c, call);
-    draft_locals(c, call);
+    (call->is_formula ? draft_formula : draft_locals)(c, call);
     for (uint32_t n = call->function + 1; n < c->nodes[call->function].after; n++) {
         if (c->nodes[n].kind == NODE_LAMBDA)
             n = c->nodes[n].after - 1;
         else if (c->nodes[n].kind == NODE_RETURN && c->nodes[n].parent == call->function &&
                  c->nodes[n].end == call->body.end)
             call->last_return = n;
-        else if (c->nodes[n].kind == NODE_RETURN)
+        else if (c->nodes[n].kind == NODE_RETURN && (call->returns_early = true))
             draft_delete(c, c->nodes[n].first, c->nodes[n].first + 1);
     }
     uint32_t split = call->last_return ? c->nodes[call->last_return].first : call->body.end;
@@ -183,7 +250,7 @@ static bool copy_body(struct pass_context *c, struct call *call) {
         const char *text = draft_take(c, value.first, value.end);
         const struct node *function = &c->nodes[call->function];
         if (c->at[value.first].word == '{')
-            call->value = text_format(c, "%s%s", text_of(c, function->type, function->type_end), text);
+            call->value = typed_list(c, function, text);
         else
             call->value = is_simple_operand(c, value) || stands_alone(c, call->whole)
                               ? text
@@ -193,6 +260,25 @@ static bool copy_body(struct pass_context *c, struct call *call) {
     return true;
 }
 
+// Errors and faults are known by their lines.
+static const char *on_own_lines(struct pass_context *c, const char *statements) {
+    struct tokens tokens;
+    char *text = arena_copy(&c->scratch, statements, strlen(statements));
+    tokens_read(&tokens, LANGUAGE_CUDA, statements, strlen(statements));
+    for (uint32_t t = 1; t < tokens.end; t = tokens.at[t].word == '(' ? token_skip(&tokens, t) : t + 1)
+        if (tokens.at[t].word == ';' && text[tokens.at[t].start + 1] == ' ')
+            text[tokens.at[t].start + 1] = '\n';
+    tokens_release(&tokens);
+    return text;
+}
+
+// Whether statements can be put before the one that holds `t`.
+static bool has_room_before(const struct pass_context *c, uint32_t t) {
+    const struct node *statement = &c->nodes[c->unit->owner[t]];
+    return !(statement->flags & (NODE_IN_LIST | NODE_EMBEDDED)) && statement->kind != NODE_FUNCTION &&
+           !node_is_item(c->unit, c->unit->owner[t]);
+}
+
 static bool draft_call(struct pass_context *c, const struct call *call) {
     const struct node *statement = &c->nodes[c->unit->owner[call->use]];
     bool is_whole = statement->first == call->whole.first && statement->end == call->whole.end + 1;
@@ -200,8 +286,7 @@ static bool draft_call(struct pass_context *c, const struct call *call) {
         draft_replace(c, call->whole.first, call->whole.end, call->value ? call->value : is_whole ? "" : "0");
         return true;
     }
-    if (statement->flags & (NODE_IN_LIST | NODE_EMBEDDED) || statement->kind == NODE_FUNCTION ||
-        node_is_item(c->unit, c->unit->owner[call->use]))
+    if (!has_room_before(c, call->use))
         return false;
     // Braces keep the body's names apart, unless they would hide the variable that the statement declares.
     bool is_braced = statement->kind != NODE_VARIABLE;
@@ -210,18 +295,29 @@ static bool draft_call(struct pass_context *c, const struct call *call) {
             ? ""
             : text_format(c, "%s %s %s", text_of(c, statement->first, call->whole.first),
                           call->value ? call->value : "0", text_of(c, call->whole.end, statement->end));
-    draft_replace(c, statement->first, statement->end,
-                  text_format(c, is_braced ? "{ %s %s }" : "%s %s", call->statements, rest));
+    const char *text = text_format(c, is_braced ? "{ %s %s }" : "%s %s", call->statements, rest);
+    draft_replace(c, statement->first, statement->end, c->runs ? on_own_lines(c, text) : text);
     return true;
+}
+
+static bool hides_members(const struct pass_context *c, uint32_t class) {
+    if (c->nodes[class].kind != NODE_CLASS)
+        return false;
+    FOR_CHILDREN (member, c->nodes, class)
+        if (c->nodes[member].kind == NODE_LABEL)
+            return true;
+    return c->at[c->nodes[class].type].word == KW_CLASS;
 }
 
 static void propose_function(struct pass_context *c, uint32_t n, const index_vec *uses) {
     struct call calls[MAX_CALLS];
+    bool as_formula = is_formula(c, n, c->runs && (uses->len > 1 || !has_room_before(c, uses->items[0])));
     for (size_t i = 0; i < uses->len; i++) {
         uint32_t use = uses->items[i], open = call_parentheses(c, use);
         calls[i] = (struct call){.function = n,
                                  .use = use,
                                  .serial = (uint32_t)i,
+                                 .is_formula = as_formula,
                                  .bindings = "",
                                  .open = open,
                                  .whole = {use_extent(c, use).first, token_skip(c->tokens, open)},
@@ -235,6 +331,7 @@ static void propose_function(struct pass_context *c, uint32_t n, const index_vec
             return;
         }
     draft_delete_declarations(c, names_declared_by(c->unit, n));
+    draft_set_exact(c, !calls->returns_early && is_the_callee(c, n) && !hides_members(c, c->nodes[n].parent));
     draft_emit(c, c->nodes[n].name, mix_numbers(uses->len, !!c->nodes[n].header),
                node_has_word(c->unit, n, KW_NOINLINE) ? 0.15f : 0.55f);
 }
@@ -242,16 +339,20 @@ static void propose_function(struct pass_context *c, uint32_t n, const index_vec
 // A lambda that is called where it stands, as is left when a function that took it has been inlined.
 static void propose_lambda(struct pass_context *c, uint32_t n) {
     const struct node *node = &c->nodes[n];
-    bool is_wrapped = c->at[node->first - 1].partner == node->end && !ends_operand(c->tokens, node->first - 2);
+    bool is_wrapped =
+        c->at[node->first - 1].partner == node->end && !ends_operand(c->tokens, node->first - 2);
     uint32_t open = node->end + is_wrapped;
     struct call call = {.function = n,
                         .use = open,
+                        .is_formula = is_formula(c, n, false),
                         .open = open,
                         .bindings = "",
                         .whole = {node->first - is_wrapped, token_skip(c->tokens, open)},
                         .body = {node->body + 1, c->at[node->body].partner}};
-    if (token_opens(c->tokens, open, '(') && copy_body(c, &call) && draft_call(c, &call))
+    if (token_opens(c->tokens, open, '(') && copy_body(c, &call) && draft_call(c, &call)) {
+        draft_set_exact(c, !call.returns_early);
         draft_emit(c, node->first, 0, 0.6f);
+    }
 }
 
 void propose_inline_functions(struct pass_context *c) {

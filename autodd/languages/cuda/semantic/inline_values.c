@@ -3,6 +3,7 @@
 
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/binding.h"
+#include "autodd/languages/cuda/semantic/effects.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 
 // Longer definitions are copied only for a single use, which keeps the pass linear.
@@ -49,6 +50,9 @@ static const char *value_text(struct pass_context *c, uint32_t n, struct span de
     const struct node *node = &c->nodes[n];
     if (!node->value)
         return text_format(c, "%s()", text);
+    if (c->at[definition.first].word == '{' && definition.end == definition.first + 2 &&
+        (word_class(c->at[node->type].word) == WORD_TYPE || c->at[node->name - 1].word == '*'))
+        return "0";
     if (c->at[definition.first].word == '{' || c->at[node->value].word == '(')
         return text_format(c, "%s%s", text_of(c, node->type, node->type_end), text);
     return is_simple_operand(c, definition) || stands_alone(c, extent) ? text : text_format(c, "(%s)", text);
@@ -83,6 +87,32 @@ static bool is_assigned(const struct pass_context *c, uint32_t use) {
     return word_assigns(after) || word_steps(after) || word_steps(before);
 }
 
+// Whether the definition would give, at each use, what it gave where it stands.
+static bool keeps_its_value(const struct pass_context *c, uint32_t n, const index_vec *uses) {
+    const struct node *node = &c->nodes[n];
+    struct span definition = definition_of(c, n);
+    if (node->kind == NODE_ALIAS || node_has_word(c->unit, n, KW_CONSTEXPR))
+        return true;
+    if (!node->value || c->at[node->value].word != '=' || node_is_item(c->unit, n))
+        return false;
+    bool is_reference = c->at[node->name - 1].word == '&', is_pointer = c->at[node->name - 1].word == '*';
+    for (size_t i = 0; i < uses->len && !is_reference; i++)
+        if (is_pointer ? is_changed_at(c, uses->items[i]) : is_written_at(c, uses->items[i]))
+            return false;
+    uint32_t statement = c->nodes[node->parent].kind == NODE_GROUP ? node->parent : n,
+             last = c->unit->owner[vec_last(uses)];
+    while (last && c->nodes[last].parent != c->nodes[statement].parent)
+        last = c->nodes[last].parent;
+    bool is_loop = c->nodes[last].kind == NODE_CONTROL && c->at[c->nodes[last].first].word != KW_IF;
+    if (has_effects(c, definition))
+        return uses->len == 1 && last == c->nodes[statement].after && c->nodes[last].kind != NODE_CONTROL &&
+               c->nodes[last].kind != NODE_BLOCK;
+    return is_reference ||
+           stays_the_same(c, definition,
+                          (struct span){node->end, is_loop ? c->nodes[last].end
+                                                           : c->nodes[c->unit->owner[vec_last(uses)]].first});
+}
+
 static void propose_inlining(struct pass_context *c, uint32_t n, const index_vec *uses) {
     const char *texts[MAX_COUPLED_USES];
     bool fits = true;
@@ -102,9 +132,10 @@ static void propose_inlining(struct pass_context *c, uint32_t n, const index_vec
     for (size_t i = 0; i < uses->len; i++)
         draft_replace(c, use_extent(c, uses->items[i]).first, use_extent(c, uses->items[i]).end, texts[i]);
     draft_delete_node(c, n);
-    bool is_exact = c->nodes[n].kind == NODE_ALIAS || node_has_word(c->unit, n, KW_CONSTEXPR) ||
-                    node_has_word(c->unit, n, KW_CONST);
-    draft_emit(c, c->nodes[n].name, uses->len, is_exact ? 0.75f : c->nodes[n].value ? 0.5f : 0.3f);
+    draft_set_exact(c, c->runs && keeps_its_value(c, n, uses));
+    bool is_constant = c->nodes[n].kind == NODE_ALIAS || node_has_word(c->unit, n, KW_CONSTEXPR) ||
+                       node_has_word(c->unit, n, KW_CONST);
+    draft_emit(c, c->nodes[n].name, uses->len, is_constant ? 0.75f : c->nodes[n].value ? 0.5f : 0.3f);
 }
 
 void propose_inline_values(struct pass_context *c) {

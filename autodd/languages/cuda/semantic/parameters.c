@@ -110,6 +110,8 @@ static void propose_parameter(struct pass_context *c, uint32_t n, struct signatu
     const struct node *parameter = &c->nodes[p];
     if (!declares_something_used(c, p)) {
         draft_removal(c, signature, index);
+        draft_set_exact(c, c->nodes[n].kind == NODE_FUNCTION && is_the_callee(c, n) && !c->nodes[n].header &&
+                               !(c->nodes[n].flags & NODE_IS_KERNEL));
         draft_emit(c, parameter->first, 0,
                    prior_of_deletion(c, is_overloaded(c, n)  ? 0.35f
                                         : c->nodes[n].header ? 0.65f

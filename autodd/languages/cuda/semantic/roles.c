@@ -1,5 +1,6 @@
 #include "autodd/languages/cuda/semantic/roles.h"
 
+#include "autodd/languages/cuda/values/values.h"
 #include "common/base/alloc.h"
 
 bool is_qualified(const struct pass_context *c, const struct node *node) {
@@ -17,6 +18,12 @@ bool has_namesake(const struct pass_context *c, uint32_t n) {
 
 bool is_overloaded(const struct pass_context *c, uint32_t n) {
     return c->nodes[n].flags & (NODE_IS_OPERATOR | NODE_IS_STRUCTOR) || has_namesake(c, n);
+}
+
+// One that never ran may stand beside a library's.
+bool is_the_callee(const struct pass_context *c, uint32_t function) {
+    return !is_overloaded(c, function) && (c->nodes[c->nodes[function].parent].kind != NODE_NAMESPACE ||
+                                           values_coverage(c->values, c->unit, function) == COVERAGE_RAN);
 }
 
 bool is_implicit_member(const struct pass_context *c, uint32_t n) {

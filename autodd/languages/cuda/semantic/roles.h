@@ -8,6 +8,8 @@ bool is_qualified(const struct pass_context *c, const struct node *node);
 // Whether another declaration has its name, in any scope that is not local.
 bool has_namesake(const struct pass_context *c, uint32_t n);
 bool is_overloaded(const struct pass_context *c, uint32_t n);
+// Whether the calls that spell a function's name are sure to mean it.
+bool is_the_callee(const struct pass_context *c, uint32_t function);
 // Whether a member matters to its class even if nothing names it.
 bool is_implicit_member(const struct pass_context *c, uint32_t n);
 // Whether a compiler emits code for it even if nothing names it.

@@ -178,6 +178,7 @@ static void slice_function(struct slicer *s, uint32_t function) {
     for (uint32_t n = function + 1; n < c->nodes[function].after; n++)
         s->steps[n].role = role_of(s, n);
     s->dead_weight = draft_slice(s, 0);
+    draft_set_exact(c, true);
     draft_emit(c, c->nodes[function].body, s->dead_weight, 0.9f);
     uint32_t most = MAX_TOKENS_READ / (c->nodes[function].end - c->nodes[function].first) + 1;
     most = most < MAX_SLICES ? most : MAX_SLICES;

@@ -68,6 +68,7 @@ static void propose_split(struct pass_context *c, uint32_t n, const index_vec *f
         return;
     }
     draft_replace(c, variable->first, variable->end, text);
+    draft_set_exact(c, true);
     draft_emit(c, variable->name, 0, 0.8f);
 }
 
@@ -80,8 +81,10 @@ static void propose_item(struct pass_context *c, uint32_t t, index_vec *fields) 
     span_vec items = {0};
     split_list(c->unit, t + 1, &items);
     for (size_t i = 0; i < items.len && i < fields->len; i++)
-        if (c->at[c->nodes[fields->items[i]].name].word == c->at[dot + 1].word)
+        if (c->at[c->nodes[fields->items[i]].name].word == c->at[dot + 1].word &&
+            c->at[items.items[i].first].word != '{')
             draft_replace(c, t, dot + 2, operand_text(c, items.items[i]));
+    draft_set_exact(c, true);
     draft_emit(c, t, 1, 0.9f);
     vec_release(&items);
 }

@@ -176,11 +176,22 @@ static void draft_without(struct pass_context *c, const struct template *templat
         draft_reordering(c, template, later);
 }
 
+static bool instances_agree(const struct template *template, size_t parameter) {
+    const char *first = template->instances[0].values[parameter];
+    for (size_t i = 1; i < template->instance_count; i++) {
+        const char *other = template->instances[i].values[parameter];
+        if (!other || strcmp(first, other) != 0)
+            return false;
+    }
+    return template->instance_count < MAX_INSTANCES;
+}
+
 static void propose_template(struct pass_context *c, struct template *template, const struct binding *blank) {
     uint32_t anchor = c->nodes[template->node].header;
     find_instances(c, template, blank);
     for (size_t i = 0; i < template->instance_count && !template->is_specialized; i++) {
         draft_without(c, template, &template->instances[i], 0, blank->count);
+        draft_set_exact(c, template->instance_count == 1 && is_complete(&template->instances[i]));
         draft_emit(c, anchor, template->hashes[i],
                    template->instance_count > 1           ? 0.25f
                    : is_complete(&template->instances[i]) ? 0.7f
@@ -192,6 +203,7 @@ static void propose_template(struct pass_context *c, struct template *template, 
             template->instance_count && template->instances[0].values[i] ? &template->instances[0] : NULL;
         if (known && blank->count > 1) {
             draft_without(c, template, known, i, i + 1);
+            draft_set_exact(c, !template->is_specialized && instances_agree(template, i));
             draft_emit(c, c->nodes[blank->parameters[i]].first, is_used ? hash_text(known->values[i]) : 0,
                        is_used ? 0.4f : 0.8f);
         }

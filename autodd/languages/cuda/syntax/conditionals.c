@@ -77,9 +77,11 @@ static void propose_branches(struct pass_context *c, const struct number_map *gu
                     directive_rest(c->tokens, lines[taken], "else");
     for (size_t i = 0; i + 1 < count; i++) {
         draft_keep_only(c, whole, (struct span){lines[i] + 1, lines[i + 1]});
+        draft_set_exact(c, is_known && i == taken);
         draft_emit(c, lines[i], 0, !is_known ? 0.45f : i == taken ? 0.98f : 0.05f);
     }
     draft_delete(c, whole.first, whole.end);
+    draft_set_exact(c, (is_known && taken + 1 == count) || whole.end - whole.first == count);
     draft_emit(c, lines[0], 1, !is_known ? 0.35f : taken + 1 == count ? 0.98f : 0.2f);
 }
 

@@ -1,9 +1,11 @@
 // Removes declarations that nothing names, or that have a namesake to stand in, and empties bodies.
 #include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/aggregates.h"
 #include "autodd/languages/cuda/semantic/layouts.h"
 #include "autodd/languages/cuda/semantic/reach.h"
 #include "autodd/languages/cuda/semantic/roles.h"
 #include "autodd/languages/cuda/semantic/uses.h"
+#include "autodd/languages/cuda/values/values.h"
 
 // A specialisation needs its primary template.
 static bool is_specialized_next(const struct pass_context *c, uint32_t n) {
@@ -29,7 +31,9 @@ void propose_declarations(struct pass_context *c) {
             continue;
         bool is_used =
             node->kind != NODE_NAMESPACE && (declares_something_used(c, n) || is_specialized_next(c, n));
-        if (is_used && (is_specialized_next(c, n) || !has_namesake(c, n)))
+        enum coverage coverage = values_coverage(c->values, c->unit, n);
+        bool has_rival = has_namesake(c, n) || (coverage == COVERAGE_NEVER_RAN && !is_the_callee(c, n));
+        if (is_used && (is_specialized_next(c, n) || !has_rival))
             continue;
         float prior = is_used                                                   ? 0.4f
                       : node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)     ? 0.6f
@@ -38,10 +42,16 @@ void propose_declarations(struct pass_context *c) {
         if (fact_on(c, FACT_PROBED, node->body) &&
             (is_used || node->flags & (NODE_IS_STRUCTOR | NODE_IS_OPERATOR)))
             prior = is_never_instantiated(c, node->body) ? 0.9f : 0.1f;
-        if (holds_a_place(c, n))
-            prior = 0.05f;
+        if (holds_a_place(c, n) || coverage == COVERAGE_RAN)
+            prior = coverage == COVERAGE_RAN && is_used ? 0.001f : 0.05f;
+        else if (coverage == COVERAGE_NEVER_RAN)
+            prior = 0.9f;
         draft_delete_node(c, n);
-        draft_emit(c, node->first, is_used, prior_of_deletion(c, prior));
+        draft_set_exact(c, !is_used && !holds_a_place(c, n) && !may_take_unseen_values(c, n) &&
+                               coverage != COVERAGE_RAN &&
+                               !(node->flags & (NODE_IS_OPERATOR | NODE_IS_STRUCTOR)));
+        float as_deletion = prior_of_deletion(c, prior);
+        draft_emit(c, node->first, is_used, coverage == COVERAGE_NEVER_RAN ? prior : as_deletion);
     }
 }
 
@@ -55,6 +65,7 @@ void propose_bodies(struct pass_context *c) {
         bool is_constant = node->type && node_has_word(c->unit, n, KW_CONSTEXPR);
         float compiles = is_deduced ? 0.15f : is_constant ? 0.5f : 0.98f;
         draft_delete(c, node->body + 1, c->at[node->body].partner);
+        draft_set_exact(c, !is_deduced && values_coverage(c->values, c->unit, n) == COVERAGE_NEVER_RAN);
         draft_emit(c, node->body, 0,
                    prior_of_deletion(c, range_is_hot(c, node->name, node->name + 1) ? 0.15f : compiles));
     }
@@ -100,7 +111,8 @@ void propose_forward_declarations(struct pass_context *c) {
 void propose_prototypes(struct pass_context *c) {
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
-        if (!node->body || !node->name || node->flags & NODE_EMBEDDED)
+        if (!node->body || !node->name || node->flags & NODE_EMBEDDED ||
+            values_coverage(c->values, c->unit, n) == COVERAGE_RAN)
             continue;
         uint32_t first = node->value ? node->value : node->body;
         if (node->kind == NODE_FUNCTION)

@@ -106,6 +106,7 @@ void propose_directives(struct pass_context *c) {
         bool is_used = defined && (word_find(&c->tokens->table, name.text, name.len) ||
                                    number_map_get(&counts, hash_word(name)) > 1);
         draft_delete(c, t, t + 1);
+        draft_set_exact(c, defined ? !is_used : is_attached_pragma(c->tokens, t));
         draft_emit(c, t, is_used, is_used ? 0.05f : 0.9f);
     }
     number_map_release(&counts);

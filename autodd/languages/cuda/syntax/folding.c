@@ -7,9 +7,7 @@
 #include "autodd/languages/cuda/syntax/branches.h"
 #include "common/base/alloc.h"
 
-// These edits keep what the program does, but for a type here and there.
-#define RUN_PRIOR 0.99f
-#define COMPILE_PRIOR 0.9f
+#define PRIOR 0.9f
 // A compiler that knows more may leave out the faulting access.
 #define HOT_PRIOR 0.6f
 
@@ -30,7 +28,8 @@ static const char *literal_of(struct pass_context *c, struct integer integer) {
 }
 
 static bool emit(struct pass_context *c, struct span span, uint64_t variant) {
-    float prior = range_is_hot(c, span.first, span.end) ? HOT_PRIOR : c->runs ? RUN_PRIOR : COMPILE_PRIOR;
+    float prior = range_is_hot(c, span.first, span.end) ? HOT_PRIOR : PRIOR;
+    draft_set_exact(c, true);
     float as_deletion = prior_of_deletion(c, prior);
     return draft_emit(c, span.first, mix_numbers(unit_origin(c->unit, span.end - 1), variant),
                       c->runs ? prior : as_deletion);
@@ -78,6 +77,58 @@ static uint32_t operand_for(const struct folder *f, uint32_t index) {
     return 0;
 }
 
+// As in `x + 1 - 3` and `x * 2 * 8`.
+static bool draft_joined_constants(const struct folder *f, const struct term *outer) {
+    struct pass_context *c = f->c;
+    const struct term *inner = &f->terms.items[outer->operands[0]];
+    if (outer->kind != TERM_BINARY || inner->kind != TERM_BINARY)
+        return false;
+    struct integer first = f->values[inner->operands[1]], second = f->values[outer->operands[1]];
+    uint32_t before = c->at[inner->sign].word, after = c->at[outer->sign].word;
+    bool adds = inner->precedence == BINDS_SUM && outer->precedence == BINDS_SUM;
+    bool multiplies = before == after && word_is_one_of(before, "*/");
+    bool cancels = before == '*' && after == '/' && second.value && first.value % second.value == 0;
+    if (!first.type || !second.type || !(adds || multiplies || cancels) || llabs(first.value) > INT32_MAX)
+        return false;
+    int64_t value = adds ? (before == '-' ? -1 : 1) * first.value + (after == '-' ? -1 : 1) * second.value
+                    : multiplies ? first.value * second.value
+                                 : first.value / second.value;
+    struct integer joined = {first.type > second.type ? first.type : second.type,
+                             adds ? llabs(value) : value};
+    joined.type = joined.type > AS_INT ? joined.type : AS_INT;
+    draft_replace(c, inner->sign, outer->span.end,
+                  text_format(c, "%c %s",
+                              !adds       ? (int)before
+                              : value < 0 ? '-'
+                                          : '+',
+                              literal_of(c, joined)));
+    return true;
+}
+
+// `(&x)->y` is `x.y`, and `(p + i)[j]` is `p[i + j]`.
+static bool draft_direct_access(const struct folder *f, const struct term *term) {
+    struct pass_context *c = f->c;
+    uint32_t open = term->span.first, close = c->at[open].partner;
+    if (term->kind != TERM_OPERAND || !token_opens(c->tokens, open, '(') || close + 1 >= term->span.end)
+        return false;
+    const struct term *inner = &f->terms.items[f->term_from[open + 1]];
+    if (inner->span.end != close)
+        return false;
+    if (inner->kind == TERM_PREFIX && c->at[inner->sign].word == '&' && c->at[close + 1].word == KW_ARROW) {
+        draft_delete(c, open, open + 2);
+        draft_replace(c, close, close + 2, ".");
+    } else if (inner->kind == TERM_OPERAND) {
+        draft_keep_only(c, (struct span){open, close + 1}, inner->span);
+    } else if (inner->kind == TERM_BINARY && c->at[inner->sign].word == '+' &&
+               f->terms.items[inner->operands[0]].kind == TERM_OPERAND && c->at[close + 1].word == '[' &&
+               f->terms.items[f->term_from[close + 2]].precedence >= BINDS_SUM) {
+        draft_delete(c, open, open + 1);
+        draft_replace(c, inner->sign, inner->sign + 1, "[");
+        draft_replace(c, close, close + 2, " + ");
+    }
+    return c->draft.len;
+}
+
 static void fold_term(struct folder *f, uint32_t index) {
     struct pass_context *c = f->c;
     const struct term *term = &f->terms.items[index];
@@ -91,6 +142,8 @@ static void fold_term(struct folder *f, uint32_t index) {
         for (size_t i = 0, was_offered = emit(c, term->span, 1); was_offered && i < COUNT_OF(term->operands);
              i++)
             f->is_gone[term->operands[i]] = term->operands[i] && term->operands[i] != kept;
+    } else if (draft_joined_constants(f, term) || draft_direct_access(f, term)) {
+        emit(c, term->span, 3);
     }
 }
 

@@ -125,7 +125,7 @@ void propose_expand_macros(struct pass_context *c) {
         first++;
     // A check is better dropped than spelt out.
     if (first < c->tokens->end && !has_error_checks(c) && draft_expansion(c, 0))
-        draft_emit_alone(c, first, 0, 0.95f);
+        draft_emit_alone(c, first, 0, c->runs ? 0.85f : 0.95f); // a program's other edits would spoil it
 }
 
 void propose_expand_one_macro(struct pass_context *c) {

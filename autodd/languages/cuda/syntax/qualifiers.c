@@ -51,8 +51,9 @@ void propose_qualifiers(struct pass_context *c) {
     FOR_TOKENS (t, c) {
         uint32_t word = c->at[t].word, before = c->at[t - 1].word, past = skip_attribute(c->tokens, t);
         const struct node *owner = &c->nodes[c->unit->owner[t]];
+        draft_set_exact(c, is_only_a_hint(c, t) || is_needless_class_key(c, t));
         if (c->runs && is_only_a_hint(c, t))
-            propose_deletion(c, t, past != t ? past : t + 1, 0.99f);
+            propose_deletion(c, t, past != t ? past : t + 1, 0.9f);
         else if (is_needless_class_key(c, t))
             propose_deletion(c, t, t + 1, 0.95f);
         else if (past != t)
@@ -90,14 +91,37 @@ static void propose_struct(struct pass_context *c, uint32_t n) {
     }
     if (c->draft.len && c->at[c->nodes[n].type].word == KW_CLASS)
         draft_replace(c, c->nodes[n].type, c->nodes[n].type + 1, "struct");
+    draft_set_exact(c, true);
     draft_emit(c, c->nodes[n].type, 0, 0.9f);
+}
+
+// Whoever gets its address may go past it, which no guard sees in registers.
+static bool lends_an_element(const struct pass_context *c, const index_vec *uses) {
+    for (size_t i = 0; i < uses->len; i++) {
+        uint32_t t = uses->items[i];
+        if (c->at[t - 1].word == '&' && !ends_operand(c->tokens, t - 2) &&
+            c->at[token_skip(c->tokens, t + 1)].word != '[')
+            return true;
+    }
+    return false;
+}
+
+static bool use_one_element(const struct pass_context *c, const index_vec *uses) {
+    for (size_t i = 0; i < uses->len; i++) {
+        uint32_t t = uses->items[i];
+        if (c->at[t + 1].word != '[' || c->at[t + 1].partner != t + 3 || !token_is(c->tokens, t + 2, "0"))
+            return false;
+    }
+    return uses->len;
 }
 
 // Takes a level of indirection off a variable, and off its uses.
 static void propose_scalar(struct pass_context *c, uint32_t n, uint32_t first, index_vec *uses) {
-    if (!find_outside_uses(c, n, uses))
+    if (!find_outside_uses(c, n, uses) || (c->runs && first > c->nodes[n].name && lends_an_element(c, uses)))
         return;
     draft_delete(c, first, token_skip(c->tokens, first));
+    draft_set_exact(c, first > c->nodes[n].name && c->nodes[n].kind == NODE_VARIABLE && !c->nodes[n].value &&
+                           !node_has_word(c->unit, n, KW_EXTERN) && use_one_element(c, uses));
     for (size_t i = 0; i < uses->len && c->at[first].word != '&' && c->at[first].word != KW_AND; i++) {
         uint32_t t = uses->items[i];
         if (token_opens(c->tokens, t + 1, '['))
@@ -133,8 +157,10 @@ static void propose_declarator(struct pass_context *c, uint32_t n, index_vec *us
         draft_emit(c, node->value, 0, prior_of_deletion(c, initializer_prior(c, n)));
     }
     if ((node->kind == NODE_PARAMETER || node->kind == NODE_TEMPLATE_PARAMETER) && node->name &&
-        !declares_something_used(c, n))
+        !declares_something_used(c, n)) {
+        draft_set_exact(c, true);
         propose_deletion(c, node->name, node->name + 1, 0.97f);
+    }
 }
 
 void propose_declarators(struct pass_context *c) {

@@ -2,6 +2,7 @@
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 #include "autodd/languages/cuda/semantic/with_uses.h"
+#include "autodd/languages/cuda/syntax/branches.h"
 
 static bool is_statement(const struct pass_context *c, uint32_t n) {
     const struct node *node = &c->nodes[n];
@@ -55,6 +56,17 @@ static struct span unbraced(const struct pass_context *c, uint32_t n, bool is_br
                : extent(node);
 }
 
+// Whether a local might clash with another of its function, if it lost its scope.
+static bool has_namesake_nearby(const struct pass_context *c, uint32_t n) {
+    enum { MAX_NODES_SEARCHED = 1000 };
+    uint32_t function = node_around(c->unit, n, NODE_FUNCTION);
+    for (uint32_t other = function; other < c->nodes[function].after; other++)
+        if (other > function + MAX_NODES_SEARCHED ||
+            (other != n && c->at[c->nodes[other].name].word == c->at[c->nodes[n].name].word))
+            return true;
+    return false;
+}
+
 static void propose_branch(struct pass_context *c, uint32_t control, uint32_t branch) {
     const struct node *node = &c->nodes[control], *counter = &c->nodes[control + 1];
     bool is_branch = node->flags & NODE_IS_BRANCH;
@@ -66,11 +78,14 @@ static void propose_branch(struct pass_context *c, uint32_t control, uint32_t br
                            ? counter->value
                            : counter->end - (c->at[counter->end - 1].word == ';');
         struct span body = unbraced(c, branch, false);
+        is_branch |= c->runs && has_namesake_nearby(c, control + 1);
         draft_replace(c, node->first, counter->first, is_branch ? "{" : "");
         draft_replace(c, end, body.first, "; ");
         draft_replace(c, body.end, node->end, is_branch ? "}" : "");
     }
-    draft_emit(c, c->nodes[branch].first, 0, c->hot_before ? 0.5f : prior_of_deletion(c, 0.7f));
+    // With one round, the counter is a constant, and much else with it.
+    c->released += c->runs && counter_of(c->unit, control) ? 2 * (c->nodes[branch].first - node->first) : 0;
+    draft_emit(c, c->nodes[branch].first, 0, c->hot_before || c->runs ? 0.5f : prior_of_deletion(c, 0.7f));
 }
 
 static void propose_lambda_body(struct pass_context *c, uint32_t n) {
@@ -107,6 +122,13 @@ static void propose_condition(struct pass_context *c, const struct node *node) {
     draft_emit(c, open, 0, prior_of_deletion(c, 0.2f));
 }
 
+static bool hides_a_name(const struct pass_context *c, uint32_t block) {
+    FOR_CHILDREN (n, c->nodes, block)
+        if (c->nodes[n].kind == NODE_GROUP || (c->nodes[n].name && has_namesake_nearby(c, n)))
+            return true;
+    return false;
+}
+
 void propose_unwrap(struct pass_context *c) {
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
@@ -118,10 +140,11 @@ void propose_unwrap(struct pass_context *c) {
             propose_lambda_body(c, n);
         if (node->kind == NODE_FUNCTION && node->body)
             propose_without_handlers(c, node);
-        if (node->kind == NODE_BLOCK && !must_be_block(c, node))
+        if (node->kind == NODE_BLOCK && !must_be_block(c, node)) {
             draft_keep_only(c, extent(node), unbraced(c, n, node->flags & NODE_IS_BRANCH));
-        else if (node->kind == NODE_VARIABLE && c->at[node->value].word == '=' &&
-                 !(node->flags & NODE_IN_LIST) && is_statement(c, n) && !declares_something_used(c, n))
+            draft_set_exact(c, c->runs && c->at[node->end].word != KW_ELSE && !hides_a_name(c, n));
+        } else if (node->kind == NODE_VARIABLE && c->at[node->value].word == '=' &&
+                   !(node->flags & NODE_IN_LIST) && is_statement(c, n) && !declares_something_used(c, n))
             draft_delete(c, node->first, node->value + 1);
         draft_emit(c, node->first, 1, node->kind == NODE_BLOCK ? 0.85f : 0.6f);
     }

@@ -1,13 +1,13 @@
 // Puts in the constants that a run has shown, and keeps only the branches that it took.
 #include "autodd/languages/cuda/passes.h"
+#include "autodd/languages/cuda/semantic/effects.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 #include "autodd/languages/cuda/syntax/branches.h"
 #include "autodd/languages/cuda/values/values.h"
 #include "common/base/str.h"
 
-// The program does the same, but a compiler that knows more may leave out the faulting access.
-#define SEEN_PRIOR 0.98f
-#define HOT_PRIOR 0.5f
+// For an edit that is not exact.
+#define PRIOR 0.6f
 
 static bool draft_variable(struct pass_context *c, const struct site *site, const char *literal) {
     const struct node *node = &c->nodes[site->node];
@@ -26,23 +26,14 @@ static bool draft_variable(struct pass_context *c, const struct site *site, cons
     return is_used;
 }
 
-// A condition that does something, such as a call that is checked, has to stay.
-static bool calls_something(const struct pass_context *c, struct span range) {
-    for (uint32_t t = range.first + 1; t < range.end; t++)
-        if (c->at[t].word == '(' && c->at[t - 1].kind == TOKEN_NAME)
-            return true;
-    return false;
-}
-
 void propose_seen_values(struct pass_context *c) {
     site_vec sites = c->values ? sites_find(c->unit) : (site_vec){0};
     for (const struct site *site = sites.items; site < sites.items + sites.len; site++) {
         const char *literal = values_find(c->values, site_key(c->unit, site));
-        float prior = range_is_hot(c, site->span.first, site->span.end) ? HOT_PRIOR : SEEN_PRIOR;
-        if (!literal)
+        if (!literal || site->kind == SITE_ENTRY)
             continue;
-        if (site->kind == SITE_CONDITION || site->kind == SITE_TEST)
-            prior *= calls_something(c, site->span) ? 0.9f : 1;
+        // A condition may do something, such as a call that is checked.
+        draft_set_exact(c, site->kind < SITE_CONDITION || !has_effects(c, site->span));
         if (site->kind == SITE_MEMBER) {
             draft_replace(c, site->span.first, site->span.end, literal);
         } else if (site->kind == SITE_TEST) {
@@ -56,7 +47,7 @@ void propose_seen_values(struct pass_context *c) {
             continue;
         }
         prior_of_deletion(c, 1); // for what it releases
-        draft_emit(c, site->span.first, mix_numbers(site->kind, hash_text(literal)), prior);
+        draft_emit(c, site->span.first, mix_numbers(site->kind, hash_text(literal)), PRIOR);
     }
     vec_release(&sites);
 }

@@ -60,6 +60,10 @@ static bool is_known_before(const struct unit *unit, uint32_t t, const struct no
             return true;
     const struct symbol *named = &unit->names.symbols.items[symbol];
     const struct node *declaration = &unit->nodes[named->declaration];
+    uint32_t class = unit->nodes[node_around(unit, unit->owner[t], NODE_FUNCTION)].parent;
+    if (declaration->kind == NODE_VARIABLE && unit->nodes[class].kind == NODE_CLASS &&
+        node_holds(&unit->nodes[class], declaration->first) && !symbol_is_local(named))
+        return true;
     return symbol && symbol_is_local(named) && declaration->end <= statement->first &&
            !(declaration->flags & NODE_IS_PACK) &&
            (declaration->kind == NODE_VARIABLE || declaration->kind == NODE_PARAMETER);
@@ -145,6 +149,11 @@ static void add_tests(const struct unit *unit, site_vec *sites) {
     vec_release(&terms);
 }
 
+struct site entry_site(const struct unit *unit, uint32_t function) {
+    uint32_t body = unit->nodes[function].body;
+    return (struct site){SITE_ENTRY, {body, body + 1}, function, body};
+}
+
 site_vec sites_find(const struct unit *unit) {
     site_vec sites = {0};
     for (uint32_t n = 1; n < unit->outline.count; n++) {
@@ -153,6 +162,10 @@ site_vec sites_find(const struct unit *unit) {
             add_site(unit, variable_at(unit, n), &sites);
         else if (node->kind == NODE_CONTROL)
             add_control(unit, n, &sites);
+        // A variable on the device needs its constructor to stay empty.
+        else if (node->kind == NODE_FUNCTION && node->body &&
+                 !(node->flags & NODE_IS_STRUCTOR && unit->at[node->body + 1].word == '}'))
+            add_site(unit, entry_site(unit, n), &sites);
     }
     add_tests(unit, &sites);
     for (uint32_t t = 1; t < unit->tokens.end; t++)

@@ -11,6 +11,7 @@
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/regex.h"
+#include "common/base/str.h"
 
 extern const struct embedded_file value_files[];
 
@@ -53,7 +54,10 @@ static void look_at(struct sketch *sketch, const struct unit *unit, const struct
         return;
     }
     struct strbuf text = {0};
-    unit_render(unit, site->span.first, site->span.end, &text);
+    if (site->kind == SITE_ENTRY)
+        strbuf_add_str(&text, "true");
+    else
+        unit_render(unit, site->span.first, site->span.end, &text);
     insert(sketch, unit, token_stop(&unit->tokens, site->after),
            sketch_format(sketch, " autodd_see(%zu, %s);", number, text.data));
     strbuf_release(&text);
@@ -135,7 +139,9 @@ static void read_slots(struct values *values, const struct unit *unit, const sit
                                    ? sites->len
                                    : 0;
          i < count; i++) {
-        char *literal = literal_of((const struct slot *)slots.data + i);
+        const struct slot *slot = (const struct slot *)slots.data + i;
+        char *literal =
+            sites->items[i].kind == SITE_ENTRY && !slot->type ? xstrdup("false") : literal_of(slot);
         if (!literal)
             continue;
         strlist_add_owned(&values->literals, literal);
@@ -181,4 +187,12 @@ size_t values_tokens(const struct values *values) {
 const char *values_find(const struct values *values, uint64_t site_key) {
     uint32_t number = number_map_get(&values->by_site, site_key);
     return number ? values->literals.items[number - 1] : NULL;
+}
+
+enum coverage values_coverage(const struct values *values, const struct unit *unit, uint32_t n) {
+    struct site site = entry_site(unit, n);
+    const char *ran = values && unit->nodes[n].kind == NODE_FUNCTION && site.after
+                          ? values_find(values, site_key(unit, &site))
+                          : NULL;
+    return !ran ? COVERAGE_UNKNOWN : str_equal(ran, "true") ? COVERAGE_RAN : COVERAGE_NEVER_RAN;
 }

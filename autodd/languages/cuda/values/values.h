@@ -15,3 +15,8 @@ void values_free(struct values *values); // accepts NULL
 size_t values_tokens(const struct values *values);
 // The literal that a site always came to, or NULL.
 const char *values_find(const struct values *values, uint64_t site_key);
+
+enum coverage { COVERAGE_UNKNOWN, COVERAGE_RAN, COVERAGE_NEVER_RAN };
+
+// Of any node. `values` may be NULL.
+enum coverage values_coverage(const struct values *values, const struct unit *unit, uint32_t n);

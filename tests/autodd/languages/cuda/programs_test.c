@@ -28,6 +28,19 @@ static const struct rewrite rewrites[] = {
     {"launches", "__global__ void k() { g(blockIdx.x * 8 + threadIdx.x); } void f() { k<<<3, 8>>>(); }",
      "__global__ void k() { g(threadIdx.x); } void f() { k<<<1, 24>>>(); }"},
     {"folding", "int a = 391 & 2048 ? f() : g();", "int a = g();"},
+    {"folding", "int f(int i) { return i / 64 * 14 * 14; }", "int f(int i) { return i / 64 * 196; }"},
+    {"folding", "int f(int i) { return i - 1 + 3; }", "int f(int i) { return i + 2; }"},
+    {"folding", "int f(int *p, int i) { return (p + i * 2)[i + 1]; }",
+     "int f(int *p, int i) { return p[i * 2 + i + 1]; }"},
+    {"folding", "int f(S s) { return (&s.a)->b; }", "int f(S s) { return s.a.b; }"},
+    {"idle-code", "int g(int a) { a++; return a; } void f(int b) { g(b); h(); }",
+     "int g(int a) { a++; return a; } void f(int b) { h(); }"},
+    {"idle-code", "int f() { return 1; g(); return 2; }", "int f() { return 1; }"},
+    {"idle-code", "void f() { for (;;) { g(); return; } }", "void f() { { g(); return; } }"},
+    {"idle-code", "void f() { _Pragma(\"unroll\") for (int i = 0; i < 4; i++); g(); }", "void f() { g(); }"},
+    {"joined-stores", "int f() { int a = 3; a = g(); return a; }", "int f() { int a = g(); return a; }"},
+    {"joined-stores", "int f() { int a = 3 + g(); a *= 2; return a; }",
+     "int f() { int a = (3 + g()) * 2; return a; }"},
     {"checks", "void f() { CHECK(cudaFree(p)); g(h(1)); OK(cuInit(0)); }",
      "void f() { cudaFree(p); g(h(1)); cuInit(0); }"},
 };
@@ -48,6 +61,8 @@ END_TEST
 
 static const struct rewrite needless[] = {
     {"dead-stores", "void f(int *q) { int *p = q, &r = *q, n; p[0] = 1; r = 2; n = 3; g(n); }", NULL},
+    {"idle-code", "void g(int (&a)[2]) { a[0] = 1; } void f() { int b[2]; g(b); h(b); }", NULL},
+    {"joined-stores", "int f() { int a = 3; a = a * a; return a; }", NULL},
     {"last-fields", "struct S { int a, b; }; __global__ void k(S s) {} void f() { k<<<1, 1>>>({}); }", NULL},
 };
 
@@ -55,6 +70,38 @@ START_TEST(offers_nothing) {
     void *reader = reader_for_runs();
     struct candidate *candidate = candidate_of(&cuda_language, needless[_i].before);
     expect_offer(reader, candidate, needless[_i].pass, NULL);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
+}
+END_TEST
+
+static const struct {
+    struct rewrite rewrite;
+    bool is_exact;
+} judged[] = {
+    {{"inline-values", "int f(int n) { int a = n + 1; g(); return a; }",
+      "int f(int n) { g(); return n + 1; }"},
+     true},
+    {{"inline-values", "int f(int n) { int a = n + 1; n++; return a; }",
+      "int f(int n) { n++; return n + 1; }"},
+     false},
+    {{"inline-functions", "void f(int n) { g(n); } void k() { f(1); }", "void k() { { g(1); } }"}, true},
+    {{"inline-functions", "void f(int n) { if (n) return; g(); } void k() { f(1); }",
+      "void k() { { if (1); g(); } }"},
+     false},
+    {{"inline-functions", "int f(int n) { int a = n; return a; } int b = f(1) + f(2);", "int b = (1) + (2);"},
+     true},
+    {{"unwrap", "void f() { { int a = g(); h(a); } }", "void f() { int a = g(); h(a); }"}, true},
+    {{"unwrap", "void f() { { int a = g(); h(a); } int a; }", "void f() { int a = g(); h(a); int a; }"},
+     false},
+};
+
+START_TEST(knows_which_edits_are_exact) {
+    const struct rewrite *rewrite = &judged[_i].rewrite;
+    void *reader = reader_for_runs();
+    struct candidate *candidate = candidate_of(&cuda_language, rewrite->before);
+    ck_assert_int_eq(expect_offer(reader, candidate, rewrite->pass, rewrite->after).exact,
+                     judged[_i].is_exact);
     candidate_release(candidate);
     cuda_reader_close(reader);
 }
@@ -91,6 +138,24 @@ START_TEST(puts_in_what_a_run_shows) {
     cuda_reader_propose(reader, candidate, pass_named("seen-values"), &list);
     ck_assert_uint_eq(list.edits.len, COUNT_OF(offers)); // s.step and n vary
     edit_list_release(&list);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
+}
+END_TEST
+
+START_TEST(empties_a_function_that_never_ran) {
+    struct candidate *candidate =
+        candidate_of(&cuda_language, "void f(int &n) { n++; } int main(int n, char **) { if (n > 5) f(n); }");
+    struct language_setup setup = {.runs = true, .without_libclang = true};
+    void *reader = cuda_reader_open(&setup);
+    cuda_reader_study.take(
+        reader, cuda_reader_study.make(&setup, candidate, &(struct trial){.run = build_and_run}, 60, NULL));
+    ck_assert(expect_offer(reader, candidate, "bodies",
+                           "void f(int &n) {} int main(int n, char **) { if (n > 5) f(n); }")
+                  .exact);
+    ck_assert(
+        !expect_offer(reader, candidate, "bodies", "void f(int &n) { n++; } int main(int n, char **) {}")
+             .exact);
     candidate_release(candidate);
     cuda_reader_close(reader);
 }
@@ -158,7 +223,7 @@ START_TEST(shuns_undefined_behaviour_and_endless_loops) {
     float compiled = prior_of(open_reader(), &hazards[_i].rewrite);
     float run = prior_of(reader_for_runs(), &hazards[_i].rewrite);
     ck_assert_float_gt(compiled, 0);
-    ck_assert_int_eq(!run ? WITHHELD : run < compiled ? UNLIKELY : AS_LIKELY, hazards[_i].fate);
+    ck_assert_int_eq(!run ? WITHHELD : run < compiled / 10 ? UNLIKELY : AS_LIKELY, hazards[_i].fate);
 }
 END_TEST
 
@@ -208,7 +273,9 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
+    tcase_add_loop_test(tests, knows_which_edits_are_exact, 0, COUNT_OF(judged));
     tcase_add_test(tests, puts_in_what_a_run_shows);
+    tcase_add_test(tests, empties_a_function_that_never_ran);
     tcase_add_loop_test(tests, sees_tests_loops_and_floats, 0, COUNT_OF(seen_in_expressions));
     tcase_add_loop_test(tests, offers_nothing, 0, COUNT_OF(needless));
     tcase_add_loop_test(tests, finds_the_flaw, 0, COUNT_OF(flaws));

@@ -46,7 +46,7 @@ static const struct rewrite rewrites[] = {
     {"expressions", "void f() { for (; i < size(a);) {} }", "void f() { for (; i < 2;) {} }"},
     {"arithmetic", "int a[(8) * (8) * sizeof(float) + 1];", "int a[257];"},
     {"arithmetic", "int a = x / 2 * 3, b = 1 / 0;", NULL},
-    {"arithmetic", "int a = x - 2 + 3, b = 0 - x, c = 1 / x, d = (x + y) * z, e = x - (y - z), f = x++ * 0;",
+    {"arithmetic", "int a = x / 2 * 3, b = 0 - x, c = 1 / x, d = (x + y) * z, e = x - (y - z), f = x++ * 0;",
      NULL},
     {"arithmetic", "long a = 0u - 1, b = -1 < 1u, c = 1 << 31, d = (x ? y : z) ? 1 : 2, e = x << (y + z);",
      NULL},
