@@ -113,8 +113,11 @@ static void open_stage(struct proposal *proposal, const struct chooser *chooser)
     enum pass_stage stage = (enum pass_stage)proposal->opened++;
     proposer_propose(chooser->proposer, proposal->base, stage, chooser->goal->only, &proposal->stages[stage]);
     drop_twins(&proposal->seen, &proposal->stages[stage]);
-    for (size_t i = 0; i < proposal->stages[stage].edits.len; i++)
-        beliefs_note_offer(chooser->beliefs, &proposal->stages[stage].edits.items[i], proposal->base);
+    for (size_t i = 0; i < proposal->stages[stage].edits.len; i++) {
+        struct edit *edit = &proposal->stages[stage].edits.items[i];
+        edit->alone |= chooser->goal->singly;
+        beliefs_note_offer(chooser->beliefs, edit, proposal->base);
+    }
     proposal->seconds += chooser->clock->now(chooser->clock) - start;
 }
 

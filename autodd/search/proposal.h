@@ -13,6 +13,7 @@ struct goal {
     bool tokens_only;   // leave out edits that save only bytes
     bool full_headers;  // shed no implicit headers
     bool own_flags;     // the candidate's flags replace the command's
+    bool singly;        // there are workers enough to test each edit by itself
     bool excursion;     // from a grown candidate: confirm nothing, and retry only coarse edits
 };
 

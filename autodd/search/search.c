@@ -189,7 +189,8 @@ void search_drop_flags(struct search *search) {
     ledger_set_current(search, flagged, 0);
     candidate_release(flagged);
     history_take_on_trust(&search->history);
-    set_goal(search, (struct goal){.only = ROLE_FLAGS, .own_flags = true});
+    set_goal(search,
+             (struct goal){.only = ROLE_FLAGS, .own_flags = true, .singly = pool_is_wide(&search->pool)});
     if (search->pool.rehearsed_flags) // the first of them was without any
         search_adopt(search, candidate_retain(bare), false);
     candidate_release(bare);
