@@ -95,7 +95,8 @@ enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, 
     int samples = suspicion_samples(oracle);
     // These shortcuts do all that the command does, for far less.
     struct test cheap = {.candidate = test->candidate, .level = 1};
-    bool has_cheap = oracle->levels[1].forked || oracle->levels[1].unsymbolized;
+    bool has_cheap =
+        oracle->levels[1].forked || oracle->levels[1].unsymbolized || oracle->levels[1].incremental;
     if (has_cheap && !oracle->spec.samples && count_failures(oracle, &cheap, samples) == samples)
         return CALIBRATED;
     if (!samples || count_failures(oracle, test, samples) == samples)
