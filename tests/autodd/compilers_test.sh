@@ -131,6 +131,15 @@ test_a_precompiled_include_does_not_stand_in_for_a_removed_one() {
     expect_equal "$(result rollbacks)" 0
 }
 
+test_a_late_include_does_not_stand_in_for_an_early_one() {
+    compgen -c clang++- | grep -qE -- '-(1[6-9]|2[0-9])$' || skip "clang 16 or later is not installed"
+    { padding 6 && printf '#include <csetjmp>\njmp_buf needle;\n#include <setjmp.h>\n'; } >a.cu
+    expect_status 0 reduce a.cu --valid-with clang --err-regex '(?s)jmp_buf needle.*setjmp.h' -- cat {}
+    expect_match '^#include <csetjmp>' a.min.cu
+    expect_no_match 'pad' a.min.cu
+    expect_no_match 'the real command decides' "$CAPTURE/stderr"
+}
+
 test_nvrtc_in_both_backends() {
     cp "$KERF_SOURCE/testcases/autodd/nvrtc_only_host_function/buggy.cu" .
     autodd --version --verbose | grep -qi 'nvrtc.*[0-9]\.[0-9]' || skip "NVRTC is not installed"

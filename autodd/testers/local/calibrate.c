@@ -181,7 +181,8 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
                     oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
     if (oracle->spec.no_shortcuts)
         return;
-    level.spared_checks = validity_checks_to_spare(oracle);
+    level.hoists_includes = oracle->validity.bare_check.words.len;
+    level.spared_checks = validity_checks_to_spare(oracle, first_output);
     if (oracle->signature.kind != SIGNATURE_MEMORY)
         replay_use_huge_pages(&oracle->replay);
     for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {

@@ -70,7 +70,8 @@ void oracle_release(struct oracle *oracle) {
     command_release(&oracle->command);
     command_release(&oracle->validity.checks[0]);
     command_release(&oracle->validity.checks[1]);
-    command_release(&oracle->validity.with_includes);
+    command_release(&oracle->validity.bare_check);
+    free(oracle->validity.newest_includes);
     free(oracle->validity.objected);
     fingerprint_set_free(oracle->validity.passed);
     vec_release(&oracle->validity.other_files);
@@ -103,6 +104,10 @@ bool oracle_mend_shortcut(struct oracle *oracle) {
     for (struct level *level = oracle->levels; level < oracle->levels + oracle->level_count; level++) {
         if (level->spared_checks > most_spared) {
             level->spared_checks = most_spared;
+            mended = true;
+        }
+        if (level->hoists_includes && *oracle->validity.objected == 1) {
+            level->hoists_includes = false;
             mended = true;
         }
     }

@@ -43,14 +43,15 @@ struct level {
     bool replayed;
     bool forked; // see fork_server.h
     enum prelude prelude;
-    bool short_bound;  // a fraction of --hang
-    int spared_checks; // how many of validity.checks it leaves out, from the last
-    bool fewer_guards; // only guard_set.in_shortcut
-    bool unsymbolized; // LLVM prints its stack dump without running llvm-symbolizer
-    bool incremental;  // a build tree rebuilds only what has changed
-    bool rebuilt;      // see rebuild.h
-    bool one_queue;    // programs get one hardware queue, which starts CUDA sooner
-    bool resident;     // programs are libraries; see resident.h
+    bool short_bound;     // a fraction of --hang
+    int spared_checks;    // how many of validity.checks it leaves out, from the last
+    bool hoists_includes; // clang reads them all first, which may hide a use that comes too early
+    bool fewer_guards;    // only guard_set.in_shortcut
+    bool unsymbolized;    // LLVM prints its stack dump without running llvm-symbolizer
+    bool incremental;     // a build tree rebuilds only what has changed
+    bool rebuilt;         // see rebuild.h
+    bool one_queue;       // programs get one hardware queue, which starts CUDA sooner
+    bool resident;        // programs are libraries; see resident.h
 };
 
 _Static_assert(PRELUDE_COUNT + 1 <= MAX_LEVELS, "each prelude is a level");
@@ -83,14 +84,15 @@ struct run_setup {
 
 // See validity.h.
 struct validity {
-    struct command checks[2]; // without words when there is none; the second is for the host's side of CUDA
-    struct command with_includes; // the first check, with the input's leading includes precompiled; or none
-    uint64_t includes;            // the hash of the imports that it is for
+    struct command checks[2];  // without words when there is none; the second is for the host's side of CUDA
+    struct command bare_check; // the first without its file, if includes can be precompiled for it
+    _Atomic uint64_t *newest_includes; // the key of the only ones that are kept precompiled
     bool is_clang;
     VEC(size_t) other_files; // of a project: those after the first that clang accepted too
     double timeout;
-    atomic_int *objected;           // how many checks it takes to hear the latest objection
-    struct fingerprint_set *passed; // hashes of candidates that have passed the first check
+    atomic_int *objected; // how many checks it takes to hear the latest objection
+    struct fingerprint_set
+        *passed; // hashes of candidates that have passed the first check, and keys of includes seen there
 };
 
 struct oracle {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "autodd/model/language.h"
+#include "autodd/testers/local/precompiled.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
@@ -14,6 +15,8 @@
 #define LEAST_TIMEOUT 60.0
 
 enum { MAX_CHECKED_FILES = 4 };
+// Keys of precompiled headers.
+enum { DEVICE_HEADERS = 2, HOST_HEADERS = 4 };
 
 bool command_runs_a_compiler(const struct command *command) {
     if (command->kind != COMMAND_SCRIPT && command->kind != COMMAND_OTHER)
@@ -98,24 +101,69 @@ static bool all_files_pass(const struct oracle *oracle, struct worker *worker, c
     return valid;
 }
 
-// Only its assent counts: a header without a guard, for one, cannot be read a second time.
-static bool passes_with_includes_precompiled(const struct oracle *oracle, struct worker *worker,
-                                             const struct candidate *candidate) {
+// Makes the header with `clang`, a command without its file.
+static bool precompile(const struct oracle *oracle, struct worker *worker, const struct command *clang,
+                       const struct precompiled *header) {
+    struct command maker = command_copy(clang);
+    struct observation run = {0};
+    precompiled_add_making(header, &maker.words);
+    bool made = run_validator(oracle, worker, &maker, &run);
+    observation_release(&run);
+    command_release(&maker);
+    return made;
+}
+
+// Adds to `clang` the precompiled `includes`, which it first makes if it `may_make` them. False without them.
+static bool use_includes(const struct oracle *oracle, struct worker *worker, const struct strbuf *includes,
+                         bool may_make, struct command *clang) {
     const struct validity *validity = &oracle->validity;
+    uint64_t key = precompiled_key(includes);
+    struct precompiled header = precompiled_at(oracle->dir, key);
+    if (may_make && precompiled_claim(&header, includes)) {
+        if (precompile(oracle, worker, &validity->bare_check, &header))
+            precompiled_remove(oracle->dir, atomic_exchange(validity->newest_includes, key));
+        else if (worker_stopped(worker))
+            precompiled_remove(oracle->dir, key);
+    }
+    *clang = command_copy(&validity->bare_check);
+    bool is_made = precompiled_add_use(&header, &clang->words);
+    strlist_add(&clang->words, "{}");
+    precompiled_release(&header);
+    return is_made;
+}
+
+// Only its assent counts: a header without a guard, for one, cannot be read a second time. Includes are worth
+// precompiling once a second success has them.
+static bool passes_with_includes(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                                 const struct strbuf *includes) {
+    const struct validity *validity = &oracle->validity;
+    bool may_make = (test->level || oracle->level_count == 1) &&
+                    fingerprint_set_has(validity->passed, precompiled_key(includes));
+    struct command clang = {0};
     struct strbuf ignored = {0};
-    bool passes = validity->with_includes.words.len && candidate->imports.hash == validity->includes &&
-                  passes_check(oracle, worker, &validity->with_includes, 0, &ignored);
+    fingerprint_set_add(validity->passed, precompiled_key(includes));
+    bool passes = use_includes(oracle, worker, includes, may_make, &clang) &&
+                  passes_check(oracle, worker, &clang, 0, &ignored);
     strbuf_release(&ignored);
+    command_release(&clang);
     return passes;
 }
 
-static bool passes_first_check(const struct oracle *oracle, struct worker *worker,
-                               const struct candidate *candidate, struct strbuf *output) {
+static bool passes_first_check(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                               struct strbuf *output) {
     const struct validity *validity = &oracle->validity;
+    const struct candidate *candidate = test->candidate;
     if (fingerprint_set_has(validity->passed, candidate->hash)) // at another level
         return true;
-    if (!passes_with_includes_precompiled(oracle, worker, candidate) &&
-        !all_files_pass(oracle, worker, &validity->checks[0], candidate, output))
+    struct strbuf includes = {0};
+    bool reordered =
+        validity->bare_check.words.len &&
+        precompiled_list_includes(test_file(test), oracle->levels[test->level].hoists_includes, &includes);
+    bool passes = includes.len && passes_with_includes(oracle, worker, test, &includes);
+    strbuf_release(&includes);
+    if (passes && reordered)
+        return true;
+    if (!passes && !all_files_pass(oracle, worker, &validity->checks[0], candidate, output))
         return false;
     fingerprint_set_add(validity->passed, candidate->hash);
     return true;
@@ -128,7 +176,7 @@ bool validity_holds(const struct oracle *oracle, struct worker *worker, const st
     int count = test->flags ? 0 : (int)COUNT_OF(validity->checks) - oracle->levels[test->level].spared_checks;
     for (int i = 0; i < count && validity->checks[i].words.len; i++) {
         if (i ? all_files_pass(oracle, worker, &validity->checks[i], test->candidate, output)
-              : passes_first_check(oracle, worker, test->candidate, output))
+              : passes_first_check(oracle, worker, test, output))
             continue;
         if (!test->level && !worker_stopped(worker))
             *validity->objected = i + 1;
@@ -138,16 +186,18 @@ bool validity_holds(const struct oracle *oracle, struct worker *worker, const st
 }
 
 // Once a front end has passed the code, clang seldom objects.
-static bool fails_after_front_end(const struct oracle *oracle) {
+static bool fails_after_front_end(const struct oracle *oracle, const char *output) {
     const struct replay *replay = &oracle->replay;
+    if (oracle->command.compiler == COMPILER_CLANG) // its stack dump names the pass
+        return strstr(output, ".\tRunning pass ");
     if (!replay->chain.len)
         return false;
     enum nvcc_step_kind step = replay_step(replay, replay->chain.len - 1)->kind;
     return step > NVCC_CICC || (step == NVCC_CICC && oracle->signature.rank != MESSAGE_ERROR);
 }
 
-int validity_checks_to_spare(const struct oracle *oracle) {
-    if (oracle->validity.is_clang && fails_after_front_end(oracle))
+int validity_checks_to_spare(const struct oracle *oracle, const char *first_output) {
+    if (oracle->validity.is_clang && fails_after_front_end(oracle, first_output))
         return COUNT_OF(oracle->validity.checks);
     return oracle->validity.checks[1].words.len > 0;
 }
@@ -183,57 +233,15 @@ struct sides {
     struct observation runs[2];
 };
 
-// Adds to `clang`, a command without its file, a precompiled header of `text`. Instantiating its templates
-// here saves half of each check.
-static bool precompile(const struct oracle *oracle, struct worker *worker, struct command *clang,
-                       const char *name, const struct strbuf *text) {
-    struct command maker = command_copy(clang);
-    struct observation run = {0};
-    char *header = xformat("%s/clang/%s.pch", oracle->dir, name),
-         *source = xformat("%s/clang/%s.cu", oracle->dir, name);
-    strlist_split_shell(&maker.words, "-fpch-instantiate-templates -Xclang -emit-pch -Xclang -o -Xclang",
-                        NULL);
-    strlist_add(&maker.words, header);
-    strlist_add(&maker.words, source);
-    bool made =
-        file_write(source, strbuf_text(text), text->len, NULL) && run_validator(oracle, worker, &maker, &run);
-    if (made) { // the last one counts, and brings in any that it was made with
-        strlist_add(&clang->words, "-include-pch");
-        strlist_add(&clang->words, header);
-    }
-    free(source);
-    free(header);
-    observation_release(&run);
-    command_release(&maker);
-    return made;
-}
-
-// The lines `#include <...>` that nothing but comments comes before.
-static void add_leading_includes(const struct source *file, struct strbuf *includes) {
-    struct regex *leading =
-        regex_compile("\\A(?:\\s++|//.*+|(?s:/\\*.*?\\*/)|#[ \\t]*include[ \\t]*<[^>\\n]+>)*+", NULL);
-    struct regex_span match;
-    if (regex_search(leading, file->text, file->len, &match, 1))
-        strbuf_add(includes, match.start, match.len);
-    regex_free(leading);
-}
-
 // Returns whether the input passes with its own includes precompiled too.
 static bool precompile_includes(struct sides *sides, struct worker *helper, const struct command *clang,
                                 struct observation *check) {
-    struct validity *validity = &sides->oracle->validity;
-    struct command with_includes = command_copy(clang);
     struct strbuf includes = {0};
-    if (sides->input->files.len == 1)
-        add_leading_includes(sides->input->files.items[0], &includes);
-    bool passes = strstr(strbuf_text(&includes), "include") &&
-                  precompile(sides->oracle, helper, &with_includes, "includes", &includes);
-    strlist_add(&with_includes.words, "{}");
-    passes = passes && run_validator(sides->oracle, helper, &with_includes, check);
-    if (passes) {
-        validity->with_includes = command_copy(&with_includes);
-        validity->includes = sides->input->imports.hash;
-    }
+    struct command with_includes = {0};
+    sides->oracle->validity.bare_check = command_copy(clang);
+    precompiled_list_includes(sides->input->files.items[0], false, &includes);
+    bool passes = includes.len && use_includes(sides->oracle, helper, &includes, true, &with_includes) &&
+                  run_validator(sides->oracle, helper, &with_includes, check);
     strbuf_release(&includes);
     command_release(&with_includes);
     return passes;
@@ -249,10 +257,13 @@ static bool check_side(void *context, struct worker *helper, size_t side) {
     strlist_remove(&check->words, check->words.len - 1); // the file
     strlist_add(&check->words, side ? "--cuda-host-only" : "--cuda-device-only");
     strlist_split_shell(&check->words, "-Xclang -fno-cxx-modules", NULL);
+    struct precompiled cuda = precompiled_at(oracle->dir, side ? HOST_HEADERS : DEVICE_HEADERS);
     // A header that the command includes by itself may be edited.
-    bool has_passed = !sides->includes_more &&
-                      precompile(oracle, helper, check, side ? "host" : "device", &(struct strbuf){0}) &&
-                      !side && precompile_includes(sides, helper, check, &sides->runs[side]);
+    bool has_passed = !sides->includes_more && precompiled_claim(&cuda, &(struct strbuf){0}) &&
+                      precompile(oracle, helper, check, &cuda) && precompiled_add_use(&cuda, &check->words) &&
+                      !side && sides->input->files.len == 1 &&
+                      precompile_includes(sides, helper, check, &sides->runs[side]);
+    precompiled_release(&cuda);
     strlist_add(&check->words, "{}");
     if (!has_passed)
         run_validator(oracle, helper, check, &sides->runs[side]);
@@ -345,6 +356,7 @@ enum calibration calibrate_validity(struct oracle *oracle, struct worker *worker
     enum calibration outcome = CALIBRATED;
     oracle->validity.timeout = fmax(LEAST_TIMEOUT, 3 * oracle->spec.timeout);
     oracle->validity.objected = xcalloc(1, sizeof *oracle->validity.objected);
+    oracle->validity.newest_includes = xcalloc(1, sizeof *oracle->validity.newest_includes);
     if (oracle->spec.valid_with)
         outcome = validate_as_told(oracle, worker, input, &check, findings);
     else if (!input->files.items[0]->language->is_read_by_clang || !command_runs_a_compiler(&oracle->command))

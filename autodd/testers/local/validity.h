@@ -14,7 +14,7 @@ enum calibration calibrate_validity(struct oracle *oracle, struct worker *worker
 // and a tool such as mlir-opt, given no passes, tells them apart.
 void calibrate_ir_validity(struct oracle *oracle, struct findings *findings);
 // How many of the checks shortcuts may leave to the confirmations, until one of those hears an objection.
-int validity_checks_to_spare(const struct oracle *oracle);
+int validity_checks_to_spare(const struct oracle *oracle, const char *first_output);
 // For the staged text. If it is not valid, the complaints replace `output`.
 bool validity_holds(const struct oracle *oracle, struct worker *worker, const struct test *test,
                     struct strbuf *output);
