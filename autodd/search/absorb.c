@@ -87,6 +87,18 @@ static void move_on(struct search *search, const struct job *job) {
     cancel_outdone_tests(&search->pool, before, job->candidate->tokens);
 }
 
+// Of a late success and the current candidate, the smaller wins. But one that has grown by laying code bare
+// would then lose again and again, so only a deep cut wins over that.
+static bool outdoes_current(const struct search *search, const struct job *job) {
+    const struct candidate *current = search_current(search);
+    double deep = DEEP_CUT * (double)job->proposal->base->tokens;
+    bool opens = job_opens(job), opened = job->openings != search->agenda.openings;
+    if (opens && !opened)
+        return (double)current->tokens >= deep;
+    return cost_less(job->candidate->cost, current->cost) &&
+           (opens || !opened || (double)job->candidate->tokens < deep);
+}
+
 static void absorb_success(struct search *search, struct job *job) {
     struct candidate *current = search_current(search);
     // A cheaper level is worth more than these edits, which get merged there. But it has fewer implicit
@@ -101,7 +113,7 @@ static void absorb_success(struct search *search, struct job *job) {
     if (outdated)
         return;
     bool quicker = shedding_paid_off(search, job);
-    if (!late || quicker || cost_less(job->candidate->cost, current->cost))
+    if (!late || quicker || outdoes_current(search, job))
         move_on(search, job);
     else if (!job->runs && job->proposal == search->agenda.proposal)
         agenda_drop(&search->agenda); // the merge is made already, so its edits would be merged for ever

@@ -48,6 +48,7 @@ static int latest_stage(const edit_set *edits, int at_least) {
 
 void agenda_follow(struct agenda *agenda, const struct job *job, bool serves_on) {
     agenda->last_stage = latest_stage(&job->batch, 0);
+    agenda->openings += job_opens(job) && job->openings == agenda->openings;
     agenda_drop(agenda);
     if (serves_on) {
         agenda->proposal = proposal_retain(job->proposal);

@@ -10,6 +10,7 @@ struct agenda {
     struct proposal *ahead;    // for what the merge under way will give
     int last_stage;            // of the edits that made the current candidate
     int merge_stage;           // the latest stage with a proven edit that may need merging
+    size_t openings;           // how often the current candidate has grown by laying code bare
 };
 
 void agenda_init(struct agenda *agenda, const struct candidate *input, const struct language_setup *setup,

@@ -102,6 +102,7 @@ static void test_choice(struct search *search, struct proposal *proposal, struct
     job->assumed = choice.assumed;
     job->parent = parent ? job_retain(parent) : NULL;
     job->chance = choice.chance;
+    job->openings = search->agenda.openings;
     job->merging = !isfinite(choice.yield);
     job->filler = !is_worthwhile(search, &choice);
     job->long_shot =

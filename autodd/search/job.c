@@ -37,3 +37,7 @@ bool job_lays_code_bare(const struct job *job) {
             return true;
     return false;
 }
+
+bool job_opens(const struct job *job) {
+    return job->candidate->tokens > job->proposal->base->tokens && job_lays_code_bare(job);
+}

@@ -26,6 +26,7 @@ struct job {
     bool long_shot;          // not worth finishing once its base is outdated
     bool filler;             // started only because a worker was idle
     bool merging;            // the batch is of proven edits
+    size_t openings;         // of the agenda, when the job was made
     double chance;           // that the batch keeps the failure, as it seemed at the start
 
     // See bets.h.
@@ -60,3 +61,5 @@ static inline bool job_kept(const struct job *job) {
 
 // Whether a test holds an edit of STAGE_OPEN.
 bool job_lays_code_bare(const struct job *job);
+// And has grown by that.
+bool job_opens(const struct job *job);

@@ -34,6 +34,19 @@ static void propose_words(struct pass_context *c) {
     }
 }
 
+// Whether w1 stands for three words, as a macro would.
+static bool has_macro;
+
+static void propose_expansion(struct pass_context *c) {
+    const char *macro = has_macro ? strstr(c->file->text, "w1 ") : NULL;
+    if (!macro)
+        return;
+    uint32_t start = (uint32_t)(macro - c->file->text);
+    struct replacement *change = arena_alloc(&c->out->arena, sizeof *change);
+    *change = (struct replacement){.start = start, .end = start + 3, .text = "x x x ", .len = 6};
+    vec_push(&c->out->edits, (struct edit){UINT64_MAX, c->pass, change, 1, -2, 0.95F, .alone = true});
+}
+
 static void *open_reader(const struct language_setup *setup) {
     (void)setup;
     return NULL;
@@ -44,10 +57,11 @@ static void propose(void *reader, struct candidate *files, const struct pass *pa
     pass->propose(&(struct pass_context){files->files.items[0], pass, out});
 }
 
-static const struct pass words_pass = {"words", STAGE_COARSE, .propose = propose_words};
+static const struct pass passes[] = {{"expansion", STAGE_OPEN, .propose = propose_expansion},
+                                     {"words", STAGE_COARSE, .propose = propose_words}};
 static const struct language words = {.count_tokens = count_words,
-                                      .passes = &words_pass,
-                                      .pass_count = 1,
+                                      .passes = passes,
+                                      .pass_count = COUNT_OF(passes),
                                       .open = open_reader,
                                       .close = free,
                                       .propose = propose};
@@ -67,7 +81,7 @@ struct world {
     const char *flags; // of which the failure needs "-a" and "-c"; NULL if the search ends with its text
 
     struct search search;
-    size_t tests, shortcuts, saves;
+    size_t tests, shortcuts, saves, unexpanded;
     struct candidate *saved;
     double reduced_seconds, seconds;
     uint64_t trail; // a hash of all that was tested, in order
@@ -94,6 +108,10 @@ static void judge(void *context, const struct test *test, struct outcome *outcom
     world->shortcuts += test->level > 0;
     world->trail = mix_numbers(world->trail, test->candidate->hash);
     outcome->seconds = (test->level ? 0.1 : 1) * (1 + (double)(test->candidate->hash % 100) / 200);
+    if (has_macro && holds(test->candidate, 1))
+        world->unexpanded++;
+    else if (has_macro)
+        outcome->seconds *= 2;
     outcome->verdict = fails(world, test->candidate, test->level) ? VERDICT_KEPT : VERDICT_LOST;
     if (test->flags && !(strlist_contains(test->flags, "-a") && strlist_contains(test->flags, "-c")))
         outcome->verdict = VERDICT_LOST;
@@ -216,6 +234,18 @@ START_TEST(spare_workers_go_on_from_tests_that_have_no_verdict_yet) {
 }
 END_TEST
 
+START_TEST(an_expansion_that_comes_late_takes_over) {
+    struct world world = {2, .stride = WORDS};
+    words_are_chained = has_macro = true;
+    reduce(&world);
+    words_are_chained = has_macro = false;
+    expect_smallest(&world);
+    ck_assert_uint_lt(world.unexpanded, 5);
+    ck_assert_uint_eq(world.search.agenda.openings, 1);
+    clean_up(&world);
+}
+END_TEST
+
 START_TEST(flags_are_dropped_and_many_workers_try_them_beside_the_confirmation) {
     struct world world = {worker_counts[_i], .levels = 2, .stride = 50, .flags = "-a -b -c -d"};
     reduce(&world);
@@ -300,6 +330,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, spare_workers_go_on_from_tests_that_have_no_verdict_yet);
     tcase_add_loop_test(tests, flags_are_dropped_and_many_workers_try_them_beside_the_confirmation, 0,
                         COUNT_OF(worker_counts));
+    tcase_add_test(tests, an_expansion_that_comes_late_takes_over);
     tcase_add_test(tests, a_search_repeats_exactly);
     tcase_add_loop_test(tests, a_misleading_shortcut_is_rolled_back_once, 0, COUNT_OF(worker_counts));
     tcase_add_test(tests, a_comment_that_hides_the_failure_is_left_out);
