@@ -68,6 +68,15 @@ static uint32_t class_of(const struct pass_context *c, uint32_t member) {
     return c->nodes[parent].kind == NODE_GROUP ? c->nodes[parent].parent : parent;
 }
 
+static bool is_assigned_a_list(const struct pass_context *c, uint32_t variable) {
+    index_vec uses = {0};
+    bool is_assigned = !find_outside_uses(c, variable, &uses);
+    for (size_t i = 0; i < uses.len; i++)
+        is_assigned |= c->at[uses.items[i] + 1].word == '=' && c->at[uses.items[i] + 2].word == '{';
+    vec_release(&uses);
+    return is_assigned;
+}
+
 bool may_take_unseen_values(const struct pass_context *c, uint32_t n) {
     uint32_t class = class_of(c, n);
     index_vec uses = {0};
@@ -76,6 +85,7 @@ bool may_take_unseen_values(const struct pass_context *c, uint32_t n) {
     bool may = !names_uses(c->names, names_declared_by(c->unit, class), MAX_COUPLED_USES, &uses);
     for (size_t i = 0; i < uses.len; i++) {
         uint32_t owner = c->unit->owner[uses.items[i]];
+        may |= is_assigned_a_list(c, owner);
         may |= c->nodes[owner].kind == NODE_PARAMETER
                    ? !word_is_one_of(c->at[uses.items[i] + 1].word, "*&")
                    : c->nodes[owner].kind != NODE_FUNCTION && c->nodes[class_of(c, owner)].kind == NODE_CLASS;

@@ -36,10 +36,12 @@ static bool is_member_of(const struct pass_context *c, uint32_t t, uint32_t clas
            before != '.' && before != KW_ARROW && before != KW_SCOPE;
 }
 
-static const char *unused_name(struct pass_context *c, const struct call *call, const char *stem) {
+// For the declaration `n`.
+static const char *unused_name(struct pass_context *c, const struct call *call, uint32_t n,
+                               const char *stem) {
     const char *name;
     // In one batch, several functions may be inlined into the same caller.
-    uint32_t number = call->serial + (c->runs ? call->function * MAX_CALLS : 0);
+    uint32_t number = call->serial + (c->runs ? n * MAX_CALLS : 0);
     int len = (int)strlen(stem);
     while (len > 1 && char_is_digit(stem[len - 1]))
         len--;
@@ -64,7 +66,7 @@ static bool is_taken_by_caller(const struct pass_context *c, const struct call *
 static const char *name_in_copy(struct pass_context *c, const struct call *call, uint32_t n) {
     uint32_t t = c->nodes[n].name;
     const char *name = text_of(c, t, t + 1);
-    return is_taken_by_caller(c, call, c->at[t].word) ? unused_name(c, call, name) : name;
+    return is_taken_by_caller(c, call, c->at[t].word) ? unused_name(c, call, n, name) : name;
 }
 
 static void draft_locals(struct pass_context *c, const struct call *call) {
@@ -149,7 +151,7 @@ static void draft_members(struct pass_context *c, struct call *call) {
     const char *object = text_of(c, call->whole.first, name - 1);
     if (c->runs && c->at[name - 2].word == '}') // a temporary, which is to be made once
         object = bind(c, call, text_of(c, call->whole.first, c->at[name - 2].partner),
-                      unused_name(c, call, "self"), object);
+                      unused_name(c, call, call->function, "self"), object);
     const char *prefix = text_format(c, "%s%s", object, text_of(c, name - 1, name));
     for (uint32_t t = call->body.first; t < call->body.end; t++) {
         enum node_kind kind = c->nodes[names_declaration_of(c->unit, t)].kind;
@@ -163,15 +165,6 @@ static void draft_members(struct pass_context *c, struct call *call) {
         else if (is_member_of(c, t, class))
             draft_replace(c, t, t + 1, text_format(c, "%s%s", prefix, text_of(c, t, t + 1)));
     }
-}
-
-// A list in braces, as an expression of the type that `declaration` has.
-static const char *typed_list(struct pass_context *c, const struct node *declaration, const char *list) {
-    uint32_t type = declaration->type + (word_class(c->at[declaration->type].word) == WORD_CLASS_KEY);
-    bool is_built_in = word_class(c->at[type].word) == WORD_TYPE || c->at[declaration->type_end].word == '*';
-    return is_built_in && str_equal(list, "{}")
-               ? "0"
-               : text_format(c, "%s%s", text_of(c, type, declaration->type_end), list);
 }
 
 static bool draft_template_arguments(struct pass_context *c, const struct call *call) {

@@ -5,6 +5,7 @@
 #include "autodd/languages/cuda/semantic/binding.h"
 #include "autodd/languages/cuda/semantic/effects.h"
 #include "autodd/languages/cuda/semantic/uses.h"
+#include "autodd/languages/cuda/syntax/branches.h"
 
 // Longer definitions are copied only for a single use, which keeps the pass linear.
 enum { MAX_COPIED_TOKENS = 64 };
@@ -50,11 +51,8 @@ static const char *value_text(struct pass_context *c, uint32_t n, struct span de
     const struct node *node = &c->nodes[n];
     if (!node->value)
         return text_format(c, "%s()", text);
-    if (c->at[definition.first].word == '{' && definition.end == definition.first + 2 &&
-        (word_class(c->at[node->type].word) == WORD_TYPE || c->at[node->name - 1].word == '*'))
-        return "0";
     if (c->at[definition.first].word == '{' || c->at[node->value].word == '(')
-        return text_format(c, "%s%s", text_of(c, node->type, node->type_end), text);
+        return typed_list(c, node, text);
     return is_simple_operand(c, definition) || stands_alone(c, extent) ? text : text_format(c, "(%s)", text);
 }
 
@@ -105,8 +103,8 @@ static bool keeps_its_value(const struct pass_context *c, uint32_t n, const inde
         last = c->nodes[last].parent;
     bool is_loop = c->nodes[last].kind == NODE_CONTROL && c->at[c->nodes[last].first].word != KW_IF;
     if (has_effects(c, definition))
-        return uses->len == 1 && last == c->nodes[statement].after && c->nodes[last].kind != NODE_CONTROL &&
-               c->nodes[last].kind != NODE_BLOCK;
+        return uses->len == 1 && last == c->nodes[statement].after && c->nodes[last].kind != NODE_BLOCK &&
+               has_no_branches(c->unit, &c->nodes[last]);
     return is_reference ||
            stays_the_same(c, definition,
                           (struct span){node->end, is_loop ? c->nodes[last].end

@@ -1,5 +1,7 @@
 #include "autodd/languages/cuda/semantic/uses.h"
 
+#include "common/base/str.h"
+
 enum { MAX_DECLARATIONS = 12, MAX_OPERAND_PARTS = 64 };
 
 // Such a node answers for names that its children declare.
@@ -141,4 +143,12 @@ bool is_changed_at(const struct pass_context *c, uint32_t t) {
                          strchr("=+", c->unit->text[c->at[t - 2].start + 1]);
     return word_assigns(after) || word_steps(after) || word_steps(before) || is_asm_output ||
            (before == '&' && !ends_operand(c->tokens, t - 2));
+}
+
+const char *typed_list(struct pass_context *c, const struct node *declaration, const char *list) {
+    uint32_t type = declaration->type + (word_class(c->at[declaration->type].word) == WORD_CLASS_KEY);
+    bool is_built_in = word_class(c->at[type].word) == WORD_TYPE || c->at[declaration->type_end].word == '*';
+    return is_built_in && str_equal(list, "{}")
+               ? "0"
+               : text_format(c, "%s%s", text_of(c, type, declaration->type_end), list);
 }

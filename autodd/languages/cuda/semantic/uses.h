@@ -35,3 +35,5 @@ bool leads_few_declarations(const struct pass_context *c, uint32_t n);
 const char *operand_text(struct pass_context *c, struct span range);
 // Whether the variable that is named at `t` is set there, or has its address taken.
 bool is_changed_at(const struct pass_context *c, uint32_t t);
+// A list in braces, as an expression of the type that `declaration` has.
+const char *typed_list(struct pass_context *c, const struct node *declaration, const char *list);

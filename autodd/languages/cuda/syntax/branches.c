@@ -50,3 +50,11 @@ bool draft_single_round(struct pass_context *c, uint32_t loop, const char *value
         draft_discard(c);
     return fits;
 }
+
+bool has_no_branches(const struct unit *unit, const struct node *statement) {
+    for (uint32_t t = statement->first; t < statement->end; t++)
+        if (statement->kind == NODE_CONTROL || unit->at[t].word == '?' || unit->at[t].word == KW_AND ||
+            unit->at[t].word == KW_OR)
+            return false;
+    return true;
+}

@@ -10,3 +10,5 @@ void draft_known_condition(struct pass_context *c, uint32_t control, bool holds)
 bool draft_single_round(struct pass_context *c, uint32_t loop, const char *value);
 // The variable that a for loop declares, or 0.
 uint32_t counter_of(const struct unit *unit, uint32_t loop);
+// Whether all of a statement runs every time.
+bool has_no_branches(const struct unit *unit, const struct node *statement);

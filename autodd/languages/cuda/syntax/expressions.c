@@ -77,7 +77,8 @@ static void visit_postfix(struct pass_context *c, struct span range, int depth) 
         if (c->at[t].partner > t && c->at[t].partner < range.end)
             visit_group(c, range, t, depth);
     }
-    if (range.end == range.first + 4 && last == range.first + 1 && token_is(c->tokens, last + 1, "0")) {
+    if (range.end == range.first + 4 && last == range.first + 1 && token_is(c->tokens, last + 1, "0") &&
+        c->at[range.first - 1].word != '&') {
         draft_insert_after(c, range.first - 1, " *");
         draft_delete(c, last, range.end);
         draft_emit(c, last, 3, 0.8f);

@@ -117,7 +117,8 @@ static bool draft_direct_access(const struct folder *f, const struct term *term)
     if (inner->kind == TERM_PREFIX && c->at[inner->sign].word == '&' && c->at[close + 1].word == KW_ARROW) {
         draft_delete(c, open, open + 2);
         draft_replace(c, close, close + 2, ".");
-    } else if (inner->kind == TERM_OPERAND) {
+    } else if (inner->kind == TERM_OPERAND &&
+               (word_is_one_of(c->at[close + 1].word, ".[") || c->at[close + 1].word == KW_ARROW)) {
         draft_keep_only(c, (struct span){open, close + 1}, inner->span);
     } else if (inner->kind == TERM_BINARY && c->at[inner->sign].word == '+' &&
                f->terms.items[inner->operands[0]].kind == TERM_OPERAND && c->at[close + 1].word == '[' &&
@@ -127,6 +128,19 @@ static bool draft_direct_access(const struct folder *f, const struct term *term)
         draft_replace(c, close, close + 2, " + ");
     }
     return c->draft.len;
+}
+
+// `&a[0]` is `a`, unless that is a container.
+static bool draft_first_address(const struct folder *f, const struct term *term) {
+    struct pass_context *c = f->c;
+    uint32_t name = term->sign + 1;
+    const struct node *array = &c->nodes[names_declaration_of(c->unit, name)];
+    if (term->kind != TERM_PREFIX || c->at[term->sign].word != '&' || term->span.end != name + 4 ||
+        !token_is(c->tokens, name + 2, "0") || !array->name ||
+        (c->at[array->name + 1].word != '[' && c->at[array->name - 1].word != '*'))
+        return false;
+    draft_keep_only(c, term->span, (struct span){name, name + 1});
+    return true;
 }
 
 static void fold_term(struct folder *f, uint32_t index) {
@@ -142,7 +156,8 @@ static void fold_term(struct folder *f, uint32_t index) {
         for (size_t i = 0, was_offered = emit(c, term->span, 1); was_offered && i < COUNT_OF(term->operands);
              i++)
             f->is_gone[term->operands[i]] = term->operands[i] && term->operands[i] != kept;
-    } else if (draft_joined_constants(f, term) || draft_direct_access(f, term)) {
+    } else if (draft_joined_constants(f, term) || draft_direct_access(f, term) ||
+               draft_first_address(f, term)) {
         emit(c, term->span, 3);
     }
 }

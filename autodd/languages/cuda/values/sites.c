@@ -43,15 +43,6 @@ static bool runs_at_run_time(const struct unit *unit, uint32_t n) {
            !node_has_word(unit, function, KW_CONSTEVAL);
 }
 
-// Whether the statement follows its pointers every time that it runs.
-static bool has_no_branches(const struct unit *unit, const struct node *statement) {
-    for (uint32_t t = statement->first; t < statement->end; t++)
-        if (statement->kind == NODE_CONTROL || unit->at[t].word == '?' || unit->at[t].word == KW_AND ||
-            unit->at[t].word == KW_OR)
-            return false;
-    return true;
-}
-
 static bool is_known_before(const struct unit *unit, uint32_t t, const struct node *statement) {
     static const char *const builtins[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
     uint32_t symbol = unit->names.symbol_of[t];

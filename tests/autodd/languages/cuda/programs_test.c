@@ -32,6 +32,7 @@ static const struct rewrite rewrites[] = {
     {"folding", "int f(int i) { return i - 1 + 3; }", "int f(int i) { return i + 2; }"},
     {"folding", "int f(int *p, int i) { return (p + i * 2)[i + 1]; }",
      "int f(int *p, int i) { return p[i * 2 + i + 1]; }"},
+    {"folding", "void f() { int a[4]; g(&a[0]); }", "void f() { int a[4]; g(a); }"},
     {"folding", "int f(S s) { return (&s.a)->b; }", "int f(S s) { return s.a.b; }"},
     {"idle-code", "int g(int a) { a++; return a; } void f(int b) { g(b); h(); }",
      "int g(int a) { a++; return a; } void f(int b) { h(); }"},
