@@ -8,6 +8,7 @@
 #   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
 #   autodd.sh cores [CASE]  two jobs against one for each core (default: cudafe_segv_friend)
 #   autodd.sh workers [CASE...]  one worker against $WORKERS (64), on the virtual clock
+#   autodd.sh repro         a planted bug, through kerf-attn repro and autodd, on a Hopper GPU
 #   autodd.sh kills         20 runs killed at random moments, each checked and resumed
 #
 #   JOBS=N            tests at a time (2)
@@ -36,6 +37,11 @@ count_tokens() {
     rm -f "$work"/counted*
     autodd "$1" -q -o "$work/counted" --json "$work/count.json" --time-limit 0.001 --samples 1 --test true
     json_field tokens_before "$work/count.json"
+}
+
+count_free_tokens() {
+    sed '/autodd: freeze-start/,/autodd: end-freeze/d' "$1" >unfrozen.cu
+    count_tokens unfrozen.cu
 }
 
 # fails_alone FILE: in the case's folder, whether FILE fails as case.txt says.
@@ -115,8 +121,7 @@ bench_case() {
     if command -v cvise >/dev/null && [ "$cap" != 0 ] && [[ $(field command) != NVRTC* && -z $(field run) ]]; then
         read -ra peer <<<"$(run_cvise "$cap")"
     fi
-    sed '/autodd: freeze-start/,/autodd: end-freeze/d' buggy.min.cu >unfrozen.cu
-    row "$name" "$(json_field tokens_before result.json)" "$(count_tokens unfrozen.cu)" "$(field bound)" \
+    row "$name" "$(json_field tokens_before result.json)" "$(count_free_tokens buggy.min.cu)" "$(field bound)" \
         "$(json_field tests result.json)" "$(calculate %.1f "$seconds")" \
         "$(calculate %.1f%% "100 * $(json_field own_cpu_seconds result.json) / $seconds")" \
         "$(calculate %.0f "$(json_field own_peak_mb result.json)")" "$verdict" "${peer[@]}"
@@ -229,6 +234,8 @@ bench_kills() {
 
 # shellcheck source=tests/bench/autodd/race.sh
 source "$source_dir/tests/bench/autodd/race.sh"
+# shellcheck source=tests/bench/autodd/repro.sh
+source "$source_dir/tests/bench/autodd/repro.sh"
 # shellcheck source=tests/bench/autodd/workers.sh
 source "$source_dir/tests/bench/autodd/workers.sh"
 
@@ -256,6 +263,7 @@ scaling) bench_scaling ;;
 cores) bench_cores "${@:2}" ;;
 workers) bench_workers "${@:2}" ;;
 kills) bench_kills ;;
+repro) bench_repro ;;
 race) bench_race "${@:2}" ;;
 *)
     [ $# -gt 0 ] || set -- "$cases"/*/

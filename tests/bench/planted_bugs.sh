@@ -1,5 +1,7 @@
 # Shows that the suite can fail: plants bugs, one at a time, in a copy of the device source. Needs a GPU.
 set -euo pipefail
+# shellcheck source=tests/support/plant.sh
+source "$KERF_SOURCE/tests/support/plant.sh"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -10,12 +12,7 @@ check() {
 
 # plant NAME FILE OLD NEW
 plant() {
-    local file=$work/device/$2 text
-    rm -rf "$work/device"
-    cp -r "$KERF_SOURCE/kernels/device" "$work/device"
-    text=$(<"$file")
-    [[ $text == *"$3"* ]] || { echo "$2 no longer holds: $3"; exit 2; }
-    printf '%s\n' "${text/"$3"/"$4"}" >"$file"
+    plant_bug "$work/device" "${@:2}"
     if KERF_DEVICE_SOURCE=$work/device check || ! grep -qE '(out|lse): [0-9]+ of [0-9]+ wrong' "$work/log"; then
         echo "MISSED $1: $(tail -n 1 "$work/log")"
         exit 1
