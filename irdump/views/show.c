@@ -167,9 +167,13 @@ static int show_raw(const struct view *view, enum artifact stage) {
     return ok ? 0 : cli_error("%s", error.message);
 }
 
-// Returns how many lines it printed, or -1 after an error.
-static int64_t show_target(const struct view *view, enum artifact stage, bool follows, bool is_last,
-                           json_t *json) {
+struct shown {
+    bool any_line, any_origin; // was printed; was there to filter by
+};
+
+// Returns the exit status.
+static int show_target(const struct view *view, enum artifact stage, bool is_last, json_t *json,
+                       struct shown *shown) {
     struct listing listing;
     struct error error;
     bool *lines = view_load(view, stage, &listing, &error);
@@ -177,16 +181,16 @@ static int64_t show_target(const struct view *view, enum artifact stage, bool fo
         dump_stop_using(view->dump); // a pager may stay open for long
     bool has_lines = lines && memchr(lines, true, listing.lines.len);
     if (has_lines && view->target->module.name)
-        print(view->printer, STYLE_FAINT, "%s%s module %s (%s)\n", follows ? "\n" : "", comment_mark(stage),
-              view->target->module.name, view->target->arch);
+        print(view->printer, STYLE_FAINT, "%s%s module %s (%s)\n", shown->any_line ? "\n" : "",
+              comment_mark(stage), view->target->module.name, view->target->arch);
     if (lines && stage == STAGE_MIR && view->dump->request.driver != DRIVER_CLANG && listing.lines.len)
         print(view->printer, STYLE_FAINT, "# NVIDIA's compiler prints machine IR without its opcodes.\n");
-    int64_t printed = lines ? (int64_t)print_listing(view, &listing, lines, json) : -1;
-    if (!lines)
-        cli_error("%s", error.message);
+    int status = lines ? 0 : cli_error("%s", error.message);
+    shown->any_line |= lines && print_listing(view, &listing, lines, json);
+    shown->any_origin |= listing.origins.len > 0;
     free(lines);
     listing_release(&listing);
-    return printed;
+    return status;
 }
 
 int view_show(const struct scope *scope) {
@@ -201,17 +205,19 @@ int view_show(const struct scope *scope) {
     struct progress progress;
     progress_init(&progress, stderr);
     int status = 0;
-    bool any = options->raw;
+    struct shown shown = {.any_line = options->raw};
     for (size_t i = 0; !status && i < scope->views.len; i++) {
         scope_prepare(scope, i, 1U << stage | (unsigned)options->live << ARTIFACT_LIVE, &progress);
-        int64_t printed = options->raw ? -show_raw(&first[i], stage)
-                                       : show_target(&first[i], stage, any, i + 1 == scope->views.len,
-                                                     options->json_path ? lines : NULL);
-        any |= printed > 0;
-        status = printed < 0 ? CLI_EXIT_ERROR : 0;
+        status = options->raw ? show_raw(&first[i], stage)
+                              : show_target(&first[i], stage, i + 1 == scope->views.len,
+                                            options->json_path ? lines : NULL, &shown);
     }
-    if (!status && !any)
+    if (!status && !shown.any_line) {
         status = report_no_match(first, artifact_names[stage]);
+        if (options->filter.first_line && !shown.any_origin)
+            cli_warning("this %s names no source lines at all; another stage, or a build with -lineinfo, may",
+                        artifact_names[stage]);
+    }
     return scope_finish(
         scope,
         json_pack("{ss ss so}", "stage", artifact_names[stage], "arch", first->target->arch, "lines", lines),

@@ -145,6 +145,11 @@ test_a_program_and_a_bundle_give_the_shapes_of_their_launches() {
     expect_status 2 irdump -- true
 }
 
+test_a_stage_without_source_lines_says_so() {
+    expect_status 1 irdump show ptx "$KERF_SOURCE/testcases/walkthrough/launch.kerf" -o dump --line 13
+    expect_stderr 'this ptx names no source lines'
+}
+
 (run_tests)
 status=$?
 rm -r "$built"

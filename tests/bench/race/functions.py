@@ -32,6 +32,7 @@ class Workload:
     learned: tuple[Tensor, ...] = ()
     built_in: dict[str, Any] | None = None  # the same for flash_attn_func
     attn_mask: Tensor | None = None  # in place of the functions
+    kernel_options: dict[str, int] | None = None
 
 
 def documents(_heads: int) -> Workload:
@@ -71,7 +72,11 @@ def neighbourhood(_heads: int) -> Workload:
 
 def relative_bias(heads: int, learned: bool = False) -> Workload:
     table = torch.randn(heads, 2 * LENGTH, device=DEVICE, requires_grad=learned)
-    return Workload(lambda s, b, h, q, k: s + table[h, q - k + LENGTH], learned=(table,) if learned else ())
+    # At head size 64, Inductor's own choice needs more shared memory than there is.
+    options = {"fwd_num_stages": 2} if WIDTH // heads == 64 else None
+    return Workload(
+        lambda s, b, h, q, k: s + table[h, q - k + LENGTH], learned=(table,) if learned else (), kernel_options=options
+    )
 
 
 def bias_matrix(heads: int, learned: bool = False) -> Workload:
@@ -119,7 +124,9 @@ def contenders_for(workload: Workload) -> dict[str, Callable[..., Tensor]]:
             "kerf": partial(kerf.scaled_dot_product_attention, attn_mask=workload.attn_mask),
         }
     mask = workload.mask_mod and create_block_mask(workload.mask_mod, BATCH, None, LENGTH, LENGTH, device=DEVICE)
-    ours = partial(kerf.flex_attention, score_mod=workload.score_mod, block_mask=mask)
+    ours = partial(
+        kerf.flex_attention, score_mod=workload.score_mod, block_mask=mask, kernel_options=workload.kernel_options
+    )
     if workload.built_in:
         return {"peer": partial(built_in, workload.built_in), "kerf": ours}
     return {"peer": partial(torch.compile(flex_attention, dynamic=False), **ours.keywords), "kerf": ours}
