@@ -133,10 +133,15 @@ void cut_memory_note_candidate(struct cut_memory *memory, uint64_t hash, size_t 
     if (memory->candidate != hash)
         memory->repairs = 0;
     memory->candidate = hash;
+    memory->latest_tokens = tokens;
     if (tokens > memory->tokens || tokens * 3 < memory->tokens) {
         number_map_release(&memory->needed);
         memory->tokens = tokens;
     }
+}
+
+void cut_memory_suspect(struct cut_memory *memory, uint64_t origin) {
+    number_map_put(&memory->group_of, origin, SUSPECT);
 }
 
 void cut_memory_note_facts(struct cut_memory *memory) {

@@ -33,11 +33,12 @@ struct cut_memory {
     struct number_map needed;   // by the hash of a name: an enum need
     struct number_map group_of; // by origin
     uint32_t groups;
-    bool was_blamed;    // the last rejection's errors named something that the cut removed
-    int caution;        // levels of boldness given up
-    int repairs;        // since the candidate last changed
-    uint64_t candidate; // its hash
-    size_t tokens;      // its size when `needed` was last emptied
+    bool was_blamed;      // the last rejection's errors named something that the cut removed
+    int caution;          // levels of boldness given up
+    int repairs;          // since the candidate last changed
+    uint64_t candidate;   // its hash
+    size_t latest_tokens; // its size
+    size_t tokens;        // its size when `needed` was last emptied
 };
 
 // Takes the cut over.
@@ -46,6 +47,7 @@ void cut_memory_add(struct cut_memory *memory, struct cut *cut);
 bool cut_memory_learn(struct cut_memory *memory, uint64_t key, const char *output, size_t len);
 // What was needed may not be once much else is gone.
 void cut_memory_note_candidate(struct cut_memory *memory, uint64_t hash, size_t tokens);
+void cut_memory_suspect(struct cut_memory *memory, uint64_t origin);
 void cut_memory_note_facts(struct cut_memory *memory);
 void cut_memory_release(struct cut_memory *memory);
 void cut_release(struct cut *cut);

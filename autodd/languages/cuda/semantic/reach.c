@@ -312,7 +312,7 @@ void reach_keep_entry_points(struct reach *reach) {
         const struct node *node = &c->nodes[n];
         if ((c->nodes[node->parent].kind != NODE_CLASS && is_entry_point(c, n)) ||
             range_is_hot(c, node->first, node->end) ||
-            (c->cuts->groups &&
+            (c->cuts->group_of.count &&
              number_map_get(&c->cuts->group_of, unit_origin(c->unit, node->first)) == SUSPECT))
             reach_keep(reach, n);
     }

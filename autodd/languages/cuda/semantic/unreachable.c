@@ -1,9 +1,12 @@
 // Removes every declaration that the entry points do not need, in one edit.
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/reach.h"
+#include "autodd/languages/cuda/semantic/roles.h"
 #include "common/base/alloc.h"
 
 enum { GROUPS_AT_ONCE = 2 };
+// Inlining libraries makes a file this many times larger, and this large.
+enum { LIBRARY_GROWTH = 20, LIBRARY_TOKENS = 5000 };
 
 // The key follows the contents, so a repaired cut is a new edit.
 static bool emit_cut(struct pass_context *c, struct reach *reach, float prior) {
@@ -74,7 +77,19 @@ static bool emit_at(struct pass_context *c, enum boldness boldness) {
     return emitted;
 }
 
+// What was the whole file is now its end. That has withstood every cut, entry point or not: a front end may
+// fail on a member that nothing calls.
+static void suspect_own_code(struct pass_context *c) {
+    size_t own = c->cuts->latest_tokens;
+    if (c->tokens->end < LIBRARY_TOKENS || c->tokens->end < LIBRARY_GROWTH * own)
+        return;
+    for (uint32_t n = 0; (n = next_item(c, n));)
+        if (c->nodes[n].first + own >= c->tokens->end)
+            cut_memory_suspect(c->cuts, unit_origin(c->unit, c->nodes[n].first));
+}
+
 void propose_unreachable(struct pass_context *c) {
+    suspect_own_code(c);
     cut_memory_note_candidate(c->cuts, c->unit->candidate->hash, c->unit->candidate->tokens);
     int boldest = CUT_UNLIKELY - c->cuts->caution;
     // The safer cut comes first: it makes the tests of the bolder one cheap.

@@ -46,13 +46,14 @@ bool is_inert_directive(const struct tokens *tokens, uint32_t t) {
            is_line_marker(tokens, t);
 }
 
-// A header is often named after what it declares, and its folder after their namespace.
+// A header is often named after what it declares, and its folder after their namespace. One that the code
+// seems to use goes last, or a far larger one that includes it would have to stay.
 static float include_prior(const struct pass_context *c, const char *path, const char *end) {
     struct word first = next_identifier(&path, end), stem = first;
     for (struct word part; (part = next_identifier(&path, end)).len;)
         stem = part.text[-1] == '/' ? part : stem;
     if (word_find(&c->tokens->table, stem.text, stem.len))
-        return 0.15f;
+        return 0.03f;
     return stem.text != first.text && !word_find(&c->tokens->table, first.text, first.len) ? 0.9f : 0.75f;
 }
 
