@@ -70,6 +70,7 @@ static const struct pass passes[] = {
     {"comments", STAGE_FINE, .propose = propose_comments},
 
     {"merges", STAGE_LAST, .propose = propose_merges},
+    {"instances", STAGE_LAST, .propose = propose_instances},
     {"forward-declarations", STAGE_LAST, .propose = propose_forward_declarations},
     {"literals", STAGE_LAST, .propose = propose_literals},
     {"tokens", STAGE_LAST, .propose = propose_tokens},

@@ -58,6 +58,7 @@ void propose_flatten(struct pass_context *c);
 void propose_bases(struct pass_context *c);
 void propose_split_structs(struct pass_context *c);
 void propose_launches(struct pass_context *c);
+void propose_instances(struct pass_context *c);
 void propose_wrappers(struct pass_context *c);
 void propose_merges(struct pass_context *c);
 void propose_types(struct pass_context *c);

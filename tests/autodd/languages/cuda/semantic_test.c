@@ -68,7 +68,8 @@ static const struct rewrite rewrites[] = {
     {"inline-functions",
      "int f(int a) { int b = 1; a += b; return a; } void g(int b) { int c = f(b); h(c); }",
      "void g(int b) { auto a = b; int b4 = 1; a += b4; int c = a; h(c); }"},
-    {"inline-functions", "void g() { S s = ([&](int i) { h(); return S{p + i}; })(n); }", "void g() { h(); S s = S{p + n}; }"},
+    {"inline-functions", "void g() { S s = ([&](int i) { h(); return S{p + i}; })(n); }",
+     "void g() { h(); S s = S{p + n}; }"},
     {"inline-functions", "int f(int a) { return a + 1; } int b = f(f(1));", NULL},
     {"split-structs",
      "struct S { int a, *b; long c = 3; }; void f() { S s = S{g(), p}; h(s.b, s.c, s.b, s.c); }",
@@ -105,6 +106,9 @@ static const struct rewrite rewrites[] = {
     {"types", "template <class T> struct A { typedef typename B<T>::p P; };",
      "template <class T> struct A { typedef T *P; };"},
     {"flatten", "namespace a { int x; } namespace a { int y; }", "namespace a { int x; int y; }"},
+    {"instances", "struct A {}; struct B { A f(A a) { return a; } };", "struct A {}; A B_;"},
+    {"instances", "int main() { int i; std::vector<int> v; }", "std::vector<int> main_;"},
+    {"instances", "struct A {}; void f(A) {} void g() { f({}); }", NULL},
     {"merges", "struct A {}; struct B {}; B b;", "struct A {}; A b;"},
     {"types", "std::vector<int> *f() { return g(); }", "void f() { g(); }"},
     {"types", "const A<B>::C x = 1;", "const int x = 1;"},
@@ -179,7 +183,26 @@ START_TEST(a_cut_that_loses_the_failure_is_bisected) {
 }
 END_TEST
 
+START_TEST(the_code_that_included_a_library_is_a_root) {
+    static const char own[] = "struct own { used f(used a) { return a; } };";
+    struct strbuf text = {0};
+    for (int i = 0; i < 2000; i++)
+        strbuf_addf(&text, "struct s%d;\n", i);
+    strbuf_addf(&text, "struct used {};\n%s", own);
+    struct candidate *before = candidate_of(&cuda_language, own),
+                     *after = candidate_of(&cuda_language, text.data);
+    void *reader = open_reader();
+    expect_offer(reader, before, "unreachable", "");
+    expect_offer(reader, after, "unreachable", strstr(text.data, "struct used"));
+    cuda_reader_close(reader);
+    candidate_release(before);
+    candidate_release(after);
+    strbuf_release(&text);
+}
+END_TEST
+
 void add_tests(TCase *tests) {
+    tcase_add_test(tests, the_code_that_included_a_library_is_a_root);
     tcase_add_loop_test(tests, offers_the_rewrite, 0, COUNT_OF(rewrites));
     tcase_add_loop_test(tests, an_error_takes_a_name_back, 0, 2);
     tcase_add_test(tests, a_cut_that_loses_the_failure_is_bisected);
