@@ -208,6 +208,12 @@ static int conclude(struct reduction *reduction) {
     return search->status.state == SEARCH_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_REDUCED;
 }
 
+// A program's first runs had some of their guards in residents, and its confirmations have none. If the last
+// were cut short, all since the one before would be lost.
+static double confirming_seconds(const struct reduction *reduction) {
+    return reduction->oracle.first_seconds * (reduction->options->failure.run ? 1.5 : 1);
+}
+
 // A program's first runs cost too much to repeat on the input, so they are of what is resumed.
 static int open_reduction(struct reduction *reduction, const struct earlier_run *earlier, double started) {
     const struct options *options = reduction->options;
@@ -225,7 +231,8 @@ static int open_reduction(struct reduction *reduction, const struct earlier_run 
                      : cli_error("%s", findings.error.message);
     if (status == EXIT_REDUCED) {
         if (options->time_limit)
-            process_interrupt_at(fmax(started + options->time_limit, clock_seconds()) + GRACE_SECONDS);
+            process_interrupt_at(fmax(started + options->time_limit, clock_seconds()) + GRACE_SECONDS +
+                                 (options->failure.run ? confirming_seconds(reduction) : 0));
         reduction->input_quote = start == task->candidate ? evidence_of_input(reduction, &findings.output)
                                  : earlier->state.quote   ? xstrdup(earlier->state.quote)
                                                           : NULL;
@@ -242,7 +249,7 @@ static int reduce(struct reduction *reduction, const struct earlier_run *earlier
     if (options->time_limit) // less the time for a last confirmation
         status_set_deadline(&search->status,
                             started + options->time_limit -
-                                fmin(reduction->oracle.first_seconds, options->time_limit / 2));
+                                fmin(confirming_seconds(reduction), options->time_limit / 2));
     if (options->resume && !earlier->candidate)
         status_note(&search->status, "note: there is nothing to resume, so this starts from the input");
     if (!(earlier->candidate ? earlier_run_resume(earlier, reduction, &error)

@@ -30,6 +30,21 @@ SOURCE
     expect_no_match padding a.min.cu
 }
 
+test_nvcc_builds_the_host_if_clangs_build_does_otherwise() {
+    cat >a.cu <<'SOURCE'
+int padding;
+// autodd: freeze-start
+int main() {
+#ifndef __clang__
+  return 3;
+#endif
+}
+// autodd: end-freeze
+SOURCE
+    CUDA_VISIBLE_DEVICES=0 LD_LIBRARY_PATH=$KERF_BIN/../tests/mock reduce_by_residents --run --no-guards
+    expect_no_match padding a.min.cu
+}
+
 test_each_run_has_its_own_part_of_the_log() {
     need_sanitizer
     cat >a.cu <<'SOURCE'

@@ -119,9 +119,21 @@ static struct facts *make_facts(const struct language_setup *setup, const struct
     return facts;
 }
 
+// A program is studied often, and its run shows the constants, so only its templates are worth libclang's
+// time.
+static bool has_own_templates(const struct candidate *files) {
+    struct unit *unit = unit_parse((struct candidate *)files, NULL);
+    bool has = false;
+    for (uint32_t n = 1; n < unit->outline.count; n++)
+        has |= unit->nodes[n].header && !node_is_frozen(unit, n);
+    unit_free(unit);
+    return has;
+}
+
 static void *make_study(const struct language_setup *setup, const struct candidate *files,
                         const struct trial *trial, double timeout, struct error *error) {
-    struct cuda_study made = {setup->without_libclang ? NULL : make_facts(setup, files, timeout, error),
+    bool needs_facts = !setup->without_libclang && (!setup->runs || has_own_templates(files));
+    struct cuda_study made = {needs_facts ? make_facts(setup, files, timeout, error) : NULL,
                               setup->runs ? values_collect(files, trial) : NULL};
     return made.facts || made.values ? xmemdup(&made, sizeof made) : NULL;
 }

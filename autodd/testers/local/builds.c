@@ -9,9 +9,6 @@
 #include "common/base/path.h"
 #include "common/base/str.h"
 
-// So that a read of an unset variable changes what happens.
-#define WILD_VARIABLES "-ftrivial-auto-var-init=pattern"
-
 // What guest.inc stands in for.
 #define GUEST_WRAPS                                                                                          \
     "--wrap=exit,--wrap=cudaDeviceReset,--wrap=cudaMalloc,--wrap=cuMemAlloc_v2,--wrap=cudaMallocHost,"       \

@@ -11,6 +11,9 @@ enum build {
     BUILD_ALTERED,   // the reference, with its PTX rewritten; see poison.h and detour.h
 };
 
+// So that a read of an unset variable changes what happens.
+#define WILD_VARIABLES "-ftrivial-auto-var-init=pattern"
+
 // From the working folder.
 const char *build_path(enum build build);
 // Compiles the gate, if programs are to have one. Call it before any build.

@@ -1,7 +1,6 @@
 #include "autodd/testers/local/calibrate_guards.h"
 
 #include "autodd/testers/local/detour.h"
-#include "autodd/testers/local/guards.h"
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
@@ -99,7 +98,8 @@ static unsigned guards_for_shortcut(const struct oracle *oracle, const struct ru
 }
 
 enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, const struct test *test,
-                                  const struct run *first, struct strbuf *output, struct findings *findings) {
+                                  const struct run *first, struct guard_runs *runs, struct strbuf *output,
+                                  struct findings *findings) {
     struct run_setup *setup = &oracle->run;
     struct guard_set *set = &setup->guards;
     bool differs = oracle->spec.differs_from;
@@ -107,27 +107,25 @@ enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, 
     set->usable = possible_guards(oracle, first);
     guards_list_strangers(oracle, test, first, &set->first_symptoms);
     setup->shares_gpus = setup->has_gate && !differs && !oracle->spec.no_shortcuts;
-    struct guard_runs runs = {0};
     setup->poison = POISON_TRAP;
-    guards_run(oracle, worker, test, set->usable, first, &runs);
-    if (may_have_trapped(oracle, &runs)) {
+    guards_run(oracle, worker, test, set->usable, first, runs);
+    if (may_have_trapped(oracle, runs)) {
         setup->poison = POISON_FILL;
-        guard_runs_release(&runs);
-        guards_run(oracle, worker, test, set->usable, first, &runs);
+        guard_runs_release(runs);
+        guards_run(oracle, worker, test, set->usable, first, runs);
     }
     enum calibration outcome = CALIBRATED;
-    setup->is_steady = setup->gpus->names.len && !runs.symptoms[GUARD_REPEAT].len;
+    setup->is_steady = setup->gpus->names.len && !runs->symptoms[GUARD_REPEAT].len;
     for (enum guard guard = 0; outcome == CALIBRATED && guard < GUARD_COUNT; guard++) {
-        const struct strbuf *printed = &runs.runs[guard].observation.output;
-        if (set->usable >> guard & 1 && (outcome = judge_guard(oracle, guard, &runs, findings)))
+        const struct strbuf *printed = &runs->runs[guard].observation.output;
+        if (set->usable >> guard & 1 && (outcome = judge_guard(oracle, guard, runs, findings)))
             strbuf_add(output, strbuf_text(printed), printed->len);
-        setup->is_steady &= !has_symptom(&runs, guard, SYMPTOM_OTHER_RESULT);
+        setup->is_steady &= !has_symptom(runs, guard, SYMPTOM_OTHER_RESULT);
     }
     setup->shares_gpus &= setup->is_steady;
     set->usable &= differs ? ~0U : ~(1U << GUARD_REPEAT);
     set->in_shortcut = set->usable & (guards_for_shortcut(oracle, first) | oracle->spec.known.guards);
     if (setup->gpus->names.len && !setup->sanitizer_path && !oracle->spec.no_guards)
         strlist_add(&findings->notes, "compute-sanitizer is missing, so device code goes without its guards");
-    guard_runs_release(&runs);
     return outcome;
 }

@@ -31,6 +31,7 @@ struct trial {
     struct run reference; // of --differs-from
     struct run checked;   // under a tool
     const char *tool;
+    struct guard_runs guard_runs;
 };
 
 static enum calibration no_failure(struct trial *trial, const char *why) {
@@ -206,15 +207,13 @@ enum part { PART_FAILURE, PART_CHEAP_BUILDS, PART_SANITIZED_BUILD };
 
 static bool do_part(void *context, struct worker *helper, size_t part) {
     struct trial *trial = context;
-    struct observation build = {0};
     if (part == PART_CHEAP_BUILDS)
         prepare_cheap_builds(trial, helper);
     else if (part == PART_SANITIZED_BUILD)
-        build_one(trial->oracle, helper, trial->test, BUILD_SANITIZED, &build);
+        guards_run_host_early(trial->oracle, helper, trial->test, &trial->guard_runs);
     else if ((trial->outcome = build_input(trial, helper)) == CALIBRATED)
         trial->outcome =
             (trial->oracle->spec.differs_from ? find_difference : find_run_failure)(trial, helper);
-    observation_release(&build);
     return part != PART_FAILURE || trial->outcome == CALIBRATED;
 }
 
@@ -271,7 +270,7 @@ enum calibration calibrate_program(struct oracle *oracle, const struct test *tes
         guarded.level = calibrate_residents(oracle, worker, test, trial.has_library, &trial.first);
         trial.outcome =
             calibrate_guards(oracle, worker, &guarded, spec->differs_from ? &trial.reference : &trial.first,
-                             &shown->output, findings);
+                             &trial.guard_runs, &shown->output, findings);
     }
     if (!setup->shares_gpus)
         dismiss_residents(oracle);
@@ -283,5 +282,6 @@ enum calibration calibrate_program(struct oracle *oracle, const struct test *tes
     run_release(&trial.first);
     run_release(&trial.checked);
     run_release(&trial.reference);
+    guard_runs_release(&trial.guard_runs);
     return trial.outcome;
 }

@@ -1,5 +1,6 @@
 #include "autodd/testers/local/calibrate_residents.h"
 
+#include "autodd/testers/local/clang_command.h"
 #include "autodd/testers/local/guards.h"
 
 // Until the levels are listed.
@@ -9,18 +10,28 @@ static struct test for_residents(const struct test *test) {
     return (struct test){.candidate = test->candidate, .level = RESIDENT_LEVEL};
 }
 
+static bool build_library(struct oracle *oracle, struct worker *worker, const struct test *test) {
+    struct test resident = for_residents(test);
+    struct observation build = {0};
+    bool is_built = build_altered(oracle, worker, &resident, NULL, &build);
+    observation_release(&build);
+    return is_built;
+}
+
 bool calibrate_library(struct oracle *oracle, struct worker *worker, const struct test *test, bool lean) {
     if (!oracle->run.has_gate)
         return false;
     oracle->levels[RESIDENT_LEVEL] = (struct level){.rebuilt = true, .one_queue = true, .resident = true};
     if (!oracle->run.residents)
         program_start_residents(oracle, worker);
-    struct test resident = for_residents(test);
-    struct observation build = {0};
-    bool is_built =
-        builds_plan_library(oracle, worker, lean) && build_altered(oracle, worker, &resident, NULL, &build);
-    observation_release(&build);
-    return is_built;
+    if (!builds_plan_library(oracle, worker, lean))
+        return false;
+    struct strlist clang = {0};
+    oracle->run.clang_builds_hosts =
+        lean && clang_command_for_host(oracle, worker, test_file(test), WILD_VARIABLES, &clang);
+    rebuild_set_host_compiler(oracle->run.library, &clang);
+    strlist_release(&clang);
+    return build_library(oracle, worker, test);
 }
 
 static bool shows_the_same(struct oracle *oracle, struct worker *worker, const struct test *test,
@@ -45,8 +56,14 @@ int calibrate_residents(struct oracle *oracle, struct worker *worker, const stru
                         bool has_library, const struct run *first) {
     struct test resident = for_residents(test);
     // Nothing has altered that build yet.
-    if (has_library && shows_the_same(oracle, worker, &resident, first) &&
-        build_rename(worker, BUILD_ALTERED, BUILD_PLAIN))
+    bool is_same = has_library && shows_the_same(oracle, worker, &resident, first);
+    // clang has other names for kernels in an unnamed namespace, for one.
+    if (has_library && !is_same && oracle->run.clang_builds_hosts) {
+        oracle->run.clang_builds_hosts = false;
+        rebuild_set_host_compiler(oracle->run.library, &(struct strlist){0});
+        is_same = build_library(oracle, worker, test) && shows_the_same(oracle, worker, &resident, first);
+    }
+    if (is_same && build_rename(worker, BUILD_ALTERED, BUILD_PLAIN))
         return RESIDENT_LEVEL;
     dismiss_residents(oracle);
     return 0;

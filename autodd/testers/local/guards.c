@@ -24,6 +24,7 @@ void guard_runs_release(struct guard_runs *runs) {
         run_release(&runs->runs[guard]);
         strlist_release(&runs->symptoms[guard]);
     }
+    runs->has_host_run = false;
 }
 
 const char *guard_name(enum guard guard) {
@@ -170,7 +171,9 @@ static bool apply_guard(void *context, struct worker *helper, size_t part) {
                               guard == GUARD_REPEAT ? setup->sanitizer_tool : guard_tool(guard),
                               baseline->seconds ? baseline->seconds : FIRST_SECONDS, guard == GUARD_UNFREED};
     bool has_own_build = guard == GUARD_HOST || guard == GUARD_UNSET;
-    if (!symptoms->len && (!has_own_build || build_ready(trial, helper, guard, order.build))) {
+    if (guard == GUARD_HOST && trial->runs->has_host_run) {
+        list_symptoms(trial, guard, order.tool);
+    } else if (!symptoms->len && (!has_own_build || build_ready(trial, helper, guard, order.build))) {
         program_run(trial->oracle, helper, trial->test, order, &trial->runs->runs[guard]);
         list_symptoms(trial, guard, order.tool);
     }
@@ -201,6 +204,17 @@ static void hold_trial(struct trial *trial, struct worker *worker, unsigned guar
             strlist_add(&trial->runs->symptoms[guard], SYMPTOM_NO_END);
     }
     worker_share_out(worker, count, apply_guard, trial);
+}
+
+void guards_run_host_early(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                           struct guard_runs *runs) {
+    struct observation build = {0};
+    if (build_one(oracle, worker, test, BUILD_SANITIZED, &build) && oracle->run.has_gate) {
+        program_run(oracle, worker, test, (struct run_order){BUILD_SANITIZED, NULL, FIRST_SECONDS, false},
+                    &runs->runs[GUARD_HOST]);
+        runs->has_host_run = true;
+    }
+    observation_release(&build);
 }
 
 void guards_run(const struct oracle *oracle, struct worker *worker, const struct test *test, unsigned guards,

@@ -13,6 +13,7 @@
 struct guard_runs {
     struct run runs[GUARD_COUNT];
     struct strlist symptoms[GUARD_COUNT];
+    bool has_host_run; // whose symptoms are not listed yet
 };
 
 void guard_runs_release(struct guard_runs *runs);
@@ -23,6 +24,9 @@ const char *guard_tool(enum guard guard);
 // These work on a text that is staged and built. `first` is the run that showed its failure, or the
 // reference's.
 
+// The run of GUARD_HOST, which needs nothing of the first and so may go beside it.
+void guards_run_host_early(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                           struct guard_runs *runs);
 // Applies a set of guards side by side, each to its end.
 void guards_run(const struct oracle *oracle, struct worker *worker, const struct test *test, unsigned guards,
                 const struct run *first, struct guard_runs *runs);

@@ -69,6 +69,7 @@ struct run_setup {
     struct rebuild *plain, *reference; // NULL unless nvcc builds them
     struct rebuild *library;           // NULL unless nvcc builds it
     struct residents *residents;       // NULL unless they suit the program
+    bool clang_builds_hosts;           // of the libraries
     char *guest;                       // the object that is linked into a library, or NULL; see guest.inc
     char *gate;                        // the object that is linked in, or NULL; see gate.inc
     bool has_gate;                     // programs use it to wait; see struct gate

@@ -33,6 +33,7 @@ struct rebuild {
     // All but `linked` are NULL unless the program holds one fatbin, as the device's steps left it.
     const char *linked, *fatbin, *fatbin_source, *stub, *host_object, *module_id;
     size_t fatbin_step;
+    struct strlist clang; // for the host's side, or empty
     pthread_mutex_t lock;
     struct shell shells[SHELLS_KEPT];
     uint64_t uses;
@@ -103,9 +104,19 @@ void rebuild_free(struct rebuild *rebuild) {
         shell_release(&rebuild->shells[i]);
     pthread_mutex_destroy(&rebuild->lock);
     nvcc_plan_release(&rebuild->plan);
+    strlist_release(&rebuild->clang);
     free(rebuild->dir);
     free(rebuild->patched);
     free(rebuild);
+}
+
+void rebuild_set_host_compiler(struct rebuild *rebuild, const struct strlist *clang) {
+    for (struct shell *shell = rebuild->shells; shell < rebuild->shells + SHELLS_KEPT; shell++) {
+        shell_release(shell);
+        *shell = (struct shell){0};
+    }
+    strlist_release(&rebuild->clang);
+    strlist_add_all(&rebuild->clang, clang);
 }
 
 // One build under way.
@@ -232,7 +243,8 @@ static bool run_device_steps(struct attempt *attempt) {
     if (module_id &&
         !write_made(attempt, module_id, &(struct strbuf){.data = MODULE_ID, .len = strlen(MODULE_ID)}))
         return false;
-    if (!attempt->order->has_spare_core || !module_id || may_have_shell(attempt))
+    if (!attempt->order->has_spare_core || !module_id || attempt->rebuild->clang.len ||
+        may_have_shell(attempt))
         return run_steps(attempt, SIDE_DEVICE);
     struct attempt sides[] = {[SIDE_DEVICE] = *attempt, [SIDE_HOST_FRONT] = *attempt};
     struct observation front = {0};
@@ -293,24 +305,65 @@ static void keep_shell(struct rebuild *rebuild, struct shell shell) {
     pthread_mutex_unlock(&rebuild->lock);
 }
 
+// nvcc's last step, less the device linker's object, which only code with -rdc needs.
+static bool link_host_object(const struct attempt *attempt) {
+    const struct rebuild *rebuild = attempt->rebuild;
+    const struct strlist *words = &vec_last(&rebuild->plan.steps).argv;
+    struct strlist argv = {0};
+    for (size_t i = 0; i < words->len; i++)
+        if (!str_ends_with(words->items[i], "_dlink.o"))
+            strlist_add(&argv, words->items[i]);
+    bool ok = run_argv(attempt, argv.items);
+    strlist_release(&argv);
+    return ok;
+}
+
+// Whatever goes wrong here is for nvcc's own steps to judge.
+static bool link_with_clang(const struct attempt *attempt, const struct strbuf *fatbin) {
+    const struct rebuild *rebuild = attempt->rebuild;
+    struct observation run = {0};
+    struct attempt quiet = *attempt;
+    struct strlist argv = {0};
+    char *name = path_join(rebuild->dir, "padded.fatbin");
+    quiet.observation = &run;
+    strlist_add_all(&argv, &rebuild->clang);
+    strlist_split_shell(&argv, "-Xclang -fcuda-include-gpubinary -Xclang", NULL);
+    strlist_add(&argv, name);
+    strlist_split_shell(&argv, "-c -o", NULL);
+    strlist_add(&argv, rebuild->host_object);
+    bool ok = write_made(attempt, name, fatbin) && run_argv(&quiet, argv.items) && link_host_object(&quiet);
+    free(name);
+    strlist_release(&argv);
+    observation_release(&run);
+    return ok;
+}
+
+static bool link_with_nvcc(const struct attempt *attempt, size_t padding) {
+    const char *name = attempt->rebuild->fatbin_source;
+    struct strbuf source = {0};
+    bool ok = read_made(attempt->worker, name, &source);
+    strbuf_addf(&source, "\nasm(\".pushsection .nv_fatbin\\n.zero %zu\\n.popsection\");\n", padding);
+    ok = ok && write_made(attempt, name, &source) && run_host_steps(attempt);
+    strbuf_release(&source);
+    return ok;
+}
+
 // Runs the host's steps, with zeros after the fatbin so that a larger one fits too.
 static bool link_shell(struct attempt *attempt, uint64_t key, const struct strbuf *fatbin) {
     struct rebuild *rebuild = attempt->rebuild;
     const struct strbuf *output = &attempt->observation->output;
     struct shell shell = {.host_view = attempt->host_view, .key = key, .room = 2 * fatbin->len + SPARE_ROOM};
-    struct strbuf source = {0}, padded = {0};
+    struct strbuf object = {0}, padded = {0};
     size_t messages_before = output->len;
-    bool ok = read_made(attempt->worker, rebuild->fatbin_source, &source);
-    strbuf_addf(&source, "\nasm(\".pushsection .nv_fatbin\\n.zero %zu\\n.popsection\");\n",
-                shell.room - fatbin->len);
-    ok = ok && write_made(attempt, rebuild->fatbin_source, &source) && run_host_steps(attempt) &&
-         read_made(attempt->worker, rebuild->linked, &shell.image);
-    strbuf_set_len(&source, 0);
-    if (ok && rebuild->host_object && read_made(attempt->worker, rebuild->host_object, &source))
-        attempt->host_fingerprint = shell.fingerprint = fingerprint_of_object(&source);
     strbuf_reserve(&padded, shell.room);
     memset(padded.data, 0, shell.room);
     memcpy(padded.data, fatbin->data, fatbin->len);
+    strbuf_set_len(&padded, shell.room);
+    bool ok = ((rebuild->clang.len && rebuild->host_object && link_with_clang(attempt, &padded)) ||
+               link_with_nvcc(attempt, shell.room - fatbin->len)) &&
+              read_made(attempt->worker, rebuild->linked, &shell.image);
+    if (ok && rebuild->host_object && read_made(attempt->worker, rebuild->host_object, &object))
+        attempt->host_fingerprint = shell.fingerprint = fingerprint_of_object(&object);
     const char *place = ok ? memmem(shell.image.data, shell.image.len, padded.data, shell.room) : NULL;
     if (place && shell.image.len <= LARGEST_SHELL) {
         shell.offset = (size_t)(place - shell.image.data);
@@ -320,7 +373,7 @@ static bool link_shell(struct attempt *attempt, uint64_t key, const struct strbu
         shell_release(&shell);
     }
     strbuf_release(&padded);
-    strbuf_release(&source);
+    strbuf_release(&object);
     return ok;
 }
 

@@ -14,6 +14,10 @@ struct rebuild;
 struct rebuild *rebuild_create(const struct strlist *argv, const char *dir, const struct worker *worker);
 void rebuild_free(struct rebuild *rebuild); // accepts NULL
 
+// Has clang compile the host's side, which with precompiled headers takes a fraction of nvcc's time. `clang`
+// names the file but no output; an empty one goes back to nvcc. No build may be running.
+void rebuild_set_host_compiler(struct rebuild *rebuild, const struct strlist *clang);
+
 struct rebuild_order {
     const char *text; // which is staged
     size_t len;

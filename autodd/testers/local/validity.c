@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "autodd/model/language.h"
+#include "autodd/testers/local/clang_command.h"
 #include "autodd/testers/local/precompiled.h"
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
-#include "common/toolchain/clang_setup.h"
 
 #define CLANG_CHECK                                                                                          \
     "-fsyntax-only -ferror-limit=0 -fno-caret-diagnostics -Wno-error -Wuninitialized -Winfinite-recursion"
@@ -203,25 +203,12 @@ int validity_checks_to_spare(const struct oracle *oracle, const char *first_outp
 }
 
 static bool make_clang_command(const struct oracle *oracle, struct command *command, struct error *error) {
-    bool is_for_cuda = oracle->command.compiler != COMPILER_GCC;
     if (oracle->command.compiler == COMPILER_CLANG) { // its own flags may be all that makes the file valid
         *command = command_copy(&oracle->command);
         return strlist_split_shell(&command->words, CLANG_CHECK, error);
     }
-    struct compiler_command meaning = command_meaning(&oracle->command);
-    struct clang_setup setup = {0};
-    char *clang = clang_find(error), *headers = path_join(oracle->dir, "clang");
-    *command = (struct command){.kind = COMMAND_OTHER};
-    strlist_add(&command->words, clang ? clang : "");
-    bool ok = clang && clang_setup_init(&setup, &meaning, error) &&
-              clang_setup_add_flags(&setup, is_for_cuda ? CLANG_READS_CUDA : CLANG_READS_BARE_CXX, headers,
-                                    &command->words, error) &&
-              strlist_split_shell(&command->words, CLANG_CHECK " {}", error);
-    free(headers);
-    free(clang);
-    clang_setup_release(&setup);
-    compiler_command_release(&meaning);
-    return ok;
+    return clang_command_init(command, oracle, oracle->dir, error) &&
+           strlist_split_shell(&command->words, CLANG_CHECK " {}", error);
 }
 
 // Both sides of a CUDA file under way.

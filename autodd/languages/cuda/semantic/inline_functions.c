@@ -92,6 +92,12 @@ static const char *bind(struct pass_context *c, struct call *call, const char *t
     return name;
 }
 
+static const char *type_of_copy(struct pass_context *c, const struct node *parameter) {
+    bool is_number = word_class(c->at[parameter->type].word) == WORD_TYPE &&
+                     parameter->type_end == parameter->name && c->at[parameter->name + 1].word != '[';
+    return c->runs && is_number ? text_of(c, parameter->type, parameter->type_end) : "auto";
+}
+
 // Whether the body changes its own copy of an argument.
 static bool is_changed_copy(const struct pass_context *c, uint32_t parameter) {
     const struct node *node = &c->nodes[parameter];
@@ -210,7 +216,7 @@ static bool draft_arguments(struct pass_context *c, struct call *call) {
         }
         if (value && !(parameter->flags & NODE_IS_PACK) &&
             (is_changed_copy(c, p) || (!call->is_formula && is_worth_a_name(c, p, value))))
-            value = bind(c, call, "auto", name_in_copy(c, call, p), value);
+            value = bind(c, call, type_of_copy(c, parameter), name_in_copy(c, call, p), value);
         if ((fits &= value != NULL))
             draft_substitute(c, p, value, call->body);
     }

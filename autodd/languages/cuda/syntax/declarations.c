@@ -48,7 +48,7 @@ void propose_declarations(struct pass_context *c) {
             prior = 0.9f;
         draft_delete_node(c, n);
         draft_set_exact(c, !is_used && !holds_a_place(c, n) && !may_take_unseen_values(c, n) &&
-                               coverage != COVERAGE_RAN &&
+                               coverage != COVERAGE_RAN && !token_is(c->tokens, node->name, "main") &&
                                !(node->flags & (NODE_IS_OPERATOR | NODE_IS_STRUCTOR)));
         float as_deletion = prior_of_deletion(c, prior);
         draft_emit(c, node->first, is_used, coverage == COVERAGE_NEVER_RAN ? prior : as_deletion);

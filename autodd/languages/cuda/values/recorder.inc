@@ -22,7 +22,7 @@ static autodd_slot autodd_own_slots[AUTODD_SITES];
 static autodd_slot *autodd_slots = autodd_own_slots;
 
 #ifdef __CUDACC__
-static __device__ volatile autodd_slot *autodd_device_slots;
+__device__ volatile autodd_slot *autodd_device_slots; // if static, clang would know it by another name
 static __device__ unsigned long long
     autodd_first[AUTODD_SITES]; // twice the value plus 1, or 2 once it varies
 #endif
