@@ -92,6 +92,21 @@ SOURCE
     expect_match 'i = 1' a.min.cu
 }
 
+# gcc says nothing of a missing return in C, and as C++ this is no valid input.
+test_a_c_program_gains_no_missing_return() {
+    need clang++
+    cat >a.c <<'SOURCE'
+int new(int n) {
+  if (n) return 1; // autodd: freeze
+  return 2;
+}
+int main(void) { return new(1) + 2; } // autodd: freeze
+SOURCE
+    expect_status 0 reduce a.c --run -- gcc {}
+    expect_stderr 'clang accepts the input'
+    expect_equal "$(grep -v '^//' a.min.c | grep -c return)" 3
+}
+
 test_a_kept_warning_gains_no_flaw() {
     cat >a.cu <<'SOURCE'
 int f(int n) {

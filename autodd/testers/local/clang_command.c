@@ -3,9 +3,15 @@
 #include "autodd/testers/local/precompiled.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
+#include "common/base/str.h"
 #include "common/toolchain/clang_setup.h"
 
 #define HOST_FLAGS "--cuda-host-only -Xclang -fno-cxx-modules -fPIC -w -Wno-c++11-narrowing"
+
+static bool compiles_c(const struct oracle *oracle, const struct compiler_command *meaning) {
+    return oracle->command.compiler == COMPILER_GCC && str_equal(path_extension(oracle->layout.file), ".c") &&
+           !strstr(path_basename(meaning->program), "++");
+}
 
 bool clang_command_init(struct command *clang, const struct oracle *oracle, const char *dir,
                         struct error *error) {
@@ -14,10 +20,15 @@ bool clang_command_init(struct command *clang, const struct oracle *oracle, cons
     char *program = clang_find(error), *headers = path_join(dir, "clang");
     *clang = (struct command){.kind = COMMAND_OTHER};
     strlist_add(&clang->words, program ? program : "");
-    bool ok = program && clang_setup_init(&setup, &meaning, error) &&
-              clang_setup_add_flags(
-                  &setup, oracle->command.compiler != COMPILER_GCC ? CLANG_READS_CUDA : CLANG_READS_BARE_CXX,
-                  headers, &clang->words, error);
+    bool ok = program && clang_setup_init(&setup, &meaning, error);
+    if (ok && compiles_c(oracle, &meaning)) {
+        strlist_add(&clang->words, "-xc");
+        strlist_add_all(&clang->words, &setup.source_flags);
+    } else if (ok) {
+        ok = clang_setup_add_flags(
+            &setup, oracle->command.compiler != COMPILER_GCC ? CLANG_READS_CUDA : CLANG_READS_BARE_CXX,
+            headers, &clang->words, error);
+    }
     free(headers);
     free(program);
     clang_setup_release(&setup);

@@ -3,6 +3,7 @@
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/effects.h"
 #include "autodd/languages/cuda/semantic/uses.h"
+#include "autodd/languages/cuda/syntax/branches.h"
 
 static bool is_empty(const struct pass_context *c, const struct node *node) {
     return c->at[node->first].word == ';' || (node->kind == NODE_BLOCK && node->end == node->first + 2);
@@ -50,17 +51,6 @@ static bool jumps(const struct pass_context *c, const struct node *node) {
     return !(node->flags & NODE_IS_BRANCH) && (word == KW_RETURN || word == KW_BREAK || word == KW_CONTINUE);
 }
 
-// Up to the next label or directive.
-static void draft_after_jump(struct pass_context *c, uint32_t jump) {
-    const struct node *parent = &c->nodes[c->nodes[jump].parent];
-    uint32_t end = c->nodes[jump].end;
-    for (uint32_t n = c->nodes[jump].after;
-         n < parent->after && c->nodes[n].kind != NODE_LABEL && c->nodes[n].kind != NODE_DIRECTIVE;
-         n = c->nodes[n].after)
-        end = c->nodes[n].end;
-    draft_delete(c, c->nodes[jump].end, end);
-}
-
 // A loop whose first round ends by leaving it, and which has no other way out.
 static void draft_lone_round(struct pass_context *c, uint32_t jump) {
     const struct node *node = &c->nodes[jump], *body = &c->nodes[node->parent],
@@ -87,7 +77,7 @@ void propose_idle_code(struct pass_context *c) {
             draft_delete_node(c, n);
             emit(c, node->first, 0);
         } else if (c->runs && jumps(c, node)) {
-            draft_after_jump(c, n);
+            draft_delete(c, node->end, end_of_sequel(c->unit, n));
             emit(c, node->first, 1);
             draft_lone_round(c, n);
             emit(c, node->first, 2);

@@ -58,3 +58,11 @@ bool has_no_branches(const struct unit *unit, const struct node *statement) {
             return false;
     return true;
 }
+
+uint32_t end_of_sequel(const struct unit *unit, uint32_t n) {
+    const struct node *nodes = unit->nodes;
+    for (uint32_t next; (next = nodes[n].after) < nodes[nodes[n].parent].after &&
+                        nodes[next].kind != NODE_LABEL && nodes[next].kind != NODE_DIRECTIVE;)
+        n = next;
+    return nodes[n].end;
+}

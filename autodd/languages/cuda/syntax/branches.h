@@ -12,3 +12,5 @@ bool draft_single_round(struct pass_context *c, uint32_t loop, const char *value
 uint32_t counter_of(const struct unit *unit, uint32_t loop);
 // Whether all of a statement runs every time.
 bool has_no_branches(const struct unit *unit, const struct node *statement);
+// The token past the statements that only `n` leads to: those up to the next label or directive.
+uint32_t end_of_sequel(const struct unit *unit, uint32_t n);

@@ -30,12 +30,14 @@ void propose_seen_values(struct pass_context *c) {
     site_vec sites = c->values ? sites_find(c->unit) : (site_vec){0};
     for (const struct site *site = sites.items; site < sites.items + sites.len; site++) {
         const char *literal = values_find(c->values, site_key(c->unit, site));
-        if (!literal || site->kind == SITE_ENTRY)
+        if (!literal || site->kind == SITE_ENTRY || (site->kind == SITE_CASE && str_equal(literal, "true")))
             continue;
         // A condition may do something, such as a call that is checked.
         draft_set_exact(c, site->kind < SITE_CONDITION || !has_effects(c, site->span));
         if (site->kind == SITE_MEMBER) {
             draft_replace(c, site->span.first, site->span.end, literal);
+        } else if (site->kind == SITE_CASE) {
+            draft_delete(c, site->span.first, end_of_sequel(c->unit, site->node));
         } else if (site->kind == SITE_TEST) {
             draft_replace(c, site->span.first, site->span.end, str_equal(literal, "true") ? "1" : "0");
         } else if (site->kind == SITE_CONDITION) {

@@ -153,6 +153,8 @@ site_vec sites_find(const struct unit *unit) {
             add_site(unit, variable_at(unit, n), &sites);
         else if (node->kind == NODE_CONTROL)
             add_control(unit, n, &sites);
+        else if (node->kind == NODE_LABEL && unit->nodes[node->parent].kind == NODE_BLOCK)
+            add_site(unit, (struct site){SITE_CASE, {node->first, node->end}, n, node->end - 1}, &sites);
         // A variable on the device needs its constructor to stay empty.
         else if (node->kind == NODE_FUNCTION && node->body &&
                  !(node->flags & NODE_IS_STRUCTOR && unit->at[node->body + 1].word == '}'))

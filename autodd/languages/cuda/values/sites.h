@@ -7,6 +7,7 @@ enum site_kind {
     SITE_VARIABLE,  // a local's first value, or a parameter's; the span is its name
     SITE_MEMBER,    // such as p.shape.rows, threadIdx.y or v.size()
     SITE_ENTRY,     // of a function, which is false unless it ran; the span is its body's brace
+    SITE_CASE,      // the same for a label of a switch; the span is the label
     SITE_CONDITION, // of an if or a loop
     SITE_TEST,      // an operand of && or ||, or the first of ?:
     SITE_COUNTER,   // of a for loop, in its rounds; the span is the condition

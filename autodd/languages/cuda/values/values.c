@@ -43,6 +43,10 @@ static void insert(struct sketch *sketch, const struct unit *unit, uint32_t offs
     sketch_replace(sketch, offset, offset, text);
 }
 
+static bool is_passed_or_not(const struct site *site) {
+    return site->kind == SITE_ENTRY || site->kind == SITE_CASE;
+}
+
 static void look_at(struct sketch *sketch, const struct unit *unit, const struct site *site, size_t number) {
     if (site->kind >= SITE_CONDITION) {
         struct word counter = token_text(&unit->tokens, unit->nodes[counter_of(unit, site->node)].name);
@@ -54,7 +58,7 @@ static void look_at(struct sketch *sketch, const struct unit *unit, const struct
         return;
     }
     struct strbuf text = {0};
-    if (site->kind == SITE_ENTRY)
+    if (is_passed_or_not(site))
         strbuf_add_str(&text, "true");
     else
         unit_render(unit, site->span.first, site->span.end, &text);
@@ -141,7 +145,7 @@ static void read_slots(struct values *values, const struct unit *unit, const sit
          i < count; i++) {
         const struct slot *slot = (const struct slot *)slots.data + i;
         char *literal =
-            sites->items[i].kind == SITE_ENTRY && !slot->type ? xstrdup("false") : literal_of(slot);
+            is_passed_or_not(&sites->items[i]) && !slot->type ? xstrdup("false") : literal_of(slot);
         if (!literal)
             continue;
         strlist_add_owned(&values->literals, literal);

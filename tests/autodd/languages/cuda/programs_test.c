@@ -170,6 +170,8 @@ static const char *const seen_in_expressions[][2] = {
     {IN_F("return n > 2 && n < 9;"), IN_F("return n > 2 && 1;")},
     {IN_F("for (int i = 1; i < n; i += 4) n -= i; return n;"), IN_F("n -= 1; return n;")},
     {IN_F("while (n > 5) n--; return n;"), IN_F("return n;")},
+    {IN_F("switch (n) { case 1: n++; break; case 2: return 0; } return n;"),
+     IN_F("switch (n) { case 2: return 0; } return n;")},
     {IN_F("return n * factor;"), IN_F("return n * 0.25f;")},
 };
 
