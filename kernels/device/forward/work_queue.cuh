@@ -31,6 +31,13 @@ struct Selection {
         return warp_uniform(32 * word + 31 - __clz(bits));
     }
 
+    // Where the blocks that lie right before `block`, and are wholly visible, begin. It looks at one word.
+    DEVICE int visible_run_before(int block) const {
+        int word = block / 32;
+        u32 others = ~words[word] | (USER_MASK ? words[USER_MASK * SELECTION_WORDS + word] : 0);
+        return warp_uniform(32 * word + 32 - __clz(others & ((1u << block % 32) - 1)));
+    }
+
     // The first block from `block` on, or `end`.
     DEVICE int from(int block, int end) const {
         if (!SPARSE || block >= end)

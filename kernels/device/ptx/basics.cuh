@@ -63,6 +63,12 @@ DEVICE float fast_log2(float x) {
     return x;
 }
 
+DEVICE float min_or_nan(float a, float b) {
+    float least;
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(least) : "f"(a), "f"(b));
+    return least;
+}
+
 DEVICE float fast_reciprocal(float x) {
     asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;

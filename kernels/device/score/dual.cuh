@@ -57,6 +57,15 @@ DEVICE Dual operator/(Dual a, Dual b) {
     return combine(a.varies || refined != refined ? rough : refined, a, inverse, b, -rough * inverse);
 }
 
+// The special function unit already has two exponentials for each score, so Newton's method takes the
+// reciprocal, to 1e-5.
+DEVICE float logistic(float x) {
+    float sum = 1 + fast_exp2(min_or_nan(-LOG2_E * x, 100));
+    float inverse = __int_as_float(0x7ef311c7 - __float_as_int(sum));
+    inverse *= fmaf(-sum, inverse, 2);
+    return inverse * fmaf(-sum, inverse, 2);
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define DUAL_ASSIGNMENT(sign)                                                                                \
     DEVICE Dual &operator sign##=(Dual &a, Dual b) {                                                         \
@@ -94,7 +103,7 @@ DUAL_FUNCTION(sin, sinpif(x * 0.31830988618379067f), cospif(x * 0.31830988618379
 DUAL_FUNCTION(cos, cospif(x * 0.31830988618379067f), -sinpif(x * 0.31830988618379067f))
 DUAL_FUNCTION(atan, ::atanf(x), fast_reciprocal(fmaf(x, x, 1)))
 DUAL_FUNCTION(tanh, fast_tanh(x), fmaf(-y, y, 1))
-DUAL_FUNCTION(sigmoid, fast_reciprocal(1 + fast_exp2(-LOG2_E * x)), fmaf(-y, y, y))
+DUAL_FUNCTION(sigmoid, logistic(x), fmaf(-y, y, y))
 DUAL_FUNCTION(erf, ::erff(x), 1.1283791670955126f * fast_exp2(-LOG2_E * x * x))
 DUAL_FUNCTION(fabs, ::fabsf(x), (x > 0) - (x < 0))
 DUAL_FUNCTION(floor, ::floorf(x), 0)

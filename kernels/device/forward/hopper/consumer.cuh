@@ -38,6 +38,24 @@ struct Consumer : Products {
     }
 
   private:
+    int run_begin = 0; // down to which the selection need not be read; its latency would delay the softmax
+
+    DEVICE void enter_block(int selected) {
+        block = selected;
+        mixed = USER_MASK && control.tiles.selection(tile).is_mixed(block);
+        if (SPARSE)
+            run_begin = control.tiles.selection(tile).visible_run_before(block);
+    }
+
+    DEVICE void step_down() {
+        if (SPARSE && block <= run_begin) {
+            enter_block(control.tiles.selection(tile).before(block));
+        } else {
+            block--;
+            mixed = false;
+        }
+    }
+
     DEVICE bool has_work(u32 index) {
         return warp_uniform(control.tiles.wait_for(index).valid);
     }
@@ -67,7 +85,7 @@ struct Consumer : Products {
             start_keys();
             start_values();
             pass_turn();
-            block = control.tiles.selection(tile).before(block);
+            step_down();
             if constexpr (SHRINK_WEIGHTS && !MASKED)
                 weigh_then_shrink(*this);
             else
@@ -98,7 +116,7 @@ struct Consumer : Products {
         // Known at compile time, these take no register.
         if (MASK != MASK_LOCAL && !SPLIT_KEYS && !SPARSE)
             blocks.all.begin = blocks.unmasked.begin = 0;
-        block = blocks.all.end - 1;
+        enter_block(blocks.all.end - 1);
         float scale = FP8 || WIDEN ? b.p.scale * (descales(tile).q * descales(tile).k) : b.p.scale;
         rule = score_rule(b.p, b.order, next, tile_row, scale);
         dropout = query_dropout(b.p, next, tile_row);

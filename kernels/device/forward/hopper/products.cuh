@@ -18,6 +18,7 @@ struct Products {
     Pipe<STAGES>::Place key_place = {0, 0}, value_place = {0, 0}; // values trail keys by one block
 
     int block;
+    bool mixed = false; // whether the user's mask function has to be asked
     key_blocks blocks;
     ScoreRule rule;
     QueryDropout dropout;
@@ -75,7 +76,6 @@ struct Products {
     }
 
     template <int PENDING> DEVICE void finish_keys(bool done_with_queries) {
-        bool mixed = USER_MASK && control.tiles.selection(tile).is_mixed(block);
         wgmma_wait<PENDING>();
         pin(scores);
         control.keys.release<CLUSTER>(key_place);

@@ -20,6 +20,8 @@ float fmaf(float, float, float);
 }
 
 #define __int_as_float(bits) __builtin_bit_cast(float, (u32)(bits))
+#define __float_as_int(value) __builtin_bit_cast(int, value)
+#define min_or_nan(a, b) ((a) > (b) ? (b) : (a))
 #define opaque(value) (value)
 #define __ldg(pointer) (*(pointer))
 #define __fdividef(a, b) ((a) / (b))
