@@ -7,7 +7,7 @@ import kerf_attention as kerf
 import torch
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
-ROUNDS, CALLS = 20, 50
+ROUNDS, CALLS = 100, 20
 
 
 def main() -> None:

@@ -24,7 +24,8 @@ def flatten(tensors: Tensors, options: Options) -> Flat:
     integers += [options.max_seq_q, options.max_seq_k, options.block_q, options.block_k]
     flags = (options.causal, options.deterministic, options.cache, options.rotary_interleaved, options.heads_first)
     integers += [1 if flag else 0 for flag in flags]
-    names = " ".join(list(tensors)) + ("\n" + options.functions if options.functions else "")
+    # Inductor quotes the text in a comment of one line.
+    names = " ".join(list(tensors)) + ("$" + options.functions.replace("\n", " ") if options.functions else "")
     return names, list(tensors.values()), options.scale, options.softcap, options.dropout, integers
 
 
@@ -32,7 +33,7 @@ def unflatten(flat: Flat) -> tuple[Tensors, Options]:
     names, values, scale, softcap, dropout, integers = flat
     left, right, chunk, splits, max_seq_q, max_seq_k, block_q, block_k = integers[:8]
     causal, deterministic, cache, interleaved = map(bool, integers[8:12])
-    names, _, functions = names.partition("\n")
+    names, _, functions = names.partition("$")
     options = Options(scale, causal, left, right, softcap, chunk, dropout, deterministic, cache, interleaved)
     options = options._replace(
         splits=splits, max_seq_q=max_seq_q, max_seq_k=max_seq_k, block_q=block_q, block_k=block_k

@@ -72,8 +72,8 @@ def neighbourhood(_heads: int) -> Workload:
 
 def relative_bias(heads: int, learned: bool = False) -> Workload:
     table = torch.randn(heads, 2 * LENGTH, device=DEVICE, requires_grad=learned)
-    # At head size 64, Inductor's own choice needs more shared memory than there is.
-    options = {"fwd_num_stages": 2} if WIDTH // heads == 64 else None
+    # There, Inductor's own choice needs more shared memory than there is.
+    options = {"bwd_num_stages": 2} if learned else {"fwd_num_stages": 2} if WIDTH // heads == 64 else None
     return Workload(
         lambda s, b, h, q, k: s + table[h, q - k + LENGTH], learned=(table,) if learned else (), kernel_options=options
     )
@@ -99,16 +99,20 @@ BESIDE_FLEX: dict[str, Callable[[int], Workload]] = {
     "relative-bias": relative_bias,
     "sigmoid": lambda _: Workload(lambda s, b, h, q, k: torch.sigmoid(s)),
 }
-WORKLOADS = BESIDE_FLEX | {
-    "learned-bias": partial(relative_bias, learned=True),
-    "sdpa-mask": padded_causal,
-    "sdpa-bias": bias_matrix,
-    "sdpa-learned": partial(bias_matrix, learned=True),
+BESIDE_BUILT_IN: dict[str, Callable[[int], Workload]] = {
     "causal": lambda _: Workload(mask_mod=lambda b, h, q, k: q >= k, built_in={"causal": True}),
     "window": lambda _: Workload(
         mask_mod=lambda b, h, q, k: (q >= k) & (q - k <= WINDOW), built_in={"window_size": (WINDOW, 0)}
     ),
 }
+# With more heads, the bias matrices and their gradients would take tens of gigabytes.
+AT_128_ONLY: dict[str, Callable[[int], Workload]] = {
+    "learned-bias": partial(relative_bias, learned=True),
+    "sdpa-mask": padded_causal,
+    "sdpa-bias": bias_matrix,
+    "sdpa-learned": partial(bias_matrix, learned=True),
+}
+WORKLOADS = BESIDE_FLEX | BESIDE_BUILT_IN | AT_128_ONLY
 
 
 def built_in(options: dict[str, Any], *operands: Tensor) -> Tensor:
@@ -170,7 +174,8 @@ def main() -> None:
     torch._functorch.config.donated_buffer = False  # or a compiled backward could not be repeated
     torch._dynamo.config.recompile_limit = 2 * len(WORKLOADS)  # past which FlexAttention would run uncompiled
     print(f"{torch.cuda.get_device_name()}; medians of {ROUNDS} in microseconds: the peer, Kerf, and their ratio")
-    chosen = [(name, dim) for dim in options.dims for name in WORKLOADS if re.search(options.only, name)]
+    names = [name for name in WORKLOADS if re.search(options.only, name)]
+    chosen = [(name, dim) for dim in options.dims for name in names if dim == 128 or name not in AT_128_ONLY]
     rows = [row for name, dim in chosen for row in race(name, dim, prepare(name, dim))]
     for direction in DIRECTIONS:
         if ratios := [row["ratio"] for row in rows if row["direction"] == direction and row["name"] in BESIDE_FLEX]:
