@@ -1,13 +1,18 @@
 #include "autodd/testers/local/detour.h"
 
+#include <stdio.h>
+
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 #include "common/syntax/ptx_instruction.h"
 
-#define HARMLESS_MEMORY ".global .align 128 .b8 autodd_detour[256] = {0};\n"
-#define READ_ADDRESS "[autodd_detour]"
-#define WRITE_ADDRESS "[autodd_detour+128]"
+// Were all reads to find zero, a length such as `end - start` would be too, and keep the code after it from
+// running. So the words of a line are 0, 1, 2 and 3 in turn.
+#define GAP ", 0, 0, 0, 0, 0, 0, 0, "
+#define HARMLESS_MEMORY ".global .align 128 .b32 autodd_detour[64] = {0" GAP "1" GAP "2" GAP "3};\n"
+
+enum { READ_PLACES = 4, PLACE_BYTES = 32 };
 
 bool detour_can_avoid(const struct fault *fault) {
     return fault && str_starts_with(fault->what, "Invalid __") && fault->frames.len &&
@@ -54,7 +59,7 @@ static bool may_be_the_access(const struct ptx_instruction *instruction, const s
 }
 
 // What cannot go through global memory is left out.
-static void add_detour(struct strbuf *out, const struct ptx_instruction *instruction) {
+static void add_detour(struct strbuf *out, const struct ptx_instruction *instruction, int *words_read) {
     if (!ptx_is_one_of(instruction, "ld ldu st atom red"))
         return;
     if (instruction->guard.len)
@@ -65,7 +70,14 @@ static void add_detour(struct strbuf *out, const struct ptx_instruction *instruc
             part = (struct ptx_text){"global", strlen("global")};
         strbuf_addf(out, "%s%.*s", dot, (int)part.len, part.at);
     }
-    const char *comma = " ", *address = ptx_is_one_of(instruction, "ld ldu") ? READ_ADDRESS : WRITE_ADDRESS;
+    bool is_word = ptx_has_modifier(instruction, "u32") || ptx_has_modifier(instruction, "s32") ||
+                   ptx_has_modifier(instruction, "b32");
+    int place = !ptx_is_one_of(instruction, "ld ldu") ? READ_PLACES
+                : is_word                             ? (*words_read)++ % READ_PLACES
+                                                      : 0;
+    char address[sizeof "[autodd_detour+128]"];
+    snprintf(address, sizeof address, "[autodd_detour+%u]", (unsigned char)(place * PLACE_BYTES));
+    const char *comma = " ";
     for (struct ptx_text operands = instruction->operands, operand; ptx_next_operand(&operands, &operand);
          comma = ", ") {
         if (*operand.at == '[')
@@ -86,6 +98,7 @@ void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strb
     struct line rest = {ptx->data, ptx->len};
     long file = number_of_file(rest, frame->file);
     bool on_the_line = false;
+    int words_read = 0;
     for (struct line line; line_next(&rest, &line);) {
         char *place = (char *)after_directive(line, ".loc");
         if (place)
@@ -93,7 +106,7 @@ void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strb
         if (on_the_line && is_one_statement(line)) {
             struct ptx_instruction instruction = ptx_instruction_read(line.text, line.len);
             if (may_be_the_access(&instruction, fault)) {
-                add_detour(out, &instruction);
+                add_detour(out, &instruction, &words_read);
                 continue;
             }
         }

@@ -112,7 +112,7 @@ void propose_prototypes(struct pass_context *c) {
     FOR_NODES (n, c) {
         const struct node *node = &c->nodes[n];
         if (!node->body || !node->name || node->flags & NODE_EMBEDDED ||
-            values_coverage(c->values, c->unit, n) == COVERAGE_RAN)
+            (c->runs && values_coverage(c->values, c->unit, n) != COVERAGE_NEVER_RAN))
             continue;
         uint32_t first = node->value ? node->value : node->body;
         if (node->kind == NODE_FUNCTION)

@@ -52,6 +52,7 @@ static void visit_operands(struct pass_context *c, struct span range, enum prece
     vec_release(&operands);
 }
 
+// `range` is the operand that the group is part of, or empty for the group that initializes a variable.
 static void visit_group(struct pass_context *c, struct span range, uint32_t open, int depth) {
     if (c->at[open].word == '<' || c->nodes[c->unit->owner[open]].kind == NODE_LAMBDA ||
         c->nodes[c->unit->owner[open]].body == open)
@@ -60,7 +61,7 @@ static void visit_group(struct pass_context *c, struct span range, uint32_t open
     split_list(c->unit, open, &items);
     bool is_plain = open == range.first && c->at[open].word == '(';
     for (size_t i = 0; i < items.len; i++) {
-        if (items.len <= LONG_LIST && c->at[open].word != KW_LAUNCH &&
+        if (range.end && items.len <= LONG_LIST && c->at[open].word != KW_LAUNCH &&
             (c->at[open].word != '[' || items.items[i].end - items.items[i].first > 1))
             propose_hoist(c, range, items.items[i], is_plain ? 0.7f : c->at[open].word == '[' ? 0.1f : 0.25f);
         visit(c, items.items[i], is_plain ? ROLE_STATEMENT : ROLE_VALUE, depth + 1);
@@ -143,6 +144,8 @@ void propose_expressions(struct pass_context *c) {
             visit(c, (struct span){node->first + 1, end}, ROLE_VALUE, 0);
         else if (node->kind == NODE_CONTROL && node->parameters)
             visit_condition(c, n);
+        else if (node->kind == NODE_VARIABLE && c->at[node->value].partner)
+            visit_group(c, (struct span){0}, node->value, 0);
         else if (node->value && node->kind != NODE_FUNCTION && node->kind != NODE_CLASS &&
                  node->kind != NODE_ALIAS && !(node->flags & NODE_IS_TYPE))
             visit(c, (struct span){node->value + (c->at[node->value].word == '='), end},

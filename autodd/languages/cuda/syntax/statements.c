@@ -67,9 +67,25 @@ static bool has_namesake_nearby(const struct pass_context *c, uint32_t n) {
     return false;
 }
 
+// For the jumps that would lose their loop. In a kernel, little is left to do after it.
+static void draft_jumps_as_returns(struct pass_context *c, uint32_t loop) {
+    enum { MAX_NODES_SEARCHED = 200 };
+    if (c->at[c->nodes[node_around(c->unit, loop, NODE_FUNCTION)].type].word != KW_VOID)
+        return;
+    for (uint32_t n = loop + 1; n < c->nodes[loop].after && n < loop + MAX_NODES_SEARCHED; n++) {
+        uint32_t first = c->nodes[n].first, word = c->at[first].word;
+        if (word == KW_BREAK || word == KW_CONTINUE)
+            draft_replace(c, first, first + 1, "return");
+        else if (c->nodes[n].kind == NODE_CONTROL && word != KW_IF)
+            n = c->nodes[n].after - 1;
+    }
+}
+
 static void propose_branch(struct pass_context *c, uint32_t control, uint32_t branch) {
     const struct node *node = &c->nodes[control], *counter = &c->nodes[control + 1];
     bool is_branch = node->flags & NODE_IS_BRANCH;
+    if (c->runs && c->at[node->first].word != KW_IF)
+        draft_jumps_as_returns(c, control);
     if (!(counter->flags & NODE_EMBEDDED) || !declares_something_used(c, control + 1) || !counter->name) {
         draft_keep_only(c, extent(node), unbraced(c, branch, is_branch));
     } else {

@@ -69,6 +69,11 @@ static AUTODD_BOTH void autodd_see(int site, float value) {
 static AUTODD_BOTH void autodd_see(int, double) {}
 template <class T> static AUTODD_BOTH void autodd_see(int, const T &) {}
 
+template <class T> static AUTODD_BOTH T autodd_pass(int site, T value) {
+    autodd_see(site, value);
+    return value;
+}
+
 static AUTODD_BOTH bool autodd_if(int site, bool condition) {
     autodd_note(site, condition, 1);
     return condition;

@@ -34,7 +34,7 @@ void propose_seen_values(struct pass_context *c) {
             continue;
         // A condition may do something, such as a call that is checked.
         draft_set_exact(c, site->kind < SITE_CONDITION || !has_effects(c, site->span));
-        if (site->kind == SITE_MEMBER) {
+        if (site->kind == SITE_MEMBER || site->kind == SITE_SIZE) {
             draft_replace(c, site->span.first, site->span.end, literal);
         } else if (site->kind == SITE_CASE) {
             draft_delete(c, site->span.first, end_of_sequel(c->unit, site->node));

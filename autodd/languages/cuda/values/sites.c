@@ -71,6 +71,8 @@ static struct site member_at(const struct unit *unit, uint32_t t) {
     for (; (at[end].word == '.' || at[end].word == KW_ARROW) && at[end + 1].kind == TOKEN_NAME; end += 2)
         follows_pointer |= at[end].word == KW_ARROW;
     end += 2 * (token_is(&unit->tokens, end - 1, "size") && at[end].partner == end + 1);
+    if (at[end - 1].word == ')' && unit->nodes[unit->owner[t]].kind == NODE_INITIALIZER)
+        return (struct site){SITE_SIZE, {t, end}, unit->owner[t], 0};
     uint32_t n = statement_around(unit, unit->owner[t]), after = at[end].word;
     if (!n || at[end].partner > end || after == '.' || after == KW_ARROW || after == KW_SCOPE ||
         word_assigns(after) || word_steps(after) || !is_known_before(unit, t, &unit->nodes[n]) ||
@@ -95,7 +97,7 @@ static struct site variable_at(const struct unit *unit, uint32_t n) {
 }
 
 static void add_site(const struct unit *unit, struct site site, site_vec *sites) {
-    if ((site.after || site.kind >= SITE_CONDITION) && sites->len < MAX_SITES &&
+    if ((site.after || site.kind >= SITE_SIZE) && sites->len < MAX_SITES &&
         runs_at_run_time(unit, site.node) &&
         !unit_is_frozen(unit, unit->at[site.span.first].start, token_stop(&unit->tokens, site.span.end - 1)))
         vec_push(sites, site);

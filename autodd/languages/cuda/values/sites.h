@@ -8,6 +8,7 @@ enum site_kind {
     SITE_MEMBER,    // such as p.shape.rows, threadIdx.y or v.size()
     SITE_ENTRY,     // of a function, which is false unless it ran; the span is its body's brace
     SITE_CASE,      // the same for a label of a switch; the span is the label
+    SITE_SIZE,      // v.size() in a constructor's initializer, where no statement can go
     SITE_CONDITION, // of an if or a loop
     SITE_TEST,      // an operand of && or ||, or the first of ?:
     SITE_COUNTER,   // of a for loop, in its rounds; the span is the condition
@@ -17,7 +18,7 @@ struct site {
     enum site_kind kind;
     struct span span;
     uint32_t node;  // the declaration, or the statement
-    uint32_t after; // the token after which a statement can look at the value; 0 for the last three kinds
+    uint32_t after; // the token after which a statement can look at the value; 0 for the last four kinds
 };
 
 typedef VEC(struct site) site_vec;

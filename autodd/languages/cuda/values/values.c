@@ -48,6 +48,12 @@ static bool is_passed_or_not(const struct site *site) {
 }
 
 static void look_at(struct sketch *sketch, const struct unit *unit, const struct site *site, size_t number) {
+    if (site->kind == SITE_SIZE) {
+        insert(sketch, unit, unit->at[site->span.first].start,
+               sketch_format(sketch, "autodd_pass(%zu, ", number));
+        insert(sketch, unit, token_stop(&unit->tokens, site->span.end - 1), ")");
+        return;
+    }
     if (site->kind >= SITE_CONDITION) {
         struct word counter = token_text(&unit->tokens, unit->nodes[counter_of(unit, site->node)].name);
         insert(sketch, unit, unit->at[site->span.first].start,

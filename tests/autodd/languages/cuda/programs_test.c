@@ -63,6 +63,7 @@ END_TEST
 static const struct rewrite needless[] = {
     {"dead-stores", "void f(int *q) { int *p = q, &r = *q, n; p[0] = 1; r = 2; n = 3; g(n); }", NULL},
     {"idle-code", "void g(int (&a)[2]) { a[0] = 1; } void f() { int b[2]; g(b); h(b); }", NULL},
+    {"expressions", "S s(a, b), t{c};", NULL},
     {"joined-stores", "int f() { int a = 3; a = a * a; return a; }", NULL},
     {"last-fields", "struct S { int a, b; }; __global__ void k(S s) {} void f() { k<<<1, 1>>>({}); }", NULL},
 };
@@ -80,6 +81,7 @@ static const struct {
     struct rewrite rewrite;
     bool is_exact;
 } judged[] = {
+    {{"unwrap", "void k() { while (a) { if (b) break; f(); } }", "void k() { if (b) return; f(); }"}, false},
     {{"inline-values", "int f(int n) { int a = n + 1; g(); return a; }",
       "int f(int n) { g(); return n + 1; }"},
      true},
@@ -172,6 +174,9 @@ static const char *const seen_in_expressions[][2] = {
     {IN_F("while (n > 5) n--; return n;"), IN_F("return n;")},
     {IN_F("switch (n) { case 1: n++; break; case 2: return 0; } return n;"),
      IN_F("switch (n) { case 2: return 0; } return n;")},
+    {"struct V { int size() { return 2; } }; struct B { int n; B(V v) : n(v.size()) {} }; int main() { B "
+     "b(V{}); }",
+     "struct V { int size() { return 2; } }; struct B { int n; B(V v) : n(2) {} }; int main() { B b(V{}); }"},
     {IN_F("return n * factor;"), IN_F("return n * 0.25f;")},
 };
 

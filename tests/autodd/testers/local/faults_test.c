@@ -119,16 +119,18 @@ END_TEST
 
 START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
     struct strbuf ptx = {0}, out = {0};
-    strbuf_add_str(&ptx, ".address_size 64\n.loc 1 2 3\nld.param.u64 %rd1, [p];\n@%p1 ld.global.nc.v2.u32 "
-                         "{%r1, %r2}, [%rd1+8];\n"
-                         "st.global.u32 [%rd1], %r1;\n.loc 2 2 3\nld.global.u32 %r3, [%rd1];\n.file 1 "
-                         "\"/src/a.cu\"\n.file 2 \"b.h\"\n");
+    strbuf_add_str(
+        &ptx,
+        ".address_size 64\n.loc 1 2 3\nld.param.u64 %rd1, [p];\n@%p1 ld.global.nc.v2.u32 "
+        "{%r1, %r2}, [%rd1+8];\n"
+        "ld.u32 %r4, [%rd1];\nst.global.u32 [%rd1], %r1;\n.loc 2 2 3\nld.global.u32 %r3, [%rd1];\n.file 1 "
+        "\"/src/a.cu\"\n.file 2 \"b.h\"\n");
     struct faults faults = read_log(READ_AT(IN_K, JUST_PAST), NULL);
     ck_assert(detour_can_avoid(&faults.list.items[0]));
     detour_ptx(&ptx, &faults.list.items[0], &out);
-    ck_assert_msg(strstr(out.data,
-                         "[p];\n@%p1 ld.global.nc.v2.u32 {%r1, %r2}, [autodd_detour];\nst.global.u32 [%rd1], "
-                         "%r1;\n.loc 2 2 3\nld.global.u32 %r3, [%rd1];"),
+    ck_assert_msg(strstr(out.data, "[p];\n@%p1 ld.global.nc.v2.u32 {%r1, %r2}, [autodd_detour+0];\nld.u32 "
+                                   "%r4, [autodd_detour+32];\nst.global.u32 [%rd1], "
+                                   "%r1;\n.loc 2 2 3\nld.global.u32 %r3, [%rd1];"),
                   "%s", out.data);
     faults_release(&faults);
     strbuf_release(&out);
