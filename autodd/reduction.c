@@ -141,9 +141,10 @@ static void start_search(struct reduction *reduction, struct candidate *start,
 
     reduction->tester = reduction->cluster ? reduction->cluster : local_tester_create(&reduction->oracle);
     if (options->simulated_jobs)
-        reduction->tester = simulated_tester_around(reduction->tester, options->simulated_jobs,
-                                                    worker_span(reduction->oracle.workers),
-                                                    reduction->oracle.workers->shared_seconds);
+        reduction->tester = simulated_tester_around(
+            reduction->tester, (struct virtual_clock){options->simulated_jobs, options->simulated_seconds,
+                                                      worker_span(reduction->oracle.workers),
+                                                      reduction->oracle.workers->shared_seconds});
     struct search_plan plan = {
         .tester = reduction->tester,
         .setup = &reduction->task->setup,

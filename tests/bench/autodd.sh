@@ -16,6 +16,7 @@
 #   CUTLASS=DIR       the prefix of the CUTLASS headers, without which their case is skipped
 #   PEER_SECONDS=N    the time for each other peer (by default the case's bound); 0 leaves them out
 #   RUNS=N            of each kind, for `race`, `cores` and `workers` (3), and `scaling` (5)
+#   TEST_SECONDS=N    for `workers`: what every test takes on the clock, in place of its CPU time
 #   OPTIONS=WORDS     for autodd, in place of the case's own; may be empty
 #   TIME_LIMIT=N      seconds for each reduction
 #   KEEP=DIR          where to leave the results, their JSON and their traces

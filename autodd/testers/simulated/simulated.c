@@ -26,6 +26,7 @@ struct simulated {
     struct slot *slots; // by ticket
     double now;
     struct tester *real; // may be NULL
+    double even_seconds; // see struct virtual_clock
     struct {
         double seconds[RECENT_TESTS];
         size_t count;
@@ -50,6 +51,8 @@ static struct outcome judge(struct tester *tester, const struct test *test) {
     const struct simulation *simulation = &simulated_of(tester)->simulation;
     struct outcome outcome = {0};
     simulation->judge(simulation->context, test, &outcome);
+    if (simulated_of(tester)->even_seconds && outcome.cpu_seconds) // a guard may refuse a text unrun
+        outcome.seconds = simulated_of(tester)->even_seconds;
     return outcome;
 }
 
@@ -93,7 +96,9 @@ static int submit_chore(struct tester *tester, tester_chore *chore, void *contex
     int ticket = take_slot(simulated, (struct slot){.judged = true});
     double before = cpu_seconds_of_children();
     chore(context, tester, ticket);
-    prolong(&simulated->slots[ticket], cpu_seconds_of_children() - before);
+    struct slot *slot = &simulated->slots[ticket];
+    prolong(slot, simulated->even_seconds ? fmax(simulated->even_seconds - slot->outcome.seconds, 0)
+                                          : cpu_seconds_of_children() - before);
     return ticket;
 }
 
@@ -200,14 +205,16 @@ static void ask_real_tester(void *context, const struct test *test, struct outco
     outcome->seconds = LEAST_SECONDS + outcome->cpu_seconds;
 }
 
-struct tester *simulated_tester_around(struct tester *real, int workers, double serial_seconds,
-                                       double shared_seconds) {
+struct tester *simulated_tester_around(struct tester *real, struct virtual_clock clock) {
+    double even = clock.even_seconds;
     struct tester *tester = simulated_tester_create(&(struct simulation){
-        workers, real->levels, fmin(real->first_seconds, serial_seconds), ask_real_tester, real});
-    tester->success_cost = real->success_cost;
+        clock.workers, real->levels, even ? even : fmin(real->first_seconds, clock.serial_seconds),
+        ask_real_tester, real});
+    tester->success_cost = even ? 1 : real->success_cost;
     tester->has_bound = real->has_bound;
     tester->reads_comments = real->reads_comments;
     simulated_of(tester)->real = real;
-    simulated_of(tester)->now = serial_seconds + shared_seconds / workers;
+    simulated_of(tester)->even_seconds = even;
+    simulated_of(tester)->now = even ? even : clock.serial_seconds + clock.shared_seconds / clock.workers;
     return tester;
 }

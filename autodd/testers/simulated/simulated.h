@@ -14,8 +14,14 @@ struct simulation {
 
 struct tester *simulated_tester_create(const struct simulation *simulation);
 
-// Plays `workers` on the verdicts of a real tester, which it takes over and uses for one test at a time. A
-// test lasts as long as the CPU time that it took. The clock starts with the work that came before: of its
-// `serial_seconds` each worker waits for all, and of its `shared_seconds` for a share.
-struct tester *simulated_tester_around(struct tester *real, int workers, double serial_seconds,
-                                       double shared_seconds);
+struct virtual_clock {
+    int workers;
+    // If not 0, what the first run, each test and each study take. Otherwise they last as long as their CPU
+    // time.
+    double even_seconds;
+    double serial_seconds,
+        shared_seconds; // of calibration: what every worker waits for, and what they share out
+};
+
+// Plays the workers on the verdicts of a real tester, which it takes over and uses for one test at a time.
+struct tester *simulated_tester_around(struct tester *real, struct virtual_clock clock);

@@ -18,7 +18,7 @@ simulate() {
     cp -r "$cases/$1" "$lists-$3"
     cd "$lists-$3" || return
     input=$(echo buggy.*)
-    KERF_SIMULATED_JOBS=$2 reduce_case
+    KERF_SIMULATED_JOBS=$2 KERF_SIMULATED_SECONDS=${TEST_SECONDS:-0} reduce_case
     for name in simulated_seconds tokens_after tests; do json_field "$name" result.json >>"$lists.$name"; done
     unshared_seconds >>"$lists.unshared"
     [ -z "${KEEP:-}" ] || cp trace.log "$KEEP/$1-$2-$3.log"
