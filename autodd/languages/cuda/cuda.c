@@ -14,6 +14,7 @@
 // A function may have a second row in STAGE_GROW, which gets those of its edits that do not shrink the text.
 static const struct pass passes[] = {
     {"checks", STAGE_OPEN, .propose = propose_checks},
+    {"zeroed-arrays", STAGE_OPEN, .propose = propose_zeroed_arrays},
     {"expand-macros", STAGE_OPEN, .propose = propose_expand_macros},
 
     {"unreachable", STAGE_COARSE, .propose = propose_unreachable},

@@ -254,9 +254,9 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     if (c->sound)
         keep_returns(c->unit, c->draft.items, count);
     enum hazard hazard = c->runs || c->sound ? hazard_of(c->unit, c->draft.items, count) : HAZARD_NONE;
-    if (hazard == HAZARD_ENDLESS)
+    if (hazard == HAZARD_ENDLESS || (hazard == HAZARD_UNSEEN && c->runs))
         count = 0;
-    else if (hazard == HAZARD_UNDEFINED)
+    else if (hazard)
         prior *= HAZARD_PRIOR;
     prior = exact ? EXACT_PRIOR : prior;
     draft_discard(c);

@@ -42,6 +42,7 @@ void propose_declarations_with_uses(struct pass_context *c);
 void propose_slices(struct pass_context *c);
 void propose_dead_stores(struct pass_context *c);
 void propose_joined_stores(struct pass_context *c);
+void propose_zeroed_arrays(struct pass_context *c);
 void propose_idle_code(struct pass_context *c);
 void propose_last_fields(struct pass_context *c);
 void propose_stand_ins(struct pass_context *c);

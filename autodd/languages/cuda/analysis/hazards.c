@@ -24,6 +24,15 @@ uint32_t local_variable_at(const struct unit *unit, uint32_t t) {
                : 0;
 }
 
+bool is_threads_array(const struct unit *unit, uint32_t n) {
+    const struct node *node = &unit->nodes[n];
+    uint32_t function = node_around(unit, n, NODE_FUNCTION);
+    return node->kind == NODE_VARIABLE && node->name && unit->at[node->name + 1].word == '[' &&
+           local_variable_at(unit, node->name) == n && !node_has_word(unit, n, KW_SHARED) &&
+           !node_has_word(unit, n, KW_STATIC) && unit->nodes[node->parent].kind != NODE_CLASS &&
+           (unit->nodes[function].flags & NODE_IS_KERNEL || node_has_word(unit, function, KW_DEVICE));
+}
+
 static bool survives(const struct changes *changes, uint32_t t) {
     uint32_t offset = changes->unit->at[t].start;
     size_t low = 0, high = changes->count;
@@ -79,6 +88,10 @@ enum hazard hazard_of(const struct unit *unit, const struct replacement *items, 
                             token_at_offset(&unit->tokens, items[i].end)};
         if (gone.first < gone.end && unbounds_loop(changes, gone, items[i].len))
             return HAZARD_ENDLESS;
+        uint32_t owner = unit->owner[gone.first];
+        if (gone.first < gone.end && gone.first == unit->nodes[owner].value &&
+            is_threads_array(unit, owner) && survives(changes, unit->nodes[owner].name))
+            return HAZARD_UNSEEN;
         if (count == 1 && gone.end - gone.first == BARRIER_TOKENS && is_barrier(&unit->tokens, gone.first))
             hazard = HAZARD_UNDEFINED;
         for (uint32_t t = gone.first; t < gone.end && t < gone.first + MAX_TOKENS_READ && !hazard; t++)

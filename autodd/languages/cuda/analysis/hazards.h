@@ -7,6 +7,7 @@
 enum hazard {
     HAZARD_NONE,
     HAZARD_UNDEFINED, // takes a variable's first value and leaves a later use, or takes just a barrier
+    HAZARD_UNSEEN,    // it leaves elements of a thread's array unset, which no guard would notice
     HAZARD_ENDLESS,   // takes a loop's condition, or what its step does
 };
 
@@ -17,3 +18,6 @@ void keep_returns(const struct unit *unit, struct replacement *items, size_t cou
 bool is_barrier(const struct tokens *tokens, uint32_t t);
 // The declaration of the local variable that a token names, or 0.
 uint32_t local_variable_at(const struct unit *unit, uint32_t t);
+// Whether a node is a local array of device code. It may live in registers, where the compiler takes an unset
+// element for whatever suits it.
+bool is_threads_array(const struct unit *unit, uint32_t n);

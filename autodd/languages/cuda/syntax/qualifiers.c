@@ -120,7 +120,8 @@ static void propose_scalar(struct pass_context *c, uint32_t n, uint32_t first, i
     if (!find_outside_uses(c, n, uses) || (c->runs && first > c->nodes[n].name && lends_an_element(c, uses)))
         return;
     draft_delete(c, first, token_skip(c->tokens, first));
-    draft_set_exact(c, first > c->nodes[n].name && c->nodes[n].kind == NODE_VARIABLE && !c->nodes[n].value &&
+    draft_set_exact(c, first > c->nodes[n].name && c->nodes[n].kind == NODE_VARIABLE &&
+                           (!c->nodes[n].value || c->at[c->nodes[n].value + 2].word == '}') &&
                            !node_has_word(c->unit, n, KW_EXTERN) && use_one_element(c, uses));
     for (size_t i = 0; i < uses->len && c->at[first].word != '&' && c->at[first].word != KW_AND; i++) {
         uint32_t t = uses->items[i];

@@ -110,6 +110,26 @@ START_TEST(knows_which_edits_are_exact) {
 }
 END_TEST
 
+START_TEST(a_threads_array_gets_zeros_and_keeps_them) {
+    static const char zeroed[] = "__global__ void k() { __shared__ int s[2]; int a[2] = {}; f(a, s); }";
+    void *reader = cuda_reader_open(&(struct language_setup){.runs = true, .sound = true});
+    struct candidate *before = candidate_of(
+                         &cuda_language, "__global__ void k() { __shared__ int s[2]; int a[2]; f(a, s); }"),
+                     *after = candidate_of(&cuda_language, zeroed);
+    expect_offer(reader, before, "zeroed-arrays", zeroed);
+    expect_offer(reader, after, "zeroed-arrays", NULL);
+    struct edit_list list = {0};
+    struct strbuf offers = {0};
+    cuda_reader_propose(reader, after, pass_named("declarators"), &list);
+    ck_assert_ptr_null(find_edit(&list, after, main_text(before), &offers));
+    strbuf_release(&offers);
+    edit_list_release(&list);
+    candidate_release(after);
+    candidate_release(before);
+    cuda_reader_close(reader);
+}
+END_TEST
+
 static void build_and_run(void *context, struct candidate *files) {
     (void)context;
     FILE *compiler = popen("d=$(mktemp -d) && g++ -x c++ -o $d/a - && $d/a; rm -r $d", "w");
@@ -282,6 +302,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
     tcase_add_loop_test(tests, knows_which_edits_are_exact, 0, COUNT_OF(judged));
+    tcase_add_test(tests, a_threads_array_gets_zeros_and_keeps_them);
     tcase_add_test(tests, puts_in_what_a_run_shows);
     tcase_add_test(tests, empties_a_function_that_never_ran);
     tcase_add_loop_test(tests, sees_tests_loops_and_floats, 0, COUNT_OF(seen_in_expressions));
