@@ -111,12 +111,7 @@ bool oracle_mend_shortcut(struct oracle *oracle) {
             mended = true;
         }
     }
-    // Failing that, the likeliest causes are the other compiler and the residents.
-    if (!mended && oracle->run.residents && oracle->run.clang_builds_hosts) {
-        rebuild_set_host_compiler(oracle->run.library, &(struct strlist){0});
-        oracle->run.clang_builds_hosts = false;
-        mended = true;
-    }
+    // Failing that, the residents are the likeliest cause.
     for (int level = 0; !mended && level < oracle->level_count; level++) {
         mended = oracle->levels[level].resident;
         oracle->levels[level].resident = false;
