@@ -25,11 +25,12 @@ converted: "WeakKeyDictionary[BlockMask, Converted]" = WeakKeyDictionary()
 
 
 def convert(lists: list[Tensor], rows: int, columns: int) -> Tensor:
-    entries = lists[0].new_zeros((*lists[0].shape, columns + 1), dtype=torch.uint8)
+    # Inductor makes int64 of a scatter into zeros, whatever their type.
+    entries = lists[0].new_zeros((*lists[0].shape, columns + 1), dtype=torch.int64)
     for counts, indices, value in zip(lists[::2], lists[1::2], (MIXED, VISIBLE), strict=False):
         listed = torch.arange(indices.shape[-1], device=indices.device) < counts[..., None]
         entries.scatter_(-1, indices.long().where(listed, columns).clamp(0, columns), value)
-    return entries[(None,) * (4 - entries.dim())][..., :rows, :columns].contiguous()
+    return entries[(None,) * (4 - entries.dim())][..., :rows, :columns].to(torch.uint8).contiguous()
 
 
 def can_tell_changes(lists: list[Tensor]) -> bool:
