@@ -17,6 +17,7 @@ template <int N> struct ScoreFragment {
     const Step &step;
     int tile_row, tile_column;
     const float *terms; // the step's record, in shared memory
+    float alibi = LogitRule(p, p.scale).alibi_slope(p, work.batch, step.head(p, work));
 
     // Gives the weights that multiply dout, and turns each score into its factor P * logit'(S). Where dropout
     // drops the weight, the factor is negated, unless the user's score may have made it negative itself.
@@ -104,8 +105,7 @@ template <int N> struct ScoreFragment {
         LogitRule rule(p, p.scale);
         Pair corner = pair(0);
         float distance = corner.query + corner.seq_k - corner.seq_q - corner.key;
-        return rule.score(p, product, rule.alibi_slope(p, corner.batch, corner.head),
-                          distance + (column_step(i) - 8 * row_half(i)), pair(i), tape);
+        return rule.score(p, product, alibi, distance + (column_step(i) - 8 * row_half(i)), pair(i), tape);
     }
 
     DEVICE float weight(Dual score, int i) const {

@@ -1,6 +1,7 @@
 // The forward kernel for sm_90a: one warpgroup feeds shared memory by TMA, and one to four run wgmma.
 #include "kernels/device/forward/hopper/consumer.cuh"
 #include "kernels/device/forward/hopper/transpose_values.cuh"
+#include "kernels/device/forward/hopper/widen_cache.cuh"
 #include "kernels/device/forward/hopper/widener.cuh"
 #include "kernels/device/forward/merge_pieces.cuh"
 

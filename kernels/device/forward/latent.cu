@@ -22,6 +22,25 @@ DEVICE void produce(const Block &b, const tensor_map &map) {
     });
 }
 
+// The scorer can load a tile's queries only once it has done with the tile before.
+DEVICE void prefetch_queries(const Block &b) {
+    WorkQueue &tiles = b.shared.control.tiles;
+    NO_UNROLL
+    for (u32 tile = 0;; tiles.release(tile++)) {
+        const Work &work = tiles.wait_for(tile);
+        if (!work.valid)
+            return;
+        NO_UNROLL
+        for (int index = lane_index(); tile && index < TILE_Q; index += 32) {
+            QueryRow row = work.row(b.order, index);
+            if (work.holds(row))
+                bulk_prefetch(
+                    tensor_row(&b.p.q, 2, work.queries.slot, work.queries.start + row.token, row.head),
+                    2 * HEAD_DIM);
+        }
+    }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     KERNEL_NAME(const __grid_constant__ tensor_map map, const __grid_constant__ attention_params p,
                 const __grid_constant__ tile_order order) {
@@ -40,6 +59,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         shrink_registers<PRODUCER_REGISTERS>();
         if (warp == 0)
             produce(block, map);
+        else if (warp == 1)
+            prefetch_queries(block);
     } else if (warp < 8) {
         grow_registers<SCORER_REGISTERS>();
         Scorer(block, warp - 4).run();

@@ -20,7 +20,8 @@ struct alignas(16) Work {
     int first_row; // of this block, in its column; may be negative
     int first_head, kv_head, batch, split;
     int slot; // for the results of a piece; WHOLE if they go to the output
-    int valid;
+    bool valid;
+    bool is_alone; // no other tile reads these keys, so they should not push anything out of L2
 
     static constexpr int WHOLE = -1;
 
@@ -69,9 +70,14 @@ DEVICE Work next_work(Scheduler &scheduler) {
     work.keys = key_extent(&p, tile.batch);
     work.first_head = tile.head_pack * scheduler.order.pack.value;
     work.kv_head = divide(work.first_head, p.group);
+    // Narrower heads share lines of L2 with their neighbours.
+    work.is_alone = SPLIT_KEYS && (p.head_dim | p.head_dim_v) % (KV_DTYPE == TYPE_E4M3 ? 128 : 64) == 0 &&
+                    scheduler.order.pack.value == p.group.value &&
+                    work.queries.length * p.group.value <= CLUSTER * TILE_Q;
     work.first_row = tile.m_block * CLUSTER * TILE_Q;
     // Under a causal mask the first tile is the shortest, so that is where rows to spare cost least.
-    if (MASK == MASK_CAUSAL && SPARSE == SPARSE_NONE && !USER_SCORE && TILE_Q == 192)
+    if (MASK == MASK_CAUSAL && SPARSE == SPARSE_NONE && !USER_SCORE && !SPLIT_KEYS && !GATHER_Q &&
+        TILE_Q == 192)
         work.first_row -= spare_rows(&scheduler.order, work.queries.length) / 64 * 64;
     int first = max(work.row(scheduler.order, 0).token, 0);
     int last = min(work.row(scheduler.order, CLUSTER * TILE_Q - 1).token, work.queries.length - 1);

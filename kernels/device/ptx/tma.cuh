@@ -2,6 +2,7 @@
 // __grid_constant__ parameter. Reads outside the tensor give zeros, and writes there are dropped.
 #pragma once
 
+#include "kernels/device/ptx/copy.cuh"
 #include "kernels/device/ptx/mbarrier.cuh"
 #include "kernels/device/shared/tensor_map.h"
 
@@ -31,6 +32,23 @@ template <int BLOCKS = 1> DEVICE void tma_load(u32 to, const tensor_map &map, Bo
                      : "memory");
 }
 
+// The same for a box that L2 may drop first. Any hint at all, even the usual policy, slows narrow boxes.
+template <int BLOCKS = 1>
+DEVICE void tma_load_once(u32 to, const tensor_map &map, BoxCorner at, Barrier &done) {
+    if constexpr (BLOCKS == 1)
+        asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".L2::cache_hint [%5], [%0, {%1, %2, %3, %4}], [%6], %7;" ::BOX_OPERANDS(map, at),
+                     "r"(to), "r"(done.address()), "l"(eviction_policy(true))
+                     : "memory");
+    else
+        asm volatile(
+            "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+            ".multicast::cluster.L2::cache_hint [%5], [%0, {%1, %2, %3, %4}], [%6], %7, %8;" ::BOX_OPERANDS(
+                map, at),
+            "r"(to), "r"(done.address()), "h"((unsigned short)((1 << BLOCKS) - 1)), "l"(eviction_policy(true))
+            : "memory");
+}
+
 DEVICE void tma_prefetch(const tensor_map &map, BoxCorner at) {
     asm volatile("cp.async.bulk.prefetch.tensor.4d.L2.global [%0, {%1, %2, %3, %4}];" ::BOX_OPERANDS(map, at)
                  : "memory");
@@ -44,7 +62,11 @@ DEVICE void tma_store(const tensor_map &map, BoxCorner at, u32 from) {
         : "memory");
 }
 
-// These four take a run of bytes, without a map. Addresses and sizes are multiples of 16.
+// These five take a run of bytes, without a map. Addresses and sizes are multiples of 16.
+DEVICE void bulk_prefetch(const void *from, int bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
+}
+
 DEVICE void bulk_load(u32 to, const void *from, int bytes, Barrier &done) {
     asm volatile(
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),

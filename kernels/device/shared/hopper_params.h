@@ -13,14 +13,16 @@ struct hopper_maps {
     struct tensor_map k, v, q, out; // the last two only where they are used
 };
 
-// FP8 values are first copied into the workspace as [block, kv_head, dim, key in block].
-// This is the first block of a sequence there.
-HOST_DEVICE int first_value_block(const struct attention_params *p, struct extent keys, int batch,
-                                  int tile_k) {
+#define COPY_THREADS 128
+
+// FP8 values are first copied into the workspace as [block, kv_head, dim, key in block], and a cache that is
+// widened ahead as [block, kv_head, key in block, dim]. This is the first block of a sequence there.
+HOST_DEVICE int first_copied_block(const struct attention_params *p, struct extent keys, int batch,
+                                   int tile_k) {
     return p->cu_seqlens_k ? keys.start / tile_k + batch : batch * ceil_div(p->max_seq_k, tile_k);
 }
 
-HOST_DEVICE int sequence_of_value_block(const struct attention_params *p, int block, int tile_k) {
+HOST_DEVICE int sequence_of_copied_block(const struct attention_params *p, int block, int tile_k) {
     return p->cu_seqlens_k ? packed_sequence_of_block(p->cu_seqlens_k, p->batch, p->total_k, block, tile_k)
                            : block / ceil_div(p->max_seq_k, tile_k);
 }

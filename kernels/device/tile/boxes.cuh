@@ -5,13 +5,16 @@
 #include "kernels/device/tile/layout.cuh"
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
-template <class Tile, int ELEMENT_BYTES, int BLOCKS = 1>
+template <class Tile, int ELEMENT_BYTES, int BLOCKS = 1, bool ONCE = false>
 DEVICE void load_slabs(u32 tile, const tensor_map &map, BoxCorner corner, Barrier &done) {
     int first = corner.element;
     UNROLL
     for (int slab = 0; slab < Tile::SLABS; slab++) {
         corner.element = first + slab * Tile::SLAB_BYTES / ELEMENT_BYTES;
-        tma_load<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done);
+        if constexpr (ONCE)
+            tma_load_once<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done);
+        else
+            tma_load<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done);
     }
 }
 

@@ -2,12 +2,11 @@
 #include "common/base/integer.h"
 #include "kernels/device/shared/hopper_params.h"
 #include "kernels/host/forward/forward.h"
+#include "kernels/host/forward/hopper_copies.h"
 #include "kernels/host/forward/hopper_tuning.h"
 #include "kernels/host/log.h"
 #include "kernels/host/problem.h"
 #include "kernels/host/tma_cache.h"
-
-enum { HELPER_TRANSPOSE_VALUES = HELPER_MERGE_PIECES + 1, TRANSPOSE_THREADS = 128 };
 
 enum {
     WARP_ROWS = 16,
@@ -68,13 +67,13 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
         spec->flags |= FLAG_TILED_HEAD_DIM;
         spec->head_dim_v /= 2;
     }
+    spec->widen_ahead = copies_pay_for_cache(problem, spec);
     hopper_choose_tiles(problem, gpu, spec);
     if (problem_has_lengths_on_device(problem) || spec->mask != MASK_NONE || spec->sparse)
         schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "masks or lengths make the tiles uneven", spec);
     else
         schedule_choose(problem, gpu, SCHEDULER_STATIC, "all tiles are equally long", spec);
-    if (spec->tile_q <= SHORT_TILE_ROWS)
-        schedule_choose_pieces(problem, gpu, spec);
+    schedule_choose_pieces(problem, gpu, spec);
     hopper_choose_buffers(spec);
     spec->flags |= ASYNC_LOADS;
     spec->ping_pong = 1;
@@ -119,65 +118,29 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "a block mask and an FP8 cache need cluster=1, and tile_q of at most %d",
                          SHORT_TILE_ROWS);
 
+    if (spec->widen_ahead && spec->kv_dtype == spec->dtype)
+        return error_set(error, "widen_ahead needs an FP8 cache under 16-bit queries");
     if (hopper_widens(spec) && spec->tile_k % 64)
         return error_set(error, "over an FP8 cache, tile_k must be a multiple of 64");
 
-    // These two are no more than aids, so a tuning with tall tiles simply does without them.
-    spec->gather_q = spec->gather_q && is_short;
-    spec->split_keys = (spec->split_keys || spec->splits > 1) && is_short &&
+    // These two are no more than aids, so a tuning that rules them out simply does without them.
+    spec->gather_q = spec->gather_q && spec->cluster == 1;
+    spec->split_keys = (spec->split_keys || spec->splits > 1) && spec->cluster == 1 &&
                        (!spec->sparse || spec->user_mask) && !spec->dropout && !tiled;
     spec->ping_pong = spec->ping_pong && spec->tile_q > WARPGROUP_ROWS;
     spec->flags |= ASYNC_LOADS;
     spec->warps = spec->tile_q / WARP_ROWS + (hopper_widens(spec) ? 8 : 4);
     spec->threads = 32 * spec->warps;
     spec->blocks_per_sm = 1;
+    bool loads_pages = spec->paged && !spec->widen_ahead;
     spec->box_rows =
-        spec->paged ? common_divisor(spec->tile_k, problem->page_size) : spec->tile_k / spec->cluster;
+        loads_pages ? common_divisor(spec->tile_k, problem->page_size) : spec->tile_k / spec->cluster;
     spec->shared_bytes = shared_bytes(spec);
     return schedule_complete(problem, spec, error);
 }
 
-// A bound on first_value_block() of the sequence after the last.
-static int64_t value_blocks(const struct kerf_attn_plan *plan, int batch, int seq_k, int total_k) {
-    if (problem_has(&plan->problem, KERF_ATTN_VARLEN_K))
-        return (int64_t)total_k / plan->spec.tile_k + batch;
-    return (int64_t)batch * ceil_div(seq_k, plan->spec.tile_k);
-}
-
 static size_t workspace_bytes(const struct kerf_attn_plan *plan) {
-    const kerf_attn_problem *p = &plan->problem;
-    size_t bytes = schedule_workspace_bytes(plan);
-    if (p->dtype == KERF_FP8_E4M3)
-        bytes += (size_t)(value_blocks(plan, p->max_batch, p->max_seq_k, p->max_total_k) * p->kv_heads *
-                          plan->spec.head_dim_v * plan->spec.tile_k);
-    return bytes;
-}
-
-static char *transposed_values(const struct run *run) {
-    return run->workspace + schedule_workspace_bytes(run->plan);
-}
-
-static bool transpose_values(const struct run *run, struct error *error) {
-    const struct attention_params *p = &run->params;
-    char *transposed = transposed_values(run);
-    struct launch launch = {
-        .kernel = run->plan->module->helpers[HELPER_TRANSPOSE_VALUES],
-        .grid = {(unsigned)(value_blocks(run->plan, p->batch, p->max_seq_k, p->total_k) * p->kv_heads)},
-        .threads = TRANSPOSE_THREADS,
-        .stream = run->stream,
-    };
-    return !launch.grid[0] || module_launch(&launch, (const void *[]){p, &transposed}, error);
-}
-
-static struct tma_view transposed_view(const struct run *run) {
-    const struct kernel_spec *spec = &run->plan->spec;
-    const struct attention_params *p = &run->params;
-    long long block_bytes = (long long)spec->head_dim_v * spec->tile_k;
-    struct tensor tensor = {transposed_values(run), block_bytes * p->kv_heads, spec->tile_k, block_bytes};
-    int blocks = (int)value_blocks(run->plan, p->batch, p->max_seq_k, p->total_k);
-    struct tma_shape shape = {spec->tile_k, p->kv_heads, spec->head_dim_v, blocks};
-    return tma_view_of(&tensor, 1, shape, spec->tile_k, 1, spec->head_dim_v / spec->cluster,
-                       run->plan->gpu.ordinal);
+    return schedule_workspace_bytes(plan) + copies_bytes(plan);
 }
 
 static bool make_maps(const struct run *run, int pack, struct hopper_maps *maps, struct error *error) {
@@ -188,9 +151,11 @@ static bool make_maps(const struct run *run, int pack, struct hopper_maps *maps,
     struct tma_shape q = tma_query_shape(p, p->head_dim), out = tma_query_shape(p, p->head_dim_v);
     struct tma_view views[] = {
         tma_view_of(&p->q, bytes, q, spec->head_dim, pack, WARPGROUP_ROWS / pack, device),
-        tma_key_view(p, &p->k, kv_bytes, p->head_dim, spec->head_dim, spec->box_rows, device),
-        bytes == 1
-            ? transposed_view(run)
+        spec->widen_ahead
+            ? copies_key_view(run)
+            : tma_key_view(p, &p->k, kv_bytes, p->head_dim, spec->head_dim, spec->box_rows, device),
+        copies_has_values(spec)
+            ? copies_value_view(run)
             : tma_key_view(p, &p->v, kv_bytes, p->head_dim_v, spec->head_dim_v, spec->box_rows, device),
         tma_view_of(&p->out, 2, out, spec->head_dim_v, pack, WARP_ROWS / pack, device),
     };
@@ -210,20 +175,20 @@ static kerf_status launch(const struct run *run, struct error *error) {
     struct hopper_maps maps = {0};
     if (!order.tiles || !tma_query_shape(&run->params, 1).rows)
         return KERF_OK;
-    if (!make_maps(run, order.pack.value, &maps, error) ||
-        (run->plan->spec.dtype == TYPE_E4M3 && !transpose_values(run, error)))
+    if (!make_maps(run, order.pack.value, &maps, error) || !copies_make(run, error))
         return KERF_CUDA_ERROR;
     return schedule_launch(run, &order, (const void *[]){&maps, &run->params, &order}, error);
 }
 
 static bool has_helper(const struct kernel_spec *spec, int helper) {
     return helper == HELPER_TRANSPOSE_VALUES ? spec->dtype == TYPE_E4M3
+           : helper == HELPER_WIDEN_CACHE    ? spec->widen_ahead
                                              : helper != HELPER_MERGE_PIECES || spec->split_keys;
 }
 
 const struct kernel_family hopper_family = {
     .source = "forward/hopper.cu",
-    .helpers = {"kerf_prepare_tiles", "kerf_merge_pieces", "kerf_transpose_values"},
+    .helpers = {"kerf_prepare_tiles", "kerf_merge_pieces", "kerf_transpose_values", "kerf_widen_cache"},
     .has_helper = has_helper,
     .accepts = accepts,
     .choose = choose,

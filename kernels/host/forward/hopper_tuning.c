@@ -1,5 +1,6 @@
 #include "kernels/host/forward/hopper_tuning.h"
 
+#include "common/base/integer.h"
 #include "kernels/host/problem.h"
 
 // Tall tiles share each block of keys among more queries, which saves power, and give the softmax more
@@ -11,7 +12,7 @@ enum reach {
     ANY,
 };
 
-enum { FEW_WAVES = 4, ONE_CONSUMER = 64 };
+enum { FEW_WAVES = 4, ONE_CONSUMER = 64, TWO_CONSUMERS = 128, FEW_ROWS = 1536, MANY_KEYS = 1024 };
 
 // The first row that covers a problem is its default.
 static const struct tuning {
@@ -48,6 +49,16 @@ static const struct tuning {
     // clang-format on
 };
 
+// Few queries on many keys cost what their whole tiles do, so a second height makes the steps finer.
+static const struct tuning tall_for_few_queries = {2, 128, 128, LEAN, 0, 192, 80, 3, 1, 1, false, true};
+
+// The rows that tiles of this height compute, as a multiple of those that the usual ones do.
+static double padding_of(int tile_q, int64_t rows) {
+    int64_t usual = (rows + TWO_CONSUMERS - 1) / TWO_CONSUMERS * TWO_CONSUMERS;
+    int64_t tiled = (rows + tile_q - 1) / tile_q * tile_q;
+    return (double)tiled / (double)usual;
+}
+
 static enum reach reach_of(const kerf_attn_problem *problem, const struct gpu *gpu,
                            const struct kernel_spec *spec, int tile_q) {
     if (spec->alibi || spec->dropout || spec->user_score)
@@ -67,14 +78,36 @@ static bool covers(const struct tuning *row, const kerf_attn_problem *problem, c
            reach_of(problem, gpu, spec, row->tile_q) <= row->reach;
 }
 
+// A tall tile gains less than this over a usual one.
+static const double MOST_PADDING = 1.15;
+
+static bool wants_tall_for_few_queries(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
+    int64_t rows = (int64_t)problem->max_seq_q * (problem->heads / problem->kv_heads);
+    bool plain =
+        spec->mask != MASK_LOCAL && !spec->sparse && !hopper_widens(spec) && !(spec->flags & FLAG_SOFTCAP);
+    bool uniform = !problem_has(problem, KERF_ATTN_VARLEN_Q) || problem->max_batch == 1;
+    return plain && uniform && problem_has_few_queries(problem) && problem->max_seq_k >= MANY_KEYS &&
+           !problem_has(problem, KERF_ATTN_BATCH_INVARIANT) && rows <= FEW_ROWS &&
+           padding_of(tall_for_few_queries.tile_q, rows) <= 1;
+}
+
+static const struct tuning *tuning_for(const kerf_attn_problem *problem, const struct gpu *gpu,
+                                       const struct kernel_spec *spec) {
+    if (covers(&tall_for_few_queries, problem, gpu, spec) && wants_tall_for_few_queries(problem, spec))
+        return &tall_for_few_queries;
+    const struct tuning *row = tunings;
+    while (!covers(row, problem, gpu, spec) ||
+           padding_of(row->tile_q, int_max(problem->max_seq_q, 1)) > MOST_PADDING)
+        row++;
+    return row;
+}
+
 static bool is_wide(const struct kernel_spec *spec) {
     return spec->head_dim > 128 || spec->head_dim_v > 128;
 }
 
 void hopper_choose_tiles(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
-    const struct tuning *row = tunings;
-    while (!covers(row, problem, gpu, spec))
-        row++;
+    const struct tuning *row = tuning_for(problem, gpu, spec);
     spec->tile_q = row->tile_q;
     spec->tile_k = row->tile_k;
     spec->stages = row->stages;
@@ -101,11 +134,11 @@ void hopper_choose_buffers(struct kernel_spec *spec) {
         spec->tma_store = 0;
     } else if (hopper_widens(spec)) {
         spec->stages = 3;
-    } else if (spec->split_keys && !spec->sparse && spec->dtype != TYPE_E4M3 && spec->stages == 2 &&
-               spec->q_stages == 1 && !is_wide(spec)) {
-        // Such runs stream their keys from memory, and a third stage does more for them than a staging
+    } else if (spec->split_keys && !spec->sparse && spec->dtype != TYPE_E4M3 && spec->q_stages == 1 &&
+               !is_wide(spec)) {
+        // Such runs stream their keys from memory, and one more stage does more for them than a staging
         // buffer.
-        spec->stages = 3;
+        spec->stages++;
         spec->tma_store = 0;
     }
 }

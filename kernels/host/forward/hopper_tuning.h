@@ -11,5 +11,5 @@ void hopper_choose_buffers(struct kernel_spec *spec);
 
 // Whether the cache is FP8 under 16-bit queries.
 static inline bool hopper_widens(const struct kernel_spec *spec) {
-    return spec->kv_dtype != spec->dtype;
+    return spec->kv_dtype != spec->dtype && !spec->widen_ahead;
 }

@@ -15,6 +15,7 @@ enum {
     DEALT_ROUNDS = 2, // up to which stealing would hand out the same tiles as dealing
     SLOTS_A_WORKER = 4,
     OVERHEAD_KEYS = 128,
+    LATENT_OVERHEAD_KEYS = 224,
     MAX_LINE_COLUMNS = 32,
     LONG_TILE_BLOCKS = 8, // shorter tiles are never worth cutting
     MIB = 1024 * 1024,
@@ -113,9 +114,10 @@ void schedule_choose_pieces(const kerf_attn_problem *problem, const struct gpu *
                             struct kernel_spec *spec) {
     spec->split_keys = wants_pieces(problem, gpu, spec);
     int columns = line_columns(problem, spec);
-    // The columns should be equally long, and leave few SMs over.
+    // The columns should be equally long, and leave few SMs over. One sequence's pieces would leave as many.
+    int most_idle = gpu->sm_count / (problem->max_batch == 1 ? 8 : 16);
     if (spec->split_keys && !spec->sparse && columns && problem_has_few_queries(problem) &&
-        gpu->sm_count % columns <= gpu->sm_count / 16) {
+        gpu->sm_count % columns <= most_idle) {
         spec->scheduler = SCHEDULER_LINE;
         log_host("scheduler line instead: every sequence has the same %d tiles", columns);
     }
@@ -198,7 +200,9 @@ struct tile_order schedule_order(const struct run *run) {
         (int64_t)spec->section_mb * MIB / key_bytes * (order.head_packs / problem->kv_heads);
     order.section_keys = section_keys < INT32_MAX ? (int)section_keys : INT32_MAX;
 
-    order.overhead = (float)OVERHEAD_KEYS / (float)spec->tile_k;
+    // A latent tile's queries and results are as large as many keys.
+    int overhead_keys = IS_LATENT(problem->head_dim) ? LATENT_OVERHEAD_KEYS : OVERHEAD_KEYS;
+    order.overhead = (float)overhead_keys / (float)spec->tile_k;
     order.partial =
         (struct partial_results){0, (struct piece_note *)(run->workspace + at.notes),
                                  run->workspace + at.values, (float *)(run->workspace + at.masses)};

@@ -158,7 +158,8 @@ static kerf_attn_problem serving_problem(int index) {
     problem.head_dim = models[index % 6].dim;
     problem.head_dim_v = models[index % 6].dim_v;
     problem.features = KERF_ATTN_CAUSAL | (index / 6 % 2 ? KERF_ATTN_VARLEN_Q : 0);
-    problem.page_size = index / 12 ? 0 : 16;
+    problem.page_size = index / 12 == 1 ? 0 : 16;
+    problem.kv_dtype = index / 12 == 2 ? KERF_FP8_E4M3 : KERF_BF16;
     problem.max_batch = 128;
     problem.max_seq_q = 4096;
     problem.max_seq_k = 32768;
@@ -172,6 +173,19 @@ static kerf_attn_problem random_sizes(kerf_attn_problem problem, struct rng *rng
         *sizes[i] = (int32_t)pow(*sizes[i], rng_unit(rng));
     problem.max_total_q = (int32_t)(problem.max_seq_q * pow(problem.max_batch, rng_unit(rng)));
     return problem;
+}
+
+START_TEST(an_fp8_cache_is_copied_only_for_many_rows_and_within_a_bound) {
+    kerf_attn_problem problem = serving_problem(24);
+    problem.max_batch = 1;
+    kernel_on("sm_90a", &problem);
+    ck_assert(spec.widen_ahead);
+    problem.max_seq_q = 64;
+    kernel_on("sm_90a", &problem);
+    ck_assert(!spec.widen_ahead);
+    problem = serving_problem(24);
+    kernel_on("sm_90a", &problem);
+    ck_assert(!spec.widen_ahead);
 }
 
 START_TEST(warming_up_finds_the_kernel_of_every_smaller_problem) {
@@ -228,7 +242,8 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, the_environment_picks_the_kernel_and_the_scheduler);
     tcase_add_test(tests, every_forward_problem_fits_every_card);
     tcase_add_test(tests, small_changes_of_size_share_a_kernel);
-    tcase_add_loop_test(tests, warming_up_finds_the_kernel_of_every_smaller_problem, 0, 24);
+    tcase_add_test(tests, an_fp8_cache_is_copied_only_for_many_rows_and_within_a_bound);
+    tcase_add_loop_test(tests, warming_up_finds_the_kernel_of_every_smaller_problem, 0, 36);
     tcase_add_loop_test(tests, a_batch_invariant_kernel_does_not_depend_on_the_batch, 0, 12);
     tcase_add_test(tests, the_public_calls_survive_null);
 }

@@ -117,7 +117,7 @@ struct Consumer : Products {
         if (MASK != MASK_LOCAL && !SPLIT_KEYS && !SPARSE)
             blocks.all.begin = blocks.unmasked.begin = 0;
         enter_block(blocks.all.end - 1);
-        float scale = FP8 || WIDEN ? b.p.scale * (descales(tile).q * descales(tile).k) : b.p.scale;
+        float scale = KV_DTYPE == TYPE_E4M3 ? b.p.scale * (descales(tile).q * descales(tile).k) : b.p.scale;
         rule = score_rule(b.p, b.order, next, tile_row, scale);
         dropout = query_dropout(b.p, next, tile_row);
         softmax.reset(rule.unit() * LOG2_E);
@@ -125,7 +125,7 @@ struct Consumer : Products {
 
     DEVICE RowTotals finish_previous_rows() const {
         RowTotals totals = finish_rows(b.p, b.order, work(tile - 1), tile_row, softmax);
-        if (FP8 || WIDEN) {
+        if (KV_DTYPE == TYPE_E4M3) {
             UNROLL
             for (float &factor : totals.factor)
                 factor *= descales(tile - 1).v;
@@ -146,6 +146,7 @@ struct Consumer : Products {
             for (int step = 0; step < QK_STEPS; step++)
                 load_matrices(&q[4 * step], QTile::square_down(q_address(), tile_row % WARPGROUP_ROWS, step));
         }
+        queries = held(MatrixDescriptor<QTile>(q_address()));
         start_keys();
         if (!FIRST)
             start_values();

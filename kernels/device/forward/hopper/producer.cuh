@@ -39,7 +39,7 @@ DEVICE int first_out_column(const Work &work) {
 DEVICE void load_transposed_values(const Block &b, const Work &work, int block, const char *tile,
                                    Barrier &done) {
     int row = blockIdx.x % CLUSTER * (HEAD_DIM_V / CLUSTER);
-    int slot = work.keys.length ? first_value_block(&b.p, work.keys, work.batch, TILE_K) + block : -1;
+    int slot = copied_slot(b.p, work, block);
     if (elect_one()) {
         done.arrive_expecting(VTile::BYTES);
         load_slabs<VTile, ELEMENT_BYTES, CLUSTER>(shared_address(tile) + row * VTile::SLAB_BYTES, b.maps.v,
@@ -50,7 +50,7 @@ DEVICE void load_transposed_values(const Block &b, const Work &work, int block, 
 DEVICE void produce_values(const Block &b) {
     Control &control = b.shared.control;
     Ring ring = loaded(b.shared, false);
-    bool trims = CLUSTER == 1 && !WIDEN && (PAGED || b.p.cu_seqlens_k || b.p.cache_seqlens);
+    bool trims = CLUSTER == 1 && KV_DTYPE == DTYPE && (PAGED || b.p.cu_seqlens_k || b.p.cache_seqlens);
     u32 item = 0, trimmed = 0;
     NO_UNROLL
     for (u32 tile = 0;; control.tiles.release(tile++)) {
@@ -118,22 +118,28 @@ DEVICE void produce_queries(const Block &b) {
 }
 
 // TMA can pack only as many heads as divide a warpgroup's rows.
+DEVICE void gather_consumer_queries(const Block &b, const Work &work, u32 tile, int consumer) {
+    auto &pipe = b.shared.control.queries[consumer];
+    pipe.wait_for_room(tile);
+    gather_queries<QTile, 32>(b.p, b.order, work, shared_address(b.shared.q[pipe.stage(tile)][consumer]),
+                              consumer * WARPGROUP_ROWS, 0);
+    wait_for_copies<0>();
+    fence_async_proxy();
+    __syncwarp();
+    if (elect_one())
+        pipe.full[pipe.stage(tile)].arrive();
+}
+
 DEVICE void produce_gathered_queries(const Block &b, int consumer) {
     Control &control = b.shared.control;
-    auto &pipe = control.queries[consumer];
     NO_UNROLL
     for (u32 tile = 0;; control.tiles.release(tile++)) {
         const Work &work = control.tiles.wait_for(tile);
         if (!work.valid)
             return;
-        pipe.wait_for_room(tile);
-        gather_queries<QTile, 32>(b.p, b.order, work, shared_address(b.shared.q[pipe.stage(tile)][consumer]),
-                                  consumer * WARPGROUP_ROWS, 0);
-        wait_for_copies<0>();
-        fence_async_proxy();
-        __syncwarp();
-        if (elect_one())
-            pipe.full[pipe.stage(tile)].arrive();
+        gather_consumer_queries(b, work, tile, consumer);
+        if (CONSUMERS > QUERY_WARPS && consumer + QUERY_WARPS < CONSUMERS)
+            gather_consumer_queries(b, work, tile, consumer + QUERY_WARPS);
     }
 }
 

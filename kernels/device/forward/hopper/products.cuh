@@ -10,6 +10,13 @@ constexpr bool RELEASE_Q_LATE = Q_STAGES == 2;
 // FP8 weights are scaled up to at most 2^8, to use the type's range.
 using RowSoftmax = Softmax<RESCALE_SLACK, FP8 ? 8 - RESCALE_SLACK : 0>;
 
+// Four consumers' turns are so short that it shows if the compiler builds a descriptor again in each.
+template <class Tile> DEVICE MatrixDescriptor<Tile> held(MatrixDescriptor<Tile> descriptor) {
+    if (CONSUMERS == 4)
+        descriptor.low_word = warp_uniform(descriptor.low_word);
+    return descriptor;
+}
+
 struct Products {
     const Block &b;
     Control &control;
@@ -17,6 +24,8 @@ struct Products {
     u32 tile = 0;
     Pipe<STAGES>::Place key_place = {0, 0}, value_place = {0, 0}; // values trail keys by one block
 
+    MatrixDescriptor<QTile> queries{0};
+    MatrixDescriptor<VTile> first_values = held(MatrixDescriptor<VTile>(shared_address(b.shared.v)));
     int block;
     bool mixed = false; // whether the user's mask function has to be asked
     key_blocks blocks;
@@ -48,7 +57,6 @@ struct Products {
 
     // Takes the turn, and starts q k^T.
     DEVICE void start_keys() {
-        MatrixDescriptor<QTile> queries(q_address());
         auto keys = MatrixDescriptor<KTile>(shared_address(b.shared.k)).nth(key_place.stage);
         control.keys.wait_for_item(key_place);
         take_turn();
@@ -65,7 +73,7 @@ struct Products {
 
     // Starts p v for the block before.
     DEVICE void start_values() {
-        auto values = MatrixDescriptor<VTile>(shared_address(b.shared.v)).nth(value_place.stage);
+        auto values = first_values.nth(value_place.stage);
         control.values.wait_for_item(value_place);
         wgmma_fence();
         UNROLL

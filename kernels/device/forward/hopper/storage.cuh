@@ -6,8 +6,8 @@
 #include "kernels/device/ptx/wgmma.cuh"
 #include "kernels/device/tile/layout.cuh"
 
-// Whether the cache is FP8 under 16-bit queries.
-#define WIDEN (KV_DTYPE != DTYPE)
+// Whether keys and values arrive as FP8 under 16-bit queries.
+#define WIDEN (KV_DTYPE != DTYPE && !WIDEN_AHEAD)
 
 constexpr bool FP8 = DTYPE == TYPE_E4M3;
 constexpr int ELEMENT_BYTES = FP8 ? 1 : 2;
@@ -33,10 +33,8 @@ static_assert(QTile::BYTES % 1024 == 0 && KTile::BYTES % 1024 == 0 && VTile::BYT
                   OutTile::BYTES % 1024 == 0,
               "every tile starts where the swizzle does");
 
-// The warps that load Q: when it is gathered, one for each consumer.
-constexpr int QUERY_WARPS = GATHER_Q ? CONSUMERS : 1;
-static_assert(QUERY_WARPS <= 2, "the producer's other two warps load K and V");
-static_assert(TILE_Q <= 128 || !(SPLIT_KEYS || SPARSE), "a taller tile may start before its sequence");
+// The warps that load Q. The producer's other two load K and V.
+constexpr int QUERY_WARPS = GATHER_Q && CONSUMERS > 1 ? 2 : 1;
 
 struct Control {
     WorkQueue tiles;

@@ -1,32 +1,20 @@
 // Copies FP8 values into the layout of hopper_params.h, with zeros past each sequence's end.
 #pragma once
 
+#include "kernels/device/forward/hopper/copied_block.cuh"
 #include "kernels/device/ptx/copy.cuh"
-#include "kernels/device/shared/hopper_params.h"
-#include "kernels/device/tile/load.cuh"
 
 #if DTYPE == TYPE_E4M3
-constexpr int TRANSPOSE_THREADS = 128;
-
-// One block of threads for each block of keys and KV head.
-extern "C" __global__ void __launch_bounds__(TRANSPOSE_THREADS)
+extern "C" __global__ void __launch_bounds__(COPY_THREADS)
     kerf_transpose_values(const __grid_constant__ attention_params p, char *transposed) {
     using Tile = SharedTile<TILE_K, HEAD_DIM_V>;
     __shared__ __align__(1024) char rows[Tile::BYTES];
 
-    int head = blockIdx.x % p.kv_heads, slot = blockIdx.x / p.kv_heads;
-    int batch = sequence_of_value_block(&p, slot, TILE_K);
-    extent keys = key_extent(&p, batch);
-    int block = slot - first_value_block(&p, keys, batch, TILE_K);
-    if (block < 0 || block * TILE_K >= keys.length)
+    CopiedBlock block(p);
+    if (!block.is_seen(p))
         return;
-    load_tile<Tile, TRANSPOSE_THREADS, Copy::ASYNC>(
-        shared_address(rows), threadIdx.x, p.head_dim_v, [&](int row) {
-            int key = block * TILE_K + row;
-            cache_row place = PAGED ? paged_row(&p, keys, key) : cache_row{keys.slot, keys.start + key};
-            return SourceRow{tensor_row(&p.v, 1, place.page, place.row, head),
-                             key < keys.length && place.page >= 0};
-        });
+    load_tile<Tile, COPY_THREADS, Copy::ASYNC>(shared_address(rows), threadIdx.x, p.head_dim_v,
+                                               [&](int row) { return block.row(p, p.v, row); });
     commit_copies();
     wait_for_copies<0>();
     __syncthreads();
@@ -37,7 +25,7 @@ extern "C" __global__ void __launch_bounds__(TRANSPOSE_THREADS)
     int matrix = lane_index() / 8, receiver = lane_index() % 8 / 2;
     int key = receiver / 2 * 16 + receiver % 2 * 4 + matrix / 2 * 2 + matrix % 2 * 8 + lane_index() % 2;
     char *out = transposed + (long long)blockIdx.x * Tile::BYTES;
-    for (int chunk = warp_index(); chunk < HEAD_DIM_V / 16; chunk += TRANSPOSE_THREADS / 32) {
+    for (int chunk = warp_index(); chunk < HEAD_DIM_V / 16; chunk += COPY_THREADS / 32) {
         UNROLL
         for (int first = 0; first < TILE_K; first += 32) {
             u32 pairs[4];

@@ -34,7 +34,7 @@ struct Control {
     Barrier weighed[STAGES];
 
     DEVICE void init() {
-        tiles.init(4 * (1 + SUMMERS));
+        tiles.init(4 * (1 + SUMMERS) + 1);
         blocks.init(1, CLUSTER * 4 * SUMMERS);
         for (Barrier &barrier : weighed)
             barrier.init(4);
