@@ -18,7 +18,7 @@ DEVICE int copied_slot(const attention_params &p, const Work &work, int block) {
 struct KeyBox {
     BoxCorner corner;
     int index;
-    bool read_once; // only from pages: with the choice behind elect_one(), kernels hung
+    bool read_once; // only from pages: behind elect_one(), ptxas 13.0 issues the loads of both branches
 
     DEVICE KeyBox(const attention_params &p, const Work &work, int block)
         : index(LOADS_PAGES ? lane_index() : blockIdx.x % CLUSTER),
