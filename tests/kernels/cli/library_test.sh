@@ -5,7 +5,7 @@ need gcc
 emulator=(--library "$KERF_BIN/../tests/emulator/libkerf_attention.so" --device cpu)
 
 test_a_right_library_passes_and_a_wrong_one_is_explained() {
-    expect_status 0 kerf-attn check "$KERF_SOURCE/tests/kernels/planted/small.cases" "${emulator[@]}" --case dim=320
+    expect_status 0 kerf-attn check "$KERF_SOURCE/tests/kernels/planted/small.cases" "${emulator[@]}" --case dim=520
     expect_stdout '^30 passed, 0 failed, 1 skipped'
     KERF_EMULATED_BUG=stray_write expect_status 1 kerf-attn check "${emulator[@]}" --case 'dim=8 lens=9,90 causal sinks'
     expect_stdout '^Finding: it writes outside its results only when the mask is causal and seq_k is more than 40$'

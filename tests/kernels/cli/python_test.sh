@@ -85,7 +85,7 @@ test_mistakes_are_named() {
     expect_status 2 kerf-attn check --python a:b --library c.so
     expect_status 2 kerf-attn check --layout bhsd
     expect_status 2 kerf-attn check --python a:b --empty-lse 7
-    expect_stderr 'is one of -inf, inf, 0, any'
+    expect_stderr 'empty-lse is -inf, inf, 0 or any'
 }
 
 run_tests

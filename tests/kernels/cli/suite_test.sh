@@ -83,7 +83,7 @@ test_a_fault_or_a_hang_costs_only_that_kernel() {
 
 test_junit_and_json_hold_every_outcome() {
     KERF_EMULATED_BUG=mask expect_status 1 kerf-attn check --no-save --junit out.xml --json - \
-        --case "name=<a&b> $small" --case 'seq=3' --case 'dim=320'
+        --case "name=<a&b> $small" --case 'seq=3' --case 'dim=520'
     expect_equal "$(jq -c '[.results[].outcome]' "$CAPTURE/stdout")" '["failed","passed","skipped"]'
     expect_match 'tests="3" failures="1" errors="0" skipped="1"' out.xml
     expect_status 0 kerf-attn check --case seq=3 --junit -
