@@ -7,6 +7,12 @@ need_sanitizer() {
     need compute-sanitizer
 }
 
+# The mock's driver knows no compute-sanitizer. In a sanitized build it brings ASan into a program that has none.
+reduce_on_the_mock() {
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0:detect_leaks=0 CUDA_VISIBLE_DEVICES=0 \
+        LD_LIBRARY_PATH=$KERF_BIN/../tests/mock reduce_by_residents --run --no-guards "$@"
+}
+
 reduce_by_residents() {
     expect_status 0 reduce a.cu --trace --valid-with true "$@"
     expect_stderr 'KEPT .* level 1'
@@ -23,9 +29,7 @@ struct Last { ~Last() { puts("the end"); } } last;
 int main() { if (runs++ == 0) exit(3); }
 // autodd: end-freeze
 SOURCE
-    # Only the mock's driver is at hand, which knows no compute-sanitizer.
-    CUDA_VISIBLE_DEVICES=0 LD_LIBRARY_PATH=$KERF_BIN/../tests/mock \
-        reduce_by_residents --run --no-guards -- -include stdio.h
+    reduce_on_the_mock -- -include stdio.h
     expect_stderr '^Failure: the program exited with status 3: the end$'
     expect_no_match padding a.min.cu
 }
@@ -41,7 +45,7 @@ int main() {
 }
 // autodd: end-freeze
 SOURCE
-    CUDA_VISIBLE_DEVICES=0 LD_LIBRARY_PATH=$KERF_BIN/../tests/mock reduce_by_residents --run --no-guards
+    reduce_on_the_mock
     expect_no_match padding a.min.cu
 }
 
