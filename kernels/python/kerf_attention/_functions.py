@@ -23,7 +23,7 @@ Declaration = tuple[str, torch.dtype, int]
 
 
 def join_functions(score: str, mask: str, numbers: str = "") -> str:
-    """`numbers` holds words such as int_0=5."""
+    """`numbers` holds words such as int_0=5. No text may break its line, since Inductor quotes it in a comment."""
     return f"{score}@{mask}@{numbers}" if score or mask else ""
 
 

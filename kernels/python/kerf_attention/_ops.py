@@ -24,8 +24,7 @@ def flatten(tensors: Tensors, options: Options) -> Flat:
     integers += [options.max_seq_q, options.max_seq_k, options.block_q, options.block_k]
     flags = (options.causal, options.deterministic, options.cache, options.rotary_interleaved, options.heads_first)
     integers += [1 if flag else 0 for flag in flags]
-    # Inductor quotes the text in a comment of one line.
-    names = " ".join(list(tensors)) + ("$" + options.functions.replace("\n", " ") if options.functions else "")
+    names = " ".join(list(tensors)) + ("$" + options.functions if options.functions else "")
     return names, list(tensors.values()), options.scale, options.softcap, options.dropout, integers
 
 

@@ -9,9 +9,9 @@ from ._heads_first import attend_heads_first, check_heads
 
 # Models hide keys by adding the lowest finite number. A row of nothing else would have an LSE too large to
 # differentiate, so logits stop at -2^17. The first term keeps -infinity, and changes nothing else.
-ADD_BIAS = """Dual logit = score + {};
-logit.value = fmaf(logit.value, 0x1p-149f, fmaxf(logit.value, -0x1p17f));
-return logit;"""
+ADD_BIAS = (
+    "Dual logit = score + {}; logit.value = fmaf(logit.value, 0x1p-149f, fmaxf(logit.value, -0x1p17f)); return logit;"
+)
 
 
 def as_four_dimensions(tensor: Tensor, leading: tuple[int, ...]) -> Tensor:

@@ -93,9 +93,9 @@ class Program:
 
     def end_function(self, result: str) -> str:
         """Returns its body, with the constants still open."""
-        lines = [f"{CUDA_TYPES[kind]} {name} = {code};\n" for (kind, code), name in self.statements.items()]
+        body = [f"{CUDA_TYPES[kind]} {name} = {code}; " for (kind, code), name in self.statements.items()]
         self.statements = {}
-        return f"{''.join(lines)}return {result};"
+        return f"{''.join(body)}return {result};"
 
     def finish(self) -> str:
         """Constants are compiled in, until they are seen to change: an offset must not compile at every step."""
