@@ -39,9 +39,10 @@ static void propose_variable(struct pass_context *c, uint32_t n, const index_vec
     bool is_hot = false;
     for (size_t i = 0; i < uses->len; i++)
         is_hot |= range_is_hot(c, uses->items[i], uses->items[i] + 1);
-    draft_set_exact(c, !holds_a_place(c, n) && !may_take_unseen_values(c, n));
+    bool holds_place = holds_a_place(c, n);
+    draft_set_exact(c, !holds_place && !may_take_unseen_values(c, n));
     prior_of_deletion(c, 1); // for what it releases
-    draft_emit(c, c->nodes[n].name, uses->len, is_hot || holds_a_place(c, n) ? 0.2f : 0.95f);
+    draft_emit(c, c->nodes[n].name, uses->len, is_hot || holds_place ? 0.2f : 0.95f);
 }
 
 void propose_dead_stores(struct pass_context *c) {

@@ -13,6 +13,8 @@ static uint32_t past_path(const struct pass_context *c, uint32_t t) {
             t = token_skip(c->tokens, t);
         else if ((c->at[t].word == '.' || c->at[t].word == KW_ARROW) && c->at[t + 1].kind == TOKEN_NAME)
             t += 2;
+        else
+            break;
     }
     return t;
 }
