@@ -1,5 +1,7 @@
 #include "autodd/search/rollback.h"
 
+#include <math.h>
+
 #include "autodd/search/ledger.h"
 
 // The steps that lie between the confirmed candidate and the rejected one are [low, high).
@@ -18,37 +20,81 @@ static struct span steps_in_doubt(const struct search *search, const struct cand
     return span;
 }
 
-// Tests as many of the steps as there are workers, evenly spaced, and narrows the span to the gap after the
-// last that holds. That one becomes `sound`.
-static void narrow(struct search *search, struct span *span, bool mended, struct version *sound) {
-    size_t width = span->high - span->low, lanes = (size_t)search->pool.tester->lanes,
-           count = width < lanes ? width : lanes, places[MAX_STEPS];
-    struct job *jobs[MAX_STEPS];
-    for (size_t i = 0; i < count; i++) {
-        places[i] = span->low + (i + 1) * (width + 1) / (count + 1) - 1;
-        struct version step = search->history.steps.items[places[i]];
-        jobs[i] = ledger_new_job(search, JOB_PROBE, candidate_retain(step.candidate));
-        jobs[i]->level = mended ? step.level : 0;
-        pool_start(&search->pool, job_retain(jobs[i]));
+// The search for the last step that holds.
+struct bisection {
+    struct span span;
+    size_t end;                  // of the span at first
+    struct job *jobs[MAX_STEPS]; // by step, while they run
+    struct version sound;
+};
+
+// Shortcuts mostly go astray once little is left, so the steps lie on a scale that is finer towards the end.
+static double distance(const struct bisection *bisection, size_t gap) {
+    return log((double)(bisection->end - gap) + 0.5);
+}
+
+// The step that best splits a stretch which no job is in yet; or MAX_STEPS.
+static size_t next_step(const struct bisection *bisection) {
+    size_t best = MAX_STEPS;
+    double most = 0;
+    for (size_t low = bisection->span.low, high; low < bisection->span.high; low = high + 1) {
+        for (high = low; high < bisection->span.high && !bisection->jobs[high];)
+            high++;
+        for (size_t step = low; step < high; step++) {
+            double lesser_part = fmin(distance(bisection, low) - distance(bisection, step + 1),
+                                      distance(bisection, step) - distance(bisection, high));
+            best = lesser_part > most ? step : best;
+            most = fmax(most, lesser_part);
+        }
     }
-    while (pool_holds(&search->pool, JOB_PROBE)) {
-        job_release(ledger_wait(search, false));
-        if (!search_is_going(search))
-            ledger_drain(search);
+    return best;
+}
+
+static void start_steps(struct search *search, struct bisection *bisection, bool mended) {
+    struct pool *pool = &search->pool;
+    for (size_t step;
+         (int)pool->jobs.len < pool->tester->lanes && (step = next_step(bisection)) < MAX_STEPS;) {
+        struct version version = search->history.steps.items[step];
+        struct job *job = bisection->jobs[step] =
+            ledger_new_job(search, JOB_PROBE, candidate_retain(version.candidate));
+        job->level = mended ? version.level : 0;
+        pool_start(pool, job);
     }
-    size_t holding = count;
-    while (holding && !job_kept(jobs[holding - 1]))
-        holding--;
-    if (holding < count)
-        span->high = places[holding];
-    if (holding) {
-        span->low = places[holding - 1] + 1;
-        *sound = search->history.steps.items[places[holding - 1]];
-        if (jobs[holding - 1]->real)
-            ledger_note_real_success(search, jobs[holding - 1], sound->level);
+}
+
+static void narrow(struct search *search, struct bisection *bisection, const struct job *job) {
+    struct span *span = &bisection->span;
+    size_t step = 0;
+    while (bisection->jobs[step] != job)
+        step++;
+    bisection->jobs[step] = NULL;
+    if (step < span->low || step >= span->high)
+        return;
+    if (job_kept(job)) {
+        span->low = step + 1;
+        bisection->sound = search->history.steps.items[step];
+        if (job->real)
+            ledger_note_real_success(search, job, bisection->sound.level);
+    } else {
+        span->high = step;
     }
-    for (size_t i = 0; i < count; i++)
-        job_release(jobs[i]);
+    for (size_t other = 0; other < MAX_STEPS; other++)
+        if (bisection->jobs[other] && (other < span->low || other >= span->high))
+            pool_cancel(&search->pool, bisection->jobs[other]);
+}
+
+// The last step that holds, or else the confirmed candidate.
+static struct version bisect(struct search *search, struct span span, bool mended) {
+    struct bisection bisection = {span, span.high, .sound = search->history.confirmed};
+    while (bisection.span.low < bisection.span.high && search_is_going(search)) {
+        start_steps(search, &bisection, mended);
+        struct job *job = ledger_wait(search, false);
+        if (job)
+            narrow(search, &bisection, job);
+        job_release(job);
+    }
+    ledger_drain(search);
+    return bisection.sound;
 }
 
 // A disagreement may be no fault of the shortcut's.
@@ -70,10 +116,7 @@ static bool is_flaky(struct search *search, const struct job *rejection) {
 static void salvage(struct search *search, const struct job *rejection) {
     struct tester *tester = search->pool.tester;
     bool mended = !search->history.cautious && tester->mend_shortcuts(tester);
-    struct version sound = search->history.confirmed;
-    for (struct span span = steps_in_doubt(search, rejection->candidate);
-         span.low < span.high && search_is_going(search);)
-        narrow(search, &span, mended, &sound);
+    struct version sound = bisect(search, steps_in_doubt(search, rejection->candidate), mended);
     const struct strbuf *why = &rejection->outcome.first_error;
     status_note(&search->status,
                 "note: a shortcut disagreed with the real command at %zu tokens (%.200s). Back at %zu, where "

@@ -149,27 +149,42 @@ void search_expect_ending(struct search *search, struct ending ending) {
     search->ending = ending;
 }
 
+// Makes a tidied candidate current if the real command confirms it. Takes over the reference.
+static bool confirm_tidied(struct search *search, struct candidate *tidied) {
+    struct job *job = ledger_new_job(search, JOB_CONFIRM, tidied);
+    absorb_until_finished(search, job);
+    bool confirmed = job_kept(job);
+    if (confirmed) {
+        ledger_set_current(search, job->candidate, job->level);
+        absorb_job(search, job);
+    }
+    job_release(job);
+    return confirmed;
+}
+
+// Where a test would run the real command, the confirmation takes its place.
+static bool adopt_tidied(struct search *search) {
+    struct candidate *tidied = ending_tidied(search);
+    bool is_real = !search->history.current.level || search->history.cautious;
+    if (tidied->hash == search_current(search)->hash || !search_is_going(search))
+        return search_adopt(search, tidied, false);
+    if (is_real || pool_is_wide(&search->pool))
+        ending_rehearse(search, tidied, search->pool.tester->lanes - !is_real);
+    return is_real ? confirm_tidied(search, tidied) : search_adopt(search, tidied, false);
+}
+
 void search_tidy(struct search *search) {
     struct proposer *proposer = search->agenda.proposer;
     status_set_activity(&search->status, "tidying");
-    if (!search_adopt(search, ending_tidied(search), false) &&
+    if (!adopt_tidied(search) &&
         !search_adopt(search, proposer_rename(proposer, search_current(search), search->ending.kept_names),
                       false))
         search_adopt(search, proposer_format(proposer, search_current(search)), false);
 }
 
 void search_wrap_up(struct search *search, bool tidies) {
-    bool confirmed = false;
-    if (tidies) {
-        struct job *job = ledger_new_job(search, JOB_CONFIRM,
-                                         proposer_format(search->agenda.proposer, search_current(search)));
-        absorb_until_finished(search, job);
-        if ((confirmed = job_kept(job))) {
-            ledger_set_current(search, job->candidate, job->level);
-            absorb_job(search, job);
-        }
-        job_release(job);
-    }
+    bool confirmed =
+        tidies && confirm_tidied(search, proposer_format(search->agenda.proposer, search_current(search)));
     if (!confirmed)
         search_confirm(search, &confirmed);
 }
