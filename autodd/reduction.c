@@ -28,6 +28,8 @@
 #define GRACE_SECONDS 2.0
 
 enum { SHOWN_OUTPUT_LINES = 12 };
+// One worker then plays many, whose tests have many different headers.
+enum { SIMULATED_SPARE_FRONT_ENDS = 8 };
 
 static bool write_file(const char *path, const struct candidate *candidate, const char *preamble,
                        struct error *error) {
@@ -140,11 +142,13 @@ static void start_search(struct reduction *reduction, struct candidate *start,
     reduction->identity = identity_for(reduction, reduction->signature);
 
     reduction->tester = reduction->cluster ? reduction->cluster : local_tester_create(&reduction->oracle);
-    if (options->simulated_jobs)
+    if (options->simulated_jobs) {
+        reduction->oracle.replay.pausing.spares = SIMULATED_SPARE_FRONT_ENDS;
         reduction->tester = simulated_tester_around(
             reduction->tester, (struct virtual_clock){options->simulated_jobs, options->simulated_seconds,
                                                       worker_span(reduction->oracle.workers),
                                                       reduction->oracle.workers->shared_seconds});
+    }
     struct search_plan plan = {
         .tester = reduction->tester,
         .setup = &reduction->task->setup,

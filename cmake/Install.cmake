@@ -25,7 +25,7 @@ endforeach()
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 kerf_install_unpacked(${CMAKE_INSTALL_LIBDIR}/kerf $ORIGIN/${libdir_from_bindir}/kerf ${KERF_PROGRAMS})
 kerf_install_unpacked(${CMAKE_INSTALL_LIBDIR}/kerf $ORIGIN/kerf ${KERF_LIBRARIES})
-install(TARGETS kerf_inject kerf_audit DESTINATION ${CMAKE_INSTALL_LIBDIR}/kerf)
+install(TARGETS kerf_inject kerf_audit kerf_pause DESTINATION ${CMAKE_INSTALL_LIBDIR}/kerf)
 kerf_install_unpacked(${CMAKE_INSTALL_LIBDIR}/kerf $ORIGIN kerf_inject)
 install(DIRECTORY assert_close/include/ kernels/include/ TYPE INCLUDE)
 

@@ -5,8 +5,6 @@
 file(GLOB sources CONFIGURE_DEPENDS bundle/*.c export/*.c record/*.c run/*.c)
 add_library(kerf_replay STATIC ${sources})
 kerf_embed(kerf_replay export_files ${CMAKE_CURRENT_SOURCE_DIR}/export ${CMAKE_CURRENT_SOURCE_DIR}/export/harness.cuh)
-file(RELATIVE_PATH private_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/kerf)
-target_compile_definitions(kerf_replay PRIVATE KERF_PRIVATE_LIBRARIES="${private_libraries}")
 target_link_libraries(kerf_replay PUBLIC kerf_assert_close_static)
 
 file(GLOB inject_sources CONFIGURE_DEPENDS inject/*.c)

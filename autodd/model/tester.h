@@ -22,6 +22,12 @@ enum verdict {
     VERDICT_CUT_SHORT, // by a cancellation, an interrupt, or a fault of the tester's
 };
 
+// The part of a test that its worker need not repeat for the next one with the same key.
+struct warm_up {
+    uint64_t key;                 // 0 if there is none
+    double seconds, paid_seconds; // of CPU time: what it takes, and what this test has spent on it
+};
+
 // A zeroed one is empty.
 struct outcome {
     enum verdict verdict;
@@ -29,6 +35,7 @@ struct outcome {
     struct strbuf first_error; // the line of the output that best explains VERDICT_LOST, if any
     bool objected;             // a check refused the candidate, whether it fails or not
     double seconds, cpu_seconds;
+    struct warm_up warm_up;
     bool broken; // the tester cannot go on, for this reason:
     struct error error;
 };

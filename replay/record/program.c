@@ -11,6 +11,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/own_library.h"
 #include "common/base/path.h"
 #include "common/base/process.h"
 #include "common/base/progress.h"
@@ -57,22 +58,6 @@ void program_release(struct program_run *run) {
     free(run->dir);
 }
 
-static char *find_own_library(const char *name, struct error *error) {
-    static const char *const dirs[] = {KERF_PRIVATE_LIBRARIES, "../lib"}; // installed, or just built
-    char *program = realpath("/proc/self/exe", NULL), *bin = path_dirname(program ? program : ".");
-    char *found = NULL;
-    for (size_t i = 0; !found && i < COUNT_OF(dirs); i++) {
-        char *path = xformat("%s/%s/%s", bin, dirs[i], name);
-        found = realpath(path, NULL);
-        free(path);
-    }
-    if (!found)
-        error_set(error, "cannot find %s/%s/%s, which is part of Kerf", bin, dirs[0], name);
-    free(bin);
-    free(program);
-    return found;
-}
-
 static void add_to_variable(struct strlist *env, const char *name, const char *separator, const char *value) {
     const char *old = getenv(name);
     strlist_add_owned(env, xformat("%s=%s%s%s", name, old ? old : "", old && *old ? separator : "", value));
@@ -95,8 +80,8 @@ static void add_framework_settings(const struct program_run *run, struct strlist
 }
 
 static bool list_settings(const struct program_run *run, struct strlist *env, struct error *error) {
-    char *inject = find_own_library("libkerf_inject.so", error);
-    char *audit = inject ? find_own_library("libkerf_audit.so", error) : NULL;
+    char *inject = own_library_find("libkerf_inject.so", error);
+    char *audit = inject ? own_library_find("libkerf_audit.so", error) : NULL;
     if (audit) {
         strlist_add_owned(env, xformat("CUDA_INJECTION64_PATH=%s", inject));
         strlist_add_owned(env, xformat(SESSION_VARIABLE "=%s", run->dir));

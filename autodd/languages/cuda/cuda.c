@@ -15,6 +15,7 @@
 static const struct pass passes[] = {
     {"checks", STAGE_OPEN, .propose = propose_checks},
     {"zeroed-arrays", STAGE_OPEN, .propose = propose_zeroed_arrays},
+    {"gather-includes", STAGE_OPEN, .propose = propose_gather_includes, .bonus = 1},
     {"expand-macros", STAGE_OPEN, .propose = propose_expand_macros},
 
     {"unreachable", STAGE_COARSE, .propose = propose_unreachable},

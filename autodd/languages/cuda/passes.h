@@ -12,6 +12,7 @@ bool has_error_checks(const struct pass_context *c);
 void propose_libraries(struct pass_context *c);
 void propose_move_headers(struct pass_context *c);
 void propose_includes(struct pass_context *c);
+void propose_gather_includes(struct pass_context *c);
 void propose_directives(struct pass_context *c);
 void propose_conditionals(struct pass_context *c);
 void propose_declarations(struct pass_context *c);

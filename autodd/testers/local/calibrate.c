@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "autodd/model/language.h"
 #include "autodd/testers/local/calibrate_program.h"
@@ -10,6 +9,7 @@
 #include "autodd/testers/local/validity.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
+#include "common/base/machine.h"
 #include "common/base/parallel.h"
 
 #define FIRST_TIMEOUT 300.0
@@ -25,7 +25,7 @@ struct limits calibration_first_limits(const struct oracle *oracle, bool bounded
     const struct signature *signature = &oracle->signature;
     struct limits limits = {
         .timeout = oracle->spec.timeout ? oracle->spec.timeout : FIRST_TIMEOUT,
-        .memory = (size_t)sysconf(_SC_PHYS_PAGES) / 4 * 3 * (size_t)sysconf(_SC_PAGESIZE),
+        .memory = machine_memory() / 4 * 3,
     };
     limits.wanted = signature->regex;
     limits.of_a_step = bounded && signature->bound && !signature->of_all_steps;
@@ -185,6 +185,8 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
     level.spared_checks = validity_checks_to_spare(oracle, first_output);
     if (oracle->signature.kind != SIGNATURE_MEMORY)
         replay_use_huge_pages(&oracle->replay);
+    if (oracle->replay.chain.len && !oracle->signature.bound) // which the headers count towards
+        pausing_init(&oracle->replay.pausing, oracle->worker_count);
     for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {
         level.replayed = true;
         level.prelude = prelude;

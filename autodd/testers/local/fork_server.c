@@ -3,7 +3,6 @@
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "common/base/alloc.h"
 #include "common/base/embedded.h"
@@ -17,7 +16,6 @@
 #define SPARE_CPU_SECONDS 0.5
 #define CPU_LIMIT_FACTOR 2.5
 #define CPU_FADE 0.9
-#define POLL_SECONDS 0.01
 
 extern const struct embedded_file autodd_files[];
 
@@ -109,28 +107,6 @@ static double await_imports(const struct fork_plan *plan, struct worker *worker,
     return process_result(server)->cpu_seconds;
 }
 
-// Turns the server's reply into the result of the test itself.
-static struct fork_run read_reply(struct process_result *result) {
-    char *at = memrchr(strbuf_text(&result->out), '\n', result->out.len);
-    if (!at)
-        return (struct fork_run){0};
-    size_t len = (size_t)(at - result->out.data);
-    int status = (int)strtol(at, &at, 10);
-    struct fork_run run = {result->cpu_seconds, strtoull(at, NULL, 10)};
-    strbuf_set_len(&result->out, len);
-    result->end = WIFSIGNALED(status) ? PROCESS_SIGNALED : PROCESS_EXITED;
-    result->code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
-    return run;
-}
-
-// The server's imports are worth more than the wait for it to end the test.
-static void cancel_test(struct worker *worker) {
-    struct process *server = worker->fork_server;
-    if (!process_request(server, "x", 1) || process_wait_any(&server, 1, -1) < 0 ||
-        process_result(server)->end != PROCESS_REPLIED)
-        fork_stop(worker);
-}
-
 struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct limits limits,
                           bool may_be_slow, struct observation *observation) {
     pthread_mutex_lock(&plan->lock);
@@ -140,37 +116,19 @@ struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct 
     worker->cpu_seconds += import_seconds;
     worker->shared_seconds += import_seconds;
     cpu_limit += import_seconds; // the first test may import as much again
-    observation->end = PROCESS_INTERRUPTED;
-    if (!worker->fork_server || !process_request(worker->fork_server, "!", 1)) {
-        fork_stop(worker);
-        return (struct fork_run){0};
-    }
-    struct process_result *result = process_result(worker->fork_server);
-    while (process_wait_any(&worker->fork_server, 1, POLL_SECONDS) < 0) {
-        if (worker_stopped(worker) || result->cpu_seconds > cpu_limit) {
-            cancel_test(worker);
-            return (struct fork_run){0};
-        }
-    }
-    bool replied = result->end == PROCESS_REPLIED;
-    struct fork_run run = replied ? read_reply(result) : (struct fork_run){0};
-    observation_add(observation, result, false);
-    worker->cpu_seconds += result->cpu_seconds;
-    if (!replied)
-        fork_stop(worker);
-    return run;
+    return forks_run(&worker->fork_server, worker, cpu_limit, observation);
 }
 
 bool fork_is_trusted(struct fork_plan *plan, struct fork_run run) {
     pthread_mutex_lock(&plan->lock);
-    bool is_trusted = !run.imports || number_map_get(&plan->trusted, run.imports);
+    bool is_trusted = !run.remark || number_map_get(&plan->trusted, run.remark);
     pthread_mutex_unlock(&plan->lock);
     return is_trusted;
 }
 
 void fork_note_failure(struct fork_plan *plan, struct fork_run run) {
     pthread_mutex_lock(&plan->lock);
-    number_map_put(&plan->trusted, run.imports, 1);
+    number_map_put(&plan->trusted, run.remark, 1);
     plan->failure_seconds =
         fmax(isinf(plan->failure_seconds) ? 0 : CPU_FADE * plan->failure_seconds, run.cpu_seconds);
     pthread_mutex_unlock(&plan->lock);

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "autodd/testers/local/command.h"
-#include "autodd/testers/local/worker.h"
+#include "autodd/testers/local/forks.h"
 
 struct fork_plan;
 
@@ -18,14 +18,8 @@ void fork_plan_free(struct fork_plan *plan); // accepts NULL
 // Begins the imports of a staged worker, which its first test would otherwise wait for.
 void fork_start(const struct fork_plan *plan, struct worker *worker, struct limits limits);
 
-// What a forked test leaves to be settled if it has kept the failure.
-struct fork_run {
-    double cpu_seconds;
-    uint64_t imports;
-};
-
 // Runs the staged candidate. Unless it `may_be_slow`, it is given up once it takes far longer than failures
-// do.
+// do. The run's remark tells of its imports.
 struct fork_run fork_test(struct fork_plan *plan, struct worker *worker, struct limits limits,
                           bool may_be_slow, struct observation *observation);
 // A candidate with other imports than the input's may lean on one that only the server has done. Its failure

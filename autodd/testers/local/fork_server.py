@@ -5,10 +5,8 @@ autodd starts this in the user's own interpreter, so it keeps to what Python 3.9
     fork_server.py plan PLAN ROOT ARG...     writes the leading imports of the program to PLAN
     fork_server.py serve PLAN ROOT ARG...    does them, then runs `python ARG...` for each request
 
-Every reply ends with a NUL, and the first says only that the imports are done. The byte "!" asks for a run, and any
-byte during a run ends it. The reply is the run's output and a last line "WAIT_STATUS IMPORTS". IMPORTS is 0 if the
-program's leading imports still come to those in PLAN, and else a hash of them. Modules below ROOT are the user's,
-and never preloaded.
+forks.h has the requests and replies. A run's remark is 0 if the program's leading imports still come to those in
+PLAN, and else a hash of them. Modules below ROOT are the user's, and never preloaded.
 """
 
 from __future__ import annotations

@@ -40,8 +40,10 @@ struct head_cache *head_cache_create(const char *dir, int threads) {
     pthread_mutex_init(&cache->lock, NULL);
     pthread_cond_init(&cache->filled, NULL);
     cache->count = count;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         cache->heads[i].path = xformat("%s/head%d.ii", dir, i);
+        cache->heads[i].macros_path = xformat("%s/head%d.h", dir, i);
+    }
     return cache;
 }
 
@@ -49,7 +51,7 @@ static void head_clear(struct head *head) {
     table_clear(&head->macros);
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         free(head->expansions[i]);
-    *head = (struct head){.path = head->path, .macros.value_size = 1};
+    *head = (struct head){.path = head->path, .macros_path = head->macros_path, .macros.value_size = 1};
 }
 
 void head_cache_free(struct head_cache *cache) {
@@ -58,6 +60,7 @@ void head_cache_free(struct head_cache *cache) {
     for (int i = 0; i < cache->count; i++) {
         head_clear(&cache->heads[i]);
         free(cache->heads[i].path);
+        free(cache->heads[i].macros_path);
     }
     pthread_cond_destroy(&cache->filled);
     pthread_mutex_destroy(&cache->lock);
@@ -104,57 +107,85 @@ void head_cache_give_back(struct head_cache *cache, struct head *head, bool kept
     pthread_mutex_unlock(&cache->lock);
 }
 
+// `at` is the '#' of a directive.
+static bool directive_starts(const char *at, const char *end, const char *word) {
+    while (++at < end && (*at == ' ' || *at == '\t')) {
+    }
+    return bytes_start_with(at, (size_t)(end - at), word);
+}
+
 size_t head_length(const char *text, size_t len) {
     struct lexer lexer = {.language = LANGUAGE_CUDA, .at = text, .end = text + len};
     size_t head = 0;
-    bool in_directive = false, in_body = false;
+    int depth = 0;
+    bool in_directive = false, in_body = false, includes_more = false;
     for (struct lexeme lexeme; lexer_next(&lexer, &lexeme);) {
         const char *start = lexer.at - lexeme.len;
         if (lexeme.kind == LEXEME_SPACE) {
             const char *newline = memchr(start, '\n', lexeme.len);
-            if (in_directive && newline && !memchr(start, '\\', (size_t)(newline - start))) {
-                in_directive = false;
+            if (!in_directive || !newline || memchr(start, '\\', (size_t)(newline - start)))
+                continue;
+            in_directive = false;
+            if (includes_more && !depth && !in_body) {
                 head = (size_t)(newline + 1 - text);
+                includes_more = false;
             }
         } else if (lexeme.kind != LEXEME_COMMENT && !in_directive) {
-            if (*start == '#' && in_body &&
-                !(len - (size_t)(start - text) > 7 && str_starts_with(start, "#pragma")))
-                return SIZE_MAX;
-            in_body |= *start != '#';
-            in_directive = !in_body;
+            in_directive = *start == '#';
+            in_body |= !in_directive;
+            if (in_directive) {
+                includes_more |= directive_starts(start, lexer.end, "include");
+                depth +=
+                    directive_starts(start, lexer.end, "if") - directive_starts(start, lexer.end, "endif");
+            }
         }
     }
-    return in_directive ? SIZE_MAX : head;
+    return includes_more ? SIZE_MAX : head;
 }
 
 void head_add_probe(struct strbuf *probe, const char *text, size_t head_len) {
     strbuf_add(probe, text, head_len);
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         strbuf_addf(probe, MARK "\n%s\n", keywords[i]);
+    strbuf_add_str(probe, MARK "\n__COUNTER__\n");
+}
+
+// The body's count goes on from the head's.
+static void add_counting(struct strbuf *macros, const struct strbuf *count) {
+    for (long left = strtol(strbuf_text(count), NULL, 10); left > 0; left--)
+        strbuf_add_str(macros, "#if __COUNTER__\n#endif\n");
 }
 
 void head_fill(struct head *head, const struct strbuf *output) {
-    struct strbuf text = {0}, expansions[HEAD_KEYWORDS] = {0};
+    struct strbuf text = {0}, macros = {0}, expansions[HEAD_KEYWORDS + 1] = {0};
     int marks = 0;
+    strbuf_add_str(&macros, "#pragma GCC system_header\n"); // it repeats the compiler's own
     for (struct line rest = {output->data, output->len}, line; line_next(&rest, &line);) {
-        if (str_starts_with(line.text, "#define ")) {
+        bool defines = str_starts_with(line.text, "#define ");
+        if (defines) {
             const char *name = line.text + strlen("#define ");
             table_insert(&head->macros, XXH3_64bits(name, strcspn(name, " (\n")));
-        } else if (str_starts_with(line.text, MARK) && marks < HEAD_KEYWORDS) {
-            marks++;
-        } else if (marks && line.text[0] != '#') {
-            strbuf_addf(&expansions[marks - 1], " %.*s ", (int)line.len, line.text);
-        } else if (!marks && !str_starts_with(line.text, "#undef ")) {
-            strbuf_add(&text, line.text, line.len);
         }
+        if (defines || str_starts_with(line.text, "#undef "))
+            strbuf_addf(&macros, "%.*s\n", (int)line.len, line.text);
+        else if (str_starts_with(line.text, MARK) && marks <= HEAD_KEYWORDS)
+            marks++;
+        else if (marks && line.text[0] != '#')
+            strbuf_addf(&expansions[marks - 1], " %.*s ", (int)line.len, line.text);
+        else if (!marks)
+            strbuf_add(&text, line.text, line.len);
         if (!marks)
             strbuf_add_char(&text, '\n');
     }
+    add_counting(&macros, &expansions[HEAD_KEYWORDS]);
+    strbuf_release(&expansions[HEAD_KEYWORDS]);
     for (size_t i = 0; i < COUNT_OF(built_ins); i++)
         table_insert(&head->macros, XXH3_64bits(built_ins[i], strlen(built_ins[i])));
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         head->expansions[i] = strbuf_detach(&expansions[i]);
-    head->usable = marks == HEAD_KEYWORDS && file_write(head->path, strbuf_text(&text), text.len, NULL);
+    head->usable = marks > HEAD_KEYWORDS && file_write(head->path, strbuf_text(&text), text.len, NULL) &&
+                   file_write(head->macros_path, macros.data, macros.len, NULL);
+    strbuf_release(&macros);
     strbuf_release(&text);
 }
 
@@ -185,8 +216,10 @@ static bool add_body(struct strbuf *out, const struct head *head, const char *bo
             strbuf_add_char(out, ' ');
             for (size_t lines = count_lines(start, lexeme.len); lines; lines--)
                 strbuf_add_char(out, '\n');
-        } else if (lexeme.kind == LEXEME_SPACE && strspn(start, " \t\r\n") < lexeme.len) {
-            return false; // joined lines, or a byte order mark
+        } else if (lexeme.kind == LEXEME_SPACE
+                       ? strspn(start, " \t\r\n") < lexeme.len
+                       : *start == '#' && !directive_starts(start, lexer.end, "pragma")) {
+            return false; // joined lines, a byte order mark, or a directive
         } else {
             strbuf_add(out, start, lexeme.len);
         }
@@ -195,20 +228,33 @@ static bool add_body(struct strbuf *out, const struct head *head, const char *bo
     return true;
 }
 
-bool head_write_preprocessed(const struct head *head, const char *text, size_t len, size_t head_len,
-                             const char *name, const char *path) {
-    struct strbuf body = {0};
+bool head_expand_body(const struct head *head, struct line text, size_t head_len, const char *name,
+                      struct strbuf *body) {
+    strbuf_addf(body, "# %zu \"%s\"\n", count_lines(text.text, head_len) + 1, name);
+    return add_body(body, head, text.text + head_len, text.len - head_len);
+}
+
+void head_add_lone_body(struct strbuf *source, struct line text, size_t head_len) {
+    strbuf_addf(source, MARK "\n#line %zu\n", count_lines(text.text, head_len) + 1);
+    strbuf_add(source, text.text + head_len, text.len - head_len);
+}
+
+bool head_find_body(const struct strbuf *output, struct strbuf *body) {
+    const char *mark = strstr(strbuf_text(output), MARK "\n");
+    strbuf_set_len(body, 0);
+    if (mark)
+        strbuf_add_str(body, mark + strlen(MARK "\n"));
+    return mark;
+}
+
+bool head_write_with_body(const struct head *head, const struct strbuf *body, const char *path) {
     struct mapped_file known;
-    strbuf_addf(&body, "# %zu \"%s\"\n", count_lines(text, head_len) + 1, name);
-    bool ok = head->usable && add_body(&body, head, text + head_len, len - head_len) &&
-              file_map(head->path, &known, NULL);
-    if (ok) {
-        int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-        ok = fd >= 0 && fd_write_all(fd, known.data, known.size) && fd_write_all(fd, body.data, body.len);
-        if (fd >= 0)
-            close(fd);
-        file_unmap(&known);
-    }
-    strbuf_release(&body);
+    if (!file_map(head->path, &known, NULL))
+        return false;
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool ok = fd >= 0 && fd_write_all(fd, known.data, known.size) && fd_write_all(fd, body->data, body->len);
+    if (fd >= 0)
+        close(fd);
+    file_unmap(&known);
     return ok;
 }

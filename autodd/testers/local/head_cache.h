@@ -1,7 +1,9 @@
-// Skipping the preprocessor. Most candidates start with the same directives, and go on with code that uses no
-// macros but CUDA's keywords. That head is preprocessed once, and each such body is appended to it.
+// Skipping most of the preprocessor's work. Most candidates start with the same includes. That head is
+// preprocessed once, and each body is appended to it: as it is, if it uses no macros but CUDA's keywords, and
+// else once it has been preprocessed with the head's macros alone.
 #pragma once
 
+#include "common/base/lines.h"
 #include "common/base/strbuf.h"
 #include "common/base/table.h"
 
@@ -12,7 +14,8 @@ struct head {
     uint64_t last_use;
     int users;
     bool settled, usable;
-    char *path; // of the preprocessed text
+    char *path;        // of the preprocessed text
+    char *macros_path; // of a header that defines what the head does
     struct table macros;
     char *expansions[HEAD_KEYWORDS];
 };
@@ -21,8 +24,8 @@ struct head {
 struct head_cache *head_cache_create(const char *dir, int threads);
 void head_cache_free(struct head_cache *cache); // accepts NULL
 
-// The length of the directives and comments that a text starts with, or SIZE_MAX if a directive other than
-// #pragma comes later.
+// The length of the directives and comments that a text starts with, as far as they include files; or
+// SIZE_MAX if it includes one later.
 size_t head_length(const char *text, size_t len);
 
 // The entry for `key`, once any other thread has filled it. Unless it is settled, it took the place of the
@@ -35,7 +38,15 @@ void head_cache_give_back(struct head_cache *cache, struct head *head, bool kept
 void head_add_probe(struct strbuf *probe, const char *text, size_t head_len);
 // Takes in the preprocessor's output for the probe.
 void head_fill(struct head *head, const struct strbuf *output);
-// Writes what the preprocessor would make of `text`, which is called `name`. False if that takes the real
+
+// These take a whole text, and a usable head of it.
+
+// Adds what the preprocessor would make of its body, in a file called `name`. False if that takes the real
 // one.
-bool head_write_preprocessed(const struct head *head, const char *text, size_t len, size_t head_len,
-                             const char *name, const char *path);
+bool head_expand_body(const struct head *head, struct line text, size_t head_len, const char *name,
+                      struct strbuf *body);
+// Adds the text for that to preprocess, after `macros_path`.
+void head_add_lone_body(struct strbuf *source, struct line text, size_t head_len);
+// Replaces `body` with its part of the output.
+bool head_find_body(const struct strbuf *output, struct strbuf *body);
+bool head_write_with_body(const struct head *head, const struct strbuf *body, const char *path);

@@ -62,6 +62,7 @@ static void *run_slot(void *context) {
     int ticket = (int)(slot - local->slots);
     struct worker *worker = worker_of(&local->tester, ticket);
     double start = clock_seconds(), cpu_before = worker->cpu_seconds;
+    worker->warm_up = (struct warm_up){0};
     if (slot->chore)
         slot->chore(slot->context, &local->tester, ticket);
     else
@@ -70,6 +71,7 @@ static void *run_slot(void *context) {
     if (outcome->verdict == VERDICT_LOST)
         find_first_error(outcome);
     outcome->cpu_seconds = worker->cpu_seconds - cpu_before;
+    outcome->warm_up = worker->warm_up;
     outcome->broken = worker->broken;
     outcome->error = worker->error;
     pthread_mutex_lock(&local->lock);

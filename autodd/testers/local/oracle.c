@@ -61,6 +61,7 @@ void oracle_release(struct oracle *oracle) {
     for (int i = 0; i < oracle->worker_count; i++) {
         jit_stop(&oracle->workers[i]);
         fork_stop(&oracle->workers[i]);
+        front_ends_stop(&oracle->workers[i]);
         sandbox_release(&oracle->workers[i].sandbox);
     }
     if (oracle->dir)
@@ -212,6 +213,8 @@ static bool fails_once(const struct oracle *oracle, struct worker *worker, const
             strays_note_crash(oracle->strays, &oracle->signature, observation, test);
         return false;
     }
+    if (oracle->levels[test->level].replayed)
+        front_ends_note_failure(worker);
     // Without some flag, the compiler may say more.
     return !guarded || test->flags ||
            soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &observation->output,

@@ -138,59 +138,101 @@ void replay_use_huge_pages(struct replay *replay) {
 void replay_release(struct replay *replay) {
     nvcc_plan_release(&replay->plan);
     vec_release(&replay->chain);
+    pausing_release(&replay->pausing);
     head_cache_free(replay->heads);
     for (int i = 0; i < PRELUDE_COUNT; i++)
         free(replay->preludes[i]);
     *replay = (struct replay){0};
 }
 
-// `extra` is one more argument, or NULL.
-static bool run_step(const struct replay *replay, struct worker *worker, size_t index, enum prelude prelude,
+// The output of a preprocessor that a front end reads, or NULL.
+static const char *input_of_front_end(const struct replay *replay, size_t index) {
+    const struct nvcc_step *step = replay_step(replay, index);
+    for (size_t i = 0; i < index && (step->kind == NVCC_CUDAFE || step->kind == NVCC_CICC); i++) {
+        const struct nvcc_step *earlier = replay_step(replay, i);
+        char **use = earlier->kind <= NVCC_PREPROCESS_DEVICE ? find_use(step, earlier) : NULL;
+        if (use)
+            return *use;
+    }
+    return NULL;
+}
+
+// `prelude` is a file in place of cuda_runtime.h, and `extra` one more argument. Either may be NULL.
+static bool run_step(const struct replay *replay, struct worker *worker, size_t index, const char *prelude,
                      const char *extra, struct limits limits, struct observation *observation) {
     const struct nvcc_step *step = replay_step(replay, index);
     char **argv = xcalloc(step->argv.len + 2, sizeof *argv);
-    for (size_t i = 0; i < step->argv.len; i++) {
-        bool implicit = replay->preludes[prelude] && str_equal(step->argv.items[i], "cuda_runtime.h");
-        argv[i] = implicit ? replay->preludes[prelude] : step->argv.items[i];
-    }
+    for (size_t i = 0; i < step->argv.len; i++)
+        argv[i] = prelude && str_equal(step->argv.items[i], "cuda_runtime.h") ? (char *)prelude
+                                                                              : step->argv.items[i];
     argv[step->argv.len] = (char *)extra;
     observation_begin_step(observation, step->tool);
-    bool ok = worker_run(worker, &(struct launch){.argv = argv, .env = &replay->plan.env, .limits = limits},
-                         observation);
+    struct launch launch = {.argv = argv, .env = &replay->plan.env, .limits = limits};
+    const char *input = input_of_front_end(replay, index);
+    bool ok = input ? front_end_run(&replay->pausing, worker, &launch, input, observation)
+                    : worker_run(worker, &launch, observation);
     free(argv);
     return ok;
 }
 
 void replay_run(const struct replay *replay, struct worker *worker, size_t count,
                 struct observation *observation) {
-    for (size_t i = 0;
-         i < count && run_step(replay, worker, i, PRELUDE_FULL, NULL, (struct limits){0}, observation); i++) {
+    for (size_t i = 0; i < count && run_step(replay, worker, i, NULL, NULL, (struct limits){0}, observation);
+         i++) {
     }
 }
 
-// Leaves the first step's output at `output`, if it can be made from a cached head.
-static bool skip_preprocessor(const struct replay *replay, struct worker *worker, enum prelude prelude,
-                              const char *text, size_t len, struct limits limits, const char *output) {
-    size_t head_len = head_length(text, len);
+// A test whose first step is taken in parts.
+struct preprocessing {
+    const struct replay *replay;
+    struct worker *worker;
+    struct line text;
+    struct limits limits;
+    char *output;
+};
+
+// Runs the first step on `source` in place of the text.
+static bool preprocess(const struct preprocessing *step, const struct strbuf *source, const char *prelude,
+                       const char *extra, struct strbuf *result) {
+    struct worker *worker = step->worker;
+    struct observation run = {0};
+    bool ok = file_write(worker->sandbox.file, source->data, source->len, NULL) &&
+              run_step(step->replay, worker, 0, prelude, extra, step->limits, &run) &&
+              file_read(step->output, result, NULL);
+    worker->broken |= !file_write(worker->sandbox.file, step->text.text, step->text.len, &worker->error);
+    observation_release(&run);
+    return ok;
+}
+
+// Leaves the first step's output, if it can be made from a cached head.
+static bool skip_head(const struct preprocessing *step, enum prelude prelude) {
+    const struct replay *replay = step->replay;
+    size_t head_len = head_length(step->text.text, step->text.len);
     if (head_len == SIZE_MAX)
         return false;
-    struct head *head = head_cache_take(replay->heads, XXH3_64bits_withSeed(text, head_len, prelude) | 1);
+    struct head *head =
+        head_cache_take(replay->heads, XXH3_64bits_withSeed(step->text.text, head_len, prelude) | 1);
+    struct strbuf source = {0}, result = {0}, body = {0};
     bool kept = true;
     if (!head->settled) {
-        struct strbuf probe = {0}, result = {0};
-        struct observation run = {0};
-        head_add_probe(&probe, text, head_len);
-        if (file_write(worker->sandbox.file, probe.data, probe.len, NULL) &&
-            run_step(replay, worker, 0, prelude, "-dD", limits, &run) && file_read(output, &result, NULL))
+        head_add_probe(&source, step->text.text, head_len);
+        if (preprocess(step, &source, replay->preludes[prelude], "-dD", &result))
             head_fill(head, &result);
-        kept = !worker_stopped(worker);
-        worker->broken |= !file_write(worker->sandbox.file, text, len, &worker->error);
-        observation_release(&run);
-        strbuf_release(&result);
-        strbuf_release(&probe);
+        kept = !worker_stopped(step->worker);
+        strbuf_set_len(&source, 0);
+        strbuf_set_len(&result, 0);
     }
-    bool written = head_write_preprocessed(head, text, len, head_len, replay->file, output);
+    bool written = head->usable;
+    if (written && !head_expand_body(head, step->text, head_len, replay->file, &body)) {
+        head_add_lone_body(&source, step->text, head_len);
+        written =
+            preprocess(step, &source, head->macros_path, NULL, &result) && head_find_body(&result, &body);
+    }
+    written = written && head_write_with_body(head, &body, step->output);
     head_cache_give_back(replay->heads, head, kept);
+    strbuf_release(&body);
+    strbuf_release(&result);
+    strbuf_release(&source);
     return written;
 }
 
@@ -199,9 +241,10 @@ void replay_test(const struct replay *replay, struct worker *worker, enum prelud
     size_t next = 0;
     if (replay->heads) {
         char *output = path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(replay, 0), "-o"));
-        next = skip_preprocessor(replay, worker, prelude, text, len, limits, output);
+        next = skip_head(&(struct preprocessing){replay, worker, {text, len}, limits, output}, prelude);
         free(output);
     }
-    while (next < replay->chain.len && run_step(replay, worker, next, prelude, NULL, limits, observation))
+    while (next < replay->chain.len &&
+           run_step(replay, worker, next, replay->preludes[prelude], NULL, limits, observation))
         next++;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autodd/testers/local/command.h"
+#include "autodd/testers/local/front_ends.h"
 #include "autodd/testers/local/head_cache.h"
 #include "autodd/testers/local/worker.h"
 #include "common/toolchain/nvcc_plan.h"
@@ -18,6 +19,7 @@ struct replay {
     char *preludes[PRELUDE_COUNT];
     const char *file;
     struct head_cache *heads; // NULL unless only the first step reads the source
+    struct pausing pausing;
 };
 
 // Plans for the step named `target`, and writes the preludes to `dir`. The plan suits each of `workers`.

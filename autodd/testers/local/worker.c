@@ -94,6 +94,13 @@ static void add_verbose_flag(struct strlist *env) {
     strlist_add_owned(env, xformat("NVCC_APPEND_FLAGS=%s -v", flags ? flags : ""));
 }
 
+void worker_check_disk(struct worker *worker, const struct observation *observation) {
+    if (observation_finished(observation) && observation->status &&
+        strstr(strbuf_text(&observation->output), "No space left on device"))
+        worker->broken =
+            !error_set(&worker->error, "the disk that holds %s is full", worker->sandbox.work_dir);
+}
+
 bool worker_run(struct worker *worker, const struct launch *launch, struct observation *observation) {
     struct strlist env = {0};
     if (launch->env)
@@ -119,8 +126,7 @@ bool worker_run(struct worker *worker, const struct launch *launch, struct obser
         worker->cpu_seconds += result->cpu_seconds;
         if (launch->keep_printed)
             strbuf_add(&observation->printed, strbuf_text(&result->out), result->out.len);
-        if (result->code && strstr(strbuf_text(&observation->output), "No space left on device"))
-            worker->broken = !error_set(&worker->error, "the disk that holds %s is full", spec.dir);
+        worker_check_disk(worker, observation);
     }
     process_free(child);
     strlist_release(&env);

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "autodd/model/tester.h"
 #include "autodd/testers/local/observation.h"
 #include "autodd/testers/local/sandbox.h"
 #include "common/toolchain/nvcc_plan.h"
@@ -21,9 +22,11 @@ struct worker {
     struct worker *leader; // of a helper; see worker_share_out()
     struct process *nvrtc; // kept between tests
     unsigned nvrtc_uses;
-    struct process *fork_server; // likewise
-    double cpu_seconds;          // of all that it has run
-    double shared_seconds;       // the part of those that needs no time of its own, given enough cores
+    struct process *fork_server;  // likewise
+    struct front_end *front_ends; // likewise
+    struct warm_up warm_up;       // of its latest test
+    double cpu_seconds;           // of all that it has run
+    double shared_seconds;        // the part of those that needs no time of its own, given enough cores
     // Set when a test could not be carried out, which must not pass for a verdict.
     bool broken;
     struct error error;
@@ -45,6 +48,8 @@ static inline double worker_span(const struct worker *worker) {
 
 // Runs a command in the sandbox, adds it to `observation`, and returns whether it succeeded.
 bool worker_run(struct worker *worker, const struct launch *launch, struct observation *observation);
+// Breaks the worker if what it has just run has failed for a full disk.
+void worker_check_disk(struct worker *worker, const struct observation *observation);
 // The spec that worker_run() would start from. `env` gets the variables and must outlive it.
 struct process_spec worker_spec(const struct worker *worker, struct limits limits, struct strlist *env);
 // The steps of an nvcc command, with their files in `dir`, within the sandbox. The plan suits every worker.

@@ -20,10 +20,16 @@ struct slot {
     struct outcome outcome;
 };
 
+// The keys of a worker's latest warm-ups.
+struct warmth {
+    uint64_t latest, before;
+};
+
 struct simulated {
     struct tester tester;
     struct simulation simulation;
-    struct slot *slots; // by ticket
+    struct slot *slots;     // by ticket
+    struct warmth *warmths; // likewise
     double now;
     struct tester *real; // may be NULL
     double even_seconds; // see struct virtual_clock
@@ -47,12 +53,24 @@ static int take_slot(struct simulated *simulated, struct slot slot) {
     return ticket;
 }
 
-static struct outcome judge(struct tester *tester, const struct test *test) {
-    const struct simulation *simulation = &simulated_of(tester)->simulation;
+static bool is_warm(const struct warmth *warmth, uint64_t key) {
+    return key == warmth->latest || key == warmth->before;
+}
+
+static void note_warm_up(struct warmth *warmth, uint64_t key) {
+    if (key && key != warmth->latest)
+        *warmth = (struct warmth){key, warmth->latest};
+}
+
+// Each worker has to warm up by itself, whatever the one that plays them all has had to do.
+static struct outcome judge(struct simulated *simulated, int ticket, const struct test *test) {
     struct outcome outcome = {0};
-    simulation->judge(simulation->context, test, &outcome);
-    if (simulated_of(tester)->even_seconds && outcome.cpu_seconds) // a guard may refuse a text unrun
-        outcome.seconds = simulated_of(tester)->even_seconds;
+    simulated->simulation.judge(simulated->simulation.context, test, &outcome);
+    const struct warm_up *warm_up = &outcome.warm_up;
+    outcome.seconds +=
+        (is_warm(&simulated->warmths[ticket], warm_up->key) ? 0 : warm_up->seconds) - warm_up->paid_seconds;
+    if (simulated->even_seconds && (outcome.cpu_seconds || warm_up->key)) // a guard may refuse a text unrun
+        outcome.seconds = simulated->even_seconds;
     return outcome;
 }
 
@@ -74,7 +92,7 @@ static double due_time(const struct simulated *simulated, const struct slot *slo
 static void judge_slot(struct simulated *simulated, struct slot *slot) {
     int level = slot->test.level;
     slot->judged = true;
-    slot->outcome = judge(&simulated->tester, &slot->test);
+    slot->outcome = judge(simulated, (int)(slot - simulated->slots), &slot->test);
     slot->due = slot->started + slot->outcome.seconds;
     simulated->recent[level].seconds[simulated->recent[level].count++ % RECENT_TESTS] = slot->outcome.seconds;
 }
@@ -104,7 +122,7 @@ static int submit_chore(struct tester *tester, tester_chore *chore, void *contex
 
 static void run_in_chore(struct tester *tester, int ticket, const struct test *test) {
     struct slot *slot = &simulated_of(tester)->slots[ticket];
-    struct outcome outcome = judge(tester, test);
+    struct outcome outcome = judge(simulated_of(tester), ticket, test);
     prolong(slot, outcome.seconds);
     outcome_release(&outcome);
 }
@@ -147,6 +165,8 @@ static int wait_for_one(struct tester *tester, double seconds, struct outcome *o
     simulated->now = first->due > simulated->now ? first->due : simulated->now;
     first->taken = false;
     *outcome = first->outcome;
+    if (outcome->verdict != VERDICT_CUT_SHORT)
+        note_warm_up(&simulated->warmths[first - simulated->slots], outcome->warm_up.key);
     return (int)(first - simulated->slots);
 }
 
@@ -169,6 +189,7 @@ static void free_simulated(struct tester *tester) {
     if (real)
         real->free(real);
     free(simulated_of(tester)->slots);
+    free(simulated_of(tester)->warmths);
     free(tester);
 }
 
@@ -194,6 +215,7 @@ struct tester *simulated_tester_create(const struct simulation *simulation) {
     };
     simulated->simulation = *simulation;
     simulated->slots = xcalloc((size_t)simulation->workers, sizeof *simulated->slots);
+    simulated->warmths = xcalloc((size_t)simulation->workers, sizeof *simulated->warmths);
     return &simulated->tester;
 }
 

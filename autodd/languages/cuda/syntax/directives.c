@@ -67,6 +67,37 @@ void propose_includes(struct pass_context *c) {
     }
 }
 
+// Tests skip the headers that come before all code. A library in a conditional stays where it is.
+void propose_gather_includes(struct pass_context *c) {
+    if (c->runs || c->unit->candidate->files.len > 1)
+        return;
+    struct strbuf gathered = {0};
+    uint32_t head_end = 1; // after the last include before the code
+    bool in_code = false, in_guard = false;
+    int depth = 0;
+    FOR_TOKENS (t, c) {
+        enum conditional_role role = conditional_role(c->tokens, t);
+        if (role == CONDITIONAL_IF && depth++ == 0)
+            in_guard = directive_rest(c->tokens, t, "ifndef") && directive_rest(c->tokens, t + 1, "define");
+        depth -= role == CONDITIONAL_END;
+        in_code |= c->at[t].kind != TOKEN_DIRECTIVE;
+        if (!directive_rest(c->tokens, t, "include") || depth > in_guard)
+            continue;
+        if (in_code || depth) {
+            strbuf_addf(&gathered, "%s\n", text_of(c, t, t + 1));
+            draft_delete(c, t, t + 1);
+        } else {
+            head_end = t + 1;
+        }
+    }
+    if (gathered.len) {
+        uint32_t at = c->at[head_end].start;
+        draft_replace_bytes(c, at, at, text_format(c, "%s", gathered.data));
+        draft_emit_alone(c, 0, 0, 0.9f);
+    }
+    strbuf_release(&gathered);
+}
+
 static void count_names_in_directives(const struct pass_context *c, struct number_map *counts) {
     FOR_TOKENS (t, c) {
         if (c->at[t].kind != TOKEN_DIRECTIVE || is_line_marker(c->tokens, t) ||
