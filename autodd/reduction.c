@@ -26,6 +26,7 @@
 
 // However short the time limit, the first runs get this long, and so does the last confirmation after it.
 #define GRACE_SECONDS 2.0
+#define FIRST_CONFIRMATION_OVERTIME 3 // times the first runs
 
 enum { SHOWN_OUTPUT_LINES = 12 };
 // One worker then plays many, whose tests have many different headers.
@@ -188,10 +189,22 @@ static bool write_last_output(struct reduction *reduction, struct candidate *bes
     return ok;
 }
 
+// A program's confirmation is slow, and with none before it, cutting it short would leave the input as it
+// was.
+static void wrap_up(struct reduction *reduction) {
+    struct search *search = &reduction->search;
+    const struct candidate *input = reduction->task->candidate;
+    if (reduction->options->failure.run && search_confirmed(search) == input &&
+        search_current(search) != input)
+        process_interrupt_at(fmax(search->status.deadline, clock_seconds()) + GRACE_SECONDS +
+                             FIRST_CONFIRMATION_OVERTIME * reduction->oracle.first_seconds);
+    search_wrap_up(search, search_current(search) != input);
+}
+
 static int conclude(struct reduction *reduction) {
     struct search *search = &reduction->search;
     if (search->status.state == SEARCH_OUT_OF_TIME)
-        search_wrap_up(search, search_current(search) != reduction->task->candidate);
+        wrap_up(reduction);
     progress_clear(&reduction->progress);
     if (search->status.state == SEARCH_BROKEN)
         return cli_error("%s; the best result so far is in %s", search->status.error.message,
@@ -213,12 +226,6 @@ static int conclude(struct reduction *reduction) {
     return search->status.state == SEARCH_INTERRUPTED ? EXIT_INTERRUPTED : EXIT_REDUCED;
 }
 
-// A program's first runs had some of their guards in residents, and its confirmations have none. If the last
-// were cut short, all since the one before would be lost.
-static double confirming_seconds(const struct reduction *reduction) {
-    return reduction->oracle.first_seconds * (reduction->options->failure.run ? 1.5 : 1);
-}
-
 // A program's first runs cost too much to repeat on the input, so they are of what is resumed.
 static int open_reduction(struct reduction *reduction, const struct earlier_run *earlier, double started) {
     const struct options *options = reduction->options;
@@ -236,8 +243,7 @@ static int open_reduction(struct reduction *reduction, const struct earlier_run 
                      : cli_error("%s", findings.error.message);
     if (status == EXIT_REDUCED) {
         if (options->time_limit)
-            process_interrupt_at(fmax(started + options->time_limit, clock_seconds()) + GRACE_SECONDS +
-                                 (options->failure.run ? confirming_seconds(reduction) : 0));
+            process_interrupt_at(fmax(started + options->time_limit, clock_seconds()) + GRACE_SECONDS);
         reduction->input_quote = start == task->candidate ? evidence_of_input(reduction, &findings.output)
                                  : earlier->state.quote   ? xstrdup(earlier->state.quote)
                                                           : NULL;
@@ -251,10 +257,10 @@ static int reduce(struct reduction *reduction, const struct earlier_run *earlier
     const struct options *options = reduction->options;
     struct search *search = &reduction->search;
     struct error error;
-    if (options->time_limit) // less the time for a last confirmation
-        status_set_deadline(&search->status,
-                            started + options->time_limit -
-                                fmin(confirming_seconds(reduction), options->time_limit / 2));
+    if (options->time_limit) {
+        status_set_deadline(&search->status, started + options->time_limit);
+        status_note_confirmation(&search->status, reduction->oracle.first_seconds);
+    }
     if (options->resume && !earlier->candidate)
         status_note(&search->status, "note: there is nothing to resume, so this starts from the input");
     if (!(earlier->candidate ? earlier_run_resume(earlier, reduction, &error)

@@ -78,8 +78,8 @@ struct tester {
     // How often a candidate fails, if the failure now turns out to be flaky; otherwise 1. After that, there
     // is only level 0.
     double (*find_flakiness)(struct tester *tester, const struct candidate *candidate);
-    // Whether the shortcuts could be made to catch what misled them.
-    bool (*mend_shortcuts)(struct tester *tester);
+    // Whether the shortcuts could be made to catch what misled them. `sound` is confirmed.
+    bool (*mend_shortcuts)(struct tester *tester, const struct candidate *sound);
 
     void (*free)(struct tester *tester); // while no ticket is out
 };

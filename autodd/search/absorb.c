@@ -185,6 +185,7 @@ static void absorb_confirm(struct search *search, struct job *job) {
         rollback(search, job);
     if (!job_kept(job))
         return;
+    status_note_confirmation(&search->status, job->outcome.seconds);
     history_note_preamble(&search->history, job->preamble);
     // Real tests may have confirmed something newer meanwhile.
     if (job->candidate == search_current(search) || search_confirmed(search) != search_current(search))

@@ -62,6 +62,12 @@ void ledger_drain(struct search *search) {
     waiting_clear(&search->waiting, &search->beliefs);
 }
 
+void ledger_wind_down(struct search *search) {
+    FOR_JOBS (job, &search->pool)
+        if (job->kind <= JOB_PROBE)
+            pool_cancel(&search->pool, job);
+}
+
 void ledger_drain_all(struct search *search) {
     pool_end_rehearsals(&search->pool);
     ledger_drain(search);

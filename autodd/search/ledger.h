@@ -16,5 +16,7 @@ void ledger_start_test(struct search *search, struct job *job);
 struct job *ledger_wait(struct search *search, bool probes_only);
 // Cancels all running tests, and forgets them.
 void ledger_drain(struct search *search);
+// Cancels them without waiting, and lets a confirmation go on.
+void ledger_wind_down(struct search *search);
 // Gives up the rehearsals, and waits for studies too.
 void ledger_drain_all(struct search *search);

@@ -37,6 +37,10 @@ void pace_note_confirm(struct pace *pace, struct tester *tester, const struct jo
     pace->next_confirm = tester->now(tester) + pause_after_confirming(tester, job->outcome.seconds);
 }
 
+void pace_hasten_confirm(struct pace *pace) {
+    pace->next_confirm = 0;
+}
+
 void pace_begin_study(struct pace *pace, const struct candidate *candidate) {
     pace->studied = candidate->hash;
 }

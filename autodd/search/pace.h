@@ -17,6 +17,8 @@ void pace_note_test(struct pace *pace, const struct job *job);
 // Tests take as long as this one from now on.
 void pace_restart(struct pace *pace, const struct job *job);
 void pace_note_confirm(struct pace *pace, struct tester *tester, const struct job *job);
+// The next is due at once.
+void pace_hasten_confirm(struct pace *pace);
 void pace_begin_study(struct pace *pace, const struct candidate *candidate);
 void pace_end_study(struct pace *pace, struct tester *tester, const struct job *job);
 // For a candidate that is nothing like those before it.

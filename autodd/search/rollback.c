@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "autodd/search/ledger.h"
+#include "common/base/process.h"
 
 // The steps that lie between the confirmed candidate and the rejected one are [low, high).
 struct span {
@@ -83,10 +84,15 @@ static void narrow(struct search *search, struct bisection *bisection, const str
             pool_cancel(&search->pool, bisection->jobs[other]);
 }
 
+// A search that is out of time still has what it kept for its last confirmation.
+static bool may_test(const struct search *search) {
+    return search_is_going(search) || (search->status.state == SEARCH_OUT_OF_TIME && !process_interrupted());
+}
+
 // The last step that holds, or else the confirmed candidate.
 static struct version bisect(struct search *search, struct span span, bool mended) {
     struct bisection bisection = {span, span.high, .sound = search->history.confirmed};
-    while (bisection.span.low < bisection.span.high && search_is_going(search)) {
+    while (bisection.span.low < bisection.span.high && may_test(search)) {
         start_steps(search, &bisection, mended);
         struct job *job = ledger_wait(search, false);
         if (job)
@@ -115,7 +121,8 @@ static bool is_flaky(struct search *search, const struct job *rejection) {
 // Mended shortcuts can say themselves where they went wrong.
 static void salvage(struct search *search, const struct job *rejection) {
     struct tester *tester = search->pool.tester;
-    bool mended = !search->history.cautious && tester->mend_shortcuts(tester);
+    bool mended = search_is_going(search) && !search->history.cautious &&
+                  tester->mend_shortcuts(tester, search_confirmed(search));
     struct version sound = bisect(search, steps_in_doubt(search, rejection->candidate), mended);
     const struct strbuf *why = &rejection->outcome.first_error;
     status_note(&search->status,
@@ -136,4 +143,5 @@ void rollback(struct search *search, const struct job *rejection) {
     // The culprit is among the edits that seemed proven.
     beliefs_doubt_proofs(&search->beliefs);
     agenda_drop(&search->agenda);
+    pace_hasten_confirm(&search->pace);
 }

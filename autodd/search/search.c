@@ -76,7 +76,8 @@ static bool pursue_goal(struct search *search) {
             absorb_job(search, job);
         job_release(job);
     }
-    ledger_drain(search);
+    // If the last confirmation is cut short, the one under way is what saves the work.
+    (search->status.state == SEARCH_OUT_OF_TIME ? ledger_wind_down : ledger_drain)(search);
     return search_is_going(search);
 }
 

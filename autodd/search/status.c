@@ -1,6 +1,11 @@
 #include "autodd/search/status.h"
 
+#include <math.h>
+
 #include "common/base/process.h"
+
+// How much longer than the one before it the last confirmation may take.
+#define CONFIRMATION_MARGIN 1.3
 
 void status_set_activity(struct status *status, const char *activity) {
     status->activity = activity;
@@ -8,6 +13,10 @@ void status_set_activity(struct status *status, const char *activity) {
 
 void status_set_deadline(struct status *status, double deadline) {
     status->deadline = deadline;
+}
+
+void status_note_confirmation(struct status *status, double seconds) {
+    status->reserve = fmin(CONFIRMATION_MARGIN * seconds, (status->deadline - status->started) / 2);
 }
 
 void status_break(struct status *status, const struct error *error) {
@@ -21,7 +30,7 @@ void status_update(struct status *status, double now, size_t tokens, size_t test
         return;
     if (process_interrupted())
         status->state = process_out_of_time() ? SEARCH_OUT_OF_TIME : SEARCH_INTERRUPTED;
-    else if (now >= status->deadline)
+    else if (now >= status->deadline - status->reserve)
         status->state = SEARCH_OUT_OF_TIME;
     double seconds = now - status->started;
     progress_update(status->progress, "%zu tokens, %zu tests, %.1f a second, %s, %d:%02d", tokens, tests,

@@ -10,6 +10,7 @@ struct status {
     enum search_state state;  // never goes back to SEARCH_GOING
     struct error error;       // of SEARCH_BROKEN
     double started, deadline; // on the tester's clock
+    double reserve;           // seconds before the deadline that are kept for the last confirmation
     struct progress *progress;
     bool trace;
     const char *activity;
@@ -17,6 +18,8 @@ struct status {
 
 void status_set_activity(struct status *status, const char *activity);
 void status_set_deadline(struct status *status, double deadline);
+// The search stops early enough for another such, though not before half its time is over.
+void status_note_confirmation(struct status *status, double seconds);
 void status_break(struct status *status, const struct error *error);
 // Notices an interrupt or the deadline, and shows progress.
 void status_update(struct status *status, double now, size_t tokens, size_t tests);

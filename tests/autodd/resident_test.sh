@@ -8,9 +8,13 @@ need_sanitizer() {
 }
 
 # The mock's driver knows no compute-sanitizer. In a sanitized build it brings ASan into a program that has none.
-reduce_on_the_mock() {
+on_the_mock() {
     ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0:detect_leaks=0 CUDA_VISIBLE_DEVICES=0 \
-        LD_LIBRARY_PATH=$KERF_BIN/../tests/mock reduce_by_residents --run --no-guards "$@"
+        LD_LIBRARY_PATH=$KERF_BIN/../tests/mock "$@"
+}
+
+reduce_on_the_mock() {
+    on_the_mock reduce_by_residents --run --no-guards "$@"
 }
 
 reduce_by_residents() {
@@ -47,6 +51,24 @@ int main() {
 SOURCE
     reduce_on_the_mock
     expect_no_match padding a.min.cu
+}
+
+# In a resident, the process is autodd.
+test_what_fails_only_in_a_resident_is_not_kept() {
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+int main() { int status = *program_invocation_short_name == 'a' ? 3 : 0;
+// autodd: end-freeze
+  status = 3;
+  status += 0;
+// autodd: freeze-start
+  return status; }
+// autodd: end-freeze
+SOURCE
+    on_the_mock expect_status 0 reduce a.cu --run --no-guards --trace --valid-with true -- -include errno.h
+    expect_stderr 'disagreed .* the check that objected'
+    expect_match 'status = 3;' a.min.cu
+    expect_no_match 'status \+= 0' a.min.cu
 }
 
 test_each_run_has_its_own_part_of_the_log() {

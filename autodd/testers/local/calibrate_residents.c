@@ -41,6 +41,8 @@ static bool shows_the_same(struct oracle *oracle, struct worker *worker, const s
     struct strlist known = {0}, seen = {0};
     program_run(oracle, worker, test,
                 (struct run_order){BUILD_ALTERED, tool, first->observation.seconds, false}, &run);
+    oracle->run.resident_seconds = run.observation.seconds;
+    oracle->run.may_flood = run.has_flooded;
     bool is_same = program_shows_failure(oracle, test, tool, &run);
     guards_list_strangers(oracle, test, first, &known);
     guards_list_strangers(oracle, test, &run, &seen);

@@ -1,6 +1,6 @@
 #include "autodd/testers/local/detour.h"
 
-#include <stdio.h>
+#include <limits.h>
 
 #include "common/base/alloc.h"
 #include "common/base/path.h"
@@ -58,33 +58,98 @@ static bool may_be_the_access(const struct ptx_instruction *instruction, const s
     return ptx_is_one_of(instruction, operations) && (!space || strstr(fault->what, space));
 }
 
-// What cannot go through global memory is left out.
-static void add_detour(struct strbuf *out, const struct ptx_instruction *instruction, int *words_read) {
-    if (!ptx_is_one_of(instruction, "ld ldu st atom red"))
-        return;
+static int harmless_offset(const struct ptx_instruction *instruction, int *words_read) {
+    bool is_word = ptx_has_modifier(instruction, "u32") || ptx_has_modifier(instruction, "s32") ||
+                   ptx_has_modifier(instruction, "b32");
+    return PLACE_BYTES * (!ptx_is_one_of(instruction, "ld ldu") ? READ_PLACES
+                          : is_word                             ? (*words_read)++ % READ_PLACES
+                                                                : 0);
+}
+
+static int bytes_accessed(const struct ptx_instruction *instruction) {
+    int bits = CHAR_BIT, count = 1;
+    for (struct ptx_text opcode = instruction->opcode, part; ptx_next_part(&opcode, &part);) {
+        bits = ptx_type_bits(part) ? ptx_type_bits(part) : bits;
+        count = part.len == 2 && *part.at == 'v' ? part.at[1] - '0' : count;
+    }
+    return bits * count / CHAR_BIT;
+}
+
+// What is between the brackets, as in "%rd1+8".
+static struct ptx_text address_of(const struct ptx_instruction *instruction) {
+    for (struct ptx_text operands = instruction->operands, operand; ptx_next_operand(&operands, &operand);)
+        if (*operand.at == '[' && operand.len > 2)
+            return (struct ptx_text){operand.at + 1, operand.len - 2};
+    return (struct ptx_text){"", 0};
+}
+
+static void add_access(struct strbuf *out, const struct ptx_instruction *instruction, const char *address) {
     if (instruction->guard.len)
         strbuf_addf(out, "@%.*s ", (int)instruction->guard.len, instruction->guard.at);
-    const char *space = space_of(instruction), *dot = "";
+    const char *space = space_of(instruction), *dot = "", *comma = " ";
     for (struct ptx_text opcode = instruction->opcode, part; ptx_next_part(&opcode, &part); dot = ".") {
         if (space && bytes_start_with(part.at, part.len, space))
             part = (struct ptx_text){"global", strlen("global")};
         strbuf_addf(out, "%s%.*s", dot, (int)part.len, part.at);
     }
-    bool is_word = ptx_has_modifier(instruction, "u32") || ptx_has_modifier(instruction, "s32") ||
-                   ptx_has_modifier(instruction, "b32");
-    int place = !ptx_is_one_of(instruction, "ld ldu") ? READ_PLACES
-                : is_word                             ? (*words_read)++ % READ_PLACES
-                                                      : 0;
-    char address[sizeof "[autodd_detour+128]"];
-    snprintf(address, sizeof address, "[autodd_detour+%u]", (unsigned char)(place * PLACE_BYTES));
-    const char *comma = " ";
     for (struct ptx_text operands = instruction->operands, operand; ptx_next_operand(&operands, &operand);
          comma = ", ") {
         if (*operand.at == '[')
-            operand = (struct ptx_text){address, strlen(address)};
-        strbuf_addf(out, "%s%.*s", comma, (int)operand.len, operand.at);
+            strbuf_addf(out, "%s[%s]", comma, address);
+        else
+            strbuf_addf(out, "%s%.*s", comma, (int)operand.len, operand.at);
     }
     strbuf_add_str(out, ";\n");
+}
+
+// Sets %detour_taken if the address could be the kept fault's. Any other that is bad still faults.
+static void add_choice(struct strbuf *out, const struct ptx_instruction *instruction,
+                       const struct fault *fault) {
+    if (fault->address == ADDRESS_NULL) {
+        strbuf_addf(out, "setp.lt.u64 %%detour_taken, %%detour_from, %d;\n", NULL_BYTES);
+        return;
+    }
+    bool is_null_too = fault->access.address < NULL_BYTES; // and misaligned
+    strbuf_addf(out,
+                "setp.ge.u64 %%detour_taken, %%detour_from, %d;\n"
+                "and.b64 %%detour_to, %%detour_from, %d;\n"
+                "setp.%s.and.u64 %%detour_taken, %%detour_to, 0, %%detour_taken;\n",
+                is_null_too ? 0 : NULL_BYTES, bytes_accessed(instruction) - 1,
+                fault->address == ADDRESS_MISALIGNED ? "ne" : "eq");
+}
+
+static void add_global_detour(struct strbuf *out, const struct ptx_instruction *instruction,
+                              const struct fault *fault, int offset) {
+    struct ptx_text address = address_of(instruction);
+    const char *plus = memchr(address.at, '+', address.len);
+    int base_len = (int)(plus ? (size_t)(plus - address.at) : address.len);
+    strbuf_addf(out,
+                "{ .reg .b64 %%detour_from, %%detour_to; .reg .pred %%detour_taken;\n"
+                "add.s64 %%detour_from, %.*s, %ld;\n",
+                base_len, address.at, plus ? strtol(plus + 1, NULL, 0) : 0);
+    add_choice(out, instruction, fault);
+    strbuf_addf(out,
+                "%s.u64 %%detour_to, autodd_detour; add.s64 %%detour_to, %%detour_to, %d;\n"
+                "selp.b64 %%detour_to, %%detour_to, %%detour_from, %%detour_taken;\n",
+                space_of(instruction) ? "mov" : "cvta.global", offset);
+    add_access(out, instruction, "%detour_to");
+    strbuf_add_str(out, "}\n");
+}
+
+// What cannot go through global memory is left out.
+static void add_detour(struct strbuf *out, const struct ptx_instruction *instruction,
+                       const struct fault *fault, int *words_read) {
+    if (!ptx_is_one_of(instruction, "ld ldu st atom red"))
+        return;
+    int offset = harmless_offset(instruction, words_read);
+    if (strstr(fault->what, "__global__") && fault->address &&
+        str_starts_with(address_of(instruction).at, "%rd")) {
+        add_global_detour(out, instruction, fault, offset);
+        return;
+    }
+    char *address = xformat("autodd_detour+%d", offset);
+    add_access(out, instruction, address);
+    free(address);
 }
 
 // nvcc writes an instruction to a line. Inline assembly may not, and is then left alone.
@@ -106,7 +171,7 @@ void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strb
         if (on_the_line && is_one_statement(line)) {
             struct ptx_instruction instruction = ptx_instruction_read(line.text, line.len);
             if (may_be_the_access(&instruction, fault)) {
-                add_detour(out, &instruction, &words_read);
+                add_detour(out, &instruction, fault, &words_read);
                 continue;
             }
         }

@@ -1,5 +1,5 @@
 // A stray access ends its thread, and so hides whatever would have gone wrong after it. This rewrites nvcc's
-// PTX so that the accesses of one line go to harmless memory instead.
+// PTX so that the accesses of one line go to harmless memory instead, unless they are wrong in another way.
 #pragma once
 
 #include "autodd/testers/local/faults.h"

@@ -1,5 +1,6 @@
 #include "autodd/testers/local/errand.h"
 
+#include "autodd/testers/local/mend.h"
 #include "autodd/testers/local/needs.h"
 #include "autodd/testers/local/preprocess.h"
 #include "autodd/testers/local/versions.h"
@@ -44,7 +45,7 @@ static bool carry_out(struct errand *errand, struct oracle *oracle, struct worke
         errand->tests = needs_hide_the_rest(oracle, errand->candidate, errand->progress);
         return true;
     case ERRAND_MEND:
-        return oracle_mend_shortcut(oracle);
+        return mend_shortcut(oracle, errand->candidate);
     }
     BUG("an unknown errand");
 }

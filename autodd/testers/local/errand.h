@@ -11,7 +11,7 @@ enum errand_kind {
     ERRAND_PREPROCESS, // gives a word for each file; see preprocess.h
     ERRAND_MAKE_PTX,   // gives the PTX as text, and the words of the ptxas step that fails on it
     ERRAND_FIND_NEEDS, // see needs.h
-    ERRAND_MEND,       // see oracle_mend_shortcut()
+    ERRAND_MEND,       // see mend.h
 };
 
 struct errand {

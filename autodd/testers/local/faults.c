@@ -227,11 +227,22 @@ void faults_read(struct faults *faults, struct line log, const char *freed) {
     vec_release(&record.details);
 }
 
+static bool is_heading(struct line line) {
+    return line.len > strlen(PREFIX " ") && line.text[strlen(PREFIX " ")] != ' ';
+}
+
+void faults_drop_last_report(struct strbuf *log) {
+    size_t kept = 0;
+    for (struct line rest = {log->data, log->len}, line; line_next(&rest, &line);)
+        kept = is_heading(line) ? (size_t)(line.text - log->data) : kept;
+    strbuf_set_len(log, kept);
+}
+
 size_t faults_cut_at_mark(struct strbuf *log, const char *mark) {
     const char *heading = NULL;
     for (struct line rest = {log->data, log->len}, line; line_next(&rest, &line);) {
-        size_t indent = strlen(PREFIX " "), end = (size_t)(line.text + line.len - log->data);
-        if (line.len > indent && line.text[indent] != ' ')
+        size_t end = (size_t)(line.text + line.len - log->data);
+        if (is_heading(line))
             heading = line.text;
         if (heading && end < log->len && memmem(line.text, line.len, mark, strlen(mark))) {
             strbuf_set_len(log, (size_t)(heading - log->data));

@@ -39,10 +39,10 @@ __attribute__((constructor(101))) static void wait_for_turn(void) {
 }
 
 // compute-sanitizer cannot tell freed memory from any other that is not allocated, so each block is noted.
-// An empty name for the notes asks that nothing be freed.
+// "-" as the name for the notes asks that nothing be freed.
 static int free_and_note(int (*free_block)(void *, void *), void *block, void *stream) {
     const char *path = block ? getenv("AUTODD_FREED") : NULL;
-    if (path && !*path)
+    if (path && *path == '-')
         return 0;
     int (*get_range)(void **, size_t *, void *) = path ? driver_function("cuMemGetAddressRange_v2") : NULL;
     void *start;

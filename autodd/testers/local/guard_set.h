@@ -29,7 +29,7 @@ struct guard_baseline {
 // The sets have a bit for each guard.
 struct guard_set {
     unsigned usable, in_shortcut;
-    atomic_uint *objected; // to some candidate
+    atomic_uint *objected; // in a real test, since the shortcut was last mended
     struct guard_baseline baselines[GUARD_COUNT];
     struct strlist first_symptoms; // of the run that shows the failure
 };

@@ -222,6 +222,20 @@ void guards_run(const struct oracle *oracle, struct worker *worker, const struct
     hold_trial(&(struct trial){oracle, test, first, runs, .judges = false}, worker, guards);
 }
 
+bool guards_widen_baselines(struct oracle *oracle, struct worker *worker, const struct test *test,
+                            unsigned guards, const struct run *first) {
+    struct guard_runs runs = {0};
+    bool widened = false;
+    guards_run(oracle, worker, test, guards, first, &runs);
+    for (enum guard guard = 0; guard < GUARD_COUNT && !worker_stopped(worker); guard++) {
+        struct strlist *known = &oracle->run.guards.baselines[guard].symptoms;
+        for (const char *symptom; (symptom = first_new(&runs.symptoms[guard], known)); widened = true)
+            strlist_add(known, symptom);
+    }
+    guard_runs_release(&runs);
+    return widened;
+}
+
 static bool first_run_passes(const struct oracle *oracle, const struct test *test, const struct run *first,
                              struct strbuf *output) {
     struct strlist symptoms = {0};
@@ -248,7 +262,7 @@ bool guards_pass(const struct oracle *oracle, struct worker *worker, const struc
     bool passes = !worker_stopped(worker);
     for (enum guard guard = 0; guard < GUARD_COUNT; guard++) {
         if (trial.objections[guard]) {
-            *set->objected |= 1U << guard;
+            *set->objected |= (unsigned)!test->level << guard;
             strbuf_addf(output, OBJECTION "under %s, %s\n", guard_name(guard), trial.objections[guard]);
             passes = false;
         }

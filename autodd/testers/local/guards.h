@@ -30,6 +30,9 @@ void guards_run_host_early(const struct oracle *oracle, struct worker *worker, c
 // Applies a set of guards side by side, each to its end.
 void guards_run(const struct oracle *oracle, struct worker *worker, const struct test *test, unsigned guards,
                 const struct run *first, struct guard_runs *runs);
+// Allows whatever more they find in this text, and returns whether there was any.
+bool guards_widen_baselines(struct oracle *oracle, struct worker *worker, const struct test *test,
+                            unsigned guards, const struct run *first);
 // Applies those of the test's level, and adds any objection to `output`.
 bool guards_pass(const struct oracle *oracle, struct worker *worker, const struct test *test,
                  const struct run *first, struct strbuf *output);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "autodd/testers/local/calibrate_rate.h"
+#include "autodd/testers/local/mend.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/str.h"
@@ -156,8 +157,8 @@ static double find_flakiness(struct tester *tester, const struct candidate *cand
     return oracle_find_flakiness(oracle, candidate, oracle_count_failures, oracle);
 }
 
-static bool mend_shortcuts(struct tester *tester) {
-    return oracle_mend_shortcut(local_of(tester)->oracle);
+static bool mend_shortcuts(struct tester *tester, const struct candidate *sound) {
+    return mend_shortcut(local_of(tester)->oracle, sound);
 }
 
 static void free_local(struct tester *tester) {

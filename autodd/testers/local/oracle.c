@@ -95,31 +95,6 @@ void oracle_release(struct oracle *oracle) {
     guard_set_release(&oracle->run.guards);
 }
 
-bool oracle_mend_shortcut(struct oracle *oracle) {
-    struct guard_set *guards = &oracle->run.guards;
-    unsigned lacking = guards->objected ? *guards->objected & ~guards->in_shortcut : 0;
-    bool mended = lacking;
-    guards->in_shortcut |= lacking;
-    number_map_release(&oracle->run.passed->members);
-    int most_spared = (int)COUNT_OF(oracle->validity.checks) - *oracle->validity.objected;
-    for (struct level *level = oracle->levels; level < oracle->levels + oracle->level_count; level++) {
-        if (level->spared_checks > most_spared) {
-            level->spared_checks = most_spared;
-            mended = true;
-        }
-        if (level->hoists_includes && *oracle->validity.objected == 1) {
-            level->hoists_includes = false;
-            mended = true;
-        }
-    }
-    // Failing that, the residents are the likeliest cause.
-    for (int level = 0; !mended && level < oracle->level_count; level++) {
-        mended = oracle->levels[level].resident;
-        oracle->levels[level].resident = false;
-    }
-    return mended;
-}
-
 int oracle_lanes(const struct oracle *oracle) {
     int per_gpu = oracle->run.residents  ? RESIDENT_LANES_PER_GPU
                   : oracle->run.has_gate ? GATED_LANES_PER_GPU
@@ -261,6 +236,14 @@ static bool fails_enough(const struct oracle *oracle, struct worker *worker, con
     return fails;
 }
 
+static bool fails_as_process(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                             struct observation *observation) {
+    struct test alone = *test;
+    alone.level = PROCESS_LEVEL;
+    return is_built(oracle, worker, &alone, false, observation) &&
+           fails_once(oracle, worker, &alone, false, observation);
+}
+
 static bool passes_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
                         struct observation *observation) {
     struct strbuf *why = &observation->output;
@@ -270,7 +253,8 @@ static bool passes_test(const struct oracle *oracle, struct worker *worker, cons
            (!oracle->spec.run || is_built(oracle, worker, test, true, observation)) &&
            fails_enough(oracle, worker, test, observation) &&
            (reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
-           validity_holds(oracle, worker, test, why);
+           validity_holds(oracle, worker, test, why) &&
+           (!oracle->levels[test->level].rechecked || fails_as_process(oracle, worker, test, observation));
 }
 
 static enum verdict judge(const struct oracle *oracle, struct worker *worker, const struct test *test,

@@ -52,7 +52,11 @@ struct level {
     bool rebuilt;         // see rebuild.h
     bool one_queue;       // programs get one hardware queue, which starts CUDA sooner
     bool resident;        // programs are libraries; see resident.h
+    bool rechecked;       // a resident's success must show at PROCESS_LEVEL too
 };
+
+// The search does not know of it. It is a program's shortcut without the residents.
+enum { PROCESS_LEVEL = MAX_LEVELS - 1 };
 
 _Static_assert(PRELUDE_COUNT + 1 <= MAX_LEVELS, "each prelude is a level");
 
@@ -69,6 +73,8 @@ struct run_setup {
     struct rebuild *plain, *reference; // NULL unless nvcc builds them
     struct rebuild *library;           // NULL unless nvcc builds it
     struct residents *residents;       // NULL unless they suit the program
+    double resident_seconds;           // of the input's failing run in one
+    bool may_flood;                    // that run did; see residents.h
     bool clang_builds_hosts;           // of the libraries
     char *guest;                       // the object that is linked into a library, or NULL; see guest.inc
     char *gate;                        // the object that is linked in, or NULL; see gate.inc
@@ -129,9 +135,6 @@ static inline const struct source *test_file(const struct test *test) {
 bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct command command,
                  const struct scope *scope, int workers, struct error *error);
 void oracle_release(struct oracle *oracle);
-
-// After a shortcut has misled, mends it if a guard has objected that it lacks. No test may be running.
-bool oracle_mend_shortcut(struct oracle *oracle);
 
 // How many tests make headway at once: fewer than the workers, if they have to share GPUs.
 int oracle_lanes(const struct oracle *oracle);

@@ -14,10 +14,13 @@
 // How much longer than the input's a guard's run may take.
 #define GUARD_SLOWDOWN 4
 #define GUARD_LEAST_SECONDS 2.0
+// A shortcut has seen the program end, so a confirmation that is slow has a busy machine to blame.
+#define CONFIRMATION_PATIENCE 3
 
 void run_release(struct run *run) {
     observation_release(&run->observation);
     faults_release(&run->faults);
+    run->has_flooded = false;
 }
 
 static void add_sanitizer(const struct run_setup *setup, struct strlist *argv) {
@@ -52,9 +55,14 @@ struct attempt {
 
 static bool run_by_resident(struct attempt *attempt, struct run *run) {
     const struct run_setup *setup = &attempt->oracle->run;
+    double usual_seconds = attempt->order.seconds ? attempt->order.seconds : setup->resident_seconds;
+    bool is_hurried = !attempt->test->is_trial && !attempt->oracle->spec.timeout;
     struct resident_order order = {attempt->order.tool, build_path(attempt->order.build), attempt->freed,
-                                   setup->turn + attempt->allowance};
-    return residents_run(setup->residents, attempt->worker, &order, &run->observation, &attempt->log);
+                                   setup->turn + attempt->allowance, is_hurried ? usual_seconds : 0};
+    enum resident_end end =
+        residents_run(setup->residents, attempt->worker, &order, &run->observation, &attempt->log);
+    run->has_flooded = run->faults.is_partial = end == RESIDENT_FLOODED;
+    return observation_succeeded(&run->observation);
 }
 
 static bool run_as_process(struct attempt *attempt, struct run *run) {
@@ -112,9 +120,11 @@ bool program_run(const struct oracle *oracle, struct worker *worker, const struc
     static atomic_uint serial;
     struct attempt attempt = {oracle, worker, test, order,
                               .log_name = xformat(SANDBOX_SCRATCH "/log%u", serial++)};
-    attempt.freed = order.frees_nothing ? xstrdup("")
+    attempt.freed = order.frees_nothing ? xstrdup("-")
                                         : xformat("%s/%s.freed", worker->sandbox.work_dir, attempt.log_name);
     attempt.allowance = order.seconds ? GUARD_LEAST_SECONDS + GUARD_SLOWDOWN * order.seconds : 0;
+    if (!test->level && oracle->level_count > 1 && oracle->run.has_gate)
+        attempt.allowance += CONFIRMATION_PATIENCE * (oracle->run.turn + attempt.allowance);
     run_release(run);
     observation_begin_step(&run->observation, order.tool ? "compute-sanitizer" : "the program");
     bool is_resident = oracle->levels[test->level].resident && order.build != BUILD_SANITIZED;
@@ -150,6 +160,8 @@ static bool outputs_differ(const struct oracle *oracle, struct worker *worker, c
 bool program_shows_failure(const struct oracle *oracle, const struct test *test, const char *tool,
                            const struct run *run) {
     const struct run_setup *setup = &oracle->run;
+    if (run->has_flooded && !setup->may_flood)
+        return false;
     if (tool && setup->fault && !kept_fault_find(setup->fault, &run->faults, test->candidate))
         return false;
     return tool && setup->also_alone ? observation_finished(&run->observation)

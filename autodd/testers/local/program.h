@@ -14,6 +14,7 @@ struct run_order {
 struct run {
     struct observation observation; // its output starts with the tool's log
     struct faults faults;
+    bool has_flooded; // see residents.h
 };
 
 void run_release(struct run *run);

@@ -15,6 +15,7 @@
 #include "common/toolchain/nvcc_plan.h"
 
 #define MODULE_ID_FLAG "--gen_module_id_file"
+#define PLACEHOLDER "the fatbin of a later build goes here"
 #define MODULE_ID "_00000000_9_autodd_cu_00000000"
 
 enum { SHELLS_KEPT = 6, LARGEST_SHELL = 32 << 20, SPARE_ROOM = 64 << 10 };
@@ -37,6 +38,7 @@ struct rebuild {
     pthread_mutex_t lock;
     struct shell shells[SHELLS_KEPT];
     uint64_t uses;
+    atomic_size_t latest_room; // that a shell was given
 };
 
 // cudafe++ would name the module for cicc. With a name of ours, neither waits for the other.
@@ -129,6 +131,7 @@ struct attempt {
     uint64_t host_fingerprint;
     bool has_front; // those steps have run, and said this:
     struct strbuf front_messages;
+    struct strbuf placeholder; // that clang has linked in, ahead of the fatbin; or empty
 };
 
 // Without a lone fatbin, every step is of the last kind.
@@ -220,11 +223,64 @@ static bool run_host_steps(const struct attempt *attempt) {
     return (attempt->has_front || run_steps(attempt, SIDE_HOST_FRONT)) && run_steps(attempt, SIDE_HOST_BACK);
 }
 
+// nvcc's last step, less the device linker's object, which only code with -rdc needs.
+static bool link_host_object(const struct attempt *attempt) {
+    const struct rebuild *rebuild = attempt->rebuild;
+    const struct strlist *words = &vec_last(&rebuild->plan.steps).argv;
+    struct strlist argv = {0};
+    for (size_t i = 0; i < words->len; i++)
+        if (!str_ends_with(words->items[i], "_dlink.o"))
+            strlist_add(&argv, words->items[i]);
+    bool ok = run_argv(attempt, argv.items);
+    strlist_release(&argv);
+    return ok;
+}
+
+// Whatever goes wrong here is for nvcc's own steps to judge.
+static bool link_with_clang(const struct attempt *attempt, const struct strbuf *fatbin) {
+    const struct rebuild *rebuild = attempt->rebuild;
+    struct observation run = {0};
+    struct attempt quiet = *attempt;
+    struct strlist argv = {0};
+    char *name = path_join(rebuild->dir, "padded.fatbin");
+    quiet.observation = &run;
+    strlist_add_all(&argv, &rebuild->clang);
+    strlist_split_shell(&argv, "-Xclang -fcuda-include-gpubinary -Xclang", NULL);
+    strlist_add(&argv, name);
+    strlist_split_shell(&argv, "-c -o", NULL);
+    strlist_add(&argv, rebuild->host_object);
+    bool ok = write_made(attempt, name, fatbin) && run_argv(&quiet, argv.items) && link_host_object(&quiet);
+    free(name);
+    strlist_release(&argv);
+    observation_release(&run);
+    return ok;
+}
+
+static void add_padded(struct strbuf *out, const char *bytes, size_t len, size_t room) {
+    strbuf_reserve(out, room);
+    memset(out->data, 0, room);
+    memcpy(out->data, bytes, len);
+    strbuf_set_len(out, room);
+}
+
+// clang needs nothing of the device's steps but their fatbin, which can be filled in later.
+static void link_ahead(struct attempt *attempt) {
+    add_padded(&attempt->placeholder, PLACEHOLDER, strlen(PLACEHOLDER), attempt->rebuild->latest_room);
+    if (!link_with_clang(attempt, &attempt->placeholder))
+        strbuf_release(&attempt->placeholder);
+}
+
 // Each side of an attempt, with a helper and an observation of its own.
 static bool run_side(void *context, struct worker *helper, size_t side) {
     struct attempt *attempt = (struct attempt *)context + side;
     attempt->worker = helper;
-    return run_steps(attempt, (enum side)side) || side == SIDE_HOST_FRONT;
+    if (side == SIDE_DEVICE)
+        return run_steps(attempt, SIDE_DEVICE);
+    if (!attempt->rebuild->clang.len)
+        run_steps(attempt, SIDE_HOST_FRONT);
+    else if (attempt->rebuild->latest_room)
+        link_ahead(attempt);
+    return true;
 }
 
 static bool may_have_shell(const struct attempt *attempt) {
@@ -243,8 +299,7 @@ static bool run_device_steps(struct attempt *attempt) {
     if (module_id &&
         !write_made(attempt, module_id, &(struct strbuf){.data = MODULE_ID, .len = strlen(MODULE_ID)}))
         return false;
-    if (!attempt->order->has_spare_core || !module_id || attempt->rebuild->clang.len ||
-        may_have_shell(attempt))
+    if (!attempt->order->has_spare_core || !module_id || may_have_shell(attempt))
         return run_steps(attempt, SIDE_DEVICE);
     struct attempt sides[] = {[SIDE_DEVICE] = *attempt, [SIDE_HOST_FRONT] = *attempt};
     struct observation front = {0};
@@ -252,6 +307,7 @@ static bool run_device_steps(struct attempt *attempt) {
     bool ok = worker_share_out(attempt->worker, COUNT_OF(sides), run_side, sides);
     if ((attempt->has_front = observation_succeeded(&front)))
         strbuf_add(&attempt->front_messages, strbuf_text(&front.output), front.output.len);
+    attempt->placeholder = sides[SIDE_HOST_FRONT].placeholder;
     observation_release(&front);
     return ok;
 }
@@ -305,39 +361,6 @@ static void keep_shell(struct rebuild *rebuild, struct shell shell) {
     pthread_mutex_unlock(&rebuild->lock);
 }
 
-// nvcc's last step, less the device linker's object, which only code with -rdc needs.
-static bool link_host_object(const struct attempt *attempt) {
-    const struct rebuild *rebuild = attempt->rebuild;
-    const struct strlist *words = &vec_last(&rebuild->plan.steps).argv;
-    struct strlist argv = {0};
-    for (size_t i = 0; i < words->len; i++)
-        if (!str_ends_with(words->items[i], "_dlink.o"))
-            strlist_add(&argv, words->items[i]);
-    bool ok = run_argv(attempt, argv.items);
-    strlist_release(&argv);
-    return ok;
-}
-
-// Whatever goes wrong here is for nvcc's own steps to judge.
-static bool link_with_clang(const struct attempt *attempt, const struct strbuf *fatbin) {
-    const struct rebuild *rebuild = attempt->rebuild;
-    struct observation run = {0};
-    struct attempt quiet = *attempt;
-    struct strlist argv = {0};
-    char *name = path_join(rebuild->dir, "padded.fatbin");
-    quiet.observation = &run;
-    strlist_add_all(&argv, &rebuild->clang);
-    strlist_split_shell(&argv, "-Xclang -fcuda-include-gpubinary -Xclang", NULL);
-    strlist_add(&argv, name);
-    strlist_split_shell(&argv, "-c -o", NULL);
-    strlist_add(&argv, rebuild->host_object);
-    bool ok = write_made(attempt, name, fatbin) && run_argv(&quiet, argv.items) && link_host_object(&quiet);
-    free(name);
-    strlist_release(&argv);
-    observation_release(&run);
-    return ok;
-}
-
 static bool link_with_nvcc(const struct attempt *attempt, size_t padding) {
     const char *name = attempt->rebuild->fatbin_source;
     struct strbuf source = {0};
@@ -348,32 +371,39 @@ static bool link_with_nvcc(const struct attempt *attempt, size_t padding) {
     return ok;
 }
 
-// Runs the host's steps, with zeros after the fatbin so that a larger one fits too.
-static bool link_shell(struct attempt *attempt, uint64_t key, const struct strbuf *fatbin) {
+// Keeps the program that was just linked around `padded`. Its messages began at `messages_from`.
+static bool keep_linked(struct attempt *attempt, uint64_t key, const struct strbuf *padded,
+                        size_t messages_from) {
     struct rebuild *rebuild = attempt->rebuild;
     const struct strbuf *output = &attempt->observation->output;
-    struct shell shell = {.host_view = attempt->host_view, .key = key, .room = 2 * fatbin->len + SPARE_ROOM};
-    struct strbuf object = {0}, padded = {0};
-    size_t messages_before = output->len;
-    strbuf_reserve(&padded, shell.room);
-    memset(padded.data, 0, shell.room);
-    memcpy(padded.data, fatbin->data, fatbin->len);
-    strbuf_set_len(&padded, shell.room);
-    bool ok = ((rebuild->clang.len && rebuild->host_object && link_with_clang(attempt, &padded)) ||
-               link_with_nvcc(attempt, shell.room - fatbin->len)) &&
-              read_made(attempt->worker, rebuild->linked, &shell.image);
+    struct shell shell = {.host_view = attempt->host_view, .key = key, .room = padded->len};
+    struct strbuf object = {0};
+    bool ok = read_made(attempt->worker, rebuild->linked, &shell.image);
     if (ok && rebuild->host_object && read_made(attempt->worker, rebuild->host_object, &object))
         attempt->host_fingerprint = shell.fingerprint = fingerprint_of_object(&object);
-    const char *place = ok ? memmem(shell.image.data, shell.image.len, padded.data, shell.room) : NULL;
+    const char *place = ok ? memmem(shell.image.data, shell.image.len, padded->data, shell.room) : NULL;
     if (place && shell.image.len <= LARGEST_SHELL) {
         shell.offset = (size_t)(place - shell.image.data);
-        strbuf_add(&shell.messages, strbuf_text(output) + messages_before, output->len - messages_before);
+        strbuf_add(&shell.messages, strbuf_text(output) + messages_from, output->len - messages_from);
         keep_shell(rebuild, shell);
     } else {
         shell_release(&shell);
     }
-    strbuf_release(&padded);
     strbuf_release(&object);
+    return ok;
+}
+
+// Runs the host's steps, with zeros after the fatbin so that a larger one fits too.
+static bool link_shell(struct attempt *attempt, uint64_t key, const struct strbuf *fatbin) {
+    struct rebuild *rebuild = attempt->rebuild;
+    size_t messages_from = attempt->observation->output.len, room = 2 * fatbin->len + SPARE_ROOM;
+    struct strbuf padded = {0};
+    add_padded(&padded, fatbin->data, fatbin->len, room);
+    rebuild->latest_room = room;
+    bool ok = ((rebuild->clang.len && rebuild->host_object && link_with_clang(attempt, &padded)) ||
+               link_with_nvcc(attempt, room - fatbin->len)) &&
+              keep_linked(attempt, key, &padded, messages_from);
+    strbuf_release(&padded);
     return ok;
 }
 
@@ -408,6 +438,8 @@ bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct re
                                                  read_made(attempt->worker, rebuild->fatbin, &fatbin) &&
                                                  fatbin.len;
     uint64_t key = reuse ? shell_key(attempt) : 0;
+    if (reuse && attempt->placeholder.len)
+        keep_linked(attempt, key, &attempt->placeholder, observation->output.len);
     if (ok)
         ok = reuse && fill_shell(attempt, key, &fatbin, &image)
                  ? write_made(attempt, rebuild->patched, &image) && install(attempt, rebuild->patched)
@@ -415,6 +447,7 @@ bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct re
                        install(attempt, rebuild->linked);
     if (ok && order->fingerprint && attempt->host_fingerprint)
         *order->fingerprint = add_device_fingerprint(attempt, attempt->host_fingerprint);
+    strbuf_release(&attempt->placeholder);
     strbuf_release(&attempt->front_messages);
     strbuf_release(&image);
     strbuf_release(&fatbin);

@@ -97,7 +97,7 @@ int resident_serve(const char *tool) {
     if (!requests || !freopen("/dev/null", "r", stdin) || !open_context(&resident))
         return 1;
     struct resident_request request;
-    bool goes_on = fd_write_all(STDOUT_FILENO, "", 1);
+    bool goes_on = dprintf(STDOUT_FILENO, "\n%d%c", getpid(), 0) > 0;
     for (int runs = 1; goes_on && fread(&request, sizeof request, 1, requests); runs++) {
         struct resident_reply reply = run(&resident, &request);
         reply.goes_on &= runs < MOST_RUNS;

@@ -11,7 +11,7 @@
 #define RESIDENT_LAST_KERNEL "autodd_end_of_run"
 #define RESIDENT_SEAL "autodd resident"
 
-// On stdin, once a NUL on stdout has said that the resident is ready.
+// On stdin, once the resident has said on stdout that it is ready, with a line of its process ID and a NUL.
 struct resident_request {
     char dir[PATH_MAX], library[PATH_MAX];
     char freed[PATH_MAX]; // the value of AUTODD_FREED; see gate.inc

@@ -1,6 +1,9 @@
 #include "autodd/testers/local/residents.h"
 
+#include <math.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "autodd/testers/local/faults.h"
@@ -15,7 +18,14 @@
 #define LOG_SECONDS 5.0
 // Each holds half a gigabyte of its GPU, so another is started only for a test that has waited this long.
 #define WAIT_BEFORE_ANOTHER 0.1
+// A kernel that hangs slows every other test. It gets this long, and some times what runs take of late.
+#define LEAST_PATIENCE 1.0
+#define PATIENCE_FACTOR 3
+#define PACE_DECAY 0.9
+#define WATCH_SECONDS 0.02
+#define DYING_SECONDS 1.0
 
+enum { FLOOD_BYTES = 200 << 10 };
 enum { PLACES_PER_TOOL_AND_GPU = 3, POLL_MICROSECONDS = 1000 };
 
 // A place where none would start, as on a GPU that is full, stays closed.
@@ -25,6 +35,7 @@ struct place {
     const char *tool, *gpu;
     enum place_state state;
     struct process *process;
+    pid_t resident; // which is the tool's child
     double started;
     char *log;
     size_t log_read;
@@ -38,6 +49,7 @@ struct residents {
     char *self;
     pthread_mutex_t lock; // guards the places that are not busy
     VEC(struct place *) places;
+    _Atomic double slowest_of_late;
 };
 
 struct residents *residents_create(const struct strlist *gpus, const struct strlist *sanitizer,
@@ -97,6 +109,8 @@ static void start(const struct residents *residents, struct place *place, const 
 static void look_in(struct place *place) {
     bool has_stirred = process_wait_any(&place->process, 1, 0) == 0;
     if (has_stirred && process_result(place->process)->end == PROCESS_REPLIED) {
+        const char *last_line = strrchr(strbuf_text(&process_result(place->process)->out), '\n');
+        place->resident = last_line ? (pid_t)strtol(last_line, NULL, 10) : 0;
         place->state = PLACE_IDLE;
     } else if (has_stirred || clock_seconds() > place->started + START_SECONDS) {
         process_free(place->process);
@@ -198,25 +212,62 @@ static bool take_reply(struct process_result *result, struct resident_reply *rep
     return true;
 }
 
-// A test that is cancelled meanwhile waits too, since a new resident would cost more. Returns whether this
-// one goes on.
-static bool ask(struct place *place, const struct worker *worker, const struct resident_order *order,
-                struct observation *observation, struct strbuf *log) {
+static size_t unread_bytes(const struct place *place) {
+    struct stat status;
+    return place->tool && stat(place->log, &status) == 0 ? (size_t)status.st_size - place->log_read : 0;
+}
+
+enum watch { WATCH_ANSWERED, WATCH_HUNG, WATCH_FLOODED };
+
+// A program whose findings keep coming does not hang.
+static enum watch watch(struct residents *residents, struct place *place,
+                        const struct resident_order *order) {
+    double start = clock_seconds(), last_news = start, now = start;
+    enum watch outcome = WATCH_ANSWERED;
+    for (size_t known = 0; !outcome && process_wait_any(&place->process, 1, WATCH_SECONDS) < 0;) {
+        size_t unread = unread_bytes(place);
+        now = clock_seconds();
+        last_news = unread > known ? now : last_news;
+        known = unread;
+        double patience =
+            LEAST_PATIENCE + PATIENCE_FACTOR * fmax(order->usual_seconds, residents->slowest_of_late);
+        if (unread > FLOOD_BYTES)
+            outcome = WATCH_FLOODED;
+        else if (now > start + order->seconds + DYING_SECONDS || process_interrupted() ||
+                 (order->usual_seconds && now > last_news + patience))
+            outcome = WATCH_HUNG;
+    }
+    // If the machine has become so busy that every run seems to hang, patience grows until they end.
+    double quiet = (now - last_news) / (outcome == WATCH_HUNG ? PATIENCE_FACTOR : 1);
+    residents->slowest_of_late = fmax(quiet, PACE_DECAY * residents->slowest_of_late);
+    return outcome;
+}
+
+// Killing the tool while a kernel runs under it would stall the GPU for seconds.
+static void stop_program(struct place *place) {
+    if (place->resident > 0 && kill(place->resident, SIGALRM) == 0)
+        process_wait_any(&place->process, 1, DYING_SECONDS);
+}
+
+static void send_request(struct place *place, const struct worker *worker,
+                         const struct resident_order *order) {
     struct resident_request request = {.seconds = order->seconds};
-    struct resident_reply reply = {0};
     snprintf(request.dir, sizeof request.dir, "%s", worker->sandbox.work_dir);
     snprintf(request.library, sizeof request.library, "./%s", order->library);
     snprintf(request.freed, sizeof request.freed, "%s", order->freed);
-    observation->end = PROCESS_TIMED_OUT;
     process_request(place->process, &request, sizeof request); // if it is gone already, the wait says how
-    if (process_wait_any(&place->process, 1, order->seconds + 1) < 0)
-        return false;
+}
+
+// Returns whether the resident goes on.
+static bool take_answer(struct place *place, struct observation *observation, struct strbuf *log) {
+    struct resident_reply reply = {0};
+    observation->end = PROCESS_TIMED_OUT;
     struct process_result *result = process_result(place->process);
     bool replied = take_reply(result, &reply);
     if (!replied && result->end == PROCESS_REPLIED) // the program has printed a NUL
         return false;
     observation_add(observation, result, false);
-    if (!order->tool)
+    if (!place->tool)
         return replied && reply.goes_on;
     if (replied && reply.is_marked)
         return await_log(place, log) && reply.goes_on;
@@ -229,11 +280,24 @@ static bool ask(struct place *place, const struct worker *worker, const struct r
     return false;
 }
 
-bool residents_run(struct residents *residents, struct worker *worker, const struct resident_order *order,
-                   struct observation *observation, struct strbuf *log) {
+// A test that is cancelled meanwhile waits too, since a new resident would cost more.
+enum resident_end residents_run(struct residents *residents, struct worker *worker,
+                                const struct resident_order *order, struct observation *observation,
+                                struct strbuf *log) {
     struct place *place = take(residents, order->tool, worker);
     observation->end = PROCESS_INTERRUPTED;
-    if (place)
-        give_back(residents, place, ask(place, worker, order, observation, log), worker);
-    return observation_succeeded(observation);
+    if (!place)
+        return RESIDENT_AS_OBSERVED;
+    double start = clock_seconds();
+    send_request(place, worker, order);
+    enum watch outcome = watch(residents, place, order);
+    if (outcome != WATCH_ANSWERED) {
+        observation->seconds += clock_seconds() - start;
+        observation->end = outcome == WATCH_FLOODED ? PROCESS_EXITED : PROCESS_TIMED_OUT;
+        stop_program(place);
+        read_log(place, log);
+        faults_drop_last_report(log);
+    }
+    give_back(residents, place, outcome == WATCH_ANSWERED && take_answer(place, observation, log), worker);
+    return outcome == WATCH_FLOODED ? RESIDENT_FLOODED : RESIDENT_AS_OBSERVED;
 }

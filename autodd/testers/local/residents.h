@@ -16,11 +16,17 @@ void residents_prepare(struct residents *residents, const char *tool, const stru
 
 struct resident_order {
     const char *tool;
-    const char *library; // from the working folder
-    const char *freed;   // the value of AUTODD_FREED
-    double seconds;      // that the program may take
+    const char *library;  // from the working folder
+    const char *freed;    // the value of AUTODD_FREED
+    double seconds;       // that the program may take
+    double usual_seconds; // of such a run, or 0; one that takes far longer is taken to hang
 };
 
+// Each finding takes the tool milliseconds, in which it holds up the whole GPU. A program that *floods* it
+// with hundreds is stopped, and counts as having exited.
+enum resident_end { RESIDENT_AS_OBSERVED, RESIDENT_FLOODED };
+
 // Like worker_run(). `log` gets what the tool said of this program.
-bool residents_run(struct residents *residents, struct worker *worker, const struct resident_order *order,
-                   struct observation *observation, struct strbuf *log);
+enum resident_end residents_run(struct residents *residents, struct worker *worker,
+                                const struct resident_order *order, struct observation *observation,
+                                struct strbuf *log);

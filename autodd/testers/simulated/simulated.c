@@ -179,9 +179,9 @@ static double find_flakiness(struct tester *tester, const struct candidate *cand
     return 1;
 }
 
-static bool mend_shortcuts(struct tester *tester) {
+static bool mend_shortcuts(struct tester *tester, const struct candidate *sound) {
     struct tester *real = simulated_of(tester)->real;
-    return real && real->mend_shortcuts(real);
+    return real && real->mend_shortcuts(real, sound);
 }
 
 static void free_simulated(struct tester *tester) {

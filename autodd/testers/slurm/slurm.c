@@ -326,13 +326,13 @@ static double find_flakiness(struct tester *tester, const struct candidate *cand
 }
 
 // An agent mends by the objections that it has seen, so all get to see this one.
-static bool mend_shortcuts(struct tester *tester) {
+static bool mend_shortcuts(struct tester *tester, const struct candidate *sound) {
     struct slurm *slurm = slurm_of(tester);
     if (!slurm->objected.bytes.len)
         return false;
     cluster_teach(slurm->cluster, LETTER_TEST, slurm->objected, slurm->objector);
     slurm->objected = (struct wire){0};
-    struct errand errand = {.kind = ERRAND_MEND};
+    struct errand errand = {.kind = ERRAND_MEND, .candidate = sound};
     slurm_run_errand(tester, &errand);
     errand_release(&errand);
     return errand.succeeded;

@@ -77,6 +77,7 @@ struct world {
     bool hates_comments;
     size_t breaks_at; // the tester cannot go on from this test
     double deadline;
+    bool wraps_up;
     struct candidate *resumed;
     const char *flags; // of which the failure needs "-a" and "-c"; NULL if the search ends with its text
 
@@ -170,6 +171,8 @@ static void reduce(struct world *world) {
         if (!search_confirm(search, &confirmed))
             break;
     }
+    if (world->wraps_up)
+        search_wrap_up(search, false);
     if (world->flags)
         search_drop_flags(search);
     world->seconds = tester->now(tester);
@@ -303,6 +306,27 @@ START_TEST(a_stopped_search_resumes_from_what_it_saved) {
 }
 END_TEST
 
+START_TEST(the_last_confirmation_fits_before_the_deadline) {
+    struct world world = {2, .levels = 2, .stride = 3, .deadline = 12, .wraps_up = true};
+    reduce(&world);
+    ck_assert_int_eq(world.search.status.state, SEARCH_OUT_OF_TIME);
+    ck_assert_ptr_eq(world.saved, search_current(&world.search));
+    ck_assert_double_lt(world.seconds, 12.3);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(a_lost_last_confirmation_saves_the_steps_that_hold) {
+    struct world world = {
+        4, .levels = 2, .stride = 25, .shortcut_errs = true, .deadline = 1.9, .wraps_up = true};
+    reduce(&world);
+    ck_assert_int_eq(world.search.status.state, SEARCH_OUT_OF_TIME);
+    ck_assert_uint_eq(world.search.history.rollbacks, 1);
+    ck_assert(world.saved && world.saved->tokens < WORDS);
+    clean_up(&world);
+}
+END_TEST
+
 START_TEST(a_state_that_fails_no_longer_is_not_resumed) {
     struct world world = {2, .stride = 25, .resumed = candidate_of_text(&words, "a", "w1 ", 3)};
     reduce(&world);
@@ -335,6 +359,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_misleading_shortcut_is_rolled_back_once, 0, COUNT_OF(worker_counts));
     tcase_add_test(tests, a_comment_that_hides_the_failure_is_left_out);
     tcase_add_test(tests, a_stopped_search_resumes_from_what_it_saved);
+    tcase_add_test(tests, the_last_confirmation_fits_before_the_deadline);
+    tcase_add_test(tests, a_lost_last_confirmation_saves_the_steps_that_hold);
     tcase_add_test(tests, a_state_that_fails_no_longer_is_not_resumed);
     tcase_add_test(tests, a_broken_tester_stops_the_search);
 }

@@ -128,10 +128,15 @@ START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
     struct faults faults = read_log(READ_AT(IN_K, JUST_PAST), NULL);
     ck_assert(detour_can_avoid(&faults.list.items[0]));
     detour_ptx(&ptx, &faults.list.items[0], &out);
-    ck_assert_msg(strstr(out.data, "[p];\n@%p1 ld.global.nc.v2.u32 {%r1, %r2}, [autodd_detour+0];\nld.u32 "
-                                   "%r4, [autodd_detour+32];\nst.global.u32 [%rd1], "
-                                   "%r1;\n.loc 2 2 3\nld.global.u32 %r3, [%rd1];"),
-                  "%s", out.data);
+    static const char *const parts[] = {
+        "[p];\n{",
+        "add.s64 %detour_from, %rd1, 8;\nsetp.ge.u64 %detour_taken, %detour_from, 16777216;\n"
+        "and.b64 %detour_to, %detour_from, 7;\nsetp.eq.and.u64",
+        "@%p1 ld.global.nc.v2.u32 {%r1, %r2}, [%detour_to];\n}",
+        "cvta.global.u64 %detour_to, autodd_detour; add.s64 %detour_to, %detour_to, 32;",
+        "ld.u32 %r4, [%detour_to];\n}\nst.global.u32 [%rd1], %r1;\n.loc 2 2 3\nld.global.u32 %r3, [%rd1];"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        ck_assert_msg(strstr(out.data, parts[i]), "%s", out.data);
     faults_release(&faults);
     strbuf_release(&out);
     strbuf_release(&ptx);
@@ -149,6 +154,9 @@ START_TEST(a_log_is_cut_at_a_whole_line_of_its_mark) {
     size_t used = log.len;
     strbuf_add_str(&log, rest_of_a_mark);
     ck_assert_uint_eq(faults_cut_at_mark(&log, "mark"), used);
+    ck_assert_uint_eq(log.len, own);
+    strbuf_add_str(&log, P "Invalid read\n" P "    at k(int *)+0x10 in a.c");
+    faults_drop_last_report(&log);
     ck_assert_uint_eq(log.len, own);
     strbuf_release(&log);
 }
