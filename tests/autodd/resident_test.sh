@@ -90,6 +90,49 @@ SOURCE
     expect_no_match cudaMemset a.min.cu
 }
 
+test_a_finding_needs_the_wait_that_reports_it() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+__global__ void k(unsigned lanes) { __shared__ volatile int cell; cell = threadIdx.x; __syncwarp(lanes); }
+int main() { k<<<1, 33>>>(~1u);
+// autodd: end-freeze
+  cudaGetLastError();
+  cudaDeviceSynchronize();
+// autodd: freeze-start
+}
+// autodd: end-freeze
+SOURCE
+    for tool in racecheck synccheck; do
+        reduce_by_residents --sanitizer $tool --no-guards -- -arch=native
+        expect_match cudaDeviceSynchronize a.min.cu
+        expect_no_match cudaGetLastError a.min.cu
+    done
+}
+
+# One null pointer would be read on the faulting line, and the other written only if the stray read is not 0.
+test_the_kept_fault_hides_no_null_pointer() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+__global__ void k(volatile int *p, volatile int *also, int *out) {
+  int stray = p[1]; *also;
+  if (stray) *out = 1;
+}
+int main() { int *p, *also = 0, *out = 0; cudaMalloc(&p, 4), cudaMemset(p, 0, 4);
+// autodd: end-freeze
+  also = p;
+  out = p;
+// autodd: freeze-start
+  k<<<1, 1>>>(p, also, out), cudaDeviceSynchronize();
+}
+// autodd: end-freeze
+SOURCE
+    reduce_by_residents --run -- -arch=native
+    expect_match 'also = p' a.min.cu
+    expect_match 'out = p' a.min.cu
+}
+
 test_a_use_after_free_does_not_become_an_overrun() {
     need_sanitizer
     cat >a.cu <<'SOURCE'

@@ -166,10 +166,10 @@ static struct rebuild_order order_for(const struct oracle *oracle, const struct 
 }
 
 bool build_altered(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                   const struct fault *avoided, struct observation *observation) {
+                   struct detour detour, struct observation *observation) {
     struct rebuild_order order = order_for(oracle, test, BUILD_ALTERED);
     order.poison = oracle->run.poison;
-    order.avoided = avoided;
+    order.detour = detour;
     return rebuild_run(rebuild_for(oracle, test, BUILD_ALTERED), worker, &order, observation);
 }
 

@@ -30,9 +30,8 @@ const char *build_line_flag(const struct command *command);
 
 bool build_one(const struct oracle *oracle, struct worker *worker, const struct test *test, enum build build,
                struct observation *observation);
-// `avoided` may be NULL.
 bool build_altered(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                   const struct fault *avoided, struct observation *observation);
+                   struct detour detour, struct observation *observation);
 bool build_rename(const struct worker *worker, enum build from, enum build to);
 // Makes the plain build and any reference, side by side, and `for_guards` may start on what those need.
 // Returns the one that failed, or -1. `observation` is of that one, or else of the plain build.

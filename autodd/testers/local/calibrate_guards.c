@@ -4,7 +4,11 @@
 #include "common/base/alloc.h"
 #include "common/base/str.h"
 
-static unsigned possible_guards(const struct oracle *oracle, const struct run *first) {
+#define SLOW_SECONDS 3.0
+#define SLOW_FACTOR 2
+
+static unsigned possible_guards(const struct oracle *oracle, const struct test *test,
+                                const struct run *first) {
     const struct run_setup *setup = &oracle->run;
     unsigned guards = 1U << GUARD_REPEAT;
     if (oracle->spec.no_guards)
@@ -13,6 +17,10 @@ static unsigned possible_guards(const struct oracle *oracle, const struct run *f
     // An overrun may land in a neighbour that was freed.
     if (!setup->fault || !kept_fault_is_after_free(setup->fault))
         guards &= ~(1U << GUARD_UNFREED);
+    const struct fault *kept =
+        setup->fault ? kept_fault_find(setup->fault, &first->faults, test->candidate) : NULL;
+    if (!setup->plain || !detour_can_avoid(kept) || strstr(kept->what, " write"))
+        guards &= ~(1U << GUARD_OTHER_VALUES);
     if (oracle->spec.differs_from)
         return guards | (setup->reference && setup->gpus->names.len ? 1U << GUARD_UNSET : 0);
     // Otherwise the tools run the poisoned build, and without them that runs alone.
@@ -97,6 +105,16 @@ static unsigned guards_for_shortcut(const struct oracle *oracle, const struct ru
     return guards | SANITIZER_GUARDS | (is_the_hosts ? 1U << GUARD_HOST : 0);
 }
 
+// As racecheck is on a benchmark's many launches. They wait for the confirmations, until one objects.
+static unsigned slow_guards(const struct guard_set *set, const struct run *first) {
+    unsigned slow = 0;
+    for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
+        slow |= (unsigned)(set->baselines[guard].seconds >
+                           SLOW_SECONDS + SLOW_FACTOR * first->observation.seconds)
+                << guard;
+    return slow;
+}
+
 enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, const struct test *test,
                                   const struct run *first, struct guard_runs *runs, struct strbuf *output,
                                   struct findings *findings) {
@@ -104,7 +122,7 @@ enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, 
     struct guard_set *set = &setup->guards;
     bool differs = oracle->spec.differs_from;
     set->objected = xcalloc(1, sizeof *set->objected);
-    set->usable = possible_guards(oracle, first);
+    set->usable = possible_guards(oracle, test, first);
     guards_list_strangers(oracle, test, first, &set->first_symptoms);
     setup->shares_gpus = setup->has_gate && !differs && !oracle->spec.no_shortcuts;
     setup->poison = POISON_TRAP;
@@ -124,7 +142,8 @@ enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, 
     }
     setup->shares_gpus &= setup->is_steady;
     set->usable &= differs ? ~0U : ~(1U << GUARD_REPEAT);
-    set->in_shortcut = set->usable & (guards_for_shortcut(oracle, first) | oracle->spec.known.guards);
+    set->in_shortcut = set->usable & ((guards_for_shortcut(oracle, first) & ~slow_guards(set, first)) |
+                                      oracle->spec.known.guards);
     if (setup->gpus->names.len && !setup->sanitizer_path && !oracle->spec.no_guards)
         strlist_add(&findings->notes, "compute-sanitizer is missing, so device code goes without its guards");
     return outcome;

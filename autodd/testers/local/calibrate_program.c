@@ -195,7 +195,7 @@ static void prepare_cheap_builds(struct trial *trial, struct worker *worker) {
     bool lean = !oracle->spec.differs_from && !oracle->spec.no_shortcuts;
     if (builds_plan(oracle, worker, lean) && lean) {
         trial->has_library = calibrate_library(oracle, worker, trial->test, true);
-        if (!trial->has_library && !build_altered(oracle, worker, trial->test, NULL, &build)) {
+        if (!trial->has_library && !build_altered(oracle, worker, trial->test, (struct detour){0}, &build)) {
             builds_plan(oracle, worker, false);
             trial->has_library = calibrate_library(oracle, worker, trial->test, false);
         }

@@ -13,7 +13,7 @@ static struct test for_residents(const struct test *test) {
 static bool build_library(struct oracle *oracle, struct worker *worker, const struct test *test) {
     struct test resident = for_residents(test);
     struct observation build = {0};
-    bool is_built = build_altered(oracle, worker, &resident, NULL, &build);
+    bool is_built = build_altered(oracle, worker, &resident, (struct detour){0}, &build);
     observation_release(&build);
     return is_built;
 }
@@ -40,9 +40,9 @@ static bool shows_the_same(struct oracle *oracle, struct worker *worker, const s
     struct run run = {0};
     struct strlist known = {0}, seen = {0};
     program_run(oracle, worker, test,
-                (struct run_order){BUILD_ALTERED, tool, first->observation.seconds, false}, &run);
+                (struct run_order){BUILD_ALTERED, tool, .seconds = first->observation.seconds}, &run);
     oracle->run.resident_seconds = run.observation.seconds;
-    oracle->run.may_flood = run.has_flooded;
+    oracle->run.may_flood = run.faults.is_partial || run.log_bytes > FLOOD_BYTES * 3 / 4;
     bool is_same = program_shows_failure(oracle, test, tool, &run);
     guards_list_strangers(oracle, test, first, &known);
     guards_list_strangers(oracle, test, &run, &seen);

@@ -10,7 +10,8 @@
 // Were all reads to find zero, a length such as `end - start` would be too, and keep the code after it from
 // running. So the words of a line are 0, 1, 2 and 3 in turn.
 #define GAP ", 0, 0, 0, 0, 0, 0, 0, "
-#define HARMLESS_MEMORY ".global .align 128 .b32 autodd_detour[64] = {0" GAP "1" GAP "2" GAP "3};\n"
+#define HARMLESS_MEMORY(a, b, c, d)                                                                          \
+    ".global .align 128 .b32 autodd_detour[64] = {" #a GAP #b GAP #c GAP #d "};\n"
 
 enum { READ_PLACES = 4, PLACE_BYTES = 32 };
 
@@ -158,7 +159,9 @@ static bool is_one_statement(struct line line) {
     return semicolon && semicolon + 1 + strspn(semicolon + 1, " \t") == line.text + line.len;
 }
 
-void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strbuf *out) {
+void detour_ptx(const struct strbuf *ptx, struct detour detour, struct strbuf *out) {
+    const char *memory = detour.reads_ones ? HARMLESS_MEMORY(1, 1, 1, 1) : HARMLESS_MEMORY(0, 1, 2, 3);
+    const struct fault *fault = detour.fault;
     const struct frame *frame = &fault->frames.items[0];
     struct line rest = {ptx->data, ptx->len};
     long file = number_of_file(rest, frame->file);
@@ -176,6 +179,6 @@ void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strb
             }
         }
         strbuf_addf(out, "%.*s\n%s", (int)line.len, line.text,
-                    after_directive(line, ".address_size") ? HARMLESS_MEMORY : "");
+                    after_directive(line, ".address_size") ? memory : "");
     }
 }

@@ -4,6 +4,11 @@
 
 #include "autodd/testers/local/faults.h"
 
+struct detour {
+    const struct fault *fault; // NULL for none
+    bool reads_ones;           // instead of zeros and small numbers that rise
+};
+
 // Whether the fault is such an access, and its line is known.
 bool detour_can_avoid(const struct fault *fault);
-void detour_ptx(const struct strbuf *ptx, const struct fault *fault, struct strbuf *out);
+void detour_ptx(const struct strbuf *ptx, struct detour detour, struct strbuf *out);

@@ -13,11 +13,13 @@ enum guard {
     GUARD_UNSET,   // see poison.h
     GUARD_HOST,    // ASan and UBSan
     GUARD_UNFREED, // memcheck, with nothing freed and each block set apart: this ends a true use after free
+    GUARD_OTHER_VALUES, // memcheck, with a stray read giving what takes the other side of its branches
     GUARD_COUNT,
 };
 
 enum {
-    SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK | 1 << GUARD_UNFREED
+    SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK |
+                       1 << GUARD_UNFREED | 1 << GUARD_OTHER_VALUES
 };
 
 struct guard_baseline {

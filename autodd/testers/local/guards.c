@@ -36,12 +36,14 @@ const char *guard_name(enum guard guard) {
         [GUARD_REPEAT] = "a second run",
         [GUARD_HOST] = "the host compiler's sanitizers",
         [GUARD_UNFREED] = "memcheck with nothing freed",
+        [GUARD_OTHER_VALUES] = "memcheck with other values for the stray read",
     };
     return names[guard];
 }
 
 const char *guard_tool(enum guard guard) {
-    return guard == GUARD_UNFREED          ? "memcheck --padding 65536"
+    return guard == GUARD_OTHER_VALUES     ? guard_name(GUARD_MEMCHECK)
+           : guard == GUARD_UNFREED        ? "memcheck --padding 65536"
            : SANITIZER_GUARDS >> guard & 1 ? guard_name(guard)
                                            : NULL;
 }
@@ -82,8 +84,8 @@ struct trial {
     const struct test *test;
     const struct run *first;
     struct guard_runs *runs;
-    const struct fault *avoided; // by the altered build
-    bool judges;                 // the first objection ends the others
+    struct detour detour; // of the altered build
+    bool judges;          // the first objection ends the others
     enum guard guards[GUARD_COUNT];
     const char *objections[GUARD_COUNT];
 };
@@ -153,9 +155,8 @@ static const char *first_new(const struct strlist *symptoms, const struct strlis
 static bool build_ready(const struct trial *trial, struct worker *worker, enum guard guard,
                         enum build build) {
     struct observation *messages = &trial->runs->runs[guard].observation;
-    if (build == BUILD_SANITIZED
-            ? build_one(trial->oracle, worker, trial->test, build, messages)
-            : build_altered(trial->oracle, worker, trial->test, trial->avoided, messages))
+    if (build == BUILD_SANITIZED ? build_one(trial->oracle, worker, trial->test, build, messages)
+                                 : build_altered(trial->oracle, worker, trial->test, trial->detour, messages))
         return true;
     strlist_add(&trial->runs->symptoms[guard], SYMPTOM_NO_END);
     return false;
@@ -167,9 +168,9 @@ static bool apply_guard(void *context, struct worker *helper, size_t part) {
     enum guard guard = trial->guards[part];
     const struct guard_baseline *baseline = &setup->guards.baselines[guard];
     const struct strlist *symptoms = &trial->runs->symptoms[guard];
-    struct run_order order = {build_for(trial, guard),
-                              guard == GUARD_REPEAT ? setup->sanitizer_tool : guard_tool(guard),
-                              baseline->seconds ? baseline->seconds : FIRST_SECONDS, guard == GUARD_UNFREED};
+    struct run_order order = {
+        build_for(trial, guard), guard == GUARD_REPEAT ? setup->sanitizer_tool : guard_tool(guard),
+        baseline->seconds ? baseline->seconds : FIRST_SECONDS, guard == GUARD_UNFREED, guard != GUARD_REPEAT};
     bool has_own_build = guard == GUARD_HOST || guard == GUARD_UNSET;
     if (guard == GUARD_HOST && trial->runs->has_host_run) {
         list_symptoms(trial, guard, order.tool);
@@ -185,11 +186,7 @@ static bool apply_guard(void *context, struct worker *helper, size_t part) {
     return !trial->objections[guard];
 }
 
-static void hold_trial(struct trial *trial, struct worker *worker, unsigned guards) {
-    const struct run_setup *setup = &trial->oracle->run;
-    const struct fault *kept =
-        setup->fault ? kept_fault_find(setup->fault, &trial->first->faults, trial->test->candidate) : NULL;
-    trial->avoided = detour_can_avoid(kept) ? kept : NULL;
+static bool apply_side_by_side(struct trial *trial, struct worker *worker, unsigned guards) {
     size_t count = 0;
     int altered = 0; // 1 once it is built, and -1 if it cannot be
     for (enum guard guard = 0; guard < GUARD_COUNT; guard++) {
@@ -203,14 +200,27 @@ static void hold_trial(struct trial *trial, struct worker *worker, unsigned guar
         else if (altered < 0)
             strlist_add(&trial->runs->symptoms[guard], SYMPTOM_NO_END);
     }
-    worker_share_out(worker, count, apply_guard, trial);
+    return !count || worker_share_out(worker, count, apply_guard, trial);
+}
+
+// There is one altered build at a time.
+static void hold_trial(struct trial *trial, struct worker *worker, unsigned guards) {
+    const struct run_setup *setup = &trial->oracle->run;
+    const struct fault *kept =
+        setup->fault ? kept_fault_find(setup->fault, &trial->first->faults, trial->test->candidate) : NULL;
+    unsigned later = guards & 1U << GUARD_OTHER_VALUES;
+    trial->detour = (struct detour){detour_can_avoid(kept) ? kept : NULL, .reads_ones = false};
+    if (apply_side_by_side(trial, worker, guards & ~later)) {
+        trial->detour.reads_ones = true;
+        apply_side_by_side(trial, worker, later);
+    }
 }
 
 void guards_run_host_early(const struct oracle *oracle, struct worker *worker, const struct test *test,
                            struct guard_runs *runs) {
     struct observation build = {0};
     if (build_one(oracle, worker, test, BUILD_SANITIZED, &build) && oracle->run.has_gate) {
-        program_run(oracle, worker, test, (struct run_order){BUILD_SANITIZED, NULL, FIRST_SECONDS, false},
+        program_run(oracle, worker, test, (struct run_order){BUILD_SANITIZED, .seconds = FIRST_SECONDS},
                     &runs->runs[GUARD_HOST]);
         runs->has_host_run = true;
     }

@@ -74,7 +74,7 @@ struct run_setup {
     struct rebuild *library;           // NULL unless nvcc builds it
     struct residents *residents;       // NULL unless they suit the program
     double resident_seconds;           // of the input's failing run in one
-    bool may_flood;                    // that run did; see residents.h
+    bool may_flood;                    // that run did, or nearly; see residents.h
     bool clang_builds_hosts;           // of the libraries
     char *guest;                       // the object that is linked into a library, or NULL; see guest.inc
     char *gate;                        // the object that is linked in, or NULL; see gate.inc

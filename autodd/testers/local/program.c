@@ -20,7 +20,7 @@
 void run_release(struct run *run) {
     observation_release(&run->observation);
     faults_release(&run->faults);
-    run->has_flooded = false;
+    run->log_bytes = 0;
 }
 
 static void add_sanitizer(const struct run_setup *setup, struct strlist *argv) {
@@ -57,11 +57,17 @@ static bool run_by_resident(struct attempt *attempt, struct run *run) {
     const struct run_setup *setup = &attempt->oracle->run;
     double usual_seconds = attempt->order.seconds ? attempt->order.seconds : setup->resident_seconds;
     bool is_hurried = !attempt->test->is_trial && !attempt->oracle->spec.timeout;
-    struct resident_order order = {attempt->order.tool, build_path(attempt->order.build), attempt->freed,
-                                   setup->turn + attempt->allowance, is_hurried ? usual_seconds : 0};
+    struct resident_order order = {attempt->order.tool,
+                                   build_path(attempt->order.build),
+                                   attempt->freed,
+                                   setup->turn + attempt->allowance,
+                                   is_hurried ? usual_seconds : 0,
+                                   attempt->order.tool && !attempt->order.is_guard &&
+                                       !str_equal(attempt->order.tool, "memcheck")};
     enum resident_end end =
         residents_run(setup->residents, attempt->worker, &order, &run->observation, &attempt->log);
-    run->has_flooded = run->faults.is_partial = end == RESIDENT_FLOODED;
+    run->faults.is_partial = end == RESIDENT_STOPPED_FLOOD;
+    run->log_bytes = attempt->log.len;
     return observation_succeeded(&run->observation);
 }
 
@@ -160,7 +166,7 @@ static bool outputs_differ(const struct oracle *oracle, struct worker *worker, c
 bool program_shows_failure(const struct oracle *oracle, const struct test *test, const char *tool,
                            const struct run *run) {
     const struct run_setup *setup = &oracle->run;
-    if (run->has_flooded && !setup->may_flood)
+    if (run->log_bytes > FLOOD_BYTES && !setup->may_flood) // or all later tests would too
         return false;
     if (tool && setup->fault && !kept_fault_find(setup->fault, &run->faults, test->candidate))
         return false;

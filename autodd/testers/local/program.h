@@ -8,13 +8,14 @@ struct run_order {
     const char *tool; // one of compute-sanitizer's, with any options; or NULL
     double seconds;   // that such a run of the input took, if it is not the kind that shows the failure
     bool frees_nothing;
+    bool is_guard; // it may find what the program's own process would end too soon to show
 };
 
 // A zeroed one is empty.
 struct run {
     struct observation observation; // its output starts with the tool's log
     struct faults faults;
-    bool has_flooded; // see residents.h
+    size_t log_bytes; // in a resident
 };
 
 void run_release(struct run *run);

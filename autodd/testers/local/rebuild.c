@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "autodd/testers/local/detour.h"
 #include "autodd/testers/local/fingerprint.h"
 #include "autodd/testers/local/host_view.h"
 #include "common/base/alloc.h"
@@ -154,7 +153,7 @@ static bool write_made(const struct attempt *attempt, const char *name, const st
 }
 
 static bool alters(const struct rebuild_order *order) {
-    return order->poison || order->avoided;
+    return order->poison || order->detour.fault;
 }
 
 // Keeps what cicc wrote, for the next alteration.
@@ -165,10 +164,10 @@ static bool alter_output(const struct attempt *attempt, const struct nvcc_step *
     struct strbuf ptx = {0}, detoured = {0}, poisoned = {0};
     bool ok = name && (read_made(attempt->worker, unaltered, &ptx) ||
                        (read_made(attempt->worker, name, &ptx) && write_made(attempt, unaltered, &ptx)));
-    if (order->avoided)
-        detour_ptx(&ptx, order->avoided, &detoured);
+    if (order->detour.fault)
+        detour_ptx(&ptx, order->detour, &detoured);
     if (order->poison)
-        poison_ptx(order->avoided ? &detoured : &ptx, order->poison, &poisoned);
+        poison_ptx(order->detour.fault ? &detoured : &ptx, order->poison, &poisoned);
     ok = ok && write_made(attempt, name, order->poison ? &poisoned : &detoured);
     strbuf_release(&poisoned);
     strbuf_release(&detoured);

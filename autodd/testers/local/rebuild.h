@@ -2,7 +2,7 @@
 // and their fatbin takes the place of the old one in a program that was linked before.
 #pragma once
 
-#include "autodd/testers/local/faults.h"
+#include "autodd/testers/local/detour.h"
 #include "autodd/testers/local/poison.h"
 #include "autodd/testers/local/worker.h"
 
@@ -24,7 +24,7 @@ struct rebuild_order {
     const char *program; // where to put it, from the working folder
     // These alter the PTX, which is that of an earlier build if the sandbox holds one.
     enum poison poison;
-    const struct fault *avoided; // may be NULL; see detour.h
+    struct detour detour;
     bool reuse_host;
     bool has_spare_core;   // on which the host's front end may run beside the device's steps
     uint64_t *fingerprint; // unless NULL, becomes that of the code in the program, or stays 0

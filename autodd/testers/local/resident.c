@@ -15,19 +15,22 @@
 // Programs leave streams, events and host memory behind.
 enum { MOST_RUNS = 200, MOST_LEAKED_KB = 1 << 20 };
 
-// One thread reads a word that is null or unset, and two warps race.
-static const char last_kernel[] = ".version 6.3\n.target sm_75\n.address_size 64\n"
-                                  ".entry " RESIDENT_LAST_KERNEL "(.param .u64 word) {\n"
-                                  ".reg .b64 address; .reg .b32 value; .reg .pred first; .shared .u32 cell;\n"
-                                  "mov.u32 value, %tid.x; setp.eq.u32 first, value, 0;\n"
-                                  "ld.param.u64 address, [word];\n"
-                                  "@first ld.volatile.global.u32 value, [address];\n"
-                                  "st.volatile.shared.u32 [cell], value; ret;\n}\n";
+// One thread reads a word that is null or unset, two warps race, and the last thread may be outside its mask.
+static const char last_kernel[] =
+    ".version 6.3\n.target sm_75\n.address_size 64\n"
+    ".entry " RESIDENT_LAST_KERNEL "(.param .u64 word, .param .u32 lanes) {\n"
+    ".reg .b64 address; .reg .b32 value, mask; .reg .pred first, last; .shared .u32 cell;\n"
+    "mov.u32 value, %tid.x; setp.eq.u32 first, value, 0;\n"
+    "ld.param.u64 address, [word]; ld.param.u32 mask, [lanes];\n"
+    "setp.eq.u32 last, value, 32; @last bar.warp.sync mask;\n"
+    "@first ld.volatile.global.u32 value, [address];\n"
+    "st.volatile.shared.u32 [cell], value; ret;\n}\n";
 
 struct resident {
     const char *tool;
     cu_context context;
     cu_kernel last_kernel;
+    cu_stream own_stream; // which waits for no other
     long first_peak_kb;
 };
 
@@ -40,6 +43,7 @@ static long peak_kb(void) {
 static bool open_context(struct resident *resident) {
     cu_module module;
     enum { COMPUTE_MODE = 20, SHARED = 0 }; // in any other mode, a context would lock the others out
+    enum { NON_BLOCKING = 1 };
     int mode;
     if (!driver_open_for_replay(NULL) || driver.cuDeviceGetAttribute(&mode, COMPUTE_MODE, 0) ||
         mode != SHARED || driver.cuDevicePrimaryCtxRetain(&resident->context, 0) ||
@@ -47,7 +51,8 @@ static bool open_context(struct resident *resident) {
         return false;
     resident->first_peak_kb = peak_kb();
     return !*resident->tool ||
-           (!driver.cuModuleLoadData(&module, last_kernel) &&
+           (!driver.cuStreamCreate(&resident->own_stream, NON_BLOCKING) &&
+            !driver.cuModuleLoadData(&module, last_kernel) &&
             !driver.cuModuleGetFunction(&resident->last_kernel, module, RESIDENT_LAST_KERNEL));
 }
 
@@ -55,12 +60,16 @@ static bool is_sound(const struct resident *resident) {
     return !driver.cuCtxSetCurrent(resident->context) && !driver.cuCtxSynchronize();
 }
 
-static bool mark_log(const struct resident *resident) {
+// The tool then reports what else ran in `stream`, and nothing of other streams.
+static bool mark_log(const struct resident *resident, cu_stream stream) {
     void *word = NULL;
-    struct cu_launch_config two_warps = {.grid = {1, 1, 1}, .block = {33, 1, 1}};
-    return (str_starts_with(resident->tool, "memcheck") || !driver.cuMemAlloc(&word, sizeof(int))) &&
-           !driver.cuLaunchKernelEx(&two_warps, resident->last_kernel, (void *[]){&word}, NULL) &&
-           !driver.cuCtxSynchronize() && (!word || !driver.cuMemFree(word));
+    unsigned lanes = str_equal(resident->tool, "synccheck") ? 2 : 1;
+    struct cu_launch_config two_warps = {.grid = {1, 1, 1}, .block = {33, 1, 1}, .stream = stream};
+    return !driver.cuCtxSetCurrent(resident->context) &&
+           (str_starts_with(resident->tool, "memcheck") || !driver.cuMemAlloc(&word, sizeof(int))) &&
+           !driver.cuLaunchKernelEx(&two_warps, resident->last_kernel, (void *[]){&word, &lanes}, NULL) &&
+           !(stream ? driver.cuStreamSynchronize(stream) : driver.cuCtxSynchronize()) &&
+           (!word || !driver.cuMemFree(word));
 }
 
 static void set_alarm(double seconds) {
@@ -78,12 +87,13 @@ static struct resident_reply run(const struct resident *resident, struct residen
     void *library = chdir(request->dir) == 0 ? dlopen(request->library, RTLD_NOW) : NULL;
     if (library && library_find(library, "autodd_run", &run_main))
         reply.status = run_main(request->library) & UCHAR_MAX;
-    bool sound = is_sound(resident);
+    bool sound =
+        (!request->marks_end_of_main || mark_log(resident, resident->own_stream)) && is_sound(resident);
     if (library)
         dlclose(library);
     fflush(NULL);
     sound = sound && is_sound(resident);
-    reply.is_marked = sound && *resident->tool && mark_log(resident);
+    reply.is_marked = sound && *resident->tool && mark_log(resident, NULL);
     reply.goes_on = (*resident->tool ? reply.is_marked : sound) &&
                     !dlopen(request->library, RTLD_NOW | RTLD_NOLOAD) &&
                     peak_kb() - resident->first_peak_kb < MOST_LEAKED_KB;

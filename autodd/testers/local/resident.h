@@ -14,8 +14,9 @@
 // On stdin, once the resident has said on stdout that it is ready, with a line of its process ID and a NUL.
 struct resident_request {
     char dir[PATH_MAX], library[PATH_MAX];
-    char freed[PATH_MAX]; // the value of AUTODD_FREED; see gate.inc
-    double seconds;       // after which the resident dies of SIGALRM
+    char freed[PATH_MAX];   // the value of AUTODD_FREED; see gate.inc
+    bool marks_end_of_main; // with one more mark, ahead of what the tool says of kernels that nobody awaited
+    double seconds;         // after which the resident dies of SIGALRM
 };
 
 // On stdout, after what the program printed.

@@ -22,10 +22,10 @@
 #define LEAST_PATIENCE 1.0
 #define PATIENCE_FACTOR 3
 #define PACE_DECAY 0.9
+#define FLOOD_SECONDS 1.5 // about what a new resident costs
 #define WATCH_SECONDS 0.02
 #define DYING_SECONDS 1.0
 
-enum { FLOOD_BYTES = 200 << 10 };
 enum { PLACES_PER_TOOL_AND_GPU = 3, POLL_MICROSECONDS = 1000 };
 
 // A place where none would start, as on a GPU that is full, stays closed.
@@ -200,6 +200,13 @@ static bool await_log(struct place *place, struct strbuf *log) {
     return true;
 }
 
+static bool await_marks(struct place *place, const struct resident_order *order, struct strbuf *log) {
+    struct strbuf unawaited = {0};
+    bool is_whole = await_log(place, log) && (!order->hears_only_awaited || await_log(place, &unawaited));
+    strbuf_release(&unawaited);
+    return is_whole;
+}
+
 static bool take_reply(struct process_result *result, struct resident_reply *reply) {
     size_t size = sizeof *reply - 1; // without the NUL
     if (result->end != PROCESS_REPLIED || result->out.len < size)
@@ -231,7 +238,7 @@ static enum watch watch(struct residents *residents, struct place *place,
         known = unread;
         double patience =
             LEAST_PATIENCE + PATIENCE_FACTOR * fmax(order->usual_seconds, residents->slowest_of_late);
-        if (unread > FLOOD_BYTES)
+        if (unread > FLOOD_BYTES && now > start + FLOOD_SECONDS)
             outcome = WATCH_FLOODED;
         else if (now > start + order->seconds + DYING_SECONDS || process_interrupted() ||
                  (order->usual_seconds && now > last_news + patience))
@@ -251,7 +258,8 @@ static void stop_program(struct place *place) {
 
 static void send_request(struct place *place, const struct worker *worker,
                          const struct resident_order *order) {
-    struct resident_request request = {.seconds = order->seconds};
+    struct resident_request request = {.marks_end_of_main = order->hears_only_awaited,
+                                       .seconds = order->seconds};
     snprintf(request.dir, sizeof request.dir, "%s", worker->sandbox.work_dir);
     snprintf(request.library, sizeof request.library, "./%s", order->library);
     snprintf(request.freed, sizeof request.freed, "%s", order->freed);
@@ -259,7 +267,8 @@ static void send_request(struct place *place, const struct worker *worker,
 }
 
 // Returns whether the resident goes on.
-static bool take_answer(struct place *place, struct observation *observation, struct strbuf *log) {
+static bool take_answer(struct place *place, const struct resident_order *order,
+                        struct observation *observation, struct strbuf *log) {
     struct resident_reply reply = {0};
     observation->end = PROCESS_TIMED_OUT;
     struct process_result *result = process_result(place->process);
@@ -269,8 +278,12 @@ static bool take_answer(struct place *place, struct observation *observation, st
     observation_add(observation, result, false);
     if (!place->tool)
         return replied && reply.goes_on;
-    if (replied && reply.is_marked)
-        return await_log(place, log) && reply.goes_on;
+    if (replied && reply.is_marked) {
+        if (await_marks(place, order, log))
+            return reply.goes_on;
+        observation->end = PROCESS_TIMED_OUT;
+        return false;
+    }
     // Failing the mark, the log is whole once the tool has ended.
     if (replied) {
         process_request(place->process, "", 0);
@@ -298,6 +311,7 @@ enum resident_end residents_run(struct residents *residents, struct worker *work
         read_log(place, log);
         faults_drop_last_report(log);
     }
-    give_back(residents, place, outcome == WATCH_ANSWERED && take_answer(place, observation, log), worker);
-    return outcome == WATCH_FLOODED ? RESIDENT_FLOODED : RESIDENT_AS_OBSERVED;
+    give_back(residents, place, outcome == WATCH_ANSWERED && take_answer(place, order, observation, log),
+              worker);
+    return outcome == WATCH_FLOODED ? RESIDENT_STOPPED_FLOOD : RESIDENT_AS_OBSERVED;
 }

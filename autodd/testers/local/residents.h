@@ -20,11 +20,14 @@ struct resident_order {
     const char *freed;    // the value of AUTODD_FREED
     double seconds;       // that the program may take
     double usual_seconds; // of such a run, or 0; one that takes far longer is taken to hang
+    // All tools but memcheck report a kernel only when the program waits for it. The resident always does.
+    bool hears_only_awaited;
 };
 
-// Each finding takes the tool milliseconds, in which it holds up the whole GPU. A program that *floods* it
-// with hundreds is stopped, and counts as having exited.
-enum resident_end { RESIDENT_AS_OBSERVED, RESIDENT_FLOODED };
+// On a busy GPU each finding takes the tool milliseconds, in which it holds up every other test. A program
+// *floods* it with a log of this size. If that takes long it is stopped, and counts as having exited.
+enum { FLOOD_BYTES = 256 << 10 };
+enum resident_end { RESIDENT_AS_OBSERVED, RESIDENT_STOPPED_FLOOD };
 
 // Like worker_run(). `log` gets what the tool said of this program.
 enum resident_end residents_run(struct residents *residents, struct worker *worker,

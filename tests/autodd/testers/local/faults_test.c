@@ -127,10 +127,11 @@ START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
         "\"/src/a.cu\"\n.file 2 \"b.h\"\n");
     struct faults faults = read_log(READ_AT(IN_K, JUST_PAST), NULL);
     ck_assert(detour_can_avoid(&faults.list.items[0]));
-    detour_ptx(&ptx, &faults.list.items[0], &out);
+    detour_ptx(&ptx, (struct detour){&faults.list.items[0], .reads_ones = true}, &out);
     static const char *const parts[] = {
+        "autodd_detour[64] = {1, 0,",
         "[p];\n{",
-        "add.s64 %detour_from, %rd1, 8;\nsetp.ge.u64 %detour_taken, %detour_from, 16777216;\n"
+        "add.s64 %detour_from, %rd1, 8;\nsetp.ge.u64 %detour_taken, %detour_from, 16777216;",
         "and.b64 %detour_to, %detour_from, 7;\nsetp.eq.and.u64",
         "@%p1 ld.global.nc.v2.u32 {%r1, %r2}, [%detour_to];\n}",
         "cvta.global.u64 %detour_to, autodd_detour; add.s64 %detour_to, %detour_to, 32;",
