@@ -19,7 +19,7 @@ static unsigned possible_guards(const struct oracle *oracle, const struct test *
         guards &= ~(1U << GUARD_UNFREED);
     const struct fault *kept =
         setup->fault ? kept_fault_find(setup->fault, &first->faults, test->candidate) : NULL;
-    if (!setup->plain || !detour_can_avoid(kept) || strstr(kept->what, " write"))
+    if (!setup->plain || !kept || !detour_can_avoid(kept) || strstr(kept->what, " write"))
         guards &= ~(1U << GUARD_OTHER_VALUES);
     if (oracle->spec.differs_from)
         return guards | (setup->reference && setup->gpus->names.len ? 1U << GUARD_UNSET : 0);
