@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "autodd/model/citation.h"
 #include "autodd/model/language.h"
 #include "autodd/testers/local/clang_command.h"
 #include "autodd/testers/local/precompiled.h"
@@ -57,10 +58,15 @@ static bool run_validator(const struct oracle *oracle, struct worker *worker, co
     return run_on_file(oracle, worker, validator, 0, check);
 }
 
+static struct line first_error(const struct strbuf *complaints) {
+    for (struct line rest = {complaints->data, complaints->len}, line; line_next(&rest, &line);)
+        if (message_rank(line) >= MESSAGE_ERROR)
+            return line;
+    return (struct line){"", 0};
+}
+
 static void add_objection(const struct strbuf *complaints, const char *who, struct strbuf *output) {
-    struct line first = {"", 0};
-    for (struct line rest = {complaints->data, complaints->len}, line; !first.len && line_next(&rest, &line);)
-        first = message_rank(line) >= MESSAGE_ERROR ? line : first;
+    struct line first = first_error(complaints);
     strbuf_addf(output, OBJECTION "%s rejects it: %.*s\n", who, (int)first.len, first.text);
 }
 
@@ -132,19 +138,21 @@ static bool use_includes(const struct oracle *oracle, struct worker *worker, con
     return is_made;
 }
 
-// Only its assent counts: a header without a guard, for one, cannot be read a second time. Includes are worth
-// precompiling once a second success has them.
+// An error in a header may come of precompiling it: one without a guard cannot be read a second time.
+static bool faults_the_file(const struct oracle *oracle, const struct strbuf *complaints) {
+    return cited_line(first_error(complaints), path_basename(oracle->layout.file));
+}
+
+// Includes are worth precompiling once a second success has them.
 static bool passes_with_includes(const struct oracle *oracle, struct worker *worker, const struct test *test,
-                                 const struct strbuf *includes) {
+                                 const struct strbuf *includes, struct strbuf *complaints) {
     const struct validity *validity = &oracle->validity;
     bool may_make = (test->level || oracle->level_count == 1) &&
                     fingerprint_set_has(validity->passed, precompiled_key(includes));
     struct command clang = {0};
-    struct strbuf ignored = {0};
     fingerprint_set_add(validity->passed, precompiled_key(includes));
     bool passes = use_includes(oracle, worker, includes, may_make, &clang) &&
-                  passes_check(oracle, worker, &clang, 0, &ignored);
-    strbuf_release(&ignored);
+                  passes_check(oracle, worker, &clang, 0, complaints);
     command_release(&clang);
     return passes;
 }
@@ -155,14 +163,20 @@ static bool passes_first_check(const struct oracle *oracle, struct worker *worke
     const struct candidate *candidate = test->candidate;
     if (fingerprint_set_has(validity->passed, candidate->hash)) // at another level
         return true;
-    struct strbuf includes = {0};
+    struct strbuf includes = {0}, complaints = {0};
     bool reordered =
         validity->bare_check.words.len &&
         precompiled_list_includes(test_file(test), oracle->levels[test->level].hoists_includes, &includes);
-    bool passes = includes.len && passes_with_includes(oracle, worker, test, &includes);
+    bool passes = includes.len && passes_with_includes(oracle, worker, test, &includes, &complaints);
+    bool is_refused = !passes && !reordered && faults_the_file(oracle, &complaints);
+    if (is_refused) {
+        strbuf_set_len(output, 0);
+        strbuf_add(output, complaints.data, complaints.len);
+    }
+    strbuf_release(&complaints);
     strbuf_release(&includes);
-    if (passes && reordered)
-        return true;
+    if (is_refused || (passes && reordered))
+        return passes;
     if (!passes && !all_files_pass(oracle, worker, &validity->checks[0], candidate, output))
         return false;
     fingerprint_set_add(validity->passed, candidate->hash);
@@ -220,18 +234,19 @@ struct sides {
     struct observation runs[2];
 };
 
-// Returns whether the input passes with its own includes precompiled too.
+// Returns whether the check with the input's own includes precompiled too has settled the matter.
 static bool precompile_includes(struct sides *sides, struct worker *helper, const struct command *clang,
                                 struct observation *check) {
     struct strbuf includes = {0};
     struct command with_includes = {0};
     sides->oracle->validity.bare_check = command_copy(clang);
     precompiled_list_includes(sides->input->files.items[0], false, &includes);
-    bool passes = includes.len && use_includes(sides->oracle, helper, &includes, true, &with_includes) &&
-                  run_validator(sides->oracle, helper, &with_includes, check);
+    bool is_settled = includes.len && use_includes(sides->oracle, helper, &includes, true, &with_includes) &&
+                      (run_validator(sides->oracle, helper, &with_includes, check) ||
+                       faults_the_file(sides->oracle, &check->output));
     strbuf_release(&includes);
     command_release(&with_includes);
-    return passes;
+    return is_settled;
 }
 
 // CUDA's headers take clang far longer than most files, so each side has them precompiled. With C++20's
@@ -246,15 +261,15 @@ static bool check_side(void *context, struct worker *helper, size_t side) {
     strlist_split_shell(&check->words, "-Xclang -fno-cxx-modules", NULL);
     struct precompiled cuda = precompiled_at(oracle->dir, side ? HOST_HEADERS : DEVICE_HEADERS);
     // A header that the command includes by itself may be edited.
-    bool has_passed = !sides->includes_more && precompiled_claim(&cuda, &(struct strbuf){0}) &&
+    bool is_settled = !sides->includes_more && precompiled_claim(&cuda, &(struct strbuf){0}) &&
                       precompile(oracle, helper, check, &cuda) && precompiled_add_use(&cuda, &check->words) &&
                       !side && sides->input->files.len == 1 &&
                       precompile_includes(sides, helper, check, &sides->runs[side]);
     precompiled_release(&cuda);
     strlist_add(&check->words, "{}");
-    if (!has_passed)
+    if (!is_settled)
         run_validator(oracle, helper, check, &sides->runs[side]);
-    return true;
+    return observation_succeeded(&sides->runs[side]);
 }
 
 static bool check_both_sides(struct oracle *oracle, struct worker *worker, const struct command *whole,
@@ -265,7 +280,9 @@ static bool check_both_sides(struct oracle *oracle, struct worker *worker, const
                               compiler_command_has(&meaning, ROLE_PRE_INCLUDE | ROLE_PRE_MACROS)};
     compiler_command_release(&meaning);
     worker_share_out(worker, COUNT_OF(sides.runs), check_side, &sides);
-    bool of_host = observation_succeeded(&sides.runs[0]);
+    // A side that rejects the input cuts the other short.
+    bool of_host = observation_succeeded(&sides.runs[0]) ||
+                   (!observation_finished(&sides.runs[0]) && observation_finished(&sides.runs[1]));
     soundness_accepts_messages(oracle->soundness, WITNESS_CLANG, &sides.runs[!of_host].output, NULL);
     *check = sides.runs[of_host];
     observation_release(&sides.runs[!of_host]);
