@@ -143,8 +143,19 @@ size_t head_length(const char *text, size_t len) {
     return includes_more ? SIZE_MAX : head;
 }
 
+// Without comments and blank lines, so that edits to those leave the head as it is.
 void head_add_probe(struct strbuf *probe, const char *text, size_t head_len) {
-    strbuf_add(probe, text, head_len);
+    struct lexer lexer = {.language = LANGUAGE_CUDA, .at = text, .end = text + head_len};
+    for (struct lexeme lexeme; lexer_next(&lexer, &lexeme);) {
+        bool starts_line = !probe->len || probe->data[probe->len - 1] == '\n';
+        const char *start = lexer.at - lexeme.len;
+        if (lexeme.kind == LEXEME_SPACE ? !starts_line && memchr(start, '\\', lexeme.len)
+                                        : lexeme.kind != LEXEME_COMMENT)
+            strbuf_add(probe, start, lexeme.len);
+        else if (!starts_line)
+            strbuf_add_char(probe,
+                            lexeme.kind == LEXEME_SPACE && memchr(start, '\n', lexeme.len) ? '\n' : ' ');
+    }
     for (int i = 0; i < HEAD_KEYWORDS; i++)
         strbuf_addf(probe, MARK "\n%s\n", keywords[i]);
     strbuf_add_str(probe, MARK "\n__COUNTER__\n");

@@ -210,18 +210,18 @@ static bool skip_head(const struct preprocessing *step, enum prelude prelude) {
     size_t head_len = head_length(step->text.text, step->text.len);
     if (head_len == SIZE_MAX)
         return false;
-    struct head *head =
-        head_cache_take(replay->heads, XXH3_64bits_withSeed(step->text.text, head_len, prelude) | 1);
     struct strbuf source = {0}, result = {0}, body = {0};
+    head_add_probe(&source, step->text.text, head_len);
+    struct head *head =
+        head_cache_take(replay->heads, XXH3_64bits_withSeed(source.data, source.len, prelude) | 1);
     bool kept = true;
     if (!head->settled) {
-        head_add_probe(&source, step->text.text, head_len);
         if (preprocess(step, &source, replay->preludes[prelude], "-dD", &result))
             head_fill(head, &result);
         kept = !worker_stopped(step->worker);
-        strbuf_set_len(&source, 0);
-        strbuf_set_len(&result, 0);
     }
+    strbuf_set_len(&source, 0);
+    strbuf_set_len(&result, 0);
     bool written = head->usable;
     if (written && !head_expand_body(head, step->text, head_len, replay->file, &body)) {
         head_add_lone_body(&source, step->text, head_len);

@@ -30,6 +30,16 @@ START_TEST(finds_the_head) {
 }
 END_TEST
 
+START_TEST(a_probe_has_the_directives_alone) {
+    static const char text[] = "// c\n\n  #define A(x) x/*\n*/\\\n 1\n\n/* d */\n#include <a/b.h>\n";
+    struct strbuf probe = {0};
+    head_add_probe(&probe, text, strlen(text));
+    *strstr(probe.data, "autodd_") = '\0';
+    ck_assert_str_eq(probe.data, "#define A(x) x \\\n 1\n#include <a/b.h>\n");
+    strbuf_release(&probe);
+}
+END_TEST
+
 static struct line line_of(const char *text) {
     return (struct line){text, strlen(text)};
 }
@@ -116,6 +126,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, finds_the_head, 0, COUNT_OF(splits));
+    tcase_add_test(tests, a_probe_has_the_directives_alone);
     tcase_add_test(tests, expands_keywords_and_refuses_other_macros);
     tcase_add_test(tests, a_lone_body_has_the_heads_macros_lines_and_count);
     tcase_add_loop_test(tests, threads_fill_a_head_once_and_never_lose_one_that_they_hold, 0, 2);
