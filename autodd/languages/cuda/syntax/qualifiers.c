@@ -2,6 +2,8 @@
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 
+enum { FEW_CONSTS = 4 };
+
 static float specifier_prior(uint32_t word) {
     if (word == KW_GLOBAL || word == KW_DEVICE || word == KW_SHARED || word == KW_FRIEND)
         return 0.15f;
@@ -47,7 +49,18 @@ static bool is_needless_class_key(const struct pass_context *c, uint32_t t) {
            c->at[t + 1].word != c->at[t + 2].word;
 }
 
+// One const often calls for another, so that neither can go alone.
+static void propose_no_const(struct pass_context *c) {
+    FOR_TOKENS (t, c)
+        if (c->at[t].word == KW_CONST && !unit_is_frozen(c->unit, c->at[t].start, token_stop(c->tokens, t)))
+            draft_delete(c, t, t + 1);
+    if (c->draft.len > 1 && c->draft.len <= FEW_CONSTS)
+        draft_emit_alone(c, 0, c->draft.len, 0.2f);
+    draft_discard(c);
+}
+
 void propose_qualifiers(struct pass_context *c) {
+    propose_no_const(c);
     FOR_TOKENS (t, c) {
         uint32_t word = c->at[t].word, before = c->at[t - 1].word, past = skip_attribute(c->tokens, t);
         const struct node *owner = &c->nodes[c->unit->owner[t]];

@@ -22,6 +22,7 @@ static const struct rewrite rewrites[] = {
     {"gather-includes", "#ifndef G\n#define G\n#include <a>\nint a;\n#endif\n",
      "#include <a>\n#ifndef G\n#define G\nint a;\n#endif"},
     {"gather-includes", "#include <a>\n#define N\n#include <b>\nint a;", NULL},
+    {"qualifiers", "void f(const int *); void f(const int *) {}", "void f(int *); void f(int *) {}"},
     {"includes", "#include <a>\n#include <b>\n", "#include <b>"},
     {"directives", "void f() {\n#pragma unroll\nfor (;;);\n}", "void f() { for (;;); }"},
     {"conditionals", "#if A\na;\n#elif B\nb;\n#else\nc;\n#endif", "b;"},
