@@ -47,7 +47,7 @@ static bool try_expanding(struct reduction *reduction, struct error *why) {
     search_start_afresh(search);
     // Compilers say nothing of a system header, and clang's headers are not those that were inlined.
     soundness_set_learning(reduction->oracle.soundness, true);
-    bool holds = search_adopt(search, expanded, true) && (!search_confirm(search, &confirmed) || confirmed);
+    bool holds = search_adopt_and_confirm(search, expanded);
     soundness_set_learning(reduction->oracle.soundness, false);
     return reduction->expanded =
                holds || error_set(why, "the failure goes away when the file is preprocessed");

@@ -26,12 +26,16 @@ struct bisection {
     struct span span;
     size_t end;                  // of the span at first
     struct job *jobs[MAX_STEPS]; // by step, while they run
+    bool gallops;
     struct version sound;
+    job_vec lost;
 };
 
 // Shortcuts mostly go astray once little is left, so the steps lie on a scale that is finer towards the end.
+// Where a step that holds takes far longer to test, it is finer still.
 static double distance(const struct bisection *bisection, size_t gap) {
-    return log((double)(bisection->end - gap) + 0.5);
+    double steps = (double)(bisection->end - gap) + 0.5;
+    return bisection->gallops ? -1 / steps : log(steps);
 }
 
 // The step that best splits a stretch which no job is in yet; or MAX_STEPS.
@@ -63,7 +67,7 @@ static void start_steps(struct search *search, struct bisection *bisection, bool
     }
 }
 
-static void narrow(struct search *search, struct bisection *bisection, const struct job *job) {
+static void narrow(struct search *search, struct bisection *bisection, struct job *job) {
     struct span *span = &bisection->span;
     size_t step = 0;
     while (bisection->jobs[step] != job)
@@ -74,10 +78,13 @@ static void narrow(struct search *search, struct bisection *bisection, const str
     if (job_kept(job)) {
         span->low = step + 1;
         bisection->sound = search->history.steps.items[step];
-        if (job->real)
+        if (job->real) {
             ledger_note_real_success(search, job, bisection->sound.level);
+            pace_note_confirm(&search->pace, search->pool.tester, job);
+        }
     } else {
         span->high = step;
+        vec_push(&bisection->lost, job_retain(job));
     }
     for (size_t other = 0; other < MAX_STEPS; other++)
         if (bisection->jobs[other] && (other < span->low || other >= span->high))
@@ -89,9 +96,10 @@ static bool may_test(const struct search *search) {
     return search_is_going(search) || (search->status.state == SEARCH_OUT_OF_TIME && !process_interrupted());
 }
 
-// The last step that holds, or else the confirmed candidate.
-static struct version bisect(struct search *search, struct span span, bool mended) {
-    struct bisection bisection = {span, span.high, .sound = search->history.confirmed};
+// Leaves as sound the last step that holds, or else the confirmed candidate.
+static struct bisection bisect(struct search *search, struct span span, bool mended) {
+    struct bisection bisection = {span, span.high, .gallops = search->pool.tester->success_cost > 1,
+                                  .sound = search->history.confirmed};
     while (bisection.span.low < bisection.span.high && may_test(search)) {
         start_steps(search, &bisection, mended);
         struct job *job = ledger_wait(search, false);
@@ -100,7 +108,7 @@ static struct version bisect(struct search *search, struct span span, bool mende
         job_release(job);
     }
     ledger_drain(search);
-    return bisection.sound;
+    return bisection;
 }
 
 // A disagreement may be no fault of the shortcut's.
@@ -123,7 +131,8 @@ static void salvage(struct search *search, const struct job *rejection) {
     struct tester *tester = search->pool.tester;
     bool mended = search_is_going(search) && !search->history.cautious &&
                   tester->mend_shortcuts(tester, search_confirmed(search));
-    struct version sound = bisect(search, steps_in_doubt(search, rejection->candidate), mended);
+    struct bisection bisection = bisect(search, steps_in_doubt(search, rejection->candidate), mended);
+    struct version sound = bisection.sound;
     const struct strbuf *why = &rejection->outcome.first_error;
     status_note(&search->status,
                 "note: a shortcut disagreed with the real command at %zu tokens (%.200s). Back at %zu, where "
@@ -131,6 +140,15 @@ static void salvage(struct search *search, const struct job *rejection) {
                 rejection->candidate->tokens, why->len ? why->data : "the failure is gone",
                 sound.candidate->tokens, mended ? "the check that objected" : "the real command");
     history_roll_back(&search->history, sound, !mended);
+    if (rejection->candidate->hash != sound.candidate->hash)
+        history_note_verdict(&search->history, rejection);
+    while (bisection.lost.len) {
+        struct job *job = vec_pop(&bisection.lost);
+        if (job->outcome.verdict == VERDICT_LOST)
+            history_note_verdict(&search->history, job);
+        job_release(job);
+    }
+    vec_release(&bisection.lost);
 }
 
 void rollback(struct search *search, const struct job *rejection) {

@@ -134,10 +134,18 @@ bool search_adopt(struct search *search, struct candidate *candidate, bool unrel
     return adopted;
 }
 
-bool search_resume(struct search *search, struct candidate *candidate) {
+bool search_adopt_and_confirm(struct search *search, struct candidate *candidate) {
+    struct pool *pool = &search->pool;
     bool confirmed = false;
-    return (search_adopt(search, candidate, true) && search_confirm(search, &confirmed) && confirmed) ||
-           !search_is_going(search);
+    if (pool->tester->lanes > 1 && candidate->hash != search_current(search)->hash && pool_has_room(pool))
+        pool_rehearse(pool, ledger_new_job(search, JOB_CONFIRM, candidate_retain(candidate)));
+    bool holds = search_adopt(search, candidate, true) && (!search_confirm(search, &confirmed) || confirmed);
+    pool_end_rehearsals(pool);
+    return holds;
+}
+
+bool search_resume(struct search *search, struct candidate *candidate) {
+    return search_adopt_and_confirm(search, candidate) || !search_is_going(search);
 }
 
 void search_start_afresh(struct search *search) {

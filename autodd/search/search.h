@@ -77,6 +77,8 @@ bool search_confirm(struct search *search, bool *confirmed);
 // Tests a candidate from elsewhere, and makes it current if it fails, whatever its size. If it is `unrelated`
 // to the current one, every level is tried. Takes over the reference.
 bool search_adopt(struct search *search, struct candidate *candidate, bool unrelated);
+// The same for an unrelated one, which the real command confirms meanwhile.
+bool search_adopt_and_confirm(struct search *search, struct candidate *candidate);
 // Goes on from a candidate that an earlier search confirmed. False if it fails no longer. Takes over the
 // reference.
 bool search_resume(struct search *search, struct candidate *candidate);
