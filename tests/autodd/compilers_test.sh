@@ -71,6 +71,26 @@ SCRIPT
     expect_at_most 8
 }
 
+test_ptxas_is_spared_the_ptx_that_it_has_seen() {
+    # A toolkit of links, whose ptxas notes what it is given.
+    local home tool
+    home=$(nvcc --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ TOP=//p')
+    mkdir -p toolkit/bin
+    for tool in "$home"/* "$home"/bin/*; do [ "$tool" = "$home/bin" ] || ln -s "$tool" "toolkit${tool#"$home"}"; done
+    rm toolkit/bin/{nvcc,ptxas}
+    cp "$home/bin/nvcc" toolkit/bin
+    write_script toolkit/bin/ptxas <<SCRIPT
+for word; do [[ \$word != .*.ptx ]] || cksum <"\$word" >>$PWD/seen; done
+exec $home/bin/ptxas "\$@"
+SCRIPT
+    write_shared_overflow
+    padding 4 >>a.cu
+    expect_status 0 reduce a.cu -j1 --valid-with true --keep-flags -- "$PWD/toolkit/bin/nvcc" -arch=sm_80 -cubin {}
+    expect_no_match 'pad|twice' a.min.cu
+    [ "$(wc -l <seen)" -gt 1 ] || fail "no replayed step ran that ptxas"
+    expect_equal "$(sort seen | uniq -d)" ""
+}
+
 test_replayed_steps_keep_the_users_tunables() {
     write_script cc <<SCRIPT
 echo "\$GLIBC_TUNABLES" >>$PWD/tunables

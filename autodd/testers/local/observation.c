@@ -59,6 +59,19 @@ void observation_add(struct observation *observation, const struct process_resul
         observation->peak_memory = result->peak_memory;
 }
 
+void observation_add_steps(struct observation *observation, const struct observation *more) {
+    for (size_t i = 0; i < more->steps.len; i++) {
+        const struct step_mark *step = &more->steps.items[i];
+        size_t end = i + 1 < more->steps.len ? step[1].offset : more->output.len;
+        observation_begin_step(observation, step->name.tool);
+        strbuf_add(&observation->output, strbuf_text(&more->output) + step->offset, end - step->offset);
+    }
+    observation->end = more->end;
+    observation->status = more->status;
+    observation->truncated |= more->truncated;
+    memcpy(observation->culprit, more->culprit, sizeof observation->culprit);
+}
+
 struct step_name observation_step_at(const struct observation *observation, size_t offset) {
     for (size_t i = observation->steps.len; i-- > 0;)
         if (observation->steps.items[i].offset <= offset)

@@ -36,6 +36,8 @@ void observation_release(struct observation *observation);
 void observation_begin_step(struct observation *observation, const char *tool);
 // Adds a finished child. With `verbose`, the lines of `nvcc -v` become step marks.
 void observation_add(struct observation *observation, const struct process_result *result, bool verbose);
+// Adds the steps of another, and takes on how they ended.
+void observation_add_steps(struct observation *observation, const struct observation *more);
 // The step that printed the byte at `offset`; past the end, the last step.
 struct step_name observation_step_at(const struct observation *observation, size_t offset);
 

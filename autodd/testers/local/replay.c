@@ -104,6 +104,19 @@ static bool preprocesses_once(const struct replay *replay) {
     return once;
 }
 
+// Those up to the last cicc; or all, unless the rest depend on nothing but PTX.
+static size_t count_front_steps(const struct replay *replay) {
+    size_t count = replay->chain.len;
+    for (size_t i = 0; i < replay->chain.len; i++) {
+        const struct nvcc_step *step = replay_step(replay, i);
+        if (step->kind == NVCC_CICC && nvcc_step_option(step, "-o"))
+            count = i + 1;
+        else if (step->kind > NVCC_PREPROCESS_DEVICE && step->kind != NVCC_PTXAS && step->kind != NVCC_NVLINK)
+            return replay->chain.len;
+    }
+    return count;
+}
+
 bool replay_init(struct replay *replay, const struct command *command, const char *file,
                  const struct worker *workers, int worker_count, struct step_name target, const char *dir,
                  struct error *error) {
@@ -123,6 +136,8 @@ bool replay_init(struct replay *replay, const struct command *command, const cha
     }
     if (ok)
         choose_chain(replay, step);
+    if ((replay->front_steps = count_front_steps(replay)) < replay->chain.len)
+        replay->back_ends = back_ends_create();
     if (preprocesses_once(replay) && workers->sandbox.layout->inputs.len == 1)
         replay->heads = head_cache_create(dir, worker_count);
     return ok;
@@ -138,6 +153,7 @@ void replay_use_huge_pages(struct replay *replay) {
 void replay_release(struct replay *replay) {
     nvcc_plan_release(&replay->plan);
     vec_release(&replay->chain);
+    back_ends_free(replay->back_ends);
     pausing_release(&replay->pausing);
     head_cache_free(replay->heads);
     for (int i = 0; i < PRELUDE_COUNT; i++)
@@ -236,6 +252,35 @@ static bool skip_head(const struct preprocessing *step, enum prelude prelude) {
     return written;
 }
 
+static uint64_t hash_ptx(const struct replay *replay, const struct worker *worker) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < replay->front_steps; i++) {
+        if (replay_step(replay, i)->kind != NVCC_CICC)
+            continue;
+        char *path = path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(replay, i), "-o"));
+        struct mapped_file ptx = {0};
+        file_map(path, &ptx, NULL);
+        hash = XXH3_64bits_withSeed(ptx.data, ptx.size, hash);
+        file_unmap(&ptx);
+        free(path);
+    }
+    return hash | 1;
+}
+
+static void run_back_ends(const struct replay *replay, struct worker *worker, struct limits limits,
+                          struct observation *observation) {
+    uint64_t ptx = hash_ptx(replay, worker);
+    if (back_ends_recall(replay->back_ends, ptx, observation))
+        return;
+    struct observation steps = {.cpu_seconds = observation->cpu_seconds}; // which count towards the limit
+    for (size_t i = replay->front_steps;
+         i < replay->chain.len && run_step(replay, worker, i, NULL, NULL, limits, &steps); i++) {
+    }
+    back_ends_remember(replay->back_ends, ptx, &steps);
+    observation_add_steps(observation, &steps);
+    observation_release(&steps);
+}
+
 void replay_test(const struct replay *replay, struct worker *worker, enum prelude prelude, const char *text,
                  size_t len, struct limits limits, struct observation *observation) {
     size_t next = 0;
@@ -244,7 +289,9 @@ void replay_test(const struct replay *replay, struct worker *worker, enum prelud
         next = skip_head(&(struct preprocessing){replay, worker, {text, len}, limits, output}, prelude);
         free(output);
     }
-    while (next < replay->chain.len &&
+    while (next < replay->front_steps &&
            run_step(replay, worker, next, replay->preludes[prelude], NULL, limits, observation))
         next++;
+    if (replay->back_ends && next == replay->front_steps)
+        run_back_ends(replay, worker, limits, observation);
 }

@@ -1,6 +1,7 @@
 // Cheap tests: only the nvcc steps that lead to the failing one, with less than all of cuda_runtime.h.
 #pragma once
 
+#include "autodd/testers/local/back_ends.h"
 #include "autodd/testers/local/command.h"
 #include "autodd/testers/local/front_ends.h"
 #include "autodd/testers/local/head_cache.h"
@@ -20,6 +21,8 @@ struct replay {
     const char *file;
     struct head_cache *heads; // NULL unless only the first step reads the source
     struct pausing pausing;
+    struct back_ends *back_ends; // NULL unless the chain ends with steps that read only what cicc made
+    size_t front_steps;          // of the chain, before those
 };
 
 // Plans for the step named `target`, and writes the preludes to `dir`. The plan suits each of `workers`.
