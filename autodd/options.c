@@ -217,6 +217,7 @@ int options_parse(struct options *options, int argc, char **argv) {
     if ((wanted = getenv("KERF_SIMULATED_SECONDS")) && !str_to_int(wanted, 0, INT32_MAX, &seconds))
         return cli_usage_error("KERF_SIMULATED_SECONDS is a whole number of seconds");
     options->simulated_seconds = (int)seconds;
+    options->simulated_records = getenv("KERF_SIMULATED_RECORDS");
     options->jobs = simulated ? 1 : options->jobs; // that one really runs their tests
     struct error error;
     return check_combinations(options, &error) ? OPTIONS_READY : cli_usage_error("%s", error.message);

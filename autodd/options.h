@@ -11,10 +11,11 @@ struct options {
     struct failure_spec failure;
     struct strlist arguments; // all of them
     const char *slurm;
-    int jobs;              // 0 with --slurm: as many as one srun gives
-    int simulated_jobs;    // for benchmarks, from $KERF_SIMULATED_JOBS; see testers/simulated
-    int simulated_seconds; // likewise, from $KERF_SIMULATED_SECONDS
-    double time_limit;     // 0: none
+    int jobs;                      // 0 with --slurm: as many as one srun gives
+    int simulated_jobs;            // for benchmarks, from $KERF_SIMULATED_JOBS; see testers/simulated
+    int simulated_seconds;         // likewise, from $KERF_SIMULATED_SECONDS
+    const char *simulated_records; // likewise, from $KERF_SIMULATED_RECORDS
+    double time_limit;             // 0: none
     bool nvrtc, standalone, to_ptx, resume, keep_flags, no_libclang, quiet, trace;
 };
 

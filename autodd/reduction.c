@@ -146,9 +146,10 @@ static void start_search(struct reduction *reduction, struct candidate *start,
     if (options->simulated_jobs) {
         reduction->oracle.replay.pausing.spares = SIMULATED_SPARE_FRONT_ENDS;
         reduction->tester = simulated_tester_around(
-            reduction->tester, (struct virtual_clock){options->simulated_jobs, options->simulated_seconds,
-                                                      worker_span(reduction->oracle.workers),
-                                                      reduction->oracle.workers->shared_seconds});
+            reduction->tester,
+            (struct virtual_clock){options->simulated_jobs, options->simulated_seconds,
+                                   worker_span(reduction->oracle.workers),
+                                   reduction->oracle.workers->shared_seconds, options->simulated_records});
     }
     struct search_plan plan = {
         .tester = reduction->tester,

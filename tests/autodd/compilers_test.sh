@@ -91,6 +91,19 @@ SCRIPT
     expect_equal "$(sort seen | uniq -d)" ""
 }
 
+test_a_simulation_repeats_from_its_records() {
+    export KERF_SIMULATED_JOBS=8 KERF_SIMULATED_SECONDS=1 KERF_SIMULATED_RECORDS=$PWD/records
+    { padding 2 && echo 'static_assert(0, "boom");'; } >a.cu
+    expect_status 0 reduce a.cu --valid-with true --keep-flags -- -ptx
+    local seconds records
+    seconds=$(result simulated_seconds)
+    records=$(stat -c '%n %y' records/*)
+    expect_status 0 reduce a.cu --valid-with true --keep-flags -- -ptx
+    expect_at_most 7
+    expect_equal "$(result simulated_seconds)" "$seconds"
+    expect_equal "$(stat -c '%n %y' records/*)" "$records"
+}
+
 test_replayed_steps_keep_the_users_tunables() {
     write_script cc <<SCRIPT
 echo "\$GLIBC_TUNABLES" >>$PWD/tunables

@@ -7,7 +7,7 @@
 #   autodd.sh race [CASE...]  only the cases that have a bound in seconds: medians, beside their peers
 #   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
 #   autodd.sh cores [CASE]  two jobs against one for each core (default: cudafe_segv_friend)
-#   autodd.sh workers [CASE...]  one worker against $WORKERS (64), on the virtual clock
+#   autodd.sh workers [CASE...]  one worker against $WORKERS (64), on the virtual clock. All cases take hours.
 #   autodd.sh repro         a planted bug, through kerf-attn repro and autodd, on a Hopper GPU
 #   autodd.sh kills         20 runs killed at random moments, each checked and resumed
 #
@@ -17,6 +17,7 @@
 #   PEER_SECONDS=N    the time for each other peer (by default the case's bound); 0 leaves them out
 #   RUNS=N            of each kind, for `race`, `cores` and `workers` (3), and `scaling` (5)
 #   TEST_SECONDS=N    for `workers`: what every test takes on the clock, in place of its CPU time
+#   RECORDS=DIR       for `workers`: where to keep the outcomes of tests, for later runs of the same build
 #   OPTIONS=WORDS     for autodd, in place of the case's own; may be empty
 #   TIME_LIMIT=N      seconds for each reduction
 #   KEEP=DIR          where to leave the results, their JSON and their traces

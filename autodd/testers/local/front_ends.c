@@ -158,7 +158,7 @@ bool front_end_run(const struct pausing *pausing, struct worker *worker, const s
         fits = process_result(worker->front_ends->process)->peak_memory <= pausing->memory;
     }
     struct front_end *paused = worker->front_ends;
-    worker->warm_up.key += paused->headers;
+    worker->warm_up.key += offset; // unlike their hash, the same in every temporary folder
     worker->warm_up.seconds += paused->cpu_seconds;
     strbuf_add(&observation->output, strbuf_text(&paused->output), paused->output.len);
     forks_run(&paused->process, worker, INFINITY, observation);

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <sys/resource.h>
 
+#include "autodd/testers/simulated/records.h"
 #include "common/base/alloc.h"
+#include "common/base/number_map.h"
 
 // For what the children of a test leave uncounted, such as starting them.
 #define LEAST_SECONDS 0.001
@@ -33,6 +35,8 @@ struct simulated {
     double now;
     struct tester *real; // may be NULL
     double even_seconds; // see struct virtual_clock
+    const char *records; // likewise
+    uint64_t mendings;
     struct {
         double seconds[RECENT_TESTS];
         size_t count;
@@ -181,6 +185,7 @@ static double find_flakiness(struct tester *tester, const struct candidate *cand
 
 static bool mend_shortcuts(struct tester *tester, const struct candidate *sound) {
     struct tester *real = simulated_of(tester)->real;
+    simulated_of(tester)->mendings++;
     return real && real->mend_shortcuts(real, sound);
 }
 
@@ -219,10 +224,24 @@ struct tester *simulated_tester_create(const struct simulation *simulation) {
     return &simulated->tester;
 }
 
+// The real command's runs teach the tester, and a trial is for its effects. But a hang is too dear to repeat.
+static bool is_recorded(const struct simulated *simulated, const struct test *test) {
+    return simulated->records && !test->is_trial && !test->flags &&
+           (test->level || simulated->real->has_bound);
+}
+
 static void ask_real_tester(void *context, const struct test *test, struct outcome *outcome) {
-    struct tester *real = context;
-    real->submit(real, test);
-    while (real->wait(real, 1, outcome) < 0) {
+    const struct simulated *simulated = context;
+    struct tester *real = simulated->real;
+    uint64_t key =
+        mix_numbers(mix_numbers(test->candidate->hash, (uint64_t)test->level), simulated->mendings);
+    if (!is_recorded(simulated, test) || !records_read(simulated->records, key, outcome)) {
+        real->submit(real, test);
+        while (real->wait(real, 1, outcome) < 0) {
+        }
+        if (is_recorded(simulated, test) && outcome->verdict != VERDICT_CUT_SHORT &&
+            (test->level || !outcome->objected))
+            records_write(simulated->records, key, outcome);
     }
     outcome->seconds = LEAST_SECONDS + outcome->cpu_seconds;
 }
@@ -231,7 +250,9 @@ struct tester *simulated_tester_around(struct tester *real, struct virtual_clock
     double even = clock.even_seconds;
     struct tester *tester = simulated_tester_create(&(struct simulation){
         clock.workers, real->levels, even ? even : fmin(real->first_seconds, clock.serial_seconds),
-        ask_real_tester, real});
+        .judge = ask_real_tester});
+    simulated_of(tester)->simulation.context = tester;
+    simulated_of(tester)->records = clock.records;
     tester->success_cost = even ? 1 : real->success_cost;
     tester->has_bound = real->has_bound;
     tester->reads_comments = real->reads_comments;

@@ -20,7 +20,8 @@ struct virtual_clock {
     // time.
     double even_seconds;
     double serial_seconds,
-        shared_seconds; // of calibration: what every worker waits for, and what they share out
+        shared_seconds;  // of calibration: what every worker waits for, and what they share out
+    const char *records; // a folder for records.h, or NULL
 };
 
 // Plays the workers on the verdicts of a real tester, which it takes over and uses for one test at a time.

@@ -1,10 +1,6 @@
 # Part of autodd.sh: what many workers gain, on the virtual clock. Every test is real, and runs by itself.
 # shellcheck disable=SC2154 # its variables are autodd.sh's
 
-# The others take an hour of CPU time or more with 64 workers.
-quick_cases=(cicc_ice_bitcast ptxas_param_alignment nvlink_shared_overflow nvrtc_only_host_function cudafe_bogus_syntax
-    host_stub_anon_ambiguous clang_int128_to_double llc_addrspace_cast ttir_gather_warplocal tilelang_gemm_shapes)
-
 # The seconds of the first run and of the last confirmation, which no number of workers can shorten.
 unshared_seconds() {
     awk '/ (KEPT|lost) [0-9]+ tokens, level/ && !first { first = $1 - $7 }
@@ -18,7 +14,8 @@ simulate() {
     cp -r "$cases/$1" "$lists-$3"
     cd "$lists-$3" || return
     input=$(echo buggy.*)
-    KERF_SIMULATED_JOBS=$2 KERF_SIMULATED_SECONDS=${TEST_SECONDS:-0} reduce_case
+    KERF_SIMULATED_JOBS=$2 KERF_SIMULATED_SECONDS=${TEST_SECONDS:-0} KERF_SIMULATED_RECORDS=${RECORDS:-$work/records}/$1/$3 \
+        reduce_case
     for name in simulated_seconds tokens_after tests; do json_field "$name" result.json >>"$lists.$name"; done
     unshared_seconds >>"$lists.unshared"
     [ -z "${KEEP:-}" ] || cp trace.log "$KEEP/$1-$2-$3.log"
@@ -29,11 +26,12 @@ simulate() {
 geometric_mean() { awk -v n="$1" '{ sum += log($n) } END { print exp(sum / NR) }' "$work/ratios"; }
 
 bench_workers() {
-    local name run count list lack medians workers=${WORKERS:-64}
-    [ $# -gt 0 ] || set -- "${quick_cases[@]}"
+    local name run count list lack medians workers=${WORKERS:-64} names=("$@")
+    [ $# -gt 0 ] || read -ra names <<<"$(cd "$cases" && grep -L '^run:' -- */case.txt | cut -d / -f 1 | xargs)"
     printf '%-26s %23s %23s %6s %8s\n' "seconds, tokens and tests" "1 worker" "$workers workers" sooner "at best"
-    for name in "$@"; do
+    for name in "${names[@]}"; do
         check_needs "$(cd "$cases/$name" && field command)"
+        [ -n "${CUTLASS:-}" ] || ! grep -q '^command:.*CUTLASS' "$cases/$name/case.txt" || lack="CUTLASS=DIR"
         [ -z "$lack" ] || { printf '%-26s skipped: it needs %s\n' "$name" "$lack" && continue; }
         medians=()
         for count in 1 "$workers"; do
