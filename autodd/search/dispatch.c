@@ -20,8 +20,11 @@ enum { LARGE_TOKENS = 20000, WAIT_FOR_STUDY_TOKENS = 300000 };
 static bool confirm_is_due(const struct search *search) {
     bool unconfirmed = search_current(search) != search_confirmed(search) ||
                        (search->history.preamble && !search->history.preamble_works);
-    return unconfirmed && !search->agenda.goal.excursion &&
-           pool_now(&search->pool) >= search->pace.next_confirm && !pool_holds(&search->pool, JOB_CONFIRM);
+    bool is_urgent =
+        search->plan.setup->runs && 2 * search_current(search)->tokens < search_confirmed(search)->tokens;
+    double due = fmin(search->pace.next_confirm, is_urgent ? search->pace.next_urgent_confirm : INFINITY);
+    return unconfirmed && !search->agenda.goal.excursion && pool_now(&search->pool) >= due &&
+           !pool_holds(&search->pool, JOB_CONFIRM);
 }
 
 static bool awaits_first_study(const struct search *search) {

@@ -21,7 +21,9 @@ static double pause_after_confirming(const struct tester *tester, double seconds
 void pace_init(struct pace *pace, struct tester *tester) {
     double first = tester->first_seconds,
            pause = fmax(2 * first, fmin(pause_after_confirming(tester, first), UNSAVED_SECONDS));
-    *pace = (struct pace){.next_confirm = tester->now(tester) + pause, .study_below = SIZE_MAX};
+    *pace = (struct pace){.next_confirm = tester->now(tester) + pause,
+                          .next_urgent_confirm = INFINITY,
+                          .study_below = SIZE_MAX};
 }
 
 void pace_note_test(struct pace *pace, const struct job *job) {
@@ -35,6 +37,7 @@ void pace_restart(struct pace *pace, const struct job *job) {
 
 void pace_note_confirm(struct pace *pace, struct tester *tester, const struct job *job) {
     pace->next_confirm = tester->now(tester) + pause_after_confirming(tester, job->outcome.seconds);
+    pace->next_urgent_confirm = tester->now(tester) + job->outcome.seconds;
 }
 
 void pace_hasten_confirm(struct pace *pace) {

@@ -6,9 +6,10 @@
 struct pace {
     double kept_seconds, lost_seconds; // recent means
     double next_confirm, next_study;
-    uint64_t studied;   // the hash of the latest candidate; 0 before the first
-    size_t study_below; // tokens; SIZE_MAX until a study fails
-    bool has_studied;   // one is over
+    double next_urgent_confirm; // for a program that has lost half its size since the last
+    uint64_t studied;           // the hash of the latest candidate; 0 before the first
+    size_t study_below;         // tokens; SIZE_MAX until a study fails
+    bool has_studied;           // one is over
 };
 
 void pace_init(struct pace *pace, struct tester *tester);

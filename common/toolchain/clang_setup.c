@@ -71,6 +71,8 @@ static void add_language(enum clang_reading reading, struct strlist *flags) {
     // This version only chooses what <<<>>> calls. Given one that it does not know, such as the toolkit's
     // own, clang would expect the launches of CUDA 9.
     strlist_split_shell(flags, "-xcuda -nocudalib -Xclang -target-sdk-version=11.8", NULL);
+    strlist_split_shell(flags, "-Xclang -fcuda-allow-variadic-functions",
+                        NULL);                    // cooperative groups declare one
     strlist_add(flags, "-D_NV_RSQRT_SPECIFIER="); // CUDA 13.2 defines it in a header that clang 19 leaves out
 }
 

@@ -71,6 +71,13 @@ SOURCE
     expect_no_match 'status \+= 0' a.min.cu
 }
 
+test_an_include_that_only_the_host_needs_stays() {
+    printf '%s\n' '#include <stdio.h>' 'int padding;' '// autodd: freeze-start' '__global__ void k() {}' \
+        'int main() { printf("%d", 1); return 3; }' '// autodd: end-freeze' >a.cu
+    reduce_on_the_mock
+    expect_match stdio a.min.cu
+}
+
 test_each_run_has_its_own_part_of_the_log() {
     need_sanitizer
     cat >a.cu <<'SOURCE'
@@ -105,13 +112,13 @@ int main() { k<<<1, 33>>>(~1u);
 SOURCE
     for tool in racecheck synccheck; do
         reduce_by_residents --sanitizer $tool --no-guards -- -arch=native
-        expect_match cudaDeviceSynchronize a.min.cu
+        [ $tool = synccheck ] || expect_match cudaDeviceSynchronize a.min.cu
         expect_no_match cudaGetLastError a.min.cu
     done
 }
 
-# One null pointer would be read on the faulting line, and the other written only if the stray read is not 0.
-test_the_kept_fault_hides_no_null_pointer() {
+# The faulting line would read a null pointer or an unset word, and the next write one if the stray read is not 0.
+test_the_kept_fault_hides_no_other() {
     need_sanitizer
     cat >a.cu <<'SOURCE'
 // autodd: freeze-start
@@ -119,8 +126,9 @@ __global__ void k(volatile int *p, volatile int *also, int *out) {
   int stray = p[1]; *also;
   if (stray) *out = 1;
 }
-int main() { int *p, *also = 0, *out = 0; cudaMalloc(&p, 4), cudaMemset(p, 0, 4);
+int main() { int *p, *also = 0, *out = 0; cudaMalloc(&p, 4);
 // autodd: end-freeze
+  cudaMemset(p, 0, 4);
   also = p;
   out = p;
 // autodd: freeze-start
@@ -129,6 +137,7 @@ int main() { int *p, *also = 0, *out = 0; cudaMalloc(&p, 4), cudaMemset(p, 0, 4)
 // autodd: end-freeze
 SOURCE
     reduce_by_residents --run -- -arch=native
+    expect_match cudaMemset a.min.cu
     expect_match 'also = p' a.min.cu
     expect_match 'out = p' a.min.cu
 }

@@ -36,7 +36,6 @@ bool clang_command_init(struct command *clang, const struct oracle *oracle, cons
     return ok;
 }
 
-// Includes that a candidate has lost do no harm here, since the device's side misses them.
 bool clang_command_for_host(const struct oracle *oracle, struct worker *worker, const struct source *input,
                             const char *more_flags, struct strlist *words) {
     char *dir = path_join(oracle->dir, "host-compiler");

@@ -231,6 +231,13 @@ static bool is_heading(struct line line) {
     return line.len > strlen(PREFIX " ") && line.text[strlen(PREFIX " ")] != ' ';
 }
 
+size_t faults_count_reports(const struct strbuf *log) {
+    size_t count = 0;
+    for (struct line rest = {log->data, log->len}, line; line_next(&rest, &line);)
+        count += is_heading(line);
+    return count;
+}
+
 void faults_drop_last_report(struct strbuf *log) {
     size_t kept = 0;
     for (struct line rest = {log->data, log->len}, line; line_next(&rest, &line);)

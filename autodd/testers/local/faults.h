@@ -62,6 +62,8 @@ void faults_release(struct faults *faults);
 // For a log that is still being written: cuts it before the first report that holds `mark`, and returns how
 // many bytes are thereby dealt with. 0 if there is no such report yet. The rest of one may come first.
 size_t faults_cut_at_mark(struct strbuf *log, const char *mark);
+// The tool's banner counts as one.
+size_t faults_count_reports(const struct strbuf *log);
 // For a log that was cut short, perhaps in the middle of one.
 void faults_drop_last_report(struct strbuf *log);
 // Whether the last finding is of device code, which all are after the first such.

@@ -14,12 +14,14 @@ enum guard {
     GUARD_HOST,    // ASan and UBSan
     GUARD_UNFREED, // memcheck, with nothing freed and each block set apart: this ends a true use after free
     GUARD_OTHER_VALUES, // memcheck, with a stray read giving what takes the other side of its branches
+    GUARD_OWN_LINE,     // initcheck on the plain build, since a detour hides what else the stray read's line
+                        // reads
     GUARD_COUNT,
 };
 
 enum {
     SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK |
-                       1 << GUARD_UNFREED | 1 << GUARD_OTHER_VALUES
+                       1 << GUARD_UNFREED | 1 << GUARD_OTHER_VALUES | 1 << GUARD_OWN_LINE
 };
 
 struct guard_baseline {

@@ -37,12 +37,14 @@ const char *guard_name(enum guard guard) {
         [GUARD_HOST] = "the host compiler's sanitizers",
         [GUARD_UNFREED] = "memcheck with nothing freed",
         [GUARD_OTHER_VALUES] = "memcheck with other values for the stray read",
+        [GUARD_OWN_LINE] = "initcheck with the stray read in place",
     };
     return names[guard];
 }
 
 const char *guard_tool(enum guard guard) {
-    return guard == GUARD_OTHER_VALUES     ? guard_name(GUARD_MEMCHECK)
+    return guard == GUARD_OWN_LINE         ? guard_name(GUARD_INITCHECK)
+           : guard == GUARD_OTHER_VALUES   ? guard_name(GUARD_MEMCHECK)
            : guard == GUARD_UNFREED        ? "memcheck --padding 65536"
            : SANITIZER_GUARDS >> guard & 1 ? guard_name(guard)
                                            : NULL;
@@ -96,7 +98,9 @@ static enum build build_for(const struct trial *trial, enum guard guard) {
         return BUILD_SANITIZED;
     if (oracle->spec.differs_from)
         return guard == GUARD_UNSET ? BUILD_ALTERED : BUILD_REFERENCE;
-    return guard != GUARD_REPEAT && guard != GUARD_UNFREED && oracle->run.plain ? BUILD_ALTERED : BUILD_PLAIN;
+    return guard != GUARD_REPEAT && guard != GUARD_UNFREED && guard != GUARD_OWN_LINE && oracle->run.plain
+               ? BUILD_ALTERED
+               : BUILD_PLAIN;
 }
 
 // Where the failure itself is expected, but for a fault of the GPU's.

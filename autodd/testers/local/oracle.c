@@ -244,6 +244,22 @@ static bool fails_as_process(const struct oracle *oracle, struct worker *worker,
            fails_once(oracle, worker, &alone, false, observation);
 }
 
+// clang's check of validity misses a lost include as nvcc would, for less.
+static bool host_is_accepted(const struct oracle *oracle, struct worker *worker, const struct test *test,
+                             struct observation *observation) {
+    if (!oracle->levels[test->level].resident || oracle->validity.is_clang)
+        return true;
+    struct observation check = {0};
+    bool accepted = rebuild_check_host(oracle->run.library, worker, oracle->limits, &check);
+    if (!accepted) {
+        observation_release(observation);
+        *observation = check;
+    } else {
+        observation_release(&check);
+    }
+    return accepted;
+}
+
 static bool passes_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
                         struct observation *observation) {
     struct strbuf *why = &observation->output;
@@ -253,7 +269,7 @@ static bool passes_test(const struct oracle *oracle, struct worker *worker, cons
            (!oracle->spec.run || is_built(oracle, worker, test, true, observation)) &&
            fails_enough(oracle, worker, test, observation) &&
            (reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
-           validity_holds(oracle, worker, test, why) &&
+           validity_holds(oracle, worker, test, why) && host_is_accepted(oracle, worker, test, observation) &&
            (!oracle->levels[test->level].rechecked || fails_as_process(oracle, worker, test, observation));
 }
 

@@ -2,6 +2,7 @@
 
 #include "autodd/testers/local/guards.h"
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
@@ -10,6 +11,9 @@
 #define SANITIZER_OPTIONS                                                                                    \
     "--error-exitcode 99 --show-backtrace device --max-connections 500 "                                     \
     "--require-cuda-init no"
+
+enum { PRINT_LIMIT = 64 };
+#define FLOOD_SECONDS 5.0
 
 // How much longer than the input's a guard's run may take.
 #define GUARD_SLOWDOWN 4
@@ -53,6 +57,10 @@ struct attempt {
     struct strbuf log;
 };
 
+static bool reports_only_awaited(const char *tool) {
+    return str_equal(tool, "racecheck") || str_equal(tool, "initcheck");
+}
+
 static bool run_by_resident(struct attempt *attempt, struct run *run) {
     const struct run_setup *setup = &attempt->oracle->run;
     double usual_seconds = attempt->order.seconds ? attempt->order.seconds : setup->resident_seconds;
@@ -63,12 +71,28 @@ static bool run_by_resident(struct attempt *attempt, struct run *run) {
                                    setup->turn + attempt->allowance,
                                    is_hurried ? usual_seconds : 0,
                                    attempt->order.tool && !attempt->order.is_guard &&
-                                       !str_equal(attempt->order.tool, "memcheck")};
+                                       reports_only_awaited(attempt->order.tool)};
     enum resident_end end =
         residents_run(setup->residents, attempt->worker, &order, &run->observation, &attempt->log);
     run->faults.is_partial = end == RESIDENT_STOPPED_FLOOD;
     run->log_bytes = attempt->log.len;
     return observation_succeeded(&run->observation);
+}
+
+struct flood_watch {
+    char *log;
+    double full_since;
+    bool is_over;
+};
+
+// Past its limit the tool prints no more, but takes as long for each thread that faults.
+static bool flood_lasts(void *context) {
+    struct flood_watch *watch = context;
+    struct strbuf log = {0};
+    if (!watch->full_since && file_read(watch->log, &log, NULL) && faults_count_reports(&log) > PRINT_LIMIT)
+        watch->full_since = clock_seconds();
+    strbuf_release(&log);
+    return watch->is_over = watch->full_since && clock_seconds() > watch->full_since + FLOOD_SECONDS;
 }
 
 static bool run_as_process(struct attempt *attempt, struct run *run) {
@@ -78,9 +102,12 @@ static bool run_as_process(struct attempt *attempt, struct run *run) {
     struct strlist argv = {0}, env = {0};
     struct launch launch = {.env = &env, .limits = setup->limits, .keep_printed = true};
     struct gate gate = {setup->shares_gpus ? NULL : oracle->dir, setup->turn + attempt->allowance};
+    struct flood_watch watch = {path_join(attempt->worker->sandbox.work_dir, attempt->log_name), 0, false};
     if (tool) {
         add_sanitizer(setup, &argv);
-        strlist_split_shell(&argv, "--print-limit 64 --log-file", NULL);
+        strlist_add(&argv, "--print-limit");
+        strlist_add_owned(&argv, xformat("%d", PRINT_LIMIT));
+        strlist_add(&argv, "--log-file");
         strlist_add(&argv, attempt->log_name);
         strlist_add(&argv, "--tool");
         strlist_split_shell(&argv, tool, NULL);
@@ -96,14 +123,18 @@ static bool run_as_process(struct attempt *attempt, struct run *run) {
     // Killing the tool while a kernel runs under it stalls the whole GPU for seconds. The gate ends it in
     // time.
     launch.is_not_cancelled = tool && setup->has_gate && setup->shares_gpus;
+    launch.has_shown_enough = tool && !oracle->signature.pattern ? flood_lasts : NULL;
+    launch.context = &watch;
     launch.argv = argv.items;
     bool ok = gpus_run(setup->gpus, attempt->test->rank, setup->has_gate ? &gate : NULL, attempt->worker,
                        launch, &run->observation);
-    char *path = path_join(attempt->worker->sandbox.work_dir, attempt->log_name);
-    if (tool && !(file_read(path, &attempt->log, NULL) && attempt->log.len) &&
+    run->faults.is_partial = watch.is_over;
+    if (tool && !(file_read(watch.log, &attempt->log, NULL) && attempt->log.len) &&
         observation_finished(&run->observation))
         run->faults.trouble = xstrdup("it wrote no log");
-    free(path);
+    if (watch.is_over)
+        faults_drop_last_report(&attempt->log);
+    free(watch.log);
     strlist_release(&env);
     strlist_release(&argv);
     return ok;

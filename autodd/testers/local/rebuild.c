@@ -131,6 +131,7 @@ struct attempt {
     bool has_front; // those steps have run, and said this:
     struct strbuf front_messages;
     struct strbuf placeholder; // that clang has linked in, ahead of the fatbin; or empty
+    bool clang_has_failed;
 };
 
 // Without a lone fatbin, every step is of the last kind.
@@ -265,7 +266,7 @@ static void add_padded(struct strbuf *out, const char *bytes, size_t len, size_t
 // clang needs nothing of the device's steps but their fatbin, which can be filled in later.
 static void link_ahead(struct attempt *attempt) {
     add_padded(&attempt->placeholder, PLACEHOLDER, strlen(PLACEHOLDER), attempt->rebuild->latest_room);
-    if (!link_with_clang(attempt, &attempt->placeholder))
+    if ((attempt->clang_has_failed = !link_with_clang(attempt, &attempt->placeholder)))
         strbuf_release(&attempt->placeholder);
 }
 
@@ -307,6 +308,7 @@ static bool run_device_steps(struct attempt *attempt) {
     if ((attempt->has_front = observation_succeeded(&front)))
         strbuf_add(&attempt->front_messages, strbuf_text(&front.output), front.output.len);
     attempt->placeholder = sides[SIDE_HOST_FRONT].placeholder;
+    attempt->clang_has_failed = sides[SIDE_HOST_FRONT].clang_has_failed;
     observation_release(&front);
     return ok;
 }
@@ -399,7 +401,8 @@ static bool link_shell(struct attempt *attempt, uint64_t key, const struct strbu
     struct strbuf padded = {0};
     add_padded(&padded, fatbin->data, fatbin->len, room);
     rebuild->latest_room = room;
-    bool ok = ((rebuild->clang.len && rebuild->host_object && link_with_clang(attempt, &padded)) ||
+    bool ok = ((rebuild->clang.len && rebuild->host_object && !attempt->clang_has_failed &&
+                link_with_clang(attempt, &padded)) ||
                link_with_nvcc(attempt, room - fatbin->len)) &&
               keep_linked(attempt, key, &padded, messages_from);
     strbuf_release(&padded);
@@ -451,6 +454,13 @@ bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct re
     strbuf_release(&image);
     strbuf_release(&fatbin);
     return ok;
+}
+
+bool rebuild_check_host(struct rebuild *rebuild, struct worker *worker, struct limits limits,
+                        struct observation *observation) {
+    struct rebuild_order order = {.limits = limits};
+    return !rebuild->clang.len ||
+           run_steps(&(struct attempt){rebuild, worker, &order, .observation = observation}, SIDE_HOST_FRONT);
 }
 
 bool rebuild_may_share_memory(const struct rebuild *rebuild, const struct worker *worker) {

@@ -33,5 +33,9 @@ struct rebuild_order {
 
 bool rebuild_run(struct rebuild *rebuild, struct worker *worker, const struct rebuild_order *order,
                  struct observation *observation);
+// After a build: whether nvcc too accepts the host's side. clang's has the input's includes, even if they are
+// gone.
+bool rebuild_check_host(struct rebuild *rebuild, struct worker *worker, struct limits limits,
+                        struct observation *observation);
 // False if the device code of the worker's last build has no shared memory.
 bool rebuild_may_share_memory(const struct rebuild *rebuild, const struct worker *worker);

@@ -21,6 +21,7 @@
 // A kernel that hangs slows every other test. It gets this long, and some times what runs take of late.
 #define LEAST_PATIENCE 1.0
 #define PATIENCE_FACTOR 3
+#define LIVELY_SECONDS 0.7
 #define PACE_DECAY 0.9
 #define FLOOD_SECONDS 1.5 // about what a new resident costs
 #define WATCH_SECONDS 0.02
@@ -49,7 +50,7 @@ struct residents {
     char *self;
     pthread_mutex_t lock; // guards the places that are not busy
     VEC(struct place *) places;
-    _Atomic double slowest_of_late;
+    _Atomic double slowest_of_late, latest_answer;
 };
 
 struct residents *residents_create(const struct strlist *gpus, const struct strlist *sanitizer,
@@ -226,27 +227,31 @@ static size_t unread_bytes(const struct place *place) {
 
 enum watch { WATCH_ANSWERED, WATCH_HUNG, WATCH_FLOODED };
 
-// A program whose findings keep coming does not hang.
+// A program whose findings keep coming does not hang. Nor does time count in which no other run ends, as when
+// the whole GPU stalls.
 static enum watch watch(struct residents *residents, struct place *place,
                         const struct resident_order *order) {
-    double start = clock_seconds(), last_news = start, now = start;
+    double start = clock_seconds(), now = start, quiet = 0;
     enum watch outcome = WATCH_ANSWERED;
     for (size_t known = 0; !outcome && process_wait_any(&place->process, 1, WATCH_SECONDS) < 0;) {
         size_t unread = unread_bytes(place);
+        double before = now;
         now = clock_seconds();
-        last_news = unread > known ? now : last_news;
+        quiet =
+            unread > known ? 0 : quiet + (now < residents->latest_answer + LIVELY_SECONDS ? now - before : 0);
         known = unread;
         double patience =
             LEAST_PATIENCE + PATIENCE_FACTOR * fmax(order->usual_seconds, residents->slowest_of_late);
         if (unread > FLOOD_BYTES && now > start + FLOOD_SECONDS)
             outcome = WATCH_FLOODED;
         else if (now > start + order->seconds + DYING_SECONDS || process_interrupted() ||
-                 (order->usual_seconds && now > last_news + patience))
+                 (order->usual_seconds && quiet > patience))
             outcome = WATCH_HUNG;
     }
-    // If the machine has become so busy that every run seems to hang, patience grows until they end.
-    double quiet = (now - last_news) / (outcome == WATCH_HUNG ? PATIENCE_FACTOR : 1);
-    residents->slowest_of_late = fmax(quiet, PACE_DECAY * residents->slowest_of_late);
+    if (outcome == WATCH_ANSWERED) {
+        residents->slowest_of_late = fmax(quiet, PACE_DECAY * residents->slowest_of_late);
+        residents->latest_answer = clock_seconds();
+    }
     return outcome;
 }
 

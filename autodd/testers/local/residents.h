@@ -20,7 +20,7 @@ struct resident_order {
     const char *freed;    // the value of AUTODD_FREED
     double seconds;       // that the program may take
     double usual_seconds; // of such a run, or 0; one that takes far longer is taken to hang
-    // All tools but memcheck report a kernel only when the program waits for it. The resident always does.
+    // racecheck and initcheck report a kernel only when the program waits for it. The resident always does.
     bool hears_only_awaited;
 };
 

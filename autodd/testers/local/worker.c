@@ -4,6 +4,7 @@
 
 #include "autodd/testers/local/kernel_caches.h"
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/parallel.h"
 #include "common/base/str.h"
 
@@ -101,6 +102,22 @@ void worker_check_disk(struct worker *worker, const struct observation *observat
             !error_set(&worker->error, "the disk that holds %s is full", worker->sandbox.work_dir);
 }
 
+// Returns whether the child has a result.
+static bool await_launch(struct worker *worker, const struct launch *launch, struct process *child,
+                         struct observation *observation) {
+    double start = clock_seconds();
+    while (launch->is_not_cancelled ? !process_interrupted() : !worker_stopped(worker)) {
+        if (process_wait_any(&child, 1, CANCEL_POLL_SECONDS) == 0)
+            return true;
+        if (launch->has_shown_enough && launch->has_shown_enough(launch->context)) {
+            observation->end = PROCESS_EXITED;
+            observation->seconds += clock_seconds() - start;
+            break;
+        }
+    }
+    return false;
+}
+
 bool worker_run(struct worker *worker, const struct launch *launch, struct observation *observation) {
     struct strlist env = {0};
     if (launch->env)
@@ -119,8 +136,7 @@ bool worker_run(struct worker *worker, const struct launch *launch, struct obser
     struct process *child = NULL;
     if (!worker_stopped(worker) && !(child = process_start(&spec, &worker->error)))
         worker->broken = true;
-    if (child &&
-        (launch->is_not_cancelled ? process_wait_any(&child, 1, -1) == 0 : worker_wait(worker, child))) {
+    if (child && await_launch(worker, launch, child, observation)) {
         struct process_result *result = process_result(child);
         observation_add(observation, result, launch->verbose);
         worker->cpu_seconds += result->cpu_seconds;

@@ -39,6 +39,9 @@ struct launch {
     bool verbose;              // nvcc lists its steps
     bool keep_printed;         // fill in observation.printed
     bool is_not_cancelled;     // once it has started; an interrupt still ends it
+    // Unless NULL, is asked now and then. The command is ended once it has, and counts as having exited.
+    bool (*has_shown_enough)(void *context);
+    void *context;
 };
 
 // How long all that it has run would have taken, given enough cores.
