@@ -164,4 +164,23 @@ SOURCE
     expect_match 'p = freed' a.min.cu
 }
 
+test_a_use_after_free_gains_no_second_free() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+__global__ void k(int *p, int *out) { *out = *p; }
+int main() {
+  int *out, *p, *again;
+  cudaMalloc(&out, 512), cudaMalloc(&p, 512), cudaFree(p), cudaMalloc(&again, 512);
+// autodd: end-freeze
+  p = again;
+// autodd: freeze-start
+  cudaFree(p), k<<<1, 1>>>(p, out), cudaDeviceSynchronize();
+}
+// autodd: end-freeze
+SOURCE
+    reduce_by_residents --run -- -arch=native
+    expect_match 'p = again' a.min.cu
+}
+
 run_tests

@@ -8,7 +8,7 @@
 #include "common/syntax/ptx_instruction.h"
 
 // Were all reads to find zero, a length such as `end - start` would be too, and keep the code after it from
-// running. So the words of a line are 0, 1, 2 and 3 in turn.
+// running. So the words of a line rise from 0 in turn, or else fall to 1.
 #define GAP ", 0, 0, 0, 0, 0, 0, 0, "
 #define HARMLESS_MEMORY(a, b, c, d)                                                                          \
     ".global .align 128 .b32 autodd_detour[64] = {" #a GAP #b GAP #c GAP #d "};\n"
@@ -160,7 +160,7 @@ static bool is_one_statement(struct line line) {
 }
 
 void detour_ptx(const struct strbuf *ptx, struct detour detour, struct strbuf *out) {
-    const char *memory = detour.reads_ones ? HARMLESS_MEMORY(1, 1, 1, 1) : HARMLESS_MEMORY(0, 1, 2, 3);
+    const char *memory = detour.values_fall ? HARMLESS_MEMORY(2, 1, 1, 1) : HARMLESS_MEMORY(0, 1, 2, 3);
     const struct fault *fault = detour.fault;
     const struct frame *frame = &fault->frames.items[0];
     struct line rest = {ptx->data, ptx->len};

@@ -6,7 +6,7 @@
 
 struct detour {
     const struct fault *fault; // NULL for none
-    bool reads_ones;           // instead of zeros and small numbers that rise
+    bool values_fall;          // from one read of the line to the next, and the first is not 0
 };
 
 // Whether the fault is such an access, and its line is known.

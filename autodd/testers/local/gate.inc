@@ -38,12 +38,25 @@ __attribute__((constructor(101))) static void wait_for_turn(void) {
     setitimer(ITIMER_REAL, &timer, NULL);
 }
 
+// Of the latest blocks that were not freed, though the program asked.
+static int was_spared_before(void *block) {
+    enum { REMEMBERED = 4096 };
+    static void *spared[REMEMBERED];
+    static unsigned count;
+    for (int i = 0; i < REMEMBERED; i++)
+        if (spared[i] == block)
+            return 1;
+    spared[__atomic_fetch_add(&count, 1, __ATOMIC_RELAXED) % REMEMBERED] = block;
+    return 0;
+}
+
 // compute-sanitizer cannot tell freed memory from any other that is not allocated, so each block is noted.
-// "-" as the name for the notes asks that nothing be freed.
+// "-" as the name for the notes asks that nothing be freed. A second free, which a reused address hides, is then
+// made to fail.
 static int free_and_note(int (*free_block)(void *, void *), void *block, void *stream) {
     const char *path = block ? getenv("AUTODD_FREED") : NULL;
     if (path && *path == '-')
-        return 0;
+        return was_spared_before(block) ? free_block((char *)block + 1, stream) : 0;
     int (*get_range)(void **, size_t *, void *) = path ? driver_function("cuMemGetAddressRange_v2") : NULL;
     void *start;
     size_t size;

@@ -213,9 +213,9 @@ static void hold_trial(struct trial *trial, struct worker *worker, unsigned guar
     const struct fault *kept =
         setup->fault ? kept_fault_find(setup->fault, &trial->first->faults, trial->test->candidate) : NULL;
     unsigned later = guards & 1U << GUARD_OTHER_VALUES;
-    trial->detour = (struct detour){detour_can_avoid(kept) ? kept : NULL, .reads_ones = false};
+    trial->detour = (struct detour){detour_can_avoid(kept) ? kept : NULL, .values_fall = false};
     if (apply_side_by_side(trial, worker, guards & ~later)) {
-        trial->detour.reads_ones = true;
+        trial->detour.values_fall = true;
         apply_side_by_side(trial, worker, later);
     }
 }

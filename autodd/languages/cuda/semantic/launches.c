@@ -1,10 +1,10 @@
-// For programs that are run: gives each item of a kernel's work a thread of one block, which needs no
-// arithmetic.
+// For programs that are run: makes launches smaller and plainer. Each item of a kernel's work may get a
+// thread of one block, which needs no arithmetic.
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 #include "autodd/languages/cuda/syntax/branches.h"
 
-enum { MOST_THREADS = 1024 };
+enum { MOST_THREADS = 1024, MANY_THREADS = 8 };
 
 static long number_at(const struct pass_context *c, uint32_t t) {
     return c->at[t].kind == TOKEN_NUMBER ? strtol(c->unit->text + c->at[t].start, NULL, 0) : 0;
@@ -46,8 +46,47 @@ static void propose_without_blocks(struct pass_context *c, uint32_t launch, cons
     draft_emit(c, launch, 0, 0.6f);
 }
 
+// compute-sanitizer reports each thread that faults, which takes longer than all else in a test.
+static void propose_size(struct pass_context *c, uint32_t first, uint32_t end, long size, float prior) {
+    long old = end == first + 1 ? number_at(c, first) : 0;
+    if (first >= end || (old && old <= size))
+        return;
+    draft_replace(c, first, end, text_format(c, "%ld", size));
+    c->released += (double)c->unit->candidate->tokens / (old && old < MANY_THREADS ? 100 : 10);
+    draft_emit(c, first - 1, (uint64_t)size, prior);
+}
+
+// Often the first block, or the first thread, is the only one to do right.
+static void propose_fewer_threads(struct pass_context *c, uint32_t launch) {
+    uint32_t close = c->at[launch].partner, comma = token_find(c->tokens, launch + 1, close, ',');
+    propose_size(c, launch + 1, comma, 1, 0.55f);
+    propose_size(c, launch + 1, comma, 2, 0.5f);
+    if (comma < close)
+        propose_size(c, comma + 1, token_find(c->tokens, comma + 1, close, ','), 1, 0.5f);
+}
+
+// A copy may be left only because racecheck reports a kernel when the program waits for it.
+static void propose_plain_wait(struct pass_context *c, uint32_t name) {
+    uint32_t close = c->at[name + 1].partner;
+    if (!token_is(c->tokens, close - 1, "cudaMemcpyDeviceToHost"))
+        return;
+    draft_replace(c, name, close + 1, "cudaDeviceSynchronize()");
+    draft_emit(c, name, 0, prior_of_deletion(c, 0.6f));
+}
+
+static void propose_for_findings(struct pass_context *c) {
+    FOR_TOKENS (t, c) {
+        if (token_opens(c->tokens, t, KW_LAUNCH))
+            propose_fewer_threads(c, t);
+        else if (token_is(c->tokens, t, "cudaMemcpy") && token_opens(c->tokens, t + 1, '('))
+            propose_plain_wait(c, t);
+    }
+}
+
 void propose_launches(struct pass_context *c) {
     index_vec uses = {0};
+    if (c->runs && c->hot_before)
+        propose_for_findings(c);
     FOR_NODES (n, c) {
         if (!c->runs || !(c->nodes[n].flags & NODE_IS_KERNEL) || !find_outside_uses(c, n, &uses) ||
             uses.len != 1)

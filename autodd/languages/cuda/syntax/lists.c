@@ -30,11 +30,7 @@ static void propose_plain_argument(struct pass_context *c, uint32_t open, struct
         return;
     bool is_value = c->at[open].word == KW_LAUNCH || looks_like_value(c, item);
     draft_replace(c, item.first, item.end, is_value ? "1" : "int");
-    bool is_launch = c->at[open].word == KW_LAUNCH;
-    float prior = prior_of_deletion(c, is_launch ? 0.9f : 0.25f);
-    // compute-sanitizer reports each thread that faults, which takes longer than all else in a test.
-    c->released += is_launch && c->runs && c->hot_before ? (double)c->unit->candidate->tokens / 10 : 0;
-    draft_emit(c, item.first - 1, 1, prior);
+    draft_emit(c, item.first - 1, 1, prior_of_deletion(c, c->at[open].word == KW_LAUNCH ? 0.9f : 0.25f));
 }
 
 void propose_lists(struct pass_context *c) {

@@ -110,6 +110,25 @@ START_TEST(knows_which_edits_are_exact) {
 }
 END_TEST
 
+#define FAULTING "__global__ void k(int *p) { *p = 1; }\nvoid f(int *p, int *h) { "
+#define COPY " cudaMemcpy(h, p, 4, cudaMemcpyDeviceToHost); }"
+
+START_TEST(a_finding_gets_fewer_threads_and_a_plain_wait) {
+    static const char finding[] = "main.cu:1: Invalid __global__ write of size 4 bytes in k\n";
+    static const char *const offers[] = {FAULTING "k<<<1, 64>>>(p);" COPY, FAULTING "k<<<2, 64>>>(p);" COPY,
+                                         FAULTING "k<<<24, 1>>>(p);" COPY,
+                                         FAULTING "k<<<24, 64>>>(p); cudaDeviceSynchronize(); }"};
+    void *reader = reader_for_runs();
+    struct candidate *candidate = candidate_of(&cuda_language, FAULTING "k<<<24, 64>>>(p);" COPY);
+    expect_offer(reader, candidate, "launches", NULL);
+    cuda_reader_note_failure(reader, candidate, (struct line){finding, strlen(finding)});
+    for (size_t i = 0; i < COUNT_OF(offers); i++)
+        ck_assert_int_gt(expect_offer(reader, candidate, "launches", offers[i]).gain, 0);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
+}
+END_TEST
+
 START_TEST(a_threads_array_gets_zeros_and_keeps_them) {
     static const char zeroed[] = "__global__ void k() { __shared__ int s[2]; int a[2] = {}; f(a, s); }";
     void *reader = cuda_reader_open(&(struct language_setup){.runs = true, .sound = true});
@@ -302,6 +321,7 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
     tcase_add_loop_test(tests, knows_which_edits_are_exact, 0, COUNT_OF(judged));
+    tcase_add_test(tests, a_finding_gets_fewer_threads_and_a_plain_wait);
     tcase_add_test(tests, a_threads_array_gets_zeros_and_keeps_them);
     tcase_add_test(tests, puts_in_what_a_run_shows);
     tcase_add_test(tests, empties_a_function_that_never_ran);

@@ -127,9 +127,9 @@ START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
         "\"/src/a.cu\"\n.file 2 \"b.h\"\n");
     struct faults faults = read_log(READ_AT(IN_K, JUST_PAST), NULL);
     ck_assert(detour_can_avoid(&faults.list.items[0]));
-    detour_ptx(&ptx, (struct detour){&faults.list.items[0], .reads_ones = true}, &out);
+    detour_ptx(&ptx, (struct detour){&faults.list.items[0], .values_fall = true}, &out);
     static const char *const parts[] = {
-        "autodd_detour[64] = {1, 0,",
+        "autodd_detour[64] = {2, 0,",
         "[p];\n{",
         "add.s64 %detour_from, %rd1, 8;\nsetp.ge.u64 %detour_taken, %detour_from, 16777216;",
         "and.b64 %detour_to, %detour_from, 7;\nsetp.eq.and.u64",
