@@ -1,6 +1,7 @@
 #include "autodd/reduction.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "autodd/evidence.h"
@@ -102,15 +103,44 @@ static enum calibration calibrate_on_cluster(struct reduction *reduction, const 
     return outcome;
 }
 
+struct first_runs {
+    struct reduction *reduction;
+    atomic_bool are_over;
+};
+
+static void *show_first_runs(void *context) {
+    enum { PAUSE_MICROSECONDS = 20000 };
+    struct first_runs *runs = context;
+    for (; !runs->are_over; usleep(PAUSE_MICROSECONDS)) {
+        int seconds = (int)(clock_seconds() - runs->reduction->started);
+        progress_update(&runs->reduction->progress, "running the input, %d:%02d", seconds / 60, seconds % 60);
+    }
+    progress_clear(&runs->reduction->progress);
+    return NULL;
+}
+
+// Under compute-sanitizer's tools, a program's first runs may take minutes.
+static enum calibration calibrate_here(struct reduction *reduction, const struct candidate *start,
+                                       struct findings *findings) {
+    struct first_runs runs = {reduction, false};
+    pthread_t shower;
+    bool is_shown =
+        reduction->options->failure.run && pthread_create(&shower, NULL, show_first_runs, &runs) == 0;
+    enum calibration outcome = oracle_calibrate(&reduction->oracle, start, findings);
+    runs.are_over = true;
+    if (is_shown)
+        pthread_join(shower, NULL);
+    return outcome;
+}
+
 // Until something better is known, the input itself is the result, so that one is there whenever we die.
 static int calibrate(struct reduction *reduction, const struct candidate *start, struct findings *findings) {
     struct task *task = reduction->task;
     bool is_new = !task_is_project(task) && !file_exists(task->output);
     if (is_new && !write_output(reduction, task->candidate, NULL, &findings->error))
         return cli_error("%s", findings->error.message);
-    enum calibration outcome = reduction->options->slurm
-                                   ? calibrate_on_cluster(reduction, start, findings)
-                                   : oracle_calibrate(&reduction->oracle, start, findings);
+    enum calibration outcome = reduction->options->slurm ? calibrate_on_cluster(reduction, start, findings)
+                                                         : calibrate_here(reduction, start, findings);
     if (outcome == CALIBRATED)
         return EXIT_REDUCED;
     if (is_new)
