@@ -67,21 +67,22 @@ void propose_includes(struct pass_context *c) {
     }
 }
 
-// Tests skip the headers that come before all code. A library in a conditional stays where it is.
+// Tests skip the headers that come before all code. One in a conditional or in braces stays where it is.
 void propose_gather_includes(struct pass_context *c) {
     if (c->runs || c->unit->candidate->files.len > 1)
         return;
     struct strbuf gathered = {0};
     uint32_t head_end = 1; // after the last include before the code
     bool in_code = false, in_guard = false;
-    int depth = 0;
+    int depth = 0, braces = 0;
     FOR_TOKENS (t, c) {
+        braces += (c->at[t].word == '{') - (c->at[t].word == '}');
         enum conditional_role role = conditional_role(c->tokens, t);
         if (role == CONDITIONAL_IF && depth++ == 0)
             in_guard = directive_rest(c->tokens, t, "ifndef") && directive_rest(c->tokens, t + 1, "define");
         depth -= role == CONDITIONAL_END;
         in_code |= c->at[t].kind != TOKEN_DIRECTIVE;
-        if (!directive_rest(c->tokens, t, "include") || depth > in_guard)
+        if (!directive_rest(c->tokens, t, "include") || depth > in_guard || braces)
             continue;
         if (in_code || depth) {
             strbuf_addf(&gathered, "%s\n", text_of(c, t, t + 1));

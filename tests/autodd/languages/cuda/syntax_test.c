@@ -23,6 +23,7 @@ static const struct rewrite rewrites[] = {
      "#include <a>\n#ifndef G\n#define G\nint a;\n#endif"},
     {"gather-includes", "#include <a>\n#define N\n#include <b>\nint a;", NULL},
     {"qualifiers", "void f(const int *); void f(const int *) {}", "void f(int *); void f(int *) {}"},
+    {"gather-includes", "enum E {\n#include \"e.inc\"\n};", NULL},
     {"includes", "#include <a>\n#include <b>\n", "#include <b>"},
     {"directives", "void f() {\n#pragma unroll\nfor (;;);\n}", "void f() { for (;;); }"},
     {"conditionals", "#if A\na;\n#elif B\nb;\n#else\nc;\n#endif", "b;"},
