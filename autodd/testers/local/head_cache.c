@@ -167,16 +167,27 @@ static void add_counting(struct strbuf *macros, const struct strbuf *count) {
         strbuf_add_str(macros, "#if __COUNTER__\n#endif\n");
 }
 
+// A front end is silent about the code that a system header's macro expands to. The compiler's own macros
+// count as such, since they are defined a second time.
+static void add_marker(struct strbuf *macros, struct line marker) {
+    const char *name = memchr(marker.text, '"', marker.len), *flags = memrchr(marker.text, '"', marker.len);
+    if (name && char_is_digit(marker.text[2]))
+        strbuf_addf(macros, "# 1 \"macros\"%s\n",
+                    name[1] == '<' || memchr(flags, '3', (size_t)(marker.text + marker.len - flags)) ? " 3"
+                                                                                                     : "");
+}
+
 void head_fill(struct head *head, const struct strbuf *output) {
     struct strbuf text = {0}, macros = {0}, expansions[HEAD_KEYWORDS + 1] = {0};
     int marks = 0;
-    strbuf_add_str(&macros, "#pragma GCC system_header\n"); // it repeats the compiler's own
     for (struct line rest = {output->data, output->len}, line; line_next(&rest, &line);) {
         bool defines = str_starts_with(line.text, "#define ");
         if (defines) {
             const char *name = line.text + strlen("#define ");
             table_insert(&head->macros, XXH3_64bits(name, strcspn(name, " (\n")));
         }
+        if (str_starts_with(line.text, "# "))
+            add_marker(&macros, line);
         if (defines || str_starts_with(line.text, "#undef "))
             strbuf_addf(&macros, "%.*s\n", (int)line.len, line.text);
         else if (str_starts_with(line.text, MARK) && marks <= HEAD_KEYWORDS)

@@ -96,6 +96,24 @@ START_TEST(a_lone_body_has_the_heads_macros_lines_and_count) {
 }
 END_TEST
 
+START_TEST(only_the_macros_of_system_headers_stay_such) {
+    struct head_cache *cache = head_cache_create(scratch_dir(), 1);
+    struct strbuf output = {0}, macros = {0};
+    strbuf_add_str(&output,
+                   "# 0 \"<built-in>\"\n#define A\n# 3 \"3.h\" 1\n#define B\n# 1 \"c.h\" 1 3 4\n#define C\n");
+    for (int i = 0; i <= HEAD_KEYWORDS; i++)
+        strbuf_add_str(&output, "autodd_keyword_follows\n0\n");
+    struct head *head = head_cache_take(cache, 1);
+    head_fill(head, &output);
+    ck_assert(file_read(head->macros_path, &macros, NULL));
+    ck_assert_str_eq(macros.data,
+                     "# 1 \"macros\" 3\n#define A\n# 1 \"macros\"\n#define B\n# 1 \"macros\" 3\n#define C\n");
+    strbuf_release(&macros);
+    strbuf_release(&output);
+    head_cache_free(cache);
+}
+END_TEST
+
 enum { THREADS = 8, TAKES = 400 };
 
 struct sharing {
@@ -129,5 +147,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_probe_has_the_directives_alone);
     tcase_add_test(tests, expands_keywords_and_refuses_other_macros);
     tcase_add_test(tests, a_lone_body_has_the_heads_macros_lines_and_count);
+    tcase_add_test(tests, only_the_macros_of_system_headers_stay_such);
     tcase_add_loop_test(tests, threads_fill_a_head_once_and_never_lose_one_that_they_hold, 0, 2);
 }
