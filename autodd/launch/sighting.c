@@ -22,7 +22,7 @@ static bool find(const char *pattern, struct regex_span text, struct regex_span 
 static void read_address(const struct fault *fault, struct sighting *sighting) {
     const struct access *access = &fault->access;
     sighting->address = access->address;
-    sighting->whereabouts = fault->address == ADDRESS_MISALIGNED            ? MISALIGNED
+    sighting->whereabouts = fault_is_misaligned(fault)                      ? MISALIGNED
                             : access->address < NULL_BYTES                  ? NEAR_NULL
                             : access->side && access->distance < NEAR_BYTES ? NEAR_ALLOCATION
                                                                             : FAR_AWAY;

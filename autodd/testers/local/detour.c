@@ -8,7 +8,7 @@
 #include "common/syntax/ptx_instruction.h"
 
 // Were all reads to find zero, a length such as `end - start` would be too, and keep the code after it from
-// running. So the words of a line rise from 0 in turn, or else fall to 1.
+// running. So the words of a line are read from different places in turn.
 #define GAP ", 0, 0, 0, 0, 0, 0, 0, "
 #define HARMLESS_MEMORY(a, b, c, d)                                                                          \
     ".global .align 128 .b32 autodd_detour[64] = {" #a GAP #b GAP #c GAP #d "};\n"
@@ -110,13 +110,11 @@ static void add_choice(struct strbuf *out, const struct ptx_instruction *instruc
         strbuf_addf(out, "setp.lt.u64 %%detour_taken, %%detour_from, %d;\n", NULL_BYTES);
         return;
     }
-    bool is_null_too = fault->access.address < NULL_BYTES; // and misaligned
     strbuf_addf(out,
                 "setp.ge.u64 %%detour_taken, %%detour_from, %d;\n"
                 "and.b64 %%detour_to, %%detour_from, %d;\n"
                 "setp.%s.and.u64 %%detour_taken, %%detour_to, 0, %%detour_taken;\n",
-                is_null_too ? 0 : NULL_BYTES, bytes_accessed(instruction) - 1,
-                fault->address == ADDRESS_MISALIGNED ? "ne" : "eq");
+                NULL_BYTES, bytes_accessed(instruction) - 1, fault_is_misaligned(fault) ? "ne" : "eq");
 }
 
 static void add_global_detour(struct strbuf *out, const struct ptx_instruction *instruction,
@@ -160,7 +158,9 @@ static bool is_one_statement(struct line line) {
 }
 
 void detour_ptx(const struct strbuf *ptx, struct detour detour, struct strbuf *out) {
-    const char *memory = detour.values_fall ? HARMLESS_MEMORY(2, 1, 1, 1) : HARMLESS_MEMORY(0, 1, 2, 3);
+    static const char *const memories[] = {[DETOUR_RISING] = HARMLESS_MEMORY(0, 1, 2, 3),
+                                           [DETOUR_FALLING] = HARMLESS_MEMORY(2, 1, 1, 1),
+                                           [DETOUR_ZEROS] = HARMLESS_MEMORY(0, 0, 0, 0)};
     const struct fault *fault = detour.fault;
     const struct frame *frame = &fault->frames.items[0];
     struct line rest = {ptx->data, ptx->len};
@@ -179,6 +179,6 @@ void detour_ptx(const struct strbuf *ptx, struct detour detour, struct strbuf *o
             }
         }
         strbuf_addf(out, "%.*s\n%s", (int)line.len, line.text,
-                    after_directive(line, ".address_size") ? memory : "");
+                    after_directive(line, ".address_size") ? memories[detour.values] : "");
     }
 }

@@ -4,9 +4,13 @@
 
 #include "autodd/testers/local/faults.h"
 
+// What one read of the line after another finds. Between them, these take both sides of most branches on a
+// value or on a difference of two.
+enum detour_values { DETOUR_RISING, DETOUR_FALLING, DETOUR_ZEROS };
+
 struct detour {
     const struct fault *fault; // NULL for none
-    bool values_fall;          // from one read of the line to the next, and the first is not 0
+    enum detour_values values;
 };
 
 // Whether the fault is such an access, and its line is known.

@@ -137,10 +137,11 @@ static void read_address(struct fault *fault, const struct record *record, const
         return;
     fault->detail = strbuf_detach(&detail);
     fault->access = access;
-    if (strstr(fault->detail, "misaligned"))
-        fault->address = ADDRESS_MISALIGNED;
-    else if (str_starts_with(fault->what, "Invalid __global__")) // other spaces have no allocations
-        fault->address = locate(&access, freed);
+    bool is_global = str_starts_with(fault->what, "Invalid __global__"); // other spaces have no allocations
+    fault->address = is_global ? locate(&access, freed) : ADDRESS_UNSAID;
+    if (strstr(fault->detail, "misaligned") && fault->address != ADDRESS_NULL)
+        fault->address =
+            is_global && access.side && access.side != 'i' ? ADDRESS_MISALIGNED_OUTSIDE : ADDRESS_MISALIGNED;
 }
 
 // A report names one access, and then each that races with it.
@@ -298,6 +299,7 @@ char *fault_describe(const struct fault *fault) {
         [ADDRESS_BEFORE] = ", before an allocation",
         [ADDRESS_FAR] = ", far from any allocation",
         [ADDRESS_MISALIGNED] = ", at a misaligned address",
+        [ADDRESS_MISALIGNED_OUTSIDE] = ", at a misaligned address outside any allocation",
         [ADDRESS_NULL] = ", through a null pointer",
     };
     return xformat("%s%s%s%s", fault->what, fault->kernel ? " in " : "", fault->kernel ? fault->kernel : "",

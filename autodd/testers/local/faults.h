@@ -19,6 +19,7 @@ enum address_kind {
     ADDRESS_BEFORE,
     ADDRESS_FAR,
     ADDRESS_MISALIGNED,
+    ADDRESS_MISALIGNED_OUTSIDE, // any allocation
     ADDRESS_NULL,
 };
 
@@ -70,6 +71,10 @@ void faults_drop_last_report(struct strbuf *log);
 bool faults_are_the_devices(const struct faults *faults);
 // Drops what a program would not have lived to do, had its first faulting kernel ended it.
 void faults_end_with_first_kernel(struct faults *faults);
+
+static inline bool fault_is_misaligned(const struct fault *fault) {
+    return fault->address == ADDRESS_MISALIGNED || fault->address == ADDRESS_MISALIGNED_OUTSIDE;
+}
 
 // All that makes a fault the same as another, but for its statement. The caller frees it.
 char *fault_describe(const struct fault *fault);

@@ -10,18 +10,19 @@ enum guard {
     GUARD_MEMCHECK,
     GUARD_RACECHECK,
     GUARD_INITCHECK,
-    GUARD_UNSET,   // see poison.h
-    GUARD_HOST,    // ASan and UBSan
-    GUARD_UNFREED, // memcheck, with nothing freed and each block set apart: this ends a true use after free
-    GUARD_OTHER_VALUES, // memcheck, with a stray read giving what takes the other side of its branches
-    GUARD_OWN_LINE,     // initcheck on the plain build, since a detour hides what else the stray read's line
-                        // reads
+    GUARD_UNSET,    // see poison.h
+    GUARD_HOST,     // ASan and UBSan
+    GUARD_UNFREED,  // memcheck, with nothing freed and each block set apart: this ends a true use after free
+    GUARD_FALLING,  // memcheck, with other values for a stray read; see detour.h
+    GUARD_OWN_LINE, // initcheck without the detour, which hides what else that line reads
+    GUARD_ZEROS,    // like GUARD_FALLING
     GUARD_COUNT,
 };
 
 enum {
+    OTHER_VALUES_GUARDS = 1 << GUARD_FALLING | 1 << GUARD_ZEROS,
     SANITIZER_GUARDS = 1 << GUARD_MEMCHECK | 1 << GUARD_RACECHECK | 1 << GUARD_INITCHECK |
-                       1 << GUARD_UNFREED | 1 << GUARD_OTHER_VALUES | 1 << GUARD_OWN_LINE
+                       1 << GUARD_UNFREED | OTHER_VALUES_GUARDS | 1 << GUARD_OWN_LINE
 };
 
 struct guard_baseline {

@@ -36,18 +36,19 @@ const char *guard_name(enum guard guard) {
         [GUARD_REPEAT] = "a second run",
         [GUARD_HOST] = "the host compiler's sanitizers",
         [GUARD_UNFREED] = "memcheck with nothing freed",
-        [GUARD_OTHER_VALUES] = "memcheck with other values for the stray read",
+        [GUARD_FALLING] = "memcheck with other values for the stray read",
+        [GUARD_ZEROS] = "memcheck with zeros for the stray read",
         [GUARD_OWN_LINE] = "initcheck with the stray read in place",
     };
     return names[guard];
 }
 
 const char *guard_tool(enum guard guard) {
-    return guard == GUARD_OWN_LINE         ? guard_name(GUARD_INITCHECK)
-           : guard == GUARD_OTHER_VALUES   ? guard_name(GUARD_MEMCHECK)
-           : guard == GUARD_UNFREED        ? "memcheck --padding 65536"
-           : SANITIZER_GUARDS >> guard & 1 ? guard_name(guard)
-                                           : NULL;
+    return guard == GUARD_OWN_LINE            ? guard_name(GUARD_INITCHECK)
+           : OTHER_VALUES_GUARDS >> guard & 1 ? guard_name(GUARD_MEMCHECK)
+           : guard == GUARD_UNFREED           ? "memcheck --padding 65536"
+           : SANITIZER_GUARDS >> guard & 1    ? guard_name(guard)
+                                              : NULL;
 }
 
 static void add_once(struct strlist *symptoms, char *symptom) {
@@ -212,11 +213,13 @@ static void hold_trial(struct trial *trial, struct worker *worker, unsigned guar
     const struct run_setup *setup = &trial->oracle->run;
     const struct fault *kept =
         setup->fault ? kept_fault_find(setup->fault, &trial->first->faults, trial->test->candidate) : NULL;
-    unsigned later = guards & 1U << GUARD_OTHER_VALUES;
-    trial->detour = (struct detour){detour_can_avoid(kept) ? kept : NULL, .values_fall = false};
-    if (apply_side_by_side(trial, worker, guards & ~later)) {
-        trial->detour.values_fall = true;
-        apply_side_by_side(trial, worker, later);
+    static const unsigned rounds[] = {[DETOUR_RISING] = ~(unsigned)OTHER_VALUES_GUARDS,
+                                      [DETOUR_FALLING] = 1U << GUARD_FALLING,
+                                      [DETOUR_ZEROS] = 1U << GUARD_ZEROS};
+    for (enum detour_values values = 0; values < COUNT_OF(rounds); values++) {
+        trial->detour = (struct detour){detour_can_avoid(kept) ? kept : NULL, values};
+        if (!apply_side_by_side(trial, worker, guards & rounds[values]))
+            break;
     }
 }
 

@@ -37,6 +37,10 @@ static const struct {
     {READ_AT(IN_K, "0xc is out of bounds" NEAREST("139,874,141,208,564 bytes before")), NULL,
      "through a null pointer"},
     {READ_AT(IN_K, "0x7f0000000202 is misaligned" NEAREST("inside")), NULL, "at a misaligned address"},
+    {READ_AT(IN_K, "0x11 is misaligned" NEAREST("140,499,763,593,199 bytes before")), NULL,
+     "through a null pointer"},
+    {READ_AT(IN_K, "0x7f0000000642 is misaligned" NEAREST("67 bytes after")), NULL,
+     "at a misaligned address outside any allocation"},
     {READ_AT(IN_K, JUST_PAST), "7f0000000000 80\n7f0000000600 80\n", "in memory that was freed"},
     {READ_AT(IN_K, JUST_PAST), "7f0000000200 800\n", "just past an allocation"}, // allocated anew
     {READ_AT("__ldg(const int *)+0xf0 in sm_32_intrinsics.hpp:112", JUST_PAST) P
@@ -127,7 +131,7 @@ START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
         "\"/src/a.cu\"\n.file 2 \"b.h\"\n");
     struct faults faults = read_log(READ_AT(IN_K, JUST_PAST), NULL);
     ck_assert(detour_can_avoid(&faults.list.items[0]));
-    detour_ptx(&ptx, (struct detour){&faults.list.items[0], .values_fall = true}, &out);
+    detour_ptx(&ptx, (struct detour){&faults.list.items[0], DETOUR_FALLING}, &out);
     static const char *const parts[] = {
         "autodd_detour[64] = {2, 0,",
         "[p];\n{",
