@@ -6,7 +6,6 @@
 #include "kernels/device/tile/boxes.cuh"
 
 constexpr bool LOADS_PAGES = PAGED && !WIDEN_AHEAD;
-constexpr int LOADED_BYTES = KV_DTYPE == TYPE_E4M3 && !WIDEN_AHEAD ? 1 : 2; // of an element
 
 // Where a block's copy lies in the workspace.
 DEVICE int copied_slot(const attention_params &p, const Work &work, int block) {
@@ -20,9 +19,9 @@ struct KeyBox {
     int index;
     bool read_once; // only from pages: behind elect_one(), ptxas 13.0 issues the loads of both branches
 
-    DEVICE KeyBox(const attention_params &p, const Work &work, int block)
-        : index(LOADS_PAGES ? lane_index() : blockIdx.x % CLUSTER),
-          read_once(SPLIT_KEYS && LOADS_PAGES && work.is_alone) {
+    DEVICE KeyBox(const attention_params &p, const Work &work, int block,
+                  int box = LOADS_PAGES ? lane_index() : blockIdx.x % CLUSTER)
+        : index(box), read_once(SPLIT_KEYS && LOADS_PAGES && work.is_alone) {
         int key = block * TILE_K + index * BOX_ROWS;
         corner = {0, work.kv_head, work.keys.start + key, work.keys.length ? work.keys.slot : -1};
         if (WIDEN_AHEAD)
@@ -35,6 +34,7 @@ struct KeyBox {
     }
 
     template <class Tile> DEVICE void load(const char *tile, const tensor_map &map, Barrier &done) const {
+        constexpr int LOADED_BYTES = KV_DTYPE == TYPE_E4M3 && !WIDEN_AHEAD ? 1 : 2; // of an element
         if (elect_one())
             done.arrive_expecting(Tile::BYTES);
         __syncwarp();

@@ -1,5 +1,6 @@
 // The MLA kernel for sm_90a. A tile is 64 rows, whose output is too wide for one warpgroup: so one warpgroup
 // feeds shared memory by TMA, one computes the weights, and two sum the values.
+#include "kernels/device/forward/latent/producer.cuh"
 #include "kernels/device/forward/latent/scorer.cuh"
 #include "kernels/device/forward/latent/summer.cuh"
 #include "kernels/device/forward/merge_pieces.cuh"
@@ -10,36 +11,6 @@
 constexpr int PRODUCER_REGISTERS = 24, SCORER_REGISTERS = 168, SUMMER_REGISTERS = 160;
 static_assert(PRODUCER_REGISTERS + SCORER_REGISTERS + SUMMERS * SUMMER_REGISTERS == 4 * 128,
               "what the block starts with");
-
-DEVICE void produce(const Block &b, const tensor_map &map) {
-    Control &control = b.shared.control;
-    u32 item = 0;
-    control.tiles.schedule(b.p, b.order, [&](const Work &work, int block) {
-        KeyBox box(b.p, work, block);
-        u32 stage = control.blocks.stage(item);
-        control.blocks.wait_for_room(item++);
-        box.load<CacheTile>(b.shared.cache[stage], map, control.blocks.full[stage]);
-    });
-}
-
-// The scorer can load a tile's queries only once it has done with the tile before.
-DEVICE void prefetch_queries(const Block &b) {
-    WorkQueue &tiles = b.shared.control.tiles;
-    NO_UNROLL
-    for (u32 tile = 0;; tiles.release(tile++)) {
-        const Work &work = tiles.wait_for(tile);
-        if (!work.valid)
-            return;
-        NO_UNROLL
-        for (int index = lane_index(); tile && index < TILE_Q; index += 32) {
-            QueryRow row = work.row(b.order, index);
-            if (work.holds(row))
-                bulk_prefetch(
-                    tensor_row(&b.p.q, 2, work.queries.slot, work.queries.start + row.token, row.head),
-                    2 * HEAD_DIM);
-        }
-    }
-}
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     KERNEL_NAME(const __grid_constant__ tensor_map map, const __grid_constant__ attention_params p,

@@ -20,6 +20,15 @@ struct Barrier {
         asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
     }
 
+    // Without a branch, which would break up a series of wgmma.
+    DEVICE void arrive_if(bool wanted) {
+        asm volatile(
+            "{.reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0];}" ::"r"(
+                address()),
+            "r"((u32)wanted)
+            : "memory");
+    }
+
     // Arrives, and holds the phase open until asynchronous copies have delivered this many bytes.
     DEVICE void arrive_expecting(int bytes) {
         asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()), "r"(bytes)

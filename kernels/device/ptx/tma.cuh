@@ -32,20 +32,20 @@ template <int BLOCKS = 1> DEVICE void tma_load(u32 to, const tensor_map &map, Bo
                      : "memory");
 }
 
-// The same for a box that L2 may drop first. Any hint at all, even the usual policy, slows narrow boxes.
+// The same under an eviction_policy(). Any hint at all, even the usual policy, slows narrow boxes.
 template <int BLOCKS = 1>
-DEVICE void tma_load_once(u32 to, const tensor_map &map, BoxCorner at, Barrier &done) {
+DEVICE void tma_load_hinted(u32 to, const tensor_map &map, BoxCorner at, Barrier &done, u64 policy) {
     if constexpr (BLOCKS == 1)
         asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
                      ".L2::cache_hint [%5], [%0, {%1, %2, %3, %4}], [%6], %7;" ::BOX_OPERANDS(map, at),
-                     "r"(to), "r"(done.address()), "l"(eviction_policy(true))
+                     "r"(to), "r"(done.address()), "l"(policy)
                      : "memory");
     else
         asm volatile(
             "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
             ".multicast::cluster.L2::cache_hint [%5], [%0, {%1, %2, %3, %4}], [%6], %7, %8;" ::BOX_OPERANDS(
                 map, at),
-            "r"(to), "r"(done.address()), "h"((unsigned short)((1 << BLOCKS) - 1)), "l"(eviction_policy(true))
+            "r"(to), "r"(done.address()), "h"((unsigned short)((1 << BLOCKS) - 1)), "l"(policy)
             : "memory");
 }
 

@@ -2,4 +2,6 @@
 #pragma once
 
 // The columns of q that stay in registers, beside a block's scores.
-#define HELD_COLUMNS_OF(tile_k) ((tile_k) == 32 ? 416 : 384)
+#define HELD_COLUMNS 416
+// The columns of the cache that have one stage less than the others.
+#define BRIEF_COLUMNS 128

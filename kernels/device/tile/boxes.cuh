@@ -12,7 +12,8 @@ DEVICE void load_slabs(u32 tile, const tensor_map &map, BoxCorner corner, Barrie
     for (int slab = 0; slab < Tile::SLABS; slab++) {
         corner.element = first + slab * Tile::SLAB_BYTES / ELEMENT_BYTES;
         if constexpr (ONCE)
-            tma_load_once<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done);
+            tma_load_hinted<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done,
+                                    eviction_policy(true));
         else
             tma_load<BLOCKS>(tile + slab * Tile::SLAB_STRIDE, map, corner, done);
     }

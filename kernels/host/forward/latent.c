@@ -18,16 +18,18 @@ static bool accepts(const kerf_attn_problem *problem, const struct gpu *gpu, str
 
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     spec->tile_q = TILE_ROWS;
-    spec->tile_k = 32;
+    // With one tile a sequence memory sets the pace, and more loads only queue up. With more the tensor cores
+    // do, which are slower on narrow blocks.
+    int queries = problem_has(problem, KERF_ATTN_BATCH_INVARIANT) ? 1 : problem->max_seq_q;
+    int tiles = ceil_div(queries * (problem->heads / problem->kv_heads), TILE_ROWS);
+    spec->tile_k = tiles > 1 ? 64 : 32;
+    spec->stages = tiles > 1 ? 3 : 4;
     spec->gather_q = 1;
     spec->rescale_slack = 8;
     // A mask costs nothing here, so causal and plain problems share a kernel.
     spec->mask = int_max(spec->mask, MASK_CAUSAL);
     schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "lengths make the tiles uneven", spec);
     schedule_choose_pieces(problem, gpu, spec);
-    // With one tile a sequence memory sets the pace, and more loads only queue up. Two tiles share each load.
-    int tiles = ceil_div(problem->max_seq_q * (problem->heads / problem->kv_heads), TILE_ROWS);
-    spec->stages = tiles > 1 ? 5 : 4;
     if (spec->scheduler == SCHEDULER_LINE && tiles % 2 == 0)
         spec->cluster = 2;
 }
@@ -44,16 +46,17 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
         return error_set(error, "cluster must be 1 or 2");
     if (spec->scheduler != SCHEDULER_LINE || !spec->split_keys || spec->splits)
         spec->cluster = 1;
-    if (spec->tile_k % 16 || spec->tile_k < 32 || spec->tile_k > 64 || spec->stages < 2)
-        return error_set(error, "tile_k must be 32, 48 or 64, and stages at least 2");
+    if (spec->tile_k % 16 || spec->tile_k < 32 || spec->tile_k > 64 || spec->stages < 3)
+        return error_set(error, "tile_k must be 32, 48 or 64, and stages at least 3");
     spec->split_keys = spec->split_keys || spec->splits > 1;
     spec->warps = WARPS;
     spec->threads = 32 * WARPS;
     spec->blocks_per_sm = 1;
-    spec->box_rows = common_divisor(spec->tile_k / spec->cluster, problem->page_size);
-    int query_tail = 2 * TILE_ROWS * (spec->head_dim - HELD_COLUMNS_OF(spec->tile_k));
-    spec->shared_bytes = spec->stages * (2 * spec->tile_k * (spec->head_dim + TILE_ROWS) + FACTOR_BYTES) +
-                         query_tail + CONTROL_BYTES;
+    spec->box_rows = common_divisor(spec->tile_k, problem->page_size);
+    int query_tail = 2 * TILE_ROWS * (spec->head_dim - HELD_COLUMNS);
+    int columns = spec->stages * spec->head_dim - BRIEF_COLUMNS;
+    spec->shared_bytes =
+        2 * spec->tile_k * columns + spec->stages * FACTOR_BYTES + query_tail + CONTROL_BYTES;
     return schedule_complete(problem, spec, error);
 }
 

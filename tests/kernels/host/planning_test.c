@@ -209,7 +209,7 @@ START_TEST(warming_up_finds_the_kernel_of_every_smaller_problem) {
 }
 
 START_TEST(a_batch_invariant_kernel_does_not_depend_on_the_batch) {
-    kerf_attn_problem given = serving_problem(_i);
+    kerf_attn_problem given = serving_problem(_i / 2);
     struct rng rng = {(uint64_t)_i};
     given.features |= KERF_ATTN_BATCH_INVARIANT | KERF_ATTN_CACHE;
     given.max_seq_q = _i % 2 ? 1 : given.max_seq_q;
@@ -244,6 +244,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, small_changes_of_size_share_a_kernel);
     tcase_add_test(tests, an_fp8_cache_is_copied_only_for_many_rows_and_within_a_bound);
     tcase_add_loop_test(tests, warming_up_finds_the_kernel_of_every_smaller_problem, 0, 36);
-    tcase_add_loop_test(tests, a_batch_invariant_kernel_does_not_depend_on_the_batch, 0, 12);
+    tcase_add_loop_test(tests, a_batch_invariant_kernel_does_not_depend_on_the_batch, 0, 24);
     tcase_add_test(tests, the_public_calls_survive_null);
 }

@@ -7,7 +7,7 @@ struct Summer {
     const Block &b;
     Control &control;
     int warp;
-    Pipe<STAGES>::Place place = {0, 0};
+    BlockPlace place;
     float sum[SUM_COLUMNS / 2];
 
     DEVICE Summer(const Block &block, int index) : b(block), control(block.shared.control), warp(index) {}
@@ -27,27 +27,31 @@ struct Summer {
     }
 
   private:
+    template <class Tile, int N>
+    DEVICE void add_products(float (&columns)[N], const char *tile, int slab) const {
+        MatrixDescriptor<WeightTile> weights(b.shared.weights(place.lasting.stage));
+        MatrixDescriptor<Tile> values(shared_address(tile) + slab * Slab::BYTES);
+        UNROLL
+        for (int step = 0; step < TILE_K / 16; step++)
+            wgmma<DTYPE, false, true>(columns, weights.plain(step), values.transposed(step), true);
+        wgmma_commit();
+    }
+
     DEVICE void add_block(bool last) {
-        const RowFactors &factors = b.shared.factors[place.stage];
-        u32 stage = shared_address(b.shared.cache[place.stage]);
-        MatrixDescriptor<WeightTile> weights(shared_address(b.shared.weights[place.stage]));
-        MatrixDescriptor<QuarterTile> values(stage + warp / 4 * 2 * QuarterTile::BYTES);
-        // ptxas wants each instruction to fit the 128 registers that the block starts with.
-        auto &parts = reinterpret_cast<float(&)[2][SUM_COLUMNS / 4]>(sum);
-        control.weighed[place.stage].wait(place.parity);
+        constexpr int BRIEF_SUMS = SLAB_COLUMNS / 2, LASTING_SUMS = SUM_COLUMNS / 2 - BRIEF_SUMS;
+        const RowFactors &factors = b.shared.factors[place.lasting.stage];
+        control.weighed[place.lasting.stage].wait(place.lasting.parity);
         float2 factor = factors.before[RowFactors::pair()];
         if (__any_sync(ALL_LANES, factor.x != 1 || factor.y != 1))
             scale_rows(sum, {factor.x, factor.y});
         pin(sum);
         wgmma_fence();
-        UNROLL
-        for (int step = 0; step < TILE_K / 16; step++) {
-            UNROLL
-            for (int part = 0; part < 2; part++)
-                wgmma<DTYPE, false, true>(parts[part], weights.plain(step), values.nth(part).transposed(step),
-                                          true);
-        }
-        wgmma_commit();
+        add_products<BriefTile>(reinterpret_cast<float(&)[BRIEF_SUMS]>(sum[LASTING_SUMS]),
+                                b.shared.brief[place.brief.stage], warp / 4);
+        add_products<LastingTile>(reinterpret_cast<float(&)[LASTING_SUMS]>(sum),
+                                  b.shared.lasting[place.lasting.stage], warp / 4 * (SUM_SLABS - 1));
+        wgmma_wait<1>();
+        control.brief.release<CLUSTER>(place.brief);
         wgmma_wait<0>();
         pin(sum);
         if (last) {
@@ -55,7 +59,7 @@ struct Summer {
             scale_rows(sum, {factor.x, factor.y});
         }
         __syncwarp();
-        control.blocks.release<CLUSTER>(place);
+        control.lasting.release<CLUSTER>(place.lasting);
         place.advance();
     }
 
