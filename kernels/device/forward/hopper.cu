@@ -26,7 +26,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     int warp = warp_index();
 
     if (warp == 0 && elect_one()) {
-        block.shared.control.init();
+        block.shared.control.init(is_lean(order) ? 4 : 4 * CONSUMERS);
         publish_barriers();
     } else if (warp == 1 && lane_index() < (GATHER_Q ? 2 : TMA_STORE ? 4 : 3)) {
         prefetch_map((&maps.k)[lane_index()]);
@@ -38,12 +38,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             shrink_registers<PRODUCER_REGISTERS>();
         produce(block, warp);
 #if WIDEN
-    } else if (warp >= 4 + CONSUMER_WARPS) {
+    } else if (warp >= 4 + 4 * CONSUMERS) {
         if (TRADE_REGISTERS)
             shrink_registers<WIDENER_REGISTERS>();
         widen(block);
 #endif
-    } else {
+    } else if (!is_lean(order) || warp < 8) {
         if (TRADE_REGISTERS)
             grow_registers<CONSUMER_REGISTERS>();
         Consumer(block, warp - 4).run();

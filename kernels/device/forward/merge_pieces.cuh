@@ -8,10 +8,21 @@
 #if SPLIT_KEYS
 constexpr int SLOT_BLOCKS = (TILE_Q * ROW_ITEMS + 8 * MERGE_PIECES_THREADS - 1) / (8 * MERGE_PIECES_THREADS);
 
+DEVICE int stored_row(const piece_note &note, int row, int index) {
+    return slot_of_piece(&note.piece, index) * TILE_Q + row;
+}
+
+DEVICE uint2 stored_values(const tile_order &order, int row, int column) {
+    return __ldcg((const uint2 *)(order.partial.values + 2 * (row * HEAD_DIM_V + column)));
+}
+
+DEVICE Mass stored_mass(const tile_order &order, int row) {
+    return load_mass((const Mass *)order.partial.masses + row);
+}
+
 DEVICE Piece stored_piece(const tile_order &order, const piece_note &note, Item item, int index) {
-    int row = slot_of_piece(&note.piece, index) * TILE_Q + item.row;
-    uint2 words = __ldcg((const uint2 *)(order.partial.values + 2 * (row * HEAD_DIM_V + item.column)));
-    return {unpack_values<OUT_DTYPE>(words), load_mass((const Mass *)order.partial.masses + row)};
+    int row = stored_row(note, item.row, index);
+    return {unpack_values<OUT_DTYPE>(stored_values(order, row, item.column)), stored_mass(order, row)};
 }
 
 DEVICE Destination destination_of(const attention_params &p, const tile_order &order, const piece_note &note,
@@ -35,20 +46,38 @@ DEVICE void for_each_run(const piece_note &note, int part, Merge merge) {
         merge(first);
 }
 
-// A lane takes ITEMS items, with all their pieces.
+// A lane takes ITEMS items, with all their pieces. They lie in one row, and so share its weights and
+// addresses.
 template <int ITEMS, int PIECES>
 DEVICE void merge_few(const attention_params &p, const tile_order &order, const piece_note &note, int part) {
+    constexpr u32 ROW_LANES = ROW_ITEMS / ITEMS;
     for_each_run<32 * ITEMS>(note, part, [&](int first) {
-        int end = note.rows * ROW_ITEMS;
-        auto item = [&](int i) { return Item(min(first + 32 * i + lane_index(), end - 1)); };
-        WeightedSum sums[ITEMS];
+        u32 lane = first / ITEMS + lane_index();
+        if (lane >= note.rows * ROW_LANES)
+            return;
+        auto item = [&](int i) { return Item(lane / ROW_LANES, lane % ROW_LANES + i * ROW_LANES); };
+        Mass masses[PIECES];
+        uint2 values[ITEMS][PIECES];
         UNROLL
-        for (int i = 0; i < ITEMS; i++)
-            add_some<PIECES>(sums[i], 0, 1, note.piece.count,
-                             [&](int index) { return stored_piece(order, note, item(i), index); });
+        for (int index = 0; index < PIECES; index++) {
+            int row = stored_row(note, item(0).row, index);
+            masses[index] = index < note.piece.count ? stored_mass(order, row) : Mass::none();
+            UNROLL
+            for (int i = 0; i < ITEMS; i++)
+                values[i][index] =
+                    index < note.piece.count ? stored_values(order, row, item(i).column) : uint2{0, 0};
+        }
+        Destination row_start = destination_of(p, order, note, item(0), true);
         UNROLL
-        for (int i = 0; i < ITEMS; i++)
-            destination_of(p, order, note, item(i), first + 32 * i + lane_index() < end).store(sums[i]);
+        for (int i = 0; i < ITEMS; i++) {
+            Piece pieces[PIECES];
+            UNROLL
+            for (int index = 0; index < PIECES; index++)
+                pieces[index] = {unpack_values<OUT_DTYPE>(values[i][index]), masses[index]};
+            WeightedSum sum;
+            sum.add(pieces);
+            (i ? row_start.moved(p, item(0).column, item(i).column) : row_start).store(sum);
+        }
     });
 }
 
@@ -72,6 +101,8 @@ extern "C" __global__ void __launch_bounds__(MERGE_PIECES_THREADS, MERGE_PIECES_
     // The main kernel lets this one start only once the ranking is complete.
     int slots = order.ranking ? __ldcg(&order.ranking[p.batch - 1].slots_end) : order.partial.slots;
     wait_for_previous_kernel();
+    if (int unit = blockIdx.x + threadIdx.x * gridDim.x; unit < slots * SLOT_BLOCKS)
+        prefetch_near(order.partial.notes + unit / SLOT_BLOCKS);
     NO_UNROLL
     for (int unit = blockIdx.x; unit < slots * SLOT_BLOCKS; unit += gridDim.x) {
         piece_note note = order.partial.notes[unit / SLOT_BLOCKS];

@@ -5,6 +5,7 @@
 #include "kernels/device/forward/prepare_tiles.cuh"
 #include "kernels/device/ptx/copy.cuh"
 #include "kernels/device/ptx/mbarrier.cuh"
+#include "kernels/device/shared/line_walk.h"
 #include "kernels/device/tile/line.cuh"
 
 // Each source gives a worker (a block, or a cluster) its tile for a round after the first.
@@ -75,31 +76,28 @@ using TileSource = LaunchControl;
 struct LinePart {
     using Shared = line_walk;
 
-    static DEVICE int part(const attention_params &p, const tile_order &order) {
-        return blockIdx.x / (CLUSTER * sequence_tiles(&order, p.max_seq_q));
-    }
-
     DEVICE void start(Shared &walk, const attention_params &p, const tile_order &order) {
-        auto weigh = [&](int batch) { return line_weight(MASK, &p, &order, batch, TILE_K); };
+        int groups = column_groups(&order);
+        auto weigh = [&](int batch) { return groups * line_weight(MASK, &p, &order, batch, TILE_K); };
         MeasuredLine<decltype(weigh)> line = {p.batch, weigh};
+        line_seat seat = seat_of(&p, &order, blockIdx.x / CLUSTER);
         line.measure();
-        int length = part_length(&order, line.total, order.workers / sequence_tiles(&order, p.max_seq_q));
-        Stretch first = line.sequence_at(part(p, order) * length);
-        walk = {length, first.batch, first.begin};
+        int length = part_length(&order, line.total, seat.parts);
+        Stretch first = line.sequence_at(seat.part * length);
+        walk = walk_from(&order, seat, length, first.batch, first.begin, first.end);
         if (lane_index() < 2)
             order.partial.notes[partial_slot(blockIdx.x, lane_index())].piece.count = 0;
         __syncwarp();
     }
 
-    DEVICE bool take(Shared &shared, const attention_params &p, const tile_order &order, tile_index &tile) {
-        line_walk walk = {warp_uniform(shared.length), warp_uniform(shared.batch),
-                          warp_uniform(shared.start)};
-        if (walk.batch >= p.batch || walk.start >= (part(p, order) + 1) * walk.length)
+    DEVICE bool take(Shared &walk, const attention_params &p, const tile_order &order, tile_index &tile) {
+        if (warp_uniform(walk_has_ended(&p, &order, &walk)))
             return false;
-        int weight = warp_uniform(line_weight(MASK, &p, &order, walk.batch, TILE_K));
-        tile = tile_on_line(&p, &order, walk, weight, blockIdx.x, CLUSTER);
+        int weight = line_weight(MASK, &p, &order, walk.batch, TILE_K);
+        tile = tile_on_line(&order, &walk, weight, blockIdx.x, CLUSTER);
         __syncwarp();
-        shared = {walk.length, walk.batch + 1, walk.start + weight};
+        if (lane_index() == 0)
+            walk_on(&order, &walk, weight);
         __syncwarp();
         return true;
     }

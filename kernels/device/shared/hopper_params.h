@@ -9,6 +9,9 @@
 // The user's mask function needs a second.
 #define SELECTION_BYTES(user_mask) (4 * 4 * SELECTION_WORDS * (1 + (user_mask)))
 
+// Tiles of this height may have lean workers on a line.
+#define LEAN_TILE_ROWS 192
+
 struct hopper_maps {
     struct tensor_map k, v, q, out; // the last two only where they are used
 };

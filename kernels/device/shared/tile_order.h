@@ -51,6 +51,7 @@ struct tile_order {
     int *counter;                    // of the dynamic scheduler; null where tiles are dealt out instead
     int workers, forced_pieces;      // for choosing the pieces
     float overhead;                  // the blocks of keys that take as long as a tile's rows take to move
+    int abreast, lean_workers;       // of a line; see line_walk.h
     struct partial_results partial;
 };
 

@@ -10,7 +10,8 @@ constexpr int ROW_ITEMS = HEAD_DIM_V / 4;
 struct Item {
     int row, column;
 
-    DEVICE explicit Item(u32 index) : row(index / ROW_ITEMS), column(index % ROW_ITEMS * 4) {}
+    DEVICE Item(u32 row, u32 index_in_row) : row(row), column(4 * index_in_row) {}
+    DEVICE explicit Item(u32 index) : Item(index / ROW_ITEMS, index % ROW_ITEMS) {}
 };
 
 // Where an item of the output goes. It is worked out while the values are still on their way.
@@ -25,6 +26,14 @@ struct Destination {
         lse = p.lse + slot * p.lse_batch_stride + head * p.lse_head_stride + token;
         lse = wanted && p.lse && column == 0 ? lse : nullptr;
         sink = p.sinks ? p.sinks[head] : NEGATIVE_INFINITY;
+    }
+
+    // For a later column of the same row.
+    DEVICE Destination moved(const attention_params &p, int from, int to) const {
+        Destination later = *this;
+        later.values = to < p.head_dim_v ? values + 2 * (to - from) : nullptr;
+        later.lse = nullptr;
+        return later;
     }
 
     // The sink joins here, once for each row, as a piece whose values are 0.

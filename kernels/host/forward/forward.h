@@ -16,6 +16,9 @@ bool tma_accepts(const kerf_attn_problem *problem, const struct gpu *gpu, struct
 // Also chooses whether to pack query heads, and the size of a section.
 void schedule_choose(const kerf_attn_problem *problem, const struct gpu *gpu, int usual, const char *why,
                      struct kernel_spec *spec);
+// Whether these tiles would get the line scheduler.
+bool schedule_wants_line(const kerf_attn_problem *problem, const struct gpu *gpu,
+                         const struct kernel_spec *spec);
 // Once the tiles are chosen: sets split_keys if whole ones could leave some workers idle for long, and the
 // scheduler that suits the pieces.
 void schedule_choose_pieces(const kerf_attn_problem *problem, const struct gpu *gpu,

@@ -68,11 +68,11 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
         spec->head_dim_v /= 2;
     }
     spec->widen_ahead = copies_pay_for_cache(problem, spec);
-    hopper_choose_tiles(problem, gpu, spec);
     if (problem_has_lengths_on_device(problem) || spec->mask != MASK_NONE || spec->sparse)
         schedule_choose(problem, gpu, SCHEDULER_DYNAMIC, "masks or lengths make the tiles uneven", spec);
     else
         schedule_choose(problem, gpu, SCHEDULER_STATIC, "all tiles are equally long", spec);
+    hopper_choose_tiles(problem, gpu, spec);
     schedule_choose_pieces(problem, gpu, spec);
     hopper_choose_buffers(spec);
     spec->flags |= ASYNC_LOADS;

@@ -1,6 +1,8 @@
 #include "kernels/host/forward/hopper_tuning.h"
 
 #include "common/base/integer.h"
+#include "kernels/host/forward/forward.h"
+#include "kernels/host/forward/line_seats.h"
 #include "kernels/host/problem.h"
 
 // Tall tiles share each block of keys among more queries, which saves power, and give the softmax more
@@ -81,19 +83,31 @@ static bool covers(const struct tuning *row, const kerf_attn_problem *problem, c
 // A tall tile gains less than this over a usual one.
 static const double MOST_PADDING = 1.15;
 
-static bool wants_tall_for_few_queries(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
+// On a line, a tall tile with few rows costs less than a usual one.
+static bool gains_by_lean_workers(const kerf_attn_problem *problem, const struct gpu *gpu,
+                                  struct kernel_spec spec, int64_t rows) {
+    spec.tile_k = tall_for_few_queries.tile_k;
+    spec.tile_q = TWO_CONSUMERS;
+    bool usual_takes_a_line = schedule_wants_line(problem, gpu, &spec);
+    spec.tile_q = tall_for_few_queries.tile_q;
+    return line_has_lean_tile(rows) && usual_takes_a_line && schedule_wants_line(problem, gpu, &spec);
+}
+
+static bool wants_tall_for_few_queries(const kerf_attn_problem *problem, const struct gpu *gpu,
+                                       const struct kernel_spec *spec) {
     int64_t rows = (int64_t)problem->max_seq_q * (problem->heads / problem->kv_heads);
     bool plain =
         spec->mask != MASK_LOCAL && !spec->sparse && !hopper_widens(spec) && !(spec->flags & FLAG_SOFTCAP);
     bool uniform = !problem_has(problem, KERF_ATTN_VARLEN_Q) || problem->max_batch == 1;
     return plain && uniform && problem_has_few_queries(problem) && problem->max_seq_k >= MANY_KEYS &&
-           !problem_has(problem, KERF_ATTN_BATCH_INVARIANT) && rows <= FEW_ROWS &&
-           padding_of(tall_for_few_queries.tile_q, rows) <= 1;
+           !problem_has(problem, KERF_ATTN_BATCH_INVARIANT) &&
+           ((rows <= FEW_ROWS && padding_of(tall_for_few_queries.tile_q, rows) <= 1) ||
+            gains_by_lean_workers(problem, gpu, *spec, rows));
 }
 
 static const struct tuning *tuning_for(const kerf_attn_problem *problem, const struct gpu *gpu,
                                        const struct kernel_spec *spec) {
-    if (covers(&tall_for_few_queries, problem, gpu, spec) && wants_tall_for_few_queries(problem, spec))
+    if (covers(&tall_for_few_queries, problem, gpu, spec) && wants_tall_for_few_queries(problem, gpu, spec))
         return &tall_for_few_queries;
     const struct tuning *row = tunings;
     while (!covers(row, problem, gpu, spec) ||

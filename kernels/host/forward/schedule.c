@@ -4,6 +4,7 @@
 #include "common/base/str.h"
 #include "kernels/device/shared/pieces.h"
 #include "kernels/host/forward/forward.h"
+#include "kernels/host/forward/line_seats.h"
 #include "kernels/host/log.h"
 #include "kernels/host/problem.h"
 
@@ -16,7 +17,6 @@ enum {
     SLOTS_A_WORKER = 4,
     OVERHEAD_KEYS = 128,
     LATENT_OVERHEAD_KEYS = 224,
-    MAX_LINE_COLUMNS = 32,
     LONG_TILE_BLOCKS = 8, // shorter tiles are never worth cutting
     MIB = 1024 * 1024,
 };
@@ -100,26 +100,28 @@ static bool wants_pieces(const kerf_attn_problem *problem, const struct gpu *gpu
     return most_tiles(problem, spec) < gpu->sm_count * (few_queries ? 3 : 0.75);
 }
 
-// The tiles of one sequence, or 0 if the batch is not fit for a line.
-static int line_columns(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
+static bool fits_a_line(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
     struct tile_order order = tile_shape(problem, spec);
-    double columns = tile_bound(problem, &order, 1, problem->max_seq_q, 0);
-    double longest_line =
-        (double)problem->max_batch * (ceil_div(problem->max_seq_k, spec->tile_k) + OVERHEAD_KEYS);
-    bool fits = !problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K) && longest_line <= MAX_TILES;
-    return fits && columns <= MAX_LINE_COLUMNS ? (int)columns : 0;
+    double longest_line = (double)problem->max_batch * order.head_packs *
+                          (ceil_div(problem->max_seq_k, spec->tile_k) + OVERHEAD_KEYS);
+    return !problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K) && longest_line <= MAX_TILES &&
+           tile_bound(problem, &order, 1, problem->max_seq_q, 0) <=
+               (double)MAX_LINE_COLUMNS * problem->kv_heads;
+}
+
+bool schedule_wants_line(const kerf_attn_problem *problem, const struct gpu *gpu,
+                         const struct kernel_spec *spec) {
+    struct tile_order order = tile_shape(problem, spec);
+    return wants_pieces(problem, gpu, spec) && !spec->sparse && problem_has_few_queries(problem) &&
+           fits_a_line(problem, spec) && line_pays(problem, &order, gpu->sm_count);
 }
 
 void schedule_choose_pieces(const kerf_attn_problem *problem, const struct gpu *gpu,
                             struct kernel_spec *spec) {
     spec->split_keys = wants_pieces(problem, gpu, spec);
-    int columns = line_columns(problem, spec);
-    // The columns should be equally long, and leave few SMs over. One sequence's pieces would leave as many.
-    int most_idle = gpu->sm_count / (problem->max_batch == 1 ? 8 : 16);
-    if (spec->split_keys && !spec->sparse && columns && problem_has_few_queries(problem) &&
-        gpu->sm_count % columns <= most_idle) {
+    if (schedule_wants_line(problem, gpu, spec)) {
         spec->scheduler = SCHEDULER_LINE;
-        log_host("scheduler line instead: every sequence has the same %d tiles", columns);
+        log_host("scheduler line instead: every sequence has the same few tiles");
     }
 }
 
@@ -127,8 +129,8 @@ bool schedule_complete(const kerf_attn_problem *problem, struct kernel_spec *spe
     // A line has no use for a number of pieces.
     if (spec->scheduler == SCHEDULER_LINE && (!spec->split_keys || spec->splits))
         spec->scheduler = SCHEDULER_DYNAMIC;
-    if (spec->scheduler == SCHEDULER_LINE && !line_columns(problem, spec))
-        return error_set(error, "scheduler=line needs no packed lengths, and at most %d tiles a sequence",
+    if (spec->scheduler == SCHEDULER_LINE && !fits_a_line(problem, spec))
+        return error_set(error, "scheduler=line needs no packed lengths, and at most %d tiles a KV head",
                          MAX_LINE_COLUMNS);
     if (spec->scheduler == SCHEDULER_CLC && spec->arch < 100)
         return error_set(error, "scheduler=clc needs sm_100 or later");
@@ -207,8 +209,7 @@ struct tile_order schedule_order(const struct run *run) {
         (struct partial_results){0, (struct piece_note *)(run->workspace + at.notes),
                                  run->workspace + at.values, (float *)(run->workspace + at.masses)};
     if (spec->scheduler == SCHEDULER_LINE && order.tiles) {
-        int columns = sequence_tiles(&order, run->args->seq_q), most = worker_count(run->plan, INT32_MAX);
-        order.workers = int_max(most / columns, 1) * columns;
+        line_seat_workers(problem, run->args->seq_q, worker_count(run->plan, INT32_MAX), &order);
         order.partial.slots = partial_slot(order.workers * spec->cluster, false);
         return order;
     }

@@ -2,7 +2,9 @@
 #include <string.h>
 
 #include "common/base/rng.h"
-#include "kernels/device/shared/pieces.h"
+#include "kernels/device/shared/hopper_params.h"
+#include "kernels/device/shared/line_walk.h"
+#include "kernels/host/forward/line_seats.h"
 #include "tests/support/check_main.h"
 
 enum {
@@ -11,7 +13,7 @@ enum {
     TILE = 128,
     PACK = 4,
     MAX_BATCH = 40,
-    MAX_TILES = 8,
+    MAX_TILES = 16,
     MAX_BLOCKS = 300
 };
 
@@ -137,41 +139,67 @@ START_TEST(few_long_tiles_fill_one_round_and_many_stay_whole) {
 }
 END_TEST
 
+// Returns by how much the worker overruns its part, where each tile after its first costs a gap.
+static int walk_the_line(struct batch *b, int worker, struct piece **pieces) {
+    const struct tile_order *order = &b->order;
+    int ends[MAX_BATCH + 2] = {0}, first = 0, blocks = -line_gap(order);
+    for (int i = 0; i < b->p.batch; i++)
+        ends[i + 1] = ends[i] + column_groups(order) * line_weight(MASK_NONE, &b->p, order, i, TILE);
+    struct line_seat seat = seat_of(&b->p, order, worker);
+    int length = part_length(order, ends[b->p.batch], seat.parts);
+    while (first < b->p.batch && ends[first + 1] <= seat.part * length)
+        first++;
+    ends[b->p.batch + 1] = ends[b->p.batch];
+    struct line_walk walk = walk_from(order, seat, length, first, ends[first], ends[first + 1]);
+    while (!walk_has_ended(&b->p, order, &walk)) {
+        int weight = line_weight(MASK_NONE, &b->p, order, walk.batch, TILE);
+        struct tile_index tile = tile_on_line(order, &walk, weight, worker, 1);
+        blocks += line_gap(order) + take(b, &tile);
+        *(*pieces)++ = tile.piece;
+        walk_on(order, &walk, weight);
+    }
+    return blocks - length;
+}
+
 START_TEST(a_line_covers_every_block_once_in_equal_parts) {
     static struct batch b;
-    static struct piece pieces[WORKERS * MAX_BATCH];
+    static struct piece pieces[MAX_TILES * (WORKERS + MAX_BATCH)];
     struct rng rng = {(uint64_t)_i};
-    batch_init(&b, 1 + _i % 3);
+    kerf_attn_problem problem = {.kv_heads = 1 + _i % 2, .max_batch = 1 + (int)rng_below(&rng, MAX_BATCH)};
+    batch_init(&b, problem.kv_heads * (1 + _i / 2 % 2));
+    problem.heads = PACK * b.order.head_packs;
+    b.order.tile_rows = LEAN_TILE_ROWS;
+    b.order.overhead = (float)(1 + _i % 7);
     b.p.cu_seqlens_q = NULL;
-    b.p.max_seq_q = 1 + _i % 2 * TILE / PACK;
-    int total = 0, count = 0, columns = sequence_tiles(&b.order, b.p.max_seq_q);
-    for (int i = 0, sequences = 1 + (int)rng_below(&rng, MAX_BATCH); i < sequences; i++) {
+    b.p.max_seq_q = 1 + (int)rng_below(&rng, 4 * LEAN_TILE_ROWS / PACK);
+    for (int i = 0; i < problem.max_batch; i++)
         add_sequence(&b, 0, (int)rng_below(&rng, 1 + rng_below(&rng, _i % 5 ? b.p.max_seq_k : 300)));
-        total += line_weight(MASK_NONE, &b.p, &b.order, i, TILE);
-    }
-    int length = part_length(&b.order, total, WORKERS / columns);
-    for (int worker = 0; worker < WORKERS / columns * columns; worker++) {
-        int begin = worker / columns * length, blocks = 0;
-        for (struct line_walk walk = {length, 0, 0}; walk.batch < b.p.batch && walk.start < begin + length;
-             walk.batch++) {
-            int weight = line_weight(MASK_NONE, &b.p, &b.order, walk.batch, TILE);
-            if (walk.start + weight > begin) {
-                struct tile_index tile = tile_on_line(&b.p, &b.order, walk, weight, worker, 1);
-                blocks += take(&b, &tile);
-                pieces[count++] = tile.piece;
-            }
-            walk.start += weight;
-        }
-        ck_assert_int_le(blocks, length + 1);
-    }
-    while (count--)
-        expect_pieces_stored(&b, &pieces[count]);
+    line_seat_workers(&problem, b.p.max_seq_q, WORKERS, &b.order);
+    ck_assert_int_le(b.order.workers, WORKERS);
+
+    struct piece *end = pieces;
+    for (int worker = 0; worker < b.order.workers; worker++)
+        ck_assert_int_le(walk_the_line(&b, worker, &end), 1);
+    while (end > pieces)
+        expect_pieces_stored(&b, --end);
     expect_each_block_once(&b);
+}
+END_TEST
+
+START_TEST(a_last_tile_with_few_rows_gets_fewer_workers) {
+    static struct batch b;
+    batch_init(&b, 8);
+    b.order.tile_rows = LEAN_TILE_ROWS;
+    kerf_attn_problem problem = {.heads = 8 * PACK, .kv_heads = 8, .max_batch = 1};
+    line_seat_workers(&problem, 2 * LEAN_TILE_ROWS / PACK + 1, WORKERS, &b.order);
+    ck_assert_int_eq(b.order.workers, WORKERS);
+    ck_assert(b.order.lean_workers > 0 && b.order.lean_workers < WORKERS / 3);
 }
 END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, pieces_cover_every_block_once, 0, 60);
     tcase_add_test(tests, few_long_tiles_fill_one_round_and_many_stay_whole);
-    tcase_add_loop_test(tests, a_line_covers_every_block_once_in_equal_parts, 0, 60);
+    tcase_add_loop_test(tests, a_line_covers_every_block_once_in_equal_parts, 0, 140);
+    tcase_add_test(tests, a_last_tile_with_few_rows_gets_fewer_workers);
 }

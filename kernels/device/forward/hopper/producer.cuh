@@ -103,7 +103,7 @@ DEVICE void produce_queries(const Block &b) {
         if (tile && Q_STAGES == 1 && !KEEP_Q)
             prefetch_queries(b, work);
         NO_UNROLL
-        for (int consumer = 0; consumer < CONSUMERS; consumer++) {
+        for (int consumer = 0; consumer < (is_lean(b.order) ? 1 : CONSUMERS); consumer++) {
             auto &pipe = control.queries[consumer];
             u32 stage = pipe.stage(tile);
             pipe.wait_for_room(tile);
@@ -119,10 +119,12 @@ DEVICE void produce_queries(const Block &b) {
 
 // TMA can pack only as many heads as divide a warpgroup's rows.
 DEVICE void gather_consumer_queries(const Block &b, const Work &work, u32 tile, int consumer) {
+    if (is_lean(b.order) && consumer)
+        return;
     auto &pipe = b.shared.control.queries[consumer];
     pipe.wait_for_room(tile);
     gather_queries<QTile, 32>(b.p, b.order, work, shared_address(b.shared.q[pipe.stage(tile)][consumer]),
-                              consumer * WARPGROUP_ROWS, 0);
+                              consumer * WARPGROUP_ROWS);
     wait_for_copies<0>();
     fence_async_proxy();
     __syncwarp();

@@ -21,6 +21,8 @@ struct Products {
     const Block &b;
     Control &control;
     int group, tile_row;
+    // Through a shuffle, or the main loop would work it out again before each turn.
+    bool takes_turns = PING_PONG && (!MAY_BE_LEAN || warp_uniform(!is_lean(b.order)));
     u32 tile = 0;
     Pipe<STAGES>::Place key_place = {0, 0}, value_place = {0, 0}; // values trail keys by one block
 
@@ -46,12 +48,12 @@ struct Products {
     }
 
     DEVICE void take_turn() const {
-        if (PING_PONG)
+        if (takes_turns)
             named_sync(1 + group, 2 * WARPGROUP_THREADS);
     }
 
     DEVICE void pass_turn() const {
-        if (PING_PONG)
+        if (takes_turns)
             named_arrive(group + 1 == CONSUMERS ? 1 : group + 2, 2 * WARPGROUP_THREADS);
     }
 

@@ -14,7 +14,6 @@ constexpr int ELEMENT_BYTES = FP8 ? 1 : 2;
 // Of the values and their weights. The hardware widens FP8 to fp16 alone.
 constexpr int VALUE_TYPE = WIDEN ? TYPE_FP16 : DTYPE;
 constexpr int CONSUMERS = TILE_Q / WARPGROUP_ROWS;
-constexpr int CONSUMER_WARPS = 4 * CONSUMERS;
 constexpr bool KEEP_Q = !(FLAGS & FLAG_LIMIT_QK_FRAGMENTS);
 
 using QTile = SharedTile<WARPGROUP_ROWS, ELEMENT_BYTES * HEAD_DIM>;
@@ -36,6 +35,13 @@ static_assert(QTile::BYTES % 1024 == 0 && KTile::BYTES % 1024 == 0 && VTile::BYT
 // The warps that load Q. The producer's other two load K and V.
 constexpr int QUERY_WARPS = GATHER_Q && CONSUMERS > 1 ? 2 : 1;
 
+constexpr bool MAY_BE_LEAN = SCHEDULER == SCHEDULER_LINE && TILE_Q == LEAN_TILE_ROWS;
+
+// Whether only the first consumer has rows in this block's tiles. The others then leave at once.
+DEVICE bool is_lean(const tile_order &order) {
+    return MAY_BE_LEAN && blockIdx.x >= order.workers - order.lean_workers;
+}
+
 struct Control {
     WorkQueue tiles;
     Pipe<Q_STAGES> queries[CONSUMERS];
@@ -45,13 +51,13 @@ struct Control {
     Pipe<STAGES> narrow_keys, narrow_values;
 #endif
 
-    DEVICE void init() {
-        tiles.init(CONSUMER_WARPS + QUERY_WARPS + 1 + 4 * WIDEN);
+    DEVICE void init(int consumer_warps) {
+        tiles.init(consumer_warps + QUERY_WARPS + 1 + 4 * WIDEN);
         UNROLL
         for (auto &pipe : queries)
             pipe.init(1, 4);
-        keys.init(WIDEN ? 4 : 1, CLUSTER * CONSUMER_WARPS);
-        values.init(WIDEN ? 4 : 1, CLUSTER * CONSUMER_WARPS);
+        keys.init(WIDEN ? 4 : 1, CLUSTER * consumer_warps);
+        values.init(WIDEN ? 4 : 1, CLUSTER * consumer_warps);
         last_values.init(1);
 #if WIDEN
         narrow_keys.init(1, 4);
@@ -65,7 +71,7 @@ struct Storage {
     char v[STAGES][VTile::BYTES];
     char q[Q_STAGES][CONSUMERS][QTile::BYTES];
 #if TMA_STORE
-    char out[CONSUMER_WARPS][OutTile::BYTES];
+    char out[4 * CONSUMERS][OutTile::BYTES];
 #endif
 #if WIDEN
     char narrow_k[STAGES][LoadedKTile::BYTES], narrow_v[STAGES][LoadedVTile::BYTES];
