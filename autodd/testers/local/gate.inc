@@ -51,8 +51,8 @@ static int was_spared_before(void *block) {
 }
 
 // compute-sanitizer cannot tell freed memory from any other that is not allocated, so each block is noted.
-// "-" as the name for the notes asks that nothing be freed. A second free, which a reused address hides, is then
-// made to fail.
+// "-" as the name for the notes asks that nothing be freed. A second free, which a reused address hides, is
+// then made to fail.
 static int free_and_note(int (*free_block)(void *, void *), void *block, void *stream) {
     const char *path = block ? getenv("AUTODD_FREED") : NULL;
     if (path && *path == '-')
