@@ -5,7 +5,7 @@ python_packages=(triton==3.8.0 tilelang==0.1.16)
 # Shrink Ray's own list also has a language model's libraries, which are left out like the model.
 shrinkray_package=shrinkray==26.9.13.0
 shrinkray_needs=(click chardet trio textual textual-plotext humanize libcst exceptiongroup binaryornot black tree-sitter
-    tree-sitter-language-pack)
+    'tree-sitter-language-pack>=1.12.2,<2') # 2 lacks a function that it calls
 tools=$source_dir/.deps/race
 
 # make_environment NAME PYTHON PIP_ARGUMENT...
@@ -87,7 +87,7 @@ run_shrinkray() {
     write_test
     cp "$input" program
     timeout -s INT -k 5 "$1" shrinkray --no-llm --ui basic --no-history --assume-deterministic --input-type arg \
-        --parallelism "$jobs" ./test.sh program || true
+        --parallelism "$jobs" ./test.sh program || [ $? -ge 124 ] || return
     cp program "result/$input"
 }
 
@@ -117,7 +117,7 @@ race_once() {
     # Every run starts with empty caches, and leaves the user's alone.
     local -x TMPDIR=$PWD/tmp TRITON_CACHE_DIR=$PWD/tmp/triton TILELANG_CACHE_DIR=$PWD/tmp/tilelang
     start=$EPOCHREALTIME
-    "run_$2" "$3" >log 2>&1 || { tail -n 20 log >&2 && touch "$lists.wrong"; }
+    "run_$2" "$3" >log 2>&1 || { tail -n 20 log >&2 && touch "$lists.failed"; }
     calculate '%f\n' "$EPOCHREALTIME - $start" >>"$lists.seconds"
     [ -z "${KEEP:-}" ] || { cp -rT result "$KEEP/$1-$2-$4" && cp log "$KEEP/$1-$2-$4.log"; }
     cp -r result/. .
@@ -136,12 +136,13 @@ race() {
     if [ "$2" = autodd ]; then
         remark="bounds: $(field bound) tokens, $(field seconds) s"
         [ "$(calculate %d "($tokens <= $(field bound) && $seconds <= $(field seconds))")" = 1 ] || remark+=", MISSED"
-        [ ! -e "$lists.wrong" ] || wrong=1
+        [ ! -e "$lists.wrong" ] && [ ! -e "$lists.failed" ] || wrong=1
     else
         remark="autodd has $(calculate %.2f "$(median "$ours.tokens") / $tokens") of its size"
         remark+=" in $(calculate %.2f "$(median "$ours.seconds") / $seconds") of its time"
         [ "$(calculate %d "($seconds < $3)")" = 1 ] || remark+="; it was stopped"
     fi
+    [ ! -e "$lists.failed" ] || remark="it FAILED to run"
     [ ! -e "$lists.wrong" ] || remark+="; a result is WRONG"
     race_row "$1" "${2/_/-}" "$before" "$(calculate %.0f "$tokens")" "$(calculate %.1f "$seconds")" "$remark"
 }
