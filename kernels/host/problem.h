@@ -20,6 +20,11 @@ static inline bool problem_has(const kerf_attn_problem *problem, uint64_t featur
     return (problem->features & features) != 0;
 }
 
+// The rows of one sequence that share a KV head.
+static inline int64_t problem_rows(const kerf_attn_problem *problem, int seq_q) {
+    return (int64_t)seq_q * (problem->heads / problem->kv_heads);
+}
+
 static inline bool problem_has_few_queries(const kerf_attn_problem *problem) {
     return problem->max_seq_k / 4 >= problem->max_seq_q;
 }

@@ -152,16 +152,19 @@ DEVICE void store_output(const attention_params &p, const tile_order &order, con
                                        (work.is_piece() ? HEAD_DIM_V : p.head_dim_v) - first_column);
 }
 
+constexpr int Q_BYTES = DTYPE == TYPE_E4M3 ? 1 : 2;
+
+DEVICE const char *query_start(const attention_params &p, const Work &work, QueryRow row) {
+    return tensor_row(&p.q, Q_BYTES, work.queries.slot, work.queries.start + row.token, row.head);
+}
+
 // Starts copying the rows of q from `tile_row` on, whatever the pack. Rows that hold no query become zeros.
 template <class Tile, int LOADERS>
 DEVICE void gather_queries(const attention_params &p, const tile_order &order, const Work &work, u32 tile,
                            int tile_row) {
-    constexpr int Q_BYTES = DTYPE == TYPE_E4M3 ? 1 : 2;
     load_tile<Tile, LOADERS, Copy::ASYNC>(tile, threadIdx.x % LOADERS, Q_BYTES * p.head_dim, [&](int index) {
         QueryRow row = work.row(order, tile_row + index);
-        const char *bytes =
-            tensor_row(&p.q, Q_BYTES, work.queries.slot, work.queries.start + row.token, row.head);
-        return SourceRow{bytes, work.holds(row)};
+        return SourceRow{query_start(p, work, row), work.holds(row)};
     });
     commit_copies();
 }

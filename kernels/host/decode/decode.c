@@ -28,7 +28,7 @@ static bool is_slow(const kerf_attn_problem *p, const struct gpu *gpu) {
     if (p->sparse_block_q || (p->max_seq_k < MANY_KEYS && !problem_has(p, KERF_ATTN_CACHE)))
         return true;
     if ((!p->sparse_block_k || has_mask_function(p)) && hopper_family.accepts(p, gpu, NULL))
-        return (int64_t)p->max_seq_q * (p->heads / p->kv_heads) > FEW_ROWS;
+        return problem_rows(p, p->max_seq_q) > FEW_ROWS;
     return p->max_seq_q > FEW_QUERIES;
 }
 

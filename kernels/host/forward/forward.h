@@ -6,6 +6,8 @@
 
 extern const struct kernel_family portable_family, hopper_family, latent_family;
 
+enum { WARPGROUP_ROWS = 64 };
+
 // Each lists kerf_prepare_tiles as its first helper. One that has split_keys lists kerf_merge_pieces next.
 enum { HELPER_PREPARE_TILES, HELPER_MERGE_PIECES };
 

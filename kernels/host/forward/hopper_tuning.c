@@ -14,7 +14,13 @@ enum reach {
     ANY,
 };
 
-enum { FEW_WAVES = 4, ONE_CONSUMER = 64, TWO_CONSUMERS = 128, FEW_ROWS = 1536, MANY_KEYS = 1024 };
+enum {
+    FEW_WAVES = 4,
+    ONE_CONSUMER = WARPGROUP_ROWS,
+    TWO_CONSUMERS = 2 * WARPGROUP_ROWS,
+    FEW_ROWS = 1536,
+    MANY_KEYS = 1024
+};
 
 // The first row that covers a problem is its default.
 static const struct tuning {
@@ -95,7 +101,7 @@ static bool gains_by_lean_workers(const kerf_attn_problem *problem, const struct
 
 static bool wants_tall_for_few_queries(const kerf_attn_problem *problem, const struct gpu *gpu,
                                        const struct kernel_spec *spec) {
-    int64_t rows = (int64_t)problem->max_seq_q * (problem->heads / problem->kv_heads);
+    int64_t rows = problem_rows(problem, problem->max_seq_q);
     bool plain =
         spec->mask != MASK_LOCAL && !spec->sparse && !hopper_widens(spec) && !(spec->flags & FLAG_SOFTCAP);
     bool uniform = !problem_has(problem, KERF_ATTN_VARLEN_Q) || problem->max_batch == 1;
@@ -131,7 +137,7 @@ void hopper_choose_tiles(const kerf_attn_problem *problem, const struct gpu *gpu
     // Gathered rows are stored from registers, but FP8 folds its sums into the staging buffer.
     spec->tma_store = row->tma_store && (!spec->gather_q || spec->dtype == TYPE_E4M3);
 
-    bool few_rows = (int64_t)problem->max_seq_q * (problem->heads / problem->kv_heads) <= ONE_CONSUMER &&
+    bool few_rows = problem_rows(problem, problem->max_seq_q) <= ONE_CONSUMER &&
                     problem_has_few_queries(problem) && !problem_has(problem, KERF_ATTN_BATCH_INVARIANT);
     // Beside a warpgroup that widens, two consumers would lack the registers for a wide output.
     if (few_rows || problem->sparse_block_q % spec->tile_q || (hopper_widens(spec) && spec->head_dim_v > 128))

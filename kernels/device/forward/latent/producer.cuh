@@ -67,9 +67,7 @@ DEVICE void prefetch_queries(const Block &b) {
         for (int index = lane_index(); (tile || COMPUTE_BOUND) && index < TILE_Q; index += 32) {
             QueryRow row = work.row(b.order, index);
             if (work.holds(row))
-                bulk_prefetch(
-                    tensor_row(&b.p.q, 2, work.queries.slot, work.queries.start + row.token, row.head),
-                    2 * HEAD_DIM);
+                bulk_prefetch(query_start(b.p, work, row), 2 * HEAD_DIM);
         }
     }
 }

@@ -49,8 +49,7 @@ struct Scorer {
         UNROLL
         for (int half = 0; half < 2; half++) {
             QueryRow row = work.row(b.order, 16 * warp + lane_row(half));
-            const char *bytes =
-                tensor_row(&b.p.q, 2, work.queries.slot, work.queries.start + row.token, row.head);
+            const char *bytes = query_start(b.p, work, row);
             rows[half] = work.holds(row) ? bytes : nullptr;
         }
         copy_tail(rows);
