@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 #include <zip.h>
 
 #include "common/base/alloc.h"
+#include "common/base/machine.h"
 #include "common/base/str.h"
 
 enum { BEST_DEFLATE_RATIO = 1032, LARGE_ARCHIVE = 32 << 20, PIECE = 1 << 16 };
@@ -63,7 +63,7 @@ static zip_stat_t stat_of(const struct archive *archive, int64_t entry) {
     return status;
 }
 
-static bool check_entry(const zip_stat_t *entry, uint64_t room, struct error *error) {
+static bool check_entry(const zip_stat_t *entry, uint64_t room, uint64_t memory, struct error *error) {
     if (entry->encryption_method != ZIP_EM_NONE)
         return error_set(error, "is encrypted");
     bool is_stored = entry->comp_method == ZIP_CM_STORE;
@@ -72,8 +72,7 @@ static bool check_entry(const zip_stat_t *entry, uint64_t room, struct error *er
     if (entry->comp_size > room || entry->size > entry->comp_size * (is_stored ? 1 : BEST_DEFLATE_RATIO))
         return error_set(error, "claims a size of %" PRIu64 " bytes, more than the archive can hold",
                          entry->size > entry->comp_size ? entry->size : entry->comp_size);
-    uint64_t limit = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 4;
-    if (!is_stored && entry->size > limit)
+    if (!is_stored && entry->size > memory / 4)
         return error_set(error,
                          "unpacks to a size of %" PRIu64 " bytes, over a quarter of this machine's memory: "
                          "save it without compression",
@@ -82,11 +81,11 @@ static bool check_entry(const zip_stat_t *entry, uint64_t room, struct error *er
 }
 
 static bool check_entries(const struct archive *archive, struct error *error) {
-    uint64_t room = archive->map.size;
+    uint64_t room = archive->map.size, memory = machine_memory();
     for (int64_t i = 0; i < archive_count(archive); i++) {
         zip_stat_t entry = stat_of(archive, i);
         struct error cause;
-        if (!check_entry(&entry, room, &cause))
+        if (!check_entry(&entry, room, memory, &cause))
             return error_set(error, "its entry '%s' %s", archive_name(archive, i), cause.message);
         room -= entry.comp_size;
     }
