@@ -57,11 +57,16 @@ static int free_and_note(int (*free_block)(void *, void *), void *block, void *s
     const char *path = block ? getenv("AUTODD_FREED") : NULL;
     if (path && *path == '-')
         return was_spared_before(block) ? free_block((char *)block + 1, stream) : 0;
-    int (*get_range)(void **, size_t *, void *) = path ? driver_function("cuMemGetAddressRange_v2") : NULL;
-    void *start;
-    size_t size;
-    int is_known = get_range && get_range(&start, &size, block) == 0, status = free_block(block, stream);
-    FILE *notes = is_known && status == 0 ? fopen(path, "a") : NULL;
+    // This call succeeds on a bad pointer. One that failed would be a finding of the tool's.
+    int (*describe)(unsigned, int *, void **, void *) =
+        path ? driver_function("cuPointerGetAttributes") : NULL;
+    enum { RANGE_START = 11, RANGE_SIZE = 12 };
+    void *start = NULL;
+    size_t size = 0;
+    if (describe)
+        describe(2, (int[]){RANGE_START, RANGE_SIZE}, (void *[]){&start, &size}, block);
+    int status = free_block(block, stream);
+    FILE *notes = size && status == 0 ? fopen(path, "a") : NULL;
     if (notes) {
         fprintf(notes, "%zx %zx\n", (size_t)start, size);
         fclose(notes);
