@@ -109,8 +109,6 @@ void search_choose_level(struct search *search) {
         !proposer_studies_first(search->agenda.proposer))
         dispatch_study(search, true);
     struct job *job = levels_find(search, search_current(search), false);
-    if (!job && search->plan.setup->runs) // a GPU may have stalled, and real tests take several times as long
-        job = levels_find(search, search_current(search), false);
     history_set_level(&search->history, search_current(search), job ? job->level : 0);
     if (!job) // not even the most faithful shortcut shows this failure
         ladder_give_up(&search->ladder);

@@ -246,6 +246,7 @@ enum calibration calibrate_program(struct oracle *oracle, const struct test *tes
     struct worker *worker = &oracle->workers[0];
     if (!find_tools(oracle, &findings->error))
         return CALIBRATION_ERROR;
+    setup->input = candidate_retain((struct candidate *)test->candidate);
     setup->limits = calibration_first_limits(oracle, true);
     setup->turn = setup->limits.timeout;
     oracle->limits = calibration_first_limits(oracle, false);

@@ -82,6 +82,7 @@ void oracle_release(struct oracle *oracle) {
     signature_release(&oracle->signature);
     replay_release(&oracle->replay);
     fork_plan_free(oracle->forks);
+    candidate_release(oracle->run.input);
     gpus_free(oracle->run.gpus);
     rebuild_free(oracle->run.plain);
     rebuild_free(oracle->run.reference);
@@ -290,7 +291,12 @@ static enum verdict judge(const struct oracle *oracle, struct worker *worker, co
 
 enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
                          struct strbuf *output) {
-    return judge(oracle, worker, test, !test->is_trial, output);
+    enum verdict verdict = judge(oracle, worker, test, !test->is_trial, output);
+    // The input is known to fail, so a GPU may have stalled. Were it believed, the shortcut would be given
+    // up.
+    bool is_in_doubt = verdict == VERDICT_LOST && test->level && oracle->run.input &&
+                       test->candidate->hash == oracle->run.input->hash;
+    return is_in_doubt ? judge(oracle, worker, test, !test->is_trial, output) : verdict;
 }
 
 enum verdict oracle_sample(const struct oracle *oracle, struct worker *worker, const struct test *test) {

@@ -62,6 +62,7 @@ _Static_assert(PRELUDE_COUNT + 1 <= MAX_LEVELS, "each prelude is a level");
 
 // How the failure shows when a program runs.
 struct run_setup {
+    struct candidate *input; // of the calibration
     struct gpus *gpus;
     struct limits limits;
     char *sanitizer_path;
