@@ -232,10 +232,27 @@ static void wrap_up(struct reduction *reduction) {
     search_wrap_up(search, search_current(search) != input);
 }
 
+// A program is confirmed so seldom that most of the work may be unsaved.
+static void wrap_up_after_ctrl_c(struct reduction *reduction) {
+    struct search *search = &reduction->search;
+    if (!reduction->options->failure.run || reduction->cluster ||
+        search_current(search)->tokens >= search_confirmed(search)->tokens)
+        return;
+    search_rest(search);
+    if (!process_forget_ctrl_c())
+        return;
+    status_note(&search->status,
+                "Confirming the latest %zu tokens; another Ctrl-C stops at the %zu before them",
+                search_current(search)->tokens, search_confirmed(search)->tokens);
+    search_wrap_up(search, true);
+}
+
 static int conclude(struct reduction *reduction) {
     struct search *search = &reduction->search;
     if (search->status.state == SEARCH_OUT_OF_TIME)
         wrap_up(reduction);
+    else if (search->status.state == SEARCH_INTERRUPTED)
+        wrap_up_after_ctrl_c(reduction);
     progress_clear(&reduction->progress);
     if (search->status.state == SEARCH_BROKEN)
         return cli_error("%s; the best result so far is in %s", search->status.error.message,

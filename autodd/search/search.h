@@ -90,7 +90,7 @@ void search_expect_ending(struct search *search, struct ending ending);
 void search_tidy(struct search *search);
 // Waits until the tester has nothing to do.
 void search_rest(struct search *search);
-// The last confirmation of a search that is out of time: if `tidies`, of the current candidate laid out
+// The last confirmation of a search that was stopped: if `tidies`, of the current candidate laid out
 // afresh.
 void search_wrap_up(struct search *search, bool tidies);
 // Finds the cheapest level for the current candidate.

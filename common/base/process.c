@@ -35,12 +35,12 @@ struct process {
     struct process_result result;
 };
 
-static atomic_bool interrupted;
+static atomic_int interrupted; // by this signal
 static _Atomic double interrupt_time = INFINITY;
 
 static void note_interrupt(int signal_number) {
-    (void)signal_number;
-    interrupted = true;
+    if (signal_number != SIGINT || !interrupted)
+        interrupted = signal_number;
 }
 
 void process_catch_interrupts(void) {
@@ -64,7 +64,11 @@ bool process_out_of_time(void) {
 }
 
 void process_interrupt(void) {
-    interrupted = true;
+    interrupted = SIGTERM;
+}
+
+bool process_forget_ctrl_c(void) {
+    return atomic_compare_exchange_strong(&interrupted, &(int){SIGINT}, 0);
 }
 
 void process_remove_at_exit(const char *dir) {

@@ -94,6 +94,8 @@ void process_interrupt(void);
 void process_interrupt_at(double time);
 // Whether that time is the only reason for process_interrupted().
 bool process_out_of_time(void);
+// Lets waits go on until the next signal. False, and it does not, unless SIGINT alone had ended them.
+bool process_forget_ctrl_c(void);
 
 // Removes the folder when this process ends, however it ends, once its children are dead.
 void process_remove_at_exit(const char *dir);

@@ -1,7 +1,8 @@
 # A result shows the input's failure and no other, and says so.
 source "$KERF_SOURCE/tests/autodd/helpers.sh"
 
-# A stand-in for compute-sanitizer, whose log the program writes itself, on descriptor 3.
+# A stand-in for compute-sanitizer, whose log the program writes itself: memcheck's on descriptor 3, and any
+# tool's on 4.
 write_sanitizer() {
     mkdir bin
     write_script bin/compute-sanitizer <<'SCRIPT'
@@ -11,12 +12,18 @@ while [[ $1 == -* ]]; do
 done
 echo "========= COMPUTE-SANITIZER" >"$log"
 [ -z "$TROUBLE" ] || { echo "========= Error: $TROUBLE" >>"$log" && exit 99; }
-[ "$tool" = memcheck ] || log=/dev/null
-"$@" 3>>"$log"
+[ "$tool" = memcheck ] && own=$log || own=/dev/null
+TOOL=$tool "$@" 3>>"$own" 4>>"$log"
 SCRIPT
     PATH=$PWD/bin:$PATH
     cat >tool.h <<'SOURCE'
-extern "C" int dprintf(int, const char *, ...);
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+static bool under_initcheck() { return getenv("TOOL") && *getenv("TOOL") == 'i'; }
+static void read_unset(int size) {
+    dprintf(4, "========= Uninitialized __global__ memory read of size %d bytes\n=========     at k()+0x10\n", size);
+}
 static void load(long address, int line = __builtin_LINE()) {
     dprintf(3, "========= Invalid __global__ read of size 4 bytes\n=========     at k()+0x10 in a.cu:%d\n"
                "=========     Access to %#lx is out of bounds\n"
@@ -65,6 +72,36 @@ test_the_tools_own_failure_is_no_finding() {
     expect_stderr 'compute-sanitizer cannot run the program: Error: Device not supported'
     TROUBLE='Device not supported' CUDA_VISIBLE_DEVICES=0 expect_status 0 reduce a.cu --run --valid-with true -- g++ -x c++ {}
     expect_stderr '^Failure: the program exited with status 3$'
+}
+
+test_a_program_that_floods_the_log_is_stopped_and_keeps_its_fault() {
+    write_sanitizer
+    echo 'int main() { for (int i = 0; i < 100; i++) load(1); pause(); } // autodd: freeze' >a.cu
+    expect_status 0 checked --no-guards --timeout 600 --time-limit 30
+    expect_stderr '^Failure: .*just past an allocation$'
+}
+
+# Only the input's first seconds are seen at the start. The rest is seen once that guard has objected.
+test_a_slow_guard_learns_the_inputs_late_findings_when_it_must() {
+    write_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+enum { SLOW = 9 };
+int main() {
+  unsigned nap = 0, size = 8;
+// autodd: end-freeze
+  nap = SLOW;
+  size = 4;
+// autodd: freeze-start
+  load(1);
+  if (under_initcheck()) sleep(nap), read_unset(size);
+}
+// autodd: end-freeze
+SOURCE
+    expect_status 0 checked
+    expect_stderr 'initcheck is slow on the input'
+    expect_no_match 'nap = SLOW' a.min.cu
+    expect_match 'size = 4' a.min.cu
 }
 
 test_a_run_resumes_from_its_own_text_and_keeps_the_inputs_words() {

@@ -78,6 +78,47 @@ test_an_include_that_only_the_host_needs_stays() {
     expect_match stdio a.min.cu
 }
 
+test_ctrl_c_keeps_the_edits_that_were_not_confirmed_yet() {
+    { padding 8 && echo 'int main() { sleep(1); return 3; } // autodd: freeze'; } >a.cu
+    autodd a.cu -j1 --no-libclang --run --no-guards --trace --valid-with true -- -include unistd.h >log 2>&1 &
+    wait_until grep -q 'KEPT .* -> .* level 1' log
+    kill -INT $!
+    expect_status 130 wait $!
+    [ "$(grep -c 'int pad' a.min.cu)" -lt 8 ] || fail "the result is the input"
+}
+
+test_what_a_guard_finds_only_in_a_process_is_no_edits_doing() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+int padding;
+// autodd: freeze-start
+__global__ void k(volatile int *p, bool reads) { if (reads) *p; }
+int main() {
+  int *p; cudaMalloc(&p, 4);
+  k<<<1, 1>>>(p, strcmp(program_invocation_short_name, "autodd")), cudaDeviceSynchronize();
+  return 3;
+}
+// autodd: end-freeze
+SOURCE
+    expect_status 0 reduce a.cu --run --trace --valid-with true -- -arch=native -include errno.h
+    expect_stderr 'disagreed .*under initcheck'
+    expect_no_match padding a.min.cu
+}
+
+test_a_fault_of_a_million_threads_is_not_waited_for() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+int padding;
+// autodd: freeze-start
+__global__ void k(volatile int *p) { p[1]; }
+int main() { int *p; cudaMalloc(&p, 4), k<<<4096, 256>>>(p), cudaDeviceSynchronize(); }
+// autodd: end-freeze
+SOURCE
+    expect_status 0 reduce a.cu --sanitizer memcheck --no-guards --trace --valid-with true -- -arch=native
+    expect_stderr '^Failure: .*just past an allocation$'
+    expect_no_match padding a.min.cu
+}
+
 test_each_run_has_its_own_part_of_the_log() {
     need_sanitizer
     cat >a.cu <<'SOURCE'
@@ -140,6 +181,51 @@ SOURCE
     expect_match cudaMemset a.min.cu
     expect_match 'also = p' a.min.cu
     expect_match 'out = p' a.min.cu
+}
+
+test_a_stray_read_that_finds_zero_leads_to_no_null_store() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+__global__ void k(volatile int *p, int *out) {
+  int length = p[1] - p[0];
+  if (!length) *out = 1;
+}
+int main() { int *p, *out = 0; cudaMalloc(&p, 4), cudaMemset(p, 0, 4);
+// autodd: end-freeze
+  out = p;
+// autodd: freeze-start
+  k<<<1, 1>>>(p, out), cudaDeviceSynchronize();
+}
+// autodd: end-freeze
+SOURCE
+    reduce_by_residents --run -- -arch=native
+    expect_stderr 'under memcheck with zeros for the stray read'
+    expect_match 'out = p' a.min.cu
+}
+
+test_a_misaligned_load_does_not_become_a_null_pointers() {
+    need_sanitizer
+    cat >a.cu <<'SOURCE'
+// autodd: freeze-start
+__global__ void k(char *p) { *(volatile int *)(p + 1); }
+int main() { char *block, *p = 0; cudaMalloc(&block, 16), cudaMemset(block, 0, 16);
+// autodd: end-freeze
+  p = block;
+// autodd: freeze-start
+  k<<<1, 1>>>(p), cudaDeviceSynchronize();
+}
+// autodd: end-freeze
+SOURCE
+    reduce_by_residents --run -- -arch=native
+    expect_match 'p = block' a.min.cu
+}
+
+test_a_second_free_is_named_as_the_programs_own_call() {
+    need_sanitizer
+    echo 'int main() { void *p; cudaMalloc(&p, 4); cudaFree(p); cudaFree(p); }' >a.cu
+    expect_status 0 reduce a.cu --sanitizer memcheck --time-limit 0.001 -- -arch=native
+    expect_stderr '^Failure: .*cudaFree'
 }
 
 test_a_use_after_free_does_not_become_an_overrun() {

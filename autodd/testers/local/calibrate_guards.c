@@ -67,12 +67,30 @@ static void leave_out(struct oracle *oracle, enum guard guard, const struct guar
                           oracle->spec.differs_from ? "reference build" : "input", guard_name(guard)));
 }
 
+// These tools can take minutes on what memcheck runs in a second. A reference must be seen whole, and without
+// shortcuts nothing would complete a baseline later; see mend.c.
+static unsigned guards_not_awaited(const struct oracle *oracle) {
+    return oracle->spec.differs_from || oracle->spec.no_shortcuts
+               ? 0
+               : 1U << GUARD_RACECHECK | 1U << GUARD_INITCHECK | 1U << GUARD_OWN_LINE;
+}
+
+static void note_partial(struct oracle *oracle, enum guard guard, struct findings *findings) {
+    oracle->run.guards.partial |= 1U << guard;
+    strlist_add_owned(
+        &findings->notes,
+        xformat("%s is slow on the input, so it checks only what is to be saved", guard_name(guard)));
+}
+
 // A guard that cannot run even the input is none. One that objects to a reference is news for the user.
 static enum calibration judge_guard(struct oracle *oracle, enum guard guard, struct guard_runs *runs,
                                     struct findings *findings) {
     const struct run *run = &runs->runs[guard];
     bool differs = oracle->spec.differs_from, has_any = runs->symptoms[guard].len;
-    bool cannot_run = has_symptom(runs, guard, SYMPTOM_TROUBLE) || has_symptom(runs, guard, SYMPTOM_NO_END);
+    bool has_no_end = has_symptom(runs, guard, SYMPTOM_NO_END),
+         is_partial =
+             has_no_end && guards_not_awaited(oracle) >> guard & 1 && run->observation.seconds > SLOW_SECONDS,
+         cannot_run = has_symptom(runs, guard, SYMPTOM_TROUBLE) || (has_no_end && !is_partial);
     if (differs && has_any && guard == GUARD_REPEAT)
         error_set(&findings->error, "the reference build prints something else each time it runs");
     else if (differs && has_findings(runs, guard) && !run->faults.trouble &&
@@ -85,7 +103,10 @@ static enum calibration judge_guard(struct oracle *oracle, enum guard guard, str
         return leave_out(oracle, guard, runs, findings), CALIBRATED;
     else {
         struct guard_baseline *baseline = &oracle->run.guards.baselines[guard];
-        baseline->seconds = run->observation.seconds;
+        if (is_partial)
+            note_partial(oracle, guard, findings);
+        else
+            baseline->seconds = run->observation.seconds;
         strlist_add_all(&baseline->symptoms, &runs->symptoms[guard]);
         if (!oracle->run.fault && faults_are_the_devices(&run->faults))
             baseline->cause = fault_describe(&vec_last(&run->faults.list));
@@ -109,7 +130,7 @@ static unsigned guards_for_shortcut(const struct oracle *oracle, const struct ru
 
 // As racecheck is on a benchmark's many launches. They wait for the confirmations, until one objects.
 static unsigned slow_guards(const struct guard_set *set, const struct run *first) {
-    unsigned slow = 0;
+    unsigned slow = set->partial;
     for (enum guard guard = 0; guard < GUARD_COUNT; guard++)
         slow |= (unsigned)(set->baselines[guard].seconds >
                            SLOW_SECONDS + SLOW_FACTOR * first->observation.seconds)
@@ -124,16 +145,19 @@ enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, 
     struct guard_set *set = &setup->guards;
     bool differs = oracle->spec.differs_from;
     set->objected = xcalloc(1, sizeof *set->objected);
+    set->glancing = xcalloc(1, sizeof *set->glancing);
     set->usable = possible_guards(oracle, test, first);
     guards_list_strangers(oracle, test, first, &set->first_symptoms);
     setup->shares_gpus = setup->has_gate && !differs && !oracle->spec.no_shortcuts;
     setup->poison = POISON_TRAP;
+    *set->glancing = guards_not_awaited(oracle);
     guards_run(oracle, worker, test, set->usable, first, runs);
     if (may_have_trapped(oracle, runs)) {
         setup->poison = POISON_FILL;
         guard_runs_release(runs);
         guards_run(oracle, worker, test, set->usable, first, runs);
     }
+    *set->glancing = 0;
     enum calibration outcome = CALIBRATED;
     setup->is_steady = setup->gpus->names.len && !runs->symptoms[GUARD_REPEAT].len;
     for (enum guard guard = 0; outcome == CALIBRATED && guard < GUARD_COUNT; guard++) {

@@ -34,7 +34,9 @@ struct guard_baseline {
 // The sets have a bit for each guard.
 struct guard_set {
     unsigned usable, in_shortcut;
+    unsigned partial;      // their baselines are of the input's first seconds alone
     atomic_uint *objected; // in a real test, since the shortcut was last mended
+    atomic_uint *glancing; // they watch only a program's first seconds
     struct guard_baseline baselines[GUARD_COUNT];
     struct strlist first_symptoms; // of the run that shows the failure
 };

@@ -8,6 +8,8 @@
 
 // For a guard that has not been timed yet.
 #define FIRST_SECONDS 15.0
+// For one that only glances. A run gets several times as long as these.
+#define GLANCE_SECONDS 0.75
 
 void guard_set_release(struct guard_set *set) {
     for (enum guard guard = 0; guard < GUARD_COUNT; guard++) {
@@ -16,6 +18,7 @@ void guard_set_release(struct guard_set *set) {
     }
     strlist_release(&set->first_symptoms);
     free(set->objected);
+    free(set->glancing);
     *set = (struct guard_set){0};
 }
 
@@ -174,8 +177,15 @@ static bool apply_guard(void *context, struct worker *helper, size_t part) {
     const struct guard_baseline *baseline = &setup->guards.baselines[guard];
     const struct strlist *symptoms = &trial->runs->symptoms[guard];
     struct run_order order = {
-        build_for(trial, guard), guard == GUARD_REPEAT ? setup->sanitizer_tool : guard_tool(guard),
-        baseline->seconds ? baseline->seconds : FIRST_SECONDS, guard == GUARD_UNFREED, guard != GUARD_REPEAT};
+        .build = build_for(trial, guard),
+        .tool = guard == GUARD_REPEAT ? setup->sanitizer_tool : guard_tool(guard),
+        .seconds = *setup->guards.glancing >> guard & 1 ? GLANCE_SECONDS
+                   : baseline->seconds                  ? baseline->seconds
+                                                        : FIRST_SECONDS,
+        .frees_nothing = guard == GUARD_UNFREED,
+        .is_guard = guard != GUARD_REPEAT,
+        .may_be_cut = strlist_contains(&baseline->symptoms, SYMPTOM_NO_END),
+    };
     bool has_own_build = guard == GUARD_HOST || guard == GUARD_UNSET;
     if (guard == GUARD_HOST && trial->runs->has_host_run) {
         list_symptoms(trial, guard, order.tool);
@@ -185,6 +195,8 @@ static bool apply_guard(void *context, struct worker *helper, size_t part) {
     }
     if (!trial->judges || worker_stopped(helper))
         return true;
+    if (order.may_be_cut && strlist_contains(symptoms, SYMPTOM_NO_END)) // nor would the next candidate's end
+        *setup->guards.glancing |= 1U << guard;
     trial->objections[guard] = first_new(symptoms, &baseline->symptoms);
     if (!trial->objections[guard] && baseline->cause && !strlist_contains(symptoms, baseline->cause))
         trial->objections[guard] = "what it found in the input is gone";
@@ -249,6 +261,7 @@ bool guards_widen_baselines(struct oracle *oracle, struct worker *worker, const 
         for (const char *symptom; (symptom = first_new(&runs.symptoms[guard], known)); widened = true)
             strlist_add(known, symptom);
     }
+    oracle->run.guards.partial &= ~guards;
     guard_runs_release(&runs);
     return widened;
 }

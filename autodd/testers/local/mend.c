@@ -26,7 +26,7 @@ static bool add_validity_checks(struct oracle *oracle) {
     return mended;
 }
 
-// The guards saw the input in residents. What they find only in a process of its own is no edit's doing.
+// What the guards find in a sound text is no edit's doing.
 static bool widen_baselines(struct oracle *oracle, const struct candidate *sound, unsigned objectors) {
     struct worker *worker = oracle->workers;
     struct test test = {.candidate = sound};
@@ -53,12 +53,16 @@ bool mend_shortcut(struct oracle *oracle, const struct candidate *sound) {
     struct guard_set *guards = &oracle->run.guards;
     unsigned objectors = guards->objected ? atomic_exchange(guards->objected, 0) : 0;
     number_map_release(&oracle->run.passed->members);
+    unsigned partial = objectors & guards->partial;
+    bool is_excused = partial && widen_baselines(oracle, oracle->run.input, partial);
+    objectors &= is_excused ? ~partial : ~0U;
     bool has_more_guards = add_guards(guards, objectors);
-    if (add_validity_checks(oracle) || has_more_guards)
+    if (add_validity_checks(oracle) || has_more_guards || is_excused)
         return true;
     struct level *level = &oracle->levels[oracle->level_count - 1];
     if (!level->resident)
         return false;
+    // The guards saw the input in residents, and may find more in a process of its own.
     if (!objectors || !widen_baselines(oracle, sound, objectors))
         doubt_residents(oracle, level, objectors);
     return true;

@@ -160,7 +160,7 @@ bool program_run(const struct oracle *oracle, struct worker *worker, const struc
     attempt.freed = order.frees_nothing ? xstrdup("-")
                                         : xformat("%s/%s.freed", worker->sandbox.work_dir, attempt.log_name);
     attempt.allowance = order.seconds ? GUARD_LEAST_SECONDS + GUARD_SLOWDOWN * order.seconds : 0;
-    if (!test->level && oracle->level_count > 1 && oracle->run.has_gate)
+    if (!test->level && oracle->level_count > 1 && oracle->run.has_gate && !order.may_be_cut)
         attempt.allowance += CONFIRMATION_PATIENCE * (oracle->run.turn + attempt.allowance);
     run_release(run);
     observation_begin_step(&run->observation, order.tool ? "compute-sanitizer" : "the program");

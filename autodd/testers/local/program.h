@@ -8,7 +8,8 @@ struct run_order {
     const char *tool; // one of compute-sanitizer's, with any options; or NULL
     double seconds;   // that such a run of the input took, if it is not the kind that shows the failure
     bool frees_nothing;
-    bool is_guard; // it may find what the program's own process would end too soon to show
+    bool is_guard;   // it may find what the program's own process would end too soon to show
+    bool may_be_cut; // the input's was, so it need not end
 };
 
 // A zeroed one is empty.
