@@ -204,27 +204,31 @@ SOURCE
     expect_match 'out = p' a.min.cu
 }
 
-test_a_misaligned_load_does_not_become_a_null_pointers() {
+test_a_misaligned_load_stays_within_memory_that_is_set() {
     need_sanitizer
     cat >a.cu <<'SOURCE'
 // autodd: freeze-start
 __global__ void k(char *p) { *(volatile int *)(p + 1); }
-int main() { char *block, *p = 0; cudaMalloc(&block, 16), cudaMemset(block, 0, 16);
+int main() { char *block, *p = 0; int offset = 12; cudaMalloc(&block, 16);
 // autodd: end-freeze
+  cudaMemset(block, 0, 16);
   p = block;
+  offset = 0;
 // autodd: freeze-start
-  k<<<1, 1>>>(p), cudaDeviceSynchronize();
+  k<<<1, 1>>>(p + offset), cudaDeviceSynchronize();
 }
 // autodd: end-freeze
 SOURCE
     reduce_by_residents --run -- -arch=native
+    expect_match cudaMemset a.min.cu
+    expect_match '^ *offset = ' a.min.cu
     expect_match 'p = block' a.min.cu
 }
 
 test_a_second_free_is_named_as_the_programs_own_call() {
     need_sanitizer
-    echo 'int main() { void *p; cudaMalloc(&p, 4); cudaFree(p); cudaFree(p); }' >a.cu
-    expect_status 0 reduce a.cu --sanitizer memcheck --time-limit 0.001 -- -arch=native
+    echo 'int main() { void *p; cudaMalloc(&p, 4); cudaFree(p); cudaFree(p); } // autodd: freeze' >a.cu
+    expect_status 0 reduce a.cu --sanitizer memcheck --no-guards -- -arch=native
     expect_stderr '^Failure: .*cudaFree'
 }
 

@@ -19,7 +19,8 @@ static unsigned possible_guards(const struct oracle *oracle, const struct test *
         guards &= ~(1U << GUARD_UNFREED);
     const struct fault *kept =
         setup->fault ? kept_fault_find(setup->fault, &first->faults, test->candidate) : NULL;
-    if (!setup->plain || !kept || !detour_can_avoid(kept) || strstr(kept->what, " write"))
+    if (!setup->plain || !kept || !detour_can_avoid(kept) || detour_realigns(kept) ||
+        strstr(kept->what, " write"))
         guards &= ~(OTHER_VALUES_GUARDS | 1U << GUARD_OWN_LINE);
     else if (kept->address < ADDRESS_FREED || kept->address >= ADDRESS_FAR) // the hardware would end the run
         guards &= ~(1U << GUARD_OWN_LINE);

@@ -20,6 +20,10 @@ bool detour_can_avoid(const struct fault *fault) {
            fault->frames.items[0].line;
 }
 
+bool detour_realigns(const struct fault *fault) {
+    return fault->address == ADDRESS_MISALIGNED && strstr(fault->what, "__global__");
+}
+
 // The arguments of a directive, or NULL if the line is another.
 static const char *after_directive(struct line line, const char *name) {
     const char *code = line.text + strspn(line.text, " \t");
@@ -127,10 +131,12 @@ static void add_global_detour(struct strbuf *out, const struct ptx_instruction *
                 "add.s64 %%detour_from, %.*s, %ld;\n",
                 base_len, address.at, plus ? strtol(plus + 1, NULL, 0) : 0);
     add_choice(out, instruction, fault);
-    strbuf_addf(out,
-                "%s.u64 %%detour_to, autodd_detour; add.s64 %%detour_to, %%detour_to, %d;\n"
-                "selp.b64 %%detour_to, %%detour_to, %%detour_from, %%detour_taken;\n",
-                space_of(instruction) ? "mov" : "cvta.global", offset);
+    if (detour_realigns(fault))
+        strbuf_addf(out, "and.b64 %%detour_to, %%detour_from, %d;\n", -bytes_accessed(instruction));
+    else
+        strbuf_addf(out, "%s.u64 %%detour_to, autodd_detour; add.s64 %%detour_to, %%detour_to, %d;\n",
+                    space_of(instruction) ? "mov" : "cvta.global", offset);
+    strbuf_add_str(out, "selp.b64 %detour_to, %detour_to, %detour_from, %detour_taken;\n");
     add_access(out, instruction, "%detour_to");
     strbuf_add_str(out, "}\n");
 }

@@ -15,4 +15,6 @@ struct detour {
 
 // Whether the fault is such an access, and its line is known.
 bool detour_can_avoid(const struct fault *fault);
+// Whether it is only misaligned. It then goes to the aligned address below, whose bounds and contents count.
+bool detour_realigns(const struct fault *fault);
 void detour_ptx(const struct strbuf *ptx, struct detour detour, struct strbuf *out);

@@ -114,6 +114,12 @@ static enum address_kind locate(const struct access *access, const char *freed) 
     return adjoins ? ADDRESS_JUST_PAST : ADDRESS_PAST;
 }
 
+// The tool looks at an access's first byte alone.
+static bool leaves_allocation(const struct access *access) {
+    return access->side &&
+           (access->side != 'i' || access->address + access->width > access->nearest + access->nearest_size);
+}
+
 static void read_address(struct fault *fault, const struct record *record, const char *freed) {
     struct regex_span groups[MOST_GROUPS];
     struct access access = {.width = match(WIDTH, record->heading, groups) ? number_of(groups[1]) : 1};
@@ -141,7 +147,7 @@ static void read_address(struct fault *fault, const struct record *record, const
     fault->address = is_global ? locate(&access, freed) : ADDRESS_UNSAID;
     if (strstr(fault->detail, "misaligned") && fault->address != ADDRESS_NULL)
         fault->address =
-            is_global && access.side && access.side != 'i' ? ADDRESS_MISALIGNED_OUTSIDE : ADDRESS_MISALIGNED;
+            is_global && leaves_allocation(&access) ? ADDRESS_MISALIGNED_OUTSIDE : ADDRESS_MISALIGNED;
 }
 
 // A report names one access, and then each that races with it.

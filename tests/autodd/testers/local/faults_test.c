@@ -41,6 +41,7 @@ static const struct {
      "through a null pointer"},
     {READ_AT(IN_K, "0x7f0000000642 is misaligned" NEAREST("67 bytes after")), NULL,
      "at a misaligned address outside any allocation"},
+    {READ_AT(IN_K, "0x7f00000005fe is misaligned" NEAREST("inside")), NULL, "outside any allocation"},
     {READ_AT(IN_K, JUST_PAST), "7f0000000000 80\n7f0000000600 80\n", "in memory that was freed"},
     {READ_AT(IN_K, JUST_PAST), "7f0000000200 800\n", "just past an allocation"}, // allocated anew
     {READ_AT("__ldg(const int *)+0xf0 in sm_32_intrinsics.hpp:112", JUST_PAST) P
@@ -148,6 +149,18 @@ START_TEST(a_detour_takes_only_the_lines_accesses_of_that_kind) {
 }
 END_TEST
 
+START_TEST(a_misaligned_access_stays_in_its_own_memory) {
+    struct strbuf ptx = {0}, out = {0};
+    strbuf_add_str(&ptx, ".loc 1 2 3\nld.global.v2.u32 {%r1, %r2}, [%rd1+4];\n.file 1 \"a.cu\"\n");
+    struct faults faults = read_log(READ_AT(IN_K, "0x7f0000000202 is misaligned" NEAREST("inside")), NULL);
+    detour_ptx(&ptx, (struct detour){&faults.list.items[0], DETOUR_RISING}, &out);
+    ck_assert_msg(strstr(out.data, "and.b64 %detour_to, %detour_from, -8;\nselp"), "%s", out.data);
+    faults_release(&faults);
+    strbuf_release(&out);
+    strbuf_release(&ptx);
+}
+END_TEST
+
 START_TEST(a_log_is_cut_at_a_whole_line_of_its_mark) {
     static const char rest_of_a_mark[] = P "    and Write access at mark+0x10\n" P "\n";
     struct strbuf log = {0};
@@ -184,4 +197,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, tells_the_tools_failures_and_consequences_from_findings);
     tcase_add_test(tests, the_statement_may_move_but_not_be_swapped);
     tcase_add_test(tests, a_detour_takes_only_the_lines_accesses_of_that_kind);
+    tcase_add_test(tests, a_misaligned_access_stays_in_its_own_memory);
 }
