@@ -30,8 +30,6 @@
 #define FIRST_CONFIRMATION_OVERTIME 3 // times the first runs
 
 enum { SHOWN_OUTPUT_LINES = 12 };
-// One worker then plays many, whose tests have many different headers.
-enum { SIMULATED_SPARE_FRONT_ENDS = 8 };
 
 static bool write_file(const char *path, const struct candidate *candidate, const char *preamble,
                        struct error *error) {
@@ -174,12 +172,12 @@ static void start_search(struct reduction *reduction, struct candidate *start,
 
     reduction->tester = reduction->cluster ? reduction->cluster : local_tester_create(&reduction->oracle);
     if (options->simulated_jobs) {
-        reduction->oracle.replay.pausing.spares = SIMULATED_SPARE_FRONT_ENDS;
         reduction->tester = simulated_tester_around(
             reduction->tester,
-            (struct virtual_clock){options->simulated_jobs, options->simulated_seconds,
-                                   worker_span(reduction->oracle.workers),
-                                   reduction->oracle.workers->shared_seconds, options->simulated_records});
+            (struct virtual_clock){
+                options->simulated_jobs, options->simulated_seconds, worker_span(reduction->oracle.workers),
+                reduction->oracle.workers->shared_seconds, options->simulated_records,
+                front_ends_kept(options->simulated_jobs), &reduction->oracle.early_warm_ups});
     }
     struct search_plan plan = {
         .tester = reduction->tester,
@@ -281,6 +279,7 @@ static int open_reduction(struct reduction *reduction, const struct earlier_run 
     struct candidate *start =
         earlier->candidate && options->failure.run ? earlier->candidate : task->candidate;
     struct failure_spec spec = options->failure;
+    spec.simulated_workers = options->simulated_jobs;
     spec.known = (struct known_failure){earlier->state.failure, earlier->state.rate, earlier->state.guards};
     if (options->time_limit)
         process_interrupt_at(started + fmax(options->time_limit, GRACE_SECONDS));

@@ -153,3 +153,11 @@ size_t candidate_count_needed(const struct candidate *candidate) {
         count += candidate->files.items[i]->tokens > 0;
     return count;
 }
+
+struct candidate *candidate_emptied(const struct candidate *candidate) {
+    struct candidate *empty = candidate_create();
+    for (size_t i = 0; i < candidate->files.len; i++)
+        candidate_add_file(empty, candidate->files.items[i]->language, candidate->files.items[i]->name, "",
+                           0);
+    return empty;
+}

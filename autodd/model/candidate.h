@@ -76,6 +76,8 @@ void source_set_origins(struct source *source, const struct origin_run *runs, si
 // Shares a file of another candidate.
 void candidate_share_file(struct candidate *candidate, struct source *source);
 
+// With the same files, but no text in them.
+struct candidate *candidate_emptied(const struct candidate *candidate);
 // A candidate of one file.
 struct candidate *candidate_of_text(const struct language *language, const char *name, const char *text,
                                     size_t len);

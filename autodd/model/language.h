@@ -2,6 +2,8 @@
 // row in autodd/languages/table.c. A member that is not marked as required may be zero.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "autodd/model/edit.h"
 #include "common/base/lines.h"
 
@@ -20,7 +22,8 @@ typedef void flaw_visitor(void *context, uint32_t offset, const char *flaw);
 struct trial {
     void (*run)(void *context, struct candidate *files);
     void *context;
-    const char *shared_dir; // see tester.shared_dir
+    const char *shared_dir;          // see tester.shared_dir
+    const atomic_bool *is_cancelled; // the study's result is no longer wanted
 };
 
 // Slow analysis, by a compiler's library say, that runs beside the tests. Passes must work without it.

@@ -8,12 +8,16 @@
 // fit for fewer programs.
 enum { MAX_LEVELS = 5 };
 
+// A test shows that the failure is there, and checks that the candidate is valid. Two workers may share that.
+enum test_part { WHOLE_TEST, ONLY_FAILURE, ONLY_CHECKS };
+
 struct test {
     const struct candidate *candidate;
     const struct strlist *flags; // in place of the command's removable flags, unless NULL
     int level;
     uint64_t rank; // in the queue for a GPU; lower goes first
     bool is_trial; // of a study, which may take longer than a test
+    enum test_part part;
 };
 
 enum verdict {
@@ -22,11 +26,13 @@ enum verdict {
     VERDICT_CUT_SHORT, // by a cancellation, an interrupt, or a fault of the tester's
 };
 
-// The part of a test that its worker need not repeat for the next one with the same key.
+// The part of a test that no worker need repeat for another with the same key.
 struct warm_up {
     uint64_t key;                 // 0 if there is none
     double seconds, paid_seconds; // of CPU time: what it takes, and what this test has spent on it
 };
+
+typedef VEC(uint64_t) warm_up_keys;
 
 // A zeroed one is empty.
 struct outcome {
@@ -57,6 +63,7 @@ struct tester {
     double first_seconds;   // of a real test of the input
     double success_cost;    // a guess of how many times longer a test takes when the failure is kept
     bool has_bound;         // the failure is to pass a bound on time or memory
+    bool has_checks;        // which take long enough to be worth a worker of their own
     bool reads_comments;    // a comment may change a verdict
     const char *shared_dir; // where tests see the files that we do; NULL if the usual temporary folder serves
 

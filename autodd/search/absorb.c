@@ -193,11 +193,14 @@ static void absorb_confirm(struct search *search, struct job *job) {
 }
 
 static void absorb_study(struct search *search, struct job *job) {
+    if (job->cancelled)
+        return;
     if (!job->study.result && search->pace.study_below == SIZE_MAX && !process_interrupted())
         status_note(&search->status, "note: going on without %s: %s", job->study.kind->tool,
                     job->study.error.message);
     pace_end_study(&search->pace, search->pool.tester, job);
     if (job->study.result) {
+        pool_cancel_studies(&search->pool, job->started);
         study_deliver(&job->study);
         agenda_drop(&search->agenda);
     }

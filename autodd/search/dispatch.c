@@ -31,6 +31,20 @@ static bool awaits_first_study(const struct search *search) {
     return !search->pace.has_studied && proposer_studies_first(search->agenda.proposer);
 }
 
+// A study of a text that is half or twice the size says too little about this one.
+static bool is_outdated(const struct job *study, const struct candidate *candidate) {
+    return study->candidate->tokens > 2 * candidate->tokens ||
+           2 * study->candidate->tokens < candidate->tokens;
+}
+
+static bool leaves_it_to_others(const struct search *search, const struct candidate *candidate, bool stuck) {
+    bool may_overtake = !search->plan.setup->runs && (stuck || pool_is_wide(&search->pool));
+    FOR_JOBS (job, &search->pool)
+        if (job->kind == JOB_STUDY && !job->cancelled && !(may_overtake && is_outdated(job, candidate)))
+            return true;
+    return false;
+}
+
 bool dispatch_study(struct search *search, bool stuck) {
     const struct pace *pace = &search->pace;
     struct proposal *proposal = agenda_open(&search->agenda, search_current(search));
@@ -41,12 +55,14 @@ bool dispatch_study(struct search *search, bool stuck) {
     bool due = stuck || awaits_first_study(search) || (ripe && pool_now(&search->pool) >= pace->next_study);
     if (!due || search->agenda.goal.only || search->agenda.goal.excursion || proposal->study_considered ||
         candidate->tokens >= pace->study_below || candidate->hash == pace->studied ||
-        pool_holds(&search->pool, JOB_STUDY))
+        leaves_it_to_others(search, candidate, stuck))
         return false;
     proposal->study_considered = true;
     struct study study;
-    if (!proposer_wants_study(search->agenda.proposer, candidate, &study))
+    if (!proposer_wants_study(search->agenda.proposer, candidate, &study)) {
+        pool_cancel_studies(&search->pool, INFINITY);
         return false;
+    }
     pace_begin_study(&search->pace, candidate);
     struct job *job = ledger_new_job(search, JOB_STUDY, candidate_retain(candidate));
     job->study = study;

@@ -26,6 +26,7 @@ void job_release(struct job *job) {
     vec_release(&job->batch);
     vec_release(&job->assumed);
     outcome_release(&job->outcome);
+    outcome_release(&job->halves.earlier);
     study_release(&job->study);
     free(job);
 }

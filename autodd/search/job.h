@@ -10,6 +10,14 @@ enum job_kind {
     JOB_STUDY,
 };
 
+// A confirmation whose checks have a worker of their own.
+struct halves {
+    int out; // how many are with the tester
+    bool checks_are_out;
+    int checks_ticket;
+    struct outcome earlier; // of the one that is back
+};
+
 struct job {
     int references;
     enum job_kind kind;
@@ -43,6 +51,7 @@ struct job {
     int runs, ticket;
     double started;
 
+    struct halves halves;
     uint64_t rank;           // see struct test
     struct candidate *shown; // to the tester, with the preamble
     struct job *rehearsal;   // whose test it took over, or NULL

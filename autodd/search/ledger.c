@@ -1,5 +1,7 @@
 #include "autodd/search/ledger.h"
 
+#include <math.h>
+
 // A merge gives way to a newer one during this much of a test's time.
 #define YOUNG_SHARE 0.3
 
@@ -70,6 +72,7 @@ void ledger_wind_down(struct search *search) {
 
 void ledger_drain_all(struct search *search) {
     pool_end_rehearsals(&search->pool);
+    pool_cancel_studies(&search->pool, INFINITY);
     ledger_drain(search);
     while (search->pool.jobs.len)
         job_release(ledger_wait(search, false));

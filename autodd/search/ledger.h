@@ -18,5 +18,5 @@ struct job *ledger_wait(struct search *search, bool probes_only);
 void ledger_drain(struct search *search);
 // Cancels them without waiting, and lets a confirmation go on.
 void ledger_wind_down(struct search *search);
-// Gives up the rehearsals, and waits for studies too.
+// Gives up the rehearsals, and the studies too.
 void ledger_drain_all(struct search *search);

@@ -1,10 +1,13 @@
 #include "autodd/search/pool.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "autodd/model/preamble.h"
 
 #define MOMENT 0.05
+
+enum { NO_TICKET = -1 };
 
 void pool_init(struct pool *pool, struct tester *tester) {
     // The run that showed the input's failure counts.
@@ -24,7 +27,7 @@ bool pool_holds(const struct pool *pool, enum job_kind kind) {
 }
 
 bool pool_is_queued(const struct pool *pool, const struct job *job) {
-    return !job->done && pool->tester->is_queued(pool->tester, job->ticket);
+    return !job->done && job->ticket != NO_TICKET && pool->tester->is_queued(pool->tester, job->ticket);
 }
 
 static void submit(struct pool *pool, struct job *job, const struct candidate *candidate, int level) {
@@ -32,6 +35,16 @@ static void submit(struct pool *pool, struct job *job, const struct candidate *c
     job->runs++;
     job->real = level == 0;
     job->ticket = pool->tester->submit(pool->tester, &test);
+}
+
+static void submit_halves(struct pool *pool, struct job *job) {
+    struct tester *tester = pool->tester;
+    job->runs++;
+    job->real = true;
+    job->ticket = tester->submit(tester, &(struct test){job->shown, .part = ONLY_FAILURE});
+    job->halves = (struct halves){
+        2, true, .checks_ticket = tester->submit(tester, &(struct test){job->shown, .part = ONLY_CHECKS})};
+    pool->halved++;
 }
 
 static void launch(struct pool *pool, struct job *job) {
@@ -43,7 +56,10 @@ static void launch(struct pool *pool, struct job *job) {
         job->ticket = pool->tester->submit_chore(pool->tester, study_make, &job->study);
     } else if (job->kind == JOB_CONFIRM) {
         job->shown = candidate_with_preamble(job->candidate, job->preamble);
-        submit(pool, job, job->shown, 0);
+        if (pool->tester->has_checks && pool_is_wide(pool) && pool_has_room(pool))
+            submit_halves(pool, job);
+        else
+            submit(pool, job, job->shown, 0);
     } else {
         submit(pool, job, job->candidate, job->level);
     }
@@ -81,7 +97,8 @@ static void take_over(struct job *job, struct job *rehearsal) {
     job->done = rehearsal->done;
     job->preamble = rehearsal->preamble;
     job->outcome = rehearsal->outcome;
-    rehearsal->outcome = (struct outcome){0};
+    job->halves = rehearsal->halves;
+    rehearsal->outcome = rehearsal->halves.earlier = (struct outcome){0};
 }
 
 bool pool_can_start(const struct pool *pool, const struct job *job) {
@@ -104,10 +121,17 @@ int pool_count_rehearsing(const struct pool *pool) {
     return count;
 }
 
+static void cancel_tickets(struct pool *pool, const struct job *job) {
+    if (!job->done && job->ticket != NO_TICKET)
+        pool->tester->cancel(pool->tester, job->ticket);
+    if (job->halves.checks_are_out)
+        pool->tester->cancel(pool->tester, job->halves.checks_ticket);
+}
+
 static void cut_short(struct pool *pool, struct job *job) {
     job->cancelled = true;
-    if (!job->done)
-        pool->tester->cancel(pool->tester, job->ticket);
+    job->study.is_cancelled = true;
+    cancel_tickets(pool, job);
 }
 
 static void drop_spent_rehearsals(struct pool *pool) {
@@ -137,6 +161,12 @@ void pool_rehearse(struct pool *pool, struct job *job) {
 void pool_cancel(struct pool *pool, struct job *job) {
     if (!job->rehearsal)
         cut_short(pool, job);
+}
+
+void pool_cancel_studies(struct pool *pool, double started_before) {
+    FOR_JOBS (job, pool)
+        if (job->kind == JOB_STUDY && job->started < started_before)
+            cut_short(pool, job);
 }
 
 void pool_abandon(struct pool *pool) {
@@ -170,10 +200,37 @@ static void take_outcome(struct pool *pool, struct job *job, struct outcome outc
     job->done = true;
 }
 
+// The half that has lost the failure speaks for both, and otherwise the real command does.
+static void take_half(struct pool *pool, struct job *job, bool is_of_checks, struct outcome outcome) {
+    struct halves *halves = &job->halves;
+    if (is_of_checks)
+        halves->checks_are_out = false;
+    else
+        job->ticket = NO_TICKET;
+    if (--halves->out) {
+        pool->halved--;
+        halves->earlier = outcome;
+        if (outcome.verdict != VERDICT_KEPT)
+            cancel_tickets(pool, job);
+        return;
+    }
+    struct outcome earlier = halves->earlier;
+    bool earlier_speaks =
+        earlier.verdict != VERDICT_KEPT || (is_of_checks && outcome.verdict == VERDICT_KEPT);
+    struct outcome whole = earlier_speaks ? earlier : outcome;
+    whole.seconds = fmax(earlier.seconds, outcome.seconds);
+    outcome_release(earlier_speaks ? &outcome : &earlier);
+    halves->earlier = (struct outcome){0};
+    take_outcome(pool, job, whole);
+}
+
 static struct job *find_ticket(const job_vec *jobs, int ticket) {
-    for (size_t i = 0; i < jobs->len; i++)
-        if (!jobs->items[i]->done && jobs->items[i]->ticket == ticket)
-            return jobs->items[i];
+    for (size_t i = 0; i < jobs->len; i++) {
+        struct job *job = jobs->items[i];
+        if ((!job->done && job->ticket == ticket) ||
+            (job->halves.checks_are_out && job->halves.checks_ticket == ticket))
+            return job;
+    }
     return NULL;
 }
 
@@ -182,7 +239,11 @@ static void collect(struct pool *pool, double seconds) {
     struct outcome outcome;
     for (int ticket; (ticket = pool->tester->wait(pool->tester, seconds, &outcome)) >= 0; seconds = 0) {
         struct job *job = find_ticket(&pool->jobs, ticket);
-        take_outcome(pool, job ? job : find_ticket(&pool->rehearsals, ticket), outcome);
+        job = job ? job : find_ticket(&pool->rehearsals, ticket);
+        if (job->halves.out)
+            take_half(pool, job, ticket != job->ticket, outcome);
+        else
+            take_outcome(pool, job, outcome);
     }
     drop_spent_rehearsals(pool);
 }

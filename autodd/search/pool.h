@@ -15,6 +15,7 @@ struct pool {
     job_vec jobs;      // running, or done and not yet taken
     size_t generation; // rises when the results of the jobs cease to count
     uint32_t started;
+    int halved; // how many jobs hold a second worker
     struct search_totals totals;
 
     // Tests that were started before anything asked for them, and count only once something does.
@@ -38,7 +39,7 @@ static inline double pool_now(const struct pool *pool) {
 int pool_count_rehearsing(const struct pool *pool);
 
 static inline bool pool_has_room(const struct pool *pool) {
-    return (int)pool->jobs.len + pool_count_rehearsing(pool) < pool->tester->workers;
+    return (int)pool->jobs.len + pool_count_rehearsing(pool) + pool->halved < pool->tester->workers;
 }
 
 // With a worker for each level and more, there is no need to guess what to try first.
@@ -61,6 +62,7 @@ void pool_end_rehearsals(struct pool *pool);
 void pool_rehearse(struct pool *pool, struct job *job);
 // A test that was rehearsed goes on, since its verdict may yet be wanted.
 void pool_cancel(struct pool *pool, struct job *job);
+void pool_cancel_studies(struct pool *pool, double started_before);
 // Cancels all but studies, and starts a new generation.
 void pool_abandon(struct pool *pool);
 // Hands back a finished job, or NULL after a moment without one.

@@ -244,7 +244,8 @@ static void run_trial(void *context, struct candidate *files) {
 
 void study_make(void *context, struct tester *tester, int ticket) {
     struct study *study = context;
-    struct trial trial = {run_trial, &(struct trial_place){study, tester, ticket}, tester->shared_dir};
+    struct trial trial = {run_trial, &(struct trial_place){study, tester, ticket}, tester->shared_dir,
+                          &study->is_cancelled};
     study->result =
         study->kind->make(study->proposer->setup, study->files, &trial, study->timeout, &study->error);
 }

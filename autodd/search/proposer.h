@@ -33,6 +33,7 @@ struct study {
     struct candidate *whole, *files;
     int level; // for its trials
     double timeout;
+    atomic_bool is_cancelled;
     void *result; // NULL if it failed
     struct error error;
 };

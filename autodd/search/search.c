@@ -36,9 +36,6 @@ void search_init(struct search *search, const struct search_plan *plan, struct c
 }
 
 void search_release(struct search *search) {
-    ledger_drain(search);
-    if (search->pool.jobs.len) // only a study is left, and it knows no other way to stop
-        process_interrupt();
     ledger_drain_all(search);
     pool_release(&search->pool);
     agenda_release(&search->agenda);

@@ -37,6 +37,12 @@ void status_update(struct status *status, double now, size_t tokens, size_t test
                     (double)tests / seconds, status->activity, (int)seconds / 60, (int)seconds % 60);
 }
 
+static const char *footing_of(const struct job *job) {
+    if (job->merging)
+        return ", a merge";
+    return job->parent ? ", on a bet" : job->assumed.len ? ", on a merge" : "";
+}
+
 void status_trace(const struct status *status, double now, const struct job *job) {
     static const char *const verdicts[] = {"lost", "KEPT", "cut"};
     if (!status->trace)
@@ -45,12 +51,14 @@ void status_trace(const struct status *status, double now, const struct job *job
     double time = now - status->started, seconds = job->outcome.seconds;
     size_t tokens = job->candidate->tokens;
     if (job->kind == JOB_STUDY)
-        status_note(status, "%7.2f parsed %zu tokens, %.2f s", time, tokens, seconds);
+        status_note(status, "%7.2f %s %zu tokens, %.2f s", time, job->cancelled ? "unparsed" : "parsed",
+                    tokens, seconds);
     else if (!job->batch.len)
         status_note(status, "%7.2f %-4s %zu tokens, level %d, %.2f s", time, verdict, tokens,
                     job->real ? 0 : job->level, seconds);
     else
-        status_note(status, "%7.2f %-4s %zu -> %zu tokens, level %d, %.2f s, %s x%zu  %.100s", time, verdict,
-                    job->proposal->base->tokens, tokens, job->level, seconds, job->batch.items[0]->pass->name,
-                    job->batch.len, strbuf_text(&job->outcome.first_error));
+        status_note(status, "%7.2f %-4s %zu -> %zu tokens, level %d, %.2f s, %s x%zu%s  %.100s", time,
+                    verdict, job->proposal->base->tokens, tokens, job->level, seconds,
+                    job->batch.items[0]->pass->name, job->batch.len, footing_of(job),
+                    strbuf_text(&job->outcome.first_error));
 }

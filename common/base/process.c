@@ -21,6 +21,7 @@
 #include "common/base/spawn.h"
 
 #define SAMPLE_SECONDS 0.1
+#define CANCEL_SECONDS 0.01
 #define READ_SIZE 65536
 
 // Index into process.fds.
@@ -385,6 +386,10 @@ bool process_request(struct process *child, const void *bytes, size_t len) {
     return send(child->requests, bytes, len, MSG_NOSIGNAL) == (ssize_t)len;
 }
 
+int process_request_socket(const struct process *child) {
+    return child->requests;
+}
+
 void process_set_limits(struct process *child, double timeout, size_t memory_limit) {
     child->limits.timeout = timeout;
     child->limits.memory_limit = memory_limit;
@@ -419,7 +424,9 @@ bool process_run(const struct process_spec *spec, struct process_result *result,
     struct process *child = process_start(spec, error);
     if (!child)
         return false;
-    if (process_wait_any(&child, 1, -1) < 0) {
+    while (process_wait_any(&child, 1, spec->is_cancelled ? CANCEL_SECONDS : -1) < 0) {
+        if (spec->is_cancelled && !*spec->is_cancelled && !process_interrupted())
+            continue;
         reap(child);
         set_end(child, PROCESS_INTERRUPTED, 0);
     }

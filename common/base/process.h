@@ -3,6 +3,7 @@
 // Different threads may run different children at once.
 #pragma once
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "common/base/regex.h"
@@ -13,6 +14,9 @@ struct process_spec {
     char *const *argv; // searched for on the child's PATH
     // Instead of argv: a copy of this process calls function(context) and exits with the result.
     int (*function)(void *context);
+    // Or: has another child make this one as its own sibling, leading a session, with these standard streams.
+    // Returns its id, or -1.
+    pid_t (*commission)(void *context, const int streams[3]);
     void *context;
 
     const char *dir;
@@ -28,7 +32,8 @@ struct process_spec {
     size_t memory_limit; // resident bytes of the whole session, sampled several times a second
     bool limits_each;    // those two limits hold for each process of the session, and not for their sum
     size_t output_limit; // bytes kept of each stream, half from either end; 0 is PROCESS_OUTPUT_LIMIT
-    const struct regex *wanted; // lines that match are kept from the middle too; must outlive the child
+    const struct regex *wanted;      // lines that match are kept from the middle too; must outlive the child
+    const atomic_bool *is_cancelled; // once another thread sets it, process_run() ends as if interrupted
 };
 
 #define PROCESS_OUTPUT_LIMIT ((size_t)1 << 30)
@@ -82,6 +87,8 @@ void process_free(struct process *child);
 // Sends a short request to a child that `serves`, and restarts its result and its limits.
 // The child marks the end of its reply with a NUL byte on stdout. False if it is gone.
 bool process_request(struct process *child, const void *bytes, size_t len);
+// The socket that is such a child's stdin, for requests of other kinds.
+int process_request_socket(const struct process *child);
 // In place of those of its spec.
 void process_set_limits(struct process *child, double timeout, size_t memory_limit);
 

@@ -177,7 +177,18 @@ static void explain_failure(const struct process_spec *spec, const char *name, c
     free(path);
 }
 
+static pid_t commission_child(const struct process_spec *spec, const int streams[3], struct error *error) {
+    pid_t pid = spec->commission(spec->context, streams);
+    if (pid > 0)
+        guardian_watch(pid, spec->winds_down);
+    else
+        error_set(error, "a server did not make the process that it was asked for");
+    return pid;
+}
+
 pid_t spawn_child(const struct process_spec *spec, const int streams[3], struct error *error) {
+    if (spec->commission)
+        return commission_child(spec, streams, error);
     pointer_vec env = child_environment(spec->env);
     const char *name = spec->function ? "a worker" : spec->argv[0];
     char *program = NULL;

@@ -132,6 +132,23 @@ SCRIPT
     expect_no_match other a.min.cu
 }
 
+test_many_jobs_repeat_the_input_during_its_first_run() {
+    write_haystack a.cu
+    # The first run of each worker ends only once four have begun.
+    write_script check.sh <<SCRIPT
+echo >>"$PWD/calls"
+until [ "\$(wc -l <"$PWD/calls")" -ge 4 ]; do sleep 0.05; done
+grep -q needle a.cu
+SCRIPT
+    expect_status 0 reduce a.cu -j8 --timeout 20 --test check.sh
+    expect_at_most 8
+    # Only the first worker's runs fail, which the others' repeats give away.
+    write_script check.sh <<'SCRIPT'
+[[ $PWD =~ /autodd-[^/]*/0(/|$) ]]
+SCRIPT
+    autodd a.cu -j8 --time-limit 3 --test check.sh 2>&1 | grep -E 'is flaky|not again' >/dev/null
+}
+
 test_a_state_of_release_0_1_0_resumes() {
     write_haystack a.cu
     printf %s '{"autodd_state": 1, "identity": "ec8a2fd78d90b17f", "expanded": false, "tests": 21, "seconds": 1.539, "bytes": 34}

@@ -57,6 +57,8 @@ test_no_failure_is_status_1_and_leaves_nothing() {
     expect_stderr "does not hold 'absent'"
     expect_status 1 autodd a.cu -- false
     expect_stderr 'an empty file fails the same way'
+    expect_status 1 autodd a.cu -j16 -- false
+    expect_stderr 'an empty file fails the same way'
     expect_equal "$(cat kept.cu) $(echo *)" "earlier a.cu kept.cu"
 }
 

@@ -108,12 +108,12 @@ struct candidate *cuda_reader_format(void *state, struct candidate *files) {
 }
 
 static struct facts *make_facts(const struct language_setup *setup, const struct candidate *files,
-                                double timeout, struct error *error) {
+                                struct patience patience, struct error *error) {
     struct compiler_command command;
     struct clang_setup clang;
     compiler_command_guess(&command, &setup->command, "");
     clang_setup_init(&clang, &command, NULL);
-    struct facts *facts = facts_collect(files, &clang, timeout, error);
+    struct facts *facts = facts_collect(files, &clang, patience, error);
     clang_setup_release(&clang);
     compiler_command_release(&command);
     return facts;
@@ -133,8 +133,9 @@ static bool has_own_templates(const struct candidate *files) {
 static void *make_study(const struct language_setup *setup, const struct candidate *files,
                         const struct trial *trial, double timeout, struct error *error) {
     bool needs_facts = !setup->without_libclang && (!setup->runs || has_own_templates(files));
-    struct cuda_study made = {needs_facts ? make_facts(setup, files, timeout, error) : NULL,
-                              setup->runs ? values_collect(files, trial) : NULL};
+    struct cuda_study made = {
+        needs_facts ? make_facts(setup, files, (struct patience){timeout, trial->is_cancelled}, error) : NULL,
+        setup->runs ? values_collect(files, trial) : NULL};
     return made.facts || made.values ? xmemdup(&made, sizeof made) : NULL;
 }
 

@@ -6,7 +6,9 @@
 #include "autodd/model/language.h"
 #include "autodd/testers/local/calibrate_program.h"
 #include "autodd/testers/local/calibrate_rate.h"
+#include "autodd/testers/local/side_runs.h"
 #include "autodd/testers/local/validity.h"
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/file.h"
 #include "common/base/machine.h"
@@ -167,6 +169,10 @@ static enum calibration calibrate_compile(struct oracle *oracle, const struct te
     return CALIBRATION_NO_FAILURE;
 }
 
+static bool is_replayable(const struct oracle *oracle) {
+    return oracle->command.kind == COMMAND_NVCC && !oracle->spec.run;
+}
+
 static void list_levels(struct oracle *oracle, const char *first_output) {
     struct level level = {
         .short_bound = oracle->signature.kind == SIGNATURE_HANG && !oracle->spec.run,
@@ -176,17 +182,17 @@ static void list_levels(struct oracle *oracle, const char *first_output) {
         .resident = oracle->run.residents,
         .one_queue = oracle->spec.run && oracle->run.gpus->names.len,
     };
-    if (oracle->command.kind == COMMAND_NVCC && !oracle->spec.run) // --to-ptx needs the plan in any case
-        replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers,
-                    oracle->worker_count, oracle->signature.step, oracle->dir, NULL);
+    if (is_replayable(oracle) && // --to-ptx needs the plan in any case
+        replay_init(&oracle->replay, &oracle->command, oracle->layout.file, oracle->workers, oracle->caches))
+        replay_aim_at(&oracle->replay, oracle->signature.step);
     if (oracle->spec.no_shortcuts)
         return;
     level.hoists_includes = oracle->validity.bare_check.words.len;
     level.spared_checks = validity_checks_to_spare(oracle, first_output);
     if (oracle->signature.kind != SIGNATURE_MEMORY)
         replay_use_huge_pages(&oracle->replay);
-    if (oracle->replay.chain.len && !oracle->signature.bound) // which the headers count towards
-        pausing_init(&oracle->replay.pausing, oracle->worker_count);
+    if (oracle->signature.bound) // which the headers count towards
+        oracle->replay.caches.front_ends = NULL;
     for (enum prelude prelude = 0; oracle->replay.chain.len && prelude < PRELUDE_COUNT; prelude++) {
         level.replayed = true;
         level.prelude = prelude;
@@ -213,35 +219,40 @@ static void plan_forks(struct oracle *oracle, const struct test *test) {
             fork_start(oracle->forks, worker, calibration_first_limits(oracle, false));
 }
 
-static bool fails_when_emptied(struct oracle *oracle, const struct candidate *input) {
-    struct candidate *empty = candidate_create();
-    for (size_t i = 0; i < input->files.len; i++)
-        candidate_add_file(empty, input->files.items[i]->language, input->files.items[i]->name, "", 0);
-    bool fails =
-        oracle_sample(oracle, &oracle->workers[0], &(struct test){.candidate = empty}) == VERDICT_KEPT;
+static bool fails_when_emptied(struct oracle *oracle, const struct candidate *input,
+                               const struct side_runs *side_runs) {
+    struct candidate *empty = candidate_emptied(input);
+    enum verdict verdict = side_runs_judge_emptied(side_runs);
+    if (verdict == VERDICT_CUT_SHORT)
+        verdict = oracle_sample(oracle, &oracle->workers[0], &(struct test){.candidate = empty});
     candidate_release(empty);
-    return fails;
+    return verdict == VERDICT_KEPT;
 }
 
 // Bad flags, or a build line that never reads our copy, would otherwise reduce the file to nothing.
 static enum calibration check_file_matters(struct oracle *oracle, const struct candidate *input,
-                                           struct findings *findings) {
+                                           const struct side_runs *side_runs, struct findings *findings) {
     bool is_own_step = oracle->command.kind == COMMAND_NVCC && oracle->signature.step.tool[0];
     if (is_own_step || oracle->spec.run || oracle->command.kind == COMMAND_SCRIPT ||
-        !fails_when_emptied(oracle, input))
+        !fails_when_emptied(oracle, input, side_runs))
         return CALIBRATED;
     error_set(&findings->error, "an empty file fails the same way, so the failure is not in the file: check "
                                 "the flags, and that the command names the file by {} or by a relative path");
     return CALIBRATION_NO_FAILURE;
 }
 
-// The first runs of the command, and those of the validator, which may go side by side.
+// The first runs of the command, those of the validator, and then the side runs. All may go side by side.
+enum { FAILURE_PART, VALIDITY_PART, MAIN_PARTS };
+// The validator reads both sides of a CUDA file at once.
+enum { MAIN_CORES = 3 };
+
 struct opening {
     struct oracle *oracle;
     struct test test;
     struct findings *findings, of_validity;
     enum calibration failure, validity;
-    double spans[2];
+    struct side_runs *side_runs;
+    double *spans; // of each part
 };
 
 static void find_failure(struct opening *opening) {
@@ -266,16 +277,37 @@ static void find_failure(struct opening *opening) {
 static void open_part(void *context, size_t part) {
     struct opening *opening = context;
     struct oracle *oracle = opening->oracle;
+    if (part >= MAIN_PARTS) {
+        opening->spans[part] = side_runs_do(opening->side_runs, part - MAIN_PARTS);
+        return;
+    }
     struct worker *last = &oracle->workers[oracle->worker_count - 1];
-    struct worker *own = part ? last : oracle->workers;
+    struct worker *own = part == VALIDITY_PART ? last : oracle->workers;
     double before = worker_span(own);
-    if (!part) {
+    if (part == FAILURE_PART) {
         find_failure(opening);
         last->cancelled = opening->failure != CALIBRATED;
+        side_runs_wind_up(opening->side_runs, opening->failure == CALIBRATED);
     } else if (oracle_stage(oracle, last, &opening->test)) {
         opening->validity = calibrate_validity(oracle, last, opening->test.candidate, &opening->of_validity);
     }
     opening->spans[part] = worker_span(own) - before;
+}
+
+static void run_opening(struct opening *opening) {
+    struct oracle *oracle = opening->oracle;
+    struct worker *first = oracle->workers;
+    size_t parts = MAIN_PARTS + side_runs_count(opening->side_runs);
+    double span_before = worker_span(first), longest = 0;
+    opening->spans = xcalloc(parts, sizeof *opening->spans);
+    parallel_for(parts, oracle->worker_count, open_part, opening);
+    for (size_t i = 0; i < parts; i++)
+        longest = fmax(longest, opening->spans[i]);
+    first->shared_seconds = first->cpu_seconds - span_before - longest;
+    free(opening->spans);
+    for (int i = 0; i < oracle->worker_count; i++)
+        oracle->workers[i].cancelled = false;
+    side_runs_list_warm_ups(opening->side_runs, &oracle->early_warm_ups);
 }
 
 static enum calibration conclude_opening(struct opening *opening) {
@@ -301,21 +333,28 @@ enum calibration oracle_calibrate(struct oracle *oracle, const struct candidate 
         command_runs_a_compiler(&oracle->command))
         oracle->soundness = soundness_create();
     soundness_accepts_text(oracle->soundness, input, NULL);
-    struct opening opening = {oracle, test, findings, .failure = CALIBRATION_ERROR,
-                              .validity = CALIBRATION_ERROR};
     plan_forks(oracle, &test);
-    parallel_for(2, oracle->worker_count > 1 ? 2 : 1, open_part, &opening);
-    worker->shared_seconds += fmin(opening.spans[0], opening.spans[1]);
+    if (is_replayable(oracle) && !replay_caches_init(&oracle->caches, oracle->dir, oracle->width,
+                                                     !oracle->spec.no_shortcuts, &findings->error))
+        return CALIBRATION_ERROR;
+    struct opening opening = {oracle,
+                              test,
+                              findings,
+                              .failure = CALIBRATION_ERROR,
+                              .validity = CALIBRATION_ERROR,
+                              .side_runs = side_runs_plan(oracle, input, oracle->width - MAIN_CORES)};
+    run_opening(&opening);
     soundness_set_learning(oracle->soundness, false);
     bool shown = opening.failure == CALIBRATED;
     enum calibration outcome = conclude_opening(&opening);
     if (outcome == CALIBRATED) {
         calibrate_ir_validity(oracle, findings);
         list_levels(oracle, strbuf_text(&findings->output));
-        outcome = check_file_matters(oracle, input, findings);
+        outcome = check_file_matters(oracle, input, opening.side_runs, findings);
     }
     if (outcome == CALIBRATED)
-        outcome = calibrate_rate(oracle, &test, findings);
+        outcome = calibrate_rate(oracle, &test, side_runs_count_repeats(opening.side_runs), findings);
+    side_runs_free(opening.side_runs);
     if (shown && process_out_of_time()) { // what was cut short has found out nothing
         strlist_release(&findings->notes);
         oracle->rate = 1;

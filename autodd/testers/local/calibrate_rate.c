@@ -74,7 +74,7 @@ double oracle_find_flakiness(struct oracle *oracle, const struct candidate *cand
     return oracle->rate;
 }
 
-static int suspicion_samples(const struct oracle *oracle) {
+static int suspicion_samples(const struct oracle *oracle, double affordable) {
     enum signature_kind kind = oracle->signature.kind;
     if (oracle->spec.samples)
         return oracle->spec.samples;
@@ -82,24 +82,32 @@ static int suspicion_samples(const struct oracle *oracle) {
         return 0;
     if (only_compiles(oracle) || oracle->run.is_steady)
         return 0;
-    return (int)fmin(SUSPICION_SAMPLES,
-                     fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_lanes(oracle));
+    return (int)fmin(SUSPICION_SAMPLES, affordable);
 }
 
-enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings) {
+int calibration_most_repeats(const struct oracle *oracle) {
+    return oracle->spec.known.rate ? 0 : suspicion_samples(oracle, SUSPICION_SAMPLES);
+}
+
+enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, int repeats,
+                                struct findings *findings) {
     if (oracle->spec.known.rate) {
         if (oracle->spec.known.rate < 1)
             oracle_set_rate(oracle, oracle->spec.known.rate);
         return CALIBRATED;
     }
-    int samples = suspicion_samples(oracle);
+    int samples =
+        suspicion_samples(oracle, fmax(2, RETRY_SECONDS / oracle->first_seconds) * oracle_lanes(oracle));
+    int left = samples - repeats;
+    if (left <= 0)
+        return CALIBRATED;
     // These shortcuts do all that the command does, for far less.
     struct test cheap = {.candidate = test->candidate, .level = 1};
     bool has_cheap =
         oracle->levels[1].forked || oracle->levels[1].unsymbolized || oracle->levels[1].incremental;
-    if (has_cheap && !oracle->spec.samples && count_failures(oracle, &cheap, samples) == samples)
+    if (has_cheap && !oracle->spec.samples && count_failures(oracle, &cheap, left) == left)
         return CALIBRATED;
-    if (!samples || count_failures(oracle, test, samples) == samples)
+    if (count_failures(oracle, test, left) == left)
         return CALIBRATED;
     samples = samples > RATE_SAMPLES ? samples : RATE_SAMPLES;
     int failures = count_failures(oracle, test, samples);

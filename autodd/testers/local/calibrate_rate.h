@@ -5,8 +5,11 @@
 
 // Whether to try the input again after `tries` runs in `seconds` that did not fail, as a flaky failure needs.
 bool calibration_goes_on(const struct oracle *oracle, int tries, double seconds);
-// Finds out whether the input always fails, and if not, how often.
-enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, struct findings *findings);
+// How often the input may have to fail again before it is taken to do so always.
+int calibration_most_repeats(const struct oracle *oracle);
+// Finds out whether it does, and if not, how often. It has done so in `repeats` runs so far.
+enum calibration calibrate_rate(struct oracle *oracle, const struct test *test, int repeats,
+                                struct findings *findings);
 // For a flaky failure, which gets no shortcuts.
 void oracle_set_rate(struct oracle *oracle, double rate);
 

@@ -180,6 +180,7 @@ void local_describe_tests(const struct oracle *oracle, struct tester *tester) {
     tester->first_seconds = oracle->first_seconds;
     tester->success_cost = oracle->signature.kind == SIGNATURE_HANG ? HANG_SUCCESS_COST : 1;
     tester->has_bound = oracle->signature.bound > 0;
+    tester->has_checks = oracle->validity.checks[0].words.len && !oracle->spec.run;
     tester->reads_comments = reads_comments(oracle);
 }
 

@@ -37,6 +37,7 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
         .command = command,
         .workers = xcalloc((size_t)workers, sizeof *oracle->workers),
         .worker_count = workers,
+        .width = spec->simulated_workers ? spec->simulated_workers : workers,
         .level_count = 1,
         .rate = 1,
         .validity.passed = fingerprint_set_create(),
@@ -58,10 +59,10 @@ bool oracle_init(struct oracle *oracle, const struct failure_spec *spec, struct 
 
 void oracle_release(struct oracle *oracle) {
     residents_free(oracle->run.residents);
+    replay_caches_release(&oracle->caches);
     for (int i = 0; i < oracle->worker_count; i++) {
         jit_stop(&oracle->workers[i]);
         fork_stop(&oracle->workers[i]);
-        front_ends_stop(&oracle->workers[i]);
         sandbox_release(&oracle->workers[i].sandbox);
     }
     if (oracle->dir)
@@ -81,6 +82,7 @@ void oracle_release(struct oracle *oracle) {
     sandbox_layout_release(&oracle->layout);
     signature_release(&oracle->signature);
     replay_release(&oracle->replay);
+    vec_release(&oracle->early_warm_ups);
     fork_plan_free(oracle->forks);
     candidate_release(oracle->run.input);
     gpus_free(oracle->run.gpus);
@@ -190,7 +192,7 @@ static bool fails_once(const struct oracle *oracle, struct worker *worker, const
         return false;
     }
     if (oracle->levels[test->level].replayed)
-        front_ends_note_failure(worker);
+        front_ends_note_failure(oracle->caches.front_ends, worker);
     // Without some flag, the compiler may say more.
     return !guarded || test->flags ||
            soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &observation->output,
@@ -264,13 +266,16 @@ static bool host_is_accepted(const struct oracle *oracle, struct worker *worker,
 static bool passes_test(const struct oracle *oracle, struct worker *worker, const struct test *test,
                         struct observation *observation) {
     struct strbuf *why = &observation->output;
+    if (test->part == ONLY_CHECKS)
+        return oracle_stage(oracle, worker, test) && validity_holds(oracle, worker, test, why);
     // Reading a large text takes longer than many a test.
     bool reads_first = test->candidate->tokens < QUICKLY_READ_TOKENS;
     return (!reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
            (!oracle->spec.run || is_built(oracle, worker, test, true, observation)) &&
            fails_enough(oracle, worker, test, observation) &&
            (reads_first || soundness_accepts_text(oracle->soundness, test->candidate, why)) &&
-           validity_holds(oracle, worker, test, why) && host_is_accepted(oracle, worker, test, observation) &&
+           (test->part == ONLY_FAILURE || validity_holds(oracle, worker, test, why)) &&
+           host_is_accepted(oracle, worker, test, observation) &&
            (!oracle->levels[test->level].rechecked || fails_as_process(oracle, worker, test, observation));
 }
 

@@ -32,7 +32,8 @@ struct failure_spec {
     const char *differs_from; // flags
     struct tolerance tolerance;
     const char *valid_with;
-    int samples; // runs that measure how often the input fails
+    int samples;           // runs that measure how often the input fails
+    int simulated_workers; // whom the oracle's one worker plays in turn
     bool fresh_nvrtc, no_shortcuts, no_guards;
     bool standalone;            // library headers are going to be inlined
     struct known_failure known; // read only while calibrating
@@ -110,11 +111,13 @@ struct oracle {
     char *dir; // holds the sandboxes
     struct worker *workers;
     int worker_count;
+    int width; // how many workers to plan for
 
     struct signature signature;
     struct limits limits;
     bool verbose;
     struct replay replay;
+    struct replay_caches caches;
     struct fork_plan *forks;
     struct validity validity;
     struct soundness *soundness; // NULL when anything goes
@@ -122,8 +125,9 @@ struct oracle {
     struct run_setup run;
     struct level levels[MAX_LEVELS];
     int level_count;
-    double rate;          // at which the input fails
-    double first_seconds; // of a real test
+    warm_up_keys early_warm_ups; // made during calibration
+    double rate;                 // at which the input fails
+    double first_seconds;        // of a real test
 };
 
 // The file that "{}" stands for.

@@ -4,6 +4,8 @@
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
+#include "common/base/machine.h"
+#include "common/base/own_library.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
 
@@ -117,30 +119,61 @@ static size_t count_front_steps(const struct replay *replay) {
     return count;
 }
 
-bool replay_init(struct replay *replay, const struct command *command, const char *file,
-                 const struct worker *workers, int worker_count, struct step_name target, const char *dir,
-                 struct error *error) {
-    *replay = (struct replay){.file = file};
-    struct strlist argv = {0};
-    command_expand(command, file, SANDBOX_SCRATCH, &argv);
-    bool ok = worker_query_plan(workers, &argv, SANDBOX_SCRATCH, &replay->plan, error);
-    strlist_release(&argv);
-    size_t step = ok ? find_step(&replay->plan, target) : NO_STEP;
-    if (ok && step == NO_STEP)
-        return error_set(error, "the failure is in none of nvcc's steps");
+bool replay_caches_init(struct replay_caches *caches, const char *dir, int workers, bool may_pause,
+                        struct error *error) {
+    char *library = may_pause ? own_library_find("libkerf_pause.so", NULL) : NULL;
+    caches->heads = head_cache_create(dir, workers);
+    caches->front_ends = library ? front_ends_create(library, workers, machine_memory() / 3) : NULL;
+    free(library);
+    bool ok = true;
     for (int i = 0; i < PRELUDE_COUNT && ok; i++) {
         if (!prelude_texts[i])
             continue;
-        replay->preludes[i] = xformat("%s/prelude%d.h", dir, i);
-        ok = file_write(replay->preludes[i], prelude_texts[i], strlen(prelude_texts[i]), error);
+        caches->preludes[i] = xformat("%s/prelude%d.h", dir, i);
+        ok = file_write(caches->preludes[i], prelude_texts[i], strlen(prelude_texts[i]), error);
     }
-    if (ok)
-        choose_chain(replay, step);
+    return ok;
+}
+
+void replay_caches_release(struct replay_caches *caches) {
+    head_cache_free(caches->heads);
+    front_ends_free(caches->front_ends);
+    for (int i = 0; i < PRELUDE_COUNT; i++)
+        free(caches->preludes[i]);
+    *caches = (struct replay_caches){0};
+}
+
+bool replay_init(struct replay *replay, const struct command *command, const char *file,
+                 const struct worker *worker, struct replay_caches caches) {
+    *replay = (struct replay){.file = file, .caches = caches};
+    if (worker->sandbox.layout->inputs.len > 1)
+        replay->caches.heads = NULL;
+    struct strlist argv = {0};
+    command_expand(command, file, SANDBOX_SCRATCH, &argv);
+    bool ok = worker_query_plan(worker, &argv, SANDBOX_SCRATCH, &replay->plan, NULL);
+    strlist_release(&argv);
+    return ok;
+}
+
+static void aim(struct replay *replay, size_t step) {
+    if (step == NO_STEP)
+        return;
+    choose_chain(replay, step);
     if ((replay->front_steps = count_front_steps(replay)) < replay->chain.len)
         replay->back_ends = back_ends_create();
-    if (preprocesses_once(replay) && workers->sandbox.layout->inputs.len == 1)
-        replay->heads = head_cache_create(dir, worker_count);
-    return ok;
+    if (!preprocesses_once(replay))
+        replay->caches.heads = NULL;
+}
+
+void replay_aim_at(struct replay *replay, struct step_name target) {
+    aim(replay, find_step(&replay->plan, target));
+}
+
+void replay_aim_at_last(struct replay *replay, enum nvcc_step_kind kind) {
+    size_t last = NO_STEP;
+    for (size_t i = 0; i < replay->plan.steps.len; i++)
+        last = replay->plan.steps.items[i].kind == kind ? i : last;
+    aim(replay, last);
 }
 
 // The user's own tunables come last, and so win.
@@ -154,10 +187,6 @@ void replay_release(struct replay *replay) {
     nvcc_plan_release(&replay->plan);
     vec_release(&replay->chain);
     back_ends_free(replay->back_ends);
-    pausing_release(&replay->pausing);
-    head_cache_free(replay->heads);
-    for (int i = 0; i < PRELUDE_COUNT; i++)
-        free(replay->preludes[i]);
     *replay = (struct replay){0};
 }
 
@@ -185,7 +214,7 @@ static bool run_step(const struct replay *replay, struct worker *worker, size_t 
     observation_begin_step(observation, step->tool);
     struct launch launch = {.argv = argv, .env = &replay->plan.env, .limits = limits};
     const char *input = input_of_front_end(replay, index);
-    bool ok = input ? front_end_run(&replay->pausing, worker, &launch, input, observation)
+    bool ok = input ? front_end_run(replay->caches.front_ends, worker, &launch, input, observation)
                     : worker_run(worker, &launch, observation);
     free(argv);
     return ok;
@@ -228,11 +257,12 @@ static bool skip_head(const struct preprocessing *step, enum prelude prelude) {
         return false;
     struct strbuf source = {0}, result = {0}, body = {0};
     head_add_probe(&source, step->text.text, head_len);
+    uint64_t way = prelude + PRELUDE_COUNT * (uint64_t)replay->chain.items[0];
     struct head *head =
-        head_cache_take(replay->heads, XXH3_64bits_withSeed(source.data, source.len, prelude) | 1);
+        head_cache_take(replay->caches.heads, XXH3_64bits_withSeed(source.data, source.len, way) | 1);
     bool kept = true;
     if (!head->settled) {
-        if (preprocess(step, &source, replay->preludes[prelude], "-dD", &result))
+        if (preprocess(step, &source, replay->caches.preludes[prelude], "-dD", &result))
             head_fill(head, &result);
         kept = !worker_stopped(step->worker);
     }
@@ -245,7 +275,7 @@ static bool skip_head(const struct preprocessing *step, enum prelude prelude) {
             preprocess(step, &source, head->macros_path, NULL, &result) && head_find_body(&result, &body);
     }
     written = written && head_write_with_body(head, &body, step->output);
-    head_cache_give_back(replay->heads, head, kept);
+    head_cache_give_back(replay->caches.heads, head, kept);
     strbuf_release(&body);
     strbuf_release(&result);
     strbuf_release(&source);
@@ -284,13 +314,13 @@ static void run_back_ends(const struct replay *replay, struct worker *worker, st
 void replay_test(const struct replay *replay, struct worker *worker, enum prelude prelude, const char *text,
                  size_t len, struct limits limits, struct observation *observation) {
     size_t next = 0;
-    if (replay->heads) {
+    if (replay->caches.heads) {
         char *output = path_join(worker->sandbox.work_dir, nvcc_step_option(replay_step(replay, 0), "-o"));
         next = skip_head(&(struct preprocessing){replay, worker, {text, len}, limits, output}, prelude);
         free(output);
     }
     while (next < replay->front_steps &&
-           run_step(replay, worker, next, replay->preludes[prelude], NULL, limits, observation))
+           run_step(replay, worker, next, replay->caches.preludes[prelude], NULL, limits, observation))
         next++;
     if (replay->back_ends && next == replay->front_steps)
         run_back_ends(replay, worker, limits, observation);

@@ -14,21 +14,33 @@ enum prelude { PRELUDE_FULL, PRELUDE_LEAN, PRELUDE_STANDARD, PRELUDE_BARE, PRELU
 // The include guards that PRELUDE_LEAN sets, which keep out the bulkiest parts that programs seldom use.
 extern const char *const lean_guards[]; // ends with NULL
 
+// What the replays of one command share.
+struct replay_caches {
+    char *preludes[PRELUDE_COUNT];
+    struct head_cache *heads;
+    struct front_ends *front_ends; // NULL unless they are paused
+};
+
+// Their files go in `dir`. Front ends are paused only if they `may_pause`. Release them either way.
+bool replay_caches_init(struct replay_caches *caches, const char *dir, int workers, bool may_pause,
+                        struct error *error);
+void replay_caches_release(struct replay_caches *caches);
+
 struct replay {
     struct nvcc_plan plan;
     VEC(size_t) chain; // indices of the steps to run; empty when there is no replay
-    char *preludes[PRELUDE_COUNT];
     const char *file;
-    struct head_cache *heads; // NULL unless only the first step reads the source
-    struct pausing pausing;
+    struct replay_caches caches; // borrowed; without heads unless only the first step reads the source
     struct back_ends *back_ends; // NULL unless the chain ends with steps that read only what cicc made
     size_t front_steps;          // of the chain, before those
 };
 
-// Plans for the step named `target`, and writes the preludes to `dir`. The plan suits each of `workers`.
+// Asks nvcc for its plan, which suits every worker. There is no chain yet. Release the replay either way.
 bool replay_init(struct replay *replay, const struct command *command, const char *file,
-                 const struct worker *workers, int worker_count, struct step_name target, const char *dir,
-                 struct error *error);
+                 const struct worker *worker, struct replay_caches caches);
+// These choose the chain that leads to a step, if the plan has it.
+void replay_aim_at(struct replay *replay, struct step_name target);
+void replay_aim_at_last(struct replay *replay, enum nvcc_step_kind kind);
 // Spares the steps most of their page faults, at the price of some memory.
 void replay_use_huge_pages(struct replay *replay);
 void replay_release(struct replay *replay);

@@ -22,11 +22,10 @@ struct worker {
     struct worker *leader; // of a helper; see worker_share_out()
     struct process *nvrtc; // kept between tests
     unsigned nvrtc_uses;
-    struct process *fork_server;  // likewise
-    struct front_end *front_ends; // likewise
-    struct warm_up warm_up;       // of its latest test
-    double cpu_seconds;           // of all that it has run
-    double shared_seconds;        // the part of those that needs no time of its own, given enough cores
+    struct process *fork_server; // likewise
+    struct warm_up warm_up;      // of its latest test
+    double cpu_seconds;          // of all that it has run
+    double shared_seconds;       // the part of those that needs no time of its own, given enough cores
     // Set when a test could not be carried out, which must not pass for a verdict.
     bool broken;
     struct error error;

@@ -22,19 +22,21 @@ struct slot {
     struct outcome outcome;
 };
 
-// The keys of a worker's latest warm-ups.
+// A warm-up, which the workers share.
 struct warmth {
-    uint64_t latest, before;
+    uint64_t key;
+    double ready, last_use;
 };
 
 struct simulated {
     struct tester tester;
     struct simulation simulation;
-    struct slot *slots;     // by ticket
-    struct warmth *warmths; // likewise
+    struct slot *slots; // by ticket
+    VEC(struct warmth) warmths;
+    int kept_warm_ups; // see struct virtual_clock
     double now;
     struct tester *real; // may be NULL
-    double even_seconds; // see struct virtual_clock
+    double even_seconds; // likewise
     const char *records; // likewise
     uint64_t mendings;
     struct {
@@ -57,22 +59,59 @@ static int take_slot(struct simulated *simulated, struct slot slot) {
     return ticket;
 }
 
-static bool is_warm(const struct warmth *warmth, uint64_t key) {
-    return key == warmth->latest || key == warmth->before;
+static struct warmth *find_warmth(const struct simulated *simulated, uint64_t key) {
+    for (size_t i = 0; i < simulated->warmths.len; i++)
+        if (simulated->warmths.items[i].key == key)
+            return &simulated->warmths.items[i];
+    return NULL;
 }
 
-static void note_warm_up(struct warmth *warmth, uint64_t key) {
-    if (key && key != warmth->latest)
-        *warmth = (struct warmth){key, warmth->latest};
+static void forget_warmth(struct simulated *simulated, struct warmth *warmth) {
+    *warmth = vec_last(&simulated->warmths);
+    simulated->warmths.len--;
 }
 
-// Each worker has to warm up by itself, whatever the one that plays them all has had to do.
-static struct outcome judge(struct simulated *simulated, int ticket, const struct test *test) {
+static void forget_oldest_warmths(struct simulated *simulated) {
+    while (simulated->warmths.len > (size_t)simulated->kept_warm_ups) {
+        struct warmth *oldest = simulated->warmths.items;
+        for (size_t i = 1; i < simulated->warmths.len; i++)
+            oldest = simulated->warmths.items[i].last_use < oldest->last_use ? &simulated->warmths.items[i]
+                                                                             : oldest;
+        forget_warmth(simulated, oldest);
+    }
+}
+
+// The first test to want a warm-up does it, and the others wait for what is left of it.
+static double wait_for_warm_up(struct simulated *simulated, const struct warm_up *warm_up, double started) {
+    if (!warm_up->key)
+        return 0;
+    if (!find_warmth(simulated, warm_up->key))
+        vec_push(&simulated->warmths, (struct warmth){warm_up->key, .ready = INFINITY});
+    struct warmth *warmth = find_warmth(simulated, warm_up->key);
+    *warmth = (struct warmth){warmth->key, fmin(warmth->ready, started + warm_up->seconds), simulated->now};
+    double seconds = fmax(warmth->ready - started, 0);
+    forget_oldest_warmths(simulated);
+    return seconds;
+}
+
+// It goes on only while some test waits for it.
+static void leave_warm_up(struct simulated *simulated, const struct slot *leaving) {
+    struct warmth *warmth = find_warmth(simulated, leaving->outcome.warm_up.key);
+    bool is_lost = warmth && warmth->ready > simulated->now;
+    for (const struct slot *slot = simulated->slots; slot < simulated->slots + simulated->tester.workers;
+         slot++)
+        is_lost = is_lost && (slot == leaving || slot->due <= simulated->now ||
+                              slot->outcome.warm_up.key != warmth->key);
+    if (is_lost)
+        forget_warmth(simulated, warmth);
+}
+
+// What the worker that plays them all has spent on warming up does not count.
+static struct outcome judge(struct simulated *simulated, const struct test *test, double started) {
     struct outcome outcome = {0};
     simulated->simulation.judge(simulated->simulation.context, test, &outcome);
     const struct warm_up *warm_up = &outcome.warm_up;
-    outcome.seconds +=
-        (is_warm(&simulated->warmths[ticket], warm_up->key) ? 0 : warm_up->seconds) - warm_up->paid_seconds;
+    outcome.seconds += wait_for_warm_up(simulated, warm_up, started) - warm_up->paid_seconds;
     if (simulated->even_seconds && (outcome.cpu_seconds || warm_up->key)) // a guard may refuse a text unrun
         outcome.seconds = simulated->even_seconds;
     return outcome;
@@ -96,7 +135,7 @@ static double due_time(const struct simulated *simulated, const struct slot *slo
 static void judge_slot(struct simulated *simulated, struct slot *slot) {
     int level = slot->test.level;
     slot->judged = true;
-    slot->outcome = judge(simulated, (int)(slot - simulated->slots), &slot->test);
+    slot->outcome = judge(simulated, &slot->test, slot->started);
     slot->due = slot->started + slot->outcome.seconds;
     simulated->recent[level].seconds[simulated->recent[level].count++ % RECENT_TESTS] = slot->outcome.seconds;
 }
@@ -126,7 +165,7 @@ static int submit_chore(struct tester *tester, tester_chore *chore, void *contex
 
 static void run_in_chore(struct tester *tester, int ticket, const struct test *test) {
     struct slot *slot = &simulated_of(tester)->slots[ticket];
-    struct outcome outcome = judge(simulated_of(tester), ticket, test);
+    struct outcome outcome = judge(simulated_of(tester), test, slot->due);
     prolong(slot, outcome.seconds);
     outcome_release(&outcome);
 }
@@ -136,6 +175,7 @@ static void cancel(struct tester *tester, int ticket) {
     struct slot *slot = &simulated->slots[ticket];
     if (slot->judged && slot->due <= simulated->now)
         return;
+    leave_warm_up(simulated, slot);
     outcome_release(&slot->outcome);
     slot->outcome.verdict = VERDICT_CUT_SHORT;
     slot->outcome.seconds = simulated->now - slot->started;
@@ -169,8 +209,6 @@ static int wait_for_one(struct tester *tester, double seconds, struct outcome *o
     simulated->now = first->due > simulated->now ? first->due : simulated->now;
     first->taken = false;
     *outcome = first->outcome;
-    if (outcome->verdict != VERDICT_CUT_SHORT)
-        note_warm_up(&simulated->warmths[first - simulated->slots], outcome->warm_up.key);
     return (int)(first - simulated->slots);
 }
 
@@ -194,7 +232,7 @@ static void free_simulated(struct tester *tester) {
     if (real)
         real->free(real);
     free(simulated_of(tester)->slots);
-    free(simulated_of(tester)->warmths);
+    vec_release(&simulated_of(tester)->warmths);
     free(tester);
 }
 
@@ -220,21 +258,20 @@ struct tester *simulated_tester_create(const struct simulation *simulation) {
     };
     simulated->simulation = *simulation;
     simulated->slots = xcalloc((size_t)simulation->workers, sizeof *simulated->slots);
-    simulated->warmths = xcalloc((size_t)simulation->workers, sizeof *simulated->warmths);
     return &simulated->tester;
 }
 
 // The real command's runs teach the tester, and a trial is for its effects. But a hang is too dear to repeat.
 static bool is_recorded(const struct simulated *simulated, const struct test *test) {
-    return simulated->records && !test->is_trial && !test->flags &&
+    return simulated->records && !test->is_trial && !test->flags && test->part != ONLY_CHECKS &&
            (test->level || simulated->real->has_bound);
 }
 
 static void ask_real_tester(void *context, const struct test *test, struct outcome *outcome) {
     const struct simulated *simulated = context;
     struct tester *real = simulated->real;
-    uint64_t key =
-        mix_numbers(mix_numbers(test->candidate->hash, (uint64_t)test->level), simulated->mendings);
+    uint64_t way = (uint64_t)test->level + MAX_LEVELS * (uint64_t)test->part,
+             key = mix_numbers(mix_numbers(test->candidate->hash, way), simulated->mendings);
     if (!is_recorded(simulated, test) || !records_read(simulated->records, key, outcome)) {
         real->submit(real, test);
         while (real->wait(real, 1, outcome) < 0) {
@@ -255,6 +292,10 @@ struct tester *simulated_tester_around(struct tester *real, struct virtual_clock
     simulated_of(tester)->records = clock.records;
     tester->success_cost = even ? 1 : real->success_cost;
     tester->has_bound = real->has_bound;
+    simulated_of(tester)->kept_warm_ups = clock.kept_warm_ups;
+    for (size_t i = 0; i < clock.early_warm_ups->len; i++)
+        vec_push(&simulated_of(tester)->warmths, (struct warmth){.key = clock.early_warm_ups->items[i]});
+    tester->has_checks = real->has_checks;
     tester->reads_comments = real->reads_comments;
     simulated_of(tester)->real = real;
     simulated_of(tester)->even_seconds = even;

@@ -22,6 +22,8 @@ struct virtual_clock {
     double serial_seconds,
         shared_seconds;  // of calibration: what every worker waits for, and what they share out
     const char *records; // a folder for records.h, or NULL
+    int kept_warm_ups;
+    const warm_up_keys *early_warm_ups; // which calibration has made
 };
 
 // Plays the workers on the verdicts of a real tester, which it takes over and uses for one test at a time.

@@ -75,6 +75,7 @@ struct world {
     bool needs_either;  // and one of w1 and w2
     bool shortcut_errs; // shortcuts do not need w0
     bool hates_comments;
+    bool has_checks;  // which need w3, and which shortcuts leave out
     size_t breaks_at; // the tester cannot go on from this test
     double deadline;
     bool wraps_up;
@@ -114,6 +115,13 @@ static void judge(void *context, const struct test *test, struct outcome *outcom
     else if (has_macro)
         outcome->seconds *= 2;
     outcome->verdict = fails(world, test->candidate, test->level) ? VERDICT_KEPT : VERDICT_LOST;
+    bool is_checked = world->has_checks && !test->level && test->part != ONLY_FAILURE;
+    if (test->part == ONLY_CHECKS)
+        outcome->verdict = VERDICT_KEPT;
+    else if (is_checked)
+        outcome->seconds *= 2;
+    if (is_checked && !holds(test->candidate, 3))
+        outcome->verdict = VERDICT_LOST;
     if (test->flags && !(strlist_contains(test->flags, "-a") && strlist_contains(test->flags, "-c")))
         outcome->verdict = VERDICT_LOST;
     if (++world->tests == world->breaks_at)
@@ -149,6 +157,7 @@ static void reduce(struct world *world) {
     struct tester *tester =
         simulated_tester_create(&(struct simulation){world->workers, world->levels ? world->levels : 1,
                                                      .first_seconds = 1, .judge = judge, .context = world});
+    tester->has_checks = world->has_checks;
     struct search *search = &world->search;
     struct candidate *input = make_input(world->files ? world->files : 1);
     search_init(search,
@@ -190,7 +199,7 @@ static void clean_up(struct world *world) {
 static void expect_smallest(const struct world *world) {
     ck_assert(search_is_going(&world->search));
     ck_assert_uint_eq(world->saved->tokens,
-                      (WORDS + world->stride - 1) / world->stride + world->needs_either);
+                      (WORDS + world->stride - 1) / world->stride + world->needs_either + world->has_checks);
 }
 
 static const int worker_counts[] = {1, 2, 5, 16, 64};
@@ -280,6 +289,18 @@ START_TEST(a_misleading_shortcut_is_rolled_back_once) {
 }
 END_TEST
 
+START_TEST(either_half_of_a_confirmation_may_object) {
+    struct world world = {worker_counts[_i / 2], .levels = 2, .stride = 30, .shortcut_errs = _i % 2,
+                          .has_checks = true};
+    reduce(&world);
+    expect_smallest(&world);
+    ck_assert_uint_eq(world.search.history.rollbacks, 1);
+    if (world.workers >= 16) // one after the other, the halves take 2 or more
+        ck_assert_double_le(world.seconds - world.reduced_seconds, 1.5);
+    clean_up(&world);
+}
+END_TEST
+
 START_TEST(a_comment_that_hides_the_failure_is_left_out) {
     struct world world = {2, .stride = 100, .hates_comments = true};
     reduce(&world);
@@ -357,6 +378,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, an_expansion_that_comes_late_takes_over);
     tcase_add_test(tests, a_search_repeats_exactly);
     tcase_add_loop_test(tests, a_misleading_shortcut_is_rolled_back_once, 0, COUNT_OF(worker_counts));
+    tcase_add_loop_test(tests, either_half_of_a_confirmation_may_object, 0, 2 * COUNT_OF(worker_counts));
     tcase_add_test(tests, a_comment_that_hides_the_failure_is_left_out);
     tcase_add_test(tests, a_stopped_search_resumes_from_what_it_saved);
     tcase_add_test(tests, the_last_confirmation_fits_before_the_deadline);

@@ -52,7 +52,7 @@ static bool check_result(const struct process_result *result, struct error *erro
 }
 
 static bool inspect(struct facts *facts, const struct source *source, const struct clang_setup *setup,
-                    bool guesses_bare, double timeout, struct error *error) {
+                    bool guesses_bare, struct patience patience, struct error *error) {
     bool is_bare = guesses_bare || str_equal(path_extension(source->name), ".ii");
     char *prelude = xformat("%s%s", probe_prelude, guesses_bare ? BUILT_INS : "");
     struct probed_text probed = {0};
@@ -68,7 +68,8 @@ static bool inspect(struct facts *facts, const struct source *source, const stru
 
     struct process_spec spec = {.function = inspect_with_clang,
                                 .context = &inspection,
-                                .timeout = timeout,
+                                .timeout = patience.timeout,
+                                .is_cancelled = patience.is_cancelled,
                                 .memory_limit = MEMORY_LIMIT,
                                 .output_limit = OUTPUT_LIMIT};
     struct process_result result;
@@ -82,7 +83,7 @@ static bool inspect(struct facts *facts, const struct source *source, const stru
 }
 
 struct facts *facts_collect(const struct candidate *candidate, const struct clang_setup *setup,
-                            double timeout, struct error *error) {
+                            struct patience patience, struct error *error) {
     struct facts *facts = xcalloc(1, sizeof *facts);
     facts->tokens = candidate->tokens;
     bool ok = true;
@@ -96,8 +97,8 @@ struct facts *facts_collect(const struct candidate *candidate, const struct clan
         source = whole ? whole->files.items[0] : source;
         // CUDA's headers take ten times as long as a small file, which seldom needs them.
         ok = (source->tokens < SMALL_TOKENS && !source->imports.count &&
-              inspect(facts, source, setup, true, timeout, NULL)) ||
-             inspect(facts, source, setup, false, timeout, error);
+              inspect(facts, source, setup, true, patience, NULL)) ||
+             inspect(facts, source, setup, false, patience, error);
         candidate_release(whole);
     }
     if (ok)

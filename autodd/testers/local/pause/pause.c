@@ -1,8 +1,9 @@
 // Preloaded into cudafe++ or cicc, to pause it once it has read the headers of its input. It then forks for
-// each request, and the copy reads on in the file as that is by then. See ../front_ends.h.
+// each request, and the copy reads on in the file of that name in its own folder. See ../front_ends.h.
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "autodd/testers/local/pause/protocol.h"
@@ -33,33 +34,58 @@ static bool can_be_copied(void) {
            tasks.st_nlink == 3;
 }
 
-// `ended` is a pipe that only the copy holds open.
-static int await_copy(pid_t copy, int ended) {
-    struct pollfd news[] = {{ended, POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}};
-    while (poll(news, 2, -1) < 0) {
-    }
-    if (!news[0].revents)
-        kill(copy, SIGKILL);
-    int status = 0;
-    waitpid(copy, &status, 0);
-    return status;
+static int jump_back(void *place) {
+    longjmp(place, 1);
+}
+
+// Like fork(), but the copy is our parent's child, who can then wait for it and measure it like any other.
+// The C library's clone() keeps its own records right, and insists on a new stack, which the copy leaves.
+static pid_t fork_sibling(void) {
+    _Alignas(16) char stack[1 << 16];
+    jmp_buf place;
+    if (setjmp(place))
+        return 0;
+    return clone(jump_back, stack + sizeof stack, CLONE_PARENT | SIGCHLD, place);
+}
+
+static double own_cpu_seconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static bool receive(struct copy_descriptors *given) {
+    struct copy_request request;
+    const void *place = copy_request_init(&request);
+    if (recvmsg(STDIN_FILENO, &request.message, 0) != 1 || request.message.msg_flags & MSG_CTRUNC)
+        return false;
+    memcpy(given, place, sizeof *given);
+    return true;
+}
+
+static void move_in(const struct copy_descriptors *given) {
+    setsid();
+    for (int stream = 0; stream < 3; stream++)
+        dup2(given->streams[stream], stream);
+    if (fchdir(given->work_dir) != 0)
+        _exit(EXIT_FAILURE);
 }
 
 // Returns only in a copy.
 static void serve(void) {
     dprintf(STDOUT_FILENO, "%c", '\0');
-    for (char request; read(STDIN_FILENO, &request, 1) == 1;) {
-        if (request != '!') // it was to end a run
-            continue;
-        int ended[2];
-        pid_t copy = pipe2(ended, O_CLOEXEC) == 0 ? fork() : -1;
-        if (copy < 0)
-            break;
-        if (!copy)
+    for (struct copy_descriptors given; receive(&given);) {
+        double before = own_cpu_seconds();
+        struct copy_reply reply = {.copy = fork_sibling()};
+        if (!reply.copy)
+            move_in(&given);
+        for (int stream = 0; stream < 3; stream++)
+            close(given.streams[stream]);
+        close(given.work_dir);
+        if (!reply.copy)
             return;
-        close(ended[1]);
-        dprintf(STDOUT_FILENO, "\n%d 0%c", await_copy(copy, ended[0]), '\0');
-        close(ended[0]);
+        reply.cpu_seconds = own_cpu_seconds() - before;
+        send(STDIN_FILENO, &reply, sizeof reply, MSG_NOSIGNAL);
     }
     _exit(EXIT_FAILURE);
 }

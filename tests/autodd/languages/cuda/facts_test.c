@@ -39,7 +39,7 @@ static const struct rewrite rewrites[] = {
 static struct facts *collect(const struct candidate *candidate, struct error *error) {
     struct clang_setup setup = {0};
     strlist_split_shell(&setup.source_flags, "-std=c++20 -DSIZE=6", NULL);
-    struct facts *facts = facts_collect(candidate, &setup, 120, error);
+    struct facts *facts = facts_collect(candidate, &setup, (struct patience){.timeout = 120}, error);
     clang_setup_release(&setup);
     return facts;
 }
