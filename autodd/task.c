@@ -113,6 +113,7 @@ static void set_up_language(struct task *task, const struct options *options) {
     task->setup.runs = options->failure.run;
     task->setup.without_libclang = options->no_libclang;
     task->setup.sound = !options->failure.no_guards && command_runs_a_compiler(&task->command);
+    task->setup.keeps_message = options->failure.err_msg || options->failure.err_regex;
     command_flatten(&task->command, &task->setup.command);
 }
 

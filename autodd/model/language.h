@@ -13,6 +13,8 @@ struct language_setup {
     bool runs;              // candidates are run, so edits should keep them well defined
     bool without_libclang;
     bool sound; // candidates that gain a flaw are refused; see language.visit_flaws
+    bool
+        keeps_message; // the user has named it, as for a warning or a spill, which unset values may cause too
 };
 
 // `flaw` is NULL for a sound place, and otherwise a phrase such as "an endless loop".

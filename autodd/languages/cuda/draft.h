@@ -22,6 +22,7 @@ struct pass_context {
     bool counts_registers; // see clues.h
     bool runs;             // the program is run, not only compiled
     bool sound;            // it must gain no missing return, unset variable or endless loop
+    bool zeroes_arrays;    // nor an unset element; see zeroed_arrays.c
     bool files_need_code;  // the compiler has refused an empty one
     const struct pass *pass;
     struct edit_list *out;

@@ -20,7 +20,7 @@ struct reader {
     double *pull_before;
     uint8_t *laid_out;
     struct cut_memory cuts;
-    bool runs, sound, without_libclang, files_need_code;
+    bool runs, sound, zeroes_arrays, without_libclang, files_need_code;
 };
 
 void *cuda_reader_open(const struct language_setup *setup) {
@@ -28,6 +28,7 @@ void *cuda_reader_open(const struct language_setup *setup) {
     reader->runs = setup->runs;
     reader->without_libclang = setup->without_libclang;
     reader->sound = setup->sound;
+    reader->zeroes_arrays = setup->sound && (setup->runs || setup->keeps_message);
     return reader;
 }
 
@@ -76,6 +77,7 @@ void cuda_reader_propose(void *state, struct candidate *files, const struct pass
     context.counts_registers = reader->clues.counts_registers;
     context.runs = reader->runs;
     context.sound = reader->sound;
+    context.zeroes_arrays = reader->zeroes_arrays;
     context.files_need_code = reader->files_need_code;
     pass->propose(&context);
     pass_context_release(&context);

@@ -24,12 +24,37 @@ uint32_t local_variable_at(const struct unit *unit, uint32_t t) {
                : 0;
 }
 
+// Without a constructor, which would be the one to set it.
+static bool class_holds_array(const struct unit *unit, uint32_t class) {
+    bool holds = false;
+    FOR_CHILDREN (member, unit->nodes, class) {
+        const struct node *node = &unit->nodes[member];
+        if (node->flags & NODE_IS_STRUCTOR)
+            return false;
+        for (uint32_t n = member; n < (node->kind == NODE_GROUP ? node->after : member + 1); n++)
+            holds |= unit->nodes[n].kind == NODE_VARIABLE && !unit->nodes[n].value &&
+                     unit->at[unit->nodes[n].name + 1].word == '[';
+    }
+    return holds;
+}
+
+static bool holds_array(const struct unit *unit, const struct node *variable) {
+    if (unit->at[variable->name + 1].word == '[')
+        return true;
+    if (!variable->type || (variable->name != variable->type_end && unit->at[variable->name - 1].word != ','))
+        return false;
+    uint32_t last = variable->type_end - 1, open = unit->at[last].partner;
+    uint32_t class = names_declaration_of(unit, open && open < last ? open - 1 : last);
+    return unit->nodes[class].kind == NODE_CLASS && class_holds_array(unit, class);
+}
+
 bool is_threads_array(const struct unit *unit, uint32_t n) {
     const struct node *node = &unit->nodes[n];
     uint32_t function = node_around(unit, n, NODE_FUNCTION);
-    return node->kind == NODE_VARIABLE && node->name && unit->at[node->name + 1].word == '[' &&
-           local_variable_at(unit, node->name) == n && !node_has_word(unit, n, KW_SHARED) &&
-           !node_has_word(unit, n, KW_STATIC) && unit->nodes[node->parent].kind != NODE_CLASS &&
+    return node->kind == NODE_VARIABLE && node->name && !(node->flags & NODE_EMBEDDED) &&
+           local_variable_at(unit, node->name) == n && holds_array(unit, node) &&
+           !node_has_word(unit, n, KW_SHARED) && !node_has_word(unit, n, KW_STATIC) &&
+           unit->nodes[node->parent].kind != NODE_CLASS &&
            (unit->nodes[function].flags & NODE_IS_KERNEL || node_has_word(unit, function, KW_DEVICE));
 }
 

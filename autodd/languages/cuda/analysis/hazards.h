@@ -18,6 +18,6 @@ void keep_returns(const struct unit *unit, struct replacement *items, size_t cou
 bool is_barrier(const struct tokens *tokens, uint32_t t);
 // The declaration of the local variable that a token names, or 0.
 uint32_t local_variable_at(const struct unit *unit, uint32_t t);
-// Whether a node is a local array of device code. It may live in registers, where the compiler takes an unset
-// element for whatever suits it.
+// Whether a node is a local array of device code, or a plain struct that holds one. It may live in registers,
+// where the compiler takes an unset element for whatever suits it.
 bool is_threads_array(const struct unit *unit, uint32_t n);

@@ -149,6 +149,22 @@ START_TEST(a_threads_array_gets_zeros_and_keeps_them) {
 }
 END_TEST
 
+#define HOLDERS "template <int N> struct S { int a[N]; }; struct T { int a[2]; __device__ T(); }; "
+
+START_TEST(so_does_one_in_a_plain_struct_when_a_message_is_kept) {
+    void *reader = cuda_reader_open(&(struct language_setup){.sound = true, .keeps_message = true});
+    struct candidate *plain = candidate_of(&cuda_language, HOLDERS "__global__ void k() { S<2> s; }"),
+                     *others =
+                         candidate_of(&cuda_language, HOLDERS
+                                      "__global__ void k(S<2> *all) { T t; S<2> *p; for (S<2> s : all); }");
+    expect_offer(reader, plain, "zeroed-arrays", HOLDERS "__global__ void k() { S<2> s = {}; }");
+    expect_offer(reader, others, "zeroed-arrays", NULL);
+    candidate_release(others);
+    candidate_release(plain);
+    cuda_reader_close(reader);
+}
+END_TEST
+
 static void build_and_run(void *context, struct candidate *files) {
     (void)context;
     FILE *compiler = popen("d=$(mktemp -d) && g++ -x c++ -o $d/a - && $d/a; rm -r $d", "w");
@@ -323,6 +339,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, knows_which_edits_are_exact, 0, COUNT_OF(judged));
     tcase_add_test(tests, a_finding_gets_fewer_threads_and_a_plain_wait);
     tcase_add_test(tests, a_threads_array_gets_zeros_and_keeps_them);
+    tcase_add_test(tests, so_does_one_in_a_plain_struct_when_a_message_is_kept);
     tcase_add_test(tests, puts_in_what_a_run_shows);
     tcase_add_test(tests, empties_a_function_that_never_ran);
     tcase_add_loop_test(tests, sees_tests_loops_and_floats, 0, COUNT_OF(seen_in_expressions));
