@@ -23,6 +23,7 @@ struct pass_context {
     bool runs;             // the program is run, not only compiled
     bool sound;            // it must gain no missing return, unset variable or endless loop
     bool zeroes_arrays;    // nor an unset element; see zeroed_arrays.c
+    bool keeps_barriers;   // the failure is a race; see takes_a_barrier()
     bool files_need_code;  // the compiler has refused an empty one
     const struct pass *pass;
     struct edit_list *out;

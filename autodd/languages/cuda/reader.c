@@ -78,6 +78,7 @@ void cuda_reader_propose(void *state, struct candidate *files, const struct pass
     context.runs = reader->runs;
     context.sound = reader->sound;
     context.zeroes_arrays = reader->zeroes_arrays;
+    context.keeps_barriers = reader->sound && reader->clues.is_race;
     context.files_need_code = reader->files_need_code;
     pass->propose(&context);
     pass_context_release(&context);

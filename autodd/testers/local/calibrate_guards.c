@@ -165,6 +165,8 @@ enum calibration calibrate_guards(struct oracle *oracle, struct worker *worker, 
         const struct strbuf *printed = &runs->runs[guard].observation.output;
         if (set->usable >> guard & 1 && (outcome = judge_guard(oracle, guard, runs, findings)))
             strbuf_add(output, strbuf_text(printed), printed->len);
+        if (set->baselines[guard].cause) // the passes take their clues from the output
+            strbuf_addf(output, "--- %s finds: %s\n", guard_name(guard), set->baselines[guard].cause);
         setup->is_steady &= !has_symptom(runs, guard, SYMPTOM_OTHER_RESULT);
     }
     setup->shares_gpus &= setup->is_steady;

@@ -8,6 +8,7 @@
 struct clues {
     struct number_map origins; // of tokens
     bool counts_registers;     // the failure is that a callee needs more than its kernel may have
+    bool is_race;
 };
 
 void clues_read(struct clues *clues, const struct unit *unit, const char *output, size_t len);

@@ -17,6 +17,11 @@ bool is_barrier(const struct tokens *tokens, uint32_t t) {
     return token_is(tokens, t, "__syncthreads") || token_is(tokens, t, "__syncwarp");
 }
 
+bool is_group_barrier(const struct tokens *tokens, uint32_t t) {
+    return token_is(tokens, t, "sync") && token_opens(tokens, t + 1, '(') &&
+           (tokens->at[t - 1].word == '.' || tokens->at[t - 1].word == KW_SCOPE);
+}
+
 uint32_t local_variable_at(const struct unit *unit, uint32_t t) {
     const struct symbol *symbol = &unit->names.symbols.items[unit->names.symbol_of[t]];
     return symbol_is_local(symbol) && unit->nodes[symbol->declaration].kind == NODE_VARIABLE
@@ -124,6 +129,44 @@ enum hazard hazard_of(const struct unit *unit, const struct replacement *items, 
                 hazard = HAZARD_UNDEFINED;
     }
     return hazard;
+}
+
+// The statement before `t`, if it stays, is the same barrier or the whole block's.
+static bool follows_barrier(const struct changes *changes, uint32_t t, uint32_t barrier) {
+    const struct unit *unit = changes->unit;
+    const struct node *before = &unit->nodes[unit->owner[t - 1]];
+    return before->kind == NODE_EXPRESSION && before->end == t && !(before->flags & NODE_IS_BRANCH) &&
+           survives(changes, before->first) &&
+           (token_is(&unit->tokens, before->first, "__syncthreads") ||
+            (is_barrier(&unit->tokens, before->first) &&
+             unit->at[before->first].word == unit->at[barrier].word));
+}
+
+static bool barrier_is_spare(const struct changes *changes, struct span gone, uint32_t barrier) {
+    const struct unit *unit = changes->unit;
+    const struct node *function = &unit->nodes[node_around(unit, unit->owner[barrier], NODE_FUNCTION)];
+    bool is_at_an_end = gone.first <= function->body + 1 || gone.end >= unit->at[function->body].partner;
+    return !function->body || !survives(changes, function->name) ||
+           (function->flags & NODE_IS_KERNEL && is_at_an_end) ||
+           follows_barrier(changes, gone.first, barrier);
+}
+
+bool takes_a_barrier(const struct unit *unit, const struct replacement *items, size_t count) {
+    const struct changes *changes = &(struct changes){unit, items, count};
+    for (const struct replacement *item = items; item < items + count && unit->nodes; item++) {
+        if (item->kind > REPLACE_LIST_ITEM ||
+            (item->len && memmem(item->text, item->len, "sync", strlen("sync"))))
+            continue;
+        struct span gone = {token_at_offset(&unit->tokens, item->start),
+                            token_at_offset(&unit->tokens, item->end)};
+        // Its parentheses may go alone.
+        for (uint32_t t = gone.first - (gone.first < gone.end);
+             t < gone.end && t < gone.first + MAX_TOKENS_READ; t++)
+            if ((is_barrier(&unit->tokens, t) || is_group_barrier(&unit->tokens, t)) &&
+                !barrier_is_spare(changes, gone, t))
+                return true;
+    }
+    return false;
 }
 
 static bool takes_last_return(const struct unit *unit, const struct node *function, struct span gone) {

@@ -15,6 +15,11 @@ enum hazard {
 enum hazard hazard_of(const struct unit *unit, const struct replacement *items, size_t count);
 // Where a deletion takes the return that a function ends with, puts a plain one in its place.
 void keep_returns(const struct unit *unit, struct replacement *items, size_t count);
+// Whether one goes that may still order two accesses. Without it, the same two statements could race in a new
+// way, which racecheck would report in the same words.
+bool takes_a_barrier(const struct unit *unit, const struct replacement *items, size_t count);
+// Whether `t` names the call `group.sync()` or `cg::sync(group)`.
+bool is_group_barrier(const struct tokens *tokens, uint32_t t);
 bool is_barrier(const struct tokens *tokens, uint32_t t);
 // The declaration of the local variable that a token names, or 0.
 uint32_t local_variable_at(const struct unit *unit, uint32_t t);

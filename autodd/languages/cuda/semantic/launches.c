@@ -1,5 +1,6 @@
 // For programs that are run: makes launches smaller and plainer. Each item of a kernel's work may get a
 // thread of one block, which needs no arithmetic.
+#include "autodd/languages/cuda/analysis/hazards.h"
 #include "autodd/languages/cuda/passes.h"
 #include "autodd/languages/cuda/semantic/uses.h"
 #include "autodd/languages/cuda/syntax/branches.h"
@@ -74,12 +75,23 @@ static void propose_plain_wait(struct pass_context *c, uint32_t name) {
     draft_emit(c, name, 0, prior_of_deletion(c, 0.6f));
 }
 
+// A race's barriers stay, and would keep a header that makes each test slow.
+static void propose_plain_barrier(struct pass_context *c, uint32_t name) {
+    const struct node *statement = &c->nodes[c->unit->owner[name]];
+    if (statement->kind != NODE_EXPRESSION)
+        return;
+    draft_replace(c, statement->first, statement->end, "__syncthreads();");
+    draft_emit(c, name, 0, prior_of_deletion(c, 0.9f));
+}
+
 static void propose_for_findings(struct pass_context *c) {
     FOR_TOKENS (t, c) {
         if (token_opens(c->tokens, t, KW_LAUNCH))
             propose_fewer_threads(c, t);
         else if (token_is(c->tokens, t, "cudaMemcpy") && token_opens(c->tokens, t + 1, '('))
             propose_plain_wait(c, t);
+        else if (is_group_barrier(c->tokens, t))
+            propose_plain_barrier(c, t);
     }
 }
 

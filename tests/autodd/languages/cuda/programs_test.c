@@ -129,6 +129,41 @@ START_TEST(a_finding_gets_fewer_threads_and_a_plain_wait) {
 }
 END_TEST
 
+#define KERNEL(body) "__global__ void k() { " body " }"
+
+static const struct {
+    const char *pass, *before, *after;
+    bool is_offered;
+} in_a_race[] = {
+    {"statements", KERNEL("f(); __syncthreads(); g();"), KERNEL("f(); g();"), false},
+    {"statements", KERNEL("f(); cg::sync(b); g();"), KERNEL("f(); g();"), false},
+    {"statements", KERNEL("f(); __syncwarp(); __syncthreads(); g();"), KERNEL("f(); __syncwarp(); g();"),
+     false},
+    {"statements", KERNEL("f(); __syncthreads(); __syncwarp(); g();"), KERNEL("f(); __syncthreads(); g();"),
+     true},
+    {"statements", KERNEL("f(); g(); __syncthreads();"), KERNEL("f(); g();"), true},
+    {"statements", KERNEL("for (;n--;) { f(); __syncthreads(); }"), KERNEL("for (;n--;) { f(); }"), false},
+    {"declarations", "__device__ void h() { f(); __syncthreads(); } int x;", "int x;", true},
+    {"launches", KERNEL("f(); b.sync(); g();"), KERNEL("f(); __syncthreads(); g();"), true},
+};
+
+START_TEST(a_race_keeps_the_barriers_between_its_accesses) {
+    static const char finding[] = "main.cu:1: Race between a write and a read\n";
+    void *reader = cuda_reader_open(&(struct language_setup){.runs = true, .sound = true});
+    struct candidate *candidate = candidate_of(&cuda_language, in_a_race[_i].before);
+    struct edit_list list = {0};
+    struct strbuf offers = {0};
+    cuda_reader_note_failure(reader, candidate, (struct line){finding, strlen(finding)});
+    cuda_reader_propose(reader, candidate, pass_named(in_a_race[_i].pass), &list);
+    bool is_offered = find_edit(&list, candidate, in_a_race[_i].after, &offers);
+    ck_assert_msg(is_offered == in_a_race[_i].is_offered, "%s", strbuf_text(&offers));
+    strbuf_release(&offers);
+    edit_list_release(&list);
+    candidate_release(candidate);
+    cuda_reader_close(reader);
+}
+END_TEST
+
 START_TEST(a_threads_array_gets_zeros_and_keeps_them) {
     static const char zeroed[] = "__global__ void k() { __shared__ int s[2]; int a[2] = {}; f(a, s); }";
     void *reader = cuda_reader_open(&(struct language_setup){.runs = true, .sound = true});
@@ -338,6 +373,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
     tcase_add_loop_test(tests, knows_which_edits_are_exact, 0, COUNT_OF(judged));
     tcase_add_test(tests, a_finding_gets_fewer_threads_and_a_plain_wait);
+    tcase_add_loop_test(tests, a_race_keeps_the_barriers_between_its_accesses, 0, COUNT_OF(in_a_race));
     tcase_add_test(tests, a_threads_array_gets_zeros_and_keeps_them);
     tcase_add_test(tests, so_does_one_in_a_plain_struct_when_a_message_is_kept);
     tcase_add_test(tests, puts_in_what_a_run_shows);
