@@ -77,6 +77,7 @@ static const struct pass passes[] = {
     {"literals", STAGE_LAST, .propose = propose_literals},
     {"tokens", STAGE_LAST, .propose = propose_tokens},
 
+    {"grow-access", STAGE_GROW, .propose = propose_open_classes},
     {"grow-macro", STAGE_GROW, .propose = propose_expand_one_macro},
     {"grow-templates", STAGE_GROW, .propose = propose_templates},
     {"grow-values", STAGE_GROW, .propose = propose_inline_values},

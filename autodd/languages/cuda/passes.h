@@ -31,6 +31,7 @@ void propose_lists(struct pass_context *c);
 void propose_qualifiers(struct pass_context *c);
 void propose_register_limits(struct pass_context *c);
 void propose_declarators(struct pass_context *c);
+void propose_open_classes(struct pass_context *c);
 void propose_inline_asm(struct pass_context *c);
 void propose_lines(struct pass_context *c);
 void propose_tokens(struct pass_context *c);

@@ -27,17 +27,39 @@ static size_t list_types(const struct pass_context *c, uint32_t types[MAX_TYPES]
     return count;
 }
 
-static void propose_value(struct pass_context *c, const struct node *function, struct span value) {
+static void propose_typed_value(struct pass_context *c, const struct node *function, struct span value,
+                                const char *type) {
     const char *name = "value";
     for (int i = 2; word_find(&c->tokens->table, name, strlen(name)); i++)
         name = text_format(c, "value%d", i);
+    draft_new_parameter(c, function, text_format(c, "%s %s", type, name));
+    draft_replace(c, value.first, value.end, name);
+    draft_emit(c, value.first - 1, hash_text(type), prior_of_deletion(c, 0.3f));
+}
+
+static void propose_value(struct pass_context *c, const struct node *function, struct span value) {
     uint32_t types[MAX_TYPES];
-    for (size_t i = list_types(c, types); value.first < value.end && i-- > 0;) {
-        const char *type = text_of(c, types[i], types[i] + 1);
-        draft_new_parameter(c, function, text_format(c, "%s %s", type, name));
-        draft_replace(c, value.first, value.end, name);
-        draft_emit(c, value.first - 1, hash_text(type), prior_of_deletion(c, 0.3f));
+    for (size_t i = list_types(c, types); value.first < value.end && i-- > 0;)
+        propose_typed_value(c, function, value, text_of(c, types[i], types[i] + 1));
+}
+
+// No constant can stand in for what is passed by reference.
+static void propose_in_call(struct pass_context *c, const struct node *function, uint32_t t) {
+    uint32_t open = call_parentheses(c, t), callee = open ? names_declaration_of(c->unit, t) : 0;
+    if (c->nodes[callee].kind != NODE_FUNCTION || c->nodes[callee].header)
+        return;
+    index_vec parameters = {0};
+    span_vec arguments = {0};
+    list_children(c, callee, NODE_PARAMETER, &parameters);
+    split_list(c->unit, open, &arguments);
+    for (size_t i = 0; i < parameters.len && i < arguments.len; i++) {
+        const struct node *parameter = &c->nodes[parameters.items[i]];
+        if (parameter->type && c->at[parameter->type_end].word == '&')
+            propose_typed_value(c, function, arguments.items[i],
+                                text_of(c, parameter->type, parameter->type_end));
     }
+    vec_release(&arguments);
+    vec_release(&parameters);
 }
 
 static void propose_in_statement(struct pass_context *c, const struct node *function,
@@ -68,5 +90,8 @@ void propose_unknowns(struct pass_context *c) {
         for (uint32_t inner = n + 1; inner < function->after; inner++)
             if (c->nodes[inner].first > function->body && node_around(c->unit, inner, NODE_FUNCTION) == n)
                 propose_in_statement(c, function, &c->nodes[inner]);
+        for (uint32_t t = function->body; t < function->end; t++)
+            if (c->at[t].kind == TOKEN_NAME)
+                propose_in_call(c, function, t);
     }
 }

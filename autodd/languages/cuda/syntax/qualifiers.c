@@ -108,6 +108,15 @@ static void propose_struct(struct pass_context *c, uint32_t n) {
     draft_emit(c, c->nodes[n].type, 0, 0.9f);
 }
 
+// What is private stands in the way of other edits.
+void propose_open_classes(struct pass_context *c) {
+    FOR_NODES (n, c)
+        if (c->nodes[n].kind == NODE_CLASS && c->at[c->nodes[n].type].word == KW_CLASS &&
+            c->nodes[n].after > n + 1)
+            draft_replace(c, c->nodes[n].type, c->nodes[n].type + 1, "struct");
+    draft_emit(c, 0, 0, 0.9f);
+}
+
 // Whoever gets its address may go past it, which no guard sees in registers.
 static bool lends_an_element(const struct pass_context *c, const index_vec *uses) {
     for (size_t i = 0; i < uses->len; i++) {
