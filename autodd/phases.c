@@ -36,6 +36,7 @@ static bool try_expanding(struct reduction *reduction, struct error *why) {
     bool confirmed = false;
     if (!search_confirm(search, &confirmed) || !search_current(search)->imports.hash)
         return true;
+    search_expect_ending(search, (struct ending){0});
     status_set_activity(&search->status, "inlining headers");
     struct candidate *expanded = preprocess(reduction, why);
     if (!expanded)
@@ -88,15 +89,16 @@ static bool reduce_text(struct reduction *reduction, bool resumed, const struct 
     bool may_expand = is_cuda && reduction->options->standalone && !reduction->expanded;
     const char *pattern = reduction->oracle.signature.pattern;
     for (bool confirmed = false; !confirmed;) {
-        search_expect_ending(search, (struct ending){0});
+        search_expect_ending(search, (struct ending){.is_untidied = true});
         may_expand = may_expand && !expand_library_headers(reduction);
-        search_expect_ending(search, (struct ending){pattern ? pattern : reduction->signature, flags});
+        search_expect_ending(
+            search, (struct ending){.kept_names = pattern ? pattern : reduction->signature, .flags = flags});
         // A program's tests are slow, and the last sweep takes most of them.
         if (reduction->oracle.spec.run &&
             (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_GROWING}) ||
              !search_explore(search)))
             return false;
-        if (!search_run(search, (struct goal){0}) || !search_explore(search))
+        if (!search_run(search, (struct goal){0}) || !search_try_pairs(search) || !search_explore(search))
             return false;
         search_tidy(search);
         // Includes may be there only to make up for the implicit headers that a shortcut left out.

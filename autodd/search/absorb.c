@@ -91,7 +91,7 @@ static void move_on(struct search *search, const struct job *job) {
 // would then lose again and again, so only a deep cut wins over that.
 static bool outdoes_current(const struct search *search, const struct job *job) {
     const struct candidate *current = search_current(search);
-    double deep = DEEP_CUT * (double)job->proposal->base->tokens;
+    double deep = DEEP_CUT * (double)(job_opens(job) ? job_root(job) : job)->proposal->base->tokens;
     bool opens = job_opens(job), opened = job->openings != search->agenda.openings;
     if (opens && !opened)
         return (double)current->tokens >= deep;

@@ -35,12 +35,16 @@ static double hope_in(const struct job *job) {
     return chance_of(job) * (job->sequel ? job->promise : FIRST_PROMISE);
 }
 
-// A candidate that is no smaller than `base` lacks what has been found since.
+// A candidate that is no smaller than `base` lacks what has been found since, unless it lays code bare.
+static bool leads_on(const struct job *job, const struct candidate *base) {
+    return job->candidate->tokens < base->tokens || (job_opens(job) && job_root(job)->proposal->base == base);
+}
+
 static struct job *most_hopeful(const struct pool *pool, const struct candidate *base, bool may_propose) {
     struct job *best = NULL;
     FOR_JOBS (job, pool)
-        if (job->proposal && !job->cancelled && !job_lays_code_bare(job) && (job->sequel || may_propose) &&
-            job->candidate->tokens < base->tokens && (!best || hope_in(job) > hope_in(best)))
+        if (job->proposal && !job->cancelled && (job->sequel || may_propose) && leads_on(job, base) &&
+            (!best || hope_in(job) > hope_in(best)))
             best = job;
     return best;
 }

@@ -14,6 +14,10 @@
 // Edits for an earlier candidate serve until a test is expected to remove less than this.
 #define REUSE_SHARE 0.002
 
+// That a hedge succeeds where its whole merge does not.
+#define HEDGE_CHANCE 0.2
+
+enum { LANES_PER_HEDGE = 8 };
 // A file this large needs a study for its first cuts.
 enum { LARGE_TOKENS = 20000, WAIT_FOR_STUDY_TOKENS = 300000 };
 
@@ -123,6 +127,7 @@ static void test_choice(struct search *search, struct proposal *proposal, struct
     job->chance = choice.chance;
     job->openings = search->agenda.openings;
     job->merging = !isfinite(choice.yield);
+    job->is_hedge = choice.is_hedge;
     job->filler = !is_worthwhile(search, &choice);
     job->long_shot =
         !job->merging && beliefs_chance(&search->beliefs, batch.items[0], proposal->base) < LONG_SHOT_CHANCE;
@@ -208,9 +213,28 @@ static bool dispatch_test_or_study(struct search *search) {
     return true;
 }
 
+// A merge often fails for one pair of its edits, so spare workers test the best parts of it too.
+static bool dispatch_hedge(struct search *search) {
+    static const double shares[] = {0.5, 0.75, 0.25, 0.875};
+    struct job *merge = NULL;
+    FOR_JOBS (job, &search->pool)
+        if (job->merging && !job->is_hedge && !job->cancelled && job->proposal == search->agenda.proposal)
+            merge = job;
+    if (!merge || merge->proposal->current || !pool_is_wide(&search->pool) || search->agenda.goal.own_flags ||
+        merge->hedges >= fmin(fmin(COUNT_OF(shares), search->pool.tester->lanes / LANES_PER_HEDGE),
+                              (double)merge->batch.len / 2 - 1))
+        return false;
+    struct choice part = {.is_hedge = true, .yield = INFINITY, .chance = HEDGE_CHANCE};
+    double share = shares[merge->hedges++];
+    for (size_t i = 0; (double)i < share * (double)merge->batch.len; i++)
+        vec_push(&part.batch, merge->batch.items[i]);
+    test_choice(search, merge->proposal, NULL, part);
+    return true;
+}
+
 bool dispatch_job(struct search *search) {
     if (!confirm_is_due(search))
-        return levels_start_probe(search) || dispatch_test_or_study(search);
+        return levels_start_probe(search) || dispatch_hedge(search) || dispatch_test_or_study(search);
     pool_start(&search->pool, ledger_new_job(search, JOB_CONFIRM, candidate_retain(search_current(search))));
     return true;
 }

@@ -53,7 +53,7 @@ void ending_rehearse(struct search *search, struct candidate *last, int workers)
         if (!history_has_confirmed(&search->history, last))
             pool_rehearse(pool, ledger_new_job(search, JOB_CONFIRM, candidate_retain(last)));
     }
-    while (pool->rehearsed_flags < count_choices(search->ending.flags->len) &&
+    while (search->ending.flags && pool->rehearsed_flags < count_choices(search->ending.flags->len) &&
            pool_count_rehearsing(pool) < workers && pool_has_room(pool))
         pool_rehearse(pool, new_flags_test(search, last, pool->rehearsed_flags));
 }
@@ -64,6 +64,8 @@ static bool may_be_last(const struct search *search) {
     FOR_JOBS (job, &search->pool)
         if (job->merging && !job->cancelled)
             return false;
+    if (search->ending.is_untidied)
+        return pool_is_wide(&search->pool);
     return search->ending.kept_names && !agenda->goal.only && !agenda->goal.least_share && agenda->proposal &&
            agenda->proposal->opened > STAGE_LAST && agenda->proposal->base == search_current(search);
 }
@@ -73,6 +75,10 @@ void ending_foresee(struct search *search) {
     int workers = (search->pool.tester->lanes + 2) / 4;
     if (!workers || !pool_has_room(&search->pool) || !may_be_last(search))
         return;
+    if (search->ending.is_untidied) {
+        ending_rehearse(search, search_current(search), workers);
+        return;
+    }
     struct proposal *proposal = search->agenda.proposal;
     if (!proposal->tidied)
         proposal->tidied = ending_tidied(search);

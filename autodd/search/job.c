@@ -39,6 +39,12 @@ bool job_lays_code_bare(const struct job *job) {
     return false;
 }
 
+const struct job *job_root(const struct job *job) {
+    while (job->parent)
+        job = job->parent;
+    return job;
+}
+
 bool job_opens(const struct job *job) {
-    return job->candidate->tokens > job->proposal->base->tokens && job_lays_code_bare(job);
+    return job->candidate->tokens > job_root(job)->proposal->base->tokens && job_lays_code_bare(job);
 }

@@ -34,6 +34,8 @@ struct job {
     bool long_shot;          // not worth finishing once its base is outdated
     bool filler;             // started only because a worker was idle
     bool merging;            // the batch is of proven edits
+    bool is_hedge;           // and is only the best part of another merge
+    int hedges;              // how many of those it has
     size_t openings;         // of the agenda, when the job was made
     double chance;           // that the batch keeps the failure, as it seemed at the start
 
@@ -68,6 +70,8 @@ static inline bool job_kept(const struct job *job) {
     return job->outcome.verdict == VERDICT_KEPT;
 }
 
+// The first of the tests that it went on from, or else itself.
+const struct job *job_root(const struct job *job);
 // Whether a test holds an edit of STAGE_OPEN.
 bool job_lays_code_bare(const struct job *job);
 // And has grown by that.

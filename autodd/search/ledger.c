@@ -26,19 +26,26 @@ struct job *ledger_new_job(const struct search *search, enum job_kind kind, stru
     return job;
 }
 
-// Successes come in bursts, and each would start a merge with one edit more than the last.
+// Successes come in bursts, and each would start a merge with one edit more than the last. From many workers
+// they come without end, so there the first merge of each while goes on.
 static void cancel_young_merges(struct search *search) {
-    double born_after = pool_now(&search->pool) - YOUNG_SHARE * search->pace.kept_seconds;
-    FOR_JOBS (job, &search->pool)
-        if (job->merging && job->started > born_after)
+    double youth = YOUNG_SHARE * search->pace.kept_seconds, spared = -INFINITY;
+    FOR_JOBS (job, &search->pool) {
+        if (!job->merging || job->cancelled)
+            continue;
+        bool is_first = pool_is_wide(&search->pool) && !job->is_hedge && job->started > spared + youth;
+        if (is_first)
+            spared = job->started;
+        else if (job->started > pool_now(&search->pool) - youth)
             pool_cancel(&search->pool, job);
+    }
 }
 
 void ledger_start_test(struct search *search, struct job *job) {
     beliefs_set_under_test(&search->beliefs, &job->batch, true);
     if (waiting_take_twin(&search->waiting, &search->pool, job))
         return;
-    if (job->merging && !job->proposal->ahead)
+    if (job->merging && !job->proposal->ahead && !job->is_hedge)
         cancel_young_merges(search);
     pool_start(&search->pool, job);
 }

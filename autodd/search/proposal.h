@@ -41,6 +41,7 @@ struct choice {
     edit_set batch;      // the edits in question; empty when there are none
     edit_set assumed;    // proven edits that go along, while another test is merging them
     bool leaves_proven;  // out, to be merged later
+    bool is_hedge;       // see struct job
     double yield;        // as batch_choose() gives it; infinite for a merge
     double chance, gain; // of the whole batch
 };

@@ -7,6 +7,7 @@
 #include "autodd/search/ending.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/levels.h"
+#include "autodd/search/pairs.h"
 #include "common/base/process.h"
 
 // The share of the run that may go to growing the candidate on purpose, beyond a few tests' worth.
@@ -257,5 +258,11 @@ bool search_explore(struct search *search) {
         candidate_release(before.candidate);
     }
     table_clear(&tried);
+    return search_is_going(search);
+}
+
+bool search_try_pairs(struct search *search) {
+    while (pairs_try(search) && search_run(search, (struct goal){0})) {
+    }
     return search_is_going(search);
 }

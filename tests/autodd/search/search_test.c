@@ -57,6 +57,31 @@ static void propose(void *reader, struct candidate *files, const struct pass *pa
     pass->propose(&(struct pass_context){files->files.items[0], pass, out});
 }
 
+// A study takes longer the larger its text, and tells nothing but its size.
+static bool studies_are_wanted;
+static size_t studied_words;
+
+static bool wants_study(void *reader, struct candidate *files) {
+    (void)reader;
+    return studies_are_wanted && (!studied_words || 2 * files->tokens < studied_words);
+}
+
+static void *make_study(const struct language_setup *setup, const struct candidate *files,
+                        const struct trial *trial, double timeout, struct error *error) {
+    (void)setup, (void)timeout, (void)error;
+    trial->run(trial->context, (struct candidate *)files);
+    return xmemdup(&files->tokens, sizeof files->tokens);
+}
+
+static void take_study(void *reader, void *study) {
+    (void)reader;
+    studied_words = *(size_t *)study;
+    free(study);
+}
+
+static const struct language_study study = {
+    .is_wanted = wants_study, .make = make_study, .take = take_study, .free = free};
+
 static const struct pass passes[] = {{"expansion", STAGE_OPEN, .propose = propose_expansion},
                                      {"words", STAGE_COARSE, .propose = propose_words}};
 static const struct language words = {.count_tokens = count_words,
@@ -64,7 +89,8 @@ static const struct language words = {.count_tokens = count_words,
                                       .pass_count = COUNT_OF(passes),
                                       .open = open_reader,
                                       .close = free,
-                                      .propose = propose};
+                                      .propose = propose,
+                                      .study = &study};
 
 enum { WORDS = 300 };
 
@@ -73,6 +99,7 @@ struct world {
     int workers, levels, files;
     int stride;         // the failure needs every word whose number is a multiple of this
     bool needs_either;  // and one of w1 and w2
+    bool needs_balance; // and both of w4 and w5, or neither
     bool shortcut_errs; // shortcuts do not need w0
     bool hates_comments;
     bool has_checks;  // which need w3, and which shortcuts leave out
@@ -100,6 +127,8 @@ static bool fails(const struct world *world, const struct candidate *candidate, 
          number += world->stride)
         if (!holds(candidate, number))
             return false;
+    if (world->needs_balance && holds(candidate, 4) != holds(candidate, 5))
+        return false;
     return (!world->needs_either || holds(candidate, 1) || holds(candidate, 2)) &&
            !(world->hates_comments && candidate->files.items[0]->text[0] == '#');
 }
@@ -110,6 +139,8 @@ static void judge(void *context, const struct test *test, struct outcome *outcom
     world->shortcuts += test->level > 0;
     world->trail = mix_numbers(world->trail, test->candidate->hash);
     outcome->seconds = (test->level ? 0.1 : 1) * (1 + (double)(test->candidate->hash % 100) / 200);
+    if (test->is_trial)
+        outcome->seconds = (double)test->candidate->tokens / 10;
     if (has_macro && holds(test->candidate, 1))
         world->unexpanded++;
     else if (has_macro)
@@ -172,8 +203,9 @@ static void reduce(struct world *world) {
     bool confirmed = world->resumed && !search_resume(search, world->resumed);
     struct strlist flags = {0};
     if (world->flags && strlist_split_shell(&flags, world->flags, NULL))
-        search_expect_ending(search, (struct ending){"", &flags});
-    while (!confirmed && search_run(search, (struct goal){0})) {
+        search_expect_ending(search, (struct ending){.kept_names = "", .flags = &flags});
+    while (!confirmed && search_run(search, (struct goal){0}) &&
+           (!world->needs_balance || search_try_pairs(search))) {
         world->reduced_seconds = tester->now(tester);
         if (world->flags)
             search_rehearse(search);
@@ -266,6 +298,28 @@ START_TEST(flags_are_dropped_and_many_workers_try_them_beside_the_confirmation) 
     ck_assert(left->len == 2 && str_equal(left->items[0], "-a") && str_equal(left->items[1], "-c"));
     if (world.workers >= 16) // no real test takes longer
         ck_assert_double_le(world.seconds - world.reduced_seconds, 1.5);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(many_workers_find_edits_that_succeed_only_together) {
+    struct world world = {64, .stride = 50, .needs_balance = true,
+                          .resumed = candidate_of_text(&words, "a", "w0 w4 w5 w50 w100 w150 w200 w250 ", 33)};
+    reduce(&world);
+    expect_smallest(&world);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(a_study_of_a_far_larger_text_is_not_waited_for) {
+    struct world world = {worker_counts[_i], .levels = 2, .stride = 50};
+    studies_are_wanted = true;
+    studied_words = 0;
+    reduce(&world);
+    studies_are_wanted = false;
+    expect_smallest(&world);
+    ck_assert(studied_words && studied_words <= 2 * world.saved->tokens);
+    ck_assert_double_lt(world.seconds, WORDS / 10.0);
     clean_up(&world);
 }
 END_TEST
@@ -376,6 +430,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, flags_are_dropped_and_many_workers_try_them_beside_the_confirmation, 0,
                         COUNT_OF(worker_counts));
     tcase_add_test(tests, an_expansion_that_comes_late_takes_over);
+    tcase_add_test(tests, many_workers_find_edits_that_succeed_only_together);
+    tcase_add_loop_test(tests, a_study_of_a_far_larger_text_is_not_waited_for, 1, COUNT_OF(worker_counts));
     tcase_add_test(tests, a_search_repeats_exactly);
     tcase_add_loop_test(tests, a_misleading_shortcut_is_rolled_back_once, 0, COUNT_OF(worker_counts));
     tcase_add_loop_test(tests, either_half_of_a_confirmation_may_object, 0, 2 * COUNT_OF(worker_counts));
