@@ -220,9 +220,11 @@ static bool dispatch_hedge(struct search *search) {
     FOR_JOBS (job, &search->pool)
         if (job->merging && !job->is_hedge && !job->cancelled && job->proposal == search->agenda.proposal)
             merge = job;
-    if (!merge || merge->proposal->current || !pool_is_wide(&search->pool) || search->agenda.goal.own_flags ||
-        merge->hedges >= fmin(fmin(COUNT_OF(shares), search->pool.tester->lanes / LANES_PER_HEDGE),
-                              (double)merge->batch.len / 2 - 1))
+    if (!merge || merge->proposal->current || search->agenda.goal.own_flags)
+        return false;
+    size_t next = (size_t)merge->hedges + 1;
+    if (next > COUNT_OF(shares) || next * LANES_PER_HEDGE > (size_t)search->pool.tester->lanes ||
+        2 * next >= merge->batch.len)
         return false;
     struct choice part = {.is_hedge = true, .yield = INFINITY, .chance = HEDGE_CHANCE};
     double share = shares[merge->hedges++];

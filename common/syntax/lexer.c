@@ -199,3 +199,10 @@ bool lexemes_would_fuse(char left, char right) {
     return (lexeme.kind != LEXEME_SPACE && lexeme.len == 2 && !(left == '>' && right == '>')) ||
            (left == '/' && right == '*');
 }
+
+const char *directive_name(const char *hash, const char *end) {
+    const char *name = hash + 1;
+    while (name < end && (*name == ' ' || *name == '\t'))
+        name++;
+    return name;
+}

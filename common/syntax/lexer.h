@@ -33,6 +33,9 @@ struct lexer {
 // Reads the lexeme at lexer->at and moves past it. Returns false at the end.
 bool lexer_next(struct lexer *lexer, struct lexeme *lexeme);
 
+// Where the name starts in a preprocessor line whose '#' is at `hash`.
+const char *directive_name(const char *hash, const char *end);
+
 // The size of a program: its C++ lexemes other than spaces and comments. PTX is measured the same way.
 size_t count_tokens(const char *text, size_t len);
 

@@ -220,9 +220,8 @@ uint32_t token_at_offset(const struct tokens *tokens, uint32_t offset) {
 const char *directive_rest(const struct tokens *tokens, uint32_t t, const char *name) {
     if (tokens->at[t].kind != TOKEN_DIRECTIVE)
         return NULL;
-    const char *at = tokens->text + tokens->at[t].start + 1, *end = tokens->text + token_stop(tokens, t);
-    while (at < end && isblank((unsigned char)*at))
-        at++;
+    const char *end = tokens->text + token_stop(tokens, t),
+               *at = directive_name(tokens->text + tokens->at[t].start, end);
     size_t len = strlen(name);
     if ((size_t)(end - at) < len || memcmp(at, name, len) != 0)
         return NULL;

@@ -107,11 +107,9 @@ void head_cache_give_back(struct head_cache *cache, struct head *head, bool kept
     pthread_mutex_unlock(&cache->lock);
 }
 
-// `at` is the '#' of a directive.
-static bool directive_starts(const char *at, const char *end, const char *word) {
-    while (++at < end && (*at == ' ' || *at == '\t')) {
-    }
-    return bytes_start_with(at, (size_t)(end - at), word);
+static bool directive_starts(const char *hash, const char *end, const char *word) {
+    const char *name = directive_name(hash, end);
+    return bytes_start_with(name, (size_t)(end - name), word);
 }
 
 size_t head_length(const char *text, size_t len) {
