@@ -81,7 +81,10 @@ test_an_include_that_only_the_host_needs_stays() {
 test_ctrl_c_keeps_the_edits_that_were_not_confirmed_yet() {
     { padding 8 && echo 'int main() { sleep(1); return 3; } // autodd: freeze'; } >a.cu
     autodd a.cu -j1 --no-libclang --run --no-guards --trace --valid-with true -- -include unistd.h >log 2>&1 &
-    wait_until grep -q 'KEPT .* -> .* level 1' log
+    until grep -q 'KEPT .* -> .* level 1' log; do
+        kill -0 $! || fail "no edit was kept by a shortcut"
+        sleep 0.05
+    done
     kill -INT $!
     expect_status 130 wait $!
     [ "$(grep -c 'int pad' a.min.cu)" -lt 8 ] || fail "the result is the input"

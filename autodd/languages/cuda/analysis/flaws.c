@@ -61,6 +61,19 @@ static bool condition_may_change(const struct tokens *tokens, uint32_t first, ui
     return false;
 }
 
+// As in `for (int i = 1; i; i *= 2)`, which is what is left of a comparison.
+static bool ends_by_overflow(const struct tokens *tokens, uint32_t condition, uint32_t close) {
+    const struct token *at = tokens->at;
+    uint32_t step = condition + 2;
+    if (at[condition].kind != TOKEN_NAME || at[condition + 1].word != ';')
+        return false;
+    if (close == step + 2 && at[step].word == KW_INCREMENT)
+        return at[step + 1].word == at[condition].word;
+    return at[step].word == at[condition].word &&
+           (at[step + 1].word == KW_INCREMENT || token_is(tokens, step + 1, "*=") ||
+            (token_is(tokens, step + 1, "+=") && at[step + 2].word != '-'));
+}
+
 static bool is_endless(const struct tokens *tokens, const struct node *loop) {
     uint32_t first = loop->parameters + 1, end = tokens->at[loop->parameters].partner, repeated = loop->first;
     if (tokens->at[loop->first].word == KW_FOR) {
@@ -71,7 +84,8 @@ static bool is_endless(const struct tokens *tokens, const struct node *loop) {
     }
     bool is_false = end == first + 1 && (token_is(tokens, first, "0") || tokens->at[first].word == KW_FALSE);
     return !is_false && !has_way_out(tokens, loop->first, loop->end, true) &&
-           !condition_may_change(tokens, first, end, repeated, loop->end);
+           (!condition_may_change(tokens, first, end, repeated, loop->end) ||
+            ends_by_overflow(tokens, first, tokens->at[loop->parameters].partner));
 }
 
 void visit_cuda_flaws(const char *text, size_t len, flaw_visitor *visit, void *context) {

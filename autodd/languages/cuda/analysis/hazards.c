@@ -110,6 +110,36 @@ static bool unbounds_loop(const struct changes *changes, struct span gone, bool 
     return false;
 }
 
+// Compilers warn of a constant index that is out of range.
+static bool has_only_constant_indices(const struct unit *unit, const struct node *array) {
+    const struct node *scope =
+        &unit->nodes[unit->nodes[array->parent].kind == NODE_BLOCK ? array->parent : 0];
+    const struct token *at = unit->at;
+    for (uint32_t t = scope->first; t < scope->end; t++) {
+        if (t > scope->first + MAX_TOKENS_READ)
+            return false;
+        bool is_constant = at[t + 1].word == '[' ? at[t + 2].kind == TOKEN_NUMBER && at[t + 3].word == ']' &&
+                                                       at[t + 4].word != '['
+                                                 : at[t - 1].word == '*';
+        if (at[t].word == at[array->name].word && t != array->name && (!is_constant || at[t - 1].word == '&'))
+            return false;
+    }
+    return true;
+}
+
+// Nothing sees an overrun of an array in registers, nor one from a field into the next.
+static bool resizes_unwatched_array(const struct changes *changes, struct span gone) {
+    const struct unit *unit = changes->unit;
+    uint32_t n = unit->owner[gone.first];
+    const struct node *array = &unit->nodes[n], *parent = &unit->nodes[array->parent];
+    if (array->kind != NODE_VARIABLE || !array->name || gone.first <= array->name + 1 ||
+        !token_opens(&unit->tokens, array->name + 1, '[') || (array->value && gone.first >= array->value) ||
+        !survives(changes, array->name))
+        return false;
+    bool is_field = (parent->kind == NODE_GROUP ? &unit->nodes[parent->parent] : parent)->kind == NODE_CLASS;
+    return (is_field || is_threads_array(unit, n)) && !has_only_constant_indices(unit, array);
+}
+
 enum hazard hazard_of(const struct unit *unit, const struct replacement *items, size_t count) {
     const struct changes *changes = &(struct changes){unit, items, count};
     enum hazard hazard = HAZARD_NONE;
@@ -122,6 +152,9 @@ enum hazard hazard_of(const struct unit *unit, const struct replacement *items, 
         if (gone.first < gone.end && gone.first == unit->nodes[owner].value &&
             is_threads_array(unit, owner) && survives(changes, unit->nodes[owner].name))
             return HAZARD_UNSEEN;
+        if (gone.end == gone.first + 1 && unit->at[gone.first].kind == TOKEN_NUMBER && items[i].len &&
+            resizes_unwatched_array(changes, gone))
+            return HAZARD_OVERRUN;
         if (count == 1 && gone.end - gone.first == BARRIER_TOKENS && is_barrier(&unit->tokens, gone.first))
             hazard = HAZARD_UNDEFINED;
         for (uint32_t t = gone.first; t < gone.end && t < gone.first + MAX_TOKENS_READ && !hazard; t++)

@@ -8,6 +8,7 @@ enum hazard {
     HAZARD_NONE,
     HAZARD_UNDEFINED, // takes a variable's first value and leaves a later use, or takes just a barrier
     HAZARD_UNSEEN,    // it leaves elements of a thread's array unset, which no guard would notice
+    HAZARD_OVERRUN,   // it shortens an array whose overrun no guard would notice
     HAZARD_ENDLESS,   // takes a loop's condition, or what its step does
 };
 

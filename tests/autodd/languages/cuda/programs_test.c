@@ -144,10 +144,15 @@ static const struct {
     {"statements", KERNEL("f(); g(); __syncthreads();"), KERNEL("f(); g();"), true},
     {"statements", KERNEL("for (;n--;) { f(); __syncthreads(); }"), KERNEL("for (;n--;) { f(); }"), false},
     {"declarations", "__device__ void h() { f(); __syncthreads(); } int x;", "int x;", true},
+    {"literals", KERNEL("int a[4] = {}; a[n] = 0;"), KERNEL("int a[1] = {}; a[n] = 0;"), false},
+    {"literals", KERNEL("int a[4] = {}; a[0] = *a;"), KERNEL("int a[1] = {}; a[0] = *a;"), true},
+    {"literals", "struct S { int a[4]; }; " KERNEL("f(s.a);"), "struct S { int a[1]; }; " KERNEL("f(s.a);"),
+     false},
+    {"literals", KERNEL("__shared__ int a[4]; f(a);"), KERNEL("__shared__ int a[1]; f(a);"), true},
     {"launches", KERNEL("f(); b.sync(); g();"), KERNEL("f(); __syncthreads(); g();"), true},
 };
 
-START_TEST(a_race_keeps_the_barriers_between_its_accesses) {
+START_TEST(keeps_a_races_barriers_and_the_room_of_unwatched_arrays) {
     static const char finding[] = "main.cu:1: Race between a write and a read\n";
     void *reader = cuda_reader_open(&(struct language_setup){.runs = true, .sound = true});
     struct candidate *candidate = candidate_of(&cuda_language, in_a_race[_i].before);
@@ -351,6 +356,9 @@ static const char *const flaws[][2] = {
     {"void f(int n) { for (int i = 0; i < n;) p[i] = 1; }", "an endless loop"},
     {"void f(int n) { for (int i = 0; 2; i++); }", "an endless loop"},
     {"void f(S s) { while (s.n) g(); }", "an endless loop"},
+    {"void f(int n) { for (int i = 1; i; i *= 2); }", "an endless loop"},
+    {"void f(int n) { for (; n; ++n); }", "an endless loop"},
+    {"void f(int n) { for (; n; n--); for (; n; n /= 2); for (; p; p = p->next); }", ""},
     {"void f(int n) { do g(); while (n); }", "an endless loop"},
     {"void f(int n) { do g(); while (0); while (n) n /= 2; while (n--); while (n) g(&n); }", ""},
     {"void f(S s) { while (s.n) s.pop(); while (*p); while (g()); for (int x : s); for (;;) break; }", ""},
@@ -373,7 +381,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
     tcase_add_loop_test(tests, knows_which_edits_are_exact, 0, COUNT_OF(judged));
     tcase_add_test(tests, a_finding_gets_fewer_threads_and_a_plain_wait);
-    tcase_add_loop_test(tests, a_race_keeps_the_barriers_between_its_accesses, 0, COUNT_OF(in_a_race));
+    tcase_add_loop_test(tests, keeps_a_races_barriers_and_the_room_of_unwatched_arrays, 0,
+                        COUNT_OF(in_a_race));
     tcase_add_test(tests, a_threads_array_gets_zeros_and_keeps_them);
     tcase_add_test(tests, so_does_one_in_a_plain_struct_when_a_message_is_kept);
     tcase_add_test(tests, puts_in_what_a_run_shows);
