@@ -100,6 +100,10 @@ extern "C" __global__ void __launch_bounds__(MERGE_PIECES_THREADS, MERGE_PIECES_
     let_next_kernel_start();
     // The main kernel lets this one start only once the ranking is complete.
     int slots = order.ranking ? __ldcg(&order.ranking[p.batch - 1].slots_end) : order.partial.slots;
+    // Blocks without work make room at once. The first stays, since what follows counts on the main kernel's
+    // end.
+    if (blockIdx.x && blockIdx.x >= slots * SLOT_BLOCKS)
+        return;
     wait_for_previous_kernel();
     if (int unit = blockIdx.x + threadIdx.x * gridDim.x; unit < slots * SLOT_BLOCKS)
         prefetch_near(order.partial.notes + unit / SLOT_BLOCKS);

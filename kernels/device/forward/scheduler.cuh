@@ -1,5 +1,5 @@
 // Tile schedulers. One whole warp of each block calls next() until it returns false.
-// Reads the spec's SCHEDULER, CLUSTER and LOG_LEVEL.
+// Reads the spec's SCHEDULER, CLUSTER, SPLIT_KEYS, SIT_OUT and LOG_LEVEL.
 #pragma once
 
 #include "kernels/device/forward/prepare_tiles.cuh"
@@ -8,18 +8,21 @@
 #include "kernels/device/shared/line_walk.h"
 #include "kernels/device/tile/line.cuh"
 
-// Each source gives a worker (a block, or a cluster) its tile for a round after the first.
+// Each source gives a worker (a block, or a cluster) its first tile, and then one for each round.
 // Any number past the last tile ends the worker.
 struct SingleTile {
     struct Shared {};
     DEVICE void start(Shared &, const attention_params &, const tile_order &) {}
-    DEVICE int take(Shared &, const tile_order &order, int) {
+    DEVICE int first(const tile_order &) {
+        return blockIdx.x / CLUSTER;
+    }
+    DEVICE int take(Shared &, const attention_params &, const tile_order &order, int) {
         return order.tiles;
     }
 };
 
 struct StaticDeal : SingleTile {
-    DEVICE int take(Shared &, const tile_order &, int round) {
+    DEVICE int take(Shared &, const attention_params &, const tile_order &, int round) {
         return dealt_tile(blockIdx.x / CLUSTER, gridDim.x / CLUSTER, round);
     }
 };
@@ -27,16 +30,45 @@ struct StaticDeal : SingleTile {
 // The counter lies in the caller's workspace, so concurrent streams cannot disturb it. kerf_prepare_tiles has
 // cleared it.
 struct AtomicCounter : StaticDeal {
-    DEVICE int take(Shared &shared, const tile_order &order, int round) {
-        if (!order.counter)
-            return StaticDeal::take(shared, order, round);
-        return gridDim.x + warp_uniform(lane_index() == 0 ? atomicAdd(order.counter, 1) : 0);
+    DEVICE int take(Shared &shared, const attention_params &p, const tile_order &order, int round) {
+        return order.counter ? gridDim.x + count_up(order.counter)
+                             : StaticDeal::take(shared, p, order, round);
+    }
+
+    static DEVICE int count_up(int *counter) {
+        return warp_uniform(lane_index() == 0 ? atomicAdd(counter, 1) : 0);
+    }
+};
+
+// See shared/queues.h. They are set up where pieces are chosen.
+struct TwoQueues : AtomicCounter {
+    static DEVICE tile_queues *queues_of(const tile_order &order) {
+        return order.partial.slots ? (tile_queues *)order.counter : nullptr;
+    }
+
+    DEVICE int first(const tile_order &order) {
+        return queues_of(order) ? first_queued_tile(queues_of(order), blockIdx.x) : blockIdx.x;
+    }
+
+    DEVICE int take(Shared &shared, const attention_params &p, const tile_order &order, int round) {
+        tile_queues *queues = queues_of(order);
+        if (!queues)
+            return AtomicCounter::take(shared, p, order, round);
+        NO_UNROLL
+        for (int other = 0; other < 2; other++) {
+            bool thin = prefers_thin(queues, blockIdx.x) ^ other;
+            int tile =
+                queued_tile(queues, gridDim.x, tile_count(&p, &order), thin, count_up(&queues->taken[thin]));
+            if (tile >= 0)
+                return tile;
+        }
+        return order.tiles;
     }
 };
 
 #if SCHEDULER == SCHEDULER_CLC
 // The grid has a block for each tile; a running block cancels one that has not started, and does its work.
-struct LaunchControl {
+struct LaunchControl : SingleTile {
     struct Shared {
         alignas(16) u64 response[2];
         Barrier answered;
@@ -50,7 +82,7 @@ struct LaunchControl {
         __syncwarp();
     }
 
-    DEVICE int take(Shared &shared, const tile_order &order, int round) {
+    DEVICE int take(Shared &shared, const attention_params &, const tile_order &order, int round) {
         fence_async_proxy(); // the last response has been read
         __syncwarp();
         if (lane_index() == 0) {
@@ -103,6 +135,8 @@ struct LinePart {
     }
 };
 using TileSource = LinePart;
+#elif SCHEDULER == SCHEDULER_DYNAMIC && SPLIT_KEYS && SIT_OUT
+using TileSource = TwoQueues;
 #elif SCHEDULER == SCHEDULER_DYNAMIC
 using TileSource = AtomicCounter;
 #elif SCHEDULER == SCHEDULER_STATIC
@@ -141,7 +175,7 @@ struct Scheduler {
 #else
         if (round)
             trace("query", -1, tile);
-        int number = round ? source.take(shared, order, round) : blockIdx.x / CLUSTER;
+        int number = round ? source.take(shared, p, order, round) : source.first(order);
         bool valid = number < tile_count(&p, &order);
         if (valid)
             tile = tile_at(&p, &order, number, SPLIT_KEYS);
@@ -159,10 +193,11 @@ struct Scheduler {
     DEVICE void fetch_tables() const {
         if (order.ranking && 8 * lane_index() < p.batch)
             prefetch_near(order.ranking + 8 * lane_index());
-        if (p.cu_seqlens_q && 8 * lane_index() <= p.batch)
-            prefetch_near(p.cu_seqlens_q + 8 * lane_index());
-        if (p.cache_seqlens && 8 * lane_index() < p.batch)
-            prefetch_near(p.cache_seqlens + 8 * lane_index());
+        const int *lengths[] = {p.cu_seqlens_q, p.cu_seqlens_k, p.cache_seqlens};
+        UNROLL
+        for (const int *array : lengths)
+            if (array && 8 * lane_index() < p.batch)
+                prefetch_near(array + 8 * lane_index());
     }
 
     DEVICE void trace(const char *event, int number, tile_index tile) const {

@@ -10,6 +10,9 @@
 constexpr bool PACK_HEADS = FLAGS & FLAG_MULTI_TOKEN;
 using ScoreRule = FragmentRule<PACK_HEADS>;
 
+// Gathered rows can start anywhere, so the blocks of a cluster halve those that they have.
+constexpr bool HALVE_ROWS = CLUSTER == 2 && GATHER_Q;
+
 struct QueryRow {
     int token, head;
 };
@@ -18,6 +21,7 @@ struct alignas(16) Work {
     key_blocks blocks;
     extent queries, keys;
     int first_row; // of this block, in its column; may be negative
+    int rows;      // that it has room for
     int first_head, kv_head, batch, split;
     int slot; // for the results of a piece; WHOLE if they go to the output
     bool valid;
@@ -35,7 +39,8 @@ struct alignas(16) Work {
         int token = !PACK_HEADS ? index
                     : GATHER_Q  ? divide(index, order.pack)
                                 : index >> (order.pack.shift - 31);
-        return {token, first_head + (PACK_HEADS ? index - token * order.pack.value : 0)};
+        return {HALVE_ROWS && tile_row >= rows ? queries.length : token,
+                first_head + (PACK_HEADS ? index - token * order.pack.value : 0)};
     }
 
     DEVICE bool holds(QueryRow row) const {
@@ -50,7 +55,7 @@ struct alignas(16) Work {
 DEVICE void cut_piece(const tile_order &order, const tile_index &tile, Work &work) {
     work.slot = slot_of_piece(&tile.piece, tile.piece.index);
     work.blocks = piece_of_blocks(work.blocks, &tile);
-    int rows = min(work.queries.length * order.pack.value - work.first_row, TILE_Q);
+    int rows = min(work.queries.length * order.pack.value - work.first_row, work.rows);
     if (lane_index() == 0)
         order.partial.notes[work.slot] = {tile.piece,      work.first_row,    rows,
                                           work.first_head, work.queries.slot, work.queries.start};
@@ -79,11 +84,14 @@ DEVICE Work next_work(Scheduler &scheduler) {
     if (MASK == MASK_CAUSAL && SPARSE == SPARSE_NONE && !USER_SCORE && !SPLIT_KEYS && !GATHER_Q &&
         TILE_Q == 192)
         work.first_row -= spare_rows(&scheduler.order, work.queries.length) / 64 * 64;
+    work.rows = CLUSTER * TILE_Q;
     int first = max(work.row(scheduler.order, 0).token, 0);
     int last = min(work.row(scheduler.order, CLUSTER * TILE_Q - 1).token, work.queries.length - 1);
     work.blocks =
         visible_blocks(MASK, &p.mask, work.position(first), work.position(last), work.keys.length, TILE_K);
-    work.first_row += blockIdx.x % CLUSTER * TILE_Q;
+    int rows_left = work.queries.length * scheduler.order.pack.value - work.first_row;
+    work.rows = HALVE_ROWS ? min(ceil_div(rows_left, 2), TILE_Q) : TILE_Q;
+    work.first_row += blockIdx.x % CLUSTER * work.rows;
     work.slot = Work::WHOLE;
     if (SPLIT_KEYS && tile.piece.count > 1)
         cut_piece(scheduler.order, tile, work);

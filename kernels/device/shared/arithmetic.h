@@ -24,6 +24,10 @@ HOST_DEVICE int int_max(int a, int b) {
     return a > b ? a : b;
 }
 
+HOST_DEVICE float float_max(float a, float b) {
+    return a > b ? a : b;
+}
+
 HOST_DEVICE int int_clamp(int value, int low, int high) {
     return int_max(low, int_min(value, high));
 }

@@ -3,8 +3,9 @@
 // balances better than pieces of one length.
 //
 // The workers of a part go abreast: one for each block of rows of `order->abreast` columns. A sequence stands
-// on the line once for each such group of its columns. If the last block of rows has work for one warpgroup
-// only, the last `order->lean_workers` take it on a line of their own, in longer parts.
+// on the line once for each such group of its columns, after `order->gap` blocks for the time that it takes
+// to start a tile. If the last block of rows has work for one warpgroup only, the last `order->lean_workers`
+// take it on a line of their own, in longer parts.
 #pragma once
 
 #include "kernels/device/shared/pieces.h"
@@ -36,20 +37,11 @@ HOST_DEVICE struct line_seat seat_of(const struct attention_params *p, const str
     return seat;
 }
 
-HOST_DEVICE int cost_in_blocks(const struct tile_order *order, float cost) {
-    return (int)(cost * order->overhead + 0.5f); // NOLINT(bugprone-incorrect-roundings): never negative
-}
-
-// Each group of columns follows a gap, which stands for the time that it takes to start a tile.
-HOST_DEVICE int line_gap(const struct tile_order *order) {
-    return cost_in_blocks(order, TILE_COST);
-}
-
 // Of one group of columns, with its gap.
 HOST_DEVICE int line_weight(int mask_kind, const struct attention_params *p, const struct tile_order *order,
                             int batch, int tile_k) {
     int seq_k = key_extent(p, batch).length;
-    return blocks_seen(mask_kind, p, seq_k - p->max_seq_q, seq_k - 1, seq_k, tile_k) + line_gap(order);
+    return blocks_seen(mask_kind, p, seq_k - p->max_seq_q, seq_k - 1, seq_k, tile_k) + order->gap;
 }
 
 HOST_DEVICE int column_groups(const struct tile_order *order) {
@@ -57,7 +49,7 @@ HOST_DEVICE int column_groups(const struct tile_order *order) {
 }
 
 HOST_DEVICE int part_length(const struct tile_order *order, int total, int parts) {
-    return int_max(ceil_div(total, parts), cost_in_blocks(order, MERGE_COST));
+    return int_max(ceil_div(total, parts), order->gap + 1);
 }
 
 // From the sequence in which the worker's part begins. `start` and `end` are those of all its groups.
@@ -71,7 +63,7 @@ HOST_DEVICE struct line_walk walk_from(const struct tile_order *order, struct li
 
 HOST_DEVICE bool walk_has_ended(const struct attention_params *p, const struct tile_order *order,
                                 const struct line_walk *walk) {
-    return walk->batch >= p->batch || walk->start + line_gap(order) >= (walk->seat.part + 1) * walk->length;
+    return walk->batch >= p->batch || walk->start + order->gap >= (walk->seat.part + 1) * walk->length;
 }
 
 HOST_DEVICE void walk_on(const struct tile_order *order, struct line_walk *walk, int weight) {
@@ -87,7 +79,7 @@ HOST_DEVICE void walk_on(const struct tile_order *order, struct line_walk *walk,
 HOST_DEVICE struct tile_index tile_on_line(const struct tile_order *order, const struct line_walk *walk,
                                            int weight, int block, int cluster) {
     int part = walk->seat.part, part_blocks = walk->seat.part_workers * cluster;
-    int start = walk->start + line_gap(order), begin = part * walk->length - start;
+    int start = walk->start + order->gap, begin = part * walk->length - start;
     int first_part = (int)((unsigned)start / (unsigned)walk->length),
         last_part = (int)((unsigned)(walk->start + weight - 1) / (unsigned)walk->length),
         opener = block - (part - first_part) * part_blocks;
@@ -100,6 +92,6 @@ HOST_DEVICE struct tile_index tile_on_line(const struct tile_order *order, const
                               piece,
                               int_max(begin, 0),
                               begin + walk->length,
-                              weight - line_gap(order)};
+                              weight - order->gap};
     return tile;
 }

@@ -1,8 +1,9 @@
 // Cutting long sequences of keys into pieces, so that a forward run's workers end together.
 //
-// One length, in blocks of keys, holds for the whole batch: a sequence whose tiles are longer is cut into
-// equal pieces that are not. A few dozen lengths are tried on a model of the scheduler, and the quickest is
-// taken.
+// A sequence whose tiles are longer than a given length, in blocks of keys, is cut into equal pieces that are
+// not. Thin sequences, whose rows fill half a tile at most, have a length of their own: their pieces cost
+// little, and fill the gaps that the others leave. A few dozen lengths for each kind are tried in all pairs
+// on a model of the scheduler, and the quickest pair is taken.
 #pragma once
 
 #include "kernels/device/shared/tile_order.h"
@@ -13,17 +14,21 @@
 #define MERGE_PIECES_THREADS 256
 #define MERGE_PIECES_BLOCKS_PER_SM 3
 
-// In order->overhead: what it costs to start a tile, to store a partial result, to merge any, and to merge
-// one piece more.
-#define TILE_COST 0.75f
-#define PIECE_COST 2.0f
-#define MERGE_COST 1.5f
-#define MERGE_COST_A_PIECE 0.03f
+// The model's costs are fitted to times on an H200. Their unit is the time of COST_KEYS keys.
+#define COST_KEYS 128
+#define TILE_COST 2.5f
+#define THIN_TILE_COST 1.25f
+#define PIECE_COST 1.75f // to store and merge its results
+#define MERGE_COST 1.0f
+#define MERGE_COST_A_PIECE 0.02f // of the tile that has the most
+// Workers end apart by this share of the tiles that come last.
+#define TAIL_SHARE 0.3f
 
 struct sequence_load {
     int tiles;
     int longest; // blocks of keys in a tile
     float mean;
+    bool is_thin;
 };
 
 HOST_DEVICE int blocks_seen(int mask_kind, const struct attention_params *p, int first, int last, int seq_k,
@@ -40,59 +45,86 @@ HOST_DEVICE struct sequence_load load_of(int mask_kind, const struct attention_p
     int first = blocks_seen(mask_kind, p, seq_k - seq_q, seq_k - seq_q + span, seq_k, tile_k);
     int last = blocks_seen(mask_kind, p, seq_k - 1 - span, seq_k - 1, seq_k, tile_k);
     struct sequence_load load = {sequence_tiles(order, seq_q), seq_q ? int_max(first, last) : 1,
-                                 0.5f * (float)(first + last)};
+                                 0.5f * (float)(first + last),
+                                 !order->forced_pieces && 2 * seq_q * order->pack.value <= order->tile_rows};
     return load;
 }
 
-HOST_DEVICE int pieces_of(struct sequence_load load, int length) {
-    return ceil_div(load.longest, length);
+// As ceil_div() for counts from 1 to 2^19, and never more beyond. The whole run waits for these divisions,
+// and one of integers takes several times as long.
+HOST_DEVICE int steps_to_cover(float count, int step) {
+    return (int)quotient(count * (1 - 0x1p-20f), (float)step) + 1;
 }
 
-// The first cuts nothing. The others fall from one and a half times a worker's share to a fifth of it.
+HOST_DEVICE int pieces_of(struct sequence_load load, int length) {
+    return steps_to_cover((float)load.longest, length);
+}
+
+HOST_DEVICE int longest_piece(struct sequence_load load, int pieces) {
+    return steps_to_cover((float)load.longest, pieces);
+}
+
+// The first cuts nothing. The others fall from one and a half times a worker's share to an eighth of that.
 HOST_DEVICE int piece_length(int index, const struct tile_order *order, float blocks, int longest) {
     if (index == 0)
         return longest;
     if (order->forced_pieces)
         return ceil_div(longest, order->forced_pieces);
-    float top = 1.5f * quotient(blocks, (float)order->workers), falling = 1 + (float)(index - 1) / 17;
+    float top = 1.5f * quotient(blocks, (float)order->workers), falling = 1 + 0.06f * (float)(index - 1);
     return int_min((int)quotient(top < (float)longest ? top : (float)longest, falling * falling) + 1,
                    longest);
 }
 
-// Of the batch under one length. A tile is large if it has over half of that length.
+// Of one kind of sequences under one length. A tile is large if it has over half of that length.
 struct tally {
-    float cost, large_tiles, large_cost, slots, largest;
+    float tiles, cost, large_tiles, large_cost, slots;
+    float largest, most_pieces;
 };
 
-HOST_DEVICE struct tally tally_of(const struct tile_order *order, struct sequence_load load, int length) {
+HOST_DEVICE struct tally tally_of(struct sequence_load load, int length, int tile_k) {
     int pieces = pieces_of(load, length);
-    float tiles = (float)load.tiles * (float)pieces,
-          extra = order->overhead * (pieces > 1 ? TILE_COST + PIECE_COST : TILE_COST);
-    float blocks = quotient(load.mean, (float)pieces), large = 2 * blocks > (float)length ? tiles : 0;
-    struct tally tally = {tiles * (blocks + extra), large, large * (blocks + extra), pieces > 1 ? tiles : 0,
-                          (float)ceil_div(load.longest, pieces) + extra};
+    float tiles = (float)load.tiles * (float)pieces, blocks = quotient(load.mean, (float)pieces);
+    float unit = (float)tile_k / COST_KEYS, start = load.is_thin ? THIN_TILE_COST : TILE_COST;
+    float cost = start + unit * blocks, large = 2 * blocks > (float)length ? tiles : 0;
+    struct tally tally = {tiles,
+                          tiles * cost,
+                          large,
+                          large * cost,
+                          pieces > 1 ? tiles : 0,
+                          load.tiles ? start + unit * (float)longest_piece(load, pieces) : 0,
+                          (float)pieces};
     return tally;
 }
 
 HOST_DEVICE struct tally tally_sum(struct tally a, struct tally b) {
-    struct tally sum = {a.cost + b.cost, a.large_tiles + b.large_tiles, a.large_cost + b.large_cost,
-                        a.slots + b.slots, a.largest > b.largest ? a.largest : b.largest};
+    struct tally sum = {a.tiles + b.tiles,
+                        a.cost + b.cost,
+                        a.large_tiles + b.large_tiles,
+                        a.large_cost + b.large_cost,
+                        a.slots + b.slots,
+                        float_max(a.largest, b.largest),
+                        float_max(a.most_pieces, b.most_pieces)};
     return sum;
 }
 
-// The run lasts as long as its largest tile, as a worker's share, and as the rounds of large tiles.
-HOST_DEVICE float tally_time(struct tally tally, const struct tile_order *order, int length, int longest) {
-    if (tally.slots > (float)order->partial.slots)
-        return 0x1p100f;
-    if (order->forced_pieces)
-        return (float)length;
-    float share = quotient(tally.cost, (float)order->workers), time = tally.largest;
-    float rounds = (float)ceil_div((int)tally.large_tiles, order->workers);
-    float in_rounds = rounds > 0 ? rounds * quotient(tally.large_cost, tally.large_tiles) : 0;
-    time = share > time ? share : time;
-    time = in_rounds > time ? in_rounds : time;
-    float merge = MERGE_COST + MERGE_COST_A_PIECE * quotient((float)longest, (float)length);
-    return tally.slots > 0 ? time + order->overhead * merge : time;
+HOST_DEVICE float time_in_rounds(struct tally tally, int workers) {
+    float rounds = (float)steps_to_cover(tally.large_tiles, workers);
+    return rounds * quotient(tally.large_cost, float_max(tally.large_tiles, 1));
+}
+
+// The run lasts as long as its largest tile, as either kind's rounds of large tiles, and as a worker's share.
+HOST_DEVICE float tally_time(struct tally full, struct tally thin, const struct tile_order *order) {
+    struct tally all = tally_sum(full, thin);
+    float spare_slots = (float)order->partial.slots - all.slots, workers = (float)order->workers;
+    float last = !thin.tiles || (full.tiles && full.largest < thin.largest) ? full.largest : thin.largest;
+    float share = quotient(all.cost, workers) + (all.tiles > workers ? TAIL_SHARE * last : 0);
+    float at_worst = (float)steps_to_cover(all.tiles, order->workers) * all.largest;
+    share = share < at_worst ? share : at_worst;
+    float in_rounds = float_max(time_in_rounds(full, order->workers), time_in_rounds(thin, order->workers));
+    float merge =
+        MERGE_COST + MERGE_COST_A_PIECE * all.most_pieces + PIECE_COST * quotient(all.slots, workers);
+    float time = float_max(all.largest, float_max(in_rounds, share)) + (all.slots ? merge : 0);
+    return spare_slots < 0 ? 0x1p100f : order->forced_pieces ? spare_slots : time;
 }
 
 // The blocks of one piece of a tile. There may be none.

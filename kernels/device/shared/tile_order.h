@@ -50,8 +50,7 @@ struct tile_order {
     struct ranked_sequence *ranking; // null unless the batch is packed or may be cut into pieces
     int *counter;                    // of the dynamic scheduler; null where tiles are dealt out instead
     int workers, forced_pieces;      // for choosing the pieces
-    float overhead;                  // the blocks of keys that take as long as a tile's rows take to move
-    int abreast, lean_workers;       // of a line; see line_walk.h
+    int abreast, lean_workers, gap;  // of a line; see line_walk.h
     struct partial_results partial;
 };
 

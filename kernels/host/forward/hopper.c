@@ -58,6 +58,14 @@ static bool wants_gathering(const kerf_attn_problem *problem, const struct kerne
     return problem_has(problem, KERF_ATTN_BATCH_INVARIANT) || (few_queries && may_pack && WARP_ROWS % group);
 }
 
+// Decodes among prefill, or in the one height that batch invariance allows. Where thin tiles are rare or
+// short, sitting them out costs more than it saves.
+static bool may_have_many_thin_tiles(const kerf_attn_problem *problem) {
+    return problem_has(problem, KERF_ATTN_BATCH_INVARIANT) ||
+           (problem_has(problem, KERF_ATTN_VARLEN_Q) && problem->max_batch > 1 &&
+            (problem_has(problem, KERF_ATTN_CACHE) || problem_has_few_queries(problem)));
+}
+
 static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, struct kernel_spec *spec) {
     bool fp8 = spec->dtype == TYPE_E4M3;
     spec->gather_q = wants_gathering(problem, spec);
@@ -76,6 +84,7 @@ static void choose(const kerf_attn_problem *problem, const struct gpu *gpu, stru
     hopper_choose_buffers(spec);
     spec->flags |= ASYNC_LOADS;
     spec->ping_pong = 1;
+    spec->sit_out = may_have_many_thin_tiles(problem);
     spec->rescale_slack = fp8 ? 2 : 8;
     spec->fold_blocks = fp8 ? (FP8_FOLD_KEYS + spec->tile_k / 2) / spec->tile_k : 0;
 }
@@ -127,6 +136,7 @@ static bool complete(const kerf_attn_problem *problem, const struct gpu *gpu, st
     spec->split_keys = (spec->split_keys || spec->splits > 1) && spec->cluster == 1 &&
                        (!spec->sparse || spec->user_mask) && !spec->dropout && !tiled;
     spec->ping_pong = spec->ping_pong && spec->tile_q > WARPGROUP_ROWS;
+    spec->sit_out = spec->sit_out && spec->tile_q == SHORT_TILE_ROWS;
     spec->flags |= ASYNC_LOADS;
     spec->warps = spec->tile_q / WARP_ROWS + (hopper_widens(spec) ? 8 : 4);
     spec->threads = 32 * spec->warps;

@@ -2,7 +2,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/str.h"
-#include "kernels/device/shared/pieces.h"
+#include "kernels/device/shared/queues.h"
 #include "kernels/host/forward/forward.h"
 #include "kernels/host/forward/line_seats.h"
 #include "kernels/host/log.h"
@@ -11,13 +11,12 @@
 enum {
     MAX_BOX_PACK = 16,   // the rows of one warp
     MAX_TILES = 1 << 30, // leaves room for the numbers that schedulers draw past the end
-    COUNTER_BYTES = 16,
     PREPARE_WARPS = 4,
     DEALT_ROUNDS = 2, // up to which stealing would hand out the same tiles as dealing
     SLOTS_A_WORKER = 4,
-    OVERHEAD_KEYS = 128,
-    LATENT_OVERHEAD_KEYS = 224,
-    LONG_TILE_BLOCKS = 8, // shorter tiles are never worth cutting
+    GAP_KEYS = 96,         // that take as long as it does to start a tile on a line
+    LATENT_GAP_KEYS = 160, // for each block of a cluster; such a tile's queries and results are large
+    LONG_TILE_BLOCKS = 8,  // shorter tiles are never worth cutting
     MIB = 1024 * 1024,
 };
 
@@ -103,7 +102,7 @@ static bool wants_pieces(const kerf_attn_problem *problem, const struct gpu *gpu
 static bool fits_a_line(const kerf_attn_problem *problem, const struct kernel_spec *spec) {
     struct tile_order order = tile_shape(problem, spec);
     double longest_line = (double)problem->max_batch * order.head_packs *
-                          (ceil_div(problem->max_seq_k, spec->tile_k) + OVERHEAD_KEYS);
+                          (ceil_div(problem->max_seq_k, spec->tile_k) + GAP_KEYS);
     return !problem_has(problem, KERF_ATTN_VARLEN_Q | KERF_ATTN_VARLEN_K) && longest_line <= MAX_TILES &&
            tile_bound(problem, &order, 1, problem->max_seq_q, 0) <=
                (double)MAX_LINE_COLUMNS * problem->kv_heads;
@@ -165,7 +164,7 @@ struct layout {
 static struct layout layout_of(const struct kerf_attn_plan *plan) {
     const kerf_attn_problem *problem = &plan->problem;
     const struct kernel_spec *spec = &plan->spec;
-    struct layout at = {.ranking = COUNTER_BYTES};
+    struct layout at = {.ranking = sizeof(struct tile_queues)};
     if (spec->scheduler == SCHEDULER_LINE) {
         at.slots = partial_slot(int_max(plan->gpu.sm_count, MAX_LINE_COLUMNS * spec->cluster), false);
     } else if (spec->split_keys) {
@@ -202,13 +201,12 @@ struct tile_order schedule_order(const struct run *run) {
         (int64_t)spec->section_mb * MIB / key_bytes * (order.head_packs / problem->kv_heads);
     order.section_keys = section_keys < INT32_MAX ? (int)section_keys : INT32_MAX;
 
-    // A latent tile's queries and results are as large as many keys.
-    int overhead_keys = IS_LATENT(problem->head_dim) ? LATENT_OVERHEAD_KEYS : OVERHEAD_KEYS;
-    order.overhead = (float)overhead_keys / (float)spec->tile_k;
     order.partial =
         (struct partial_results){0, (struct piece_note *)(run->workspace + at.notes),
                                  run->workspace + at.values, (float *)(run->workspace + at.masses)};
     if (spec->scheduler == SCHEDULER_LINE && order.tiles) {
+        int gap_keys = IS_LATENT(problem->head_dim) ? LATENT_GAP_KEYS * spec->cluster : GAP_KEYS;
+        order.gap = (gap_keys + spec->tile_k / 2) / spec->tile_k;
         line_seat_workers(problem, run->args->seq_q, worker_count(run->plan, INT32_MAX), &order);
         order.partial.slots = partial_slot(order.workers * spec->cluster, false);
         return order;

@@ -1,9 +1,11 @@
 // Cutting sequences of keys into pieces, as the GPU does it.
+#include <math.h>
 #include <string.h>
 
 #include "common/base/rng.h"
 #include "kernels/device/shared/hopper_params.h"
 #include "kernels/device/shared/line_walk.h"
+#include "kernels/device/shared/queues.h"
 #include "kernels/host/forward/line_seats.h"
 #include "tests/support/check_main.h"
 
@@ -22,6 +24,7 @@ struct batch {
     struct attention_params p;
     struct tile_order order;
     struct ranked_sequence ranking[MAX_BATCH];
+    int full_length, thin_length;
     // How often each block of keys of each tile was taken, and each slot.
     char taken[MAX_BATCH][MAX_TILES][MAX_BLOCKS], slot_taken[SLOTS];
 };
@@ -37,7 +40,6 @@ static void batch_init(struct batch *b, int head_packs) {
                                    .tiles = INT32_MAX,
                                    .ranking = b->ranking,
                                    .workers = WORKERS,
-                                   .overhead = 1,
                                    .partial.slots = SLOTS};
 }
 
@@ -50,25 +52,37 @@ static struct sequence_load load_at(const struct batch *b, int index) {
     return load_of(MASK_NONE, &b->p, &b->order, index, TILE);
 }
 
-static int best_length(const struct batch *b) {
-    float blocks = 0, best_time = 0;
-    int longest = 1, best = 0;
+// Of the sequences of one kind, under their length with this index.
+static struct tally tally_at(const struct batch *b, bool thin, int index, int *length) {
+    float blocks = 0;
+    int longest = 1;
     for (int i = 0; i < b->p.batch; i++) {
         blocks += (float)load_at(b, i).tiles * load_at(b, i).mean;
-        longest = int_max(longest, load_at(b, i).longest);
+        longest = int_max(longest, load_at(b, i).is_thin == thin ? load_at(b, i).longest : 1);
     }
-    for (int index = 0; index < PIECE_LENGTHS; index++) {
-        int length = piece_length(index, &b->order, blocks, longest);
-        struct tally all = {0};
-        for (int i = 0; i < b->p.batch; i++)
-            all = tally_sum(all, tally_of(&b->order, load_at(b, i), length));
-        float time = tally_time(all, &b->order, length, longest);
-        if (!best || time < best_time) {
-            best = length;
+    *length = piece_length(index, &b->order, blocks, longest);
+    struct tally sum = {0};
+    for (int i = 0; i < b->p.batch; i++)
+        if (load_at(b, i).is_thin == thin)
+            sum = tally_sum(sum, tally_of(load_at(b, i), *length, TILE));
+    return sum;
+}
+
+static void choose_lengths(struct batch *b) {
+    float best_time = INFINITY;
+    for (int pair = 0, full, thin; pair < PIECE_LENGTHS * PIECE_LENGTHS; pair++) {
+        float time = tally_time(tally_at(b, false, pair % PIECE_LENGTHS, &full),
+                                tally_at(b, true, pair / PIECE_LENGTHS, &thin), &b->order);
+        if (time < best_time) {
+            b->full_length = full;
+            b->thin_length = thin;
             best_time = time;
         }
     }
-    return best;
+}
+
+static int pieces_at(const struct batch *b, int index) {
+    return pieces_of(load_at(b, index), load_at(b, index).is_thin ? b->thin_length : b->full_length);
 }
 
 // Returns the blocks of the piece.
@@ -109,9 +123,10 @@ START_TEST(pieces_cover_every_block_once) {
     for (int count = 1 + (int)rng_below(&rng, MAX_BATCH); count--;)
         add_sequence(&b, (int)rng_below(&rng, _i % 4 ? 3 : TILE),
                      (int)rng_below(&rng, 1 + rng_below(&rng, b.p.max_seq_k)));
-    int length = best_length(&b), tiles = 0, slots = 0;
+    choose_lengths(&b);
+    int tiles = 0, slots = 0;
     for (int i = 0; i < b.p.batch; i++) {
-        int pieces = pieces_of(load_at(&b, i), length);
+        int pieces = pieces_at(&b, i);
         tiles += pieces * load_at(&b, i).tiles;
         slots += pieces > 1 ? pieces * load_at(&b, i).tiles : 0;
         b.ranking[i] = (struct ranked_sequence){i, pieces, tiles, slots};
@@ -132,17 +147,67 @@ START_TEST(few_long_tiles_fill_one_round_and_many_stay_whole) {
     static struct batch b;
     batch_init(&b, 8);
     add_sequence(&b, 64, 32768);
-    ck_assert_int_eq(16L * pieces_of(load_at(&b, 0), best_length(&b)), 128);
+    choose_lengths(&b);
+    ck_assert_int_eq(16L * pieces_at(&b, 0), 128);
     while (b.p.batch < 33)
         add_sequence(&b, 64, 32768);
-    ck_assert_int_eq(pieces_of(load_at(&b, 0), best_length(&b)), 1);
+    choose_lengths(&b);
+    ck_assert_int_eq(pieces_at(&b, 0), 1);
+}
+END_TEST
+
+START_TEST(decodes_are_cut_to_fill_the_gaps_of_a_chunk_that_stays_whole) {
+    static struct batch b;
+    batch_init(&b, 32);
+    add_sequence(&b, TILE, 55 * TILE);
+    add_sequence(&b, 1, 20 * TILE);
+    choose_lengths(&b);
+    ck_assert_int_eq(pieces_at(&b, 0), 1);
+    ck_assert_int_ge(pieces_at(&b, 1), 2);
+}
+END_TEST
+
+static struct tally equal_tiles(int count, int blocks, bool thin) {
+    return tally_of((struct sequence_load){count, blocks, (float)blocks, thin}, blocks, TILE);
+}
+
+START_TEST(only_a_batch_with_many_rounds_of_both_kinds_has_two_queues) {
+    struct tally chunk = equal_tiles(512, 26, false), decodes = equal_tiles(256, 20, true);
+    struct tile_queues queues = choose_queues(chunk, decodes, WORKERS);
+    ck_assert_int_eq(queues.first_thin, 512);
+    ck_assert_int_eq(ceil_div(512, queues.full_workers), 5);
+    ck_assert_int_eq(choose_queues(chunk, equal_tiles(8, 20, true), WORKERS).first_thin, ONE_QUEUE);
+    ck_assert_int_eq(choose_queues(chunk, equal_tiles(32, 150, true), WORKERS).first_thin, ONE_QUEUE);
+    ck_assert_int_eq(choose_queues(equal_tiles(64, 60, false), decodes, WORKERS).first_thin, ONE_QUEUE);
+    ck_assert_int_eq(choose_queues(equal_tiles(0, 1, false), decodes, WORKERS).first_thin, ONE_QUEUE);
+}
+END_TEST
+
+START_TEST(queues_hand_out_every_tile_once) {
+    struct rng rng = {(uint64_t)_i};
+    int full = 1 + (int)rng_below(&rng, 500), thin = (int)rng_below(&rng, 500), tiles = full + thin;
+    struct tile_queues queues = choose_queues(equal_tiles(full, 1 + (int)rng_below(&rng, 30), false),
+                                              equal_tiles(thin, 1 + (int)rng_below(&rng, 30), true), WORKERS);
+    char taken[1000] = {0};
+    for (int worker = 0; worker < int_min(WORKERS, tiles); worker++) {
+        ck_assert_int_lt(first_queued_tile(&queues, worker), tiles);
+        taken[first_queued_tile(&queues, worker)]++;
+    }
+    for (int kind = 0; kind < (queues.first_thin == ONE_QUEUE ? 1 : 2); kind++)
+        for (int count = 0; count < tiles; count++) {
+            int tile = queued_tile(&queues, WORKERS, tiles, kind, count);
+            if (tile >= 0 && tile < tiles)
+                taken[tile]++;
+        }
+    for (int tile = 0; tile < tiles; tile++)
+        ck_assert_int_eq(taken[tile], 1);
 }
 END_TEST
 
 // Returns by how much the worker overruns its part, where each tile after its first costs a gap.
 static int walk_the_line(struct batch *b, int worker, struct piece **pieces) {
     const struct tile_order *order = &b->order;
-    int ends[MAX_BATCH + 2] = {0}, first = 0, blocks = -line_gap(order);
+    int ends[MAX_BATCH + 2] = {0}, first = 0, blocks = -order->gap;
     for (int i = 0; i < b->p.batch; i++)
         ends[i + 1] = ends[i] + column_groups(order) * line_weight(MASK_NONE, &b->p, order, i, TILE);
     struct line_seat seat = seat_of(&b->p, order, worker);
@@ -154,7 +219,7 @@ static int walk_the_line(struct batch *b, int worker, struct piece **pieces) {
     while (!walk_has_ended(&b->p, order, &walk)) {
         int weight = line_weight(MASK_NONE, &b->p, order, walk.batch, TILE);
         struct tile_index tile = tile_on_line(order, &walk, weight, worker, 1);
-        blocks += line_gap(order) + take(b, &tile);
+        blocks += order->gap + take(b, &tile);
         *(*pieces)++ = tile.piece;
         walk_on(order, &walk, weight);
     }
@@ -169,7 +234,7 @@ START_TEST(a_line_covers_every_block_once_in_equal_parts) {
     batch_init(&b, problem.kv_heads * (1 + _i / 2 % 2));
     problem.heads = PACK * b.order.head_packs;
     b.order.tile_rows = LEAN_TILE_ROWS;
-    b.order.overhead = (float)(1 + _i % 7);
+    b.order.gap = _i % 7;
     b.p.cu_seqlens_q = NULL;
     b.p.max_seq_q = 1 + (int)rng_below(&rng, 4 * LEAN_TILE_ROWS / PACK);
     for (int i = 0; i < problem.max_batch; i++)
@@ -200,6 +265,9 @@ END_TEST
 void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, pieces_cover_every_block_once, 0, 60);
     tcase_add_test(tests, few_long_tiles_fill_one_round_and_many_stay_whole);
+    tcase_add_test(tests, decodes_are_cut_to_fill_the_gaps_of_a_chunk_that_stays_whole);
+    tcase_add_test(tests, only_a_batch_with_many_rounds_of_both_kinds_has_two_queues);
+    tcase_add_loop_test(tests, queues_hand_out_every_tile_once, 0, 60);
     tcase_add_loop_test(tests, a_line_covers_every_block_once_in_equal_parts, 0, 140);
     tcase_add_test(tests, a_last_tile_with_few_rows_gets_fewer_workers);
 }

@@ -15,8 +15,41 @@ struct Consumer : Products {
     DEVICE void run() {
         if (group == CONSUMERS - 1)
             pass_turn();
-        if (!has_work(0))
-            return;
+        do {
+            while (has_work(tile) && !has_rows())
+                sit_out();
+            if (!has_work(tile))
+                return Output::wait_for_staging();
+            attend_tiles();
+        } while (SIT_OUT);
+        Output::wait_for_staging();
+    }
+
+  private:
+    int run_begin = 0; // down to which the selection need not be read; its latency would delay the softmax
+
+    DEVICE bool has_rows() const {
+        return !SIT_OUT || warp_uniform(work(tile).holds(work(tile).row(b.order, group * WARPGROUP_ROWS)));
+    }
+
+    // Takes its turns and gives its buffers back, which leaves the tensor cores to the others.
+    DEVICE void sit_out() {
+        control.queries[group].wait_for_item(tile);
+        control.queries[group].release(tile);
+        control.tiles.for_each_block(tile, work(tile).blocks.all.end, work(tile).blocks.all.begin, [&](int) {
+            control.keys.wait_for_item(key_place);
+            take_turn();
+            pass_turn();
+            control.keys.release<CLUSTER>(key_place);
+            control.values.wait_for_item(key_place);
+            control.values.release<CLUSTER>(key_place);
+            advance();
+        });
+        control.tiles.release(tile++);
+    }
+
+    // As long as they follow each other with rows for this warpgroup.
+    DEVICE void attend_tiles() {
         open_tile<true>();
         for (;;) {
             if (MASK != MASK_NONE)
@@ -26,7 +59,7 @@ struct Consumer : Products {
                 attend_down_to<true>(blocks.all.begin);
             if (RELEASE_Q_LATE)
                 control.queries[group].release(tile);
-            if (!has_work(++tile))
+            if (!has_work(++tile) || !has_rows())
                 break;
             open_tile<false>();
         }
@@ -34,11 +67,7 @@ struct Consumer : Products {
         RowTotals totals = finish_previous_rows();
         finish_values();
         write_previous_tile(totals);
-        Output::wait_for_staging();
     }
-
-  private:
-    int run_begin = 0; // down to which the selection need not be read; its latency would delay the softmax
 
     DEVICE void enter_block(int selected) {
         block = selected;
