@@ -220,7 +220,8 @@ static bool dispatch_hedge(struct search *search) {
     FOR_JOBS (job, &search->pool)
         if (job->merging && !job->is_hedge && !job->cancelled && job->proposal == search->agenda.proposal)
             merge = job;
-    if (!merge || merge->proposal->current || search->agenda.goal.own_flags)
+    if (!merge || merge->proposal->current || search->agenda.goal.own_flags ||
+        !ledger_affords_spare_merges(search))
         return false;
     size_t next = (size_t)merge->hedges + 1;
     if (next > COUNT_OF(shares) || next * LANES_PER_HEDGE > (size_t)search->pool.tester->lanes ||

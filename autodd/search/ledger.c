@@ -26,6 +26,10 @@ struct job *ledger_new_job(const struct search *search, enum job_kind kind, stru
     return job;
 }
 
+bool ledger_affords_spare_merges(const struct search *search) {
+    return pool_is_wide(&search->pool) && !search->plan.setup->runs;
+}
+
 // Successes come in bursts, and each would start a merge with one edit more than the last. From many workers
 // they come without end, so there the first merge of each while goes on.
 static void cancel_young_merges(struct search *search) {
@@ -33,7 +37,8 @@ static void cancel_young_merges(struct search *search) {
     FOR_JOBS (job, &search->pool) {
         if (!job->merging || job->cancelled)
             continue;
-        bool is_first = pool_is_wide(&search->pool) && !job->is_hedge && job->started > spared + youth;
+        bool is_first =
+            ledger_affords_spare_merges(search) && !job->is_hedge && job->started > spared + youth;
         if (is_first)
             spared = job->started;
         else if (job->started > pool_now(&search->pool) - youth)

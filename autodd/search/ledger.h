@@ -20,3 +20,6 @@ void ledger_drain(struct search *search);
 void ledger_wind_down(struct search *search);
 // Gives up the rehearsals, and the studies too.
 void ledger_drain_all(struct search *search);
+// Merges mostly succeed, and a program's successes queue for the GPU under each guard, however many the
+// workers.
+bool ledger_affords_spare_merges(const struct search *search);

@@ -225,12 +225,18 @@ static bool is_built(const struct oracle *oracle, struct worker *worker, const s
            soundness_accepts_messages(oracle->soundness, WITNESS_COMMAND, &build->output, &build->output);
 }
 
+static bool is_programs_input(const struct oracle *oracle, const struct test *test) {
+    return oracle->run.input && test->candidate->hash == oracle->run.input->hash;
+}
+
 static bool fails_enough(const struct oracle *oracle, struct worker *worker, const struct test *test,
                          struct observation *observation) {
     if (oracle->rate < 1)
         return fails_as_often(oracle, worker, test, observation);
     uint64_t fingerprint = observation->fingerprint;
-    bool has_passed = fingerprint_set_has(oracle->run.passed, fingerprint);
+    // The guards took their baselines from the input in residents, and the first edits wait for its test.
+    bool has_passed = fingerprint_set_has(oracle->run.passed, fingerprint) ||
+                      (oracle->levels[test->level].resident && is_programs_input(oracle, test));
     // Only a run can say whether the same code is still that of the same statement.
     bool fails =
         (has_passed && !oracle->run.fault) || fails_once(oracle, worker, test, !has_passed, observation);
@@ -299,8 +305,7 @@ enum verdict oracle_test(const struct oracle *oracle, struct worker *worker, con
     enum verdict verdict = judge(oracle, worker, test, !test->is_trial, output);
     // The input is known to fail, so a GPU may have stalled. Were it believed, the shortcut would be given
     // up.
-    bool is_in_doubt = verdict == VERDICT_LOST && test->level && oracle->run.input &&
-                       test->candidate->hash == oracle->run.input->hash;
+    bool is_in_doubt = verdict == VERDICT_LOST && test->level && is_programs_input(oracle, test);
     return is_in_doubt ? judge(oracle, worker, test, !test->is_trial, output) : verdict;
 }
 
