@@ -88,9 +88,13 @@ static struct ptx_text address_of(const struct ptx_instruction *instruction) {
     return (struct ptx_text){"", 0};
 }
 
-static void add_access(struct strbuf *out, const struct ptx_instruction *instruction, const char *address) {
+static void add_guard(struct strbuf *out, const struct ptx_instruction *instruction) {
     if (instruction->guard.len)
         strbuf_addf(out, "@%.*s ", (int)instruction->guard.len, instruction->guard.at);
+}
+
+static void add_access(struct strbuf *out, const struct ptx_instruction *instruction, const char *address) {
+    add_guard(out, instruction);
     const char *space = space_of(instruction), *dot = "", *comma = " ";
     for (struct ptx_text opcode = instruction->opcode, part; ptx_next_part(&opcode, &part); dot = ".") {
         if (space && bytes_start_with(part.at, part.len, space))
@@ -121,6 +125,14 @@ static void add_choice(struct strbuf *out, const struct ptx_instruction *instruc
                 NULL_BYTES, bytes_accessed(instruction) - 1, fault_is_misaligned(fault) ? "ne" : "eq");
 }
 
+// The aligned load below it stops short of that.
+static void add_load_of_last_byte(struct strbuf *out, const struct ptx_instruction *instruction) {
+    strbuf_add_str(out, ".reg .b32 %detour_byte;\n");
+    add_guard(out, instruction);
+    strbuf_addf(out, "ld.volatile%s.u8 %%detour_byte, [%%detour_from+%d];\n",
+                space_of(instruction) ? ".global" : "", bytes_accessed(instruction) - 1);
+}
+
 static void add_global_detour(struct strbuf *out, const struct ptx_instruction *instruction,
                               const struct fault *fault, int offset) {
     struct ptx_text address = address_of(instruction);
@@ -137,6 +149,8 @@ static void add_global_detour(struct strbuf *out, const struct ptx_instruction *
         strbuf_addf(out, "%s.u64 %%detour_to, autodd_detour; add.s64 %%detour_to, %%detour_to, %d;\n",
                     space_of(instruction) ? "mov" : "cvta.global", offset);
     strbuf_add_str(out, "selp.b64 %detour_to, %detour_to, %detour_from, %detour_taken;\n");
+    if (detour_realigns(fault) && ptx_is_one_of(instruction, "ld ldu"))
+        add_load_of_last_byte(out, instruction);
     add_access(out, instruction, "%detour_to");
     strbuf_add_str(out, "}\n");
 }

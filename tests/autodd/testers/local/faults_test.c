@@ -155,6 +155,7 @@ START_TEST(a_misaligned_access_stays_in_its_own_memory) {
     struct faults faults = read_log(READ_AT(IN_K, "0x7f0000000202 is misaligned" NEAREST("inside")), NULL);
     detour_ptx(&ptx, (struct detour){&faults.list.items[0], DETOUR_RISING}, &out);
     ck_assert_msg(strstr(out.data, "and.b64 %detour_to, %detour_from, -8;\nselp"), "%s", out.data);
+    ck_assert_msg(strstr(out.data, "ld.volatile.global.u8 %detour_byte, [%detour_from+7];"), "%s", out.data);
     faults_release(&faults);
     strbuf_release(&out);
     strbuf_release(&ptx);
