@@ -210,6 +210,8 @@ static void add_place(const struct oracle *oracle, const struct test *test, cons
     size_t file;
     const struct frame *frame =
         frame_in_candidate(frames, test->candidate, path_basename(oracle->layout.file), &file);
+    if (!frame && frames->len && frames->items[0].line) // a header that is not folded in yet
+        frame = &frames->items[0];
     if (frame)
         strbuf_addf(out, format, frame->file, frame->line);
 }
@@ -230,11 +232,25 @@ void program_put_fault_first(const struct oracle *oracle, const struct test *tes
     run->observation.output = output;
 }
 
+// For the note of a rollback.
+static void say_what_is_found_instead(const struct run_setup *setup, struct run *run) {
+    char *found = fault_describe(&run->faults.list.items[0]);
+    struct strbuf output = {0};
+    strbuf_addf(&output, "error: %s finds another fault, or another statement's: %s\n%s",
+                setup->sanitizer_tool, found, strbuf_text(&run->observation.output));
+    strbuf_release(&run->observation.output);
+    run->observation.output = output;
+    free(found);
+}
+
 static bool run_fails(const struct oracle *oracle, struct worker *worker, const struct test *test,
                       bool guarded, struct run *run) {
     const struct run_setup *setup = &oracle->run;
     program_run(oracle, worker, test, (struct run_order){.tool = setup->sanitizer_tool}, run);
     bool fails = program_shows_failure(oracle, test, setup->sanitizer_tool, run);
+    if (!fails && !test->level && setup->fault && run->faults.list.len &&
+        !kept_fault_find(setup->fault, &run->faults, test->candidate))
+        say_what_is_found_instead(setup, run);
     if (fails && setup->also_alone) {
         struct run alone = {0};
         program_run(oracle, worker, test, (struct run_order){0}, &alone);
