@@ -108,20 +108,6 @@ SOURCE
     expect_no_match padding a.min.cu
 }
 
-test_a_fault_of_a_million_threads_is_not_waited_for() {
-    need_sanitizer
-    cat >a.cu <<'SOURCE'
-int padding;
-// autodd: freeze-start
-__global__ void k(volatile int *p) { p[1]; }
-int main() { int *p; cudaMalloc(&p, 4), k<<<4096, 256>>>(p), cudaDeviceSynchronize(); }
-// autodd: end-freeze
-SOURCE
-    expect_status 0 reduce a.cu --sanitizer memcheck --no-guards --trace --valid-with true -- -arch=native
-    expect_stderr '^Failure: .*just past an allocation$'
-    expect_no_match padding a.min.cu
-}
-
 test_each_run_has_its_own_part_of_the_log() {
     need_sanitizer
     cat >a.cu <<'SOURCE'

@@ -5,7 +5,7 @@
 #include "autodd/languages/cuda/semantic/uses.h"
 #include "autodd/languages/cuda/syntax/branches.h"
 
-enum { MOST_THREADS = 1024, MANY_THREADS = 8 };
+enum { MOST_THREADS = 1024, MANY_THREADS = 8, AMPLE_SIZE = 1024 };
 
 static long number_at(const struct pass_context *c, uint32_t t) {
     return c->at[t].kind == TOKEN_NUMBER ? strtol(c->unit->text + c->at[t].start, NULL, 0) : 0;
@@ -75,6 +75,25 @@ static void propose_plain_wait(struct pass_context *c, uint32_t name) {
     draft_emit(c, name, 0, prior_of_deletion(c, 0.6f));
 }
 
+// Or only because what a kernel reads must be set.
+static void propose_plain_fill(struct pass_context *c, uint32_t name) {
+    uint32_t close = c->at[name + 1].partner, source = token_find(c->tokens, name + 2, close, ',') + 1;
+    if (!token_is(c->tokens, close - 1, "cudaMemcpyHostToDevice") || source >= close - 2)
+        return;
+    draft_replace(c, name, name + 1, "cudaMemset");
+    draft_replace(c, source, token_find(c->tokens, source, close, ','), "0");
+    draft_delete(c, close - 2, close);
+    draft_emit(c, name, 0, prior_of_deletion(c, 0.6f));
+}
+
+// A container may be left only for its size, which differs from call to call.
+static void propose_ample_size(struct pass_context *c, uint32_t name) {
+    if (c->at[name].kind != TOKEN_NAME || c->at[name - 1].word == '.' || c->at[name - 1].word == KW_ARROW)
+        return;
+    draft_replace(c, name, name + 5, text_format(c, "%d", AMPLE_SIZE));
+    draft_emit(c, name, 0, 0.3f);
+}
+
 // A race's barriers stay, and would keep a header that makes each test slow.
 static void propose_plain_barrier(struct pass_context *c, uint32_t name) {
     const struct node *statement = &c->nodes[c->unit->owner[name]];
@@ -89,7 +108,10 @@ static void propose_for_findings(struct pass_context *c) {
         if (token_opens(c->tokens, t, KW_LAUNCH))
             propose_fewer_threads(c, t);
         else if (token_is(c->tokens, t, "cudaMemcpy") && token_opens(c->tokens, t + 1, '('))
-            propose_plain_wait(c, t);
+            propose_plain_wait(c, t), propose_plain_fill(c, t);
+        else if (c->at[t + 1].word == '.' && token_is(c->tokens, t + 2, "size") &&
+                 c->at[t + 3].partner == t + 4)
+            propose_ample_size(c, t);
         else if (is_group_barrier(c->tokens, t))
             propose_plain_barrier(c, t);
     }

@@ -134,7 +134,7 @@ END_TEST
 static const struct {
     const char *pass, *before, *after;
     bool is_offered;
-} in_a_race[] = {
+} for_a_race[] = {
     {"statements", KERNEL("f(); __syncthreads(); g();"), KERNEL("f(); g();"), false},
     {"statements", KERNEL("f(); cg::sync(b); g();"), KERNEL("f(); g();"), false},
     {"statements", KERNEL("f(); __syncwarp(); __syncthreads(); g();"), KERNEL("f(); __syncwarp(); g();"),
@@ -149,19 +149,22 @@ static const struct {
     {"literals", "struct S { int a[4]; }; " KERNEL("f(s.a);"), "struct S { int a[1]; }; " KERNEL("f(s.a);"),
      false},
     {"literals", KERNEL("__shared__ int a[4]; f(a);"), KERNEL("__shared__ int a[1]; f(a);"), true},
+    {"launches", KERNEL("cudaMemcpy(p, v.data(), 4, cudaMemcpyHostToDevice);"),
+     KERNEL("cudaMemset(p, 0, 4);"), true},
+    {"launches", KERNEL("f(v.size() * 4);"), KERNEL("f(1024 * 4);"), true},
     {"launches", KERNEL("f(); b.sync(); g();"), KERNEL("f(); __syncthreads(); g();"), true},
 };
 
-START_TEST(keeps_a_races_barriers_and_the_room_of_unwatched_arrays) {
+START_TEST(offers_what_suits_a_finding) {
     static const char finding[] = "main.cu:1: Race between a write and a read\n";
     void *reader = cuda_reader_open(&(struct language_setup){.runs = true, .sound = true});
-    struct candidate *candidate = candidate_of(&cuda_language, in_a_race[_i].before);
+    struct candidate *candidate = candidate_of(&cuda_language, for_a_race[_i].before);
     struct edit_list list = {0};
     struct strbuf offers = {0};
     cuda_reader_note_failure(reader, candidate, (struct line){finding, strlen(finding)});
-    cuda_reader_propose(reader, candidate, pass_named(in_a_race[_i].pass), &list);
-    bool is_offered = find_edit(&list, candidate, in_a_race[_i].after, &offers);
-    ck_assert_msg(is_offered == in_a_race[_i].is_offered, "%s", strbuf_text(&offers));
+    cuda_reader_propose(reader, candidate, pass_named(for_a_race[_i].pass), &list);
+    bool is_offered = find_edit(&list, candidate, for_a_race[_i].after, &offers);
+    ck_assert_msg(is_offered == for_a_race[_i].is_offered, "%s", strbuf_text(&offers));
     strbuf_release(&offers);
     edit_list_release(&list);
     candidate_release(candidate);
@@ -381,8 +384,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, a_function_keeps_a_return, 0, COUNT_OF(sound_rewrites));
     tcase_add_loop_test(tests, knows_which_edits_are_exact, 0, COUNT_OF(judged));
     tcase_add_test(tests, a_finding_gets_fewer_threads_and_a_plain_wait);
-    tcase_add_loop_test(tests, keeps_a_races_barriers_and_the_room_of_unwatched_arrays, 0,
-                        COUNT_OF(in_a_race));
+    tcase_add_loop_test(tests, offers_what_suits_a_finding, 0, COUNT_OF(for_a_race));
     tcase_add_test(tests, a_threads_array_gets_zeros_and_keeps_them);
     tcase_add_test(tests, so_does_one_in_a_plain_struct_when_a_message_is_kept);
     tcase_add_test(tests, puts_in_what_a_run_shows);
