@@ -1,12 +1,12 @@
 """Scores race.py's results: Kerf's time against the fastest peer's, in each row.
 
-On an H200, a peer that took no part counts with its time in peers_h200.json.
+Of several runs, each time's median counts. On an H200, a peer that took no part counts with its time in peers_h200.json.
 """
 
 import argparse
 import json
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 Times = dict[str, dict[str, float]]
@@ -27,6 +27,17 @@ def load(path: Path) -> tuple[str, Times]:
     report = json.loads(path.read_text())
     results = (row for row in report["results"] if not row["direction"].endswith("sustained"))
     return report["gpu"], {f"{row['workload']} {row['direction']}": row["microseconds"] for row in results}
+
+
+def load_medians(paths: list[Path]) -> tuple[str, Times]:
+    gpus, runs = zip(*map(load, paths), strict=True)
+    if len(set(gpus)) > 1:
+        raise SystemExit(f"the runs are from different GPUs: {', '.join(sorted(set(gpus)))}")
+    medians: Times = {}
+    for title in runs[0]:
+        rows = [run[title] for run in runs if title in run]
+        medians[title] = {name: median(row[name] for row in rows if name in row) for name in rows[0]}
+    return gpus[0], medians
 
 
 def rows_of(measured: Times, recorded: Times) -> list[Row]:
@@ -56,10 +67,10 @@ def draw(rows: list[Row], picture: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
+    parser.add_argument("results", type=Path, nargs="+")
     parser.add_argument("--picture", type=Path, help="draw the rows there; needs matplotlib")
     options = parser.parse_args()
-    gpu, measured = load(options.results)
+    gpu, measured = load_medians(options.results)
     recorded_gpu, recorded = load(Path(__file__).with_name("peers_h200.json"))
     rows = rows_of(measured, recorded if gpu == recorded_gpu else {})
     if not rows:
