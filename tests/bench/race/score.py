@@ -1,6 +1,7 @@
 """Scores race.py's results: Kerf's time against the fastest peer's, in each row.
 
-Of several runs, each time's median counts. On an H200, a peer that took no part counts with its time in peers_h200.json.
+Of several runs, each time's median counts.
+On an H200, a peer that took no part counts with its time in peers_h200.json.
 """
 
 import argparse
