@@ -254,8 +254,8 @@ struct edit *draft_emit(struct pass_context *c, uint32_t anchor, uint64_t varian
     if (c->sound)
         keep_returns(c->unit, c->draft.items, count);
     enum hazard hazard = c->runs || c->sound ? hazard_of(c->unit, c->draft.items, count) : HAZARD_NONE;
-    if (hazard == HAZARD_ENDLESS || (hazard == HAZARD_OVERRUN && c->runs && c->sound) ||
-        (hazard == HAZARD_UNSEEN && c->zeroes_arrays) ||
+    if (hazard == HAZARD_ENDLESS ||
+        ((hazard == HAZARD_OVERRUN || hazard == HAZARD_UNSEEN) && c->zeroes_arrays) ||
         (c->keeps_barriers && takes_a_barrier(c->unit, c->draft.items, count)))
         count = 0;
     else if (hazard && hazard != HAZARD_OVERRUN)
