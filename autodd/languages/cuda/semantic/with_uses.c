@@ -75,8 +75,29 @@ void draft_emit_with_uses(struct pass_context *c, uint32_t anchor, float compile
     draft_emit(c, anchor, variant, prior_of_deletion(c, compiles));
 }
 
+// Derived classes call it by its class's name.
+static void propose_constructor(struct pass_context *c, uint32_t n) {
+    const struct node *node = &c->nodes[n];
+    index_vec uses = {0};
+    if (c->nodes[node->parent].kind != NODE_CLASS || c->at[node->name - 1].word == '~')
+        return;
+    bool are_few = find_outside_uses(c, node->parent, &uses);
+    for (size_t i = 0; are_few && i < uses.len; i++) {
+        uint32_t owner = c->unit->owner[uses.items[i]];
+        if (c->nodes[owner].kind == NODE_INITIALIZER && c->nodes[owner].first == uses.items[i])
+            draft_delete_node(c, owner);
+    }
+    vec_release(&uses);
+    if (!c->draft.len)
+        return;
+    draft_delete_node(c, n);
+    draft_emit_with_uses(c, node->name, 0.5f);
+}
+
 void propose_declarations_with_uses(struct pass_context *c) {
     FOR_NODES (n, c) {
+        if (c->nodes[n].kind == NODE_FUNCTION && c->nodes[n].flags & NODE_IS_STRUCTOR && !c->runs)
+            propose_constructor(c, n);
         if (c->nodes[n].kind == NODE_NAMESPACE || !node_is_item(c->unit, n) ||
             !declares_something_used(c, n) || (c->nodes[n].name && !leads_few_declarations(c, n)))
             continue;

@@ -81,11 +81,29 @@ static void draft_jumps_as_returns(struct pass_context *c, uint32_t loop) {
     }
 }
 
+// Neither can do without its switch.
+static void draft_no_cases_or_breaks(struct pass_context *c, uint32_t control) {
+    uint32_t loop_end = 0;
+    for (uint32_t n = control + 1; n < c->nodes[control].after; n++) {
+        const struct node *node = &c->nodes[n];
+        uint32_t word = c->at[node->first].word;
+        if (word == KW_SWITCH)
+            n = node->after - 1;
+        else if (node->kind == NODE_CONTROL && word != KW_IF && n >= loop_end)
+            loop_end = node->after;
+        else if (node->kind == NODE_LABEL ? word == KW_CASE || word == KW_DEFAULT
+                                          : word == KW_BREAK && n >= loop_end)
+            draft_delete_node(c, n);
+    }
+}
+
 static void propose_branch(struct pass_context *c, uint32_t control, uint32_t branch) {
     const struct node *node = &c->nodes[control], *counter = &c->nodes[control + 1];
     bool is_branch = node->flags & NODE_IS_BRANCH;
     if (c->runs && c->at[node->first].word != KW_IF)
         draft_jumps_as_returns(c, control);
+    else if (c->at[node->first].word == KW_SWITCH)
+        draft_no_cases_or_breaks(c, control);
     if (!(counter->flags & NODE_EMBEDDED) || !declares_something_used(c, control + 1) || !counter->name) {
         draft_keep_only(c, extent(node), unbraced(c, branch, is_branch));
     } else {
