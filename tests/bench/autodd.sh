@@ -7,7 +7,7 @@
 #   autodd.sh race [CASE...]  only the cases that have a bound in seconds: medians, beside their peers
 #   autodd.sh scaling       autodd's own time and memory as the input grows tenfold
 #   autodd.sh cores [CASE]  two jobs against one for each core (default: cudafe_segv_friend)
-#   autodd.sh workers [CASE...]  one worker against $WORKERS (64), on the virtual clock. All cases take hours.
+#   autodd.sh workers [CASE...]  one worker against $WORKERS (64), on the virtual clock. All cases take 80 minutes a run.
 #   autodd.sh repro         a planted bug, through kerf-attn repro and autodd, on a Hopper GPU
 #   autodd.sh kills         20 runs killed at random moments, each checked and resumed
 #
