@@ -105,6 +105,20 @@ SCRIPT
     expect_status 1 reduce b.cu --hang 0.15 --samples 1 -- ./cc.sh {}
 }
 
+test_a_hang_stays_well_over_its_bound_if_it_starts_so() {
+    printf 'int endless;\nint slow;\n' >a.cu
+    write_script cc.sh <<'SCRIPT'
+! grep -q 'int endless' "$1" || ! grep -q 'int slow' "$1" || while :; do :; done
+! grep -q 'int slow' "$1" || exec python3 -c 'import time
+while time.process_time() < 1.1: pass'
+SCRIPT
+    printf 'int slow;\nint idle;\n' >b.cu
+    expect_status 0 reduce a.cu --hang 1 --samples 1 -- ./cc.sh {}
+    expect_match 'int endless' a.min.cu
+    expect_status 0 reduce b.cu --hang 1 --samples 1 -- ./cc.sh {}
+    expect_no_match idle b.min.cu
+}
+
 test_a_blow_up_is_kept() {
     printf 'int lean;\nint hog;\n' >a.cu
     write_script cc.sh <<<'! grep -q "int hog" "$1" || head -c 80000000 /dev/zero | tail | sleep 60'

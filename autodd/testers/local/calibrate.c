@@ -14,6 +14,7 @@
 #include "common/base/machine.h"
 #include "common/base/parallel.h"
 
+#define HANG_MARGIN 1.2
 #define FIRST_TIMEOUT 300.0
 #define LEAST_TIMEOUT 10.0
 #define MEGABYTE ((size_t)1 << 20)
@@ -137,6 +138,20 @@ static void pin_bare_crash(struct oracle *oracle, const struct test *test) {
     observation_release(&run);
 }
 
+// An edit may leave a hang just over its bound, where the next run would be under it. So tests must outlast
+// the bound by a margin, if the input does. Returns that factor.
+static double run_input(struct oracle *oracle, const struct test *test, struct observation *first) {
+    double bound = oracle->limits.cpu_seconds;
+    oracle->limits.cpu_seconds *= HANG_MARGIN;
+    oracle_compile(oracle, &oracle->workers[0], test, first);
+    oracle->limits.cpu_seconds = bound;
+    if (!bound || !observation_finished(first) || first->cpu_seconds < bound)
+        return HANG_MARGIN;
+    observation_release(first);
+    oracle_compile(oracle, &oracle->workers[0], test, first);
+    return 1;
+}
+
 static enum calibration calibrate_compile(struct oracle *oracle, const struct test *test,
                                           struct observation *first, struct findings *findings) {
     struct signature *signature = &oracle->signature;
@@ -151,12 +166,13 @@ static enum calibration calibrate_compile(struct oracle *oracle, const struct te
     double start = clock_seconds();
     for (int tries = 1; oracle_stage(oracle, &oracle->workers[0], test); tries++) {
         observation_release(first);
-        oracle_compile(oracle, &oracle->workers[0], test, first);
+        double margin = run_input(oracle, test, first);
         if (signature->kind == SIGNATURE_INFERRED && first->end == PROCESS_OVER_CPU)
             *signature = (struct signature){
                 .kind = SIGNATURE_HANG, .bound = oracle->command.time_bound, .of_all_steps = true};
         if (signature_learn(signature, first)) {
             oracle->limits = calibration_limits(oracle, first, LEAST_TIMEOUT);
+            oracle->limits.cpu_seconds *= margin;
             if (oracle->command.kind == COMMAND_OTHER && signature->kind == SIGNATURE_INFERRED &&
                 signature->rank == MESSAGE_BARE_CRASH)
                 pin_bare_crash(oracle, test);
