@@ -108,9 +108,10 @@ SCRIPT
 test_a_hang_stays_well_over_its_bound_if_it_starts_so() {
     printf 'int endless;\nint slow;\n' >a.cu
     write_script cc.sh <<'SCRIPT'
-! grep -q 'int endless' "$1" || ! grep -q 'int slow' "$1" || while :; do :; done
-! grep -q 'int slow' "$1" || exec python3 -c 'import time
-while time.process_time() < 1.1: pass'
+grep -q 'int slow' "$1" || exit 0
+grep -q 'int endless' "$1" && seconds=1000 || seconds=1.25
+exec python3 -c "import time
+while time.process_time() < $seconds: pass"
 SCRIPT
     printf 'int slow;\nint idle;\n' >b.cu
     expect_status 0 reduce a.cu --hang 1 --samples 1 -- ./cc.sh {}

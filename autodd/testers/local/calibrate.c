@@ -14,7 +14,7 @@
 #include "common/base/machine.h"
 #include "common/base/parallel.h"
 
-#define HANG_MARGIN 1.2
+#define HANG_MARGIN 1.5
 #define FIRST_TIMEOUT 300.0
 #define LEAST_TIMEOUT 10.0
 #define MEGABYTE ((size_t)1 << 20)
