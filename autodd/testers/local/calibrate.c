@@ -237,11 +237,12 @@ static void plan_forks(struct oracle *oracle, const struct test *test) {
 
 static bool fails_when_emptied(struct oracle *oracle, const struct candidate *input,
                                const struct side_runs *side_runs) {
-    struct candidate *empty = candidate_emptied(input);
     enum verdict verdict = side_runs_judge_emptied(side_runs);
-    if (verdict == VERDICT_CUT_SHORT)
+    if (verdict == VERDICT_CUT_SHORT) {
+        struct candidate *empty = candidate_emptied(input);
         verdict = oracle_sample(oracle, &oracle->workers[0], &(struct test){.candidate = empty});
-    candidate_release(empty);
+        candidate_release(empty);
+    }
     return verdict == VERDICT_KEPT;
 }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "autodd/model/language.h"
 #include "autodd/testers/local/message.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
@@ -157,8 +158,7 @@ static void read_races(struct faults *faults, const struct record *record, const
         if (!match(RACE, record->details.items[i], other))
             continue;
         bool has_read = *first[1].start == 'R' || *other[1].start == 'R';
-        struct fault fault = {
-            .what = xformat("Race between a write and %s", has_read ? "a read" : "another write")};
+        struct fault fault = {.what = xformat(RACE_WORDS " %s", has_read ? "a read" : "another write")};
         vec_push(&fault.frames, frame_of(first[2]));
         vec_push(&fault.partner, frame_of(other[2]));
         vec_push(&faults->list, fault);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "autodd/model/language.h"
 #include "common/base/alloc.h"
 #include "common/base/path.h"
 #include "common/base/str.h"
@@ -72,7 +73,7 @@ static void read_names(struct clues *clues, const struct unit *unit, const char 
 void clues_read(struct clues *clues, const struct unit *unit, const char *output, size_t len) {
     char *text = xmemdup(len ? output : "", len < MAX_OUTPUT ? len : MAX_OUTPUT), *rest = text;
     clues->counts_registers |= strstr(text, "max regcount") != NULL;
-    clues->is_race |= strstr(text, "Race between a write and") != NULL;
+    clues->is_race |= strstr(text, RACE_WORDS) != NULL;
     // A warning is taken for the failure only if the output holds nothing else that could be.
     const char *warning = strstr(text, "warning");
     bool skips_warnings = !warning || strstr(warning + 1, "warning #") || strstr(warning + 1, "warning:") ||
