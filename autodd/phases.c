@@ -98,7 +98,7 @@ static bool reduce_text(struct reduction *reduction, bool resumed, const struct 
             (!search_run(search, (struct goal){.least_share = WORTHWHILE_BEFORE_GROWING}) ||
              !search_explore(search)))
             return false;
-        if (!search_run(search, (struct goal){0}) || !search_try_pairs(search) || !search_explore(search))
+        if (!search_run(search, (struct goal){0}) || !search_explore(search))
             return false;
         search_tidy(search);
         // Includes may be there only to make up for the implicit headers that a shortcut left out.

@@ -34,7 +34,7 @@ struct trial {
 // Slow analysis, by a compiler's library say, that runs beside the tests. Passes must work without it.
 struct language_study {
     const char *tool; // for the note when it fails
-    bool first;       // no edit is tested until the first study is over
+    bool first;       // only spare workers test edits before the first study is over
     bool (*is_wanted)(void *reader, struct candidate *files);
     // On any thread. NULL if it failed.
     void *(*make)(const struct language_setup *setup, const struct candidate *files,

@@ -20,12 +20,15 @@ static int tests_ahead_of(const struct pool *pool, const struct job *job) {
     return ahead;
 }
 
-// Tests queued for a GPU are outdated by any success. A few keep it busy until new ones are built.
-static void cancel_outdone_tests(struct pool *pool, size_t tokens_before, size_t tokens) {
-    bool deep_cut = (double)tokens < DEEP_CUT * (double)tokens_before;
+// Tests queued for a GPU are outdated by any success. A few keep it busy until new ones are built. A long
+// shot for the result of a merge is not outdated by that merge, or by its parts.
+static void cancel_outdone_tests(struct pool *pool, size_t tokens_before, const struct candidate *current) {
+    double tokens = (double)current->tokens;
+    bool deep_cut = tokens<DEEP_CUT *(double)tokens_before, has_grown = current->tokens> tokens_before;
     FOR_JOBS (job, pool)
         if (job->kind == JOB_TEST &&
-            (job->long_shot || (deep_cut && DEEP_CUT * (double)job->candidate->tokens > (double)tokens) ||
+            ((job->long_shot && (has_grown || cost_less(current->cost, job->proposal->base->cost))) ||
+             (deep_cut && DEEP_CUT * (double)job->candidate->tokens > tokens) ||
              (pool_is_queued(pool, job) && tests_ahead_of(pool, job) >= pool->tester->lanes)))
             pool_cancel(pool, job);
 }
@@ -82,9 +85,9 @@ static void move_on(struct search *search, const struct job *job) {
     else if (!search->agenda.goal.excursion)
         history_note_step(&search->history);
     // An edit that saves only bytes may leave the tidied text as it was, and dropping a flag does.
-    if (!search->agenda.goal.excursion && job->candidate->tokens != before)
-        pool_begin_rehearsals(&search->pool, 0);
-    cancel_outdone_tests(&search->pool, before, job->candidate->tokens);
+    if (!search->agenda.goal.excursion && job->candidate->tokens < search->pool.rehearsed_tokens)
+        pool_begin_rehearsals(&search->pool, NULL);
+    cancel_outdone_tests(&search->pool, before, job->candidate);
 }
 
 // Of a late success and the current candidate, the smaller wins. But one that has grown by laying code bare
@@ -150,9 +153,11 @@ static void absorb_test(struct search *search, struct job *job) {
     FOR_JOBS (other, &search->pool)
         if (job_kept(job) ? bets_rests_on(job, other) : bets_rests_on(other, job))
             pool_cancel(&search->pool, other);
+    // A part of a merge may fail for want of the rest, so only the whole teaches.
     if (job_kept(job))
         absorb_success(search, job);
-    else if (!waiting_take_doubt(&search->waiting, &search->pool, &search->beliefs, job))
+    else if (!job->is_pair && !job->is_hedge &&
+             !waiting_take_doubt(&search->waiting, &search->pool, &search->beliefs, job))
         absorb_failure(search, job);
 }
 

@@ -39,10 +39,12 @@ struct proposal *agenda_look_ahead(struct agenda *agenda, const edit_set *merge)
     return agenda->ahead;
 }
 
+// A pair may hold an edit that grows its base, which no merge is offered.
 static int latest_stage(const edit_set *edits, int at_least) {
-    for (size_t i = 0; i < edits->len; i++)
-        at_least =
-            (int)edits->items[i]->pass->stage > at_least ? (int)edits->items[i]->pass->stage : at_least;
+    for (size_t i = 0; i < edits->len; i++) {
+        int stage = (int)edits->items[i]->pass->stage;
+        at_least = stage > at_least && stage != STAGE_GROW ? stage : at_least;
+    }
     return at_least;
 }
 

@@ -43,8 +43,8 @@ static bool leads_on(const struct job *job, const struct candidate *base) {
 static struct job *most_hopeful(const struct pool *pool, const struct candidate *base, bool may_propose) {
     struct job *best = NULL;
     FOR_JOBS (job, pool)
-        if (job->proposal && !job->cancelled && (job->sequel || may_propose) && leads_on(job, base) &&
-            (!best || hope_in(job) > hope_in(best)))
+        if (job->proposal && job->chance && !job->cancelled && (job->sequel || may_propose) &&
+            leads_on(job, base) && (!best || hope_in(job) > hope_in(best)))
             best = job;
     return best;
 }

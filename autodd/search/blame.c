@@ -32,6 +32,13 @@ static struct strlist missing_names(const struct candidate *base, const struct s
     return names;
 }
 
+static bool misses_a_name(const struct candidate *base, const struct strbuf *error) {
+    char *name = candidate_missing_name(base, (struct line){strbuf_text(error), error->len});
+    bool is_missed = name;
+    free(name);
+    return is_missed;
+}
+
 static bool edits_cited_file(const struct edit *edit, const struct candidate *base,
                              const struct strbuf *error) {
     for (uint32_t i = 0; i < edit->count; i++)
@@ -146,6 +153,8 @@ bool blame_batch(struct beliefs *beliefs, const struct job *job) {
         beliefs_note_suspects(beliefs, &suspects, base);
         explained = true;
     }
+    // The names may be missed only because of an earlier error.
+    bool is_in_doubt = explained && !misses_a_name(base, &outcome->first_error);
     explained = explained || (batch->len > 1 && batch->items[0]->exact && blame_lines(beliefs, job));
     explained = explained || blame_file(beliefs, batch, base, &outcome->first_error);
     if (!explained)
@@ -153,5 +162,5 @@ bool blame_batch(struct beliefs *beliefs, const struct job *job) {
     vec_release(&suspects);
     free(suspected);
     strlist_release(&names);
-    return explained;
+    return explained && !is_in_doubt;
 }

@@ -4,8 +4,11 @@
 
 #include "autodd/search/absorb.h"
 #include "autodd/search/bets.h"
+#include "autodd/search/ending.h"
+#include "autodd/search/hedges.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/levels.h"
+#include "autodd/search/pairs.h"
 #include "common/base/alloc.h"
 
 #define STUDY_TIMEOUT 60.0
@@ -14,10 +17,7 @@
 // Edits for an earlier candidate serve until a test is expected to remove less than this.
 #define REUSE_SHARE 0.002
 
-// That a hedge succeeds where its whole merge does not.
-#define HEDGE_CHANCE 0.2
-
-enum { LANES_PER_HEDGE = 8 };
+enum { LANES_PER_HEDGE = 8, PAIRS_PER_LANE = 4 };
 // A file this large needs a study for its first cuts.
 enum { LARGE_TOKENS = 20000, WAIT_FOR_STUDY_TOKENS = 300000 };
 
@@ -109,10 +109,18 @@ static bool is_worthwhile(const struct search *search, const struct choice *choi
                                     search->agenda.goal.least_share * tokens;
 }
 
+// Pairs take only the time that the ending would take anyway.
+static bool is_awaited(const struct search *search, const struct job *job) {
+    if (job->is_pair)
+        return pool_count_rehearsing(&search->pool);
+    if (job->kind == JOB_CONFIRM)
+        return search->agenda.goal.only && job->candidate == search_current(search);
+    return !job->filler;
+}
+
 bool dispatch_awaits_result(const struct search *search) {
     FOR_JOBS (job, &search->pool)
-        if (!job->filler && (job->kind != JOB_CONFIRM ||
-                             (search->agenda.goal.only && job->candidate == search_current(search))))
+        if (is_awaited(search, job))
             return true;
     return false;
 }
@@ -128,12 +136,13 @@ static void test_choice(struct search *search, struct proposal *proposal, struct
     job->openings = search->agenda.openings;
     job->merging = !isfinite(choice.yield);
     job->is_hedge = choice.is_hedge;
+    job->is_pair = choice.is_pair;
     job->filler = !is_worthwhile(search, &choice);
-    job->long_shot =
-        !job->merging && beliefs_chance(&search->beliefs, batch.items[0], proposal->base) < LONG_SHOT_CHANCE;
+    job->long_shot = job->is_pair || (!job->merging && beliefs_chance(&search->beliefs, batch.items[0],
+                                                                      proposal->base) < LONG_SHOT_CHANCE);
     job->proposal = proposal_retain(proposal);
     job->assumed_from = proposal_retain(search->agenda.proposal);
-    status_set_activity(&search->status, batch.items[0]->pass->name);
+    status_set_activity(&search->status, job->is_pair ? "pairs of edits" : batch.items[0]->pass->name);
     const struct cached_verdict *cached = history_verdict(&search->history, job->candidate, job->level);
     if (!is_progress(job, cached)) {
         for (size_t i = 0; i < batch.len; i++)
@@ -174,8 +183,7 @@ static struct proposal *choose_ahead(struct search *search, struct choice *choic
 // Few workers are better spent on edits that need no luck but their own.
 static struct job *choose_bet(struct search *search, const struct proposal *proposal, struct choice *choice,
                               const struct chooser *chooser) {
-    if (!pool_is_wide(&search->pool) || !isfinite(choice->yield) || proposal->current ||
-        (choice->assumed.len && !proposal->ahead))
+    if (!pool_is_wide(&search->pool) || !isfinite(choice->yield) || proposal->current)
         return NULL;
     double test_seconds =
         search->pace.kept_seconds ? search->pace.kept_seconds : search->pool.tester->first_seconds;
@@ -203,7 +211,8 @@ static bool dispatch_test_or_study(struct search *search) {
     bool studying = isfinite(choice.yield) &&
                     dispatch_study(search, !search->agenda.goal.least_share && choice.yield < 0.01);
     // Blind cuts of so much code are slow tests that the study will make needless.
-    bool waiting = (tokens > WAIT_FOR_STUDY_TOKENS || awaits_first_study(search)) &&
+    bool waiting = (tokens > WAIT_FOR_STUDY_TOKENS ||
+                    (awaits_first_study(search) && !ledger_affords_spare_tests(search))) &&
                    pool_holds(&search->pool, JOB_STUDY);
     if (studying || waiting || !worthwhile) {
         choice_release(&choice);
@@ -213,24 +222,19 @@ static bool dispatch_test_or_study(struct search *search) {
     return true;
 }
 
-// A merge often fails for one pair of its edits, so spare workers test the best parts of it too.
 static bool dispatch_hedge(struct search *search) {
-    static const double shares[] = {0.5, 0.75, 0.25, 0.875};
     struct job *merge = NULL;
     FOR_JOBS (job, &search->pool)
         if (job->merging && !job->is_hedge && !job->cancelled && job->proposal == search->agenda.proposal)
             merge = job;
     if (!merge || merge->proposal->current || search->agenda.goal.own_flags ||
-        !ledger_affords_spare_merges(search))
+        !ledger_affords_spare_tests(search) ||
+        (merge->hedges + 1) * LANES_PER_HEDGE > search->pool.tester->lanes)
         return false;
-    size_t next = (size_t)merge->hedges + 1;
-    if (next > COUNT_OF(shares) || next * LANES_PER_HEDGE > (size_t)search->pool.tester->lanes ||
-        2 * next >= merge->batch.len)
+    struct choice part = {hedges_choose(&merge->batch, merge->hedges), .is_hedge = true, .yield = INFINITY};
+    if (!part.batch.len)
         return false;
-    struct choice part = {.is_hedge = true, .yield = INFINITY, .chance = HEDGE_CHANCE};
-    double share = shares[merge->hedges++];
-    for (size_t i = 0; (double)i < share * (double)merge->batch.len; i++)
-        vec_push(&part.batch, merge->batch.items[i]);
+    merge->hedges++;
     test_choice(search, merge->proposal, NULL, part);
     return true;
 }
@@ -240,6 +244,21 @@ bool dispatch_job(struct search *search) {
         return levels_start_probe(search) || dispatch_hedge(search) || dispatch_test_or_study(search);
     pool_start(&search->pool, ledger_new_job(search, JOB_CONFIRM, candidate_retain(search_current(search))));
     return true;
+}
+
+bool dispatch_pair(struct search *search) {
+    struct pool *pool = &search->pool;
+    struct job *merge;
+    struct proposal *last = ending_last_proposal(search, &merge);
+    // A test of a hang or a program costs too much.
+    if (!last || !ledger_affords_spare_tests(search) || pool->tester->has_bound || !pool_has_room(pool) ||
+        !(dispatch_awaits_result(search) || pool_count_rehearsing(pool)))
+        return false;
+    struct choice pair =
+        pairs_choose(last, search->agenda.proposer, PAIRS_PER_LANE * (size_t)pool->tester->lanes);
+    if (pair.batch.len)
+        test_choice(search, last, merge, pair);
+    return pair.batch.len;
 }
 
 void dispatch_head_start(struct search *search, struct candidate *candidate) {

@@ -5,9 +5,9 @@
 // Of so few flags, every choice is rehearsed.
 enum { FEW_FLAGS = 4 };
 
-struct candidate *ending_tidied(struct search *search) {
+struct candidate *ending_tidied(struct search *search, struct candidate *candidate) {
     struct proposer *proposer = search->agenda.proposer;
-    struct candidate *renamed = proposer_rename(proposer, search_current(search), search->ending.kept_names),
+    struct candidate *renamed = proposer_rename(proposer, candidate, search->ending.kept_names),
                      *tidied = proposer_format(proposer, renamed);
     candidate_release(renamed);
     return tidied;
@@ -49,7 +49,7 @@ static struct job *new_flags_test(struct search *search, struct candidate *last,
 void ending_rehearse(struct search *search, struct candidate *last, int workers) {
     struct pool *pool = &search->pool;
     if (pool->rehearsed != last->hash && pool_has_room(pool)) {
-        pool_begin_rehearsals(pool, last->hash);
+        pool_begin_rehearsals(pool, last);
         if (!history_has_confirmed(&search->history, last))
             pool_rehearse(pool, ledger_new_job(search, JOB_CONFIRM, candidate_retain(last)));
     }
@@ -58,29 +58,39 @@ void ending_rehearse(struct search *search, struct candidate *last, int workers)
         pool_rehearse(pool, new_flags_test(search, last, pool->rehearsed_flags));
 }
 
-// Only long shots are left, and no merge is about to replace the candidate.
-static bool may_be_last(const struct search *search) {
-    const struct agenda *agenda = &search->agenda;
-    FOR_JOBS (job, &search->pool)
-        if (job->merging && !job->cancelled)
-            return false;
-    if (search->ending.is_untidied)
-        return pool_is_wide(&search->pool);
-    return search->ending.kept_names && !agenda->goal.only && !agenda->goal.least_share && agenda->proposal &&
-           agenda->proposal->opened > STAGE_LAST && agenda->proposal->base == search_current(search);
+// Of those that rest on no bet, the one that leaves least; or NULL.
+static struct job *best_merge(const struct pool *pool) {
+    struct job *best = NULL;
+    FOR_JOBS (job, pool)
+        if (job->merging && !job->parent && !job->cancelled &&
+            (!best || cost_less(job->candidate->cost, best->candidate->cost)))
+            best = job;
+    return best;
 }
 
-void ending_foresee(struct search *search) {
+struct proposal *ending_last_proposal(const struct search *search, struct job **merge) {
+    const struct agenda *agenda = &search->agenda;
+    *merge = best_merge(&search->pool);
+    if (agenda->goal.only || agenda->goal.least_share || (*merge && search->plan.setup->runs))
+        return NULL;
+    struct proposal *proposal = *merge ? agenda->ahead : agenda->proposal;
+    const struct candidate *last = *merge ? (*merge)->candidate : search_current(search);
+    return proposal && proposal->opened > STAGE_LAST && proposal->base->hash == last->hash ? proposal : NULL;
+}
+
+void ending_foresee(struct search *search, bool ran_dry) {
     // The rest are for the tests that may yet move the search on.
     int workers = (search->pool.tester->lanes + 2) / 4;
-    if (!workers || !pool_has_room(&search->pool) || !may_be_last(search))
+    if (!workers || !pool_has_room(&search->pool))
         return;
+    struct job *merge;
+    struct proposal *last = ending_last_proposal(search, &merge);
     if (search->ending.is_untidied) {
-        ending_rehearse(search, search_current(search), workers);
-        return;
+        if (pool_is_wide(&search->pool) && (!merge || (ran_dry && !search->plan.setup->runs)))
+            ending_rehearse(search, merge ? merge->candidate : search_current(search), workers);
+    } else if (last && search->ending.kept_names && (!merge || ran_dry)) {
+        if (!last->tidied)
+            last->tidied = ending_tidied(search, last->base);
+        ending_rehearse(search, last->tidied, workers);
     }
-    struct proposal *proposal = search->agenda.proposal;
-    if (!proposal->tidied)
-        proposal->tidied = ending_tidied(search);
-    ending_rehearse(search, proposal->tidied, workers);
 }

@@ -33,11 +33,12 @@ struct job {
     edit_set batch, assumed; // see struct choice
     bool long_shot;          // not worth finishing once its base is outdated
     bool filler;             // started only because a worker was idle
+    bool is_pair;            // see pairs.h
     bool merging;            // the batch is of proven edits
-    bool is_hedge;           // and is only the best part of another merge
+    bool is_hedge;           // and is only a part of another merge; see hedges.h
     int hedges;              // how many of those it has
     size_t openings;         // of the agenda, when the job was made
-    double chance;           // that the batch keeps the failure, as it seemed at the start
+    double chance; // that the batch keeps the failure, as it seemed at the start; 0 if not worth a bet
 
     // See bets.h.
     struct job *parent;      // the test that it went on from, or NULL

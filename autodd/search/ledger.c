@@ -26,7 +26,7 @@ struct job *ledger_new_job(const struct search *search, enum job_kind kind, stru
     return job;
 }
 
-bool ledger_affords_spare_merges(const struct search *search) {
+bool ledger_affords_spare_tests(const struct search *search) {
     return pool_is_wide(&search->pool) && !search->plan.setup->runs;
 }
 
@@ -37,8 +37,7 @@ static void cancel_young_merges(struct search *search) {
     FOR_JOBS (job, &search->pool) {
         if (!job->merging || job->cancelled)
             continue;
-        bool is_first =
-            ledger_affords_spare_merges(search) && !job->is_hedge && job->started > spared + youth;
+        bool is_first = ledger_affords_spare_tests(search) && !job->is_hedge && job->started > spared + youth;
         if (is_first)
             spared = job->started;
         else if (job->started > pool_now(&search->pool) - youth)
@@ -46,10 +45,13 @@ static void cancel_young_merges(struct search *search) {
     }
 }
 
+// The search may end without a pair's verdict, so no other test waits for it.
 void ledger_start_test(struct search *search, struct job *job) {
-    beliefs_set_under_test(&search->beliefs, &job->batch, true);
-    if (waiting_take_twin(&search->waiting, &search->pool, job))
-        return;
+    if (!job->is_pair) {
+        beliefs_set_under_test(&search->beliefs, &job->batch, true);
+        if (waiting_take_twin(&search->waiting, &search->pool, job))
+            return;
+    }
     if (job->merging && !job->proposal->ahead && !job->is_hedge)
         cancel_young_merges(search);
     pool_start(&search->pool, job);
@@ -57,7 +59,7 @@ void ledger_start_test(struct search *search, struct job *job) {
 
 struct job *ledger_wait(struct search *search, bool probes_only) {
     struct job *job = pool_wait(&search->pool, probes_only);
-    if (job) {
+    if (job && !job->is_pair) {
         beliefs_set_under_test(&search->beliefs, &job->batch, false);
         waiting_free_twins(&search->waiting, &search->beliefs, job);
     }

@@ -22,4 +22,4 @@ void ledger_wind_down(struct search *search);
 void ledger_drain_all(struct search *search);
 // Merges mostly succeed, and a program's successes queue for the GPU under each guard, however many the
 // workers.
-bool ledger_affords_spare_merges(const struct search *search);
+bool ledger_affords_spare_tests(const struct search *search);

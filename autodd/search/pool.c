@@ -144,11 +144,12 @@ static void drop_spent_rehearsals(struct pool *pool) {
     }
 }
 
-void pool_begin_rehearsals(struct pool *pool, uint64_t text) {
+void pool_begin_rehearsals(struct pool *pool, const struct candidate *text) {
     for (size_t i = 0; i < pool->rehearsals.len; i++)
         cut_short(pool, pool->rehearsals.items[i]);
     drop_spent_rehearsals(pool);
-    pool->rehearsed = text;
+    pool->rehearsed = text ? text->hash : 0;
+    pool->rehearsed_tokens = text ? text->tokens : 0;
     pool->rehearsed_flags = 0;
 }
 
@@ -156,6 +157,11 @@ void pool_rehearse(struct pool *pool, struct job *job) {
     pool->rehearsed_flags += job->own_flags;
     vec_push(&pool->rehearsals, job);
     launch(pool, job);
+}
+
+bool pool_has_rehearsed_confirmation(const struct pool *pool, struct candidate *candidate) {
+    struct job **rehearsal = find_rehearsal(pool, &(struct job){.kind = JOB_CONFIRM, .candidate = candidate});
+    return rehearsal && (*rehearsal)->done && job_kept(*rehearsal);
 }
 
 void pool_cancel(struct pool *pool, struct job *job) {
@@ -249,7 +255,7 @@ static void collect(struct pool *pool, double seconds) {
 }
 
 void pool_end_rehearsals(struct pool *pool) {
-    pool_begin_rehearsals(pool, 0);
+    pool_begin_rehearsals(pool, NULL);
     while (pool->rehearsals.len)
         collect(pool, MOMENT);
 }

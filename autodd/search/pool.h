@@ -20,8 +20,9 @@ struct pool {
 
     // Tests that were started before anything asked for them, and count only once something does.
     job_vec rehearsals;
-    uint64_t rehearsed;     // the hash of the text that they are for
-    size_t rehearsed_flags; // how many of those for it had flags of their own
+    uint64_t rehearsed;      // the hash of the text that they are for
+    size_t rehearsed_tokens; // and its size
+    size_t rehearsed_flags;  // how many of those for it had flags of their own
 };
 
 // The jobs must stay the same during the loop.
@@ -54,12 +55,14 @@ bool pool_has_finished(struct pool *pool);
 // Takes the job over. If its test was rehearsed, it goes on from there, and needs no room.
 void pool_start(struct pool *pool, struct job *job);
 bool pool_can_start(const struct pool *pool, const struct job *job);
-// Gives up the rehearsals so far. `text` is 0 if none follow.
-void pool_begin_rehearsals(struct pool *pool, uint64_t text);
+// Gives up the rehearsals so far. `text` is NULL if none follow.
+void pool_begin_rehearsals(struct pool *pool, const struct candidate *text);
 // Gives them up, and waits until their workers are free.
 void pool_end_rehearsals(struct pool *pool);
 // Takes the job over.
 void pool_rehearse(struct pool *pool, struct job *job);
+// Whether one has ended, and kept the failure.
+bool pool_has_rehearsed_confirmation(const struct pool *pool, struct candidate *candidate);
 // A test that was rehearsed goes on, since its verdict may yet be wanted.
 void pool_cancel(struct pool *pool, struct job *job);
 void pool_cancel_studies(struct pool *pool, double started_before);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <xxhash.h>
 
+#include "autodd/search/pairs.h"
 #include "common/base/alloc.h"
 
 // What an edit that saves no tokens is worth.
@@ -35,6 +36,7 @@ void proposal_release(struct proposal *proposal) {
     table_clear(&proposal->seen);
     candidate_release(proposal->base);
     candidate_release(proposal->tidied);
+    pairs_free(proposal->pairs);
     free(proposal);
 }
 

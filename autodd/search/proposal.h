@@ -30,6 +30,7 @@ struct proposal {
     bool bet;          // and it may well fail, so long shots are not on offer
     bool study_considered;
     struct candidate *tidied; // see ending_foresee(); or NULL
+    struct pairs *pairs;      // see pairs.h; or NULL
 };
 
 struct proposal *proposal_create(struct candidate *base);
@@ -42,6 +43,7 @@ struct choice {
     edit_set assumed;    // proven edits that go along, while another test is merging them
     bool leaves_proven;  // out, to be merged later
     bool is_hedge;       // see struct job
+    bool is_pair;        // see pairs.h
     double yield;        // as batch_choose() gives it; infinite for a merge
     double chance, gain; // of the whole batch
 };

@@ -7,7 +7,6 @@
 #include "autodd/search/ending.h"
 #include "autodd/search/ledger.h"
 #include "autodd/search/levels.h"
-#include "autodd/search/pairs.h"
 #include "common/base/process.h"
 
 // The share of the run that may go to growing the candidate on purpose, beyond a few tests' worth.
@@ -65,7 +64,8 @@ static bool pursue_goal(struct search *search) {
                !process_interrupted()) {
             ran_dry = !dispatch_job(search);
             if (ran_dry || pool_is_wide(&search->pool))
-                ending_foresee(search);
+                ending_foresee(search, ran_dry);
+            ran_dry = ran_dry && !dispatch_pair(search);
         }
         if (ran_dry && !dispatch_awaits_result(search))
             break;
@@ -169,10 +169,11 @@ static bool confirm_tidied(struct search *search, struct candidate *tidied) {
     return confirmed;
 }
 
-// Where a test would run the real command, the confirmation takes its place.
+// The confirmation takes the place of a test that would run the real command, or would come after it.
 static bool adopt_tidied(struct search *search) {
-    struct candidate *tidied = ending_tidied(search);
-    bool is_real = !search->history.current.level || search->history.cautious;
+    struct candidate *tidied = ending_tidied(search, search_current(search));
+    bool is_real = !search->history.current.level || search->history.cautious ||
+                   pool_has_rehearsed_confirmation(&search->pool, tidied);
     if (tidied->hash == search_current(search)->hash || !search_is_going(search))
         return search_adopt(search, tidied, false);
     if (is_real || pool_is_wide(&search->pool))
@@ -258,11 +259,5 @@ bool search_explore(struct search *search) {
         candidate_release(before.candidate);
     }
     table_clear(&tried);
-    return search_is_going(search);
-}
-
-bool search_try_pairs(struct search *search) {
-    while (pairs_try(search) && search_run(search, (struct goal){0})) {
-    }
     return search_is_going(search);
 }

@@ -72,8 +72,6 @@ static inline struct candidate *search_confirmed(const struct search *search) {
 bool search_run(struct search *search, struct goal goal);
 // Tries edits that grow the candidate, for as long as reducing what they give pays that back.
 bool search_explore(struct search *search);
-// After a run without a narrower goal: lets many workers try pairs of edits, and goes on from any success.
-bool search_try_pairs(struct search *search);
 // Makes the real command confirm the current candidate, or else rolls back. Says which in `confirmed`.
 bool search_confirm(struct search *search, bool *confirmed);
 

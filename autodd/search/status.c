@@ -40,6 +40,8 @@ void status_update(struct status *status, double now, size_t tokens, size_t test
 static const char *footing_of(const struct job *job) {
     if (job->merging)
         return ", a merge";
+    if (job->is_pair)
+        return ", a pair";
     return job->parent ? ", on a bet" : job->assumed.len ? ", on a merge" : "";
 }
 

@@ -7,7 +7,7 @@
 bool waiting_take_twin(struct waiting *waiting, const struct pool *pool, struct job *job) {
     FOR_JOBS (other, pool) {
         if (other->kind == JOB_TEST && other->candidate->hash == job->candidate->hash &&
-            other->level == job->level && !other->cancelled) {
+            other->level == job->level && !other->cancelled && !other->is_pair) {
             vec_push(&waiting->twins, job);
             return true;
         }

@@ -204,8 +204,7 @@ static void reduce(struct world *world) {
     struct strlist flags = {0};
     if (world->flags && strlist_split_shell(&flags, world->flags, NULL))
         search_expect_ending(search, (struct ending){.kept_names = "", .flags = &flags});
-    while (!confirmed && search_run(search, (struct goal){0}) &&
-           (!world->needs_balance || search_try_pairs(search))) {
+    while (!confirmed && search_run(search, (struct goal){0})) {
         world->reduced_seconds = tester->now(tester);
         if (world->flags)
             search_rehearse(search);
