@@ -24,7 +24,8 @@ static int tests_ahead_of(const struct pool *pool, const struct job *job) {
 // shot for the result of a merge is not outdated by that merge, or by its parts.
 static void cancel_outdone_tests(struct pool *pool, size_t tokens_before, const struct candidate *current) {
     double tokens = (double)current->tokens;
-    bool deep_cut = tokens<DEEP_CUT *(double)tokens_before, has_grown = current->tokens> tokens_before;
+    bool deep_cut = tokens < DEEP_CUT * (double)tokens_before;
+    bool has_grown = current->tokens > tokens_before;
     FOR_JOBS (job, pool)
         if (job->kind == JOB_TEST &&
             ((job->long_shot && (has_grown || cost_less(current->cost, job->proposal->base->cost))) ||

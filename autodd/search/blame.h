@@ -6,5 +6,5 @@
 #include "autodd/search/job.h"
 
 // Updates the beliefs about a batch that failed.
-// Returns whether the errors pointed to some of the edits.
+// Returns whether the errors pointed to some of the edits, and no earlier error may have caused them.
 bool blame_batch(struct beliefs *beliefs, const struct job *job);

@@ -138,8 +138,8 @@ static void test_choice(struct search *search, struct proposal *proposal, struct
     job->is_hedge = choice.is_hedge;
     job->is_pair = choice.is_pair;
     job->filler = !is_worthwhile(search, &choice);
-    job->long_shot = job->is_pair || (!job->merging && beliefs_chance(&search->beliefs, batch.items[0],
-                                                                      proposal->base) < LONG_SHOT_CHANCE);
+    double first_chance = beliefs_chance(&search->beliefs, batch.items[0], proposal->base);
+    job->long_shot = job->is_pair || (!job->merging && first_chance < LONG_SHOT_CHANCE);
     job->proposal = proposal_retain(proposal);
     job->assumed_from = proposal_retain(search->agenda.proposal);
     status_set_activity(&search->status, job->is_pair ? "pairs of edits" : batch.items[0]->pass->name);

@@ -50,6 +50,7 @@ count_free_tokens() {
 fails_alone() {
     local status=0
     if [[ $(field command) == NVRTC* ]]; then
+        rm -f "$work"/checked*
         # shellcheck disable=SC2046
         autodd "$1" -q -o "$work/checked.cu" --time-limit 0.001 --nvrtc --valid-with true \
             --err-regex "$(field expect)" -- $(field command | sed 's/^NVRTC with//')

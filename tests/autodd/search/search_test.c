@@ -111,8 +111,9 @@ struct world {
 
     struct search search;
     size_t tests, shortcuts, saves, unexpanded;
+    size_t early_confirmations; // of a candidate that was not current yet
     struct candidate *saved;
-    double reduced_seconds, seconds;
+    double begun_seconds, reduced_seconds, seconds;
     uint64_t trail; // a hash of all that was tested, in order
 };
 
@@ -137,6 +138,8 @@ static bool fails(const struct world *world, const struct candidate *candidate, 
 static void judge(void *context, const struct test *test, struct outcome *outcome) {
     struct world *world = context;
     world->shortcuts += test->level > 0;
+    world->early_confirmations += test->candidate->files.items[0]->text[0] == '#' &&
+                                  test->candidate->tokens < search_current(&world->search)->tokens;
     world->trail = mix_numbers(world->trail, test->candidate->hash);
     outcome->seconds = (test->level ? 0.1 : 1) * (1 + (double)(test->candidate->hash % 100) / 200);
     if (test->is_trial)
@@ -204,6 +207,7 @@ static void reduce(struct world *world) {
     struct strlist flags = {0};
     if (world->flags && strlist_split_shell(&flags, world->flags, NULL))
         search_expect_ending(search, (struct ending){.kept_names = "", .flags = &flags});
+    world->begun_seconds = tester->now(tester);
     while (!confirmed && search_run(search, (struct goal){0})) {
         world->reduced_seconds = tester->now(tester);
         if (world->flags)
@@ -306,6 +310,27 @@ START_TEST(many_workers_find_edits_that_succeed_only_together) {
                           .resumed = candidate_of_text(&words, "a", "w0 w4 w5 w50 w100 w150 w200 w250 ", 33)};
     reduce(&world);
     expect_smallest(&world);
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(pairs_take_no_time_of_their_own) {
+    static const char smallest[] = "w0 w20 w40 w60 w80 w100 w120 w140 w160 w180 w200 w220 w240 w260 w280 ";
+    struct world world = {64, .stride = 20,
+                          .resumed = candidate_of_text(&words, "a", smallest, strlen(smallest))};
+    reduce(&world);
+    expect_smallest(&world);
+    ck_assert_uint_ge(world.tests, 64);
+    ck_assert_double_le(world.reduced_seconds - world.begun_seconds, 1.5); // no single test takes longer
+    clean_up(&world);
+}
+END_TEST
+
+START_TEST(idle_workers_confirm_a_merge_before_its_verdict) {
+    struct world world = {64, .levels = 2, .stride = 100, .flags = "-a -c"};
+    reduce(&world);
+    expect_smallest(&world);
+    ck_assert_uint_gt(world.early_confirmations, 0);
     clean_up(&world);
 }
 END_TEST
@@ -430,6 +455,8 @@ void add_tests(TCase *tests) {
                         COUNT_OF(worker_counts));
     tcase_add_test(tests, an_expansion_that_comes_late_takes_over);
     tcase_add_test(tests, many_workers_find_edits_that_succeed_only_together);
+    tcase_add_test(tests, pairs_take_no_time_of_their_own);
+    tcase_add_test(tests, idle_workers_confirm_a_merge_before_its_verdict);
     tcase_add_loop_test(tests, a_study_of_a_far_larger_text_is_not_waited_for, 1, COUNT_OF(worker_counts));
     tcase_add_test(tests, a_search_repeats_exactly);
     tcase_add_loop_test(tests, a_misleading_shortcut_is_rolled_back_once, 0, COUNT_OF(worker_counts));
