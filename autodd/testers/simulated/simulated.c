@@ -112,7 +112,9 @@ static struct outcome judge(struct simulated *simulated, const struct test *test
     simulated->simulation.judge(simulated->simulation.context, test, &outcome);
     const struct warm_up *warm_up = &outcome.warm_up;
     outcome.seconds += wait_for_warm_up(simulated, warm_up, started) - warm_up->paid_seconds;
-    if (simulated->even_seconds && (outcome.cpu_seconds || warm_up->key)) // a guard may refuse a text unrun
+    // A guard may refuse a text unrun, but a quick run may show no CPU time either.
+    bool is_unrun = outcome.objected && !outcome.cpu_seconds && !warm_up->key;
+    if (simulated->even_seconds && !is_unrun)
         outcome.seconds = simulated->even_seconds;
     return outcome;
 }
