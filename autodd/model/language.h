@@ -7,10 +7,10 @@
 #include "autodd/model/edit.h"
 #include "common/base/lines.h"
 
-// The same for a whole reduction, and outlives its readers.
 // How a tester begins its words for a race, by which a language knows one.
 #define RACE_WORDS "Race between a write and"
 
+// The same for a whole reduction, and outlives its readers.
 struct language_setup {
     struct strlist command; // every word of the user's command, with "{}" for the file
     bool runs;              // candidates are run, so edits should keep them well defined

@@ -85,7 +85,7 @@ static void move_on(struct search *search, const struct job *job) {
         ledger_note_real_success(search, job, job->level);
     else if (!search->agenda.goal.excursion)
         history_note_step(&search->history);
-    // An edit that saves only bytes may leave the tidied text as it was, and dropping a flag does.
+    // A text that is no smaller may be the same once tidied, or on its way to the merge that is rehearsed.
     if (!search->agenda.goal.excursion && job->candidate->tokens < search->pool.rehearsed_tokens)
         pool_begin_rehearsals(&search->pool, NULL);
     cancel_outdone_tests(&search->pool, before, job->candidate);

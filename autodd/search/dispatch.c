@@ -248,8 +248,8 @@ bool dispatch_job(struct search *search) {
 
 bool dispatch_pair(struct search *search) {
     struct pool *pool = &search->pool;
-    struct job *merge;
-    struct proposal *last = ending_last_proposal(search, &merge);
+    struct job *merge = ending_best_merge(pool);
+    struct proposal *last = ending_last_proposal(search, merge);
     // A test of a hang or a program costs too much.
     if (!last || !ledger_affords_spare_tests(search) || pool->tester->has_bound || !pool_has_room(pool) ||
         !(dispatch_awaits_result(search) || pool_count_rehearsing(pool)))

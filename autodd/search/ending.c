@@ -58,8 +58,7 @@ void ending_rehearse(struct search *search, struct candidate *last, int workers)
         pool_rehearse(pool, new_flags_test(search, last, pool->rehearsed_flags));
 }
 
-// Of those that rest on no bet, the one that leaves least; or NULL.
-static struct job *best_merge(const struct pool *pool) {
+struct job *ending_best_merge(const struct pool *pool) {
     struct job *best = NULL;
     FOR_JOBS (job, pool)
         if (job->merging && !job->parent && !job->cancelled &&
@@ -68,13 +67,12 @@ static struct job *best_merge(const struct pool *pool) {
     return best;
 }
 
-struct proposal *ending_last_proposal(const struct search *search, struct job **merge) {
+struct proposal *ending_last_proposal(const struct search *search, const struct job *merge) {
     const struct agenda *agenda = &search->agenda;
-    *merge = best_merge(&search->pool);
-    if (agenda->goal.only || agenda->goal.least_share || (*merge && search->plan.setup->runs))
+    if (agenda->goal.only || agenda->goal.least_share)
         return NULL;
-    struct proposal *proposal = *merge ? agenda->ahead : agenda->proposal;
-    const struct candidate *last = *merge ? (*merge)->candidate : search_current(search);
+    struct proposal *proposal = merge ? agenda->ahead : agenda->proposal;
+    const struct candidate *last = merge ? merge->candidate : search_current(search);
     return proposal && proposal->opened > STAGE_LAST && proposal->base->hash == last->hash ? proposal : NULL;
 }
 
@@ -83,14 +81,18 @@ void ending_foresee(struct search *search, bool ran_dry) {
     int workers = (search->pool.tester->lanes + 2) / 4;
     if (!workers || !pool_has_room(&search->pool))
         return;
-    struct job *merge;
-    struct proposal *last = ending_last_proposal(search, &merge);
+    const struct job *merge = ending_best_merge(&search->pool);
+    if (merge && (!ran_dry || search->plan.setup->runs))
+        return;
     if (search->ending.is_untidied) {
-        if (pool_is_wide(&search->pool) && (!merge || (ran_dry && !search->plan.setup->runs)))
+        if (pool_is_wide(&search->pool))
             ending_rehearse(search, merge ? merge->candidate : search_current(search), workers);
-    } else if (last && search->ending.kept_names && (!merge || ran_dry)) {
-        if (!last->tidied)
-            last->tidied = ending_tidied(search, last->base);
-        ending_rehearse(search, last->tidied, workers);
+        return;
     }
+    struct proposal *last = ending_last_proposal(search, merge);
+    if (!last || !search->ending.kept_names)
+        return;
+    if (!last->tidied)
+        last->tidied = ending_tidied(search, last->base);
+    ending_rehearse(search, last->tidied, workers);
 }

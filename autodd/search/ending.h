@@ -11,8 +11,10 @@ struct candidate *ending_with_flags(const struct candidate *candidate, const str
 
 // Rehearses the confirmation of `last`, and the tests of its flags, on at most this many workers.
 void ending_rehearse(struct search *search, struct candidate *last, int workers);
-// The proposal whose base may be the last, since only long shots are left; or NULL. If it is for a merge that
-// is under test, `merge` is set to that.
-struct proposal *ending_last_proposal(const struct search *search, struct job **merge);
-// Rehearses for that base once it is tidied; for a merge only if the search `ran_dry`.
+// Of the merges under test that rest on no bet, the one that leaves least; or NULL.
+struct job *ending_best_merge(const struct pool *pool);
+// The proposal for the result of that `merge`, or else for the current candidate, if only long shots are left
+// in it; or NULL.
+struct proposal *ending_last_proposal(const struct search *search, const struct job *merge);
+// Rehearses for its base once that is tidied. For a merge, only if the search `ran_dry` and runs no program.
 void ending_foresee(struct search *search, bool ran_dry);
